@@ -1,0 +1,47 @@
+"""The frames of many utterances in one array."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Feature vectors of consecutive utterances. `frames[n]` is a view of utterance n."""
+
+    values: Floats
+    """(frames, dimensions), float32, contiguous."""
+    offsets: Ints
+    """(utterances + 1,): where each utterance starts."""
+    speakers: Ints
+    """(utterances,): the speaker of each, as a small number."""
+    speech: Bools
+    """(frames,): whether a frame is loud enough to be speech."""
+
+    def __len__(self) -> int:
+        return len(self.speakers)
+
+    def __getitem__(self, utterance: int) -> Floats:
+        return self.values[self.offsets[utterance] : self.offsets[utterance + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        """(utterances,): the number of frames in each."""
+        return np.diff(self.offsets)
+
+    def with_values(self, values: Floats) -> Self:
+        """The same utterances with other vectors."""
+        return replace(self, values=values)
+
+    def rows(self, utterances: Ints) -> Ints:
+        """The rows of `values` that belong to some utterances."""
+        return expand_ranges(self.offsets[utterances], self.offsets[utterances + 1])[1]
+
+    def select(self, utterances: Ints) -> Self:
+        """A copy of some utterances, in the given order."""
+        rows = self.rows(utterances)
+        offsets = offsets_of(self.lengths[utterances])
+        return type(self)(self.values[rows], offsets, self.speakers[utterances], self.speech[rows])

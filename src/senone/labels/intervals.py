@@ -1,0 +1,55 @@
+"""Labels with times: what recognition and alignment produce."""
+
+from dataclasses import dataclass
+
+from senone.runtime.arrays import Seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """A word, a phone or a state, with its times in the recording."""
+
+    label: str
+    start: Seconds
+    end: Seconds
+    score: float | None = None
+    """Of a recognised word: its confidence, from 0 to 1. Of an aligned label: its fit."""
+    parts: tuple["Interval", ...] = ()
+    """The phones of a word, or the states of a phone."""
+
+    @property
+    def phones(self) -> tuple["Interval", ...]:
+        """The parts of a word."""
+        return self.parts
+
+    @property
+    def states(self) -> tuple["Interval", ...]:
+        """The parts of a phone."""
+        return self.parts
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The timed words of one utterance. Pauses are the gaps between them."""
+
+    id: str
+    words: tuple[Interval, ...]
+    start: Seconds
+    end: Seconds
+    """The span of the utterance in its recording."""
+    recording: str = ""
+    speaker: str = ""
+    score: float | None = None
+    """How well the words fit the sound, taken together."""
+    doubts: tuple[Interval, ...] = ()
+    """Spans to check by ear. Each label says what seems wrong there."""
+
+    @property
+    def text(self) -> str:
+        """The words, with spaces between them."""
+        return " ".join(word.label for word in self.words)
+
+    @property
+    def phones(self) -> tuple[Interval, ...]:
+        """The phones of all words."""
+        return tuple(phone for word in self.words for phone in word.phones)

@@ -1,0 +1,89 @@
+"""The decorator for every kernel, with Numba's traps solved once."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+from senone.runtime.progress import log
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# All of `fastmath` but the promise that there is no infinity, which log zero would break.
+_FAST_MATH = {"arcp", "contract", "nsz", "reassoc"}
+
+
+def jit(function: Function) -> Function:
+    """Compile `function` on first use, free of the GIL, and keep the machine code on disk."""
+    return _kernel(function)
+
+
+def jit_in_place(function: Function) -> Function:
+    """Like `jit`, for a kernel that creates and returns no array.
+
+    Without reference counts it compiles sooner, and passes arrays to other kernels at no cost.
+    """
+    return _kernel(function, _nrt=False)
+
+
+def jit_inline(function: Function) -> Function:
+    """Like `jit_in_place`, for a small helper that only kernels call and that merges into them."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(Function, _dispatcher(function, **options))
+
+
+def _dispatcher(function: Function, **options: bool) -> Any:
+    common = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(fastmath=_FAST_MATH, **common, **options)(function)
+
+
+def _kernel(function: Function, **options: bool) -> Function:
+    dispatcher = _dispatcher(function, **options)
+    # With no writable folder at all, Numba raises; such a kernel compiles in each run instead.
+    with suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+class _KernelCache(FunctionCache):
+    """Numba's cache, which here also notices edits to a callee in another file."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        sources = sorted(_source_digest(path) for path in _source_files(self._py_func, set()))
+        return (*super()._index_key(signature, codegen), *sources, numba.config.BOUNDSCHECK)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce(self._py_func.__module__)
+        return compiled
+
+
+def _source_files(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> set[str]:
+    """The files of `function` and of all of our kernels and modules that it reaches."""
+    seen.add(function)
+    files = {inspect.getfile(function)}
+    for name in function.__code__.co_names:
+        used = function.__globals__.get(name)
+        if isinstance(used, ModuleType) and used.__name__.startswith("senone."):
+            files.add(inspect.getfile(used))
+        elif numba.extending.is_jitted(used) and (callee := inspect.unwrap(used)) not in seen:
+            files |= _source_files(callee, seen)
+    return files
+
+
+@cache
+def _source_digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+@cache
+def _announce(module: str) -> None:
+    log.info("Compiling %s for this CPU (first run only)", module.removeprefix("senone."))

@@ -1,0 +1,182 @@
+"""A vector of float32 lanes for kernels, as wide as suits the CPU at hand.
+
+Vectors take `+`, `-`, `*` and `/`. Use them as `simd.load(...)`: the kernel cache then notices
+edits to this file.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from senone.runtime.jit import jit_inline
+
+Vector = Any
+
+
+def _register_lanes() -> int:
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return 16 if "+avx512f" in features else 8 if "+avx," in f"{features}," else 4
+
+
+# Two registers a vector: four running sums then hide the latency of a multiply-add, and spill none.
+LANES = 2 * _register_lanes()
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    start = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(start, [offset]), _FLOATS.as_pointer())
+
+
+def _is_flat_float32(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C")
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """The lanes that start `offset` elements into a contiguous float32 array of any shape."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return (_vector(array, types.intp), emit) if _is_flat_float32(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write the lanes `offset` elements into a contiguous float32 array of any shape."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return (types.void(array, types.intp, _vector), emit) if _is_flat_float32(array) else None
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+@intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _vector(types.float32), lambda _, builder, __, values: _spread(builder, values[0])
+
+
+@intrinsic
+def load_splat(typing: Any, array: Any, offset: Any) -> Any:
+    """The element `offset` of a contiguous float32 array, in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(array)(context, builder, values[0]).data
+        return _spread(builder, builder.load(builder.gep(start, [values[1]])))
+
+    return (_vector(array, types.intp), emit) if _is_flat_float32(array) else None
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the cache line of element `offset` of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+
+    return types.void(array, types.intp), emit
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _unary(build: Callable[[Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, vector: Any) -> Any:
+        return _vector(_vector), lambda _, builder, __, values: build(builder, *values)
+
+    return operation
+
+
+def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, left: Any, right: Any) -> Any:
+        return _vector(_vector, _vector), lambda _, builder, __, values: build(builder, *values)
+
+    return operation
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    # `contract` lets a product and a sum fuse into one instruction where the CPU has it.
+    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    def on_vectors(left, right):  # type: ignore[no-untyped-def]
+        return (lambda left, right: operation(left, right)) if left == right == _vector else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_to_bits = _unary(lambda builder, a: builder.bitcast(builder.fptosi(a, _INTS), _FLOATS))
+_from_bits = _unary(lambda builder, a: builder.sitofp(builder.bitcast(a, _INTS), _FLOATS))
+_exponent_only = _unary(
+    lambda builder, a: builder.bitcast(
+        builder.and_(builder.bitcast(a, _INTS), _INTS([0x7F800000] * LANES)), _FLOATS
+    )
+)
+
+_LN2 = 0.6931471805599453
+_MANTISSA = 2.0**23
+_ROUNDER = 1.5 * _MANTISSA  # adding it leaves no bits for a fraction
+
+
+@jit_inline
+def exp(x: Vector) -> Vector:
+    """e to each lane, to 4e-6 relative, for lanes up to 88. Lanes below -80 count as -80."""
+    x = maximum(x, splat(-80.0))
+    twos = (x * splat(1 / _LN2) + splat(_ROUNDER)) - splat(_ROUNDER)
+    rest = x - twos * splat(_LN2)
+    series = splat(1 / 24) + rest * splat(1 / 120)
+    series = splat(1 / 2) + rest * (splat(1 / 6) + rest * series)
+    series = splat(1.0) + rest * (splat(1.0) + rest * series)
+    return series * _to_bits(twos * splat(_MANTISSA) + splat(127 * _MANTISSA))
+
+
+@jit_inline
+def log(x: Vector) -> Vector:
+    """The natural logarithm of each lane, to 1e-6, for positive normal numbers."""
+    power = _exponent_only(x * splat(2.0**0.5))
+    twos = _from_bits(power) * splat(1 / _MANTISSA) - splat(127.0)
+    # log(x / power) = 2 artanh(ratio), and |ratio| < 0.172.
+    ratio = (x - power) / (x + power)
+    square = ratio * ratio
+    series = splat(2.0) + square * (splat(2 / 3) + square * (splat(2 / 5) + square * splat(2 / 7)))
+    return twos * splat(_LN2) + ratio * series
