@@ -1,0 +1,43 @@
+"""The `senone` command. Each subcommand is a module here that imports the library when it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from senone.cli.display import reporting
+from senone.runtime.errors import SenoneError
+
+_COMMANDS = [
+    "demo",
+    "check",
+    "train",
+    "transcribe",
+    "score",
+    "lm",
+    "features",
+]
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return import_module(f"senone.cli.{name}").command if name in _COMMANDS else None
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            with reporting():
+                return super().invoke(context)
+        except SenoneError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="senone")
+def main() -> None:
+    """Train speech recognisers, transcribe recordings and align them with their text.
+
+    Exit status: 0 all done, 1 nothing done, 2 wrong usage, 3 done but for the inputs listed.
+    """

@@ -1,0 +1,3 @@
+from senone.cli import main
+
+main(prog_name="senone")

@@ -1,0 +1,63 @@
+"""Options that several commands share, under one name everywhere, and their common ending."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from senone.runtime.errors import Problem
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+DONE_IN_PART = 3
+
+
+def _use_jobs(context: click.Context, _: click.Parameter, jobs: int | None) -> None:
+    if jobs is not None:
+        from senone.runtime.parallel import using_jobs
+
+        context.with_resource(using_jobs(jobs))
+
+
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    expose_value=False,
+    callback=_use_jobs,
+    help="Threads to use.  [default: all cores]",
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output.")
+
+
+def lexicon_options(command: Command) -> Command:
+    """Add `lexicon` and `rules`."""
+    lexicon = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")
+    rules = click.option(
+        "--rules", metavar="FILE|NAME", help="Letter-to-phone rules: a file, or `malayalam`."
+    )
+    return lexicon(rules(command))
+
+
+def corpus_options(command: Command) -> Command:
+    """Add `channel`, which users count from 1 and the library from 0, and `run_commands`."""
+    channel = click.option(
+        "--channel",
+        type=click.IntRange(min=1),
+        callback=lambda _, __, number: number and number - 1,
+        help="Use this channel alone; the first is 1.  [default: mix all]",
+    )
+    run_commands = click.option(
+        "--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp."
+    )
+    return channel(run_commands(command))
+
+
+def finish(problems: Sequence[Problem]) -> None:
+    """List the inputs that were left out, and exit with status 3 if there are any."""
+    if problems:
+        click.echo(f"Left out ({len(problems)}):", err=True)
+        click.echo("\n".join(f"  {problem}" for problem in problems), err=True)
+        raise click.exceptions.Exit(DONE_IN_PART)
