@@ -3,8 +3,38 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from senone.runtime.arrays import Seconds
-from senone.runtime.errors import Problem
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senone.runtime.arrays import Records, Seconds
+from senone.runtime.errors import Problem, SenoneError
+
+_MOST_CHANNELS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A recording in memory."""
+
+    values: Records
+    """Shape (frames, channels)."""
+    rate: int
+
+    def __str__(self) -> str:
+        return "the samples"
+
+
+@dataclass(frozen=True, eq=False)
+class Command:
+    """A shell command that the user allows us to run, and that prints an audio file."""
+
+    line: str
+
+    def __str__(self) -> str:
+        return f"`{self.line}`"
+
+
+Audio = Path | Samples | Command
 
 
 @dataclass(frozen=True)
@@ -14,7 +44,7 @@ class Utterance:
     id: str
     """Unique in its corpus, and free of white space."""
     speaker: str
-    audio: Path
+    audio: Audio
     recording: str
     """The id of the audio file, which segments of one file share."""
     text: str | None = None
@@ -24,6 +54,10 @@ class Utterance:
     """None for the end of the recording."""
     channel: int | None = None
     """Counted from 0. None mixes all channels down."""
+    name: str = ""
+    """A relative path with no extension, unique to the recording, to name its output files by."""
+    transcript: Path | None = None
+    """The TextGrid that gave the text and times, if one did."""
 
 
 @dataclass(frozen=True)
@@ -32,3 +66,17 @@ class Corpus:
 
     utterances: tuple[Utterance, ...]
     problems: tuple[Problem, ...] = ()
+
+
+def utterance_from_samples(
+    samples: ArrayLike, rate: int, text: str | None = None, name: str = "audio"
+) -> Utterance:
+    """An utterance of `samples`: shape (frames,) or (frames, channels), floats or PCM integers."""
+    values = np.asarray(samples)
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.dtype.kind not in "fiu" or values.ndim != 2:
+        raise SenoneError("samples must be real numbers, of shape (frames,) or (frames, channels)")
+    if not 0 < values.shape[1] <= _MOST_CHANNELS:
+        raise SenoneError(f"samples have shape {values.shape}; put frames first and channels last")
+    return Utterance(name, name, Samples(values, round(rate)), name, text, name=name)

@@ -1,0 +1,180 @@
+"""Folders of recordings, each with its transcript beside it."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from senone.corpus.names import as_id, distinct
+from senone.corpus.utterance import Corpus, Utterance
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import explained, read_text
+
+Channel = int | Literal["speaker"] | None
+
+# The last group cannot be decoded. They count as audio so that the user hears of them.
+_AUDIO = re.compile(
+    "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
+    "m4a|mp4|aac|wma|webm|amr|3gp"
+)
+_TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
+_DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
+_OUTPUT_TIER = re.compile(r"(.* - )?(words|phones|states|doubts)", re.IGNORECASE)
+_TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
+
+
+class _File(NamedTuple):
+    folder: str
+    """Relative to the input, ending in a slash unless it is empty."""
+    stem: str
+    extension: str
+    path: Path
+
+    @property
+    def place(self) -> str:
+        """What a recording and its transcript have in common."""
+        return unicodedata.normalize("NFC", self.folder + self.stem)
+
+
+def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bool) -> Corpus:
+    """The utterances of a folder or of one audio file. No audio is opened."""
+    problems: list[Problem] = []
+    if path.is_dir():
+        files = list(_walk(path, "", set(), problems))
+        recordings = [file for file in files if _AUDIO.fullmatch(file.extension)]
+    else:
+        with explained("read", path.parent):
+            names = [name for name in os.listdir(path.parent) if name.startswith(path.stem)]  # noqa: PTH208
+        recordings = [_file(path.parent, "", path.name)]
+        files = [_file(path.parent, "", name) for name in names]
+        files = [file for file in files if file.place == recordings[0].place]
+    texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
+    if not recordings and not need_audio:
+        recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
+
+    utterances: list[Utterance] = []
+    for file, whole in zip(recordings, _whole_recordings(recordings), strict=True):
+        whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
+        try:
+            utterances += _transcribed(whole, texts.get(file.place), channel == "speaker")
+        except SenoneError as error:
+            if need_text:
+                problems.append(Problem(str(file.path), str(error)))
+            else:
+                utterances.append(whole)
+    if need_text:
+        problems += _without_audio(texts, recordings)
+    ids = distinct([utterance.id for utterance in utterances])
+    unique = (u if u.id == id else replace(u, id=id) for u, id in zip(utterances, ids, strict=True))
+    return Corpus(tuple(unique), tuple(problems))
+
+
+def _file(parent: Path, folder: str, name: str) -> _File:
+    stem, dot, extension = name.rpartition(".")
+    return _File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
+
+
+def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[_File]:
+    """The visible files under `path`, sorted. Links are followed, but to no folder twice."""
+    if (real := path.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(path) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+    except OSError as error:
+        problems.append(Problem(str(path), f"cannot be listed: {error.strerror}"))
+        return
+    for name, is_folder in entries:
+        if name.startswith("."):
+            continue
+        if is_folder:
+            yield from _walk(path / name, f"{folder}{name}/", seen, problems)
+        else:
+            yield _file(path, folder, name)
+
+
+def _whole_recordings(files: list[_File]) -> Iterator[Utterance]:
+    """An utterance for each file, with its id, name and speaker.
+
+    Each folder that holds audio is a speaker. To take one voice for two costs little, and to take
+    two for one spoils normalisation and adaptation, so nothing is merged on a guess.
+    """
+    names = distinct([f.folder + f.stem for f in files], [f.folder + f.path.name for f in files])
+    ids = distinct(
+        [as_id(file.stem) for file in files], [as_id(name.replace("/", "_")) for name in names]
+    )
+    folders = {file.folder for file in files}
+    for file, name, id in zip(files, names, ids, strict=True):
+        speaker = file.folder[:-1] or (file.path.name if f"{id}/" in folders else id)
+        yield Utterance(id, speaker.encode(errors="replace").decode(), file.path, id, name=name)
+
+
+def _transcribed(whole: Utterance, text: _File | None, by_speaker: bool) -> list[Utterance]:
+    """The utterances that a transcript makes of a recording."""
+    if text is None:
+        raise SenoneError("no transcript; put a .lab or .txt file of the same name beside it")
+    if not text.path.is_file():
+        raise SenoneError(f"{text.path} is not a plain file")
+    if text.extension != "textgrid":
+        return [replace(whole, text=_plain_text(text.path))]
+    turns = _turns(text.path)
+    if not turns:
+        raise SenoneError(
+            f"no transcript: {text.path.name} has no text in any tier that is named for a speaker"
+        )
+    return [
+        replace(
+            whole,
+            id=f"{whole.id}-{number:04d}",
+            speaker=speaker or whole.speaker,
+            text=" ".join(label.split()),
+            start=max(start, 0.0),
+            end=end,
+            channel=tier if by_speaker else whole.channel,
+            transcript=text.path,
+        )
+        for number, (start, end, tier, speaker, label) in enumerate(turns, 1)
+    ]
+
+
+def _plain_text(path: Path) -> str:
+    lines = [line for line in read_text(path).splitlines() if line.strip()]
+    # TIMIT's transcripts and HTK's label files put two sample counts before the text.
+    timed = [found[1] for found in map(_TIMED_LINE.match, lines) if found]
+    if timed and len(timed) == len(lines) and lines[0].split()[0] == "0":
+        lines = timed
+    return " ".join(" ".join(lines).split())
+
+
+def _turns(path: Path) -> list[tuple[float, float, int, str, str]]:
+    """The start, end, tier number, speaker and text of each turn in a TextGrid, in time order."""
+    from senone.labels import read_textgrid
+
+    tiers = [item for item in read_textgrid(path).items() if not _OUTPUT_TIER.fullmatch(item[0])]
+    return sorted(
+        (turn.start, turn.end, number, speaker, turn.label)
+        for number, (speaker, turns) in enumerate(tiers)
+        for turn in turns
+    )
+
+
+def _without_audio(texts: dict[str, _File], recordings: list[_File]) -> Iterator[Problem]:
+    """Transcripts that lack their recording. Documents and our own output are no transcripts."""
+    places = {file.place for file in recordings}
+    audio_at_top = any(not file.folder for file in recordings)
+    for place, file in sorted(texts.items()):
+        if place in places:
+            continue
+        if file.extension == "txt" and (
+            _DOCUMENT.match(file.stem) or not (file.folder or audio_at_top)
+        ):
+            continue
+        try:
+            if file.extension != "textgrid" or (file.path.is_file() and _turns(file.path)):
+                yield Problem(str(file.path), "no audio file of the same name")
+        except SenoneError as error:
+            yield Problem(str(file.path), f"no audio file of the same name, and {error}")

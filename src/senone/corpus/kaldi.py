@@ -1,0 +1,160 @@
+"""Kaldi data directories: wav.scp, text, and optionally segments and utt2spk."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from senone.corpus.names import as_file_name, distinct
+from senone.corpus.pipes import decoded_file
+from senone.corpus.sources import AudioError, open_source
+from senone.corpus.utterance import Audio, Command, Corpus, Utterance
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import read_text
+
+
+class _Table(NamedTuple):
+    """A file of lines that each hold an id and a value."""
+
+    path: Path
+    values: dict[str, str]
+    lines: dict[str, int]
+    clashes: dict[str, int]
+
+    def get(self, id: str) -> str | None:
+        if id in self.clashes:
+            raise self.error(id, f"line {self.clashes[id]} has the same id; keep one of them")
+        return self.values.get(id)
+
+    def error(self, id: str, reason: str) -> SenoneError:
+        return SenoneError(f"{self.path}, line {self.lines[id]}: {reason}")
+
+
+def is_kaldi_directory(path: Path, *, need_audio: bool) -> bool:
+    """Whether `path` has the list that the job starts from."""
+    return (path / "wav.scp").is_file() or (not need_audio and (path / "text").is_file())
+
+
+def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_commands: bool) -> Corpus:
+    """The utterances of a data directory, in the order of its lists."""
+    if need_text and not (folder / "text").is_file():
+        raise SenoneError(f"{folder} has wav.scp but no file `text` with the transcripts")
+    scp, segments, texts, speakers = (
+        _read_table(folder / name) for name in ("wav.scp", "segments", "text", "utt2spk")
+    )
+    safe_names = distinct([as_file_name(id) for id in scp.values], key=str.casefold)
+    names = dict(zip(scp.values, safe_names, strict=True))
+    listing = segments if segments.values else scp
+    recordings: dict[str, tuple[Audio, int | None]] = {}
+    utterances, problems = [], []
+    for id in listing.values:
+        try:
+            recording, start, end, own_channel = (
+                _segment(segments, id) if listing is segments else (id, 0.0, None, None)
+            )
+            if recording not in scp.values:
+                raise segments.error(id, f"the recording {recording} is not in wav.scp")
+            if recording not in recordings:
+                recordings[recording] = _audio(scp, recording, run_commands)
+            audio, piped_channel = recordings[recording]
+            text = texts.get(id) if need_text else texts.values.get(id)
+            if text is None and need_text:
+                raise SenoneError(f"no transcript in {texts.path}")
+            speaker = speakers.get(id) or recording
+        except SenoneError as error:
+            problems.append(Problem(id, str(error)))
+            continue
+        picked = next((c for c in (piped_channel, own_channel, channel) if c is not None), None)
+        utterances.append(
+            Utterance(id, speaker, audio, recording, text, start, end, picked, names[recording])
+        )
+    if need_text:
+        problems += _unmatched(texts, listing.values, f"no audio in {listing.path.name}")
+    if listing is segments:
+        used = {value.split()[0]: id for id, value in segments.values.items() if value}
+        problems += _unmatched(scp, used, "no segment is cut from this recording")
+    return Corpus(tuple(utterances), tuple(problems))
+
+
+def read_kaldi_text(folder: Path) -> Corpus:
+    """The transcripts and speakers of a data directory, which need not list any audio."""
+    if not (folder / "text").is_file():
+        raise SenoneError(f"{folder} has no file `text` with the transcripts")
+    segments, texts, speakers = (_read_table(folder / n) for n in ("segments", "text", "utt2spk"))
+    utterances, problems = [], []
+    for id in texts.values:
+        recording = (segments.values.get(id) or id).split()[0]
+        utterance = Utterance(id, recording, folder, recording, name=as_file_name(recording))
+        try:
+            speaker = speakers.get(id) or recording
+            utterances.append(replace(utterance, speaker=speaker, text=texts.get(id)))
+        except SenoneError as error:
+            problems.append(Problem(id, str(error)))
+    return Corpus(tuple(utterances), tuple(problems))
+
+
+def _read_table(path: Path) -> _Table:
+    table = _Table(path, {}, {}, {})
+    content = read_text(path) if path.is_file() else ""
+    for number, line in enumerate(re.split(r"\r\n?|\n", content), 1):
+        if fields := line.split(maxsplit=1):
+            id, value = fields[0], "".join(fields[1:]).strip()
+            table.lines.setdefault(id, number)
+            if table.values.setdefault(id, value) != value:
+                table.clashes[id] = number
+    return table
+
+
+def _unmatched(table: _Table, wanted: dict[str, str], reason: str) -> Iterator[Problem]:
+    return (Problem(id, str(table.error(id, reason))) for id in table.values if id not in wanted)
+
+
+def _segment(segments: _Table, id: str) -> tuple[str, float, float | None, int | None]:
+    """The recording, start, end and channel of a segment. An end of -1 is the recording's."""
+    fields = (segments.get(id) or "").split()
+    try:
+        recording, start, end = fields[0], float(fields[1]), float(fields[2])
+        (channel,) = [int(field) for field in fields[3:]] or [None]
+    except (ValueError, IndexError) as error:
+        raise segments.error(id, "expected ID RECORDING START END, in seconds like 1.25") from error
+    if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
+        raise segments.error(id, "the start must be 0 or more, and the end after it")
+    return recording, start, None if end == -1 else end, channel
+
+
+def _audio(scp: _Table, recording: str, run_commands: bool) -> tuple[Audio, int | None]:
+    """Where a recording's samples come from, and the channel that its command picks."""
+    entry = scp.get(recording)
+    if not entry:
+        raise scp.error(recording, "expected an audio file after the id")
+    if not entry.endswith("|"):
+        return _locate(entry, scp.path.parent), None
+    command = Command(entry[:-1].strip())
+    if decoded := decoded_file(command.line):
+        path = _locate(decoded[0], scp.path.parent)
+        if not run_commands or _opens(path):
+            return path, decoded[1]
+    if not run_commands:
+        reason = f"{command} is a command; pass --run-commands if you trust it"
+        raise scp.error(recording, reason)
+    return command, None
+
+
+def _opens(path: Path) -> bool:
+    try:
+        with open_source(path):
+            return True
+    except AudioError:
+        return False
+
+
+def _locate(name: str, folder: Path) -> Path:
+    """Kaldi reads relative paths from the recipe's folder, which is usually above `folder`."""
+    path = Path(name)
+    if path.is_absolute():
+        return path
+    places = (base / path for base in (Path(), folder, *folder.absolute().parents[:2]))
+    return next(filter(os.path.isfile, places), path)

@@ -1,0 +1,42 @@
+"""Ids and file names that are safe to write and do not clash."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+_LONGEST_NAME_BYTES = 200
+
+
+def as_id(text: str) -> str:
+    """`text` without white space, or the bytes of a file name that are no characters."""
+    return re.sub(r"[\s\ud800-\udfff]", "_", text)
+
+
+def as_file_name(text: str) -> str:
+    """`text` as the name of a visible file that stays in its folder, on any system."""
+    safe = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
+    return safe.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
+
+
+def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+    """A different name for each item.
+
+    Items that share their name in the first of `choices` take that in the next, and so on. Names
+    that are still shared get numbers.
+    """
+    names = list(choices[0])
+    for longer in choices[1:]:
+        uses = Counter(map(key, names))
+        names = [new if uses[key(old)] > 1 else old for old, new in zip(names, longer, strict=True)]
+    taken = set(map(key, names))
+    numbers: dict[str, int] = {}
+    for index, name in enumerate(names):
+        shared = key(name)
+        if shared not in numbers:
+            numbers[shared] = 1
+            continue
+        while key(names[index]) in taken:
+            numbers[shared] += 1
+            names[index] = f"{name}-{numbers[shared]}"
+        taken.add(key(names[index]))
+    return names

@@ -1,0 +1,96 @@
+"""What is in a corpus, and what is wrong with it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from senone.corpus import AudioInfo, Corpus, Utterance, audio_info, read_audio, split_words
+from senone.lexicon.lexicon import Lexicon
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.progress import progress
+
+# A phone has three states, and each takes a frame.
+SHORTEST_PHONE: Seconds = 0.03
+_FILES_A_SHARD = 16
+
+
+@dataclass(frozen=True)
+class CorpusReport:
+    """The figures are those of the usable utterances."""
+
+    duration: Seconds
+    speakers: int
+    utterances: int
+    rates: dict[int, int]
+    """The number of utterances at each sampling rate."""
+    words: int
+    distinct_words: int
+    unknown: dict[str, int]
+    """The words that have no pronunciation, with their counts, the most frequent first."""
+    problems: tuple[Problem, ...]
+
+
+def check_corpus(corpus: Corpus, lexicon: Lexicon) -> CorpusReport:
+    """Decode all audio and look up all words."""
+    texts = [split_words(utterance.text or "", lexicon) for utterance in corpus.utterances]
+    tokens = [token for text in texts for token in text]
+    distinct = list(dict.fromkeys(tokens))
+    words = dict(zip(distinct, lexicon.covering(tokens).look_up(distinct), strict=True))
+    fewest_phones = {
+        token: min((len(way.phones) for way in word.pronunciations), default=1)
+        for token, word in words.items()
+    }
+    problems = list(corpus.problems)
+    usable: list[tuple[Utterance, AudioInfo]] = []
+    counts: Counter[str] = Counter()
+    for utterance, text, info in zip(corpus.utterances, texts, _listen(corpus), strict=True):
+        phones = sum(fewest_phones[token] for token in text)
+        if isinstance(info, Problem):
+            problems.append(info)
+        elif info.duration < phones * SHORTEST_PHONE:
+            reason = f"{info.duration:.2f} s is too short for the {phones} phones of its transcript"
+            problems.append(Problem(utterance.id, f"{utterance.audio}: {reason}"))
+        else:
+            usable.append((utterance, info))
+            counts.update(text)
+    labels: dict[str, str] = {}
+    unknown: Counter[str] = Counter()
+    for token, count in counts.most_common():
+        label = labels.setdefault(words[token].key, token)
+        if not words[token].pronunciations:
+            unknown[label] += count
+    return CorpusReport(
+        duration=sum(info.duration for _, info in usable),
+        speakers=len({utterance.speaker for utterance, _ in usable}),
+        utterances=len(usable),
+        rates=dict(Counter(info.rate for _, info in usable).most_common()),
+        words=counts.total(),
+        distinct_words=len(labels),
+        unknown=dict(unknown.most_common()),
+        problems=tuple(problems),
+    )
+
+
+def _listen(corpus: Corpus) -> list[AudioInfo | Problem]:
+    """The format and true length of each utterance, or why it cannot be heard."""
+    from senone.runtime.parallel import map_shards
+
+    utterances = corpus.utterances
+    shards = [utterances[n : n + _FILES_A_SHARD] for n in range(0, len(utterances), _FILES_A_SHARD)]
+    results: list[AudioInfo | Problem] = []
+    with progress("Reading audio", len(utterances)) as advance:
+        for heard in map_shards(lambda shard: [_decode(u) for u in shard], shards):
+            results += heard
+            advance(len(heard))
+    return results
+
+
+def _decode(utterance: Utterance) -> AudioInfo | Problem:
+    try:
+        info = audio_info(utterance)
+        samples = read_audio(utterance, info.rate)
+    except SenoneError as error:
+        return Problem(utterance.id, str(error))
+    if not samples.any():
+        return Problem(utterance.id, f"{utterance.audio}: every sample is zero")
+    return AudioInfo(info.rate, info.channels, len(samples) / info.rate)

@@ -1,0 +1,207 @@
+"""Pronunciation dictionaries as CMUdict, Sphinx, Kaldi, MFA and HTK write them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from senone.corpus.text import is_tag
+from senone.lexicon.letters import Letters
+from senone.lexicon.lexicon import Lexicon
+from senone.lexicon.pronunciation import GARBAGE, PAUSE
+from senone.lexicon.rules import read_rules
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, read_text
+
+_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
+_QUOTED = re.compile(r'"(\S[^"]*)" (.*)')
+_OUTPUT = re.compile(r"\[[^\]]*\] ")
+_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|['\"\\])")
+_NUMBER = re.compile(r"-?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_LEAST_PROBABILITY = 1e-6
+_MOST_WHOLE_WORD_UNITS = 2000
+
+_PAUSES = {"sil", "sp", "pau", "silence", "h#"}
+_SURE_MARKERS = {"sil", "sp", "spn", "nsn"}
+
+
+@dataclass
+class _Rows:
+    """The entries of a file as columns, which each step of reading refines."""
+
+    path: PathLike
+    numbers: list[int] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
+    phones: list[str] = field(default_factory=list)
+    """All that follows the word, with single spaces."""
+
+    def error(self, row: int, reason: str) -> SenoneError:
+        return SenoneError(f"{self.path}, line {self.numbers[row]}: {reason}")
+
+
+def load_lexicon(
+    lexicon: PathLike | Lexicon | None = None, rules: PathLike | None = None
+) -> Lexicon:
+    """The lexicon that a dictionary, rules, or both describe. With neither, words are letters."""
+    if lexicon is None:
+        return Lexicon(speller=Letters() if rules is None else read_rules(rules))
+    listed = lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)
+    return listed if rules is None else listed.with_speller(read_rules(rules))
+
+
+def read_lexicon(path: PathLike) -> Lexicon:
+    """The dictionary in a file that has a word and its phones on each line."""
+    text = read_text(path)
+    rows = _split(text, path)
+    if "#" in text:
+        _drop_comments(rows)
+    _check_separator(rows)
+    has_outputs = "[" in text and _drop_outputs(rows)
+    weights = _take_probabilities(rows)
+    is_htk = _drop_short_pauses(rows, has_outputs) or has_outputs
+    _clean_words(rows, is_htk)
+    if not text.isascii():
+        rows.phones = unicodedata.normalize("NFC", "\n".join(rows.phones)).split("\n")
+    _mark_non_speech(rows)
+    for row, weight in weights.items():
+        rows.phones[row] += f"\t{weight!r}"
+    return Lexicon.from_entries(rows.words, rows.phones)
+
+
+def _split(text: str, path: PathLike) -> _Rows:
+    rows = _Rows(path)
+    lines = text.splitlines()
+    # Where a tab follows the word and spaces part the phones, a space before it is in a phrase.
+    tabbed = "\t" in text and 2 * len(re.findall(r"(?m)^\S+\t.* ", text)) > len(lines)
+    for number, line in enumerate(lines, 1):
+        if tabbed and "\t" in line.strip() and not line.startswith(("#", ";;")):
+            phrase, _, rest = line.strip().partition("\t")
+            line = f"{'_'.join(phrase.split())} {rest}"
+        line = " ".join(line.split())
+        word, _, phones = line.partition(" ")
+        if word.startswith(('"', ";;")):
+            if word[0] == ";":
+                continue
+            if quoted := _QUOTED.fullmatch(line):
+                word, phones = quoted[1].replace(" ", "_"), quoted[2]
+        if word:
+            rows.numbers.append(number)
+            rows.words.append(word)
+            rows.phones.append(phones)
+    return rows
+
+
+def _drop_comments(rows: _Rows) -> None:
+    """A `#` begins a comment, unless phones follow it: it is a legal word and a legal phone."""
+    plain = [p for w, p in zip(rows.words, rows.phones, strict=True) if "#" not in w + p]
+    phones = set(" ".join(plain).split(" "))
+
+    def is_prose(text: str) -> bool:
+        fields = [field for field in text.split() if field != "#" and not _NUMBER.fullmatch(field)]
+        return 2 * sum(field in phones for field in fields) <= len(fields)
+
+    kept = [i for i, word in enumerate(rows.words) if word[0] != "#" or not is_prose(rows.phones[i])]
+    rows.numbers = [rows.numbers[row] for row in kept]
+    rows.words = [rows.words[row] for row in kept]
+    rows.phones = [rows.phones[row] for row in kept]
+    for row, text in enumerate(rows.phones):
+        before, _, after = text.partition(" #")
+        if after and (after[0] == " " or after[0].isalpha()) and is_prose(after):
+            rows.phones[row] = before
+
+
+def _check_separator(rows: _Rows) -> None:
+    if not rows.words:
+        raise SenoneError(f"{rows.path} has no entries; each line needs a word and its phones")
+    sample = rows.words[:: len(rows.words) // 100 + 1]
+    if 2 * sum(bool(re.search(r"[^\W\d]\"?[,;|]", word)) for word in sample) > len(sample):
+        raise rows.error(0, "part each word from its phones by a tab or a space, not , ; or |")
+    if "" in rows.phones:
+        row = rows.phones.index("")
+        raise rows.error(row, f"{rows.words[row]} has no phones; add them, or remove the line")
+
+
+def _drop_outputs(rows: _Rows) -> bool:
+    """Remove HTK's column of output symbols, and tell whether there was one."""
+    outputs = [(row, found) for row, p in enumerate(rows.phones) if (found := _OUTPUT.match(p))]
+    for row, found in outputs:
+        rows.phones[row] = found.string[found.end() :]
+    return bool(outputs)
+
+
+def _take_probabilities(rows: _Rows) -> dict[int, float]:
+    """Remove Kaldi's column of probabilities or MFA's four; return the rows' that are not 1.
+
+    Digits are phones in SAMPA, so a bare 1 is a probability only in a file that has the column.
+    """
+    columns: dict[int, list[str]] = {}
+    for row in [row for row, phones in enumerate(rows.phones) if phones[0] in "0123456789.-"]:
+        fields = rows.phones[row].split(" ", 4)[:4]
+        count = next((n for n, f in enumerate(fields) if not _NUMBER.fullmatch(f)), len(fields))
+        is_mfa = count == 4 and not "".join(fields[1:]).isdigit()
+        if count:
+            columns[row] = fields if is_mfa else fields[:1]
+    sure = {row for row, fields in columns.items() if not "".join(fields).isdigit()}
+    ones = {row for row, fields in columns.items() if fields == ["1"] and " " in rows.phones[row]}
+    weights = {}
+    for row in sorted(sure | ones if sure or len(ones) == len(rows.words) else sure):
+        fields = columns[row]
+        if "," in fields[0] or not 0 <= float(fields[0]) <= 1:
+            raise rows.error(row, f"{fields[0]} is no probability; write one like 0.25, up to 1")
+        rows.phones[row] = rows.phones[row][len(" ".join(fields)) + 1 :]
+        if not rows.phones[row]:
+            raise rows.error(row, f"{rows.words[row]} has a probability but no phones")
+        if float(fields[0]) < 1:
+            weights[row] = max(float(fields[0]), _LEAST_PROBABILITY)
+    return weights
+
+
+def _drop_short_pauses(rows: _Rows, has_outputs: bool) -> bool:
+    """Remove the pause that ends every word of an HTK dictionary, and tell whether there was one.
+
+    Where only some words end in `sp`, it is a phone.
+    """
+    endings = (" sp", " sil", " SP", " SIL")
+    ending = [row for row, phones in enumerate(rows.phones) if phones.endswith(endings)]
+    if not ending:
+        return False
+    longer = sum(" " in phones for phones in rows.phones)
+    if not has_outputs and len(ending) < max(0.8 * longer, 2):
+        return False
+    for row in ending:
+        rows.phones[row] = rows.phones[row].rpartition(" ")[0]
+    return True
+
+
+def _clean_words(rows: _Rows, is_htk: bool) -> None:
+    """Remove the numbers of variants, and HTK's quotes and escapes."""
+    for row, word in enumerate(rows.words):
+        if word[-1] == ")":
+            word = rows.words[row] = _VARIANT_NUMBER.sub("", word)
+        elif is_htk and len(word) > 2 and word[0] == word[-1] == "'":
+            word = rows.words[row] = word[1:-1]
+        if "\\" in word:
+            raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if m[1][1:] else m[1], word.encode())
+            try:
+                rows.words[row] = "_".join(raw.decode().split()) or word
+            except UnicodeDecodeError as error:
+                raise rows.error(row, f"the escapes in {word} are not UTF-8; type it out") from error
+
+
+def _mark_non_speech(rows: _Rows) -> None:
+    """Give PAUSE or GARBAGE to the entries that other toolkits use for silence and noise.
+
+    Such an entry has one phone. Either that has a well-known name or the word is a tag, and no
+    word of several phones uses it, unless both are so.
+    """
+    single = [row for row, phones in enumerate(rows.phones) if " " not in phones]
+    if len({rows.phones[row] for row in single}) > _MOST_WHOLE_WORD_UNITS:
+        raise rows.error(single[0], "put spaces between the phones of each word")
+    speech: set[str] | None = None
+    for row in single:
+        word, phone = rows.words[row], rows.phones[row]
+        name = phone.lower().strip("<>[]+")
+        tagged, named = is_tag(word) or word.upper().startswith("!S"), name in _SURE_MARKERS
+        if tagged != named and speech is None:
+            speech = set(" ".join(phones for phones in rows.phones if " " in phones).split(" "))
+        if (tagged and named) or (tagged != named and phone not in (speech or ())):
+            rows.phones[row] = PAUSE if name in _PAUSES else GARBAGE

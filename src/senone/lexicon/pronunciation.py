@@ -1,0 +1,47 @@
+"""How words sound, and the two units that are no speech sounds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+# The no-break space sets these apart from users' phones, which white space separates.
+PAUSE = "<silent\u00a0pause>"
+GARBAGE = "<any\u00a0sound>"
+
+_STRESSED_VOWEL = re.compile("(A[AEHOWXY]|AXR|E[HRY]|I[HXY]|O[WY]|U[HWX])[012]", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Pronunciation:
+    """One way to say a word."""
+
+    phones: tuple[str, ...]
+    probability: float = 1.0
+
+
+Pronunciations = tuple[Pronunciation, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word of a transcript."""
+
+    label: str
+    """As the user wrote it."""
+    key: str
+    """What all spellings of the word share."""
+    pronunciations: Pronunciations
+    """Empty for an unknown word."""
+
+
+class Speller(Protocol):
+    """Pronounces words that a lexicon does not list."""
+
+    def spell(self, words: Sequence[str]) -> list[Pronunciations]:
+        """The pronunciations of each word; none where the speller cannot read it."""
+
+
+def unit_of(phone: str) -> str:
+    """The unit that models `phone`: an ARPAbet vowel loses its stress digit, and the rest stay."""
+    return phone[:-1] if _STRESSED_VOWEL.fullmatch(phone) else phone

@@ -1,0 +1,134 @@
+"""Spelling by ordered letter-to-phone rules; docs/lexicons.md describes the file."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from senone.corpus.text import is_punctuation, is_tag, normalise
+from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, read_text
+
+MOST_RULES = 2000
+_BUILT_IN = Path(__file__).with_name("data")
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_CLASS = re.compile(r"<\w+>")
+_FORM = "expected `LETTERS -> PHONES`, `LETTERS -> PHONES / LEFT _ RIGHT` or `<CLASS> = LETTERS`"
+
+
+class Rules:
+    """Reads a word from left to right, applying at each place the first rule that fits."""
+
+    def __init__(self, text: str, source: str = "rules") -> None:
+        """`text` is the content of a rule file, and `source` names it in messages."""
+        self.text = text
+        classes: dict[str, str] = {}
+        patterns: list[str] = []
+        self._phones: list[tuple[str, ...]] = [()]
+        for number, line in enumerate(text.splitlines(), 1):
+            fields = _COMMENT.sub("", line).replace("→", " -> ").split()
+            try:
+                if fields[1:2] == ["="] and _CLASS.fullmatch(fields[0]):
+                    classes[fields[0]] = _members(fields[2:], classes)
+                elif fields:
+                    pattern, phones = _rule(fields, classes)
+                    patterns.append(pattern)
+                    self._phones.append(phones)
+            except ValueError as error:
+                raise SenoneError(f"{source}, line {number}: {error}") from error
+        if not 0 < len(patterns) <= MOST_RULES:
+            raise SenoneError(f"{source} has {len(patterns)} rules; it needs 1 to {MOST_RULES}")
+        # The empty group that ends a branch tells which rule it was. The last takes what is left.
+        self._pattern = re.compile("|".join(f"{pattern}()" for pattern in patterns) + "|(?s:.)")
+
+    def spell(self, words: Sequence[str]) -> list[Pronunciations]:
+        """One pronunciation of each word, or none if it has a letter that no rule reads."""
+        return [() if is_tag(word) else self._spell(normalise(word)) for word in words]
+
+    def _spell(self, word: str) -> Pronunciations:
+        phones: list[str] = []
+        for found in self._pattern.finditer(word):
+            if rule := found.lastindex:
+                phones += self._phones[rule]
+            elif not is_punctuation(found[0]):
+                return ()
+        return (Pronunciation(tuple(phones)),) if phones else ()
+
+
+def read_rules(rules: PathLike) -> Rules:
+    """The rules in a file, or the built-in ones of that name."""
+    built_in = {path.stem: path for path in _BUILT_IN.glob("*.rules")}
+    # A corpus folder may well have the language's name.
+    path = rules if Path(rules).is_file() else built_in.get(str(rules).lower(), rules)
+    if not Path(path).exists():
+        raise SenoneError(f"no rule file {rules}; the built-in rules are: {', '.join(built_in)}")
+    return Rules(read_text(path), str(rules))
+
+
+def _letters(field: str, classes: dict[str, str]) -> list[str]:
+    """For each letter that `field` stands for, the characters that it may be."""
+    if not _CLASS.fullmatch(field):
+        if _CLASS.search(field):
+            raise ValueError(f"put spaces around the class in {field}")
+        return list(normalise(field))
+    if field not in classes:
+        raise ValueError(f"the class {field} is not defined above")
+    return [classes[field]]
+
+
+def _members(fields: list[str], classes: dict[str, str]) -> str:
+    members = [_letters(field, classes) for field in fields]
+    if not members or any(len(member) != 1 for member in members):
+        raise ValueError("a class lists single letters or other classes, with spaces between them")
+    return "".join(sorted(set("".join(member[0] for member in members))))
+
+
+def _sequence(fields: list[str], classes: dict[str, str]) -> str:
+    letters = (letter for field in fields for letter in _letters(field, classes))
+    return "".join(f"[{re.escape(letter)}]" for letter in letters)
+
+
+def _context(fields: list[str], classes: dict[str, str], *, left: bool) -> str:
+    """A pattern of fixed width. Its outermost item may be a word edge or negated."""
+    if not fields:
+        return ""
+    outer, inner = (fields[0], fields[1:]) if left else (fields[-1], fields[:-1])
+    if outer == ("$" if left else "^") or any(f in ("^", "$") or f[0] == "!" for f in inner):
+        raise ValueError("^ can only begin a context, $ only end it, and ! only mark its far end")
+    absent = "(?<!{})" if left else "(?!{})"
+    if outer in ("^", "$"):
+        far = absent.format("[^-]")
+    elif outer.startswith("!") and outer != "!":
+        far = absent.format(_sequence([outer[1:]], classes))
+    else:
+        far = _sequence([outer], classes)
+    return far + _sequence(inner, classes) if left else _sequence(inner, classes) + far
+
+
+def _rule(fields: list[str], classes: dict[str, str]) -> tuple[str, tuple[str, ...]]:
+    """The pattern and the phones of a rule."""
+    if fields.count("->") != 1:
+        raise ValueError(f"{_FORM}, with spaces between the parts")
+    letters, rest = _cut(fields, "->")
+    phones, context = _cut(rest, "/")
+    if ("/" in rest and context.count("_") != 1) or "_" in phones:
+        raise ValueError(f"{_FORM}, with spaces around / and _")
+    before, after = _cut(context, "_")
+    if not (letters or before or after):
+        raise ValueError("a rule with no letters needs a context")
+    if "^" in letters or "$" in letters:
+        raise ValueError("word edges belong in the context, as in `e -> / _ $`")
+    focus = _sequence(letters, classes)
+    # The letters come first, as `re` then passes over most rules at a glance.
+    pattern = focus
+    if before:
+        pattern += f"(?<={_context(before, classes, left=True)}{focus})"
+    if after:
+        pattern += f"(?={_context(after, classes, left=False)})"
+    return pattern, tuple(unicodedata.normalize("NFC", phone) for phone in phones)
+
+
+def _cut(fields: list[str], separator: str) -> tuple[list[str], list[str]]:
+    place = fields.index(separator) if separator in fields else len(fields)
+    return fields[:place], fields[place + 1 :]
