@@ -1,0 +1,64 @@
+"""`senone features`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import PATH, corpus_options, finish, jobs_option, overwrite_option
+
+
+@click.command("features")
+@click.argument("source", metavar="INPUT", type=PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    required=True,
+    help="A .npz file with an array for each utterance, a .npy file for a single one, or a folder.",
+)
+@click.option("-m", "--model", type=PATH, help="Use this model's front end.")
+@click.option("--recipe", metavar="NAME|FILE.toml", help="Use this recipe's front end.")
+@corpus_options
+@jobs_option
+@overwrite_option
+def command(
+    source: Path,
+    output: Path,
+    model: Path | None,
+    recipe: str | None,
+    channel: int | None,
+    run_commands: bool,
+    overwrite: bool,
+) -> None:
+    """Compute the features of a corpus, a folder of audio or one file.
+
+    By default: 13 MFCCs every 10 ms, less each speaker's mean, with deltas and delta-deltas.
+    """
+    if model and recipe:
+        raise click.UsageError("give --model or --recipe, not both")
+
+    from senone.corpus import read_corpus
+    from senone.features import FrontEnd
+    from senone.features.files import check_features_output, write_features
+    from senone.runtime.errors import SenoneError
+    from senone.runtime.progress import log
+
+    front_end = FrontEnd()
+    if model:
+        from senone.model import Model
+
+        front_end = Model.load(model).front_end
+    elif recipe:
+        from senone.training import load_recipe
+
+        front_end = load_recipe(recipe).front_end
+    corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
+    check_features_output(output, [each.id for each in corpus.utterances], overwrite=overwrite)
+    analysed = front_end.analyse(corpus.utterances)
+    problems = corpus.problems + analysed.problems
+    if not analysed.utterances:
+        raise SenoneError("\n  ".join([f"no audio in {source} can be used", *map(str, problems)]))
+    frames = front_end.apply(analysed.frames)
+    write_features(output, [each.id for each in analysed.utterances], frames)
+    log.info("Wrote %d frames of %d dimensions to %s", *frames.values.shape, output)
+    finish(problems)

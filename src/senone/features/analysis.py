@@ -1,0 +1,158 @@
+"""The settings of the analyses that turn samples into frames."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_choice, check_range
+
+Taper = Literal["povey", "hamming", "hann", "rectangular"]
+
+MAX_RATE = 192_000
+
+
+class Details(NamedTuple):
+    """The settings whose defaults differ between toolkits."""
+
+    taper: Taper
+    remove_dc: bool
+    power: bool
+    filters: int
+    low: float
+
+
+_CONVENTIONS = {
+    "kaldi": Details("povey", remove_dc=True, power=True, filters=23, low=20.0),
+    "htk": Details("hamming", remove_dc=False, power=False, filters=20, low=0.0),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MelAnalysis:
+    """What all analyses share: windowed frames, their spectra, and triangular mel filters."""
+
+    convention: Literal["kaldi", "htk"] = "kaldi"
+    """Gives the next five settings where they are None, and the toolkit's order and floors."""
+    taper: Taper | None = None
+    remove_dc: bool | None = None
+    power: bool | None = None
+    """Whether filters sum the power spectrum, or the magnitude."""
+    filters: int | None = None
+    low: float | None = None
+    high: float | None = None
+    """The range of the filters in Hz. None is half the sampling rate."""
+    window: Seconds = 0.025
+    hop: Seconds = 0.01
+    preemphasis: float = 0.97
+    warp: float = 1.0
+    """Vocal tract length normalisation: filters move to their frequency divided by this."""
+    warp_low: float = 100.0
+    warp_high: float | None = None
+    """Where the warp bends to keep the ends of the range. None is 500 Hz under `high`."""
+    energy: bool = False
+    """Include the frame's log energy, in place of C0 if there is one."""
+    noise_floor: float | None = 55.0
+    """Bring each utterance's speech to one level, and add noise this many dB under it.
+
+    None does neither, as Kaldi without dither and HTK do.
+    """
+
+    def __post_init__(self) -> None:
+        check_choice("convention", self.convention, _CONVENTIONS)
+        check_choice("taper", self.details.taper, get_args(Taper))
+        check_range("filters", self.filters, 2, 256)
+        for name in ("low", "high", "warp_low", "warp_high"):
+            check_range(f"{name} (in Hz)", getattr(self, name), 0, MAX_RATE / 2)
+        check_range("window (in seconds)", self.window, 0.002, 0.25)
+        check_range("hop (in seconds)", self.hop, 0.001, 0.25)
+        check_range("preemphasis", self.preemphasis, 0, 1)
+        check_range("warp", self.warp, 0.5, 2)
+        check_range("noise_floor (in dB under the speech)", self.noise_floor, 10, 120)
+
+    @property
+    def details(self) -> Details:
+        """The settings that the convention gives, unless they are set here."""
+        chosen = {name: getattr(self, name) for name in Details._fields}
+        chosen = {name: value for name, value in chosen.items() if value is not None}
+        return _CONVENTIONS[self.convention]._replace(**chosen)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fbank(MelAnalysis):
+    """The logarithms of the mel filters' outputs."""
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a frame's vector."""
+        return self.details.filters + self.energy
+
+
+@dataclass(frozen=True, kw_only=True)
+class CepstralAnalysis(MelAnalysis):
+    """What the analyses that end in cepstra share."""
+
+    cepstra: int = 13
+    """How many, counting C0 or the energy in its place."""
+    lifter: float = 22.0
+    """The length of the sine that evens out the sizes of the cepstra; 0 for none."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("cepstra (at most one a filter)", self.cepstra, 1, self.details.filters)
+        check_range("lifter", self.lifter, 0, 1000)
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a frame's vector."""
+        return self.cepstra
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mfcc(CepstralAnalysis):
+    """Mel-frequency cepstral coefficients (Davis and Mermelstein, 1980)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plp(CepstralAnalysis):
+    """Perceptual linear prediction (Hermansky, 1990), on mel filters as in HTK and Kaldi."""
+
+    order: int = 12
+    """Of the all-pole model."""
+    compression: float = 0.33
+    """The power that turns intensity into loudness."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("order (at most one a filter)", self.order, 1, self.details.filters)
+        check_range("compression", self.compression, 0.01, 1)
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Several analyses side by side. Shorter windows are centred in the longest."""
+
+    analyses: tuple[Mfcc | Fbank | Plp, ...]
+
+    def __post_init__(self) -> None:
+        check_range("the number of analyses", len(self.analyses), 1, 16)
+        if len({analysis.hop for analysis in self.analyses}) > 1:
+            raise SenoneError("joined analyses must have the same hop")
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a frame's vector."""
+        return sum(analysis.dimensions for analysis in self.analyses)
+
+
+Analysis = Mfcc | Fbank | Plp | Streams
+
+
+def parts_of(analysis: Analysis) -> tuple[Mfcc | Fbank | Plp, ...]:
+    """The single analyses that make up `analysis`."""
+    return analysis.analyses if isinstance(analysis, Streams) else (analysis,)
+
+
+def frame_samples(analysis: MelAnalysis, rate: int) -> tuple[int, int]:
+    """The window and the hop in whole samples, rounded down as Kaldi and HTK do."""
+    return int(analysis.window * rate + 1e-6), int(analysis.hop * rate + 1e-6)

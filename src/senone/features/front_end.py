@@ -1,0 +1,82 @@
+"""The front end: all that happens between the audio and the acoustic model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senone.corpus.utterance import Utterance
+from senone.features.analyser import analyser_for
+from senone.features.analysis import MAX_RATE, Analysis, Mfcc, frame_samples, parts_of
+from senone.features.extraction import MIN_RATE, Analysed, analyse_utterances, choose_rate
+from senone.features.frames import Frames
+from senone.features.mel import mel_filters
+from senone.features.normalise import Normalise
+from senone.features.source import Source
+from senone.features.steps import Deltas, Step, chain_dimensions, fit_chain, run_chain
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.settings import check_range
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """An analysis of the samples, and a chain of steps on its frames."""
+
+    analysis: Analysis = field(default_factory=Mfcc)
+    steps: tuple[Step, ...] = (Normalise(), Deltas())
+    rate: int | None = None
+    """All audio is resampled to it. Training chooses it from the corpus if it is None."""
+
+    def __post_init__(self) -> None:
+        chain_dimensions(self.steps, self.analysis.dimensions)
+        check_range("rate (in Hz)", self.rate, MIN_RATE, MAX_RATE)
+        if self.rate is not None:
+            for part in parts_of(self.analysis):
+                mel_filters(part, self.rate)  # refuses filters that do not fit the rate
+
+    @property
+    def dimensions(self) -> int:
+        """The length of the vectors after the last step."""
+        return chain_dimensions(self.steps, self.analysis.dimensions)
+
+    @property
+    def hop(self) -> Seconds:
+        """The true time between frames, which is a whole number of samples."""
+        return self._timing()[1]
+
+    def boundary_times(self, frame_indices: ArrayLike) -> Floats:
+        """The seconds from an utterance's start to midway between frames t - 1 and t's centres."""
+        window, hop = self._timing()
+        return np.asarray(frame_indices) * hop + (window - hop) / 2
+
+    def analyse(self, utterances: Sequence[Utterance]) -> Analysed:
+        """Read and analyse the utterances. The frames have not been through the steps."""
+        rate = self.rate or choose_rate(utterances)
+        return analyse_utterances(analyser_for(self.analysis, rate), utterances)
+
+    def fitted(self, frames: Frames) -> Self:
+        """This front end with the statistics of the analysed training `frames` in its steps."""
+        levelled = all(part.noise_floor is not None for part in parts_of(self.analysis))
+        return replace(self, steps=fit_chain(self.steps, self._source(frames), levelled=levelled))
+
+    def apply(self, frames: Frames) -> Frames:
+        """Analysed frames after all steps."""
+        return frames.with_values(run_chain(self.steps, self._source(frames)).read_all())
+
+    def sample(self, frames: Frames, rows: Ints) -> Floats:
+        """`apply(frames).values[rows]` for sorted `rows`, without holding the other rows."""
+        return run_chain(self.steps, self._source(frames)).read_rows(np.asarray(rows))
+
+    def _source(self, frames: Frames) -> Source:
+        rows = int(frames.offsets[-1])
+        if frames.values.shape != (rows, self.analysis.dimensions) or len(frames.speech) != rows:
+            raise ValueError(f"frames of shape {frames.values.shape} are not from this analysis")
+        return Source.of(frames)
+
+    def _timing(self) -> tuple[Seconds, Seconds]:
+        if self.rate is None:
+            raise ValueError("times depend on the sampling rate, and this front end has none yet")
+        window, hop = max(frame_samples(part, self.rate) for part in parts_of(self.analysis))
+        return window / self.rate, hop / self.rate
