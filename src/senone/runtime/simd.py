@@ -8,11 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from senone.runtime.arrays import Floats
 from senone.runtime.jit import jit_inline
 
 Vector = Any
@@ -181,3 +183,41 @@ def log(x: Vector) -> Vector:
     square = ratio * ratio
     series = splat(2.0) + square * (splat(2 / 3) + square * (splat(2 / 5) + square * splat(2 / 7)))
     return twos * splat(_LN2) + ratio * series
+
+
+@jit_inline
+def four_products(
+    left: Floats, at: int, row_step: int, step: int, right: Floats, lanes_at: int, count: int
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Four rows of a matrix times `LANES` columns of another: the core of our matrix products.
+
+    Row i of the left matrix is the `count` elements `at + i * row_step + k * step` of `left`.
+    The right matrix is `count` rows of the two-dimensional `right`, from element `lanes_at`.
+    """
+    first = second = third = fourth = splat(0.0)
+    for k in range(count):
+        lanes = load(right, lanes_at + k * right.shape[1])
+        column = at + k * step
+        first = first + load_splat(left, column) * lanes
+        second = second + load_splat(left, column + row_step) * lanes
+        third = third + load_splat(left, column + 2 * row_step) * lanes
+        fourth = fourth + load_splat(left, column + 3 * row_step) * lanes
+    return first, second, third, fourth
+
+
+@jit_inline
+def store_four(array: Floats, row: int, column: int, vectors: tuple[Vector, ...]) -> None:
+    """Write four vectors one below the other into a two-dimensional array."""
+    width = array.shape[1]
+    store(array, row * width + column, vectors[0])
+    store(array, (row + 1) * width + column, vectors[1])
+    store(array, (row + 2) * width + column, vectors[2])
+    store(array, (row + 3) * width + column, vectors[3])
+
+
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """A float32 matrix that starts on a cache line, with its rows padded to whole vectors."""
+    size = rows * (columns := -(-columns // LANES) * LANES)
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(rows, columns)

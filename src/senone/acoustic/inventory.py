@@ -1,0 +1,95 @@
+"""The units that a model knows, and the contexts in which their states occur."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from senone.acoustic.topology import PAUSE_TOPOLOGY, Topology
+from senone.lexicon import GARBAGE, PAUSE, unit_of
+from senone.runtime.arrays import Ints, expand_ranges, offsets_of
+from senone.runtime.errors import SenoneError
+
+PAUSE_UNIT, GARBAGE_UNIT, FIRST_PHONE = 0, 1, 2
+MOST_UNITS = 10_000
+
+# The columns of a table of contexts.
+LEFT, UNIT, RIGHT, POSITION, STATE = range(5)
+# A position in a word is a sum of these: 0 inside it, both in a word of one unit.
+WORD_START, WORD_END = 1, 2
+POSITIONS = 4
+
+
+class TopologyArcs(NamedTuple):
+    """The arcs of some HMMs. States are counted within each HMM."""
+
+    hmms: Ints
+    sources: Ints
+    targets: Ints
+    choices: Ints
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Unit names with their topologies. The pause and the garbage model come first."""
+
+    units: tuple[str, ...]
+    topologies: tuple[Topology, ...]
+
+    def __post_init__(self) -> None:
+        if self.units[:FIRST_PHONE] != (PAUSE, GARBAGE) or len(self.units) != len(self.topologies):
+            raise SenoneError("the units do not match their topologies")
+        if len(self.units) > MOST_UNITS:
+            raise SenoneError(f"{len(self.units):,} phones; the limit is {MOST_UNITS:,}")
+
+    @classmethod
+    def of_phones(cls, phones: Iterable[str], topology: Topology) -> Self:
+        """A unit of one shape for each phone. Phones that differ only in stress share one."""
+        names = sorted({unit_of(phone) for phone in phones} - {PAUSE, GARBAGE})
+        fillers = (PAUSE_TOPOLOGY, Topology.left_to_right(3))
+        return cls((PAUSE, GARBAGE, *names), (*fillers, *[topology] * len(names)))
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def number(self, phone: str) -> int | None:
+        """The unit that models a phone of a lexicon."""
+        return self._numbers.get(unit_of(phone))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {unit: number for number, unit in enumerate(self.units)}
+
+    @cached_property
+    def state_counts(self) -> Ints:
+        """(units,)"""
+        return np.array([topology.states for topology in self.topologies])
+
+    @cached_property
+    def most_choices(self) -> int:
+        """The largest number of arcs that leave a state."""
+        return max(len(targets) for shape in self.topologies for targets in shape.successors)
+
+    def state_contexts(self, hmms: Ints) -> Ints:
+        """(states, 5): a context for each state of `hmms`, which are (left, unit, right, position)."""
+        counts = self.state_counts[hmms[:, UNIT]]
+        owners, states = expand_ranges(np.zeros_like(counts), counts)
+        return np.column_stack([hmms[owners], states]).astype(np.int32)
+
+    def arcs(self, units: Ints, *, leaving: bool) -> TopologyArcs:
+        """The arcs that leave, or that stay inside, an HMM of each of `units`."""
+        chosen = [
+            [arc for arc in shape.arcs if (arc[1] == shape.states) == leaving]
+            for shape in self.topologies
+        ]
+        table = np.array([arc for arcs in chosen for arc in arcs], np.int32).reshape(-1, 3).T
+        offsets = offsets_of([len(arcs) for arcs in chosen])
+        hmms, rows = expand_ranges(offsets[units], offsets[units + 1])
+        return TopologyArcs(hmms, *(column[rows] for column in table))
+
+
+def as_neighbours(units: Ints) -> Ints:
+    """Units as the context of others: nothing is known of garbage, so it counts as a pause."""
+    return np.where(units == GARBAGE_UNIT, PAUSE_UNIT, units)

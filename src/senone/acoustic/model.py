@@ -1,0 +1,76 @@
+"""The acoustic model: units, their tying, their Gaussians and their transitions."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT, STATE, Inventory
+from senone.acoustic.mixtures import Mixtures
+from senone.acoustic.tree import LEAF, ContextTree, value_count
+from senone.runtime.arrays import Bools, Floats
+from senone.runtime.errors import SenoneError
+
+
+@dataclass(frozen=True, eq=False)
+class AcousticModel:
+    """HMMs whose states are tied into senones."""
+
+    inventory: Inventory
+    tree: ContextTree
+    mixtures: Mixtures
+    transitions: Floats
+    """(senones, most choices), float32: the log probability of each arc out of a state."""
+
+    def with_mixtures(self, mixtures: Mixtures) -> Self:
+        """The same HMMs with other Gaussians."""
+        return replace(self, mixtures=mixtures)
+
+    @property
+    def garbage_senone(self) -> int:
+        """The one senone of the garbage model."""
+        return int(self.tree.senones_of_unit(GARBAGE_UNIT)[0])
+
+    @property
+    def speech_senones(self) -> Bools:
+        """(senones,): false for those of the pause and of the garbage model."""
+        speech = np.ones(len(self.transitions), bool)
+        speech[self.tree.senones_of_unit(PAUSE_UNIT)] = speech[self.garbage_senone] = False
+        return speech
+
+    def check(self, dimensions: int) -> None:
+        """Refuse arrays that would send a kernel out of bounds. For models read from files."""
+        tree, mixtures, senones = self.tree, self.mixtures, len(self.transitions)
+        nodes, gaussians = len(tree.questions), len(mixtures.weights)
+        layout = [
+            (tree.roots, "i", (len(self.inventory), self.inventory.state_counts.max())),
+            (tree.questions, "i", (nodes,)),
+            (tree.children, "i", (nodes,)),
+            (tree.columns, "i", (len(tree.members),)),
+            (tree.members, "b", (len(tree.members), value_count(self.inventory))),
+            (mixtures.offsets, "i", (senones + 1,)),
+            (mixtures.weights, "f", (gaussians,)),
+            (mixtures.means, "f", (gaussians, dimensions)),
+            (mixtures.variances, "f", (gaussians, dimensions)),
+            (self.transitions, "f", (senones, self.inventory.most_choices)),
+        ]
+        if not all(
+            array.dtype.kind == kind and array.shape == shape and np.isfinite(array).all()
+            for array, kind, shape in layout
+        ):
+            raise SenoneError("an array of the acoustic model has the wrong shape or a NaN")
+        leaf = tree.questions == LEAF
+        in_range = [
+            (tree.roots >= 0) & (tree.roots < nodes),
+            leaf[tree.roots[[PAUSE_UNIT, GARBAGE_UNIT]].clip(0, nodes - 1)],
+            (tree.questions >= LEAF) & (tree.questions < len(tree.members)),
+            (tree.columns >= 0) & (tree.columns <= STATE),
+            tree.children > np.where(leaf, -1, np.arange(nodes)),
+            tree.children < np.where(leaf, senones, nodes - 1),
+            mixtures.offsets[[0, -1]] == [0, gaussians],
+            mixtures.sizes > 0,
+            mixtures.weights > 0,
+            mixtures.variances > 0,
+        ]
+        if not all(holds.all() for holds in in_range):
+            raise SenoneError("a value of the acoustic model is out of range")

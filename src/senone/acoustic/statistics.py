@@ -1,0 +1,200 @@
+"""Posteriors in, statistics out: the E step of every estimator of Gaussians and transforms."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic.posteriors import Posteriors
+from senone.acoustic.scoring import (
+    BLOCK,
+    GROUP,
+    Block,
+    Scorer,
+    load_frame,
+    new_block,
+    score_senone,
+    square_block,
+)
+from senone.runtime import simd
+from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.runtime.jit import jit_in_place
+from senone.runtime.parallel import run_shards, split_evenly
+
+_SHARD_ENTRIES = 30_000
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Weighted sums over frames, for each Gaussian. Those of two sets of frames add up."""
+
+    moments: Floats
+    """(gaussians, 2 · dimensions + 1), float64: sums of [x, x², 1]."""
+    log_likelihood: float = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
+
+    @property
+    def counts(self) -> Floats:
+        """(gaussians,)"""
+        return self.moments[:, -1]
+
+    @property
+    def sums(self) -> Floats:
+        """(gaussians, dimensions)"""
+        return self.moments[:, : self.moments.shape[1] // 2]
+
+    @property
+    def squares(self) -> Floats:
+        """(gaussians, dimensions)"""
+        return self.moments[:, self.moments.shape[1] // 2 : -1]
+
+
+def accumulate(
+    scorer: Scorer, frames: Floats, posteriors: Posteriors, summed: Floats | None = None
+) -> Statistics:
+    """Share each frame among the Gaussians of its senones, and sum it into their moments.
+
+    With `summed`, other features of the same frames, `frames` only decide the shares. That moves
+    a model into a new feature space in a single pass.
+    """
+    summed = frames if summed is None else summed
+    moments = np.zeros((scorer.sizes.sum(), 2 * summed.shape[1] + 1))
+    log_likelihoods = np.zeros(len(scorer.sizes))
+    gaussians = offsets_of(scorer.sizes)
+
+    def add(senones: range) -> None:
+        block = new_block(scorer)
+        terms = simd.aligned_zeros(BLOCK, moments.shape[1])
+        terms[:, moments.shape[1] - 1] = 1
+        room = (terms, simd.aligned_zeros(GROUP, terms.shape[1]), simd.aligned_zeros(1, BLOCK))
+        entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
+        span = (senones.start, senones.stop)
+        _accumulate(
+            scorer, block, frames, summed, entries, span, room, gaussians, moments, log_likelihoods
+        )
+
+    run_shards(add, split_evenly(np.diff(posteriors.offsets), _SHARD_ENTRIES))
+    return Statistics(moments, float(log_likelihoods.sum()))
+
+
+def class_moments(frames: Floats, posteriors: Posteriors) -> Floats:
+    """(classes, 2 · dimensions + 1): sums of [x, x², 1], where the "senones" are any classes."""
+    classes = len(posteriors.offsets) - 1
+    # Mixtures of one Gaussian take every frame whole, so all classes can share any one.
+    table = simd.aligned_zeros(GROUP, 2 * frames.shape[1] + 1)
+    anything = Scorer(
+        table, np.zeros(classes + 1, np.int64), np.ones(classes, np.int64), frames.shape[1]
+    )
+    return accumulate(anything, frames, posteriors).moments
+
+
+def expected_parameters(
+    scorer: Scorer, frames: Floats, posteriors: Posteriors
+) -> tuple[Floats, Floats]:
+    """For each entry, Σ γ μ / σ² and Σ γ / σ² over its senone's Gaussians; (entries, dimensions).
+
+    γ is the entry's weight times the Gaussian's share. Feature transforms need nothing else.
+    """
+    rows = simd.aligned_zeros(len(posteriors) + GROUP, scorer.table.shape[1])
+    entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
+    _expect(scorer, new_block(scorer), frames, entries, simd.aligned_zeros(1, BLOCK), rows)
+    rows, size = rows[: len(posteriors)], scorer.dimensions
+    return rows[:, :size], -2 * rows[:, size : 2 * size]
+
+
+@jit_in_place
+def _share_block(
+    scorer: Scorer,
+    block: Block,
+    frames: Floats,
+    entries: tuple[Ints, Ints, Floats],
+    senone: int,
+    start: int,
+    scores: Floats,
+) -> float:
+    """Leave γ of a block of one senone's entries in `block.shares`; return their log likelihood."""
+    offsets, rows, weights = entries
+    count = min(BLOCK, offsets[senone + 1] - start)
+    for column in range(count):
+        ahead = rows[min(start + column + BLOCK, len(rows) - 1)] * frames.shape[1]
+        for line in range(0, frames.shape[1] + 15, 16):
+            simd.prefetch(frames, ahead + line)
+        load_frame(block, column, frames, rows[start + column])
+    square_block(block)
+    score_senone(scorer, block, senone, scores, np.int64(0))
+    log_likelihood = 0.0
+    for column in range(count):
+        log_likelihood += weights[start + column] * scores[0, column]
+        block.totals[0, column] = weights[start + column] / block.totals[0, column]
+    for at in range(0, scorer.sizes[senone] * BLOCK, simd.LANES):
+        share = simd.load(block.shares, at)
+        # Shares too small to matter would end as denormal numbers, which are slow.
+        share = simd.maximum(share, simd.splat(1e-12))
+        simd.store(block.shares, at, share * simd.load(block.totals, at % BLOCK))
+    return log_likelihood
+
+
+@jit_in_place
+def _accumulate(
+    scorer: Scorer,
+    block: Block,
+    frames: Floats,
+    summed: Floats,
+    entries: tuple[Ints, Ints, Floats],
+    senones: tuple[int, int],
+    room: tuple[Floats, Floats, Floats],
+    gaussians: Ints,
+    moments: Floats,
+    log_likelihoods: Floats,
+) -> None:
+    offsets, rows, _ = entries
+    terms, products, scores = room
+    dimensions = summed.shape[1]
+    for senone in range(senones[0], senones[1]):
+        size = scorer.sizes[senone]
+        for start in range(offsets[senone], offsets[senone + 1], BLOCK):
+            log_likelihoods[senone] += _share_block(
+                scorer, block, frames, entries, senone, start, scores
+            )
+            count = min(BLOCK, offsets[senone + 1] - start)
+            for entry in range(count):
+                frame = summed[rows[start + entry]]
+                values, squares = terms[entry], terms[entry, dimensions:]
+                for dimension in range(dimensions):
+                    values[dimension] = frame[dimension]
+                    squares[dimension] = frame[dimension] * frame[dimension]
+            for first in range(0, size, GROUP):
+                for lane in range(0, terms.shape[1], simd.LANES):
+                    sums = simd.four_products(
+                        block.shares, first * BLOCK, BLOCK, 1, terms, lane, count
+                    )
+                    simd.store_four(products, 0, lane, sums)
+                for row in range(min(GROUP, size - first)):
+                    total = moments[gaussians[senone] + first + row]
+                    for column in range(len(total)):
+                        total[column] += products[row, column]
+
+
+@jit_in_place
+def _expect(
+    scorer: Scorer,
+    block: Block,
+    frames: Floats,
+    entries: tuple[Ints, Ints, Floats],
+    scores: Floats,
+    expected: Floats,
+) -> None:
+    offsets, width = entries[0], scorer.table.shape[1]
+    for senone in range(len(scorer.sizes)):
+        table_at, size = scorer.first_rows[senone] * width, scorer.sizes[senone]
+        for start in range(offsets[senone], offsets[senone + 1], BLOCK):
+            _share_block(scorer, block, frames, entries, senone, start, scores)
+            # The last four may run into the next senone's entries, which are written later.
+            for column in range(0, min(BLOCK, offsets[senone + 1] - start), 4):
+                for lane in range(0, width, simd.LANES):
+                    sums = simd.four_products(
+                        block.shares, column, 1, BLOCK, scorer.table, table_at + lane, size
+                    )
+                    simd.store_four(expected, start + column, lane, sums)

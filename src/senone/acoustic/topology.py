@@ -1,0 +1,49 @@
+"""The shape of a unit's HMM, as data."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from senone.runtime.errors import SenoneError
+
+MOST_STATES = 100
+
+
+@dataclass(frozen=True)
+class Topology:
+    """For each emitting state, the states that can follow it.
+
+    A unit is entered in state 0. The number `len(successors)` stands for leaving it.
+    """
+
+    successors: tuple[tuple[int, ...], ...]
+
+    def __post_init__(self) -> None:
+        reached = {0}
+        for state, targets in enumerate(self.successors):
+            if state in reached and len(set(targets)) == len(targets):
+                reached.update(targets)
+        if reached != set(range(self.states + 1)) or not 0 < self.states <= MOST_STATES:
+            raise SenoneError(f"the topology {self.successors} does not lead through its states")
+
+    @classmethod
+    def left_to_right(cls, states: int) -> Self:
+        """Each state repeats, or passes on to the next."""
+        return cls(tuple((state, state + 1) for state in range(states)))
+
+    @property
+    def states(self) -> int:
+        """The number of emitting states."""
+        return len(self.successors)
+
+    @property
+    def arcs(self) -> list[tuple[int, int, int]]:
+        """(source, target, choice), where the choice counts the arcs of one source."""
+        return [
+            (source, target, choice)
+            for source, targets in enumerate(self.successors)
+            for choice, target in enumerate(targets)
+        ]
+
+
+# Noises come in any order, so a pause can start over.
+PAUSE_TOPOLOGY = Topology(((0, 1), (1, 2), (2, 3, 0)))
