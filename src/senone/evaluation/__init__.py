@@ -1,0 +1,26 @@
+"""Error rates, boundary errors and the quality of confidences."""
+
+from senone.evaluation.boundaries import (
+    BoundaryErrors,
+    BoundaryScore,
+    score_boundaries,
+)
+from senone.evaluation.confidence import normalised_cross_entropy
+from senone.evaluation.edits import COSTS, Costs, match_sequences
+from senone.evaluation.errors import Counts, Pair, Score, score
+from senone.evaluation.pairing import are_alignments
+
+__all__ = [
+    "COSTS",
+    "BoundaryErrors",
+    "BoundaryScore",
+    "Costs",
+    "Counts",
+    "Pair",
+    "Score",
+    "are_alignments",
+    "match_sequences",
+    "normalised_cross_entropy",
+    "score",
+    "score_boundaries",
+]

@@ -1,8 +1,12 @@
 """Labels with times: what recognition and alignment produce."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from senone.runtime.arrays import Seconds
+
+LEVELS = ("words", "phones", "states")
+"""The attributes of an `Alignment`. The labels of each are the parts of the one before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,3 +57,13 @@ class Alignment:
     def phones(self) -> tuple[Interval, ...]:
         """The phones of all words."""
         return tuple(phone for word in self.words for phone in word.phones)
+
+    @property
+    def states(self) -> tuple[Interval, ...]:
+        """The states of all phones."""
+        return tuple(state for word in self.words for phone in word.parts for state in phone.parts)
+
+
+def has_confidences(words: Iterable[Interval]) -> bool:
+    """Whether every word's score can be a probability."""
+    return all(word.score is not None and 0 <= word.score <= 1 for word in words)

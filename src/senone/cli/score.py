@@ -1,0 +1,135 @@
+"""`senone score`: error rates of a transcription, or boundary errors of an alignment."""
+
+import json
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from senone.cli.common import PATH, finish
+
+if TYPE_CHECKING:
+    from senone.evaluation import BoundaryScore, Counts, Pair, Score
+
+_PAIRS_IN_ROW = 12
+
+
+@click.command("score")
+@click.argument("reference", metavar="REF", type=PATH)
+@click.argument("hypothesis", metavar="HYP", type=PATH)
+@click.option(
+    "--measure",
+    type=click.Choice(["errors", "boundaries"]),
+    help="What to score.  [default: boundaries if REF and HYP are both alignments]",
+)
+@click.option(
+    "--costs",
+    type=click.Choice(["kaldi", "sclite", "hresults"], case_sensitive=False),
+    default="kaldi",
+    show_default=True,
+    help="Whose edit costs align the words.",
+)
+@click.option("--by-speaker", is_flag=True, help="Add a row for each speaker.")
+@click.option("--pairs", is_flag=True, help="Show the aligned words of each utterance.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(
+    reference: Path,
+    hypothesis: Path,
+    measure: str | None,
+    costs: str,
+    by_speaker: bool,
+    pairs: bool,
+    as_json: bool,
+) -> None:
+    """Score recognised words, or aligned times, against a reference.
+
+    For error rates, REF is a corpus or a transcript file and HYP is the output of transcribe.
+    For boundaries, both are files or folders of TextGrid, JSON, or TIMIT's .wrd and .phn.
+    """
+    from senone.evaluation import are_alignments, score, score_boundaries
+
+    if not measure and not (by_speaker or pairs) and are_alignments(hypothesis, reference):
+        measure = "boundaries"
+    result: Score | BoundaryScore
+    details: dict[str, Any] = {}
+    if measure == "boundaries":
+        if by_speaker or pairs:
+            raise click.UsageError("--by-speaker and --pairs go with --measure errors")
+        result = score_boundaries(reference, hypothesis)
+        lines = _boundary_report(result)
+    else:
+        result = score(reference, hypothesis, costs)
+        lines = _error_report(result, by_speaker, pairs)
+        details = {"costs": costs} | ({"pairs": result.pairs} if pairs else {})
+    if as_json:
+        details["problems"] = [asdict(problem) for problem in result.problems]
+        click.echo(json.dumps(result.to_json() | details, ensure_ascii=False))
+    else:
+        click.echo("\n".join(lines))
+    finish(result.problems)
+
+
+def _error_report(score: "Score", by_speaker: bool, pairs: bool) -> Iterator[str]:
+    for id, aligned in score.pairs.items() if pairs else ():
+        yield from (id, *_pair_rows(aligned), "")
+    if by_speaker:
+        header = ["Speaker", "Utterances", "Words", "Sub", "Del", "Ins", "WER", "SER", "LER"]
+        rows = [[name, *_figures(counts)] for name, counts in score.speakers.items()]
+        yield from (*_table([header, *rows]), "")
+    yield (
+        f"WER {score.wer:.2f}%  ({score.errors} of {score.words} words: {score.substitutions} "
+        f"substituted, {score.deletions} deleted, {score.insertions} inserted)"
+    )
+    yield f"SER {score.ser:.2f}%  ({score.wrong_utterances} of {score.utterances} utterances)"
+    yield f"LER {score.ler:.2f}%  ({score.letter_errors} of {score.letters} letters)"
+    yield f"Correct {score.correct:.2f}%, accuracy {score.accuracy:.2f}%"
+    if score.nce is not None:
+        yield f"Normalised cross entropy of confidences {score.nce:.3f}"
+
+
+def _figures(counts: "Counts") -> list[str]:
+    sizes = (counts.utterances, counts.words)
+    edits = (counts.substitutions, counts.deletions, counts.insertions)
+    return [*map(str, sizes + edits), *(f"{r:.2f}" for r in (counts.wer, counts.ser, counts.ler))]
+
+
+def _pair_rows(pairs: Sequence["Pair"]) -> Iterator[str]:
+    for first in range(0, len(pairs), _PAIRS_IN_ROW):
+        part = pairs[first : first + _PAIRS_IN_ROW]
+        rows = [
+            ["  REF", *(pair.reference or "***" for pair in part)],
+            ["  HYP", *(pair.hypothesis or "***" for pair in part)],
+            ["", *(pair.edit.replace("C", "") for pair in part)],
+        ]
+        yield from filter(None, _table(rows, figures=False))
+
+
+def _boundary_report(score: "BoundaryScore") -> Iterator[str]:
+    rows = []
+    for level, errors in (("Words", score.words), ("Phones", score.phones)):
+        if errors:
+            header = ["", "Labels", "Found", *(f"{ms} ms" for ms in errors.within), "Mean error"]
+            shares = (f"{share:.1f}%" for share in errors.within.values())
+            mean = "-" if errors.mean_error is None else f"{errors.mean_error:.1f} ms"
+            rows.append([level, str(errors.labels), str(errors.found), *shares, mean])
+    yield from _table([header, *rows])
+
+
+def _table(rows: Sequence[Sequence[str]], figures: bool = True) -> Iterator[str]:
+    """Rows in columns. Figures, which follow the first column, are set to the right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - _width(cell))
+            cells.append(padding + cell if figures and column else cell + padding)
+        yield "  ".join(cells).rstrip()
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns: none for a combining mark, two for a wide letter."""
+    visible = [c for c in text if unicodedata.category(c) not in ("Mn", "Cf")]
+    return len(visible) + sum(unicodedata.east_asian_width(c) in "WF" for c in visible)

@@ -1,0 +1,53 @@
+"""What the line-based formats share: numbered lines, numbers, and faults that name their line."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from senone.labels.intervals import Alignment, Interval
+
+
+class LineError(ValueError):
+    """A line that does not follow its format."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+
+
+def numbered_lines(text: str, comment: str | None = None) -> Iterator[tuple[int, str]]:
+    """The stripped lines that are neither blank nor comments, counted from 1."""
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not (comment and line.startswith(comment)):
+            yield number, line
+
+
+@contextmanager
+def expecting(line: int, form: str) -> Iterator[None]:
+    """Report a failure to unpack or convert fields as a line that lacks the `form`."""
+    try:
+        yield
+    except (ValueError, OverflowError) as error:
+        raise LineError(line, f"expected {form}") from error
+
+
+def finite(field: str | float) -> float:
+    """A time or a score. Unlike `float`, this refuses NaN and infinity."""
+    if not math.isfinite(value := float(field)):
+        raise ValueError(f"{field} is not a finite number")
+    return value
+
+
+def one_field(name: str) -> str:
+    """A name as one field of a line that white space divides."""
+    return "_".join(name.split())
+
+
+def untimed(labels: Iterable[str]) -> tuple[Interval, ...]:
+    """Words from a format without times. All their times are 0."""
+    return tuple(Interval(label, 0.0, 0.0) for label in labels)
+
+
+def spanning(id: str, words: Iterable[Interval], recording: str = "") -> Alignment:
+    """The utterance that runs from the start of its recording to the end of its last word."""
+    words = tuple(words)
+    return Alignment(id, words, 0.0, max((word.end for word in words), default=0.0), recording)

@@ -1,0 +1,128 @@
+"""Choosing the format: a file of many utterances by its extension, a recording's by name."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from senone.labels import ctm, records, subtitles, transcripts
+from senone.labels.durations import format_durations
+from senone.labels.intervals import Alignment
+from senone.labels.textgrid import format_textgrid
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, read_text, write_text
+
+RECORDING_EXTENSIONS = {
+    "textgrid": ".TextGrid",
+    "ctm": ".ctm",
+    "phone-ctm": ".phones.ctm",
+    "json": ".json",
+    "csv": ".csv",
+    "srt": ".srt",
+    "durations": ".dur",
+}
+"""The formats of `write_recording`."""
+
+_FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
+    "text": transcripts.format_text,
+    "trn": transcripts.format_trn,
+    "mlf": transcripts.format_mlf,
+    "ctm": ctm.format_ctm,
+    "phone-ctm": partial(ctm.format_ctm, level="phones"),
+    "json": records.format_json,
+    "csv": records.format_csv,
+    "srt": subtitles.format_srt,
+}
+_PARSERS: dict[str, Callable[[str], Iterator[tuple[int, Alignment]]]] = {
+    "text": transcripts.parse_text,
+    "trn": transcripts.parse_trn,
+    "mlf": transcripts.parse_mlf,
+    "ctm": ctm.parse_ctm,
+    "json": records.parse_json,
+    "csv": records.parse_csv,
+    "srt": subtitles.parse_srt,
+}
+
+
+def format_of(path: PathLike) -> str:
+    """The format that the extension of `path` names; Kaldi's `text` if it names none."""
+    extension = Path(path).suffix.lower().removeprefix(".")
+    return extension if extension in _PARSERS else "text"
+
+
+def check_format(format: str, recordings: Iterable[str]) -> None:
+    """Refuse a format that cannot hold utterances of these recordings. Call it before the work."""
+    if format not in _FORMATTERS:
+        raise SenoneError(f"no format is called {format}; choose from {', '.join(_FORMATTERS)}")
+    if format == "srt" and (count := len(set(recordings))) > 1:
+        raise SenoneError(
+            f"subtitles are for one recording, and there are {count}; "
+            "give one at a time, or choose another format"
+        )
+
+
+def format_alignments(alignments: Iterable[Alignment], format: str = "text") -> str:
+    """The content of a file in `format`: text, trn, mlf, ctm, phone-ctm, json, csv or srt."""
+    alignments = list(alignments)
+    check_format(format, (alignment.recording for alignment in alignments))
+    return _FORMATTERS[format](alignments)
+
+
+def write_alignments(path: PathLike, alignments: Iterable[Alignment]) -> None:
+    """Write utterances to one file, atomically, in the format that its extension names."""
+    write_text(path, format_alignments(alignments, format_of(path)))
+
+
+def write_recording(
+    path: PathLike,
+    alignments: Iterable[Alignment],
+    duration: Seconds,
+    format: str,
+    *,
+    hop: Seconds | None = None,
+    source: PathLike | None = None,
+    by_speaker: bool = False,
+) -> None:
+    """Write all utterances of one recording, atomically, in one of `RECORDING_EXTENSIONS`.
+
+    `hop` is the frame step for durations. For a TextGrid, the tiers of the TextGrid `source`
+    are kept, and `by_speaker` puts the speaker in the tiers' names even if there is only one.
+    """
+    alignments = sorted(alignments, key=lambda alignment: alignment.start)
+    if format == "textgrid":
+        text = format_textgrid(alignments, duration, source, by_speaker)
+    elif format == "json":
+        text = records.format_json(alignments, duration)
+    elif format == "durations":
+        try:
+            text = format_durations(alignments, duration, hop)
+        except ValueError as error:
+            raise SenoneError(f"cannot write {path}: {error}") from error
+    else:
+        text = format_alignments(alignments, format)
+    write_text(path, text)
+
+
+def read_alignments(path: PathLike) -> list[Alignment]:
+    """The utterances of a file in any format of `write_alignments`.
+
+    Words have times of 0 where the format has none. CTM and SRT know only recordings, so each
+    recording comes as one utterance; that of an SRT file has an empty id.
+    """
+    text, format = read_text(path), format_of(path)
+    if format == "text" and transcripts.is_trn(text):
+        format = "trn"
+    alignments: dict[str, Alignment] = {}
+    try:
+        for line, alignment in _PARSERS[format](text):
+            if alignments.setdefault(alignment.id, alignment) is not alignment:
+                place = f"line {line}: " if line else ""
+                raise ValueError(f"{place}the id {alignment.id} comes twice; keep one of them")
+    except ValueError as error:
+        raise SenoneError(f"{path}, {error}") from error
+    return list(alignments.values())
+
+
+def read_hypotheses(path: PathLike) -> dict[str, str]:
+    """The text of each utterance of `read_alignments`, by id. Subtitles take their file's name."""
+    return {a.id or Path(path).stem: a.text for a in read_alignments(path)}

@@ -1,0 +1,130 @@
+"""JSON and CSV, which hold all that an alignment does: words, phones, states, scores and doubts."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from senone.labels.fields import LineError, expecting, finite, spanning
+from senone.labels.intervals import LEVELS, Alignment, Interval
+from senone.runtime.arrays import Seconds
+
+_COLUMNS = ("recording", "utterance", "speaker", "tier", "label", "start", "end", "score")
+# What a spreadsheet would compute. Apostrophes that are already there get one more.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def format_json(alignments: Sequence[Alignment], duration: Seconds | None = None) -> str:
+    """One object, with a line for each utterance."""
+    records = (
+        {"id": a.id, "recording": a.recording, "speaker": a.speaker, "text": a.text}
+        | _timing(a)
+        | {"words": [_record(word, 0) for word in a.words]}
+        | ({"doubts": [_record(doubt, 0) for doubt in a.doubts]} if a.doubts else {})
+        for a in alignments
+    )
+    lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
+    length = "" if duration is None else f'"duration": {float(duration)}, '
+    return f'{{{length}"utterances": [\n{lines}\n]}}\n'
+
+
+def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
+    """The utterances that `format_json` wrote. JSON gives no line numbers, so those are 0."""
+    try:
+        for record in json.loads(text)["utterances"]:
+            words, doubts = _intervals(record["words"], 0), _intervals(record.get("doubts", ()), 0)
+            start, end, score = _read_timing(record)
+            names = (str(record.get(key, "")) for key in ("recording", "speaker"))
+            alignment = Alignment(str(record["id"]), words, start, end, next(names), next(names))
+            yield 0, replace(alignment, score=score, doubts=doubts)
+    except json.JSONDecodeError as error:
+        raise LineError(error.lineno, f"not JSON ({error.msg})") from error
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(
+            'not in the form {"utterances": [{"id", "start", "end", "words": '
+            '[{"label", "start", "end"}, ...]}, ...]}'
+        ) from error
+
+
+def format_csv(alignments: Sequence[Alignment]) -> str:
+    """A row for each utterance, followed by rows for its words, phones, states and doubts."""
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    for a in alignments:
+        names = [_as_text(name) for name in (a.recording, a.id, a.speaker)]
+        writer.writerow([*names, "utterances", _as_text(a.text), *_timing(a).values()])
+        for tier in (*LEVELS, "doubts"):
+            writer.writerows(
+                [*names, tier, _as_text(label.label), *_timing(label).values()]
+                for label in getattr(a, tier)
+            )
+    return table.getvalue()
+
+
+def parse_csv(text: str) -> Iterator[tuple[int, Alignment]]:
+    """The utterances and words that `format_csv` wrote."""
+    utterances: list[tuple[int, Alignment, list[Interval]]] = []
+    for number, row in _rows(text):
+        with expecting(number, f"the fields {','.join(_COLUMNS)}, with numbers such as 1.25"):
+            recording, id, speaker, tier, label = map(_from_text, row[:5])
+            start, end, score = row[5:]
+            word = Interval(label, finite(start), finite(end), finite(score) if score else None)
+        if tier == "utterances" or not utterances or utterances[-1][1].id != id:
+            utterances.append((number, replace(spanning(id, (), recording), speaker=speaker), []))
+        if tier == "words":
+            utterances[-1][2].append(word)
+    for number, utterance, words in utterances:
+        yield (
+            number,
+            replace(spanning(utterance.id, words, utterance.recording), speaker=utterance.speaker),
+        )
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows below the header, with their line numbers."""
+    reader = csv.reader(io.StringIO(text, newline=None))
+    rows = (row for row in reader if any(map(str.strip, row)))
+    try:
+        if tuple(name.strip().lower() for name in next(rows, [])) != _COLUMNS:
+            raise LineError(max(reader.line_num, 1), f"expected the header {','.join(_COLUMNS)}")
+        yield from ((reader.line_num, row) for row in rows)
+    except csv.Error as error:
+        raise LineError(reader.line_num, f"{error}; look for a stray quote") from error
+
+
+def _as_text(cell: str) -> str:
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def _from_text(cell: str) -> str:
+    return cell.strip().removeprefix("'") if _FORMULA.match(cell.strip()) else cell.strip()
+
+
+def _timing(span: Interval | Alignment) -> dict[str, float | None]:
+    known = span.score is not None and abs(span.score) < float("inf")
+    score = round(float(span.score or 0), 4) if known else None
+    return {"start": round(float(span.start), 6), "end": round(float(span.end), 6), "score": score}
+
+
+def _read_timing(record: dict[str, Any]) -> tuple[Seconds, Seconds, float | None]:
+    start, end, score = finite(record["start"]), finite(record["end"]), record.get("score")
+    return start, end, None if score is None else finite(score)
+
+
+def _record(interval: Interval, level: int) -> dict[str, Any]:
+    record: dict[str, Any] = {"label": interval.label, **_timing(interval)}
+    if interval.parts:
+        record[LEVELS[level + 1]] = [_record(part, level + 1) for part in interval.parts]
+    return record
+
+
+def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval, ...]:
+    below = LEVELS[level + 1] if level + 1 < len(LEVELS) else ""
+    return tuple(
+        Interval(str(r["label"]), *_read_timing(r), _intervals(r.get(below, ()), level + 1))
+        for r in records
+    )

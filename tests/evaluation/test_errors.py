@@ -1,0 +1,171 @@
+import math
+import random
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import kaldialign
+import numpy as np
+import pytest
+
+from senone.corpus import Corpus, Utterance
+from senone.evaluation import COSTS, edits, match_sequences, normalised_cross_entropy, score
+from senone.labels import Alignment, Interval, write_alignments
+from senone.runtime.errors import SenoneError
+
+needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs sctk")
+
+
+def random_texts(seed, count=300):
+    rng = random.Random(seed)
+    return {f"s_{i}": " ".join(rng.choices("abcd", k=rng.randint(0, 14))) for i in range(count)}
+
+
+def counts(result):
+    edits = {id: [pair.edit for pair in pairs] for id, pairs in result.pairs.items()}
+    return {id.lower(): tuple(map(made.count, "CSDI")) for id, made in edits.items()}
+
+
+def sclite(reference, hypothesis):
+    sides = ["-r", reference, "trn", "-h", hypothesis, "trn"]
+    command = ["sctk", "sclite", *sides, "-i", "wsj", "-e", "utf-8", "-o", "pra", "stdout"]
+    report = subprocess.run(command, capture_output=True, check=True).stdout.decode(
+        errors="replace"
+    )
+    found = re.findall(r"id: \((\S+)\)\s+Scores: \(#C #S #D #I\) ([\d ]+)", report)
+    return {id: tuple(map(int, numbers.split())) for id, numbers in found}
+
+
+def test_a_case_worked_by_hand():
+    reference = {"ann-1": "the cat sat on the mat", "ann-2": "yes", "bob-1": "go on"}
+    result = score(reference, {"ann-1": "cat sat in the mat now", "ann-2": "yes", "bob-1": "go"})
+    assert (result.words, result.substitutions, result.deletions, result.insertions) == (9, 1, 2, 1)
+    assert (result.wer, result.ser) == pytest.approx((400 / 9, 200 / 3))
+    assert (result.correct, result.accuracy) == pytest.approx((600 / 9, 500 / 9))
+    assert (result.letters, result.letter_errors) == (30, 12)
+    assert {name: c.wer for name, c in result.speakers.items()} == {"ann": 300 / 7, "bob": 50}
+    assert result.pairs["bob-1"] == (("go", "go", "C"), ("on", None, "D"))
+    assert result.nce is None and not result.problems
+
+
+@pytest.mark.parametrize("block_cells", [1, 1 << 18])
+def test_kaldis_counts_and_pairs(monkeypatch, block_cells):
+    monkeypatch.setattr(edits, "_BLOCK_CELLS", block_cells)
+    reference, hypothesis = random_texts(1), random_texts(2)
+    result = score(reference, hypothesis)
+    for id, (_, *made) in counts(result).items():
+        sides = reference[id].split(), hypothesis[id].split()
+        pairs = [(said or "*", heard or "*") for said, heard, _ in result.pairs[id]]
+        assert pairs == kaldialign.align(*sides, "*")
+        if sides[0]:
+            assert made == [kaldialign.edit_distance(*sides)[k] for k in ("sub", "del", "ins")]
+
+
+@needs_sclite
+def test_sclites_counts_on_random_ties(tmp_path):
+    for seed, name in enumerate(("r.trn", "h.trn")):
+        lines = (f"{text} ({id})\n" for id, text in random_texts(seed, 1000).items())
+        (tmp_path / name).write_text("".join(lines))
+    paths = tmp_path / "r.trn", tmp_path / "h.trn"
+    assert counts(score(*paths, "sclite")) == sclite(*paths)
+
+
+@needs_sclite
+@pytest.mark.parametrize(("name", "plain"), [("csrnab.{}", 45), ("tests.{}", 8)])
+def test_sclites_counts_on_its_own_files(shared, name, plain):
+    paths = [shared / "formats/sclite" / name.format(side) for side in ("ref", "hyp")]
+    result = score(*paths, "sclite")
+    ours = {id: made for id, made in counts(result).items() if not id.startswith("od")}
+    assert len(ours) == plain and ours.items() <= sclite(*paths).items()
+    assert all("alternative" in problem.reason for problem in result.problems)
+
+
+def test_hresults_costs_find_the_cheapest_path():
+    def cheapest(a, b):
+        row = [7 * j for j in range(len(b) + 1)]
+        for x in a:
+            above, row = row, [row[0] + 7]
+            for j, y in enumerate(b):
+                row.append(min(above[j] + 10 * (x != y), above[j + 1] + 7, row[j] + 7))
+        return row[-1]
+
+    reference, hypothesis = random_texts(3), random_texts(4)
+    for id, (_, s, d, i) in counts(score(reference, hypothesis, COSTS["hresults"])).items():
+        assert 10 * s + 7 * (d + i) == cheapest(reference[id].split(), hypothesis[id].split())
+
+
+@pytest.mark.parametrize("sizes", [(0, 0), (0, 3), (3, 0), (7, 9), (3000, 2500)])
+def test_match_sequences_is_whole_and_shortest(sizes):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-2, 6, size) for size in sizes)
+    pairs = match_sequences(a, b)
+    for column, size in zip(pairs.T, sizes, strict=True):
+        assert column[column >= 0].tolist() == list(range(size))
+    made = sum(i < 0 or j < 0 or a[i] != b[j] for i, j in pairs)
+    assert made == (kaldialign.edit_distance(a, b)["total"] if len(a) else len(b))
+
+
+@pytest.mark.parametrize(
+    ("said", "heard"),
+    [
+        ('"Well," she said -- don’t.', "WELL SHE SAID DON'T"),
+        ("cafe\u0301", "Café"),
+        ("'Go home' he said", "go home he said"),
+        ("the funds’, he said", "THE FUNDS' HE SAID"),
+        ("KIZ İYİ", "kız iyi"),
+    ],
+)
+def test_spelling_makes_no_error(said, heard):
+    result = score({"u": said}, {"u": heard})
+    assert result.wer == result.ler == 0
+
+
+def test_an_apostrophe_can_be_part_of_a_word():
+    assert score({"u": "the funds' fall"}, {"u": "the funds fall"}).substitutions == 1
+
+
+def test_missing_and_stray_utterances_are_listed():
+    result = score({"a": "x y", "b": "z", "c": "w"}, {"B": "z", "c": "", "d": "x"})
+    assert (result.deletions, result.insertions) == (3, 0)
+    assert {problem.subject for problem in result.problems} == {"a", "d"}
+
+
+def test_refusals():
+    with pytest.raises(SenoneError, match="no words"):
+        score({"a": ""}, {"a": "x"})
+    with pytest.raises(SenoneError, match="100,001 labels"):
+        score({"a": "x " * 100_001}, {"a": "y"})
+    with pytest.raises(SenoneError, match="choose from"):
+        score({"a": "x"}, {"a": "x"}, "htk")
+
+
+@pytest.mark.parametrize("name", ["h.ctm", "h.srt", "h.json", "h.csv", "h.mlf", "h.trn", "h"])
+def test_segments_of_a_recording_in_every_format(tmp_path, name):
+    spans = {"u1": (0, 2, "a b"), "u2": (2, 4, "c"), "u3": (6, 8, "d e")}
+    corpus = Corpus(
+        tuple(Utterance(u, "s", Path(), "talk", text, a, b) for u, (a, b, text) in spans.items())
+    )
+    first = (Interval("a", 0, 1, 0.9), Interval("x", 1, 2.05, 0.2))
+    last = (Interval("d", 5.5, 6.1, 0.8), Interval("e", 6.1, 7, 0.9))
+    heard = zip(spans.items(), (first, (), last), strict=True)
+    write_alignments(tmp_path / name, [Alignment(u, w, *s[:2], "talk") for (u, s), w in heard])
+    result = score(corpus, tmp_path / name)
+    assert counts(result) == {"u1": (1, 1, 0, 0), "u2": (0, 0, 1, 0), "u3": (2, 0, 0, 0)}
+    assert not result.problems
+    if name in ("h.ctm", "h.json", "h.csv"):
+        expected = 1 - math.log(0.9 * 0.8 * 0.8 * 0.9) / math.log(0.75**3 * 0.25)
+        assert result.nce == pytest.approx(expected)
+    if name in ("h.json", "h.csv"):
+        (tmp_path / "r.ctm").write_text(
+            "".join(f"talk 1 {t} 1 {w}\n" for t, w in enumerate("axde"))
+        )
+        assert score(tmp_path / "r.ctm", tmp_path / name).wer == 0
+
+
+def test_cross_entropy_at_its_landmarks():
+    right = [True, True, True, False]
+    assert normalised_cross_entropy([1, 1, 1, 0], right) == pytest.approx(1, abs=1e-5)
+    assert normalised_cross_entropy([0.75] * 4, right) == pytest.approx(0)
+    assert -10 < normalised_cross_entropy([1] * 4, right) < 0
+    assert normalised_cross_entropy([0.5], [True]) is None
