@@ -48,7 +48,7 @@ def _predictive_cepstra(analysis: Plp, outputs: Floats, centres: Floats) -> Floa
     """(cepstra, frames) of an all-pole model of the loudness spectrum. C0 is its log gain."""
     square = centres[:, None] ** 2
     equal_loudness = (square / (square + 1.6e5)) ** 2 * (square + 1.44e6) / (square + 9.61e6)
-    loudness = (outputs * equal_loudness) ** analysis.compression
+    loudness = (outputs * equal_loudness.astype(np.float32)) ** analysis.compression
     # The first and last filters stand in for 0 Hz and for half the rate.
     spectra = np.eye(len(centres))[[0, *range(len(centres)), -1]]
     autocorrelation = np.fft.irfft(spectra, axis=0)[: analysis.order + 1] @ loudness
@@ -57,8 +57,8 @@ def _predictive_cepstra(analysis: Plp, outputs: Floats, centres: Floats) -> Floa
     cepstra = np.empty((analysis.cepstra, len(error)))
     cepstra[0] = np.log(error)
     for n in range(1, analysis.cepstra):
-        earlier = np.arange(1, n) @ (cepstra[1:n] * polynomial[n - 1 : 0 : -1])
-        cepstra[n] = -polynomial[n] - earlier / n
+        earlier = (np.arange(1, n) / n) @ (cepstra[1:n] * polynomial[n - 1 : 0 : -1])
+        cepstra[n] = -polynomial[n] - earlier
     return cepstra
 
 
@@ -67,7 +67,7 @@ def _levinson_durbin(autocorrelation: Floats) -> tuple[Floats, Floats]:
     polynomial = np.zeros_like(autocorrelation)
     polynomial[0], error = 1, autocorrelation[0]
     for n in range(1, len(polynomial)):
-        reflection = -(polynomial[:n] * autocorrelation[n:0:-1]).sum(axis=0) / error
+        reflection = -np.einsum("kt,kt->t", polynomial[:n], autocorrelation[n:0:-1]) / error
         polynomial[1 : n + 1] += reflection * polynomial[n - 1 :: -1]
         error = error * np.maximum(1 - reflection**2, 1e-5)
     return polynomial, error

@@ -1,6 +1,6 @@
 """Samples to mel filter outputs in one kernel: window, Fourier transform, power and filters.
 
-Each SIMD lane holds another frame. The transform is then the textbook's radix-2 one with vectors
+Each SIMD lane holds another frame. The transform is then the textbook's radix-4 one with vectors
 in place of numbers, and a batch of frames stays in the cache from samples to filter outputs.
 """
 
@@ -13,7 +13,9 @@ from senone.features.mel import mel_filters
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.jit import jit_in_place, jit_inline
-from senone.runtime.simd import LANES
+from senone.runtime.simd import LANES, Vector
+
+Complex = tuple[Vector, Vector]
 
 FULL_SCALE = 32768.0
 """Kaldi and HTK measure samples in the units of 16-bit audio."""
@@ -28,16 +30,16 @@ class FilterBank:
         details, weights = analysis.details, self.filters.weights
         bins = weights.shape[1]
         # A real transform of 2 * bins samples is a complex one of pairs of samples.
-        self._slots = (2 * _bit_reversed(bins)[:, None] + [0, 1]).ravel() * LANES
+        slots = (2 * _bit_reversed(bins)[:, None] + [0, 1]).ravel() * LANES
         # `_gather` leaves room beside each sample for its places in the next few frames.
         self._width = LANES + -(-self.window // self.hop)
         later, row = np.divmod(np.arange(self.window), self.hop)
         used = weights > 0
-        turns = np.exp(-1j * np.pi * np.arange(bins) / bins).astype(np.complex64)
+        turns = np.exp(-1j * np.pi * np.arange(2 * bins) / bins).astype(np.complex64)
         self._tables = (
             row * self._width + later,
             (FULL_SCALE * _taper(details.taper, self.window)).astype(np.float32),
-            self._slots,
+            slots,
             np.array(list(_butterflies(0, bins, bins))) * [2 * LANES, 2 * LANES, 2],
             turns.view(np.float32),
             weights,
@@ -50,15 +52,16 @@ class FilterBank:
         filters, bins = self.filters.weights.shape
         out = np.empty((filters + 1, -(-frames // LANES) * LANES), np.float32)
         work = _aligned(self.hop, self._width), _aligned(2 * bins, LANES), _aligned(bins, LANES)
+        work[0].fill(0)
         samples = np.ascontiguousarray(samples, np.float32)
         _filter_outputs(samples, *self._tables, *self._settings, *work, out)
         return out[:, :frames]
 
 
 def _taper(name: Taper, length: int) -> Floats:
-    if name == "povey":
-        return np.hanning(length) ** 0.85
-    return {"hamming": np.hamming, "hann": np.hanning, "rectangular": np.ones}[name](length)  # type: ignore[operator]
+    if name == "hamming":
+        return np.hamming(length)
+    return np.hanning(length) ** {"hann": 1, "povey": 0.85, "rectangular": 0}[name]
 
 
 def _bit_reversed(size: int) -> Ints:
@@ -66,11 +69,11 @@ def _bit_reversed(size: int) -> Ints:
 
 
 def _butterflies(start: int, size: int, bins: int) -> Iterator[tuple[int, int, int]]:
-    """Cooley and Tukey's steps as (upper, lower, turn), depth first so as to stay in the cache."""
-    if half := size // 2:
-        yield from _butterflies(start, half, bins)
-        yield from _butterflies(start + half, half, bins)
-        yield from ((start + k, start + half + k, k * bins // half) for k in range(half))
+    """Cooley and Tukey's steps as (first, stride, turn), depth first so as to stay in the cache."""
+    if stride := size // 4:
+        for quarter in range(start, start + size, stride):
+            yield from _butterflies(quarter, stride, bins)
+        yield from ((start + k, stride, k * 2 * bins // size) for k in range(stride))
 
 
 def _aligned(rows: int, columns: int) -> Floats:
@@ -116,12 +119,11 @@ def _filter_outputs(
 def _gather(samples: Floats, first: int, batch: Floats) -> None:
     """Put each hop from frame `first` on in a column: frames that overlap share the copy."""
     hop, width = batch.shape
-    for column in range(width):
-        part = samples[(first + column) * hop : (first + column + 1) * hop]
-        for row in range(len(part)):
-            batch[row, column] = part[row]
-        for row in range(len(part), hop):
-            batch[row, column] = 0.0
+    rest = samples[first * hop :]
+    for row in range(hop):
+        # Past the end the last batch keeps old samples, in lanes that no one reads.
+        for column in range(min(width, (len(rest) - row + hop - 1) // hop)):
+            batch[row, column] = rest[np.uint64(column * hop + row)]
 
 
 @jit_inline
@@ -133,7 +135,7 @@ def _window(
     preemphasis: float,
     remove_dc: bool,
     pairs: Floats,
-) -> simd.Vector:
+) -> Vector:
     """Centre, pre-emphasise and taper the frames into `pairs`, and return their raw energy."""
     length, zero = len(taper), simd.splat(0.0)
     mean = energy = zero
@@ -156,18 +158,43 @@ def _window(
 
 
 @jit_inline
+def _turned(number: Complex, turns: Floats, turn: int) -> Complex:
+    real, imaginary = number
+    cos, sin = simd.load_splat(turns, turn), simd.load_splat(turns, turn + 1)
+    return real * cos - imaginary * sin, real * sin + imaginary * cos
+
+
+@jit_inline
+def _load(pairs: Floats, place: int) -> Complex:
+    return simd.load(pairs, place), simd.load(pairs, place + LANES)
+
+
+@jit_inline
+def _store(pairs: Floats, place: int, real: Vector, imaginary: Vector) -> None:
+    simd.store(pairs, place, real)
+    simd.store(pairs, place + LANES, imaginary)
+
+
+@jit_inline
 def _transform(pairs: Floats, butterflies: Ints, turns: Floats) -> None:
     """The Fourier transform, in place, of complex numbers given in bit-reversed order."""
+    if butterflies[0, 1] > 2 * LANES:  # The size is twice a power of four: join twos first.
+        for first in range(0, pairs.size, 4 * LANES):
+            (ar, ai), (br, bi) = _load(pairs, first), _load(pairs, first + 2 * LANES)
+            _store(pairs, first, ar + br, ai + bi)
+            _store(pairs, first + 2 * LANES, ar - br, ai - bi)
     for n in range(len(butterflies)):
-        upper, lower, turn = butterflies[n, 0], butterflies[n, 1], butterflies[n, 2]
-        cos, sin = simd.load_splat(turns, turn), simd.load_splat(turns, turn + 1)
-        real, imaginary = simd.load(pairs, lower), simd.load(pairs, lower + LANES)
-        turned_real, turned_imaginary = real * cos - imaginary * sin, real * sin + imaginary * cos
-        real, imaginary = simd.load(pairs, upper), simd.load(pairs, upper + LANES)
-        simd.store(pairs, upper, real + turned_real)
-        simd.store(pairs, upper + LANES, imaginary + turned_imaginary)
-        simd.store(pairs, lower, real - turned_real)
-        simd.store(pairs, lower + LANES, imaginary - turned_imaginary)
+        first, stride, turn = butterflies[n, 0], butterflies[n, 1], butterflies[n, 2]
+        ar, ai = _load(pairs, first)
+        br, bi = _turned(_load(pairs, first + stride), turns, 2 * turn)
+        cr, ci = _turned(_load(pairs, first + 2 * stride), turns, turn)
+        dr, di = _turned(_load(pairs, first + 3 * stride), turns, 3 * turn)
+        ar, ai, br, bi = ar + br, ai + bi, ar - br, ai - bi
+        cr, ci, dr, di = cr + dr, ci + di, cr - dr, ci - di
+        _store(pairs, first, ar + cr, ai + ci)
+        _store(pairs, first + stride, br + di, bi - dr)
+        _store(pairs, first + 2 * stride, ar - cr, ai - ci)
+        _store(pairs, first + 3 * stride, br - di, bi + dr)
 
 
 @jit_inline
@@ -175,12 +202,9 @@ def _real_spectrum(pairs: Floats, turns: Floats, power: bool, spectrum: Floats) 
     """Untangle the spectra of the even and odd samples, and join them as power or magnitude."""
     bins = len(spectrum)
     for k in range(bins):
-        here, mirror = 2 * LANES * k, 2 * LANES * (-k & (bins - 1))
-        a, b = simd.load(pairs, here), simd.load(pairs, here + LANES)
-        c, d = simd.load(pairs, mirror), simd.load(pairs, mirror + LANES)
-        cos, sin = simd.load_splat(turns, 2 * k), simd.load_splat(turns, 2 * k + 1)
-        odd_real, odd_imaginary = b + d, c - a
-        real = a + c + odd_real * cos - odd_imaginary * sin
-        imaginary = b - d + odd_real * sin + odd_imaginary * cos
+        ar, ai = _load(pairs, 2 * LANES * k)
+        br, bi = _load(pairs, 2 * LANES * (-k & (bins - 1)))
+        odd_real, odd_imaginary = _turned((ai + bi, br - ar), turns, 2 * k)
+        real, imaginary = ar + br + odd_real, ai - bi + odd_imaginary
         square = (real * real + imaginary * imaginary) * simd.splat(0.25)
         simd.store(spectrum, k * LANES, square if power else simd.sqrt(square))
