@@ -1,0 +1,85 @@
+"""Gales's row-by-row update, which MLLT, HLDA and fMLLR share.
+
+Each of them maximises, over the rows w of a matrix whose square part is A,
+
+    log |det A| + Σ_i (w_i · k_i − ½ w_i G_i w_iᵀ),
+
+for its own scatters G and targets k. With the other rows held still, a row has a closed form.
+"""
+
+import numpy as np
+
+from senone.runtime.arrays import Floats
+from senone.runtime.jit import jit_in_place, jit_inline
+from senone.transforms.transform import Transform
+
+CONVERGED = 1e-6  # a gain per frame
+_DAMPING = 1e-4  # well above the rounding error of sums in float32
+
+
+def damped(scatters: Floats, targets: Floats, anchor: Floats) -> tuple[Floats, Floats]:
+    """G and k with a slight pull towards `anchor`, which decides what the data leave open."""
+    diagonals = np.einsum("ijj->ij", scatters := scatters.copy())
+    pull = np.where(diagonals > 0, _DAMPING * diagonals, 1)
+    diagonals += pull
+    return scatters, targets + pull * anchor
+
+
+def update_rows(scatters: Floats, targets: Floats, start: Floats, sweeps: int) -> Transform:
+    """Improve `start`, (rows, columns), for G, (rows, columns, columns), and k, both per frame."""
+    matrix = np.array(start, np.float64, order="C")
+    square, inverses = matrix[:, : len(matrix)], np.linalg.inv(scatters)
+    log_determinant = np.linalg.slogdet(square).logabsdet
+    fit = np.vdot(matrix, targets - 0.5 * _each_times(scatters, matrix))
+    objectives = [float(log_determinant + fit)]
+    cofactors = np.ascontiguousarray(np.linalg.inv(square).T)
+    least_squares, room = _each_times(inverses, targets), np.empty(matrix.shape[1])
+    for _ in range(sweeps):
+        log_determinant += _sweep(matrix, cofactors, inverses, least_squares, room)
+        # An updated row has w G wᵀ = w · k + 1.
+        objective = float(log_determinant + 0.5 * (np.vdot(matrix, targets) - len(matrix)))
+        if abs(objective - objectives[-1]) < CONVERGED:
+            break
+        objectives.append(objective)
+    return Transform(matrix, tuple(objectives))
+
+
+def _each_times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
+@jit_in_place
+def _sweep(
+    matrix: Floats, cofactors: Floats, inverses: Floats, least_squares: Floats, direction: Floats
+) -> float:
+    """Set each row to w = (α c + k) G⁻¹, and return the change in log |det A|.
+
+    `cofactors` is kept equal to A⁻ᵀ: its row c is the cofactors of w, divided by det A.
+    """
+    size, gain = len(matrix), 0.0
+    for i in range(size):
+        for j in range(len(direction)):
+            direction[j] = _dot(cofactors[i], inverses[i, j])
+        # α solves a α² + b α = 1, and scales det A by 1 / α, so the smaller root is the better.
+        a, b = _dot(cofactors[i], direction), _dot(cofactors[i], least_squares[i])
+        root = np.sqrt(b * b + 4 * a)
+        alpha = 2 / (b + root if b >= 0 else b - root)
+        gain -= np.log(abs(alpha))
+        for j in range(len(direction)):
+            matrix[i, j] = alpha * direction[j] + least_squares[i, j]
+        # Sherman and Morrison's update of the inverse.
+        for j in range(size):
+            direction[j] = alpha * cofactors[i, j]
+        for other in range(size):
+            overlap = _dot(cofactors[other], matrix[i]) - (other == i)
+            for j in range(size):
+                cofactors[other, j] -= overlap * direction[j]
+    return gain
+
+
+@jit_inline
+def _dot(shorter: Floats, longer: Floats) -> float:
+    total = 0.0
+    for j in range(len(shorter)):
+        total += shorter[j] * longer[j]
+    return total

@@ -1,0 +1,77 @@
+"""An fMLLR transform for each speaker of a corpus: estimating them all, and applying them."""
+
+import numpy as np
+
+from senone.acoustic import Mixtures, Posteriors
+from senone.features.frames import Frames
+from senone.runtime.arrays import Floats, group_offsets
+from senone.runtime.parallel import job_count, run_shards, split_evenly
+from senone.transforms.fmllr import (
+    LEAST_FRAMES,
+    PRIOR_FRAMES,
+    FmllrStatistics,
+    estimate_fmllr,
+    model_frame,
+)
+
+_SHARD_FRAMES = 30_000
+
+
+def adapt_speakers(
+    mixtures: Mixtures,
+    frames: Frames,
+    posteriors: Posteriors,
+    *,
+    adapted: Frames | None = None,
+    start: Floats | None = None,
+    prior_frames: float = PRIOR_FRAMES,
+    least_frames: float = LEAST_FRAMES,
+) -> Floats:
+    """(speakers, D, D + 1): each speaker's transform of `frames`; without entries, the identity.
+
+    To improve earlier transforms, pass them as `start`, and the frames that they gave as `adapted`.
+    Each is drawn towards the identity as if by `prior_frames` frames, and is diagonal if the
+    speaker's entries weigh less than `least_frames`.
+    """
+    count, size = int(frames.speakers.max(initial=-1)) + 1, frames.values.shape[1]
+    speakers = frames.speakers.astype(np.min_scalar_type(count)).repeat(frames.lengths)
+    speakers = speakers[posteriors.rows]
+    by_speaker, offsets = np.argsort(speakers, kind="stable"), group_offsets(speakers, count)
+    scorer, prior = mixtures.scorer, model_frame(mixtures) * prior_frames
+    scored = frames if adapted is None else adapted
+    transforms = np.tile(np.eye(size, size + 1), (count, 1, 1))
+
+    def adapt(speaker: int) -> None:
+        entries = by_speaker[offsets[speaker] : offsets[speaker + 1]]
+        senone_offsets = np.searchsorted(entries, posteriors.offsets)
+        own = Posteriors(senone_offsets, posteriors.rows[entries], posteriors.weights[entries])
+        transforms[speaker] = estimate_fmllr(
+            FmllrStatistics.of(scorer, scored.values, own, frames.values),
+            None if start is None else start[speaker],
+            prior=prior,
+            least_frames=least_frames,
+        ).matrix
+
+    # A speaker who would keep one thread busy for too long gets all threads in turn.
+    sizes = np.diff(offsets)
+    large = sizes * job_count() > len(posteriors)
+    for speaker in np.flatnonzero(large).tolist():
+        adapt(speaker)
+    run_shards(adapt, np.flatnonzero(~large & (sizes > 0)).tolist())
+    return transforms
+
+
+def apply_speaker_transforms(frames: Frames, transforms: Floats) -> Frames:
+    """A x + b for each frame x, where [A b] is `transforms[speaker]`."""
+    matrices = transforms.transpose(0, 2, 1).astype(np.float32, order="C")
+    values = np.empty((len(frames.values), transforms.shape[1]), np.float32)
+    adapted = frames.with_values(values)
+
+    def apply(utterances: range) -> None:
+        for utterance in utterances:
+            matrix, result = matrices[frames.speakers[utterance]], adapted[utterance]
+            np.matmul(frames[utterance], matrix[:-1], out=result)
+            result += matrix[-1]
+
+    run_shards(apply, split_evenly(frames.lengths, _SHARD_FRAMES))
+    return adapted
