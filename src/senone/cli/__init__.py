@@ -13,6 +13,7 @@ _COMMANDS = [
     "check",
     "train",
     "transcribe",
+    "lattice",
     "score",
     "lm",
     "features",

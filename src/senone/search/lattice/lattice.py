@@ -1,19 +1,30 @@
 """A word lattice: the likely paths of a search, with their scores kept apart."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-from senone.runtime.arrays import Floats, Ints
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.errors import SenoneError
+from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order
 from senone.search.weights import Weights
 
 NO_WORD = -1
+NO_PATH = "no path leads from the start of the lattice to its end"
+
+_INDICES = ("sources", "targets", "labels")
+_SCORES = ("acoustic", "language", "lexical")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Lattice:
     """An acyclic graph from node 0 to the last node. Every arc leads to a higher node.
 
-    Arcs are sorted by source. Scores are natural logarithms, float64. A path scores the sum of
-    `acoustic + weights.lm * (language + lexical)`, and `weights.penalty` for each word.
+    Arcs are sorted by source. Scores are finite natural logarithms, float64. A path scores the sum
+    of `acoustic + weights.lm * (language + lexical)`, and `weights.penalty` for each word.
     """
 
     words: tuple[str, ...]
@@ -29,3 +40,144 @@ class Lattice:
     lexical: Floats
     """The log probability of the pronunciation, and of pausing or not after it."""
     weights: Weights
+
+    def __post_init__(self) -> None:
+        # Kernels are compiled for one type of each array, and check no bounds.
+        for names, dtype in ((_INDICES, np.int32), (("times", *_SCORES), np.float64)):
+            for name in names:
+                object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W"]))
+        sources, targets = self.sources, self.targets
+        if not (
+            {getattr(self, name).shape for name in _INDICES + _SCORES} == {(len(sources),)}
+            and _within(targets, 1, self.nodes)
+            and _within(self.labels, NO_WORD, len(self.words))
+            and len(sources) > 0 <= sources[0]
+            and (sources < targets).all()
+            and (sources[:-1] <= sources[1:]).all()
+        ):
+            raise ValueError("arcs must be in range, sorted by source and lead to higher nodes")
+
+    def __repr__(self) -> str:
+        return f"<Lattice: {self.nodes} nodes, {self.arcs} arcs, {self.weights}>"
+
+    @classmethod
+    def build(
+        cls,
+        words: Sequence[str],
+        times: ArrayLike,
+        sources: ArrayLike,
+        targets: ArrayLike,
+        labels: ArrayLike,
+        acoustic: ArrayLike,
+        language: ArrayLike,
+        lexical: ArrayLike,
+        weights: Weights,
+        start: int,
+        end: int,
+    ) -> Self:
+        """The paths from `start` to `end`, of nodes and arcs in any order. Cycles are refused.
+
+        Arcs of probability zero are dropped. A node whose time is NaN, or earlier than that of a
+        node before it, takes the latest time before it.
+        """
+        clock, scores = np.array(times, np.float64), np.array([acoustic, language, lexical], float)
+        ends, nodes = np.array([sources, targets], np.int64), len(clock)
+        if not _within(np.append(ends, [start, end]), 0, nodes):
+            raise SenoneError(f"the lattice refers to a node that is not among its {nodes}")
+        if not (scores < np.inf).all():
+            raise SenoneError("a score in the lattice is infinite or no number")
+        order = topological_order(ends[0], ends[1], nodes)
+        if len(order) < nodes:
+            raise SenoneError("the lattice has a cycle, as a grammar may but no result of a search")
+        clock[start] = np.nan_to_num(clock[start])
+        if start == end:
+            pause = [0], [1], [NO_WORD], [0.0], [0.0], [0.0]
+            return cls.build(words, clock[[start, end]], *pause, weights, start=0, end=1)
+        rank = np.argsort(order).astype(np.int32)
+        arcs = np.argsort(rank[ends[0]], kind="stable")
+        arcs = arcs[np.isfinite(scores).all(axis=0)[arcs]]
+        if not len(arcs):
+            raise SenoneError(NO_PATH)
+        ordered = cls(
+            words=tuple(words),
+            times=np.where(np.isnan(clock), -np.inf, clock)[order],
+            sources=rank[ends[0, arcs]],
+            targets=rank[ends[1, arcs]],
+            labels=np.asarray(labels)[arcs],
+            acoustic=scores[0, arcs],
+            language=scores[1, arcs],
+            lexical=scores[2, arcs],
+            weights=weights,
+        )
+        trimmed = ordered._between(rank[start], rank[end], True)
+        return replace(trimmed, times=trimmed.never_falling(trimmed.times))
+
+    @property
+    def nodes(self) -> int:
+        return len(self.times)
+
+    @property
+    def arcs(self) -> int:
+        return len(self.sources)
+
+    @property
+    def is_timed(self) -> bool:
+        """False for a bare word graph, which a file may hold."""
+        return bool(self.times[-1] > self.times[0])
+
+    def with_weights(self, weights: Weights) -> Self:
+        """The same arcs, weighed otherwise."""
+        return replace(self, weights=weights)
+
+    def scores(self, weights: Weights | None = None) -> Floats:
+        """What each arc adds to the score of a path; shape (arcs,)."""
+        weights = weights or self.weights
+        scores = self.language + self.lexical
+        scores *= weights.lm
+        scores += self.acoustic
+        if weights.penalty:
+            scores += (self.labels != NO_WORD) * weights.penalty
+        return scores
+
+    def trimmed(self, keep: Bools | bool = True) -> Self:
+        """Only the arcs and nodes of the whole paths that the arcs in the mask `keep` form."""
+        return self._between(0, self.nodes - 1, keep)
+
+    def used_words(self) -> dict[int, str]:
+        """The spelling of each label that occurs. `words` may be a whole lexicon."""
+        labels = np.unique(self.labels).tolist()
+        return {label: self.words[label] for label in labels if label != NO_WORD}
+
+    def depths(self) -> Floats:
+        """The most arcs on a path to each node; shape (nodes,)."""
+        depths = np.zeros(self.nodes)
+        best_forward(self.sources, self.targets, np.ones(self.arcs), depths)
+        return depths
+
+    def never_falling(self, values: Floats | Ints) -> Floats:
+        """A value for each node, raised to the highest among the nodes that lead to it."""
+        raised = values.astype(np.float64)
+        best_forward(self.sources, self.targets, np.zeros(self.arcs), raised)
+        return raised
+
+    def _between(self, start: int, end: int, keep: Bools | bool) -> Self:
+        passable = np.where(keep, np.zeros(self.arcs), -np.inf)
+        behind, ahead = only(start, self.nodes), only(end, self.nodes)
+        best_forward(self.sources, self.targets, passable, behind)
+        best_backward(self.sources, self.targets, passable, ahead)
+        nodes = behind + ahead == 0
+        arcs = keep & nodes[self.sources] & nodes[self.targets]
+        if not arcs.any():
+            raise SenoneError(NO_PATH)
+        numbers = np.cumsum(nodes) - 1
+        return replace(
+            self,
+            times=self.times[nodes],
+            sources=numbers[self.sources[arcs]],
+            targets=numbers[self.targets[arcs]],
+            **{name: getattr(self, name)[arcs] for name in ("labels", *_SCORES)},
+        )
+
+
+def _within(values: Ints, first: int, stop: int) -> bool:
+    return bool(first <= values.min(initial=first) and values.max(initial=first - 1) < stop)

@@ -1,0 +1,31 @@
+"""Word lattices: their best words, confidences, rescoring and files."""
+
+from senone.search.lattice.folders import check_lattice_folder, lattice_files, lattice_path
+from senone.search.lattice.lattice import NO_WORD, Lattice
+from senone.search.lattice.oracle import oracle_errors
+from senone.search.lattice.paths import Hypothesis, arc_posteriors, best_labels, best_path, prune
+from senone.search.lattice.rescoring import rescore
+from senone.search.lattice.risk import minimum_risk, with_confidences
+from senone.search.lattice.sentences import nbest
+from senone.search.lattice.slf import read_named_slf, read_slf, write_slf
+
+__all__ = [
+    "NO_WORD",
+    "Hypothesis",
+    "Lattice",
+    "arc_posteriors",
+    "best_labels",
+    "best_path",
+    "check_lattice_folder",
+    "lattice_files",
+    "lattice_path",
+    "minimum_risk",
+    "nbest",
+    "oracle_errors",
+    "prune",
+    "read_named_slf",
+    "read_slf",
+    "rescore",
+    "with_confidences",
+    "write_slf",
+]

@@ -1,0 +1,100 @@
+"""Replacing the language model of a lattice."""
+
+import math
+
+import numpy as np
+
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
+from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets
+from senone.runtime.errors import SenoneError
+from senone.search.lattice.lattice import NO_WORD, Lattice
+
+UNKNOWN_FLOOR = math.log(1e-10)
+"""The least log probability of a word that the model lacks."""
+_MOST_ARCS = 20_000_000
+
+
+def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
+    """The same paths with the probabilities of `lm`, less any that it forbids.
+
+    Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
+    joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
+    """
+    lattice = lattice.trimmed()
+    scorer = _Scorer(lattice, lm)
+    depths = lattice.depths().astype(np.int64)[lattice.targets]
+    levels = np.split(np.argsort(depths), group_offsets(depths, 0)[2:-1])
+    # The copies of a node are the new nodes from its first to before its stop.
+    firsts, stops = np.zeros(lattice.nodes, np.int64), np.ones(lattice.nodes, np.int64)
+    states, times = np.array([lm.start], np.int32), [lattice.times[:1]]
+    parts, nodes, size = [], 1, 0
+    for level in levels:
+        spans = firsts[lattice.sources[level]], stops[lattice.sources[level]]
+        size += int((spans[1] - spans[0]).sum())
+        if size > _MOST_ARCS:
+            raise SenoneError(f"rescoring needs over {_MOST_ARCS:,} arcs; prune with a beam first")
+        owners, sources = expand_ranges(*spans)
+        arcs = level[owners]
+        log_probs, after = scorer.follow(states[sources], lattice.labels[arcs])
+        if level is levels[-1]:
+            log_probs += _score_once(lm, after, np.full_like(after, lm.end))[0]
+            after[:] = 0
+        originals, after, targets = _distinct_pairs(lattice.targets[arcs], after)
+        firsts[originals] = nodes + np.searchsorted(originals, originals)
+        stops[originals] = nodes + np.searchsorted(originals, originals, side="right")
+        if len(states) < nodes + len(after):
+            states = np.resize(states, 2 * (nodes + len(after)))
+        states[nodes : nodes + len(after)] = after
+        times.append(lattice.times[originals])
+        parts.append((arcs, sources, nodes + targets, log_probs))
+        nodes += len(after)
+    arcs, sources, targets, language = map(np.concatenate, zip(*parts, strict=True))
+    return Lattice.build(
+        words=lattice.words,
+        times=np.concatenate(times),
+        sources=sources,
+        targets=targets,
+        labels=lattice.labels[arcs],
+        acoustic=lattice.acoustic[arcs],
+        language=language,
+        lexical=lattice.lexical[arcs],
+        weights=lattice.weights,
+        start=0,
+        end=nodes - 1,
+    )
+
+
+class _Scorer:
+    """A language model that takes the labels of a lattice."""
+
+    def __init__(self, lattice: Lattice, lm: LanguageModel) -> None:
+        used = lattice.used_words()
+        self.lm = lm
+        self.symbols = np.full(len(lattice.words), NO_SYMBOL, np.int32)
+        self.symbols[list(used)] = match_words(lm, list(used.values()))
+        self.unknown = NO_SYMBOL if lm.unknown is None else lm.unknown
+        self.symbols[self.symbols == NO_SYMBOL] = self.unknown
+
+    def follow(self, states: Ints, labels: Ints) -> tuple[Floats, Ints]:
+        """The log probability of each label, and the state after it. A pause changes nothing."""
+        log_probs, after = np.zeros(len(states)), states.copy()
+        if len(spoken := np.flatnonzero(labels != NO_WORD)):
+            symbols = self.symbols[labels[spoken]]
+            scores, after[spoken] = _score_once(self.lm, states[spoken], symbols)
+            floors = np.where(symbols == self.unknown, UNKNOWN_FLOOR, -np.inf)
+            log_probs[spoken] = np.maximum(scores, floors)
+        return log_probs, after
+
+
+def _score_once(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
+    """`lm.score`, which is asked only once about the many parallel arcs of a word."""
+    states, symbols, copies = _distinct_pairs(states, symbols)
+    log_probs, after = lm.score(states, symbols)
+    return log_probs[copies], after[copies]
+
+
+def _distinct_pairs(left: Ints, right: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct int32 pairs, sorted by their left halves, and which of them each pair is."""
+    keys = left.astype(np.int64) << 32 | right.astype(np.uint32)
+    keys, copies = np.unique(keys, return_inverse=True)
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32), copies
