@@ -72,7 +72,9 @@ def test_sclites_counts_on_random_ties(tmp_path):
 
 
 @needs_sclite
-@pytest.mark.parametrize(("name", "plain"), [("csrnab.{}", 45), ("tests.{}", 8)])
+@pytest.mark.parametrize(
+    ("name", "plain"), [("csrnab.{}", 45), ("tests.{}", 8), ("tests.{}.utf8-2bytes", 8)]
+)
 def test_sclites_counts_on_its_own_files(shared, name, plain):
     paths = [shared / "formats/sclite" / name.format(side) for side in ("ref", "hyp")]
     result = score(*paths, "sclite")
@@ -161,6 +163,13 @@ def test_segments_of_a_recording_in_every_format(tmp_path, name):
             "".join(f"talk 1 {t} 1 {w}\n" for t, w in enumerate("axde"))
         )
         assert score(tmp_path / "r.ctm", tmp_path / name).wer == 0
+
+
+def test_a_ctm_needs_the_times_of_segments(tmp_path):
+    (tmp_path / "h.ctm").write_text("talk 1 0 1 x\n")
+    corpus = Corpus(tuple(Utterance(id, "s", Path(), "talk", "x") for id in "ab"))
+    with pytest.raises(SenoneError, match="no times"):
+        score(corpus, tmp_path / "h.ctm")
 
 
 def test_cross_entropy_at_its_landmarks():

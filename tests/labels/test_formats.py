@@ -123,6 +123,10 @@ def test_foreign_files(tmp_path):
     assert read_hypotheses(tmp_path / "a.mlf") == {"a": "x y 7"}
     (tmp_path / "a.ctm").write_text(";; note\nsw A 2 1 y NA\nsw B 0 1 z\nsw A 0 1 x\n")
     assert read_hypotheses(tmp_path / "a.ctm") == {"sw-A": "x y", "sw-B": "z"}
+    (tmp_path / "a.csv").write_text(
+        "Label;Tier;Start;End;Score;Speaker;Utterance;Recording;Note\nx;words;0;1;;;a;;fine\n"
+    )
+    assert read_hypotheses(tmp_path / "a.csv") == {"a": "x"}
     (tmp_path / "a.ref").write_text(";; note\nx;tag @ y (a)\n(b)\n")
     assert read_hypotheses(tmp_path / "a.ref") == {"a": "x y", "b": ""}
 

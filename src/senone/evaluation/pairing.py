@@ -14,7 +14,7 @@ from senone.corpus import Corpus, normalise, read_transcripts
 from senone.labels import Alignment, Interval, read_alignments
 from senone.labels.fields import one_field, spanning, untimed
 from senone.labels.sets import alignment_files, read_alignment_set
-from senone.runtime.errors import Problem
+from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 
@@ -131,12 +131,11 @@ def _assign(
     strays = []
     for h in sorted(hypotheses, key=attrgetter("start")):
         utterances = segments[recordings[h.recording]] if h.recording in recordings else []
-        whole = h.id == h.recording or any(u.id == u.recording for u in utterances[:1])
-        if (
-            utterances
-            and whole
-            and (h.id not in ids or (len(utterances) > 1 and h.id == h.recording))
-        ):
+        if h.id == h.recording:
+            by_time = len(utterances) > 1 or h.id not in ids
+        else:  # a segment, which belongs to a reference of its whole recording
+            by_time = h.id not in ids and all(u.id == u.recording for u in utterances)
+        if utterances and by_time:
             for id, words in _share_by_time(h.words, utterances).items():
                 heard.setdefault(id, []).extend(words)
         elif h.id in ids:
@@ -151,6 +150,11 @@ def _share_by_time(
 ) -> dict[str, list[Interval]]:
     """Give each word to the segment that holds its middle, or else to the nearest one."""
     segments = sorted(segments, key=attrgetter("start"))
+    if len(segments) > 1 and len({(s.start, s.end) for s in segments}) == 1:
+        raise SenoneError(
+            f"the reference gives no times for the segments of {segments[0].recording}; "
+            "score a hypothesis with utterance ids, such as JSON or text"
+        )
     if any(later.start < earlier.end - 0.05 for earlier, later in pairwise(segments)):
         log.warning(
             "segments of %s overlap, so times cannot tell whose a word is; score JSON or text",

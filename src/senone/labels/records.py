@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from senone.labels.fields import LineError, expecting, finite, spanning
+from senone.labels.fields import LineError, expecting, finite
 from senone.labels.intervals import LEVELS, Alignment, Interval
 from senone.runtime.arrays import Seconds
 
@@ -37,9 +37,9 @@ def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
         for record in json.loads(text)["utterances"]:
             words, doubts = _intervals(record["words"], 0), _intervals(record.get("doubts", ()), 0)
             start, end, score = _read_timing(record)
-            names = (str(record.get(key, "")) for key in ("recording", "speaker"))
-            alignment = Alignment(str(record["id"]), words, start, end, next(names), next(names))
-            yield 0, replace(alignment, score=score, doubts=doubts)
+            recording, speaker = (str(record.get(key, "")) for key in ("recording", "speaker"))
+            id = str(record["id"])
+            yield 0, Alignment(id, words, start, end, recording, speaker, score, doubts)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"not JSON ({error.msg})") from error
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
@@ -73,25 +73,30 @@ def parse_csv(text: str) -> Iterator[tuple[int, Alignment]]:
             recording, id, speaker, tier, label = map(_from_text, row[:5])
             start, end, score = row[5:]
             word = Interval(label, finite(start), finite(end), finite(score) if score else None)
+        if not id or not tier:
+            raise LineError(number, "the row needs an utterance and a tier")
         if tier == "utterances" or not utterances or utterances[-1][1].id != id:
-            utterances.append((number, replace(spanning(id, (), recording), speaker=speaker), []))
+            utterance = Alignment(id, (), word.start, word.end, recording, speaker)
+            utterances.append((number, utterance, []))
         if tier == "words":
             utterances[-1][2].append(word)
     for number, utterance, words in utterances:
-        yield (
-            number,
-            replace(spanning(utterance.id, words, utterance.recording), speaker=utterance.speaker),
-        )
+        last = max([utterance.end, *(word.end for word in words)])
+        yield number, replace(utterance, words=tuple(words), end=last)
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows below the header, with their line numbers."""
-    reader = csv.reader(io.StringIO(text, newline=None))
+    """The cells of `_COLUMNS` in each row below the header, with its line number."""
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows = (row for row in reader if any(map(str.strip, row)))
     try:
-        if tuple(name.strip().lower() for name in next(rows, [])) != _COLUMNS:
+        header = [name.strip().lower() for name in next(rows, [])]
+        if not set(header) >= set(_COLUMNS):
             raise LineError(max(reader.line_num, 1), f"expected the header {','.join(_COLUMNS)}")
-        yield from ((reader.line_num, row) for row in rows)
+        for row in rows:
+            cells = dict(zip(header, row, strict=False))
+            yield reader.line_num, [cells.get(name, "") for name in _COLUMNS]
     except csv.Error as error:
         raise LineError(reader.line_num, f"{error}; look for a stray quote") from error
 

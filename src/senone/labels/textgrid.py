@@ -134,7 +134,8 @@ def _read_tiers(path: PathLike) -> list[_Tier]:
         wide = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
         text = content.decode("utf-16") if wide else decode_text(content, path)
         # praatio skips a last line without a newline, and stops in silence at a broken entry.
-        parsed = parseTextgridStr(text.strip() + "\n", includeEmptyIntervals=True)["tiers"]
+        text = re.sub(r"\r\n?", "\n", text.strip()) + "\n"
+        parsed = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
         if [len(tier["entries"]) for tier in parsed] != list(map(int, _TIER_SIZE.findall(text))):
             raise ValueError("a tier has more or fewer entries than it declares")
         return [_tier_of(tier, long="item [" in text) for tier in parsed]
