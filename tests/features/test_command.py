@@ -53,3 +53,11 @@ def test_an_id_stays_inside_the_folder(voice, record, tmp_path):
     (tmp_path / "data/wav.scp").write_text(f"../a {record(voice(1)).audio}\n")
     assert senone_features(tmp_path / "data", "-o", tmp_path / "out").exit_code == 0
     assert [file.name for file in (tmp_path / "out").iterdir()] == ["..%2Fa.npy"]
+
+
+def test_uses_a_recipes_front_end(voice, record, tmp_path):
+    recipe, audio = tmp_path / "mine.toml", record(voice(1)).audio
+    recipe.write_text('[front_end]\nanalysis = {type = "fbank", filters = 40}\nsteps = []\n')
+    assert senone_features(audio, "--recipe", recipe, "-o", tmp_path / "out.npy").exit_code == 0
+    assert np.load(tmp_path / "out.npy").shape == (98, 40)
+    assert senone_features(audio, "--recipe", recipe, "-m", "m", "-o", "out.npy").exit_code == 2

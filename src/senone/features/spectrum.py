@@ -5,6 +5,7 @@ in place of numbers, and a batch of frames stays in the cache from samples to fi
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class FilterBank:
         later, row = np.divmod(np.arange(self.window), self.hop)
         used = weights > 0
         turns = np.exp(-1j * np.pi * np.arange(2 * bins) / bins).astype(np.complex64)
-        self._tables = (
+        self._arguments: tuple[Any, ...] = (
             row * self._width + later,
             (FULL_SCALE * _taper(details.taper, self.window)).astype(np.float32),
             slots,
@@ -44,8 +45,10 @@ class FilterBank:
             turns.view(np.float32),
             weights,
             np.column_stack([used.argmax(axis=1), bins - used[:, ::-1].argmax(axis=1)]),
+            float(analysis.preemphasis),
+            details.remove_dc,
+            details.power,
         )
-        self._settings = (float(analysis.preemphasis), details.remove_dc, details.power)
 
     def __call__(self, samples: Floats, frames: int) -> Floats:
         """(filters + 1, frames): each filter's output, and last the energy of the frame."""
@@ -54,7 +57,7 @@ class FilterBank:
         work = _aligned(self.hop, self._width), _aligned(2 * bins, LANES), _aligned(bins, LANES)
         work[0].fill(0)
         samples = np.ascontiguousarray(samples, np.float32)
-        _filter_outputs(samples, *self._tables, *self._settings, *work, out)
+        _filter_outputs(samples, out, *work, *self._arguments)
         return out[:, :frames]
 
 
@@ -86,6 +89,10 @@ def _aligned(rows: int, columns: int) -> Floats:
 @jit_in_place
 def _filter_outputs(
     samples: Floats,
+    out: Floats,
+    batch: Floats,
+    pairs: Floats,
+    spectrum: Floats,
     places: Ints,
     taper: Floats,
     slots: Ints,
@@ -96,11 +103,12 @@ def _filter_outputs(
     preemphasis: float,
     remove_dc: bool,
     power: bool,
-    batch: Floats,
-    pairs: Floats,
-    spectrum: Floats,
-    out: Floats,
 ) -> None:
+    """Fill `out`, whose width is a multiple of LANES, by way of the three arrays after it.
+
+    Sample n of the frames is at `places[n]` in `batch` and goes to `slots[n]` in `pairs`. `turns`
+    has the cosine and sine of each root of unity, and `spans` the bins that each filter covers.
+    """
     filters, frames = len(weights), out.shape[1]
     for first in range(0, frames, LANES):
         _gather(samples, first, batch)
