@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from senone.corpus.names import as_id, distinct
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import explained, read_text
+from senone.runtime.files import read_text
 
 Channel = int | Literal["speaker"] | None
 
@@ -22,7 +22,7 @@ _AUDIO = re.compile(
 )
 _TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
-_OUTPUT_TIER = re.compile(r"(.* - )?(words|phones|states|doubts)", re.IGNORECASE)
+_OUTPUT_TIER = re.compile(r"(.* - )?(words|phones|states|doubts)( \d+)?", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
 
 
@@ -36,7 +36,7 @@ class _File(NamedTuple):
     @property
     def place(self) -> str:
         """What a recording and its transcript have in common."""
-        return unicodedata.normalize("NFC", self.folder + self.stem)
+        return _composed(self.folder + self.stem)
 
 
 def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bool) -> Corpus:
@@ -46,11 +46,12 @@ def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bo
         files = list(_walk(path, "", set(), problems))
         recordings = [file for file in files if _AUDIO.fullmatch(file.extension)]
     else:
-        with explained("read", path.parent):
-            names = [name for name in os.listdir(path.parent) if name.startswith(path.stem)]  # noqa: PTH208
         recordings = [_file(path.parent, "", path.name)]
-        files = [_file(path.parent, "", name) for name in names]
-        files = [file for file in files if file.place == recordings[0].place]
+        stem = _composed(recordings[0].stem)
+        names = (entry.name for entry in os.scandir(path.parent))
+        files = [
+            _file(path.parent, "", n) for n in names if _composed(n).rpartition(".")[0] == stem
+        ]
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
@@ -70,6 +71,10 @@ def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bo
     ids = distinct([utterance.id for utterance in utterances])
     unique = (u if u.id == id else replace(u, id=id) for u, id in zip(utterances, ids, strict=True))
     return Corpus(tuple(unique), tuple(problems))
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _file(parent: Path, folder: str, name: str) -> _File:

@@ -117,7 +117,7 @@ def _segment(segments: _Table, id: str) -> tuple[str, float, float | None, int |
     fields = (segments.get(id) or "").split()
     try:
         recording, start, end = fields[0], float(fields[1]), float(fields[2])
-        (channel,) = [int(field) for field in fields[3:]] or [None]
+        channel = int(" ".join(fields[3:])) if fields[3:] else None
     except (ValueError, IndexError) as error:
         raise segments.error(id, "expected ID RECORDING START END, in seconds like 1.25") from error
     if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):

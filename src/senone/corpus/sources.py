@@ -16,7 +16,9 @@ from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
 
 # libsndfile reads what there is of a cut file, and notes the loss in its log.
-_CUT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size|riff)\s*: (\d+) \(should be (\d+)\)", re.M)
+_CUT_CHUNK = re.compile(
+    r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.M
+)
 # Programs that write to a pipe cannot know the size, and put a number near 2 or 4 GB.
 _UNKNOWN_SIZE = 0x7F000000
 _UNKNOWN_FRAMES = 2**62

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 _INVISIBLE = (
     "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
     "\u2060\u2066\u2067\u2068\u2069\ufeff"
 )
+# A joiner that ends a word may be part of its last letter.
+_INVISIBLE_EDGES = _INVISIBLE.replace("\u200c\u200d", "")
 _CHILLUS = dict(zip("ണനരറലളക", "ൺൻർർൽൾൿ", strict=True))
 _SAME_AS = {
     **{f"{consonant}\u0d4d\u200d": chillu for consonant, chillu in _CHILLUS.items()},
@@ -26,6 +28,10 @@ _BREAK = re.compile(
     r"(?:--+|\.\.+|[–—―…;!?()\[\]{}“”„«»、。，！？；।॥،؛؟]|(?<!\d)[,/]|[,/](?!\d))+"
 )
 _LINK = re.compile(r"[-\u2010\u2011_]|(?<!\d)[.:]|[.:](?!\d)")
+# A quick first look: these ranges, of ASCII, accents and Indic scripts, hold no punctuation.
+_NOT_PLAIN = re.compile(
+    r"[^\t-\r 0-9A-Za-z\xc0-\u036f\u0900-\u0963\u0980-\u09fc\u0b00-\u0c76\u0c85-\u0df3]"
+)
 _LONGEST_AFFIX = 3
 
 
@@ -122,43 +128,49 @@ def split_words(text: str, known: Container[str] = ()) -> list[str]:
     lose the punctuation around them. A hyphenated word that is not known whole is cut where that
     gives known parts.
     """
-    characters = set(text)
-    marks = "".join(filter(is_punctuation, characters))
-    if not marks and characters.isdisjoint(_INVISIBLE):
+    if not _NOT_PLAIN.search(text):
         return text.split()
-    special = {*marks, *_INVISIBLE}
     words = []
     for token in text.replace("\u200b", " ").split():
-        if special.isdisjoint(token):
+        if token.isalnum() or not _NOT_PLAIN.search(token):
             words.append(token)
         else:
-            words += _words_in(token, marks, known)
+            words += _words_in(token, known)
     return words
 
 
 def _is_known(word: str, known: Container[str]) -> bool:
-    return word in known or normalise(word) in known
+    return known != () and (word in known or normalise(word) in known)
 
 
-def _words_in(token: str, marks: str, known: Container[str]) -> list[str]:
-    # A joiner that ends a word may be part of its last letter.
-    edges = marks + _INVISIBLE.replace("\u200c\u200d", "")
+def _words_in(token: str, known: Container[str]) -> list[str]:
+    marks = "".join(filter(is_punctuation, _NOT_PLAIN.findall(token)))
+    edges = marks + _INVISIBLE_EDGES
     core = token.strip(edges)
     if not core.strip(marks + _INVISIBLE):
         return [token] if _is_known(token, known) else []
+    if not marks:
+        return [core]
     start = len(token) - len(token.lstrip(edges))
-    end = start + len(core)
-    firsts = {0, *range(max(start - _LONGEST_AFFIX, 0), start + 1)}
-    lasts = {len(token), *range(end, min(end + _LONGEST_AFFIX, len(token)) + 1)}
-    forms = [token[first:last] for first in sorted(firsts) for last in sorted(lasts)]
-    for form in sorted(forms, key=len, reverse=True):
-        if _is_known(form, known) or is_tag(form):
+    for span in _spans(start, start + len(core), len(token)):
+        if is_tag(form := token[span]) or _is_known(form, known):
             return [form]
+    if not _NOT_PLAIN.search(core):
+        return [core]
     pieces = _BREAK.split(core)
     if len(pieces) > 1:
-        return [word for piece in pieces if piece for word in _words_in(piece, marks, known)]
+        return [word for piece in pieces if piece for word in _words_in(piece, known)]
     parts = [part.strip(edges) for part in _LINK.split(core) if part.strip(marks + _INVISIBLE)]
     found = [_is_known(part, known) for part in parts]
     if any(found) and (all(found) or not _is_known(without_links(core), known)):
         return parts
     return [core]
+
+
+@lru_cache(maxsize=1024)
+def _spans(start: int, end: int, length: int) -> list[slice]:
+    """The whole token, then its core with less and less of the punctuation around it."""
+    firsts = {0, *range(max(start - _LONGEST_AFFIX, 0), start + 1)}
+    lasts = {length, *range(end, min(end + _LONGEST_AFFIX, length) + 1)}
+    spans = (slice(first, last) for first in sorted(firsts) for last in sorted(lasts))
+    return sorted(spans, key=lambda span: span.start - span.stop)

@@ -69,7 +69,7 @@ class Corpus:
 
 
 def utterance_from_samples(
-    samples: ArrayLike, rate: int, text: str | None = None, name: str = "audio"
+    samples: ArrayLike, rate: float, text: str | None = None, name: str = "audio"
 ) -> Utterance:
     """An utterance of `samples`: shape (frames,) or (frames, channels), floats or PCM integers."""
     values = np.asarray(samples)

@@ -99,7 +99,9 @@ def _drop_comments(rows: _Rows) -> None:
         fields = [field for field in text.split() if field != "#" and not _NUMBER.fullmatch(field)]
         return 2 * sum(field in phones for field in fields) <= len(fields)
 
-    kept = [i for i, word in enumerate(rows.words) if word[0] != "#" or not is_prose(rows.phones[i])]
+    kept = [
+        i for i, word in enumerate(rows.words) if word[0] != "#" or not is_prose(rows.phones[i])
+    ]
     rows.numbers = [rows.numbers[row] for row in kept]
     rows.words = [rows.words[row] for row in kept]
     rows.phones = [rows.phones[row] for row in kept]
@@ -184,7 +186,9 @@ def _clean_words(rows: _Rows, is_htk: bool) -> None:
             try:
                 rows.words[row] = "_".join(raw.decode().split()) or word
             except UnicodeDecodeError as error:
-                raise rows.error(row, f"the escapes in {word} are not UTF-8; type it out") from error
+                raise rows.error(
+                    row, f"the escapes in {word} are not UTF-8; type it out"
+                ) from error
 
 
 def _mark_non_speech(rows: _Rows) -> None:

@@ -190,7 +190,9 @@ class Lexicon:
         numbers = {key: ways for key in keys if self._is_english and (ways := readings(key))}
         parts = sorted({part for ways in numbers.values() for way in ways for part in way})
         said = {p: _parse(self._entries[i]) for p in parts if (i := self._find(p)) is not None}
-        rest = [word for word in dict.fromkeys(keys + parts) if not (word in numbers or word in said)]
+        rest = [
+            word for word in dict.fromkeys(keys + parts) if not (word in numbers or word in said)
+        ]
         if rest and self._speller:
             said.update(zip(rest, self._speller.spell(rest), strict=True))
         for key, ways in numbers.items():

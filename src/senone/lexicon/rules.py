@@ -14,6 +14,8 @@ MOST_RULES = 2000
 _BUILT_IN = Path(__file__).with_name("data")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _CLASS = re.compile(r"<\w+>")
+_SYNTAX = re.compile(r"<\w+>|[$^_]")
+_ONE_LETTER = re.compile(r"\[(.)\]")
 _FORM = "expected `LETTERS -> PHONES`, `LETTERS -> PHONES / LEFT _ RIGHT` or `<CLASS> = LETTERS`"
 
 
@@ -39,8 +41,13 @@ class Rules:
                 raise SenoneError(f"{source}, line {number}: {error}") from error
         if not 0 < len(patterns) <= MOST_RULES:
             raise SenoneError(f"{source} has {len(patterns)} rules; it needs 1 to {MOST_RULES}")
+        # Most files end in a list of single letters, which is faster as a table.
+        self._letters: dict[str, tuple[str, ...]] = {}
+        while patterns and (letter := _ONE_LETTER.fullmatch(patterns[-1])):
+            patterns.pop()
+            self._letters[letter[1]] = self._phones.pop()
         # The empty group that ends a branch tells which rule it was. The last takes what is left.
-        self._pattern = re.compile("|".join(f"{pattern}()" for pattern in patterns) + "|(?s:.)")
+        self._pattern = re.compile("".join(f"{pattern}()|" for pattern in patterns) + "(?s:.)")
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none if it has a letter that no rule reads."""
@@ -51,7 +58,9 @@ class Rules:
         for found in self._pattern.finditer(word):
             if rule := found.lastindex:
                 phones += self._phones[rule]
-            elif not is_punctuation(found[0]):
+            elif (letter := found[0]) in self._letters:
+                phones += self._letters[letter]
+            elif not is_punctuation(letter):
                 return ()
         return (Pronunciation(tuple(phones)),) if phones else ()
 
@@ -69,8 +78,8 @@ def read_rules(rules: PathLike) -> Rules:
 def _letters(field: str, classes: dict[str, str]) -> list[str]:
     """For each letter that `field` stands for, the characters that it may be."""
     if not _CLASS.fullmatch(field):
-        if _CLASS.search(field):
-            raise ValueError(f"put spaces around the class in {field}")
+        if len(field) > 1 and (found := _SYNTAX.search(field)):
+            raise ValueError(f"put spaces around {found[0]} in {field}")
         return list(normalise(field))
     if field not in classes:
         raise ValueError(f"the class {field} is not defined above")
@@ -112,7 +121,7 @@ def _rule(fields: list[str], classes: dict[str, str]) -> tuple[str, tuple[str, .
         raise ValueError(f"{_FORM}, with spaces between the parts")
     letters, rest = _cut(fields, "->")
     phones, context = _cut(rest, "/")
-    if ("/" in rest and context.count("_") != 1) or "_" in phones:
+    if ("/" in rest and context.count("_") != 1) or any(p[0] in "/_" for p in phones):
         raise ValueError(f"{_FORM}, with spaces around / and _")
     before, after = _cut(context, "_")
     if not (letters or before or after):

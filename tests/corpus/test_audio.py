@@ -1,0 +1,146 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+
+from senone.corpus import Utterance, audio_info, read_audio, utterance_from_samples
+from senone.runtime.errors import SenoneError
+
+
+def tone(rate, seconds=1.0, hertz=440):
+    return 0.5 * np.sin(2 * np.pi * hertz * np.arange(round(rate * seconds)) / rate)
+
+
+def of(path, **settings):
+    return Utterance("u", "s", path, "u", **settings)
+
+
+@pytest.mark.parametrize(
+    ("format", "subtype", "rate", "channels", "tolerance"),
+    [
+        ("WAV", "PCM_16", 16000, 1, 1e-4),
+        ("WAV", "PCM_24", 48000, 2, 1e-3),
+        ("WAV", "PCM_U8", 8000, 1, 2e-2),
+        ("WAV", "FLOAT", 22050, 1, 1e-3),
+        ("FLAC", "PCM_16", 44100, 2, 1e-3),
+        ("NIST", "PCM_16", 16000, 1, 1e-4),
+        ("MP3", "MPEG_LAYER_III", 44100, 1, 5e-2),
+        ("OGG", "OPUS", 48000, 1, 5e-2),
+    ],
+)
+def test_any_format_gives_the_same_sound(tmp_path, format, subtype, rate, channels, tolerance):
+    path = tmp_path / "named.wav"
+    soundfile.write(path, np.tile(tone(rate)[:, None], channels), rate, subtype, format=format)
+    samples = read_audio(of(path), 16000)
+    assert samples.dtype == np.float32 and samples.shape == (16000,)
+    np.testing.assert_allclose(samples[800:-800], tone(16000)[800:-800], atol=tolerance)
+    info = audio_info(of(path))
+    assert (info.rate, info.channels, info.duration) == (rate, channels, 1.0)
+
+
+def test_long_audio_does_not_drift_and_takes_the_memory_of_the_result(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.tile(tone(22050, 120)[:, None], 2), 22050)
+    tracemalloc.start()
+    samples = read_audio(of(tmp_path / "a.wav"), 16000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * samples.nbytes
+    np.testing.assert_allclose(samples[200:-200], tone(16000, 120)[200:-200], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac"])
+def test_spans_and_channels(tmp_path, name):
+    both = np.random.default_rng(0).integers(-30000, 30000, (16000, 2), dtype=np.int16)
+    path = tmp_path / name
+    soundfile.write(path, both, 8000)
+    span = of(path, start=0.5, end=1.25, channel=1)
+    np.testing.assert_array_equal(read_audio(span, 8000), both[4000:10000, 1] / 32768)
+    np.testing.assert_array_equal(read_audio(of(path), 8000), both.mean(axis=1) / 32768)
+    assert audio_info(span).duration == 0.75
+    assert audio_info(of(path, start=1.0, end=2.2)).duration == 1.0
+    with pytest.raises(SenoneError, match="not within the 2 s"):
+        read_audio(of(path, start=1.0, end=3.0), 8000)
+    with pytest.raises(SenoneError, match="no channel 3"):
+        read_audio(of(path, channel=2), 8000)
+
+
+@pytest.mark.parametrize(
+    "format", ["WAV", "AIFF", "AU", "NIST", "FLAC", "OGG", "W64", "RF64", "MP3"]
+)
+def test_truncated_files_are_refused(tmp_path, format):
+    path = tmp_path / "a.wav"
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 80000)
+    soundfile.write(path, noise, 16000, format=format)
+    assert len(read_audio(of(path), 16000)) == 80000
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(SenoneError, match="cut short"):
+        read_audio(of(path), 16000)
+
+
+def test_a_wav_that_was_written_to_a_pipe_is_whole(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, tone(16000), 16000)
+    content = path.read_bytes()
+    path.write_bytes(content[:4] + b"\xff" * 4 + content[8:40] + b"\xff" * 4 + content[44:])
+    assert len(read_audio(of(path), 16000)) == 16000
+
+
+@pytest.mark.parametrize("rate", [8000, 16000])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_samples_that_are_no_numbers_are_refused(tmp_path, value, rate):
+    samples = tone(16000)
+    samples[5000] = value
+    soundfile.write(tmp_path / "a.wav", samples, 16000, "FLOAT")
+    with pytest.raises(SenoneError, match="NaN or infinite"):
+        read_audio(of(tmp_path / "a.wav"), rate)
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "empty"),
+        (b"some text" * 20, "convert it to WAV"),
+        (b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n", "shorten"),
+    ],
+)
+def test_unreadable_files_say_why(tmp_path, content, reason):
+    (tmp_path / "a.wav").write_bytes(content)
+    with pytest.raises(SenoneError, match=rf"a\.wav: .*{reason}"):
+        audio_info(of(tmp_path / "a.wav"))
+
+
+def test_real_sphere_files(shared):
+    folder = shared / "formats/sphere"
+    assert len(read_audio(of(folder / "123_2alaw.sph", channel=1), 20000)) == 37120
+    for path in folder.glob("*_shn.sph"):
+        with pytest.raises(SenoneError, match="shorten"):
+            read_audio(of(path), 16000)
+
+
+def test_samples_in_memory():
+    sound = tone(8000)
+    stereo = np.column_stack([sound, sound])
+    for values in (
+        sound,
+        list(sound),
+        stereo,
+        np.int16(sound * 32768),
+        np.uint8(sound * 128 + 128),
+    ):
+        samples = read_audio(utterance_from_samples(values, 8000), 16000)
+        np.testing.assert_allclose(samples[200:-200], tone(16000)[200:-200], atol=2e-2)
+    loud = read_audio(utterance_from_samples(sound * 32768, 8000), 8000)
+    np.testing.assert_allclose(loud, 2 * sound, atol=1e-4)
+    with pytest.raises(SenoneError, match="frames first"):
+        utterance_from_samples(stereo.T, 8000)
+
+
+def test_limits():
+    endless = np.broadcast_to(np.int16(0), 13 * 3600 * 8000)
+    with pytest.raises(SenoneError, match="limit of 12 hours"):
+        read_audio(utterance_from_samples(endless, 8000), 8000)
+    with pytest.raises(SenoneError, match="rate of 16 Hz"):
+        read_audio(utterance_from_samples(np.zeros(100), 16), 8000)
+    with pytest.raises(SenoneError, match="no samples"):
+        read_audio(utterance_from_samples([], 8000), 8000)

@@ -1,0 +1,117 @@
+import lzma
+
+import pytest
+
+from senone.lexicon import GARBAGE, PAUSE, read_lexicon, unit_of
+from senone.runtime.errors import SenoneError
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "dict").write_bytes(text.encode())
+        return read_lexicon(tmp_path / "dict")
+
+    return read
+
+
+def listed(lexicon):
+    return {key: [" ".join(way.phones) for way in ways] for key, ways in lexicon.items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a AH0\na EY1\n'em AH0 M\ncafé K AE F EY1\n",
+        "\ufeff\r\na\tAH0\r\n\r\n  'em  AH0\tM \r\ncafe\u0301 K AE F EY1\r\nA EY1\r\na AH0",
+        ";;; a note\nA  AH0\nA(2)  EY1\n'EM  AH0 M\nCAFÉ  K AE F EY1\n",
+        "# my words\na AH0\na(2) EY1 # the letter\n’em AH0 M\ncafé K AE F EY1 #french\n",
+        "a 1.0 AH0\na 0.5 EY1\n'em 1 AH0 M\ncafé 1e-2 K AE F EY1\n",
+        "a 1 AH0\na 1 EY1\n'em 1 AH0 M\ncafé 1 K AE F EY1\n",
+        "a\t0.99\t0.1\t1.3\t1.0\tAH0\na\t1\t0.0\t0.0\t0.0\tEY1\n"
+        "'em\tAH0 M\ncafé\t0.5\tK AE F EY1\n",
+        "a [A] AH0 sp\na [] 0.5 EY1 sp\n\\'em [THEM ALL] AH0 M sp\ncaf\\303\\251 K AE F EY1 sp\n",
+        "a AH0 sp\na AH0 sil\n'a' EY1 sp\n\"'em\" AH0 M sp\ncafé K AE F EY1 sp\n",
+    ],
+)
+def test_formats_give_the_same_lexicon(read, text):
+    assert listed(read(text)) == {"a": ["AH0", "EY1"], "'em": ["AH0 M"], "café": ["K AE F EY1"]}
+
+
+def test_probabilities(read):
+    lexicon = read("a 1.0 AH\na\t0.25\t0.1\t1.3\t1.0\tEY\na 0.0 AA\n")
+    assert [way.probability for way in lexicon.pronounce("a")] == [1.0, 0.25, 1e-6]
+
+
+def test_any_symbol_is_a_word_or_a_phone(read):
+    entries = {
+        "err": ["3:"],
+        "y": ["1 t"],
+        "œuf": ["9 f"],
+        "ty": ["t 1"],
+        "#": ["t 1 f"],
+        '"quote': ['k w "oU t'],
+        ";semi": ["t # f"],
+        "(2)": ["t u"],
+        "jɛ̃": ["j ɛ̃"],
+    }
+    assert listed(read("".join(f"{word} {ways[0]}\n" for word, ways in entries.items()))) == entries
+
+
+def test_phones_are_composed_and_phrases_joined(read):
+    lexicon = read("pão\tp a\u0303 o\nsão paulo\ts ã o\no\to u\n")
+    assert lexicon.phones == ("o", "p", "s", "u", "ã")
+    assert lexicon.spellings == ("pão", "são_paulo", "o")
+
+
+def test_silence_and_noise_are_no_speech_phones(read):
+    text = "!SIL sil\n<s> SIL\n<unk> spn\n[laughter] lau\n++UM++ +UM+\nxyzzy spn\n<ah> a\nha h a\n"
+    lexicon = read(text)
+    units = [ways[0] for ways in listed(lexicon).values()]
+    assert units == [PAUSE, PAUSE, GARBAGE, GARBAGE, GARBAGE, GARBAGE, "a", "h a"]
+    assert lexicon.phones == ("a", "h")
+
+
+def test_real_phones_with_those_names_survive(read):
+    entries = {"wasp": ["w o sp"], "spin": ["sp i n"], "sp": ["sp"], "sil": ["s i l"]}
+    entries |= {"basil": ["ba sil"], "noise": ["noise"]}
+    assert listed(read("".join(f"{word} {ways[0]}\n" for word, ways in entries.items()))) == entries
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (";;; nothing\n", "no entries"),
+        ("a AH\n\nb\n", "line 3: b has no phones"),
+        ("a 1.0 AH\nb 0.5\n", "line 2: b has a probability but no phones"),
+        ("a 1.0 AH\nb 2.5 B\n", "line 2: 2.5 is no probability"),
+        ("a 0,5 AH\n", "line 1: 0,5 is no probability"),
+        ("at,AE T\nbe,B IY\n", "by a tab or a space"),
+        ("caf\\351 K AE F\n", "line 1: .* not UTF-8"),
+        pytest.param("".join(f"w{n} /p{n}/\n" for n in range(3000)), "put spaces", id="unparted"),
+    ],
+)
+def test_faults_name_the_line(read, text, message):
+    with pytest.raises(SenoneError, match=message):
+        read(text)
+
+
+def test_only_arpabet_vowels_lose_their_digit():
+    phones = ["AH0", "ey1", "ER2", "AH", "a1", "ai2", "T1", "3", "AA3"]
+    assert list(map(unit_of, phones)) == ["AH", "ey", "ER", *phones[3:]]
+
+
+def test_other_toolkits_dictionaries(shared, read):
+    htk = read_lexicon(shared / "formats/htk-voxforge/dict")
+    monophones = (shared / "formats/htk-voxforge/monophones1").read_text().split()
+    assert set(htk.phones) == set(monophones) - {"sil", "sp"}
+    assert listed(htk)["sent-end"] == [PAUSE]
+
+    sphinx = read_lexicon(shared / "formats/sphinx-an4/an4.dic")
+    assert listed(sphinx)["and"] == ["AE N D", "AH N D"]
+    assert read_lexicon(shared / "formats/sphinx-an4/an4.filler").phones == ()
+
+    text = lzma.decompress((shared / "corpora/text/cmudict.txt.xz").read_bytes()).decode()
+    cmudict = read(text)
+    assert len(set(map(unit_of, cmudict.phones))) == 39
+    assert sum(len(ways) for _, ways in cmudict.items()) == len(set(text.splitlines()))
