@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic.inventory import GARBAGE_UNIT, POSITIONS, STATE, UNIT, Inventory
+from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT, POSITIONS, STATE, UNIT, Inventory
 from senone.runtime.arrays import Bools, Ints
 
 LEAF = -1
@@ -54,6 +54,16 @@ class ContextTree:
             answers = self.members[asked, contexts[rows, self.columns[asked]]]
             nodes[rows] = self.children[nodes[rows]] + answers
         return self.children[nodes].astype(np.int32)
+
+    def representatives(self, column: int) -> Ints:
+        """For each unit as a neighbour, the first that no question can tell from it.
+
+        The pause stands only for itself.
+        """
+        is_pause = np.arange(len(self.roots)) == PAUSE_UNIT
+        answers = np.vstack([self.members[self.columns == column, : len(self.roots)], is_pause])
+        _, firsts, kinds = np.unique(answers.T, axis=0, return_index=True, return_inverse=True)
+        return firsts[kinds]
 
     def senones_of_unit(self, unit: int) -> Ints:
         """The senones of a unit that has no context, such as the pause."""

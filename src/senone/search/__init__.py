@@ -1,0 +1,1 @@
+"""Graphs and the searches through them: alignment here, `decoding` and `lattice` below."""

@@ -1,0 +1,49 @@
+"""Features and Gaussians that are adapted to the speakers at hand, step by step."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Posteriors
+from senone.features import Frames
+from senone.model.parts import Parts
+from senone.runtime.arrays import Floats, Ints
+from senone.transforms import adapt_speakers, apply_speaker_transforms
+
+
+@dataclass(frozen=True, eq=False)
+class Voices:
+    """`frames` and `acoustic` belong together at every step."""
+
+    parts: Parts
+    unadapted: Frames
+    frames: Frames
+    acoustic: AcousticModel
+    transforms: Floats | None = None
+
+    @classmethod
+    def unknown(cls, parts: Parts, frames: Frames) -> Self:
+        """Before anything is known of the speakers."""
+        mixtures = parts.unadapted or parts.acoustic.mixtures
+        return cls(parts, frames, frames, parts.acoustic.with_mixtures(mixtures))
+
+    def adapted(self, speech: Posteriors, rounds: int = 2) -> Self:
+        """With each speaker's fMLLR transform estimated, or improved, on aligned speech."""
+        acoustic, frames, transforms = self.parts.acoustic, self.frames, self.transforms
+        for _ in range(rounds):
+            transforms = adapt_speakers(
+                acoustic.mixtures, self.unadapted, speech, adapted=frames, start=transforms
+            )
+            frames = apply_speaker_transforms(self.unadapted, transforms)
+        return replace(self, frames=frames, acoustic=acoustic, transforms=transforms)
+
+
+def sample_of_each_speaker(frames: Frames, most_frames: float, among: Ints | None = None) -> Ints:
+    """Utterances that give each speaker about `most_frames`, spread over all that they said."""
+    among = np.arange(len(frames)) if among is None else among
+    shuffled = np.random.default_rng(0).permutation(among)
+    order = shuffled[np.argsort(frames.speakers[shuffled], kind="stable")]
+    speakers, lengths = frames.speakers[order], frames.lengths[order]
+    before = np.cumsum(lengths) - lengths
+    return np.sort(order[before - before[np.searchsorted(speakers, speakers)] < most_frames])

@@ -1,0 +1,5 @@
+"""One-pass decoding over a lexical prefix tree, with the whole language model."""
+
+from senone.search.decoding.decoder import Beams, Decoder, SearchSpace
+
+__all__ = ["Beams", "Decoder", "SearchSpace"]

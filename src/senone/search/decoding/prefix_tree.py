@@ -1,0 +1,139 @@
+"""The lexical prefix tree, with contexts across words, as HMMs between junctions.
+
+A word is known before its last unit starts, so its label is placed there. That unit then fans
+out, by the first unit of the next word, from a hub that all words with the same ending share
+(Nolden, Rybach, Schlüter and Ney, 2012). The search runs through
+
+    root (left, first unit) → tree → word label → hub (last two units) → boundary → root
+
+and may pass through the pause between a boundary and the next root.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.acoustic import ContextTree
+from senone.acoustic.inventory import LEFT, PAUSE_UNIT, RIGHT, WORD_END, WORD_START
+from senone.runtime.arrays import Ints
+from senone.search.word_table import WordTable
+
+# The boundaries that an HMM can end in. Labels from 0 up are variants of words.
+GOING_ON, PAUSING, PAUSE_END, INSIDE = -1, -2, -3, -4
+PAUSE_JUNCTION = 0
+
+
+class Hmms(NamedTuple):
+    """Units in context, each leading from one junction to another."""
+
+    sources: Ints
+    targets: Ints
+    contexts: Ints
+    """(hmms, 4): left, unit, right and position."""
+    boundaries: Ints
+    spans: Ints
+    """(hmms, 2): the ranks of the variants that can still be reached, from and up to."""
+
+
+class PrefixTree(NamedTuple):
+    """HMMs, and word labels that lead from junctions to hubs."""
+
+    ranked: Ints
+    """The variants in alphabetical order, in which those under any branch are consecutive."""
+    junctions: int
+    hmms: Hmms
+    label_sources: Ints
+    label_variants: Ints
+    label_hubs: Ints
+    starts: Ints
+    """The junctions at which an utterance may start."""
+
+
+class _Trie(NamedTuple):
+    parents: Ints
+    units: Ints
+    depths: Ints
+    spans: Ints
+    ends: Ints
+    """(variants,): the node of each, by rank."""
+
+
+def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> PrefixTree:
+    """The tree of some variants of `table`. Neighbours that `tree` cannot tell apart are one."""
+    units, firsts = table.units.tolist(), table.first_units.tolist()
+    ranked = np.array(sorted(variants.tolist(), key=lambda n: units[firsts[n] : firsts[n + 1]]))
+    trie = _build_trie(table, ranked)
+    as_left, as_right = tree.representatives(LEFT), tree.representatives(RIGHT)
+    lefts = np.unique([PAUSE_UNIT, *as_left[trie.units[trie.ends]]])
+    rights = np.unique(as_right[trie.units[trie.depths == 0]])
+
+    # Junctions are numbered: the pause, trie nodes, roots, hubs.
+    def root(left: Ints, first: Ints) -> Ints:
+        place = np.searchsorted(lefts, as_left[left]) * len(rights)
+        return 1 + len(trie.units) + place + np.searchsorted(rights, as_right[first])
+
+    def before(nodes: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """Each junction before the unit of each node: the node's index, junction, left, position."""
+        inner, opening = np.flatnonzero(trie.depths[nodes]), np.flatnonzero(trie.depths[nodes] == 0)
+        opening, left = _product(opening, lefts)
+        return (
+            np.concatenate([inner, opening]),
+            np.concatenate([1 + nodes[inner], root(left, trie.units[nodes[opening]])]),
+            np.concatenate([as_left[trie.units[trie.parents[nodes[inner]]]], left]),
+            np.repeat([0, WORD_START], [len(inner), len(opening)]),
+        )
+
+    # A unit inside the tree is said on the way to its child, which is its right context.
+    children = np.flatnonzero(trie.depths)
+    which, sources, left, position = before(trie.parents[children])
+    child = children[which]
+    contexts = np.column_stack([left, trie.units[trie.parents[child]], trie.units[child], position])
+    inside = Hmms(sources, 1 + child, contexts, np.full(len(child), INSIDE), trie.spans[child])
+
+    ranks, label_sources, left, position = before(trie.ends)
+    shape = (len(as_left), len(as_left), WORD_START + 1)
+    endings = np.ravel_multi_index((left, trie.units[trie.ends[ranks]], position), shape)
+    endings, hubs = np.unique(endings, return_inverse=True)
+    first_hub = 1 + len(trie.units) + len(lefts) * len(rights)
+    hub, right = _product(np.arange(len(endings)), np.append(rights, PAUSE_UNIT))
+    left, unit, position = np.unravel_index(endings[hub], shape)
+    fan_out = Hmms(
+        first_hub + hub,
+        np.where(right == PAUSE_UNIT, PAUSE_JUNCTION, root(unit, right)),
+        np.column_stack([left, unit, right, position + WORD_END]),
+        np.where(right == PAUSE_UNIT, PAUSING, GOING_ON),
+        np.tile([0, len(ranked)], (len(hub), 1)),
+    )
+
+    after_pause = root(np.full_like(rights, PAUSE_UNIT), rights)
+    pause = Hmms(
+        np.full_like(rights, PAUSE_JUNCTION),
+        after_pause,
+        np.tile([PAUSE_UNIT, PAUSE_UNIT, PAUSE_UNIT, 0], (len(rights), 1)),
+        np.full_like(rights, PAUSE_END),
+        np.tile([0, len(ranked)], (len(rights), 1)),
+    )
+    hmms = Hmms(*map(np.concatenate, zip(inside, fan_out, pause, strict=True)))
+    starts = np.append(after_pause, PAUSE_JUNCTION)
+    junctions = first_hub + len(endings)
+    return PrefixTree(ranked, junctions, hmms, label_sources, ranked[ranks], first_hub + hubs, starts)
+
+
+def _product(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    return np.repeat(left, len(right)), np.tile(right, len(left))
+
+
+def _build_trie(table: WordTable, ranked: Ints) -> _Trie:
+    starts, lengths = table.first_units[ranked], np.diff(table.first_units)[ranked]
+    reached, ranks = np.full(len(ranked), -1), np.arange(len(ranked))
+    levels, count = [], 0
+    for depth in range(lengths.max()):
+        ranks = ranks[lengths[ranks] > depth]
+        parents, units = reached[ranks], table.units[starts[ranks] + depth]
+        new = (np.diff(parents, prepend=-2) != 0) | (np.diff(units, prepend=-1) != 0)
+        spans = np.column_stack([ranks[new], ranks[np.roll(new, -1)] + 1])
+        levels.append((parents[new], units[new], np.full(new.sum(), depth), spans))
+        reached[ranks] = count + np.cumsum(new) - 1
+        count += new.sum()
+    parents, units, depths, spans = map(np.concatenate, zip(*levels, strict=True))
+    return _Trie(parents, units, depths, spans, reached)

@@ -1,0 +1,174 @@
+"""From a graph of words to a graph of HMM states, by way of units and units in context."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from senone.acoustic.inventory import (
+    FIRST_PHONE,
+    PAUSE_UNIT,
+    POSITIONS,
+    WORD_END,
+    WORD_START,
+    Inventory,
+    as_neighbours,
+)
+from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
+from senone.search.word_graph import Edges, WordGraph, join_edges
+from senone.search.word_table import WordTable
+
+# Pronunciations and pauses count against the sound as a language model would.
+LEXICAL_WEIGHT = 10.0
+
+
+class Arcs(NamedTuple):
+    """The arcs of a state graph, sorted by source."""
+
+    offsets: Ints
+    """(states + 1,)"""
+    targets: Ints
+    weights: Floats
+    """The scaled log probability of the pronunciation or pause that the arc leads into."""
+    choices: Ints
+    """Which of the source's HMM transitions the arc takes."""
+
+
+class Phones(NamedTuple):
+    """Each unit of each variant of each node of a `WordGraph`."""
+
+    nodes: Ints
+    variants: Ints
+    places: Ints
+    """Counted within the variant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The HMM states of some utterances. It names no senone, so it serves any tree and Gaussians.
+
+    An utterance's first and last states emit nothing: they only mark where paths start and end.
+    """
+
+    first_states: Ints
+    """(utterances + 1,)"""
+    arcs: Arcs
+    contexts: Ints
+    """(distinct contexts, 5)"""
+    state_contexts: Ints
+    """(states,): a row of `contexts`."""
+    state_phones: Ints
+    """(states,): a row of `phones`."""
+    phones: Phones
+    words: WordGraph
+
+    @classmethod
+    def of(
+        cls,
+        words: WordGraph,
+        table: WordTable,
+        inventory: Inventory,
+        lexical_weight: float = LEXICAL_WEIGHT,
+    ) -> Self:
+        """Expand words into their variants, with contexts that reach across words."""
+        phones, edges = _spell_out(words, table)
+        units = table.units[table.first_units[phones.variants] + phones.places]
+        last = phones.places == np.diff(table.first_units)[phones.variants] - 1
+        positions = (WORD_START * (phones.places == 0) + WORD_END * last) * (units >= FIRST_PHONE)
+        copies, lefts, rights, edges = _copy_for_contexts(units, edges, len(inventory))
+
+        shape = (len(inventory), len(inventory), len(inventory), POSITIONS)
+        keys = np.ravel_multi_index((lefts, units[copies], rights, positions[copies]), shape)
+        distinct, kinds = np.unique(keys, return_inverse=True)
+        hmms = np.column_stack(np.unravel_index(distinct, shape))
+        first_contexts = offsets_of(inventory.state_counts[hmms[:, 1]])
+
+        first_copies = np.searchsorted(phones.nodes[copies], words.first_nodes)
+        ends = np.zeros(len(copies), bool)
+        ends[first_copies[:-1]] = ends[first_copies[1:] - 1] = True
+        sizes = np.where(ends, 1, inventory.state_counts[units[copies]])
+        owners, contexts = expand_ranges(first_contexts[kinds], first_contexts[kinds] + sizes)
+        firsts = offsets_of(sizes)
+        edges = edges._replace(weights=lexical_weight * edges.weights)
+        return cls(
+            first_states=firsts[first_copies],
+            arcs=_state_arcs(units[copies], ends, firsts, edges, inventory),
+            contexts=inventory.state_contexts(hmms),
+            state_contexts=contexts.astype(np.int32),
+            state_phones=copies[owners].astype(np.int32),
+            phones=phones,
+            words=words,
+        )
+
+
+def _pairs(left_counts: Ints, right_counts: Ints) -> tuple[Ints, Ints, Ints]:
+    """For each item, every pair (i, j) below its two counts: the item, i and j."""
+    items, pairs = expand_ranges(np.zeros_like(left_counts), left_counts * right_counts)
+    return items, *np.divmod(pairs, right_counts[items])
+
+
+def _spell_out(words: WordGraph, table: WordTable) -> tuple[Phones, Edges]:
+    """Replace each node by a chain of units for each variant of its word."""
+    counts = np.diff(table.first_variants)[words.words]
+    first_variants = table.first_variants[words.words]
+    nodes, variants = expand_ranges(first_variants, first_variants + counts)
+    lengths = np.diff(table.first_units)[variants]
+    chains, places = expand_ranges(np.zeros_like(lengths), lengths)
+    first_chains, first_phones = offsets_of(counts), offsets_of(lengths)
+
+    sources, targets, weights = words.edges
+    edges, left, right = _pairs(counts[sources], counts[targets])
+    left, right = first_chains[sources[edges]] + left, first_chains[targets[edges]] + right
+    weights = weights[edges] + table.variant_log_probs[variants[right]]
+    inner = np.flatnonzero(places)
+    return Phones(nodes[chains], variants[chains], places), join_edges(
+        (inner - 1, inner, 0.0), (first_phones[left + 1] - 1, first_phones[right], weights)
+    )
+
+
+def _copy_for_contexts(units: Ints, edges: Edges, count: int) -> tuple[Ints, Ints, Ints, Edges]:
+    """A copy of each unit for each pair of neighbours: its original, left, right; and the edges."""
+    neighbours, everyone = as_neighbours(units), np.arange(len(units))
+    fillers = everyone[units < FIRST_PHONE]
+
+    def side(owners: Ints, others: Ints) -> tuple[Ints, Ints, Ints]:
+        seen = np.where(units[owners] < FIRST_PHONE, PAUSE_UNIT, neighbours[others])
+        keys = np.concatenate([owners * count + seen, fillers * count + PAUSE_UNIT])
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        offsets = group_offsets(distinct // count, len(units))
+        return distinct % count, offsets, numbers[: len(owners)] - offsets[owners]
+
+    sources, targets, weights = edges
+    lefts, first_lefts, left_of_edge = side(targets, sources)
+    rights, first_rights, right_of_edge = side(sources, targets)
+    left_counts, right_counts = np.diff(first_lefts), np.diff(first_rights)
+    copies, left, right = _pairs(left_counts, right_counts)
+    firsts = offsets_of(left_counts * right_counts)
+
+    old, any_left, any_right = _pairs(left_counts[sources], right_counts[targets])
+    sources, targets = sources[old], targets[old]
+    new = Edges(
+        firsts[sources] + any_left * right_counts[sources] + right_of_edge[old],
+        firsts[targets] + left_of_edge[old] * right_counts[targets] + any_right,
+        weights[old],
+    )
+    return copies, lefts[first_lefts[copies] + left], rights[first_rights[copies] + right], new
+
+
+def _state_arcs(units: Ints, ends: Ints, firsts: Ints, edges: Edges, inventory: Inventory) -> Arcs:
+    """Replace each unit by the states of its HMM, which start at `firsts`."""
+    emitting = np.flatnonzero(~ends)
+    inner = inventory.arcs(units[emitting], leaving=False)
+    base = firsts[emitting][inner.hmms]
+    opening, going_on = np.flatnonzero(ends[edges.sources]), np.flatnonzero(~ends[edges.sources])
+    exits = inventory.arcs(units[edges.sources[going_on]], leaving=True)
+    crossing = np.concatenate([going_on[exits.hmms], opening])
+    at_start = np.zeros(len(opening), np.int32)
+
+    sources = firsts[edges.sources[crossing]] + np.concatenate([exits.sources, at_start])
+    sources = np.concatenate([base + inner.sources, sources])
+    order = np.argsort(sources, kind="stable")
+    targets = np.concatenate([base + inner.targets, firsts[edges.targets[crossing]]], dtype=np.int32)
+    weights = np.concatenate([np.zeros(len(base)), edges.weights[crossing]], dtype=np.float32)
+    choices = np.concatenate([inner.choices, exits.choices, at_start], dtype=np.int8)
+    return Arcs(group_offsets(sources, firsts[-1]), targets[order], weights[order], choices[order])

@@ -1,0 +1,50 @@
+"""Transcripts as rows of one word table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import Inventory
+from senone.lexicon import Word
+from senone.runtime.arrays import Ints
+from senone.search.graph import Graph
+from senone.search.word_graph import transcript_graph
+from senone.search.word_table import FIRST_WORD, Pauses, WordTable
+
+
+@dataclass(frozen=True, eq=False)
+class Transcripts:
+    """What was said in each of some utterances."""
+
+    table: WordTable
+    rows: Sequence[Ints]
+    inventory: Inventory
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[Word]], inventory: Inventory, pauses: Pauses) -> Self:
+        """The table gets a row for each spelling."""
+        words = {word.label: word for sentence in sentences for word in sentence}
+        numbers = {label: FIRST_WORD + number for number, label in enumerate(words)}
+        rows = [np.array([numbers[word.label] for word in each], np.int64) for each in sentences]
+        return cls(WordTable.of(list(words.values()), inventory, pauses), rows, inventory)
+
+    def select(self, utterances: Ints) -> Self:
+        """Those of some utterances, in the given order."""
+        return replace(self, rows=[self.rows[n] for n in utterances])
+
+    def labels(self, utterance: int) -> list[str]:
+        """An utterance's words as the user spelled them."""
+        return [self.table.words[row].label for row in self.rows[utterance].tolist()]
+
+    def least_frames(self) -> Ints:
+        """(utterances,): how many frames it takes to pass through every state of the words."""
+        table = self.table
+        states = np.add.reduceat(self.inventory.state_counts[table.units], table.first_units[:-1])
+        shortest = np.minimum.reduceat(states, table.first_variants[:-1])
+        return np.array([shortest[rows].sum() for rows in self.rows], np.int64)
+
+    def graph(self) -> Graph:
+        """The states of each transcript's words in order, with optional pauses."""
+        return Graph.of(transcript_graph(self.rows, self.table), self.table, self.inventory)

@@ -1,0 +1,195 @@
+"""The Viterbi algorithm: the best path through each utterance's graph, in a beam that widens."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Posteriors
+from senone.acoustic.scoring import BLOCK, Block, Scorer, load_block, new_block, score_senone
+from senone.features import Frames
+from senone.runtime import simd
+from senone.runtime.arrays import Bools, Floats, Ints, Records, expand_ranges, offsets_of
+from senone.runtime.jit import jit_in_place
+from senone.runtime.parallel import run_shards, split_evenly
+from senone.search.graph import Arcs, Graph
+
+BEAM = 100.0
+_SHARD_FRAMES = 12_000
+_WIDEST_BEAM = 2000.0  # after which nothing is pruned
+_FOUND, _BEAM_TOO_NARROW, _OUT_OF_ROOM = range(3)
+_TOKEN = np.dtype(
+    [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
+)
+STEP = np.dtype([("state", "i4"), ("senone", "i4"), ("choice", "i4"), ("score", "f4")])
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """The best paths of some utterances, one after another."""
+
+    utterances: Ints
+    offsets: Ints
+    """(utterances + 1,): each one's first step."""
+    rows: Ints
+    """(steps,): the frame of each step, as a row of the features."""
+    steps: Records
+    """(steps,): the `state` of the graph, its `senone`, the frame's log likelihood as `score`,
+    and the `choice` of transition that leaves it."""
+    scores: Floats
+    """(utterances,): of the whole path."""
+
+    def speech_posteriors(self, model: AcousticModel) -> Posteriors:
+        """The frames of phones, without pauses and garbage, each certain of its senone."""
+        senones = self.steps["senone"]
+        speech = np.flatnonzero(model.speech_senones[senones])
+        return Posteriors.of(self.rows[speech], senones[speech], len(model.transitions))
+
+
+class _Model(NamedTuple):
+    arcs: Arcs
+    senones: Ints
+    transitions: Floats
+    scorer: Scorer
+
+
+class _Room(NamedTuple):
+    tokens: Records
+    """The trellis: the states that are alive at each frame, one frame after another."""
+    slots: Ints
+    """Where each state's token was last put."""
+    block: Block
+    scores: Floats
+    """(senones, BLOCK)"""
+    scored: Bools
+
+
+def best_paths(
+    graph: Graph,
+    model: AcousticModel,
+    frames: Frames,
+    utterances: Ints | None = None,
+    beam: float = BEAM,
+) -> Paths:
+    """Align `utterances`, by default all, of `frames` with those of `graph`.
+
+    Only an utterance that has too few frames for its graph is left out of the result.
+    """
+    utterances = np.arange(len(frames)) if utterances is None else utterances
+    senones = model.tree.senones(graph.contexts)[graph.state_contexts]
+    bound = _Model(graph.arcs, senones, model.transitions, model.mixtures.scorer)
+    lengths = frames.lengths[utterances]
+    offsets = offsets_of(lengths)
+    starts, ends = graph.first_states[utterances], graph.first_states[utterances + 1] - 1
+    tasks = np.column_stack([starts, ends, frames.offsets[utterances], offsets[:-1], lengths])
+    steps, scores = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
+
+    def align(shard: range) -> None:
+        todo, width = np.array(shard), beam
+        room = _new_room(bound.scorer, 100 * lengths[todo].max(), (ends - starts)[todo].max() + 1)
+        while len(todo):
+            outcomes, found = np.empty(len(todo), np.int64), np.empty(len(todo))
+            _align(bound, frames.values, tasks[todo], np.float32(width), room, steps, found, outcomes)
+            scores[todo] = found
+            if (outcomes == _OUT_OF_ROOM).any():
+                room = room._replace(tokens=np.empty(4 * len(room.tokens), _TOKEN))
+            elif width < np.inf:
+                width = 2.5 * width if width < _WIDEST_BEAM else np.inf
+            else:
+                break
+            todo = todo[outcomes != _FOUND]
+
+    run_shards(align, split_evenly(lengths, _SHARD_FRAMES))
+    if not (found := np.isfinite(scores)).all():
+        steps = steps[expand_ranges(offsets[:-1][found], offsets[1:][found])[1]]
+        utterances, scores, offsets = utterances[found], scores[found], offsets_of(lengths[found])
+    return Paths(utterances, offsets, frames.rows(utterances), steps, scores)
+
+
+def _new_room(scorer: Scorer, tokens: int, states: int) -> _Room:
+    senones = len(scorer.sizes)
+    scores, scored = simd.aligned_zeros(senones, BLOCK), np.zeros(senones, bool)
+    return _Room(np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored)
+
+
+@jit_in_place
+def _align(
+    model: _Model,
+    frames: Floats,
+    tasks: Ints,
+    beam: float,
+    room: _Room,
+    steps: Records,
+    scores: Floats,
+    outcomes: Ints,
+) -> None:
+    for n in range(len(tasks)):
+        start, end, row, step, length = tasks[n, 0], tasks[n, 1], tasks[n, 2], tasks[n, 3], tasks[n, 4]
+        outcomes[n], scores[n] = _viterbi(
+            model, frames[row : row + length], start, end, beam, room, steps[step : step + length]
+        )
+
+
+@jit_in_place
+def _viterbi(
+    model: _Model, frames: Floats, start: int, end: int, beam: float, room: _Room, path: Records
+) -> tuple[int, float]:
+    """Fill `path` with the best way from state `start` to state `end`; give outcome and score."""
+    arcs, tokens = model.arcs, room.tokens
+    tokens[0].state, tokens[0].score = start, 0.0
+    first, count = 0, 1
+    # Scores are kept relative to the best of the frame before, as float32 has few digits.
+    best, total = np.float32(0.0), 0.0
+
+    for time in range(len(frames) + 1):
+        # Recursion: each state keeps the best of the ways into it.
+        newest, finishing = count, time == len(frames)
+        for previous in range(first, newest):
+            source, score = tokens[previous].state, tokens[previous].score - best
+            if score < -beam:
+                continue
+            for arc in range(arcs.offsets[source], arcs.offsets[source + 1]):
+                target, choice = arcs.targets[arc], arcs.choices[arc]
+                if (target == end) != finishing:
+                    continue
+                reached = score + arcs.weights[arc]
+                if time > 0:
+                    reached += model.transitions[model.senones[source], choice]
+                slot = room.slots[target - start]
+                if not (newest <= slot < count and tokens[slot].state == target):
+                    if count == len(tokens):
+                        return _OUT_OF_ROOM, -np.inf
+                    slot = room.slots[target - start] = count
+                    tokens[slot].state, tokens[slot].score = target, -np.inf
+                    count += 1
+                token = tokens[slot]
+                if reached > token.score:
+                    token.score, token.previous, token.choice = reached, previous, choice
+        first, total = newest, total + best
+        if finishing:
+            break
+
+        # Emission: a senone is scored for a whole block of frames when it is first needed.
+        if time % BLOCK == 0:
+            load_block(room.block, frames, time)
+            for senone in range(len(room.scored)):
+                room.scored[senone] = False
+        best = np.float32(-np.inf)
+        for token in tokens[first:count]:
+            senone = np.int64(model.senones[token.state])
+            if not room.scored[senone]:
+                score_senone(model.scorer, room.block, senone, room.scores, senone)
+                room.scored[senone] = True
+            token.emission = room.scores[senone, time % BLOCK]
+            token.score += token.emission
+            best = max(best, token.score)
+
+    if count == first:
+        return _BEAM_TOO_NARROW, -np.inf
+    later = tokens[first]
+    for time in range(len(frames) - 1, -1, -1):
+        token, step = tokens[later.previous], path[time]
+        step.state, step.senone = token.state, model.senones[token.state]
+        step.choice, step.score = later.choice, token.emission
+        later = token
+    return _FOUND, total + tokens[first].score

@@ -1,0 +1,60 @@
+"""The word sequences that an alignment may follow."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.runtime.arrays import Floats, Ints, expand_ranges, offsets_of
+from senone.search.word_table import PAUSE_WORD, WordTable
+
+NO_PLACE = -1
+
+
+class Edges(NamedTuple):
+    """Weighted edges between numbered nodes. Weights are log probabilities."""
+
+    sources: Ints
+    targets: Ints
+    weights: Floats
+
+
+def join_edges(*parts: tuple[Ints, Ints, Floats | float]) -> Edges:
+    """The edges of all parts."""
+    columns = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
+    return Edges(*map(np.concatenate, columns))
+
+
+class WordGraph(NamedTuple):
+    """A graph for each of some utterances, with a word on each node.
+
+    An utterance's first and last nodes take no time: they only mark where paths start and end.
+    """
+
+    first_nodes: Ints
+    """(utterances + 1,)"""
+    words: Ints
+    """(nodes,): rows of a `WordTable`."""
+    places: Ints
+    """(nodes,): the word's place in its transcript, or `NO_PLACE`."""
+    edges: Edges
+
+
+def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph:
+    """The words of each transcript in order, with an optional pause before and after each."""
+    lengths = np.array([len(transcript) for transcript in transcripts])
+    # The nodes of an utterance are: start, pause, word, pause, word, ..., pause, end.
+    first_nodes = offsets_of(2 * lengths + 3)
+    utterances, slots = expand_ranges(np.zeros_like(lengths), lengths + 1)
+    before = first_nodes[utterances] + 2 * slots
+    words, places = np.full(first_nodes[-1], PAUSE_WORD), np.full(first_nodes[-1], NO_PLACE)
+    said = slots > 0
+    words[before[said]], places[before[said]] = np.concatenate(transcripts), slots[said] - 1
+
+    going_on, pausing = (table.pause_log_probs[words[before]] * said[:, None]).T
+    # The end of the recording counts as a pause.
+    going_on = np.where(slots == lengths[utterances], pausing, going_on)
+    edges = join_edges(
+        (before, before + 1, pausing), (before + 1, before + 2, 0.0), (before, before + 2, going_on)
+    )
+    return WordGraph(first_nodes, words, places, edges)

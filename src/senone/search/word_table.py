@@ -1,0 +1,83 @@
+"""Words with their pronunciations as flat arrays of units: what graphs are made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import Inventory
+from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
+from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.runtime.errors import SenoneError
+
+PAUSE_WORD, GARBAGE_WORD, FIRST_WORD = 0, 1, 2
+_UNKNOWN = (Pronunciation((GARBAGE,)),)
+
+
+@dataclass(frozen=True)
+class Pauses:
+    """The probability of a pause after a word."""
+
+    usual: float = 0.5
+    after: dict[str, float] = field(default_factory=dict)
+    """By the word's key, where it differs."""
+
+    def __post_init__(self) -> None:
+        if not all(0 < value < 1 for value in (self.usual, *self.after.values())):
+            raise SenoneError("the probability of a pause must be between 0 and 1")
+
+
+@dataclass(frozen=True, eq=False)
+class WordTable:
+    """The pause, the garbage word, and then some words. Each has one or more variants."""
+
+    words: Sequence[Word]
+    first_variants: Ints
+    """(words + 1,)"""
+    variants: Sequence[Pronunciation]
+    first_units: Ints
+    """(variants + 1,)"""
+    units: Ints
+    pause_log_probs: Floats
+    """(words, 2): of going straight on after the word, and of pausing."""
+
+    @classmethod
+    def of(cls, words: Sequence[Word], inventory: Inventory, pauses: Pauses) -> Self:
+        """A word with no variant that `inventory` can say is said by the garbage model."""
+        fillers = [Word(name, name, (Pronunciation((name,)),)) for name in (PAUSE, GARBAGE)]
+        words = [*fillers, *words]
+        number = cache(inventory.number)
+        ways = [word.pronunciations or _UNKNOWN for word in words]
+        phones = {phone for each in ways for way in each for phone in way.phones}
+        if lacking := {phone for phone in phones if number(phone) is None}:
+            ways = [
+                tuple(way for way in each if lacking.isdisjoint(way.phones)) or _UNKNOWN
+                for each in ways
+            ]
+        variants = list(chain.from_iterable(ways))
+        return cls(
+            words=words,
+            first_variants=offsets_of([len(each) for each in ways]),
+            variants=variants,
+            first_units=offsets_of([len(way.phones) for way in variants]),
+            units=np.array([number(phone) for way in variants for phone in way.phones]),
+            pause_log_probs=_pause_log_probs(words, pauses.after, pauses.usual),
+        )
+
+    @cached_property
+    def variant_words(self) -> Ints:
+        """(variants,): the word of each."""
+        return np.repeat(np.arange(len(self.words)), np.diff(self.first_variants))
+
+    @cached_property
+    def variant_log_probs(self) -> Floats:
+        """(variants,)"""
+        return np.log([way.probability for way in self.variants])
+
+
+def _pause_log_probs(words: Sequence[Word], after: Mapping[str, float], usual: float) -> Floats:
+    pausing = np.array([after.get(word.key, usual) for word in words])
+    return np.log(np.column_stack([1 - pausing, pausing]))

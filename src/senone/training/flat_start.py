@@ -1,0 +1,37 @@
+"""The first model, made with no model to align by."""
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, ContextTree, Posteriors, class_moments
+from senone.acoustic.estimation import estimate_transitions, single_gaussians
+from senone.acoustic.inventory import PAUSE_UNIT
+from senone.features import Frames
+from senone.runtime.arrays import Ints, expand_ranges
+from senone.search.transcripts import Transcripts
+
+
+def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> AcousticModel:
+    """Monophones of one Gaussian a state, from an even spread of the states over the loud frames.
+
+    The quiet frames, and the first and last of each utterance, are taken for pauses.
+    """
+    table, inventory = transcripts.table, transcripts.inventory
+    tree = ContextTree.monophones(inventory)
+    pause = tree.senones_of_unit(PAUSE_UNIT)
+    rows, senones = frames.rows(utterances), []
+    for n in utterances:
+        variants = table.first_variants[transcripts.rows[n]]
+        places = expand_ranges(table.first_units[variants], table.first_units[variants + 1])[1]
+        units = table.units[places]
+        owners, states = expand_ranges(np.zeros_like(units), inventory.state_counts[units])
+        said = tree.children[tree.roots[units[owners], states]]
+        loud = frames.speech[frames.offsets[n] : frames.offsets[n + 1]].copy()
+        loud[[0, -1]] = False
+        spread = pause[np.arange(len(loud)) % len(pause)]
+        spread[loud] = said[np.linspace(0, len(said), loud.sum(), endpoint=False).astype(int)]
+        senones.append(spread)
+    posteriors = Posteriors.of(rows, np.concatenate(senones), tree.senone_count)
+    counts = np.ones((tree.senone_count, inventory.most_choices))
+    counts[:, 0] = 4  # The first arc of a state is its loop.
+    mixtures = single_gaussians(class_moments(frames.values, posteriors))
+    return AcousticModel(inventory, tree, mixtures, estimate_transitions(counts))

@@ -1,0 +1,56 @@
+"""Learning how often each pronunciation is used, and how often a pause follows each word."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from senone.runtime.settings import check_range
+from senone.search.word_graph import NO_PLACE
+from senone.search.word_table import FIRST_WORD, Pauses
+from senone.training.state import State
+
+
+@dataclass(frozen=True)
+class Pronunciations:
+    """Estimate both from the alignment (Chen, Xu, Wu, Povey and Khudanpur, 2015)."""
+
+    pause_prior: float = 8.0
+    """A word's pauses are drawn towards the usual rate as if by so many occurrences."""
+
+    def __post_init__(self) -> None:
+        check_range("pause_prior", self.pause_prior, 0.01, 1e6)
+
+    def run(self, state: State) -> State:
+        graph, paths, table = state.graph, state.aligned.paths, state.transcripts.table
+        phones = graph.state_phones[paths.steps["state"]]
+        phones = phones[np.flatnonzero(np.diff(phones, prepend=-1))]
+        phones = phones[graph.phones.places[phones] == 0]
+        variants, nodes = graph.phones.variants[phones], graph.phones.nodes[phones]
+        places = graph.words.places[nodes]
+        uses = np.bincount(variants, minlength=len(table.variants))
+
+        # After an utterance's last word a pause says nothing of the word.
+        said = np.flatnonzero(places != NO_PLACE)
+        inner = places[said[1:]] > places[said[:-1]]
+        words, paused = table.variant_words[variants[said[:-1][inner]]], np.diff(said)[inner] > 1
+        usual = float((paused.sum() + 1) / (len(paused) + 2))
+        totals, pauses = (np.bincount(words, each, len(table.words)) for each in (None, paused))
+
+        # Spellings that differ in case share their entry, and so their counts.
+        by_key: dict[str, list[int]] = defaultdict(list)
+        for row in range(FIRST_WORD, len(table.words)):
+            by_key[table.words[row].key].append(row)
+        probabilities, after = {}, {}
+        firsts, totals, pauses = table.first_variants.tolist(), totals.tolist(), pauses.tolist()
+        for key, rows in by_key.items():
+            if (total := sum(totals[row] for row in rows)) > 1:
+                rate = sum(pauses[row] for row in rows) + self.pause_prior * usual
+                after[key] = round(rate / (total + self.pause_prior), 5) or 1e-5
+            ways = table.words[rows[0]].pronunciations
+            if len(ways) > 1 and key in state.lexicon:
+                counts = sum(uses[firsts[row] : firsts[row + 1]] for row in rows)
+                counts = counts + np.array([way.probability for way in ways])
+                probabilities[key] = (counts / counts.max()).round(5).clip(1e-5).tolist()
+        lexicon = state.lexicon.with_probabilities(probabilities)
+        return replace(state, lexicon=lexicon, pauses=Pauses(usual, after))

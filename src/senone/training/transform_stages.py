@@ -1,0 +1,152 @@
+"""The stages that change the features, and carry the model over to the new ones."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from senone import transforms
+from senone.acoustic import Posteriors, accumulate
+from senone.acoustic.estimation import reestimate
+from senone.features import Deltas, FrontEnd, Project, Stack
+from senone.features.steps import MAX_DIMENSIONS
+from senone.runtime.arrays import Floats
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_range
+from senone.training.state import SMOOTHING, State
+
+_TRANSFORM_FRAMES = 250_000  # enough for a global transform
+_SPEAKER_FRAMES = 12_000  # and for one speaker's
+
+
+@dataclass(frozen=True)
+class _Projection(ABC):
+    dimensions: int = 40
+    """At most; never more than go in."""
+    stack: int = 4
+    """Frames on each side. Stacking takes the place of the front end's final deltas."""
+
+    def __post_init__(self) -> None:
+        check_range("dimensions", self.dimensions, 1, MAX_DIMENSIONS)
+        check_range("stack", self.stack, 0, 50)
+
+    @abstractmethod
+    def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
+        """The matrix, from a sample of the input."""
+
+    def run(self, state: State) -> State:
+        steps = state.front_end.steps
+        if self.stack:
+            steps = steps[:-1] if steps and isinstance(steps[-1], Deltas) else steps
+            steps = (*steps, Stack(self.stack, self.stack))
+        wide = replace(state.front_end, steps=steps)
+        speech = _thinned(state.speech, _TRANSFORM_FRAMES)
+        rows, places = np.unique(speech.rows, return_inverse=True)
+        values, dimensions = wide.sample(state.analysed, rows), min(self.dimensions, wide.dimensions)
+        matrix = self._estimate(values, replace(speech, rows=places), dimensions, state.seed)
+        state = _with_front_end(state, _projected(wide, matrix))
+        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+
+
+@dataclass(frozen=True)
+class Lda(_Projection):
+    """Keep the directions that best tell the senones apart."""
+
+    def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
+        return transforms.lda(values, speech, dimensions).matrix
+
+
+@dataclass(frozen=True)
+class Hlda(_Projection):
+    """Like `Lda`, where each senone has its own variances."""
+
+    def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
+        return transforms.hlda(values, speech, dimensions).matrix
+
+
+@dataclass(frozen=True)
+class Pca(_Projection):
+    """Keep the directions of the largest variance."""
+
+    def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
+        return transforms.pca(values, dimensions).matrix
+
+
+@dataclass(frozen=True)
+class Ica(_Projection):
+    """Keep the directions of `Pca`, turned so that they are as independent as can be."""
+
+    def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
+        return transforms.ica(values, dimensions, seed).matrix
+
+
+@dataclass(frozen=True)
+class Mllt:
+    """Turn the features so that diagonal variances suit them."""
+
+    passes: int = 4
+
+    def __post_init__(self) -> None:
+        check_range("passes", self.passes, 1, 100)
+
+    def run(self, state: State) -> State:
+        speech = _thinned(state.speech, _TRANSFORM_FRAMES)
+        values = state.frames.values[speech.rows]
+        speech = replace(speech, rows=np.arange(len(speech)))
+        mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
+        for _ in range(self.passes):
+            turn = transforms.mllt(mixtures, values, speech).matrix
+            values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
+            mixtures = replace(mixtures, means=mixtures.means @ turn.T)
+            mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech), SMOOTHING)
+        state = _with_front_end(state, _projected(state.front_end, matrix))
+        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+
+
+@dataclass(frozen=True)
+class Sat:
+    """Speaker-adaptive training: from here on, model each speaker's fMLLR transform of the features."""
+
+    passes: int = 2
+
+    def __post_init__(self) -> None:
+        check_range("passes", self.passes, 1, 100)
+
+    def run(self, state: State) -> State:
+        for _ in range(self.passes):
+            state = adapted(state).reestimated()
+        return state
+
+
+def adapted(state: State) -> State:
+    """With each speaker's transform estimated anew on the alignment."""
+    speech, frames = state.speech, state.unadapted
+    speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
+    strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
+    matrices = transforms.adapt_speakers(
+        state.acoustic.mixtures,
+        frames,
+        speech.where(speech.rows % strides[speakers] == 0),
+        adapted=state.frames,
+        start=state.speaker_transforms,
+    )
+    frames = transforms.apply_speaker_transforms(frames, matrices)
+    return replace(state, frames=frames, speaker_transforms=matrices)
+
+
+def _thinned(speech: Posteriors, most: int) -> Posteriors:
+    return speech.where(speech.rows % max(1, -(-len(speech) // most)) == 0)
+
+
+def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:
+    """`front_end` and then `matrix`; two projections in a row become one."""
+    steps = front_end.steps
+    if steps and isinstance(last := steps[-1], Project) and last.offset is None:
+        steps, matrix = steps[:-1], matrix @ last.matrix
+    return replace(front_end, steps=(*steps, Project(matrix)))
+
+
+def _with_front_end(state: State, front_end: FrontEnd) -> State:
+    if state.speaker_transforms is not None:
+        raise SenoneError("a stage that transforms the features must come before `sat`")
+    return replace(state, front_end=front_end, unadapted=front_end.apply(state.analysed))
