@@ -40,14 +40,15 @@ class AcousticModel:
 
     def check(self, dimensions: int) -> None:
         """Refuse arrays that would send a kernel out of bounds. For models read from files."""
-        tree, mixtures, senones = self.tree, self.mixtures, len(self.transitions)
-        nodes, gaussians = len(tree.questions), len(mixtures.weights)
+        tree, mixtures = self.tree, self.mixtures
+        nodes, gaussians = tree.questions.size, mixtures.weights.size
+        senones, questions = mixtures.offsets.size - 1, tree.columns.size
         layout = [
             (tree.roots, "i", (len(self.inventory), self.inventory.state_counts.max())),
             (tree.questions, "i", (nodes,)),
             (tree.children, "i", (nodes,)),
-            (tree.columns, "i", (len(tree.members),)),
-            (tree.members, "b", (len(tree.members), value_count(self.inventory))),
+            (tree.columns, "i", (questions,)),
+            (tree.members, "b", (questions, value_count(self.inventory))),
             (mixtures.offsets, "i", (senones + 1,)),
             (mixtures.weights, "f", (gaussians,)),
             (mixtures.means, "f", (gaussians, dimensions)),
@@ -63,7 +64,7 @@ class AcousticModel:
         in_range = [
             (tree.roots >= 0) & (tree.roots < nodes),
             leaf[tree.roots[[PAUSE_UNIT, GARBAGE_UNIT]].clip(0, nodes - 1)],
-            (tree.questions >= LEAF) & (tree.questions < len(tree.members)),
+            (tree.questions >= LEAF) & (tree.questions < questions),
             (tree.columns >= 0) & (tree.columns <= STATE),
             tree.children > np.where(leaf, -1, np.arange(nodes)),
             tree.children < np.where(leaf, senones, nodes - 1),
