@@ -7,7 +7,7 @@ from senone.acoustic.statistics import Statistics
 from senone.runtime.arrays import Floats, group_offsets
 
 _VARIANCE_FLOOR = 0.01  # of the variance of all frames
-_CONSTANT_FEATURE_VARIANCE = 1e-4
+_CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
 _LEAST_COUNT = 3.0
 _LEAST_TRANSITION = 0.01
 
@@ -26,7 +26,7 @@ def variance_floor(moments: Floats) -> Floats:
 
 def _overall(moments: Floats) -> tuple[Floats, Floats]:
     mean, variance = means_and_variances(moments.sum(0))
-    return mean, np.maximum(variance, _CONSTANT_FEATURE_VARIANCE)
+    return mean, np.maximum(variance, _CONSTANT_FEATURE_VARIANCE * (1 + mean**2))
 
 
 def single_gaussians(moments: Floats) -> Mixtures:
