@@ -39,14 +39,14 @@ class FmllrStatistics:
         """
         source = frames if original is None else original
 
-        def of_part(part: Posteriors) -> Self:
+        def sums(part: Posteriors) -> tuple[float, Floats, Floats]:
             scaled_means, precisions = expected_parameters(scorer, frames, part)
             points = extended(source.take(part.rows, axis=0))
             count = float(part.weights.sum(dtype=np.float64))
             targets = (scaled_means.T @ points).astype(np.float64)
-            return cls(count, weighted_scatters(points, precisions), targets)
+            return count, weighted_scatters(points, precisions), targets
 
-        return reduce(add, map_shards(of_part, entry_shards(posteriors)))
+        return reduce(add, (cls(*part) for part in map_shards(sums, entry_shards(posteriors))))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -87,7 +87,7 @@ def estimate_fmllr(
     identity = np.eye(*statistics.targets.shape)
     if statistics.count <= 0:
         return Transform(identity)
-    total = statistics + prior if prior else statistics
+    total = statistics if prior is None else statistics + prior
     scatters, targets = damped(total.scatters / total.count, total.targets / total.count, identity)
     if statistics.count < least_frames:
         free = identity.astype(bool)

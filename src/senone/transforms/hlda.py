@@ -50,7 +50,7 @@ def hlda(
         scatters = (priors[classes] / variances) @ triangles[classes]
         return np.column_stack([scatters, np.log(variances) @ priors[classes]])
 
-    matrix = np.eye(size)
+    matrix: Floats = np.eye(size)
     objectives: list[float] = []
     while True:
         products = matrix[:kept, j] * matrix[:kept, k] * np.where(j == k, 1, 2)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from senone.acoustic import Mixtures, Statistics
-from senone.runtime.arrays import Floats, Ints, group_offsets
+from senone.runtime.arrays import Bools, Floats
 from senone.transforms.fmllr import model_frame
 from senone.transforms.regression_tree import NO_PARENT, RegressionTree
 from senone.transforms.rows import damped
@@ -30,71 +30,56 @@ def mllr(
     `prior_frames` frames (the structural prior of Siohan, Myrvoll and Lee, 2002). With `variances`,
     each such class also scales the variances, dimension by dimension.
     """
-    nodes, size = len(tree.parents), mixtures.means.shape[1]
-    members = np.split(
-        np.argsort(tree.leaves, kind="stable"), group_offsets(tree.leaves, nodes)[1:-1]
-    )
-    seen = [gaussians[statistics.counts[gaussians] > _NEGLIGIBLE_COUNT] for gaussians in members]
-    counts = _up_the_tree(tree, np.bincount(tree.leaves, statistics.counts, nodes))
-    estimated = np.flatnonzero(counts >= max(least_frames, _NEGLIGIBLE_COUNT))
-    if not len(estimated):
+    enough = tree.totals(statistics.counts) >= max(least_frames, _NEGLIGIBLE_COUNT)
+    if not enough.any():
         return mixtures
-
-    scatters, targets = (
-        np.zeros((nodes, size, size + 1, size + 1)),
-        np.zeros((nodes, size, size + 1)),
-    )
-    for leaf in np.unique(tree.leaves):
-        points, precisions = (
-            extended(mixtures.means[seen[leaf]]),
-            1 / mixtures.variances[seen[leaf]],
-        )
-        scatters[leaf] = weighted_scatters(points, statistics.counts[seen[leaf], None] * precisions)
-        targets[leaf] = (statistics.sums[seen[leaf]] * precisions).T @ points
-    scatters, targets = _up_the_tree(tree, scatters), _up_the_tree(tree, targets)
-
-    prior = prior_frames * model_frame(mixtures).scatters
-    transforms = {NO_PARENT: np.eye(size, size + 1)}
-    means = mixtures.means.copy()
-    for node, parent in enumerate(tree.parents.tolist()):
-        transform = transforms[parent]
-        if node in estimated:
-            pulled = targets[node] + np.einsum("ijk,ik->ij", prior, transform)
-            left, right = damped(scatters[node] + prior, pulled, transform)
-            transform = np.linalg.solve(left, right[:, :, None])[:, :, 0]
-        transforms[node] = transform
-        means[members[node]] = means[members[node]] @ transform[:, :-1].T + transform[:, -1]
-    adapted = replace(mixtures, means=means)
+    mixtures = _move_means(mixtures, statistics, tree, enough, prior_frames)
     if variances:
-        return _scale_variances(adapted, statistics, tree, counts, estimated, prior_frames)
-    return adapted
+        return _scale_variances(mixtures, statistics, tree, enough, prior_frames)
+    return mixtures
+
+
+def _move_means(
+    mixtures: Mixtures, statistics: Statistics, tree: RegressionTree, enough: Bools, prior: float
+) -> Mixtures:
+    """Row i of a class's transform solves G[i] w = k[i], a regression on ξ = [μ, 1]."""
+    size = mixtures.means.shape[1]
+    scatters = np.zeros((len(enough), size, size + 1, size + 1))
+    targets = np.zeros(scatters.shape[:-1])
+    for leaf, members in tree.members.items():
+        seen = members[statistics.counts[members] > _NEGLIGIBLE_COUNT]
+        points, precisions = extended(mixtures.means[seen]), 1 / mixtures.variances[seen]
+        scatters[leaf] = weighted_scatters(points, statistics.counts[seen, None] * precisions)
+        targets[leaf] = (statistics.sums[seen] * precisions).T @ points
+    tree.add_upwards(scatters)
+    tree.add_upwards(targets)
+
+    prior_scatters = prior * model_frame(mixtures).scatters
+    transforms: dict[int, Floats] = {NO_PARENT: np.eye(size, size + 1)}
+    for node, parent in enumerate(tree.parents.tolist()):
+        transforms[node] = inherited = transforms[parent]
+        if enough[node]:
+            pulled = targets[node] + np.einsum("ijk,ik->ij", prior_scatters, inherited)
+            left, right = damped(scatters[node] + prior_scatters, pulled, inherited)
+            transforms[node] = np.linalg.solve(left, right[:, :, None])[:, :, 0]
+    means = np.empty_like(mixtures.means)
+    for leaf, members in tree.members.items():
+        means[members] = extended(mixtures.means[members]) @ transforms[leaf].T
+    return replace(mixtures, means=means)
 
 
 def _scale_variances(
-    mixtures: Mixtures,
-    statistics: Statistics,
-    tree: RegressionTree,
-    counts: Floats,
-    estimated: Ints,
-    prior_frames: float,
+    mixtures: Mixtures, statistics: Statistics, tree: RegressionTree, enough: Bools, prior: float
 ) -> Mixtures:
     """Scale by each class's mean of (x − μ)² / σ², which is drawn towards its parent's."""
     means = mixtures.means
     errors = statistics.squares - means * (2 * statistics.sums - statistics.counts[:, None] * means)
-    by_leaf = tree.leaves == np.arange(len(counts))[:, None]
-    errors = _up_the_tree(tree, by_leaf @ (errors / mixtures.variances))
-    scales = np.ones_like(errors)
+    totals, counts = tree.totals(errors / mixtures.variances), tree.totals(statistics.counts)
+    scales = np.ones(totals.shape)
     for node, parent in enumerate(tree.parents):
         if parent != NO_PARENT:
             scales[node] = scales[parent]
-        if node in estimated:
-            pulled = errors[node] + prior_frames * scales[node]
-            scales[node] = np.maximum(pulled / (counts[node] + prior_frames), _LEAST_VARIANCE_SCALE)
+        if enough[node]:
+            scale = (totals[node] + prior * scales[node]) / (counts[node] + prior)
+            scales[node] = np.maximum(scale, _LEAST_VARIANCE_SCALE)
     return replace(mixtures, variances=mixtures.variances * scales[tree.leaves])
-
-
-def _up_the_tree(tree: RegressionTree, totals: Floats) -> Floats:
-    """Add each node's row of `totals` into those of its ancestors, in place."""
-    for node in np.flatnonzero(tree.parents != NO_PARENT)[::-1]:
-        totals[tree.parents[node]] += totals[node]
-    return totals

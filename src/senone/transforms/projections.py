@@ -31,7 +31,7 @@ def lda(values: Floats, posteriors: Posteriors, dimensions: int) -> Transform:
 
 
 def discriminants(values: Floats, posteriors: Posteriors) -> tuple[Floats, Floats]:
-    """All of LDA's directions, scaled to unit total variance, and their variances within classes."""
+    """All of LDA's directions, with unit total variance, and their variances within classes."""
     moments = class_moments(values, posteriors)
     moments = moments[moments[:, -1] > 0]
     counts, sums = moments[:, -1:], moments[:, : values.shape[1]]

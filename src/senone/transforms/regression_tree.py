@@ -1,6 +1,7 @@
 """Nested classes of Gaussians that lie near each other, and so can share a transform."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,6 +45,24 @@ class RegressionTree:
                     leaves[half], splittable[len(parents)] = len(parents), half
                     parents.append(node)
         return cls(np.array(parents), leaves)
+
+    @cached_property
+    def members(self) -> dict[int, Ints]:
+        """The Gaussians of each leaf."""
+        return {leaf: np.flatnonzero(self.leaves == leaf) for leaf in set(self.leaves.tolist())}
+
+    def totals(self, values: Floats) -> Floats:
+        """Sum an array with a row a Gaussian into one with a row a node."""
+        totals = np.zeros((len(self.parents), *values.shape[1:]))
+        for leaf, members in self.members.items():
+            totals[leaf] = values[members].sum(0)
+        self.add_upwards(totals)
+        return totals
+
+    def add_upwards(self, totals: Floats) -> None:
+        """Add each node's row of `totals` into those of its ancestors."""
+        for node in np.flatnonzero(self.parents != NO_PARENT)[::-1]:
+            totals[self.parents[node]] += totals[node]
 
 
 def _two_means(points: Floats) -> Bools:
