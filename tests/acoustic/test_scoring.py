@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from acoustic.reference import random_mixtures
+from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+
+from senone.acoustic import score_frames
+
+
+def scipy_scores(mixtures, frames):
+    gaussians = zip(mixtures.weights, mixtures.means, mixtures.variances, strict=True)
+    joint = [np.log(w) + multivariate_normal(m, v).logpdf(frames[:, None]) for w, m, v in gaussians]
+    senones = np.split(np.array(joint), mixtures.offsets[1:-1])
+    return np.column_stack([logsumexp(own, axis=0) for own in senones])
+
+
+@pytest.mark.parametrize(("dimensions", "count"), [(1, 1), (2, 31), (13, 32), (16, 33), (40, 70)])
+def test_scores_equal_scipys(dimensions, count):
+    random = np.random.default_rng(0)
+    mixtures = random_mixtures(random, [*range(1, 10), 37, *[1] * 9], dimensions)
+    frames = random.normal(0, 2, (count, dimensions)).astype(np.float32)
+    scores = score_frames(mixtures.scorer, frames)
+    assert_allclose(scores, scipy_scores(mixtures, frames), rtol=1e-5, atol=1e-4)
+
+
+def test_frames_far_from_every_gaussian_do_not_underflow():
+    mixtures = random_mixtures(np.random.default_rng(0), [1, 5], 3)
+    frames = np.float32([[1e4, -1e4, 0], [300, 0, 0]])
+    assert_allclose(score_frames(mixtures.scorer, frames), scipy_scores(mixtures, frames), 1e-5)
+
+
+def test_no_frames_have_no_scores():
+    mixtures = random_mixtures(np.random.default_rng(0), [1, 5], 3)
+    assert score_frames(mixtures.scorer, np.zeros((0, 3), np.float32)).shape == (0, 2)
