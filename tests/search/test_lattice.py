@@ -239,6 +239,11 @@ def test_parallel_arcs_vote_together_and_their_times_are_averaged():
     assert minimum_risk(lattice).words == (Interval("a", 0, 0.5, pytest.approx(0.6)),)
 
 
+def test_a_word_is_found_at_the_edge_of_a_long_pause():
+    arcs = [(0, 1, "a", 0.3), (0, 1, "a", 0.3), (0, 1, None, 0.4), (1, 2, None, 1)]
+    assert minimum_risk(of_arcs([0, 1, 3600], arcs)).text == "a"
+
+
 def test_a_repeated_word_is_judged_by_its_time():
     for doubtful in (0, 1):
         slots = [{"a": 0.7, None: 0.3} if i == doubtful else {"a": 1} for i in (0, 1)]

@@ -23,6 +23,7 @@ _REACH = 2
 _REACH_WITHOUT_TIMES = 40
 # Among equal edits, a word takes the slot that is nearest in time, and any slot rather than none.
 _COST_PER_SECOND = 1e-5
+_MOST_SECONDS = 50.0
 _COST_OF_NO_SLOT = 1.001
 
 
@@ -137,7 +138,8 @@ def _expect_edits(
                 cost += 0.0 if slot == NO_WORD else 1.0
                 if at <= width and label != NO_WORD:
                     paired = costs[source, at - 1] + (0.0 if slot == label else 1.0)
-                    paired += _COST_PER_SECOND * abs(arc_times[arc] - slot_times[position - 1])
+                    apart = abs(arc_times[arc] - slot_times[position - 1])
+                    paired += _COST_PER_SECOND * (apart if apart < _MOST_SECONDS else _MOST_SECONDS)
                     if paired < cost:
                         cost, step = paired, 2 * position - 1
             if at < width and not costs[source, at] + no_slot >= cost:

@@ -166,15 +166,15 @@ class Lattice:
         best_forward(self.sources, self.targets, passable, behind)
         best_backward(self.sources, self.targets, passable, ahead)
         nodes = behind + ahead == 0
-        arcs = keep & nodes[self.sources] & nodes[self.targets]
-        if not arcs.any():
+        arcs = np.flatnonzero(keep & nodes.take(self.sources) & nodes.take(self.targets))
+        if not len(arcs):
             raise SenoneError(NO_PATH)
         numbers = np.cumsum(nodes) - 1
         return replace(
             self,
             times=self.times[nodes],
-            sources=numbers[self.sources[arcs]],
-            targets=numbers[self.targets[arcs]],
+            sources=numbers.take(self.sources[arcs]),
+            targets=numbers.take(self.targets[arcs]),
             **{name: getattr(self, name)[arcs] for name in ("labels", *_SCORES)},
         )
 
