@@ -51,7 +51,7 @@ def test_words_match_as_written_before_they_match_by_key(tmp_path):
 
 def test_text_loses_punctuation_but_for_known_words(tmp_path):
     path = tmp_path / "text.txt"
-    path.write_bytes('\ufeff"Well," said Mr. X.\r\n\r\n<s> <unk>\tsaid </s>'.encode())
+    path.write_bytes('\ufeff"Well," said Mr. X.\r\n\r\n<s> <unk>\tsaid\0 </s>\x1a'.encode())
     assert list(read_sentences(path, known=["MR."])) == [
         ["Well", "said", "Mr.", "X"],
         [],

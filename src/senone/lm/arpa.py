@@ -84,7 +84,7 @@ class _ArpaFile:
             if len(marks) > MAX_ORDER:
                 raise self._error(line, f"orders above {MAX_ORDER} are not read; use a lower one")
         raise self._error(
-            len(self.content) - 1, "the file stops before \\end\\, so it was cut; copy it again"
+            len(self.content) - 1, "no line reads \\end\\, so the file seems cut; copy it again"
         )
 
     def _parse(self, order: int) -> Rows:

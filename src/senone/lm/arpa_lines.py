@@ -59,7 +59,7 @@ def parse_lines(text: Ints, span: range, order: int, table: WordTable) -> tuple[
         np.empty((most, order), np.int32), np.empty(most, np.float32), np.empty(most, np.float32)
     )
     count, fault = _parse(text, span.start, span.stop, table, rows)
-    return Rows(*(column[:count].copy() for column in rows)), Fault(fault)  # type: ignore[arg-type]
+    return Rows(rows.symbols[:count], rows.log_probs[:count], rows.backoffs[:count]), Fault(fault)
 
 
 @jit_in_place

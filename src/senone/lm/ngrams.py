@@ -43,12 +43,15 @@ class Ngrams:
         """Join the n-grams of orders 1, 2 and so on."""
         keys, log_probs, backoffs = zip(*levels, strict=True)
         counts = tuple(map(len, keys))
-        histories, symbols = np.divmod(np.concatenate(keys), counts[0])
-        histories += np.repeat([-1, *offsets_of(counts)[:-2]], counts)
+        starts = [-1, *offsets_of(counts).tolist()]
+        histories, symbols = np.empty((2, starts[-1]), np.int32)
+        for level, below, (first, last) in zip(keys, starts, pairwise(starts[1:]), strict=False):
+            np.divmod(level, counts[0], out=(histories[first:last], symbols[first:last]))
+            histories[first:last] += below
         return cls(
             counts,
-            histories.astype(np.int32),
-            symbols.astype(np.int32),
+            histories,
+            symbols,
             np.concatenate(log_probs, dtype=np.float32),
             np.concatenate(backoffs, dtype=np.float32),
         )

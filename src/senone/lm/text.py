@@ -15,6 +15,9 @@ from senone.runtime.arrays import Ints
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, decode_text
 
+# No ARPA word can hold a control character, so they part words as spaces do.
+_CONTROLS = dict.fromkeys(range(ord(" ")), " ")
+
 
 def read_sentences(
     path: PathLike, known: Iterable[str] = (), problems: list[Problem] | None = None
@@ -32,7 +35,7 @@ def read_sentences(
     else:
         lines = decode_text(bytes(read_unpacked(path)), path).splitlines()
     vocabulary = Vocabulary(known)
-    split = cache(lambda token: split_words(token, vocabulary))
+    split = cache(lambda token: split_words(token.translate(_CONTROLS), vocabulary))
     if not any(split(token) for line in lines for token in line.split()):
         raise SenoneError(f"{path} has no words; give a text with one sentence a line")
     return (list(chain.from_iterable(map(split, line.split()))) for line in lines)
