@@ -1,0 +1,211 @@
+"""Pronunciations of new words, from a joint-sequence model (Bisani and Ney, 2008) of a dictionary.
+
+Each entry is divided into graphones, pairs of a letter and its phones, and an n-gram model gives
+the probability of any sequence of graphones. A new word gets the likeliest ones that spell it.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from senone.corpus.text import is_tag, normalise
+from senone.lexicon.g2p_align import align_letters
+from senone.lexicon.g2p_search import best_paths
+from senone.lexicon.pronunciation import GARBAGE, PAUSE, Pronunciation, Pronunciations
+from senone.lm import Automaton, estimate_from_symbols
+from senone.lm.protocol import BEGIN, END
+from senone.runtime.arrays import Ints, Records, offsets_of
+from senone.runtime.errors import SenoneError
+from senone.runtime.parallel import map_shards
+
+MAX_LETTERS = 100
+_MOST_PHONES_A_LETTER = 8
+_ALIGNED_SHARE = 0.98
+_ORDER = 7
+_DISCOUNT_SCALE = 1.1
+_RUNNERS_UP = 2
+_NEARLY = 0.3  # of the best pronunciation's probability
+_SHARD_WORDS = 256
+_HANGUL = re.compile("[가-힣]+")
+
+Phones = tuple[str, ...]
+Graphone = tuple[str, Phones]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class G2P:
+    """A `Speller` learned from a dictionary.
+
+    It keeps the dictionary as graphones, which are far smaller than the n-grams that it
+    estimates from them on first use.
+    """
+
+    graphones: tuple[Graphone, ...]
+    """Sorted by letter."""
+    symbols: Ints
+    """The graphones of all entries, end to end."""
+    lengths: Ints
+    """The number of graphones in each entry."""
+
+    @classmethod
+    def train(cls, entries: Iterable[tuple[str, Sequence[str]]]) -> Self:
+        """Learn from pairs of a word and its phones. A word may come with several variants."""
+        usable, longest_run = _regular(entries)
+        if not usable:
+            return cls((), np.zeros(0, np.uint8), np.zeros(0, np.uint8))
+        words, pronunciations = zip(*usable, strict=True)
+        text, phones = "".join(words), list(chain.from_iterable(pronunciations))
+        lengths = np.array([len(word) for word in words], np.uint8)
+        sizes = align_letters(
+            _numbered(text)[1],
+            offsets_of(lengths),
+            _numbered(phones)[1],
+            offsets_of([len(pronunciation) for pronunciation in pronunciations]),
+            longest_run,
+        )
+        runs = (tuple(phones[a:b]) for a, b in pairwise(accumulate(sizes.tolist(), initial=0)))
+        return cls(*_numbered(list(zip(text, runs, strict=True))), lengths)
+
+    def spell(self, words: Sequence[str]) -> list[Pronunciations]:
+        """For each word its best pronunciation, and up to two that are nearly as probable.
+
+        A word gets none if it has a digit, mostly letters that the dictionary lacks, or more
+        than `MAX_LETTERS`.
+        """
+        spellings = [self._known_letters(word) for word in words]
+        wanted = sorted(set(filter(None, spellings)))
+        if not wanted:
+            return [() for _ in words]
+        automaton = self._automaton
+        shards = (wanted[i : i + _SHARD_WORDS] for i in range(0, len(wanted), _SHARD_WORDS))
+        found = map_shards(lambda shard: self._pronounce(automaton, shard), shards)
+        by_spelling = dict(zip(wanted, chain.from_iterable(found), strict=True))
+        return [by_spelling.get(spelling, ()) for spelling in spellings]
+
+    @cached_property
+    def _alphabet(self) -> dict[str, int]:
+        """The number of each letter."""
+        letters = dict.fromkeys(letter for letter, _ in self.graphones)
+        return {letter: number for number, letter in enumerate(letters)}
+
+    @cached_property
+    def _automaton(self) -> Automaton:
+        # Words are read from the end, since endings tell how the vowels before them sound.
+        names = [*map(str, range(len(self.graphones))), BEGIN, END]
+        return estimate_from_symbols(
+            names, self.symbols[::-1], self.lengths[::-1], _ORDER, discount_scale=_DISCOUNT_SCALE
+        ).automaton
+
+    def _known_letters(self, word: str) -> str:
+        """The letters to pronounce `word` by; none if it cannot be pronounced."""
+        letters = _letters(word)
+        if not _is_spelled(letters):
+            return ""
+        letters = "".join(c if c in self._alphabet else _base_letter(c) for c in letters)
+        known = "".join(c for c in letters if c in self._alphabet)
+        mostly_known = 2 * sum(map(str.isalpha, known)) > sum(map(str.isalpha, letters))
+        return known if mostly_known else ""
+
+    def _pronounce(self, automaton: Automaton, words: list[str]) -> list[Pronunciations]:
+        first_symbols = offsets_of(np.bincount([self._alphabet[c] for c, _ in self.graphones]))
+        letters = np.array([self._alphabet[c] for word in words for c in word[::-1]], np.int32)
+        offsets = offsets_of([len(word) for word in words])
+        scores, symbols = best_paths(automaton, first_symbols, letters, offsets)
+        shares = np.exp(scores - scores[:, :1]).tolist()
+        paths = symbols.tolist()
+        results = []
+        for word_shares, (start, end) in zip(shares, pairwise(offsets.tolist()), strict=True):
+            # Paths that share the same phones out differently are one pronunciation.
+            totals: dict[Phones, float] = defaultdict(float)
+            for share, path in zip(word_shares, paths, strict=True):
+                runs = (self.graphones[symbol][1] for symbol in reversed(path[start:end]))
+                if share > 0 and (phones := tuple(chain.from_iterable(runs))):
+                    totals[phones] += share
+            results.append(_likeliest(totals))
+        return results
+
+    def to_json(self) -> dict[str, Any]:
+        """With `to_arrays`, all that a model file needs."""
+        return {"graphones": [[letter, *phones] for letter, phones in self.graphones]}
+
+    def to_arrays(self) -> dict[str, Records]:
+        return {"symbols": self.symbols, "lengths": self.lengths}
+
+    @classmethod
+    def from_parts(cls, json: Mapping[str, Any], arrays: Mapping[str, Records]) -> Self:
+        """The inverse of `to_json` and `to_arrays`. Raises `SenoneError` if they are unsound."""
+        try:
+            graphones = tuple((letter, tuple(phones)) for letter, *phones in json["graphones"])
+            symbols, lengths = arrays["symbols"], arrays["lengths"]
+            sound = (
+                all(isinstance(text, str) for row in json["graphones"] for text in row)
+                and all(len(letter) == 1 for letter, _ in graphones)
+                and all(a < b for a, b in pairwise(graphones))
+                and symbols.ndim == lengths.ndim == 1
+                and symbols.dtype.kind == "u"
+                and lengths.dtype == np.uint8
+                and lengths.sum() == len(symbols) >= len(graphones)
+                and (symbols < len(graphones)).all()
+            )
+        except (KeyError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise SenoneError("the letter-to-phone model is damaged")
+        return cls(graphones, symbols, lengths)
+
+
+def _letters(word: str) -> str:
+    """The word's key, with Hangul syllables taken apart into their letters."""
+    return _HANGUL.sub(lambda found: unicodedata.normalize("NFD", found[0]), normalise(word))
+
+
+def _is_spelled(letters: str) -> bool:
+    return 0 < len(letters) <= MAX_LETTERS and not (
+        any(map(str.isdigit, letters)) or is_tag(letters)
+    )
+
+
+def _base_letter(letter: str) -> str:
+    """A letter without its accents. The names of ø and ł tell what Unicode does not decompose."""
+    with suppress(KeyError, ValueError):
+        letter = unicodedata.lookup(unicodedata.name(letter).partition(" WITH ")[0])
+    return unicodedata.normalize("NFKD", letter)
+
+
+def _regular(entries: Iterable[tuple[str, Sequence[str]]]) -> tuple[list[tuple[str, Phones]], int]:
+    """The entries to learn from, and the most phones that one of their letters may stand for.
+
+    That number suits nearly all of the dictionary. The rest, such as `w` or `dr`, follow no rule.
+    """
+    distinct = sorted({(_letters(word), tuple(phones)) for word, phones in entries})
+    spelled = [
+        (word, phones)
+        for word, phones in distinct
+        if _is_spelled(word) and phones and PAUSE not in phones and GARBAGE not in phones
+    ]
+    needs = [-(-len(phones) // len(word)) for word, phones in spelled]
+    enough = np.quantile(needs or [0], _ALIGNED_SHARE, method="higher")
+    longest = int(np.clip(enough, 2, _MOST_PHONES_A_LETTER))
+    return [entry for entry, need in zip(spelled, needs, strict=True) if need <= longest], longest
+
+
+def _numbered(items: Sequence[Any]) -> tuple[tuple[Any, ...], Ints]:
+    """The distinct items, sorted, and each item's index among them."""
+    distinct = tuple(sorted(set(items)))
+    numbers = {item: number for number, item in enumerate(distinct)}
+    return distinct, np.fromiter(map(numbers.__getitem__, items), np.min_scalar_type(len(distinct)))
+
+
+def _likeliest(totals: Mapping[Phones, float]) -> Pronunciations:
+    """The best pronunciations, with probabilities relative to the first."""
+    ranked = sorted(totals, key=totals.__getitem__, reverse=True)[: 1 + _RUNNERS_UP]
+    relative = ((phones, totals[phones] / totals[ranked[0]]) for phones in ranked)
+    return tuple(Pronunciation(phones, share) for phones, share in relative if share >= _NEARLY)
