@@ -1,0 +1,50 @@
+"""GMM-HMM speech recognition and forced alignment.
+
+    model = senone.train("corpus/train", lexicon="lexicon.txt")
+    model.transcribe("talk.wav").text
+
+Names are imported when they are first used, so that `senone --help` loads no numerical library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from senone.corpus import read_corpus
+    from senone.evaluation import score, score_boundaries
+    from senone.model import Model
+    from senone.runtime.errors import SenoneError
+    from senone.runtime.parallel import using_jobs
+    from senone.training import Recipe, train
+
+__all__ = [
+    "Model",
+    "Recipe",
+    "SenoneError",
+    "read_corpus",
+    "score",
+    "score_boundaries",
+    "train",
+    "using_jobs",
+]
+
+_HOMES = {
+    "Model": "model",
+    "Recipe": "training",
+    "SenoneError": "runtime.errors",
+    "read_corpus": "corpus",
+    "score": "evaluation",
+    "score_boundaries": "evaluation",
+    "train": "training",
+    "using_jobs": "runtime.parallel",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'senone' has no attribute {name!r}")
+    return getattr(import_module(f"senone.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

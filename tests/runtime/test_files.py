@@ -15,10 +15,7 @@ def test_a_byte_order_mark_is_dropped(tmp_path):
     assert read_text(path) == "one"
 
 
-@pytest.mark.parametrize(
-    "mark",
-    [b"", pytest.param(b"\xef\xbb\xbf", marks=pytest.mark.xfail(reason="counts from the mark"))],
-)
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
 def test_another_encoding_is_refused_with_its_line(tmp_path, mark):
     (path := tmp_path / "a.txt").write_bytes(mark + "one\ntwo\nété\n".encode("latin-1"))
     with pytest.raises(SenoneError, match=r"a\.txt, line 3: not UTF-8"):

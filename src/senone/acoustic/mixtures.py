@@ -32,6 +32,11 @@ class Mixtures:
         """One Gaussian a senone."""
         return cls(np.arange(len(means) + 1), np.ones(len(means)), means, variances)
 
+    def compact(self) -> Self:
+        """In single precision, which is all that scoring uses."""
+        arrays = (self.weights, self.means, self.variances)
+        return type(self)(self.offsets, *(array.astype(np.float32) for array in arrays))
+
     @property
     def sizes(self) -> Ints:
         """(senones,): the number of Gaussians in each mixture."""

@@ -20,7 +20,9 @@ class Posteriors:
     """(entries,), float32."""
 
     @classmethod
-    def of(cls, rows: Ints, senones: Ints, senone_count: int, weights: Floats | None = None) -> Self:
+    def of(
+        cls, rows: Ints, senones: Ints, senone_count: int, weights: Floats | None = None
+    ) -> Self:
         """From entries in any order. Without `weights` each is certain."""
         order = np.argsort(senones.astype(np.min_scalar_type(senone_count)), kind="stable")
         weights = np.ones(len(rows), np.float32) if weights is None else weights[order]

@@ -20,6 +20,10 @@ class Scorer(NamedTuple):
     sizes: Ints
     dimensions: int
 
+    def only(self, senones: list[int]) -> "Scorer":
+        """A scorer of some of the senones, numbered anew."""
+        return self._replace(first_rows=self.first_rows[senones], sizes=self.sizes[senones])
+
 
 class Block(NamedTuple):
     """One thread's room for scoring. Each array has a column a frame."""

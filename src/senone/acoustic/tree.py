@@ -55,6 +55,16 @@ class ContextTree:
             nodes[rows] = self.children[nodes[rows]] + answers
         return self.children[nodes].astype(np.int32)
 
+    def senone_roots(self) -> Ints:
+        """(senones,): the root of the tree that each is a leaf of."""
+        above, inner = np.arange(len(self.questions)), np.flatnonzero(self.questions != LEAF)
+        above[self.children[inner]] = above[self.children[inner] + 1] = inner
+        while (above != above[above]).any():
+            above = above[above]
+        roots = np.full(self.senone_count, self.roots[0, 0])
+        roots[self.children[self.questions == LEAF]] = above[self.questions == LEAF]
+        return roots
+
     def representatives(self, column: int) -> Ints:
         """For each unit as a neighbour, the first that no question can tell from it.
 

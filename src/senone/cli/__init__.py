@@ -13,9 +13,12 @@ _COMMANDS = [
     "check",
     "train",
     "transcribe",
+    "align",
+    "adapt",
     "lattice",
     "score",
     "lm",
+    "pronounce",
     "features",
 ]
 

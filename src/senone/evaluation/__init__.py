@@ -6,7 +6,7 @@ from senone.evaluation.boundaries import (
     score_boundaries,
 )
 from senone.evaluation.confidence import normalised_cross_entropy
-from senone.evaluation.edits import COSTS, Costs, match_sequences
+from senone.evaluation.edits import COSTS, Costs, edit_distance, match_sequences
 from senone.evaluation.errors import Counts, Pair, Score, score
 from senone.evaluation.pairing import are_alignments
 
@@ -19,6 +19,7 @@ __all__ = [
     "Pair",
     "Score",
     "are_alignments",
+    "edit_distance",
     "match_sequences",
     "normalised_cross_entropy",
     "score",

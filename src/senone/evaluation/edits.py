@@ -103,3 +103,8 @@ def match_sequences(reference: Ints, hypothesis: Ints) -> Ints:
     for _, row, row_end, column, column_end in blocks:
         pairs += zip_longest(range(row, row_end), range(column, column_end), fillvalue=GAP)
     return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def edit_distance(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
+    """The fewest substitutions, deletions and insertions that turn one into the other."""
+    return Levenshtein.distance(reference, hypothesis)

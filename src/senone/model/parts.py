@@ -7,6 +7,7 @@ from senone.acoustic import AcousticModel, Mixtures
 from senone.features import FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
+from senone.runtime.errors import Problem, SenoneError
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
@@ -16,10 +17,14 @@ class History:
     """How a model was made."""
 
     recipe: dict[str, Any] = field(default_factory=dict)
+    language: str = ""
+    """Given for a model that is published, so that it can refuse text in another."""
     hours: float = 0.0
     speakers: int = 0
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each training pass."""
+    left_out: tuple[Problem, ...] = ()
+    """The inputs that training could not use. They name the user's files, so they are not saved."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,3 +40,11 @@ class Parts:
     unadapted: Mixtures | None = None
     """If `acoustic` models features that are adapted to each speaker: Gaussians for a new one."""
     history: History = field(default_factory=History)
+
+    def check(self) -> None:
+        """Refuse parts that do not fit together, or that hold a NaN."""
+        if self.front_end.rate is None:
+            raise SenoneError("the front end has no sampling rate")
+        self.acoustic.check(self.front_end.dimensions)
+        if self.unadapted is not None:
+            self.acoustic.with_mixtures(self.unadapted).check(self.front_end.dimensions)

@@ -26,7 +26,7 @@ def decode_text(content: bytes, path: PathLike) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise SenoneError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
 
 

@@ -18,6 +18,7 @@ from senone.runtime.arrays import offsets_of
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _libraries = cache(ThreadpoolController)
@@ -77,3 +78,12 @@ def split_evenly(sizes: ArrayLike, shard_size: float) -> list[range]:
     starts = offsets_of(sizes)[:-1]
     cuts = np.flatnonzero(np.diff(starts // shard_size, prepend=-1)).tolist()
     return [range(first, last) for first, last in pairwise([*cuts, len(starts)])]
+
+
+def side_by_side(wide: Callable[[], Result], narrow: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of a job that uses all threads, and of one that could use only one."""
+    if job_count() == 1:
+        return wide(), narrow()
+    with ThreadPoolExecutor(1, initializer=_jobs.set, initargs=(1,)) as pool:
+        beside = pool.submit(narrow)
+        return wide(), beside.result()

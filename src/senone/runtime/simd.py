@@ -134,7 +134,9 @@ def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
 
 def _define_operator(symbol: Any, instruction: str) -> None:
     # `contract` lets a product and a sum fuse into one instruction where the CPU has it.
-    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    operation = _binary(
+        lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+    )
 
     @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
     def on_vectors(left, right):  # type: ignore[no-untyped-def]
@@ -221,3 +223,15 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
     memory = np.zeros(size + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
     return memory[start : start + size].reshape(rows, columns)
+
+
+@intrinsic
+def choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` for integers, without a branch that the CPU would guess wrong."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.intp(types.boolean, types.intp, types.intp), emit

@@ -168,7 +168,9 @@ def _state_arcs(units: Ints, ends: Ints, firsts: Ints, edges: Edges, inventory: 
     sources = firsts[edges.sources[crossing]] + np.concatenate([exits.sources, at_start])
     sources = np.concatenate([base + inner.sources, sources])
     order = np.argsort(sources, kind="stable")
-    targets = np.concatenate([base + inner.targets, firsts[edges.targets[crossing]]], dtype=np.int32)
+    targets = np.concatenate(
+        [base + inner.targets, firsts[edges.targets[crossing]]], dtype=np.int32
+    )
     weights = np.concatenate([np.zeros(len(base)), edges.weights[crossing]], dtype=np.float32)
     choices = np.concatenate([inner.choices, exits.choices, at_start], dtype=np.int8)
     return Arcs(group_offsets(sources, firsts[-1]), targets[order], weights[order], choices[order])

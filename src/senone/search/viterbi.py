@@ -17,6 +17,7 @@ from senone.search.graph import Arcs, Graph
 BEAM = 100.0
 _SHARD_FRAMES = 12_000
 _WIDEST_BEAM = 2000.0  # after which nothing is pruned
+_MOST_TOKENS = 20_000_000  # 400 MB: a minute of speech with no pruning at all
 _FOUND, _BEAM_TOO_NARROW, _OUT_OF_ROOM = range(3)
 _TOKEN = np.dtype(
     [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
@@ -73,7 +74,8 @@ def best_paths(
 ) -> Paths:
     """Align `utterances`, by default all, of `frames` with those of `graph`.
 
-    Only an utterance that has too few frames for its graph is left out of the result.
+    An utterance is left out of the result if it has too few frames for its graph, or if it is
+    minutes long and so unlike its graph that a wide enough beam would not fit in memory.
     """
     utterances = np.arange(len(frames)) if utterances is None else utterances
     senones = model.tree.senones(graph.contexts)[graph.state_contexts]
@@ -86,18 +88,21 @@ def best_paths(
 
     def align(shard: range) -> None:
         todo, width = np.array(shard), beam
-        room = _new_room(bound.scorer, 100 * lengths[todo].max(), (ends - starts)[todo].max() + 1)
+        room = _new_room(bound.scorer, 60 * lengths[todo].max(), (ends - starts)[todo].max() + 1)
         while len(todo):
             outcomes, found = np.empty(len(todo), np.int64), np.empty(len(todo))
-            _align(bound, frames.values, tasks[todo], np.float32(width), room, steps, found, outcomes)
+            _align(
+                bound, frames.values, tasks[todo], np.float32(width), room, steps, found, outcomes
+            )
             scores[todo] = found
-            if (outcomes == _OUT_OF_ROOM).any():
-                room = room._replace(tokens=np.empty(4 * len(room.tokens), _TOKEN))
-            elif width < np.inf:
-                width = 2.5 * width if width < _WIDEST_BEAM else np.inf
+            if (outcomes == _OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
+                room = room._replace(
+                    tokens=np.empty(min(4 * len(room.tokens), _MOST_TOKENS), _TOKEN)
+                )
+                todo = todo[outcomes != _FOUND]
             else:
-                break
-            todo = todo[outcomes != _FOUND]
+                todo = todo[(outcomes == _BEAM_TOO_NARROW) & (width < np.inf)]
+                width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
     run_shards(align, split_evenly(lengths, _SHARD_FRAMES))
     if not (found := np.isfinite(scores)).all():
@@ -109,7 +114,9 @@ def best_paths(
 def _new_room(scorer: Scorer, tokens: int, states: int) -> _Room:
     senones = len(scorer.sizes)
     scores, scored = simd.aligned_zeros(senones, BLOCK), np.zeros(senones, bool)
-    return _Room(np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored)
+    return _Room(
+        np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored
+    )
 
 
 @jit_in_place
@@ -124,7 +131,13 @@ def _align(
     outcomes: Ints,
 ) -> None:
     for n in range(len(tasks)):
-        start, end, row, step, length = tasks[n, 0], tasks[n, 1], tasks[n, 2], tasks[n, 3], tasks[n, 4]
+        start, end, row, step, length = (
+            tasks[n, 0],
+            tasks[n, 1],
+            tasks[n, 2],
+            tasks[n, 3],
+            tasks[n, 4],
+        )
         outcomes[n], scores[n] = _viterbi(
             model, frames[row : row + length], start, end, beam, room, steps[step : step + length]
         )

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints, expand_ranges, offsets_of
-from senone.search.word_table import PAUSE_WORD, WordTable
+from senone.search.word_table import GARBAGE_WORD, PAUSE_WORD, WordTable
 
 NO_PLACE = -1
+_LONGEST_SKIP = 60  # words, but for skips from near the start to near the end
 
 
 class Edges(NamedTuple):
@@ -58,3 +59,33 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
         (before, before + 1, pausing), (before + 1, before + 2, 0.0), (before, before + 2, going_on)
     )
     return WordGraph(first_nodes, words, places, edges)
+
+
+def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGraph:
+    """One transcript, in which other speech may come between words, and words may be left out.
+
+    `intrusion` and `omission` are the log probabilities of each stretch of either.
+    """
+    # Before each word, and before the end, come a pause, garbage, and a pause after garbage.
+    count = len(transcript)
+    before = 4 * np.arange(count + 1)
+    pause, garbage, lull, word = before + 1, before + 2, before + 3, before + 4
+    words, places = np.full(word[-1] + 1, PAUSE_WORD), np.full(word[-1] + 1, NO_PLACE)
+    words[garbage], words[word[:-1]], places[word[:-1]] = GARBAGE_WORD, transcript, range(count)
+
+    gaps = np.arange(count + 1)
+    near, first, last = _LONGEST_SKIP, gaps[: _LONGEST_SKIP // 2], gaps[-_LONGEST_SKIP // 2 :]
+    froms, tos = expand_ranges(gaps + 1, np.minimum(gaps + near, count) + 1)
+    far = np.argwhere(last - first[:, None] > near)
+    froms, tos = np.append(froms, first[far[:, 0]]), np.append(tos, last[far[:, 1]])
+    skipping = omission - np.log(tos - froms)
+    edges = join_edges(
+        *((source, word, 0.0) for source in (before, pause, garbage, lull)),
+        (before, pause, np.log(0.3)),
+        (before, garbage, intrusion),
+        (pause, garbage, intrusion),
+        (garbage, lull, 0.0),
+        (lull, garbage, np.log(0.1)),
+        *((source[froms], pause[tos], skipping) for source in (before, pause, lull)),
+    )
+    return WordGraph(np.array([0, len(words)]), words, places, edges)

@@ -68,6 +68,17 @@ class WordTable:
         )
 
     @cached_property
+    def rows(self) -> dict[str, int]:
+        """The row of each spelling."""
+        return {word.label: row for row, word in enumerate(self.words)}
+
+    @property
+    def unpronounced(self) -> list[int]:
+        """The rows of the words that had no variant of their own."""
+        firsts = self.first_variants[:-1].tolist()
+        return [row for row, first in enumerate(firsts) if self.variants[first] is _UNKNOWN[0]]
+
+    @cached_property
     def variant_words(self) -> Ints:
         """(variants,): the word of each."""
         return np.repeat(np.arange(len(self.words)), np.diff(self.first_variants))

@@ -1,0 +1,26 @@
+"""Stages, and the recipes that are made of them."""
+
+from senone.training.hmm_stages import Monophones, Reestimate, Triphones
+from senone.training.pronunciations import Pronunciations
+from senone.training.recipe import Recipe, Stage, load_recipe
+from senone.training.trainer import train
+from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
+from senone.training.tuning import Tune
+
+__all__ = [
+    "Hlda",
+    "Ica",
+    "Lda",
+    "Mllt",
+    "Monophones",
+    "Pca",
+    "Pronunciations",
+    "Recipe",
+    "Reestimate",
+    "Sat",
+    "Stage",
+    "Triphones",
+    "Tune",
+    "load_recipe",
+    "train",
+]

@@ -13,6 +13,7 @@ from senone.training.state import Aligned, State
 
 _MOST_PASSES, _MOST_GAUSSIANS, _MOST_HOURS = 1000, 2_000_000, 1e6
 _HOUR = 3600.0
+_MONOPHONE_BEAM = 60.0  # weak models spread their scores less
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,8 @@ class Monophones:
         state = replace(state, acoustic=flat_start(state.transcripts, state.frames, utterances))
         first = len(state.acoustic.mixtures.weights)
         for size in _growth(first, self.gaussians, self.passes, start=self.passes // 4):
-            state = state.realigned(utterances, BEAMS[0]).reestimated(size)
+            state = state.realigned(utterances, _MONOPHONE_BEAM).reestimated(size)
         return state
-
-
-BEAMS = [60.0]
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Triphones:
         check_range("realign_every", self.realign_every, 1, _MOST_PASSES)
 
     def run(self, state: State) -> State:
-        state = state.realigned(state.subset(self.hours and self.hours * _HOUR))
+        state = state.realigned_on(state.subset(self.hours and self.hours * _HOUR))
         hours = len(state.aligned.paths.rows) * state.front_end.hop / _HOUR
         senones = self.senones or round(1100 * self.size**0.5 * hours**0.42)
         gaussians = self.gaussians or round(5500 * self.size * hours**0.7)
@@ -82,7 +80,7 @@ class Reestimate:
         _check(self.passes, None, None)
 
     def run(self, state: State) -> State:
-        state = state.realigned(state.usable)
+        state = state.realigned_on(state.usable)
         for _ in range(self.passes):
             state = state.reestimated()
         return state

@@ -9,18 +9,22 @@ import numpy as np
 from senone.acoustic import AcousticModel, Posteriors, accumulate
 from senone.acoustic.estimation import estimate_transitions, reestimate
 from senone.acoustic.mixtures import share_gaussians
+from senone.corpus import Corpus
 from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
+from senone.lm import NgramModel
+from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.progress import log
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.search.viterbi import Paths, best_paths
+from senone.search.viterbi import STEP, Paths, best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
+from senone.transforms import adapt_speakers, apply_speaker_transforms
 
 _GARBAGE_STRIDE = 37  # the garbage model also learns from one in so many frames of speech
-SMOOTHING = 20.0
+_SPEAKER_FRAMES = 12_000  # enough for one speaker's transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,20 @@ class Aligned:
     paths: Paths
     model: AcousticModel
 
+    @classmethod
+    def nothing(cls, model: AcousticModel) -> Self:
+        """Before the first alignment."""
+        none = np.zeros(0, int)
+        return cls(Paths(none, np.zeros(1, int), none, np.zeros(0, STEP), np.zeros(0)), model)
+
     @cached_property
     def posteriors(self) -> Posteriors:
         """Of all frames. A sample of the speech also counts as garbage."""
         rows, senones = self.paths.rows, self.paths.steps["senone"]
         sample = rows[::_GARBAGE_STRIDE][self.model.speech_senones[senones[::_GARBAGE_STRIDE]]]
-        senones = np.concatenate([senones, np.full(len(sample), self.model.garbage_senone, np.int32)])
+        senones = np.concatenate(
+            [senones, np.full(len(sample), self.model.garbage_senone, np.int32)]
+        )
         return Posteriors.of(np.concatenate([rows, sample]), senones, len(self.model.transitions))
 
     @cached_property
@@ -66,10 +78,13 @@ class State:
     lexicon: Lexicon
     transcripts: Transcripts
     graph: Graph
-    held_out: Ints
-    """The utterances that no pass may use until weights have been tuned on them."""
     acoustic: AcousticModel
     aligned: Aligned
+    held_out: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """The utterances that no pass may use until weights have been tuned on them."""
+    dev: Corpus | None = None
+    lm: NgramModel | None = None
+    """The user's, if they gave one."""
     seed: int = 0
     speaker_transforms: Floats | None = None
     pauses: Pauses = field(default_factory=Pauses)
@@ -108,6 +123,29 @@ class State:
         acoustic = replace(self.acoustic, transitions=aligned.transitions)
         return replace(self, aligned=aligned, acoustic=acoustic)
 
+    def realigned_on(self, utterances: Ints) -> Self:
+        """Like `realigned`; but in speaker-adaptive training, new speech first adapts its speakers."""
+        is_new = ~np.isin(utterances, self.aligned.paths.utterances)
+        if self.speaker_transforms is None or not is_new.any():
+            return self.realigned(utterances)
+        return self.realigned(utterances).adapted()
+
+    def adapted(self) -> Self:
+        """With each speaker's fMLLR transform estimated anew on the alignment."""
+        speech, frames = self.speech, self.unadapted
+        speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
+        strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
+        sample = speech.where(speech.rows % strides[speakers] == 0)
+        matrices = adapt_speakers(
+            self.acoustic.mixtures,
+            frames,
+            sample,
+            adapted=self.frames,
+            start=self.speaker_transforms,
+        )
+        frames = apply_speaker_transforms(frames, matrices)
+        return replace(self, frames=frames, speaker_transforms=matrices)
+
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
         mixtures, posteriors = self.acoustic.mixtures, self.aligned.posteriors
@@ -117,15 +155,30 @@ class State:
             f"{self.stage}: {len(mixtures.sizes):,} senones, {len(mixtures.weights):,} Gaussians, "
             f"log likelihood {likelihood:.3f} a frame"
         )
-        mixtures = reestimate(mixtures, statistics, SMOOTHING)
+        mixtures = reestimate(mixtures, statistics)
         if gaussians > len(mixtures.weights):
             random = np.random.default_rng([self.seed, len(self.likelihoods)])
-            mixtures = mixtures.split(share_gaussians(np.diff(posteriors.offsets), gaussians), random)
+            mixtures = mixtures.split(
+                share_gaussians(np.diff(posteriors.offsets), gaussians), random
+            )
         likelihoods = (*self.likelihoods, (self.stage, likelihood))
-        return replace(self, acoustic=self.acoustic.with_mixtures(mixtures), likelihoods=likelihoods)
+        return replace(
+            self, acoustic=self.acoustic.with_mixtures(mixtures), likelihoods=likelihoods
+        )
 
     def acoustic_for(self, frames: Frames) -> AcousticModel:
         """The model moved to other features of the same frames, in a single pass."""
         mixtures = self.acoustic.mixtures
-        statistics = accumulate(mixtures.scorer, self.frames.values, self.aligned.posteriors, frames.values)
-        return self.acoustic.with_mixtures(reestimate(mixtures, statistics, SMOOTHING))
+        statistics = accumulate(
+            mixtures.scorer, self.frames.values, self.aligned.posteriors, frames.values
+        )
+        return self.acoustic.with_mixtures(reestimate(mixtures, statistics))
+
+    def parts(self, lm: NgramModel) -> Parts:
+        """The model as it stands."""
+        is_adapted = self.speaker_transforms is not None
+        unadapted = self.acoustic_for(self.unadapted).mixtures.compact() if is_adapted else None
+        acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
+        return Parts(
+            self.front_end, acoustic, self.lexicon, lm, self.weights, self.pauses, unadapted
+        )

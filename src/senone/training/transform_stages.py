@@ -11,12 +11,10 @@ from senone.acoustic.estimation import reestimate
 from senone.features import Deltas, FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS
 from senone.runtime.arrays import Floats
-from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range
-from senone.training.state import SMOOTHING, State
+from senone.training.state import State
 
 _TRANSFORM_FRAMES = 250_000  # enough for a global transform
-_SPEAKER_FRAMES = 12_000  # and for one speaker's
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,10 @@ class _Projection(ABC):
         wide = replace(state.front_end, steps=steps)
         speech = _thinned(state.speech, _TRANSFORM_FRAMES)
         rows, places = np.unique(speech.rows, return_inverse=True)
-        values, dimensions = wide.sample(state.analysed, rows), min(self.dimensions, wide.dimensions)
+        values, dimensions = (
+            wide.sample(state.analysed, rows),
+            min(self.dimensions, wide.dimensions),
+        )
         matrix = self._estimate(values, replace(speech, rows=places), dimensions, state.seed)
         state = _with_front_end(state, _projected(wide, matrix))
         return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
@@ -98,7 +99,7 @@ class Mllt:
             turn = transforms.mllt(mixtures, values, speech).matrix
             values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
             mixtures = replace(mixtures, means=mixtures.means @ turn.T)
-            mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech), SMOOTHING)
+            mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech))
         state = _with_front_end(state, _projected(state.front_end, matrix))
         return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
 
@@ -114,24 +115,8 @@ class Sat:
 
     def run(self, state: State) -> State:
         for _ in range(self.passes):
-            state = adapted(state).reestimated()
+            state = state.adapted().reestimated()
         return state
-
-
-def adapted(state: State) -> State:
-    """With each speaker's transform estimated anew on the alignment."""
-    speech, frames = state.speech, state.unadapted
-    speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
-    strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
-    matrices = transforms.adapt_speakers(
-        state.acoustic.mixtures,
-        frames,
-        speech.where(speech.rows % strides[speakers] == 0),
-        adapted=state.frames,
-        start=state.speaker_transforms,
-    )
-    frames = transforms.apply_speaker_transforms(frames, matrices)
-    return replace(state, frames=frames, speaker_transforms=matrices)
 
 
 def _thinned(speech: Posteriors, most: int) -> Posteriors:
@@ -147,6 +132,4 @@ def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:
 
 
 def _with_front_end(state: State, front_end: FrontEnd) -> State:
-    if state.speaker_transforms is not None:
-        raise SenoneError("a stage that transforms the features must come before `sat`")
     return replace(state, front_end=front_end, unadapted=front_end.apply(state.analysed))

@@ -3,42 +3,58 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE
 from senone.lm import NgramModel
+from senone.lm.automaton import step_batch
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
-from senone.search.decoding.beam_search import NONE, Room, Settings, Space
-from senone.search.decoding.look_ahead import build_look_ahead, new_cache
+from senone.search.decoding.look_ahead import build_look_ahead, new_caches
+from senone.search.decoding.outlook import outlooks, phases_of
 from senone.search.decoding.network import build_network
 from senone.search.decoding.prefix_tree import GOING_ON, PAUSING, build_prefix_tree
+from senone.search.decoding.room import NONE, STATUS, Frame, Room, Settings, Space
 from senone.search.decoding.traces import END, START, TRACE, collect, to_lattice
+from senone.search.decoding.word_ends import follow_exits
 from senone.search.lattice import Lattice
 from senone.search.weights import Weights
 from senone.search.word_table import FIRST_WORD, PAUSE_WORD, WordTable
 
 _FIRST_ROOM = 1 << 14  # tokens; it doubles when a frame needs more
+_MOST_TOKENS = 200_000
 
 
 @dataclass(frozen=True)
 class Beams:
     """How much of the search is kept. Widths are in log likelihood; infinity prunes nothing."""
 
-    states: float = 150.0
+    states: float = 170.0
     """Behind the best token of a frame."""
     words: float = 80.0
     """Behind the best word end of a frame."""
     lattice: float = 70.0
     """Behind the best path."""
-    most_tokens: int = 6000
+    most_tokens: int = 2500
 
     def __post_init__(self) -> None:
         if not (self.states > 0 and self.words > 0 and self.lattice >= 0 and self.most_tokens > 0):
             raise SenoneError("beams must be greater than 0")
+
+    @classmethod
+    def suiting(cls, weights: Weights, states: float | None = None) -> Self:
+        """Beams in proportion to `states`, which by default grows with the LM weight."""
+        usual = cls()
+        default = usual.states * max(1.0, weights.lm / Weights().lm)
+        ratio = (default if states is None else states) / usual.states
+        tokens = min(
+            usual.most_tokens * max(ratio * usual.states / default, 0.1) ** 4, _MOST_TOKENS
+        )
+        return cls(ratio * usual.states, ratio * usual.words, ratio * usual.lattice, round(tokens))
 
 
 class SearchSpace:
@@ -46,7 +62,7 @@ class SearchSpace:
 
     def __init__(self, table: WordTable, model: AcousticModel, lm: NgramModel, symbols: Ints):
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
-        self.table, self.lm = table, lm
+        self.table, self.lm, self.phases = table, lm, phases_of(model)
         lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
         variants = np.flatnonzero(lowest_units >= FIRST_PHONE)
         if not len(variants):
@@ -74,19 +90,23 @@ class Decoder:
         numbers = (weights.lm, weights.penalty, beams.states, beams.words, beams.lattice)
         self._settings = Settings(*map(np.float32, numbers), beams.most_tokens)  # type: ignore
         self._room = Room(
-            np.zeros(1, beam_search.STATUS),
-            *_frame_room(_FIRST_ROOM),
-            traces=np.empty(16 * _FIRST_ROOM, TRACE),
-            slots=np.zeros(len(space.arrays.network.offsets), np.int32),
-            table=np.empty(8 * _FIRST_ROOM, np.int32),
-            cache=new_cache(),
+            np.zeros(1, STATUS),
+            Frame.of_size(_FIRST_ROOM),
+            np.empty(16 * _FIRST_ROOM, TRACE),
+            np.zeros(len(space.arrays.network.first_arcs), np.uint32),
+            *new_caches(),
         )
         self._restart()
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
+        hopes = np.empty_like(scores)
+        outlooks(self._space.phases, scores, hopes)
         while True:
-            taken = beam_search.advance(self._space.arrays, self._settings, self._room, scores)
+            taken = beam_search.advance(
+                self._space.arrays, self._settings, self._room, scores, hopes
+            )
+            hopes = hopes[taken:]
             if not len(scores := scores[taken:]):
                 return
             self._make_room()
@@ -104,11 +124,11 @@ class Decoder:
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
         """End the utterance. `seconds` gives the times of the boundaries before frames."""
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
-        while not beam_search.follow_exits(network, pauses, self._settings, self._room):
+        while not follow_exits(network, pauses, self._settings, self._room):
             self._make_room()
         traces = self._with_ends()
         last = traces["winner"][-1]
-        kept, _ = collect(traces, np.array([last]), min(self._beams.lattice, 1e30))
+        kept, _ = collect(traces, np.array([last]), self._beams.lattice)
         self._restart()
         return to_lattice(kept, self._space.table, self._weights, seconds)
 
@@ -118,38 +138,30 @@ class Decoder:
 
     @property
     def _tokens(self) -> Records:
-        return self._room.tokens[self._status["frame"] & 1, : self._status["tokens"]]
+        return self._room.frame.tokens[self._status["frame"] & 1, : self._status["tokens"]]
 
     def _restart(self) -> None:
         room, arrays = self._room, self._space.arrays
-        room.status[0] = (0, 1, 1, 1, 0, 0, 0.0, 0.0, -self._beams.states)
-        room.tokens[0, 0] = (arrays.network.start, 0.0, 0.0, 0)
-        room.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 0, 1, NONE)
+        room.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
+        room.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
+        room.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
         room.traces[0] = (0.0, 0, 0, 0, START, 0.0)
 
     def _with_ends(self) -> Records:
         """The traces, and after them one for each way to end the sentence, the best first."""
-        room, status, lm = self._room, self._status, self._space.lm
-        histories = room.histories[status["frame"] & 1, : status["histories"]]
-        traces, entries = room.traces[: status["traces"]], room.entries[: status["entries"]]
-        # Entries were made history by history, and each history points to its last.
-        left = histories[histories["entry"] != NONE]
-        states = np.repeat(left["state"], np.diff(left["entry"], prepend=-1))
-        complete = traces["label"][entries["trace"]] != GOING_ON
-        lasts, states = entries["trace"][complete], states[complete]
+        room, status, lm = self._room, self._status, self._space.arrays.lm
+        now, traces = status["frame"] & 1, room.traces[: status["traces"]]
+        lasts = room.frame.tokens[now, status["tokens"] :][: status["entries"]]
+        lasts = lasts[traces["label"][lasts["trace"]] != GOING_ON]
         if not len(lasts):
             # The recording stops inside a word: the best path ends where it is.
-            lasts, states = np.zeros(1, int), np.array([lm.start], np.int32)
-            if len(self._tokens):
-                best = self._tokens["score"].argmax()
-                states = histories["state"][histories["stop"] > best][:1]
-                token, lasts = self._tokens[best], np.array([len(traces)])
-                score = status["offset"] + token["score"] - token["ahead"]
-                cut = (score, token["trace"], len(traces), status["frame"], PAUSING, 0.0)
-                traces = np.append(traces, np.array([cut], TRACE))
-
+            lasts = room.frame.tokens[now, [status["leader"]]]
+            score = status["offset"] + lasts["score"][0] - lasts["ahead"][0]
+            cut = (score, lasts["trace"][0], len(traces), status["frame"], PAUSING, 0.0)
+            lasts["trace"], traces = len(traces), np.append(traces, np.array([cut], TRACE))
+        states, lasts = room.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
         ends = np.zeros(len(lasts), TRACE)
-        log_probs = lm.score(states.copy(), np.full_like(states, lm.end))[0]
+        log_probs = step_batch(lm, states, np.full_like(states, lm.end))[0]
         ends["log_prob"] = np.where(log_probs > -math.inf, log_probs, 0)
         ends["score"] = traces["score"][lasts] + self._weights.lm * ends["log_prob"]
         ends["previous"], ends["winner"] = lasts, len(traces)
@@ -158,26 +170,16 @@ class Decoder:
 
     def _make_room(self) -> None:
         room, status = self._room, self._status
-        if status["traces"] + 2 * len(room.entries) <= len(room.traces):
-            tokens, histories, entries, word_ends = _frame_room(2 * room.tokens.shape[1])
-            tokens[:, : room.tokens.shape[1]] = room.tokens
-            histories[:, : room.histories.shape[1]] = room.histories
-            table = np.empty(2 * len(room.table), np.int32)
-            self._room = Room(room.status, tokens, histories, entries, word_ends, *room[5:7], table, room.cache)
+        size = room.frame.tokens.shape[1]
+        if status["traces"] + 2 * size <= len(room.traces):
+            frame = Frame.of_size(2 * size)
+            frame.tokens[:, :size] = room.frame.tokens
+            frame.histories[:, : 2 * size] = room.frame.histories
+            self._room = room._replace(frame=frame)
             return
         alive = self._tokens["trace"]
-        kept, numbers = collect(room.traces[: status["traces"]], alive, min(self._beams.lattice, 1e30))
+        kept, numbers = collect(room.traces[: status["traces"]], alive, self._beams.lattice)
         alive[:], status["traces"] = numbers[alive], len(kept)
-        if (wanted := 2 * len(kept) + 4 * len(room.entries)) > len(room.traces):
+        if (wanted := 2 * len(kept) + 4 * size) > len(room.traces):
             self._room = room._replace(traces=np.empty(2 * wanted, TRACE))
         self._room.traces[: len(kept)] = kept
-
-
-def _frame_room(size: int) -> tuple[Records, Records, Records, Records]:
-    """Tokens, histories, entries and word ends. Each token or word end may have its own history."""
-    return (
-        np.empty((2, size), beam_search.TOKEN),
-        np.empty((2, 2 * size), beam_search.HISTORY),
-        np.empty(size, beam_search.ENTRY),
-        np.empty(size, beam_search.WORD_END),
-    )

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.lm.automaton import Automaton
+from senone.lm.automaton import Automaton, step
+from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit_inline
 
 _CACHE_BITS = 16
 
@@ -20,12 +21,15 @@ class LookAhead(NamedTuple):
 
     offsets: Ints
     ranks: Ints
-    log_probs: Floats
+    maxima: Floats
+    """A binary tree: node n holds the larger of 2n and 2n + 1; the leaves are the arcs' values."""
     backoff_states: Ints
     backoff_weights: Floats
     spans: Ints
     unigram: Floats
     """(spans,): the look-ahead of the empty history."""
+    any_word: Floats
+    """(states,): the look-ahead of the span of all words."""
 
 
 def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAhead:
@@ -42,39 +46,89 @@ def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAh
     by_rank = np.full(len(ranked_symbols) + 1, -np.inf, np.float32)
     by_rank[ranks[: offsets[1]]] = log_probs[: offsets[1]]
     unigram = np.maximum.reduceat(by_rank, spans.ravel())[::2].copy()
-    return LookAhead(offsets, ranks, log_probs, lm.backoff_states, lm.backoff_weights, spans, unigram)
+    maxima, stop = np.tile(log_probs, 2), len(log_probs)
+    while stop > 1:
+        first = (stop + 1) // 2
+        below = maxima[2 * first : 2 * stop]
+        maxima[first:stop], stop = np.maximum(below[::2], below[1::2]), first
+    own = np.maximum.reduceat(np.append(log_probs, -np.inf), offsets[:-1]).astype(np.float32)
+    own = any_word = np.where(np.diff(offsets) > 0, own, -np.inf)
+    while True:
+        backed_off = np.where(
+            lm.backoff_states < 0, own, lm.backoff_weights + any_word[lm.backoff_states]
+        )
+        if np.array_equal(any_word, any_word := np.maximum(own, backed_off)):
+            break
+    return LookAhead(
+        offsets, ranks, maxima, lm.backoff_states, lm.backoff_weights, spans, unigram, any_word
+    )
 
 
-def new_cache() -> Records:
-    """One thread's cache for `look_ahead`."""
-    return np.full(1 << _CACHE_BITS, -1, [("state", "i4"), ("span", "i4"), ("value", "f4")])
+def new_caches() -> tuple[Records, Records]:
+    """One thread's caches for `look_ahead` and for `after_word`."""
+    spans = [("state", "i4"), ("span", "i4"), ("value", "f4")]
+    words = [("state", "i4"), ("symbol", "i4"), ("next", "i4"), ("log_prob", "f4"), ("ahead", "f4")]
+    return np.full(1 << _CACHE_BITS, -1, spans), np.full(1 << _CACHE_BITS - 2, -1, words)
+
+
+@jit_inline
+def cached_span(cache: Records, state: int, span: int) -> Records:
+    """The place in a cache for a state and a span; it may hold another pair."""
+    return cache[np.uint64(((state * 0x9E3779B1 >> 12) + span) & (len(cache) - 1))]
+
+
+@jit_inline
+def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symbol: int) -> Records:
+    """A record of a word's `log_prob`, the `next` state, and the best that could follow: `ahead`."""
+    entry = cached_span(cache, state, symbol)
+    if entry.state != state or entry.symbol != symbol:
+        entry.state, entry.symbol = state, symbol
+        entry.log_prob, entry.next = step(lm, np.int64(state), symbol)
+        entry.ahead = table.any_word[entry.next]
+    return entry
 
 
 @jit_inline
 def look_ahead(table: LookAhead, cache: Records, state: int, span: int) -> float:
     """An upper bound on the log probability, in an LM state, of the words of a span."""
-    entry = cache[((state * 0x9E3779B1 >> 12) + span) & ((1 << _CACHE_BITS) - 1)]
-    if entry.state != state or entry.span != span:
-        entry.state, entry.span = state, span
-        entry.value = _best_log_prob(table, np.int64(state), np.int64(span))
-    return entry.value
+    known, value = state, table.unigram[span]
+    while known > 0:
+        entry = cached_span(cache, known, span)
+        if entry.state == known and entry.span == span:
+            value = entry.value
+            break
+        known = table.backoff_states[known]
+    # From the longest history that the cache knows, back up the chain.
+    while known != state:
+        longer = state
+        while table.backoff_states[longer] != known:
+            longer = table.backoff_states[longer]
+        value = max(value + table.backoff_weights[longer], _best_listed(table, longer, span))
+        entry, known = cached_span(cache, longer, span), longer
+        entry.state, entry.span, entry.value = known, span, value
+    return value
 
 
-@jit_in_place
-def _best_log_prob(table: LookAhead, state: int, span: int) -> float:
-    low, high = table.spans[span, 0], table.spans[span, 1]
-    best, backoff = np.float32(-np.inf), np.float32(0.0)
-    while state > 0:
-        at, end = table.offsets[state], table.offsets[state + 1]
-        size = end - at
-        while size > 1:
-            half = size >> 1
-            at += half * (table.ranks[at + half - 1] < low)
-            size -= half
-        at += at < end and table.ranks[at] < low
-        while at < end and table.ranks[at] < high:
-            best = max(best, backoff + table.log_probs[at])
-            at += 1
-        backoff += table.backoff_weights[state]
-        state = table.backoff_states[state]
-    return max(best, backoff + table.unigram[span])
+@jit_inline
+def _best_listed(table: LookAhead, state: int, span: int) -> float:
+    """The best of a state's own arcs for the words of a span."""
+    low, high, stop = table.spans[span, 0], table.spans[span, 1], table.offsets[state + 1]
+    first, best = _first_from(table.ranks, table.offsets[state], stop, low), np.float32(-np.inf)
+    if first < stop and table.ranks[first] < high:
+        stop = _first_from(table.ranks, first, min(stop, first + high - low), high)
+        left, right = first + len(table.ranks), stop - 1 + len(table.ranks)
+        while left <= right:
+            best = max(best, max(table.maxima[np.uint64(left)], table.maxima[np.uint64(right)]))
+            left, right = (left + 1) >> 1, (right - 1) >> 1
+    return best
+
+
+@jit_inline
+def _first_from(ranks: Ints, first: int, stop: int, rank: int) -> int:
+    """The first place whose rank is not below `rank`, by binary search."""
+    size = stop - first
+    while size > 0:
+        half = size >> 1
+        first = simd.choose(ranks[np.uint64(first + half)] < rank, first + size - half, first)
+        size = half
+    return first

@@ -18,8 +18,9 @@ _EXIT = np.dtype([("target", "u4"), ("label", "i4"), ("weight", "f4")])
 class Network(NamedTuple):
     """Nodes are states, which take a frame each, then junctions and boundaries, which take none."""
 
-    offsets: Ints
-    """(nodes + 1, 2): each node's first arc and first exit."""
+    first_arcs: Ints
+    first_exits: Ints
+    """Both are (nodes + 1,)."""
     arcs: Records
     """Into states. `span` is that of the target, if it is narrower than that of the source."""
     exits: Records
@@ -73,9 +74,13 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
     sources = np.concatenate([sources, way_sources[ways]])
     targets = np.concatenate([targets, states[firsts[openers[entries]]]])
     node_spans = np.pad(state_spans, (0, start + 1 - count), constant_values=ANY_WORD)
-    narrower = np.where(node_spans[sources] == state_spans[targets], SAME_SPAN, state_spans[targets])
+    narrower = np.where(
+        node_spans[sources] == state_spans[targets], SAME_SPAN, state_spans[targets]
+    )
     weights = np.concatenate([weights, way_weights[ways]])
-    first_arcs, arcs = _by_source(sources, start + 1, _ARC, targets, senones[targets], weights, narrower)
+    first_arcs, arcs = _by_source(
+        sources, start + 1, _ARC, targets, senones[targets], weights, narrower
+    )
 
     ways, labels = following(tree.label_sources)
     crossed = crossing[one_each]
@@ -87,8 +92,9 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
         np.concatenate([tree.label_variants[labels], kinds[crossed]]),
         np.concatenate([way_weights[ways], costs[crossed]]),
     )
-    offsets = np.column_stack([first_arcs, first_exits]).astype(np.uint32)
-    return Network(offsets, arcs, exits, spans, int(start), int(np.diff(first_exits).max()))
+    return Network(
+        first_arcs, first_exits, arcs, exits, spans, int(start), int(np.diff(first_exits).max())
+    )
 
 
 def _share_states(hmms: Hmms, firsts: Ints, model: AcousticModel) -> tuple[Ints, Ints]:
@@ -135,4 +141,4 @@ def _by_source(sources: Ints, nodes: int, kind: np.dtype, *fields: Records) -> t
     records = np.empty(len(sources), kind)
     for name, values in zip(kind.names or (), fields, strict=True):
         records[name] = values[order]
-    return group_offsets(sources, nodes), records
+    return group_offsets(sources, nodes).astype(np.uint32), records

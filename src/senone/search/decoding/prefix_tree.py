@@ -116,7 +116,9 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     hmms = Hmms(*map(np.concatenate, zip(inside, fan_out, pause, strict=True)))
     starts = np.append(after_pause, PAUSE_JUNCTION)
     junctions = first_hub + len(endings)
-    return PrefixTree(ranked, junctions, hmms, label_sources, ranked[ranks], first_hub + hubs, starts)
+    return PrefixTree(
+        ranked, junctions, hmms, label_sources, ranked[ranks], first_hub + hubs, starts
+    )
 
 
 def _product(left: Ints, right: Ints) -> tuple[Ints, Ints]:

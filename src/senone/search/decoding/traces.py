@@ -31,7 +31,7 @@ TRACE = np.dtype(
 def collect(traces: Records, alive: Ints, beam: float) -> tuple[Records, Ints]:
     """The traces within `beam` of the best way to one of `alive`, and new numbers for the old."""
     losses = np.full(len(traces), np.inf, np.float32)
-    losses[alive] = 0
+    losses[alive], beam = 0, min(beam, 1e30)
     _spread_losses(traces, beam, losses)
     keep = losses <= beam
     numbers = np.cumsum(keep, dtype=np.int32) - 1

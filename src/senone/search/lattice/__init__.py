@@ -1,7 +1,8 @@
 """Word lattices: their best words, confidences, rescoring and files."""
 
+from senone.search.lattice.confidence import calibrated, confident_words
 from senone.search.lattice.folders import check_lattice_folder, lattice_files, lattice_path
-from senone.search.lattice.lattice import NO_WORD, Lattice
+from senone.search.lattice.lattice import NO_WORD, Lattice, concatenate
 from senone.search.lattice.oracle import oracle_errors
 from senone.search.lattice.paths import Hypothesis, arc_posteriors, best_labels, best_path, prune
 from senone.search.lattice.rescoring import rescore
@@ -16,7 +17,10 @@ __all__ = [
     "arc_posteriors",
     "best_labels",
     "best_path",
+    "calibrated",
     "check_lattice_folder",
+    "concatenate",
+    "confident_words",
     "lattice_files",
     "lattice_path",
     "minimum_risk",

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order
 from senone.search.weights import Weights
@@ -181,3 +181,23 @@ class Lattice:
 
 def _within(values: Ints, first: int, stop: int) -> bool:
     return bool(first <= values.min(initial=first) and values.max(initial=first - 1) < stop)
+
+
+def concatenate(lattices: Sequence[Lattice]) -> Lattice:
+    """One lattice after another: each one's last node is the next one's first."""
+    first_nodes = offsets_of([each.nodes - 1 for each in lattices])
+    numbers: dict[str, int] = {}
+    labels = [
+        np.array([*(numbers.setdefault(word, len(numbers)) for word in each.words), NO_WORD])[
+            each.labels
+        ]
+        for each in lattices
+    ]
+    shifts = first_nodes[:-1].repeat([each.arcs for each in lattices])
+
+    def joined(name: str) -> Floats:
+        return np.concatenate([getattr(each, name) for each in lattices])
+
+    times = np.concatenate([lattices[0].times[:1], *(each.times[1:] for each in lattices)])
+    arcs = (joined("sources") + shifts, joined("targets") + shifts, np.concatenate(labels))
+    return Lattice(tuple(numbers), times, *arcs, *map(joined, _SCORES), lattices[0].weights)

@@ -1,0 +1,68 @@
+"""`senone train`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import (
+    PATH,
+    corpus_options,
+    finish,
+    jobs_option,
+    lexicon_options,
+    overwrite_option,
+)
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
+
+
+@click.command("train")
+@click.argument("corpus", type=PATH)
+@click.option(
+    "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
+)
+@lexicon_options
+@click.option("--lm", metavar="ARPA", type=PATH, help="[default: an n-gram of the transcripts]")
+@click.option(
+    "--recipe",
+    metavar="NAME|FILE.toml",
+    default="standard",
+    show_default=True,
+    help="`fast`, `standard` or your own.",
+)
+@click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices.")
+@corpus_options
+@jobs_option
+@overwrite_option
+def command(
+    corpus: Path,
+    output: Path,
+    lexicon: Path | None,
+    rules: str | None,
+    lm: Path | None,
+    recipe: str,
+    dev: Path | None,
+    seed: int,
+    channel: int | None,
+    run_commands: bool,
+    overwrite: bool,
+) -> None:
+    """Train a model on recordings and their transcripts.
+
+    CORPUS is a folder in which X.lab or X.txt is the transcript of X.wav, with a subfolder for
+    each speaker; or a Kaldi data directory. With no lexicon, words are spelled by their letters.
+    """
+    check_output(output, overwrite=overwrite)
+
+    from senone.corpus import read_corpus
+    from senone.training import train
+
+    speech, tuning = (
+        path and read_corpus(path, channel=channel, run_commands=run_commands)
+        for path in (corpus, dev)
+    )
+    model = train(speech, lexicon=lexicon, rules=rules, lm=lm, recipe=recipe, dev=tuning, seed=seed)
+    model.save(output)
+    log.info("Wrote %s", output)
+    finish(model.history.left_out)

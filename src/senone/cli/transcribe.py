@@ -1,0 +1,89 @@
+"""`senone transcribe`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import PATH, corpus_options, finish, jobs_option, overwrite_option
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
+
+
+@click.command("transcribe")
+@click.argument("source", metavar="INPUT", type=PATH)
+@click.option("-m", "--model", type=PATH, required=True, help="From `senone train`.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="HYP",
+    type=PATH,
+    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn or .mlf.  "
+    "[default: standard output]",
+)
+@click.option("--lm", metavar="ARPA", type=PATH, help="[default: the model's own]")
+@click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
+@click.option("--lm-weight", type=click.FloatRange(0, 1000), help="[default: the model's own]")
+@click.option("--word-penalty", type=click.FloatRange(-1e4, 1e4), help="Negative for fewer words.")
+@click.option(
+    "--beam",
+    type=click.FloatRange(min=1),
+    help="Wider is slower and more exact.  [default: about 170]",
+)
+@click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
+@click.option("--lattices", metavar="DIR", type=PATH, help="Also write lattices, in HTK's SLF.")
+@corpus_options
+@jobs_option
+@overwrite_option
+def command(
+    source: Path,
+    model: Path,
+    output: Path | None,
+    lm: Path | None,
+    lexicon: Path | None,
+    lm_weight: float | None,
+    word_penalty: float | None,
+    beam: float | None,
+    no_adapt: bool,
+    lattices: Path | None,
+    channel: int | None,
+    run_commands: bool,
+    overwrite: bool,
+) -> None:
+    """Recognise the words in recordings.
+
+    INPUT is a corpus, a folder of audio or one audio file, of any length.
+    """
+    if output:
+        check_output(output, overwrite=overwrite)
+
+    from senone.corpus import read_corpus
+    from senone.labels import check_format, format_alignments, format_of, write_alignments
+    from senone.model import Model
+    from senone.model.sources import nothing_done
+    from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
+
+    if lattices:
+        check_lattice_folder(lattices, overwrite=overwrite)
+    corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
+    check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
+    recogniser = Model.load(model).recogniser(
+        lm,
+        lexicon=lexicon,
+        lm_weight=lm_weight,
+        word_penalty=word_penalty,
+        beam=beam,
+        adapt=not no_adapt,
+        lattices=lattices is not None,
+    )
+    results = recogniser.transcribe_corpus(corpus)
+    if not results:
+        raise nothing_done(results.problems)
+    for result in results:
+        if lattices and result.lattice:
+            write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
+    if output:
+        write_alignments(output, results)
+        log.info("Wrote the words of %d utterances to %s", len(results), output)
+    else:
+        click.echo(format_alignments(results), nl=False)
+    finish(results.problems)

@@ -1,0 +1,150 @@
+"""The passes of alignment: cut long recordings, adapt, align, and place the boundaries."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from senone.corpus import Corpus, Utterance, split_words
+from senone.features import Analysed, Frames
+from senone.labels import Alignment
+from senone.lexicon import Lexicon, Word
+from senone.model.aligning.anchors import anchored_pieces
+from senone.model.aligning.fit import fitted_paths
+from senone.model.aligning.labelling import doubts_of, words_of
+from senone.model.aligning.timeline import phones_of
+from senone.model.parts import Parts
+from senone.model.pieces import Pieces
+from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, unusable, work_through
+from senone.model.vocabulary import examples, extended_lexicon
+from senone.model.voices import Voices, sample_of_each_speaker
+from senone.runtime.arrays import Floats, Records
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.progress import Advance
+from senone.search.graph import Graph
+from senone.search.transcripts import Transcripts
+from senone.search.viterbi import best_paths
+from senone.search.word_graph import NO_PLACE
+
+_TURN = 6_000  # frames of a long recording that are adapted to together
+_ADAPTATION_FRAMES = 6_000  # of each speaker
+_DOUBTFUL_FIT = 0.0
+
+
+class Aligner:
+    """A model bound to a lexicon."""
+
+    def __init__(
+        self, parts: Parts, lexicon: PathLike | Lexicon | None = None, *, states: bool = False
+    ):
+        self._parts, self._lexicon, self._states = parts, extended_lexicon(parts, lexicon), states
+
+    def align(self, audio: Audio, text: str | None = None) -> Alignment:
+        """One recording, of any length. Without `text`, its transcript lies beside it."""
+        return self.align_corpus(as_single_corpus(audio, text, need_text=True)).only()
+
+    def align_corpus(self, corpus: PathLike | Corpus) -> Results[Alignment]:
+        """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
+        corpus = as_corpus(corpus, need_text=True)
+        texts = {each.id: split_words(each.text or "", self._lexicon) for each in corpus.utterances}
+        counts = Counter(label for text in texts.values() for label in text)
+        words = dict(zip(counts, self._lexicon.look_up(list(counts)), strict=True))
+        unknown = {label: n for label, n in counts.most_common() if label not in self._lexicon}
+        _check_language(self._parts, words, counts, unknown)
+
+        def work(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:
+            sentences = [[words[label] for label in texts[each.id]] for each in analysed.utterances]
+            yield from self._align(analysed, sentences)
+            advance(analysed.durations.sum())
+
+        return replace(
+            work_through(corpus, self._parts.front_end, "Aligning", work), unknown_words=unknown
+        )
+
+    def _align(
+        self, analysed: Analysed, sentences: list[list[Word]]
+    ) -> Iterator[Alignment | Problem]:
+        parts = self._parts
+        whole = Transcripts.of(sentences, parts.acoustic.inventory, parts.pauses)
+        rough = Pieces.at_pauses(analysed.frames)
+        frames = parts.front_end.apply(rough.of(analysed.frames, _TURN))
+        pieces, transcripts = anchored_pieces(parts, self._lexicon, frames, rough, whole)
+        graph = transcripts.graph()
+        voices = self._adapted(graph, pieces.of(frames))
+        fitted = fitted_paths(graph, transcripts, voices.acoustic, voices.frames)
+
+        needed, found = whole.least_frames(), {}
+        for n, own in enumerate(pieces.by_utterance()):
+            states = _joined(
+                fitted.states[own.start : own.stop], [len(transcripts.rows[k]) for k in own]
+            )
+            # Too many words are no obstacle if some of them are found.
+            is_heard = (states["place"] != NO_PLACE).any()
+            if problem := unusable(analysed, n, min(needed[n], 1) if is_heard else needed[n]):
+                yield problem
+            else:
+                fit, count = fitted.totals[own].sum(0)
+                found[n] = states, phones_of(states), fit / max(count, 1)
+        for n, times in zip(
+            found, self._boundaries(analysed, {n: found[n][1] for n in found}), strict=True
+        ):
+            (states, phones, fit), labels = found[n], whole.labels(n)
+            utterance: Utterance = analysed.utterances[n]
+            times = utterance.start + times
+            words = words_of(phones, times, whole.table, labels, states if self._states else None)
+            span, names = (
+                (utterance.start, float(times[-1])),
+                (utterance.recording, utterance.speaker),
+            )
+            doubts = tuple(doubts_of(phones, times, labels))
+            yield Alignment(utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
+
+    def _adapted(self, graph: Graph, frames: Frames) -> Voices:
+        voices = Voices.unknown(self._parts, frames)
+        if self._parts.unadapted is None:
+            return voices
+        paths = best_paths(
+            graph, voices.acoustic, frames, sample_of_each_speaker(frames, _ADAPTATION_FRAMES)
+        )
+        return voices.adapted(paths.speech_posteriors(voices.acoustic))
+
+    def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
+        """For some utterances, the (phones + 1,) boundaries of their phones, from 0 to their end."""
+        boundaries = []
+        for n, own in phones.items():
+            inner = self._parts.front_end.boundary_times(
+                own["start"][1:] - analysed.frames.offsets[n]
+            )
+            boundaries.append(np.r_[0, inner, analysed.durations[n]])
+        return boundaries
+
+
+def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:
+    """Those that have doubts or fit badly as a whole, the worst first."""
+    chosen = [each for each in alignments if each.doubts or (each.score or 0) < _DOUBTFUL_FIT]
+    return sorted(chosen, key=lambda each: each.score or 0)
+
+
+def _joined(pieces: list[Records], word_counts: list[int]) -> Records:
+    """The states of consecutive pieces, with places that count through all of their words."""
+    states = np.concatenate(pieces)
+    shifts = np.repeat(np.cumsum(word_counts) - word_counts, [len(each) for each in pieces])
+    states["place"] += shifts * (states["place"] != NO_PLACE)
+    return states
+
+
+def _check_language(
+    parts: Parts, words: dict[str, Word], counts: Counter[str], unknown: dict[str, int]
+) -> None:
+    """Refuse text that is mostly foreign to the model. A few guessed words are no sign of that."""
+    foreign = [label for label in unknown if not words[label].pronunciations]
+    if parts.history.language and len(counts) >= 8:
+        foreign = [label for label in unknown if not any(map(str.isdigit, label))]
+    if 2 * sum(counts[label] for label in foreign) > counts.total():
+        model = f"this {parts.history.language} model" if parts.history.language else "the model"
+        raise SenoneError(
+            f"most of the words are foreign to {model} ({examples(foreign)}). Train a model on the "
+            "recordings themselves, with `senone align --train`; or give a lexicon that has them"
+        )

@@ -1,0 +1,124 @@
+"""How well words fit the sound, and what to do where they do not.
+
+A frame's fit is its log likelihood on the path, less that under the garbage model, which stands for
+any speech. The right words fit by about 5 a frame, and wrong ones by less than 0.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, score_frames
+from senone.features import Frames
+from senone.model.aligning.timeline import STATE, states_of
+from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.parallel import map_shards, split_evenly
+from senone.search.graph import LEXICAL_WEIGHT, Graph
+from senone.search.transcripts import Transcripts
+from senone.search.viterbi import Paths, best_paths
+from senone.search.word_graph import lenient_graph
+
+NO_FIT = -10.0
+MISFIT = 150.0  # the log likelihood that a stretch must lose before it is doubted
+_INTRUSION, _OMISSION = -200.0, -150.0
+_GOOD_FIT = 5.0
+_WINDOW = 50  # frames
+_LENIENT_BEAM = 450.0
+_MOST_FRAMES_BY_WORDS = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The alignment of some pieces."""
+
+    states: list[Records]
+    """For each piece, a `timeline.STATE` for each state on its path."""
+    totals: Floats
+    """(pieces, 2): the fit of the transcript as it is written, and the frames that it sums."""
+
+
+def fitted_paths(
+    graph: Graph, transcripts: Transcripts, model: AcousticModel, frames: Frames
+) -> Fitted:
+    """Align each piece with its words; and again, leniently, if some stretch does not fit them."""
+    paths = best_paths(graph, model, frames)
+    background = _garbage_scores(model, frames)
+    fits = np.full(len(background), NO_FIT, np.float32)
+    fits[paths.rows] = paths.steps["score"] - background[paths.rows]
+    counted = frames.speech.copy()
+    counted[paths.rows] |= model.speech_senones[paths.steps["senone"]]
+    totals = np.column_stack(
+        [np.add.reduceat(x, frames.offsets[:-1], dtype=float) for x in (fits * counted, counted)]
+    )
+    states = dict(zip(paths.utterances.tolist(), states_of(graph, paths, background), strict=True))
+    handicaps = _handicaps(frames, fits)
+
+    def repaired(n: int) -> Records:
+        own, handicap = (
+            fits[frames.offsets[n] : frames.offsets[n + 1]],
+            handicaps[frames.speakers[n]],
+        )
+        if n in states and worst_loss(own + handicap) < MISFIT:
+            return states[n]
+        words = transcripts.rows[n]
+        if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS:
+            if found := _lenient(transcripts, words, model, handicap, frames, n, background):
+                return found[0]
+        if n in states and own.mean() + handicap > 0:
+            return states[n]
+        found = _lenient(transcripts, words[:0], model, handicap, frames, n, background)
+        return found[0] if found else np.zeros(0, STATE)
+
+    shards = map_shards(lambda shard: [*map(repaired, shard)], split_evenly(frames.lengths, 20_000))
+    return Fitted([each for shard in shards for each in shard], totals)
+
+
+def worst_loss(fits: Floats) -> float:
+    """The most that any stretch of frames loses against the garbage model."""
+    running = np.cumsum(fits, dtype=np.float64)
+    return float((np.maximum.accumulate(np.maximum(running, 0)) - running).max())
+
+
+def _garbage_scores(model: AcousticModel, frames: Frames) -> Floats:
+    scorer = model.mixtures.scorer.only([model.garbage_senone])
+    parts = np.array_split(frames.values, 1 + len(frames.values) // 100_000)
+    return np.concatenate([*map_shards(lambda part: score_frames(scorer, part)[:, 0], parts)])
+
+
+def _handicaps(frames: Frames, fits: Floats) -> Floats:
+    """For each speaker, how far even their better stretches fall short of a good fit.
+
+    Noise or an accent lowers every fit. The garbage model must not win for that alone.
+    """
+    speakers = frames.speakers.repeat(frames.lengths)[frames.speech]
+    order = np.argsort(speakers, kind="stable")
+    firsts = np.searchsorted(speakers[order], np.arange(1, frames.speakers.max() + 1))
+    handicaps = []
+    for own in np.split(fits[frames.speech][order], firsts):
+        whole = len(own) // _WINDOW * _WINDOW
+        means = (
+            own[:whole].reshape(-1, _WINDOW).mean(1) if whole else [own.sum() / max(len(own), 1)]
+        )
+        handicaps.append(_GOOD_FIT - np.quantile(means, 0.75))
+    return np.clip(handicaps, 0, 2 * _GOOD_FIT)
+
+
+def _lenient(
+    transcripts: Transcripts,
+    words: Ints,
+    model: AcousticModel,
+    handicap: float,
+    frames: Frames,
+    n: int,
+    background: Floats,
+) -> list[Records]:
+    """The states of piece `n`, with room for intrusions and omissions; none if it has no path."""
+    word_graph = lenient_graph(words, _INTRUSION / LEXICAL_WEIGHT, _OMISSION / LEXICAL_WEIGHT)
+    graph = Graph.of(word_graph, transcripts.table, model.inventory)
+    transitions = model.transitions.copy()
+    transitions[model.garbage_senone] -= handicap
+    alone = replace(frames, offsets=frames.offsets[n : n + 2], speakers=frames.speakers[n : n + 1])
+    paths: Paths = best_paths(
+        graph, replace(model, transitions=transitions), alone, beam=_LENIENT_BEAM
+    )
+    return states_of(graph, paths, background)

@@ -1,0 +1,49 @@
+"""Paths as runs of frames: first of states, then of phones."""
+
+import numpy as np
+
+from senone.acoustic import inventory
+from senone.runtime.arrays import Floats, Records
+from senone.search.graph import Graph
+from senone.search.viterbi import Paths
+
+STATE = np.dtype(
+    [
+        ("start", "i8"),  # a row of the frames
+        ("frames", "i4"),
+        ("fit", "f4"),  # summed over the frames
+        ("state", "i4"),  # counted within the unit
+        ("opens", "?"),  # whether a phone starts here
+        ("unit", "i4"),
+        ("variant", "i4"),  # of the word table
+        ("phone", "i4"),  # counted within the variant
+        ("place", "i4"),  # of the word in its transcript, or `NO_PLACE`
+    ]
+)
+
+
+def states_of(graph: Graph, paths: Paths, background: Floats) -> list[Records]:
+    """For each path, a `STATE` for each run. `background` is what a frame's fit is measured from."""
+    if not len(paths.utterances):
+        return []
+    firsts = np.flatnonzero(np.diff(paths.steps["state"], prepend=-1))
+    visited = paths.steps["state"][firsts]
+    phones, contexts = graph.state_phones[visited], graph.state_contexts[visited]
+    states = np.empty(len(firsts), STATE)
+    states["start"], states["frames"] = paths.rows[firsts], np.diff(firsts, append=len(paths.rows))
+    states["fit"] = np.add.reduceat(paths.steps["score"] - background[paths.rows], firsts)
+    states["state"] = graph.contexts[contexts, inventory.STATE]
+    states["unit"] = graph.contexts[contexts, inventory.UNIT]
+    states["opens"] = np.diff(phones, prepend=-1) != 0
+    states["variant"], states["phone"] = graph.phones.variants[phones], graph.phones.places[phones]
+    states["place"] = graph.words.places[graph.phones.nodes[phones]]
+    return np.split(states, np.searchsorted(firsts, paths.offsets[1:-1]))
+
+
+def phones_of(states: Records) -> Records:
+    """The first state of each phone, with the frames and the fit of the whole phone."""
+    firsts = np.flatnonzero(states["opens"])
+    phones = states[firsts]
+    for name in ("frames", "fit"):
+        phones[name] = np.add.reduceat(states[name], firsts)
+    return phones

@@ -1,0 +1,86 @@
+"""Transcribing: a model bound to a language model and to the settings of the search."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from senone.corpus import Corpus
+from senone.features import Analysed
+from senone.labels import Alignment
+from senone.lexicon import Lexicon
+from senone.lm import NgramModel, read_arpa
+from senone.model.parts import Parts
+from senone.model.passes import Passes
+from senone.model.pieces import Pieces
+from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, work_through
+from senone.model.vocabulary import check_shared_words, extended_lexicon, search_space
+from senone.runtime.files import PathLike
+from senone.runtime.progress import Advance
+from senone.search.decoding import Beams
+from senone.search.lattice import Lattice, concatenate, confident_words
+from senone.search.weights import Weights
+
+_TURN = 15_000  # frames of a long recording that are adapted to together
+
+
+@dataclass(frozen=True)
+class Transcript(Alignment):
+    """Recognised words. The score of each is the probability that it is right."""
+
+    lattice: Lattice | None = field(default=None, repr=False, compare=False)
+    """The alternatives, if they were asked for."""
+
+
+class Recogniser:
+    """Made once by `Model.recogniser`, it serves any number of calls, from any thread."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        lm: PathLike | NgramModel | None = None,
+        lexicon: PathLike | Lexicon | None = None,
+        lm_weight: float | None = None,
+        word_penalty: float | None = None,
+        beam: float | None = None,
+        adapt: bool = True,
+        lattices: bool = False,
+    ) -> None:
+        weights = Weights(
+            parts.weights.lm if lm_weight is None else lm_weight,
+            parts.weights.penalty if word_penalty is None else word_penalty,
+        )
+        beams = Beams.suiting(weights, beam)
+        words = extended_lexicon(parts, lexicon)
+        lm = parts.lm if lm is None else lm if isinstance(lm, NgramModel) else read_arpa(lm)
+        if lm is not parts.lm:
+            check_shared_words(lm, words)
+        self._passes = Passes(parts, search_space(parts, lm, words), weights, beams, adapt)
+        self._front_end, self._keeps_lattices = parts.front_end, lattices
+
+    def transcribe(self, audio: Audio) -> Transcript:
+        """The words of one recording, of any length."""
+        return self.transcribe_corpus(as_single_corpus(audio)).only()
+
+    def transcribe_corpus(self, corpus: PathLike | Corpus) -> Results[Transcript]:
+        """The words of each utterance. All that a speaker says helps to adapt to them."""
+        corpus = as_corpus(corpus, need_text=False)
+        return work_through(corpus, self._front_end, "Transcribing", self._transcribe)
+
+    def _transcribe(self, analysed: Analysed, advance: Advance) -> Iterator[Transcript]:
+        pieces = Pieces.at_pauses(analysed.frames)
+        frames = self._front_end.apply(pieces.of(analysed.frames, _TURN))
+        lattices = self._passes.lattices(frames, pieces.starts)
+        for n, own in enumerate(pieces.by_utterance()):
+            utterance, duration = analysed.utterances[n], float(analysed.durations[n])
+            kept, words, score = [], [], 0.0
+            for lattice in islice(lattices, len(own)):
+                lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
+                hypothesis = confident_words(lattice)
+                words += hypothesis.words
+                score += hypothesis.score
+                kept += [lattice] * self._keeps_lattices
+                advance(duration / len(own))
+            span = (utterance.start, utterance.start + duration)
+            whole = concatenate(kept) if kept else None
+            names = (utterance.recording, utterance.speaker)
+            yield Transcript(utterance.id, tuple(words), *span, *names, score, lattice=whole)

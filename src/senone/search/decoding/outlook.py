@@ -1,0 +1,75 @@
+"""Acoustic look-ahead: how well the next few frames could go on from each senone.
+
+A path may stay in its senone, or pass to the best senone of the next state of its unit, or from
+a last state to the best first state. Later frames count for less and less. Pruning by this outlook
+drops most paths a few frames before their own scores would.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.acoustic import AcousticModel
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.jit import jit_in_place
+
+PARAMS = [0.85, 12.0]
+
+
+class Phases(NamedTuple):
+    """A phase is a state of a unit, whatever its context. One more stands for any first state."""
+
+    of_senones: Ints
+    following: Ints
+    """(senones,): the phase after each senone's."""
+    firsts: Ints
+    count: int
+
+
+def phases_of(model: AcousticModel) -> Phases:
+    """The phase of a senone is the root of its tree."""
+    tree = model.tree
+    roots, phases = np.unique(tree.roots, return_inverse=True)
+    following = np.full(len(roots), len(roots))
+    moving_on = phases[:, :-1] != phases[:, 1:]
+    following[phases[:, :-1][moving_on]] = phases[:, 1:][moving_on]
+    of_senones = np.searchsorted(roots, tree.senone_roots())
+    as_indices = (
+        each.astype(np.uint32) for each in (of_senones, following[of_senones], phases[:, 0])
+    )
+    return Phases(*as_indices, len(roots) + 1)
+
+
+def outlooks(phases: Phases, scores: Floats, out: Floats) -> None:
+    """Fill `out` with `scores`, (frames, senones), plus the outlook after each."""
+    _look_back(
+        phases,
+        scores,
+        np.float32(PARAMS[0]),
+        np.float32(PARAMS[1]),
+        np.empty(phases.count, np.float32),
+        out,
+    )
+
+
+@jit_in_place
+def _look_back(
+    phases: Phases, scores: Floats, discount: float, cost: float, bests: Floats, out: Floats
+) -> None:
+    for senone in range(scores.shape[1]):
+        out[-1, senone] = scores[-1, senone]
+    for frame in range(len(scores) - 2, -1, -1):
+        later, now, own = out[frame + 1], out[frame], scores[frame]
+        for phase in range(len(bests)):
+            bests[phase] = -np.inf
+        for senone in range(len(later)):
+            phase = phases.of_senones[senone]
+            bests[phase] = max(bests[phase], later[senone])
+        best = np.float32(-np.inf)
+        for phase in range(len(bests)):
+            best = max(best, bests[phase])
+        for phase in phases.firsts:
+            bests[-1] = max(bests[-1], bests[phase] - cost)
+        for senone in range(len(later)):
+            ahead = max(later[senone], bests[phases.following[senone]] - cost)
+            now[senone] = own[senone] + discount * (ahead - best)

@@ -1,0 +1,99 @@
+"""The arrays that the search reads and writes. No kernel allocates; `Decoder` makes room.
+
+A token is the best path to one node under one history. Indices are unsigned, which spares Numba
+a test for negative ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.lm.automaton import Automaton
+from senone.runtime.arrays import Floats, Ints, Records
+from senone.search.decoding.look_ahead import LookAhead
+from senone.search.decoding.network import Network
+
+NONE = -1
+
+_SCORES = [
+    ("score", "f4"),  # relative to the best of the frame before; it includes `ahead`
+    ("hope", "f4"),  # with the acoustic outlook: what pruning goes by
+    ("ahead", "f4"),  # the scaled language model look-ahead
+]
+TOKEN = np.dtype([("node", "u4"), ("history", "u4"), ("trace", "i4"), *_SCORES])
+# A token along an arc.
+MOVE = np.dtype([("token", "u4"), ("arc", "u4"), *_SCORES])
+# A token over a word label. `state` is that of the LM: before the word, and once scored, after it.
+WORD_END = np.dtype(
+    [(name, "i4") for name in ("variant", "state", "entry", "trace")]
+    + [("hub", "u4"), ("log_prob", "f4"), *_SCORES]
+)
+# The last word is part of a history even if the LM forgets it: lattices and pauses need it.
+HISTORY = np.dtype([("state", "i4"), ("word", "i4"), ("stop", "u4"), ("entry", "i4")])
+# Entries are tokens on boundaries and hubs. Those of one history form a linked list.
+LINK = np.dtype([("next", "i4"), ("winner", "i4")])
+STATUS = np.dtype(
+    [(name, "i8") for name in ("frame", "tokens", "entries", "histories", "word_ends", "traces")]
+    + [("leader", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")],
+    align=True,
+)
+
+
+class Space(NamedTuple):
+    """What is searched."""
+
+    network: Network
+    lm: Automaton
+    look: LookAhead
+    variant_words: Ints
+    variant_log_probs: Floats
+    word_symbols: Ints
+    pause_log_probs: Floats
+
+
+class Settings(NamedTuple):
+    """Weights and beams, as float32."""
+
+    lm_weight: float
+    penalty: float
+    beam: float
+    word_beam: float
+    lattice_beam: float
+    most_tokens: int
+
+
+class Frame(NamedTuple):
+    """Room for one frame. Arrays with two rows hold this frame and the next, which take turns."""
+
+    tokens: Records
+    """(2, size): history by history up to `status.tokens`, then the entries."""
+    histories: Records
+    """(2, 2 · size)"""
+    links: Records
+    word_ends: Records
+    moves: Records
+    picked: Ints
+    """A list of indices, or a hash table, or a histogram."""
+
+    @classmethod
+    def of_size(cls, size: int) -> "Frame":
+        return cls(
+            np.zeros((2, size), TOKEN),
+            np.zeros((2, 2 * size), HISTORY),
+            np.zeros(size, LINK),
+            np.zeros(size, WORD_END),
+            np.zeros(4 * size, MOVE),
+            np.zeros(8 * size, np.uint32),
+        )
+
+
+class Room(NamedTuple):
+    """Room for one utterance after another."""
+
+    status: Records
+    frame: Frame
+    traces: Records
+    slots: Ints
+    """(nodes,): where each node's token was last put."""
+    span_cache: Records
+    word_cache: Records

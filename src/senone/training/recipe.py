@@ -1,0 +1,68 @@
+"""A recipe is data: a front end and a list of stages, the same from TOML and from Python."""
+
+import tomllib
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+from senone.features import FrontEnd
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, read_text
+from senone.runtime.settings import check_choice, check_range, from_data
+from senone.training.hmm_stages import Monophones, Reestimate, Triphones
+from senone.training.pronunciations import Pronunciations
+from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
+from senone.training.tuning import Tune
+
+Stage = (
+    Monophones
+    | Triphones
+    | Reestimate
+    | Lda
+    | Hlda
+    | Pca
+    | Ica
+    | Mllt
+    | Sat
+    | Pronunciations
+    | Tune
+)
+
+_BUILT_IN = files("senone.training") / "recipes"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train."""
+
+    stages: tuple[Stage, ...]
+    front_end: FrontEnd = field(default_factory=FrontEnd)
+    states: int = 3
+    """Of each phone's HMM."""
+    lm_order: int = 3
+    """Of the language model that is estimated from the transcripts."""
+
+    def __post_init__(self) -> None:
+        check_range("states", self.states, 1, 20)
+        check_range("lm_order", self.lm_order, 1, 10)
+        if not self.stages or not isinstance(self.stages[0], Monophones):
+            raise SenoneError("the first stage must be `monophones`")
+        kinds = [type(stage) for stage in self.stages]
+        if Sat in kinds and {Lda, Hlda, Pca, Ica, Mllt} & set(kinds[kinds.index(Sat) :]):
+            raise SenoneError("stages that transform the features must come before `sat`")
+
+
+def load_recipe(recipe: PathLike | Recipe) -> Recipe:
+    """A built-in recipe by its name, or the one in a TOML file."""
+    if isinstance(recipe, Recipe):
+        return recipe
+    names = sorted(file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
+    if recipe not in names and (Path(recipe).suffix or Path(recipe).is_file()):
+        text = read_text(recipe)
+    else:
+        check_choice("recipe", str(recipe), names)
+        text = (_BUILT_IN / f"{recipe}.toml").read_text("utf-8")
+    try:
+        return from_data(Recipe, tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, SenoneError) as error:
+        raise SenoneError(f"{recipe}: {error}") from error

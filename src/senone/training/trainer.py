@@ -1,0 +1,98 @@
+"""Running a recipe."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+
+from senone.corpus import Corpus, Utterance
+from senone.lexicon import Lexicon, load_lexicon
+from senone.lm import NgramModel, estimate, read_arpa
+from senone.model import Model
+from senone.model.parts import History
+from senone.model.sources import as_corpus
+from senone.model.vocabulary import check_shared_words
+from senone.runtime.errors import Problem
+from senone.runtime.files import PathLike
+from senone.runtime.parallel import using_jobs
+from senone.runtime.progress import log, progress
+from senone.runtime.settings import to_data, type_name
+from senone.training.preparation import check_coverage, first_state
+from senone.training.recipe import Recipe, load_recipe
+from senone.training.state import State
+from senone.training.tuning import Tune
+
+_OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common
+
+
+def train(
+    corpus: PathLike | Corpus,
+    *,
+    lexicon: PathLike | Lexicon | None = None,
+    rules: PathLike | None = None,
+    lm: PathLike | NgramModel | None = None,
+    recipe: PathLike | Recipe = "standard",
+    dev: PathLike | Corpus | None = None,
+    seed: int = 0,
+) -> Model:
+    """Train a recogniser and aligner on a folder of recordings and transcripts, or another corpus.
+
+    Words are pronounced by the dictionary `lexicon`, by the letter-to-phone `rules`, or else by
+    their letters. The model keeps the ARPA file `lm`, or else an n-gram of the transcripts. `dev`
+    is a corpus to tune the decoding weights on. What could not be used is logged, and listed in
+    `model.history.left_out`.
+    """
+    recipe, words = load_recipe(recipe), load_lexicon(lexicon, rules)
+    corpus = as_corpus(corpus, need_text=True)
+    dev = None if dev is None else as_corpus(dev, need_text=True)
+    lm = lm if lm is None or isinstance(lm, NgramModel) else read_arpa(lm)
+    check_coverage(corpus.utterances, words)
+    if lm is not None:
+        check_shared_words(lm, words)
+    with using_jobs(None):
+        model = _run(recipe, corpus.utterances, words, lm, dev, seed)
+    left_out = (*corpus.problems, *model.history.left_out)
+    if left_out:
+        log.warning(f"{len(left_out):,} inputs were left out of training")
+    return replace(model, history=replace(model.history, left_out=left_out))
+
+
+def _run(
+    recipe: Recipe,
+    utterances: Sequence[Utterance],
+    lexicon: Lexicon,
+    lm: NgramModel | None = None,
+    dev: Corpus | None = None,
+    seed: int = 0,
+) -> Model:
+    with progress("Training", len(recipe.stages) + 1) as advance:
+        state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states)
+        state = replace(state, dev=dev, lm=lm, seed=seed)
+        tune = next((stage for stage in recipe.stages if isinstance(stage, Tune)), None)
+        if tune and not dev:
+            state = replace(state, held_out=tune.hold_out(state.frames, state.front_end.hop, seed))
+        for stage in recipe.stages:
+            advance(1)
+            state = stage.run(replace(state, stage=type_name(type(stage))))
+        parts = state.parts(lm or _own_lm(state, recipe.lm_order))
+    values = {field.name: getattr(parts, field.name) for field in fields(parts)}
+    return Model(**values | {"history": _history(state, recipe, problems)})
+
+
+def _own_lm(state: State, order: int) -> NgramModel:
+    """An n-gram of the transcripts. The rest of the lexicon joins it, unless the task is closed."""
+    sentences = [state.transcripts.labels(n) for n in range(len(state.frames))]
+    counts = Counter(word for sentence in sentences for word in sentence)
+    is_open = sum(count == 1 for count in counts.values()) > _OPEN_VOCABULARY * counts.total()
+    return estimate(sentences, order, state.lexicon.spellings if is_open else ())
+
+
+def _history(state: State, recipe: Recipe, problems: list[Problem]) -> History:
+    return History(
+        recipe=to_data(recipe, {}),
+        hours=len(state.frames.values) * state.front_end.hop / 3600,
+        speakers=len(np.unique(state.frames.speakers)),
+        likelihoods=state.likelihoods,
+        left_out=tuple(problems),
+    )

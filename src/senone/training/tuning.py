@@ -1,0 +1,124 @@
+"""Choosing the LM weight and the word penalty on speech that the model has not heard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from senone.corpus import Corpus
+from senone.evaluation import edit_distance
+from senone.features import Frames
+from senone.lm import NgramModel, estimate
+from senone.model.passes import Passes
+from senone.model.pieces import Pieces
+from senone.model.vocabulary import search_space
+from senone.model.voices import sample_of_each_speaker
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.progress import log
+from senone.runtime.settings import check_range
+from senone.search.decoding import Beams
+from senone.search.lattice import Lattice, best_labels, concatenate
+from senone.search.weights import Weights
+from senone.training.state import State
+
+_LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
+_LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
+_BEAMS = Beams(most_tokens=1000, lattice=90.0)
+
+
+@dataclass(frozen=True)
+class Tune:
+    """Tune on the development corpus, or on speakers that earlier stages were kept from.
+
+    Later stages train on those speakers too.
+    """
+
+    minutes: float = 5.0
+    """How much speech to hold out and recognise. A development corpus is used whole."""
+
+    def __post_init__(self) -> None:
+        check_range("minutes", self.minutes, 0.1, 6000)
+
+    def hold_out(self, frames: Frames, hop: Seconds, seed: int) -> Ints:
+        """The utterances of a few speakers; or, if each has too large a share, a few utterances."""
+        total = frames.lengths.sum()
+        if total * hop < _LEAST_SPEECH:
+            return np.zeros(0, int)
+        groups = frames.speakers
+        if np.bincount(groups, frames.lengths)[np.unique(groups)].min() > total / 5:
+            groups = np.arange(len(frames))
+        sizes = np.bincount(groups, frames.lengths)
+        order = np.random.default_rng(seed).permutation(
+            np.flatnonzero((sizes > 0) & (sizes <= total / 5))
+        )
+        before = np.cumsum(sizes[order]) - sizes[order]
+        wanted = (before < min(self.minutes * 60 / hop, total / 8)) | (np.arange(len(order)) < 2)
+        chosen = order[wanted & (before + sizes[order] <= total / 5)]
+        return np.flatnonzero(np.isin(groups, chosen))
+
+    def run(self, state: State) -> State:
+        frames, references = _development(state, state.dev) if state.dev else self._held_out(state)
+        if references:
+            # A given LM may have seen the training transcripts, so it serves only for `dev`.
+            lm = state.lm if state.dev and state.lm else _unbiased_lm(state, references)
+            state = replace(state, weights=_best_weights(state, lm, frames, references))
+        return replace(state, held_out=np.zeros(0, int))
+
+    def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
+        speakers = max(1, len(np.unique(state.frames.speakers[state.held_out])))
+        each = self.minutes * 60 / state.front_end.hop / speakers
+        chosen = sample_of_each_speaker(state.frames, each, state.held_out)
+        return state.unadapted.select(chosen), [state.transcripts.labels(n) for n in chosen]
+
+
+def _development(state: State, dev: Corpus) -> tuple[Frames, list[list[str]]]:
+    analysed = state.front_end.analyse(dev.utterances)
+    for problem in (*dev.problems, *analysed.problems):
+        log.warning(f"Not tuning on {problem}")
+    words = [state.lexicon.words_of(utterance.text or "") for utterance in analysed.utterances]
+    return state.front_end.apply(analysed.frames), [[w.label for w in each] for each in words]
+
+
+def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
+    """An LM that knows the words of `references` but not their sentences.
+
+    Unknown words would ask for weights that suit no better LM.
+    """
+    sentences = [state.transcripts.labels(n) for n in state.usable]
+    return estimate(sentences, vocabulary={word for words in references for word in words})
+
+
+def _best_weights(
+    state: State, lm: NgramModel, frames: Frames, references: list[list[str]]
+) -> Weights:
+    parts, start = state.parts(lm), state.weights
+    pieces = Pieces.at_pauses(frames)
+    passes = Passes(parts, search_space(parts, lm, parts.lexicon, quiet=True), start, _BEAMS)
+    found = list(passes.lattices(pieces.of(frames), pieces.starts))
+    lattices = [concatenate(found[own.start : own.stop]) for own in pieces.by_utterance()]
+    steps = np.array(list(product(_LM_STEPS, _PENALTY_STEPS)))
+    grid = [
+        Weights(max(start.lm + lm_step, 1.0), start.penalty + step)
+        for lm_step, step in steps.tolist()
+    ]
+    errors = sum(_errors(state, *pair, grid) for pair in zip(lattices, references, strict=True))
+
+    # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
+    scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
+    nearness = np.exp(-0.5 * ((scaled[:, None] - scaled) ** 2).sum(-1))
+    best = int(np.argmin(nearness @ errors / nearness.sum(1) + 0.5 * (scaled**2).sum(1)))
+    words = sum(map(len, references))
+    log.info(
+        f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
+        f"with {np.take(errors, best):.0f} errors in {words:,} words"
+    )
+    return grid[best]
+
+
+def _errors(
+    state: State, lattice: Lattice, reference: list[str], grid: Sequence[Weights]
+) -> Floats:
+    said, keys = [*map(state.lexicon.key, reference)], [*map(state.lexicon.key, lattice.words)]
+    heard = ([keys[label] for label in best_labels(lattice, each).tolist()] for each in grid)
+    return np.array([edit_distance(said, words) for words in heard], float)
