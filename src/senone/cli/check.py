@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, corpus_options, finish, jobs_option, lexicon_options
+from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, lexicon_options
 
 
 @click.command("check")
@@ -13,7 +13,7 @@ from senone.cli.common import PATH, corpus_options, finish, jobs_option, lexicon
 @corpus_options
 @jobs_option
 def command(
-    corpus: Path, lexicon: Path | None, rules: str | None, channel: int | None, run_commands: bool
+    corpus: Path, lexicon: Path | None, rules: str | None, channel: Channel, run_commands: bool
 ) -> None:
     """Tell what is in CORPUS, and what is wrong with it."""
     from senone.corpus import read_corpus

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
 
 from senone.runtime.errors import Problem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Channel = int | Literal["speaker"] | None
 
 PATH = click.Path(path_type=Path)
 DONE_IN_PART = 3
@@ -41,13 +42,23 @@ def lexicon_options(command: Command) -> Command:
     return lexicon(rules(command))
 
 
+def _channel(_: click.Context, __: click.Parameter, text: str | None) -> int | str | None:
+    """Users count channels from 1, and the library from 0."""
+    if text is None or text == "speaker":
+        return text
+    if not (text.isdecimal() and 0 < int(text[:9])):
+        raise click.BadParameter("give a number from 1, or `speaker`")
+    return int(text[:9]) - 1
+
+
 def corpus_options(command: Command) -> Command:
-    """Add `channel`, which users count from 1 and the library from 0, and `run_commands`."""
+    """Add `channel` and `run_commands`."""
     channel = click.option(
         "--channel",
-        type=click.IntRange(min=1),
-        callback=lambda _, __, number: number and number - 1,
-        help="Use this channel alone; the first is 1.  [default: mix all]",
+        metavar="N|speaker",
+        callback=_channel,
+        help="Use this channel alone; the first is 1. With `speaker`, each tier of a TextGrid "
+        "transcript has its own.  [default: mix all]",
     )
     run_commands = click.option(
         "--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp."

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
 
 
 @click.command("features")
@@ -26,7 +26,7 @@ def command(
     output: Path,
     model: Path | None,
     recipe: str | None,
-    channel: int | None,
+    channel: Channel,
     run_commands: bool,
     overwrite: bool,
 ) -> None:

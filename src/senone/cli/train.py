@@ -6,6 +6,7 @@ import click
 
 from senone.cli.common import (
     PATH,
+    Channel,
     corpus_options,
     finish,
     jobs_option,
@@ -44,7 +45,7 @@ def command(
     recipe: str,
     dev: Path | None,
     seed: int,
-    channel: int | None,
+    channel: Channel,
     run_commands: bool,
     overwrite: bool,
 ) -> None:

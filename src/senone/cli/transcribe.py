@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -45,7 +45,7 @@ def command(
     beam: float | None,
     no_adapt: bool,
     lattices: Path | None,
-    channel: int | None,
+    channel: Channel,
     run_commands: bool,
     overwrite: bool,
 ) -> None:

@@ -1,6 +1,6 @@
 """Recordings and their transcripts: layouts, audio, and the normalisation of text."""
 
-from senone.corpus.audio import AudioInfo, audio_info, read_audio
+from senone.corpus.audio import AudioInfo, audio_info, read_audio, recording_duration
 from senone.corpus.reading import read_corpus, read_transcripts
 from senone.corpus.text import Vocabulary, is_tag, normalise, split_words
 from senone.corpus.utterance import Corpus, Utterance, utterance_from_samples
@@ -16,6 +16,7 @@ __all__ = [
     "read_audio",
     "read_corpus",
     "read_transcripts",
+    "recording_duration",
     "split_words",
     "utterance_from_samples",
 ]

@@ -1,6 +1,6 @@
 """The samples of an utterance: one channel, at the rate that the caller wants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -102,3 +102,8 @@ def _mix_down(block: Records, channel: int | None, mono: Floats) -> None:
         mono *= 1 / (full_scale * len(columns))
     if is_pcm and block.dtype.kind == "u":
         mono -= 1
+
+
+def recording_duration(utterance: Utterance) -> Seconds:
+    """The length of the whole recording that an utterance is part of."""
+    return audio_info(replace(utterance, start=0.0, end=None)).duration

@@ -62,6 +62,11 @@ class Lexicon:
         return self._speller
 
     @property
+    def is_dictionary(self) -> bool:
+        """Whether it rests on listed words, and not on letters or rules."""
+        return not isinstance(self._speller, Letters | Rules)
+
+    @property
     def spellings(self) -> Sequence[str]:
         """The listed words as the user first wrote them."""
         return self._vocabulary.words

@@ -7,7 +7,6 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.corpus import is_tag
 from senone.lexicon import Lexicon, load_lexicon
-from senone.lexicon.g2p import G2P
 from senone.lm import NgramModel
 from senone.model.parts import Parts
 from senone.runtime.errors import SenoneError
@@ -44,7 +43,7 @@ def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
 
 def check_shared_words(lm: NgramModel, lexicon: Lexicon) -> None:
     """Say so if a dictionary lists few of the words of a language model."""
-    if len(lexicon) and (lexicon.speller is None or isinstance(lexicon.speller, G2P)):
+    if lexicon.is_dictionary:
         words = _spoken_words(lm)
         unlisted = [word for word in words.values() if word not in lexicon]
         if 2 * len(unlisted) > len(words):

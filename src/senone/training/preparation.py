@@ -64,17 +64,15 @@ def first_state(
 def _covering(lexicon: Lexicon, texts: list[list[str]], states: int) -> tuple[Lexicon, Inventory]:
     """The lexicon with all the words that it can guess, and the units that it needs."""
     counts = Counter(word for text in texts for word in text)
-    is_dictionary = lexicon.speller is None
-    if is_dictionary:
+    listed = lexicon.with_speller(None).look_up([word for word, _ in counts.most_common()])
+    if lexicon.speller is None:
         entries = ((word, way.phones) for word, ways in lexicon.items() for way in ways)
         lexicon = lexicon.with_speller(G2P.train(entries))
-    unlisted = [word for word, _ in counts.most_common() if word not in lexicon]
     lexicon = lexicon.covering(counts.elements())
-    guessed, unknown = (
-        [w for w in unlisted if w in lexicon],
-        [w for w in unlisted if w not in lexicon],
-    )
-    if guessed and is_dictionary:
+    unlisted = lexicon.look_up([word.label for word in listed if not word.pronunciations])
+    guessed = [word.label for word in unlisted if word.pronunciations]
+    unknown = [word.label for word in unlisted if not word.pronunciations]
+    if guessed and lexicon.is_dictionary:
         log.warning(
             f"Guessed how to say {len(guessed):,} words that the lexicon lacks: {examples(guessed)}"
         )

@@ -51,7 +51,10 @@ class Aligner:
         texts = {each.id: split_words(each.text or "", self._lexicon) for each in corpus.utterances}
         counts = Counter(label for text in texts.values() for label in text)
         words = dict(zip(counts, self._lexicon.look_up(list(counts)), strict=True))
-        unknown = {label: n for label, n in counts.most_common() if label not in self._lexicon}
+        listed = self._lexicon.with_speller(None).look_up(
+            [label for label, _ in counts.most_common()]
+        )
+        unknown = {word.label: counts[word.label] for word in listed if not word.pronunciations}
         _check_language(self._parts, words, counts, unknown)
 
         def work(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:

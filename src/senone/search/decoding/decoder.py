@@ -15,8 +15,8 @@ from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
 from senone.search.decoding.look_ahead import build_look_ahead, new_caches
-from senone.search.decoding.outlook import outlooks, phases_of
 from senone.search.decoding.network import build_network
+from senone.search.decoding.outlook import outlooks, phases_of
 from senone.search.decoding.prefix_tree import GOING_ON, PAUSING, build_prefix_tree
 from senone.search.decoding.room import NONE, STATUS, Frame, Room, Settings, Space
 from senone.search.decoding.traces import END, START, TRACE, collect, to_lattice

@@ -1,0 +1,187 @@
+"""`senone align`"""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from senone.cli.common import (
+    PATH,
+    Channel,
+    corpus_options,
+    finish,
+    jobs_option,
+    lexicon_options,
+    overwrite_option,
+)
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
+
+if TYPE_CHECKING:
+    from senone.corpus import Corpus, Utterance
+    from senone.labels import Alignment
+    from senone.model import Results
+
+_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
+
+
+@click.command("align")
+@click.argument("source", metavar="INPUT", type=PATH)
+@click.option("-o", "--output", metavar="DIR", type=PATH, required=True, help="A file a recording.")
+@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
+@click.option("--train", is_flag=True, help="First train a model on INPUT itself: any language.")
+@lexicon_options
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(_FORMATS, case_sensitive=False),
+    multiple=True,
+    default=["textgrid"],
+    show_default=True,
+    help="May be given several times.",
+)
+@click.option(
+    "--hop",
+    metavar="SECONDS|SAMPLES/RATE",
+    help="The frame step of `--format durations`, such as 0.0125 or 256/22050.",
+)
+@click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
+@corpus_options
+@jobs_option
+@overwrite_option
+def command(
+    source: Path,
+    output: Path,
+    model: Path | None,
+    train: bool,
+    lexicon: Path | None,
+    rules: str | None,
+    formats: tuple[str, ...],
+    hop: str | None,
+    states: bool,
+    channel: Channel,
+    run_commands: bool,
+    overwrite: bool,
+) -> None:
+    """Find the times of the words and phones of transcripts.
+
+    INPUT is a corpus, a folder or one audio file, of any length. X.lab, X.txt or X.TextGrid is the
+    transcript of X.wav.
+    """
+    if train and model:
+        raise click.UsageError("give --model or --train, not both")
+    if rules and not train:
+        raise click.UsageError("--rules is for --train; a model already has its way to spell words")
+    if ("durations" in formats) != (hop is not None):
+        raise click.UsageError("--format durations and --hop go together")
+    step = None if hop is None else _seconds(hop)
+
+    from senone.corpus import read_corpus
+    from senone.model import Model
+    from senone.model.sources import nothing_done
+
+    corpus = read_corpus(source, channel=channel, run_commands=run_commands)
+    targets = _targets(corpus, output, formats, overwrite)
+    if train:
+        from senone import training
+
+        aligner, lexicon = (
+            training.train(corpus, lexicon=lexicon, rules=rules, recipe="align"),
+            None,
+        )
+    else:
+        aligner = Model.load(model) if model else Model.english()
+    results = aligner.align_corpus(corpus, lexicon=lexicon, states=states)
+    if not results:
+        raise nothing_done(results.problems)
+    problems = _write(results, corpus, targets, step)
+    log.info("Aligned %d utterances; the results are in %s", len(results), output)
+    _summarise(results, spells_all=not aligner.lexicon.is_dictionary)
+    finish([*results.problems, *problems])
+
+
+def _seconds(hop: str) -> float:
+    from fractions import Fraction
+
+    try:
+        if 0.0001 <= (seconds := float(Fraction(hop[:40]))) <= 1:
+            return seconds
+    except (ValueError, ZeroDivisionError, OverflowError):
+        pass
+    raise click.BadParameter(
+        "give seconds, like 0.0125, or samples/rate, like 256/22050", param_hint="--hop"
+    )
+
+
+def _targets(
+    corpus: "Corpus", folder: Path, formats: tuple[str, ...], overwrite: bool
+) -> dict[str, dict[str, Path]]:
+    """The file for each recording and format. All are checked before any work is done."""
+    from senone.labels import RECORDING_EXTENSIONS
+
+    targets = {
+        each.name: {
+            format: folder / (each.name + RECORDING_EXTENSIONS[format]) for format in formats
+        }
+        for each in corpus.utterances
+    }
+    transcripts = {each.transcript.resolve() for each in corpus.utterances if each.transcript}
+    checked = set()
+    for path in (path for paths in targets.values() for path in paths.values()):
+        if path.exists() and path.resolve() in transcripts:
+            raise SenoneError(f"{path} is a transcript; write the results to another folder")
+        if path.parent not in checked or path.exists():
+            check_output(path, overwrite=overwrite)
+            checked.add(path.parent)
+    return targets
+
+
+def _write(
+    results: "Results[Alignment]",
+    corpus: "Corpus",
+    targets: dict[str, dict[str, Path]],
+    hop: float | None,
+) -> list[Problem]:
+    from senone.corpus import recording_duration
+    from senone.labels import write_recording
+
+    utterances = {each.id: each for each in corpus.utterances}
+    by_recording: dict[str, list[Alignment]] = defaultdict(list)
+    for alignment in results:
+        by_recording[utterances[alignment.id].name].append(alignment)
+    problems = []
+    for name, alignments in by_recording.items():
+        first: Utterance = utterances[alignments[0].id]
+        is_whole = first.start == 0 and first.end is None
+        for format, path in targets[name].items():
+            try:
+                duration = alignments[0].end if is_whole else recording_duration(first)
+                grid = first.transcript
+                write_recording(
+                    path,
+                    alignments,
+                    duration,
+                    format,
+                    hop=hop,
+                    source=grid,
+                    by_speaker=grid is not None,
+                )
+            except SenoneError as error:
+                problems.append(Problem(name, str(error)))
+    return problems
+
+
+def _summarise(results: "Results[Alignment]", spells_all: bool) -> None:
+    from senone.model import doubtful
+
+    if results.unknown_words and not spells_all:
+        words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
+        log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
+    if worst := doubtful(results):
+        log.info("Check these %d by ear, the worst first (a good fit is 3 or more):", len(worst))
+    for each in worst:
+        spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in each.doubts[:3]]
+        more = [f"and {len(each.doubts) - 3} more"] * (len(each.doubts) > 3)
+        log.info("  %s: %s", each.id, "; ".join([f"fit {each.score:.1f}", *spans, *more]))

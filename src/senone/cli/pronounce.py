@@ -1,0 +1,31 @@
+"""`senone pronounce`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import PATH, finish
+from senone.runtime.errors import Problem, SenoneError
+
+
+@click.command("pronounce")
+@click.argument("words", metavar="WORD...", nargs=-1, required=True)
+@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
+def command(words: tuple[str, ...], model: Path | None) -> None:
+    """Print how a model says words, as lines of a lexicon.
+
+    A word that its lexicon lacks is guessed from the spelling.
+    """
+    from senone.model import Model
+
+    lexicon = (Model.load(model) if model else Model.english()).lexicon
+    found = lexicon.words_of(" ".join(words))
+    problems = [
+        Problem(word.label, "it cannot be pronounced") for word in found if not word.pronunciations
+    ]
+    if len(problems) == len(found):
+        raise SenoneError(f"the model cannot pronounce {', '.join(words)}")
+    for word in found:
+        for way in sorted(word.pronunciations, key=lambda way: -way.probability):
+            click.echo(f"{word.label}\t{' '.join(way.phones)}")
+    finish(problems)
