@@ -37,11 +37,8 @@ def single_gaussians(moments: Floats) -> Mixtures:
     return Mixtures.single(means, np.maximum(variances, variance_floor(moments)))
 
 
-def reestimate(mixtures: Mixtures, statistics: Statistics, smoothing: float = 0.0) -> Mixtures:
-    """The most likely Gaussians. Those with almost no frames go, but for a senone's last.
-
-    Each variance is drawn towards the mean variance of its senone as if by `smoothing` frames.
-    """
+def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
+    """The most likely Gaussians. Those with almost no frames go, but for a senone's last."""
     counts, senones = statistics.counts, mixtures.senones
     occupancies = mixtures.total_by_senone(counts)
     unseen = (occupancies < _LEAST_COUNT)[senones]
@@ -49,9 +46,6 @@ def reestimate(mixtures: Mixtures, statistics: Statistics, smoothing: float = 0.
     keep = unseen | (counts >= np.minimum(_LEAST_COUNT, largest))
 
     means, variances = means_and_variances(statistics.moments)
-    scatter = variances * counts[:, None]
-    typical = mixtures.total_by_senone(scatter) / np.maximum(occupancies, 1e-10)[:, None]
-    variances = (scatter + smoothing * typical[senones]) / (counts + smoothing + 1e-10)[:, None]
     variances = np.maximum(variances, variance_floor(statistics.moments))
     if unseen.any():
         if means.shape == mixtures.means.shape:
