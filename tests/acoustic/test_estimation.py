@@ -8,8 +8,8 @@ from senone.acoustic.estimation import estimate_transitions, reestimate, single_
 from senone.acoustic.mixtures import share_gaussians
 
 
-def em_step(mixtures, frames, posteriors, smoothing=0.0):
-    return reestimate(mixtures, accumulate(mixtures.scorer, frames, posteriors), smoothing)
+def em_step(mixtures, frames, posteriors):
+    return reestimate(mixtures, accumulate(mixtures.scorer, frames, posteriors))
 
 
 def test_the_m_step_gives_weighted_means_and_variances():
@@ -22,15 +22,6 @@ def test_the_m_step_gives_weighted_means_and_variances():
     variances = [np.cov(points.T, aweights=own, bias=True).diagonal() for own in shares]
     assert_allclose(new.variances, variances, atol=1e-4)
     assert_allclose(new.weights, shares.sum(1) / np.diff(posteriors.offsets)[new.senones], 1e-4)
-
-
-def test_smoothing_draws_variances_to_their_senones_mean():
-    random = np.random.default_rng(0)
-    mixtures = random_mixtures(random, [3, 2], 4)
-    data = draw(random, mixtures, 2000)
-    plain, smooth = em_step(mixtures, *data), em_step(mixtures, *data, 1e9)
-    typical = plain.total_by_senone(plain.weights[:, None] * plain.variances)
-    assert_allclose(smooth.variances, typical[smooth.senones], 1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -57,3 +57,11 @@ def test_the_inputs_choose_the_measure(corpus, tmp_path):
     assert "15.0 ms" in run(corpus, tmp_path / "hyp.json", "--measure", "boundaries").stdout
     assert "WER 0.00%" in run(corpus, tmp_path / "out", "--measure", "errors").stdout
     assert "WER 0.00%" in run(corpus, tmp_path / "hyp.json").stdout
+
+
+def test_a_ctm_scores_against_the_segments_of_a_kaldi_directory(tmp_path):
+    (tmp_path / "text").write_text("late good bye\nearly hello\n")
+    (tmp_path / "segments").write_text("early talk 0 1.5\nlate talk 2 -1\n")
+    (tmp_path / "hyp.ctm").write_text("talk 1 0.2 0.5 hello\ntalk 1 2 1 good\ntalk 1 3 1 buy\n")
+    counts = json.loads(run(tmp_path, tmp_path / "hyp.ctm", "--json").stdout)
+    assert [counts[kind] for kind in ("substitutions", "deletions", "insertions")] == [1, 0, 0]

@@ -131,7 +131,7 @@ def test_samples_in_memory():
         samples = read_audio(utterance_from_samples(values, 8000), 16000)
         np.testing.assert_allclose(samples[200:-200], tone(16000)[200:-200], atol=2e-2)
     loud = read_audio(utterance_from_samples(sound * 32768, 8000), 8000)
-    np.testing.assert_allclose(loud, 2 * sound, atol=1e-4)
+    np.testing.assert_allclose(loud / 32768, sound, atol=1e-4)
     with pytest.raises(SenoneError, match="frames first"):
         utterance_from_samples(stereo.T, 8000)
 
@@ -144,3 +144,10 @@ def test_limits():
         read_audio(utterance_from_samples(np.zeros(100), 16), 8000)
     with pytest.raises(SenoneError, match="no samples"):
         read_audio(utterance_from_samples([], 8000), 8000)
+
+
+@pytest.mark.parametrize("rate", [8000, 16000])
+def test_parts_of_an_over_range_file_keep_one_gain(tmp_path, rate):
+    soundfile.write(tmp_path / "a.wav", np.r_[4 * tone(16000), 40 * tone(16000)], 16000, "FLOAT")
+    parts = (read_audio(of(tmp_path / "a.wav", start=n, end=n + 1), rate) for n in (0, 1))
+    assert [part[100:-100].max() for part in parts] == pytest.approx([2, 20], rel=0.01)

@@ -10,12 +10,15 @@ import pytest
 from click.testing import CliRunner
 
 from senone.cli import main
+from senone.labels import Interval
 from senone.lm import estimate, write_arpa
 from senone.runtime.errors import SenoneError
 from senone.search.lattice import (
     NO_WORD,
+    Hypothesis,
     Lattice,
     best_path,
+    calibrated,
     lattice_files,
     lattice_path,
     minimum_risk,
@@ -258,7 +261,9 @@ def test_command(run, tmp_path, options, expected):
 def test_command_writes_confidences_and_lattices(run, tmp_path, options):
     run(f"in/first.lat -o hyp.json --word-penalty 0 --lattices out {options}")
     words = json.loads((tmp_path / "hyp.json").read_text())["utterances"][0]["words"]
-    assert [w["score"] for w in words] == pytest.approx([1 / (1 + math.exp(-0.9)), 1], abs=1e-3)
+    posteriors = tuple(Interval("", 0, 0, p) for p in (1 / (1 + math.exp(-0.9)), 1))
+    expected = [word.score for word in calibrated(Hypothesis(posteriors, 0)).words]
+    assert [w["score"] for w in words] == pytest.approx(expected, abs=1e-3)
     assert read_slf("out/talk.slf.gz").weights == Weights(10, 0)
     assert "--overwrite" in run("in -o hyp.json", 1).stderr
     assert "--overwrite" in run("in -o other.json --lattices out", 1).stderr

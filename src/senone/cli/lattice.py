@@ -130,14 +130,20 @@ def _revised(
 
 def _decoded(id: str, lattice: "Lattice", n: int | None, best: bool) -> Iterator["Alignment"]:
     from senone.labels import Alignment
-    from senone.search.lattice import best_path, minimum_risk, nbest, with_confidences
+    from senone.search.lattice import (
+        best_path,
+        calibrated,
+        confident_words,
+        nbest,
+        with_confidences,
+    )
 
     if n:
         found = {f"{id}-{rank}": each for rank, each in enumerate(nbest(lattice, n), 1)}
     elif best:
-        found = {id: with_confidences(lattice, best_path(lattice))}
+        found = {id: calibrated(with_confidences(lattice, best_path(lattice)))}
     else:
-        found = {id: minimum_risk(lattice)}
+        found = {id: confident_words(lattice)}
     start, end = lattice.times[[0, -1]].tolist()
     for name, hypothesis in found.items():
         yield Alignment(name, hypothesis.words, start, end, name, score=hypothesis.score)

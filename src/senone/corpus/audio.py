@@ -13,6 +13,8 @@ _RATES = range(1_000, 768_001)
 # Kaldi lets a segment end this far after its recording.
 _OVERSHOOT: Seconds = 0.5
 _BLOCK_SAMPLES = 1 << 18
+# Floats may pass full scale, and gain means nothing to the features until float32 powers overflow.
+_LOUDEST = 2.0**32
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def audio_info(utterance: Utterance) -> AudioInfo:
 
 
 def read_audio(utterance: Utterance, rate: int) -> Floats:
-    """Mono float32 samples in [-1, 1], at `rate` Hz; shape (samples,).
+    """Mono float32 samples with full scale at 1, at `rate` Hz; shape (samples,).
 
     Only the utterance's span is decoded, a block at a time, so memory is that of the result.
     """
@@ -63,7 +65,7 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
         peak = np.maximum(samples.max(initial=0), -samples.min(initial=0))
         if not np.isfinite(peak):
             raise AudioError(utterance.audio, "some samples are NaN or infinite; export it again")
-        if peak > 1:  # Gain means nothing to the features, and clipping would distort.
+        if peak > _LOUDEST:
             samples /= peak
     return samples
 

@@ -4,7 +4,6 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,17 +79,20 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
 
 
 def read_kaldi_text(folder: Path) -> Corpus:
-    """The transcripts and speakers of a data directory, which need not list any audio."""
+    """The transcripts, speakers and times of a data directory, which need not list any audio."""
     if not (folder / "text").is_file():
         raise SenoneError(f"{folder} has no file `text` with the transcripts")
     segments, texts, speakers = (_read_table(folder / n) for n in ("segments", "text", "utt2spk"))
     utterances, problems = [], []
     for id in texts.values:
-        recording = (segments.values.get(id) or id).split()[0]
-        utterance = Utterance(id, recording, folder, recording, name=as_file_name(recording))
         try:
-            speaker = speakers.get(id) or recording
-            utterances.append(replace(utterance, speaker=speaker, text=texts.get(id)))
+            recording, start, end, _ = (
+                _segment(segments, id) if id in segments.values else (id, 0.0, None, None)
+            )
+            speaker, name = speakers.get(id) or recording, as_file_name(recording)
+            utterances.append(
+                Utterance(id, speaker, folder, recording, texts.get(id), start, end, name=name)
+            )
         except SenoneError as error:
             problems.append(Problem(id, str(error)))
     return Corpus(tuple(utterances), tuple(problems))

@@ -53,12 +53,12 @@ def format_mlf(alignments: Sequence[Alignment]) -> str:
     """A master label file. Times count from the start of each utterance, as HTK's do."""
     lines = [_MLF_HEADER]
     for alignment in alignments:
-        name = _escape_htk(f"*/{alignment.id}.rec").replace('"', r"\042")
+        name = escape_htk(f"*/{alignment.id}.rec").replace('"', r"\042")
         lines.append(f'"{name}"')
         for word in alignment.words:
             times = (max(time - alignment.start, 0) for time in (word.start, word.end))
             start, end = (round(time * _HTK_UNITS) for time in times)
-            lines.append(f"{start} {end} {_escape_htk(one_field(word.label))}")
+            lines.append(f"{start} {end} {escape_htk(one_field(word.label))}")
         lines.append(".")
     return "\n".join(lines) + "\n"
 
@@ -70,7 +70,7 @@ def parse_mlf(text: str) -> Iterator[tuple[int, Alignment]]:
     if header != _MLF_HEADER:
         raise LineError(number, f"expected {_MLF_HEADER}")
     for first, pattern in lines:
-        name, *search = _htk_strings(first, pattern)
+        name, *search = htk_strings(first, pattern)
         if search:
             raise LineError(first, 'expected a file name such as "*/ID.lab", then its labels')
         words, chosen = [], True
@@ -79,7 +79,7 @@ def parse_mlf(text: str) -> Iterator[tuple[int, Alignment]]:
                 break
             chosen &= line != "///"
             if chosen:
-                words.append(_htk_label(_htk_strings(number, line)))
+                words.append(_htk_label(htk_strings(number, line)))
         else:
             raise LineError(first, f"the labels of {name} do not end with a line holding a dot")
         # Below the wildcard, a path is part of the id.
@@ -96,11 +96,14 @@ def _htk_label(fields: list[str]) -> Interval:
     return Interval(fields[0], min(times, default=0.0), max(times, default=0.0))
 
 
-def _escape_htk(string: str) -> str:
+def escape_htk(string: str) -> str:
+    """One field of an HTK file, with octal codes for all bytes that are special there."""
     return _HTK_SPECIAL.sub(lambda byte: b"\\%03o" % ord(byte[0]), string.encode()).decode()
 
 
-def _htk_strings(number: int, line: str) -> list[str]:
+def htk_strings(number: int, line: str) -> list[str]:
+    """The fields of line `number` of an HTK file, without their quotes and escapes."""
+
     def unescape(match: re.Match[bytes]) -> bytes:
         return bytes([int(match[1], 8)]) if len(match[1]) == 3 else match[1]
 
