@@ -100,6 +100,8 @@ class Decoder:
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
+        if not len(scores):
+            return
         hopes = np.empty_like(scores)
         outlooks(self._space.phases, scores, hopes)
         while True:
