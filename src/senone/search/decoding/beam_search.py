@@ -17,6 +17,7 @@ from senone.search.decoding.word_ends import enter_hubs, follow_exits, score_wor
 
 _USUAL_ARCS = 4
 _BINS = 64
+_LEAST_BEAM = 1.0  # or tokens that tie would narrow it to nothing, and all die
 
 
 @jit_in_place
@@ -207,5 +208,5 @@ def _prune(settings: Settings, room: Room) -> None:
         if count > settings.most_tokens:
             status.threshold = status.best - max(level, 1) * width
             # The next frame will most likely be narrowed too, so it need not make so many.
-            status.beam = min(settings.beam, (level + 3) * width)
+            status.beam = min(settings.beam, max((level + 3) * width, _LEAST_BEAM))
             break

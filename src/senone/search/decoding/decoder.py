@@ -54,7 +54,9 @@ class Beams:
         tokens = min(
             usual.most_tokens * max(ratio * usual.states / default, 0.1) ** 4, _MOST_TOKENS
         )
-        return cls(ratio * usual.states, ratio * usual.words, ratio * usual.lattice, round(tokens))
+        return cls(
+            ratio * usual.states, ratio * usual.words, ratio * usual.lattice, math.ceil(tokens)
+        )
 
 
 class SearchSpace:
