@@ -45,5 +45,5 @@ class Topology:
         ]
 
 
-# Noises come in any order, so a pause can start over.
-PAUSE_TOPOLOGY = Topology(((0, 1), (1, 2), (2, 3, 0)))
+# Noises come in any order, so the inner states of a pause all lead to each other.
+PAUSE_TOPOLOGY = Topology(((0, 1, 2, 3), (1, 2, 3, 4), (2, 1, 3, 4), (3, 1, 2, 4), (4, 5)))

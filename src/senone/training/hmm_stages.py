@@ -13,7 +13,6 @@ from senone.training.state import Aligned, State
 
 _MOST_PASSES, _MOST_GAUSSIANS, _MOST_HOURS = 1000, 2_000_000, 1e6
 _HOUR = 3600.0
-_MONOPHONE_BEAM = 60.0  # weak models spread their scores less
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Monophones:
         state = replace(state, acoustic=flat_start(state.transcripts, state.frames, utterances))
         first = len(state.acoustic.mixtures.weights)
         for size in _growth(first, self.gaussians, self.passes, start=self.passes // 4):
-            state = state.realigned(utterances, _MONOPHONE_BEAM).reestimated(size)
+            state = state.realigned(utterances).reestimated(size)
         return state
 
 
