@@ -7,6 +7,7 @@ from senone.acoustic import AcousticModel, Mixtures
 from senone.features import FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
+from senone.model.boundary_model import BoundaryModel
 from senone.runtime.errors import Problem, SenoneError
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
@@ -39,6 +40,8 @@ class Parts:
     pauses: Pauses = field(default_factory=Pauses)
     unadapted: Mixtures | None = None
     """If `acoustic` models features that are adapted to each speaker: Gaussians for a new one."""
+    boundaries: BoundaryModel | None = None
+    """Without it, an alignment's boundaries stay on the frames of `front_end`."""
     history: History = field(default_factory=History)
 
     def check(self) -> None:
@@ -48,3 +51,5 @@ class Parts:
         self.acoustic.check(self.front_end.dimensions)
         if self.unadapted is not None:
             self.acoustic.with_mixtures(self.unadapted).check(self.front_end.dimensions)
+        if self.boundaries is not None:
+            self.boundaries.check(len(self.acoustic.inventory))

@@ -1,5 +1,6 @@
 """Stages, and the recipes that are made of them."""
 
+from senone.training.boundaries import Boundaries
 from senone.training.hmm_stages import Monophones, Reestimate, Triphones
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
@@ -8,6 +9,7 @@ from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
 from senone.training.tuning import Tune
 
 __all__ = [
+    "Boundaries",
     "Hlda",
     "Ica",
     "Lda",

@@ -56,8 +56,9 @@ def first_state(
     features, graph = side_by_side(lambda: front_end.apply(frames), transcripts.graph)
     acoustic = flat_start(transcripts, features, np.arange(1))
     aligned = Aligned.nothing(acoustic)
+    kept = tuple(analysed.utterances[n] for n in usable)
     return State(
-        frames, front_end, features, features, lexicon, transcripts, graph, acoustic, aligned
+        frames, front_end, features, features, lexicon, transcripts, graph, acoustic, aligned, kept
     ), problems
 
 

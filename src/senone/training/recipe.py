@@ -9,6 +9,7 @@ from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import check_choice, check_range, from_data
+from senone.training.boundaries import Boundaries
 from senone.training.hmm_stages import Monophones, Reestimate, Triphones
 from senone.training.pronunciations import Pronunciations
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
@@ -26,6 +27,7 @@ Stage = (
     | Sat
     | Pronunciations
     | Tune
+    | Boundaries
 )
 
 _BUILT_IN = files("senone.training") / "recipes"

@@ -9,10 +9,11 @@ import numpy as np
 from senone.acoustic import AcousticModel, Posteriors, accumulate
 from senone.acoustic.estimation import estimate_transitions, reestimate
 from senone.acoustic.mixtures import share_gaussians
-from senone.corpus import Corpus
+from senone.corpus import Corpus, Utterance
 from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
+from senone.model.boundary_model import BoundaryModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.progress import log
@@ -80,6 +81,7 @@ class State:
     graph: Graph
     acoustic: AcousticModel
     aligned: Aligned
+    utterances: tuple[Utterance, ...]
     held_out: Ints = field(default_factory=lambda: np.zeros(0, int))
     """The utterances that no pass may use until weights have been tuned on them."""
     dev: Corpus | None = None
@@ -89,6 +91,7 @@ class State:
     speaker_transforms: Floats | None = None
     pauses: Pauses = field(default_factory=Pauses)
     weights: Weights = field(default_factory=Weights)
+    boundaries: BoundaryModel | None = None
     stage: str = ""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
@@ -179,6 +182,5 @@ class State:
         is_adapted = self.speaker_transforms is not None
         unadapted = self.acoustic_for(self.unadapted).mixtures.compact() if is_adapted else None
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
-        return Parts(
-            self.front_end, acoustic, self.lexicon, lm, self.weights, self.pauses, unadapted
-        )
+        rest = self.weights, self.pauses, unadapted, self.boundaries
+        return Parts(self.front_end, acoustic, self.lexicon, lm, *rest)

@@ -11,6 +11,7 @@ from senone.features import Analysed, Frames
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
 from senone.model.aligning.anchors import anchored_pieces
+from senone.model.aligning.boundaries import exact_boundaries
 from senone.model.aligning.fit import fitted_paths
 from senone.model.aligning.labelling import doubts_of, words_of
 from senone.model.aligning.timeline import phones_of
@@ -98,7 +99,7 @@ class Aligner:
             times = utterance.start + times
             words = words_of(phones, times, whole.table, labels, states if self._states else None)
             span, names = (
-                (utterance.start, float(times[-1])),
+                (utterance.start, float(utterance.start + analysed.durations[n])),
                 (utterance.recording, utterance.speaker),
             )
             doubts = tuple(doubts_of(phones, times, labels))
@@ -114,14 +115,15 @@ class Aligner:
         return voices.adapted(paths.speech_posteriors(voices.acoustic))
 
     def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
-        """For some utterances, the (phones + 1,) boundaries of their phones, from 0 to their end."""
-        boundaries = []
+        """For some utterances, the (phones + 1,) boundaries of their phones, from their start."""
+        parts, aligned = self._parts, []
         for n, own in phones.items():
-            inner = self._parts.front_end.boundary_times(
-                own["start"][1:] - analysed.frames.offsets[n]
-            )
-            boundaries.append(np.r_[0, inner, analysed.durations[n]])
-        return boundaries
+            inner = parts.front_end.boundary_times(own["start"][1:] - analysed.frames.offsets[n])
+            times = np.r_[0, inner, analysed.durations[n]]
+            aligned.append((analysed.utterances[n], own["unit"], times))
+        if parts.boundaries is None:
+            return [times for *_, times in aligned]
+        return exact_boundaries(parts.boundaries, aligned)
 
 
 def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:

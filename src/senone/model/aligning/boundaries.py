@@ -1,0 +1,106 @@
+"""The last pass of alignment: each boundary moves to its posterior mean under a finer model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
+from senone.corpus import Utterance
+from senone.features import FrontEnd
+from senone.model.aligning.stretches import (
+    Stretch,
+    analyse_turn,
+    state_moments,
+    stretches_of,
+    turns_of,
+)
+from senone.model.boundary_model import STATES, BoundaryModel
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.parallel import run_shards
+from senone.search.chains import Edges, expected_edges
+
+_ACOUSTIC_SCALE = 0.1  # frames overlap and are far from independent
+_PRIOR_FRAMES = 20  # what the trained mean counts for against the speaker's own frames
+# How far the first pass is expected to be out. A boundary moves by twice as much at most.
+_BETWEEN_PHONES: Seconds = 0.025
+_BESIDE_PAUSE: Seconds = 0.075
+_BESIDE_GARBAGE: Seconds = 0.001
+_CHANGE_SPAN: Seconds = 0.015
+_CHANGE_WEIGHT = 2.0
+_LEAST_NEW_PAUSE: Seconds = 0.04
+
+
+def exact_boundaries(
+    model: BoundaryModel, aligned: Sequence[tuple[Utterance, Ints, Floats]]
+) -> list[Floats]:
+    """Better times for utterances, given their phones' units and (phones + 1,) boundaries.
+
+    They rise strictly. The first and the last move inwards where a pause was overlooked.
+    """
+    boundaries, stretches = [], list[Stretch]()
+    for utterance, units, times in aligned:
+        boundaries.append(times.copy())
+        stretches += stretches_of(utterance, units, boundaries[-1])
+    run_shards(lambda turn: _refine(model, turn), turns_of(stretches))
+    return boundaries
+
+
+def _refine(model: BoundaryModel, turn: list[Stretch]) -> None:
+    front_end = model.front_end
+    analysed = analyse_turn(front_end, turn)
+    frames = front_end.apply(analysed)
+    # MAP adaptation on the first alignment, to the voice and as much to the channel and noise.
+    moments = state_moments(front_end, turn, frames, len(model.means))
+    sums, counts = moments[:, : front_end.dimensions], moments[:, -1:]
+    means = (sums + _PRIOR_FRAMES * model.means) / (counts + _PRIOR_FRAMES)
+    scales = np.sqrt(_ACOUSTIC_SCALE / model.variances).astype(np.float32)
+    means = (means * scales).astype(np.float32)
+    for n, stretch in enumerate(turn):
+        if len(frames[n]) >= STATES * len(stretch.units):
+            change = _spectral_change(analysed[n], max(1, round(_CHANGE_SPAN / front_end.hop)))
+            rewards = _CHANGE_WEIGHT * np.log(change + 0.1)
+            edges = _edges(stretch, front_end, len(frames[n]))
+            found = expected_edges(frames[n] * scales, means[stretch.states], rewards, edges)
+            _move(stretch, stretch.times[0] + front_end.boundary_times(found[::STATES]))
+
+
+def _spectral_change(cepstra: Floats, span: int) -> Floats:
+    """(frames + 1,): the distance between the means of the `span` frames before and after."""
+    rows = np.arange(-span - 1, len(cepstra) + span).clip(0, len(cepstra) - 1)
+    sums = cepstra[rows].cumsum(0, dtype=np.float64)
+    steps = sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span]
+    return np.sqrt(np.einsum("td,td->t", steps, steps)) / span
+
+
+def _edges(stretch: Stretch, front_end: FrontEnd, frames: int) -> Edges:
+    """Phones' edges stay near the first pass's; those of their states are free between them."""
+    spreads = np.where(_beside(stretch, PAUSE_UNIT), _BESIDE_PAUSE, _BETWEEN_PHONES)
+    spreads = np.where(_beside(stretch, GARBAGE_UNIT), _BESIDE_GARBAGE, spreads) / front_end.hop
+    centres = stretch.edges(front_end, frames)
+    before, precisions = np.arange(len(centres)), np.zeros(len(centres))
+    precisions[::STATES] = spreads**-2
+    firsts = np.floor(centres[::STATES] - 2 * spreads)[before // STATES]
+    lasts = np.ceil(centres[::STATES] + 2 * spreads)[-(-before // STATES)]
+    # Counted in the frames to spare when each state has one, edges need only not to fall.
+    spare = frames - before[-1]
+    firsts = np.maximum.accumulate((firsts - before).clip(0, spare))
+    lasts = np.minimum.accumulate((lasts - before).clip(0, spare)[::-1])[::-1]
+    firsts, lasts = np.minimum(firsts, lasts), np.maximum(firsts, lasts)
+    firsts[-1], lasts[-1], lasts[0] = spare, spare, 0
+    return Edges(firsts.astype(int) + before, lasts.astype(int) + before, centres, precisions)
+
+
+def _beside(stretch: Stretch, unit: int) -> np.ndarray:
+    """(units + 1,): the boundaries of a unit."""
+    return np.convolve(stretch.units == unit, [True, True])
+
+
+def _move(stretch: Stretch, times: Floats) -> None:
+    """Take `times`, but for the edges of garbage and for new pauses too short to believe."""
+    old, stays = stretch.times, _beside(stretch, GARBAGE_UNIT)
+    for outer, inner in (0, 1), (-1, -2):
+        if old[outer] == old[inner] and abs(times[inner] - old[inner]) < _LEAST_NEW_PAUSE:
+            stays[inner] = True
+    times = np.where(stays, old, times)[1:-1]
+    if (np.diff(times) > 0).all():
+        stretch.inner[:] = times

@@ -1,0 +1,39 @@
+"""The small model with which alignment's last pass places boundaries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senone.features import FrontEnd
+from senone.runtime.arrays import Floats
+from senone.runtime.errors import SenoneError
+
+STATES = 3
+"""Of every unit."""
+
+
+@dataclass(frozen=True, eq=False)
+class BoundaryModel:
+    """Units without context, with one Gaussian a state, on short and closely spaced frames.
+
+    Richer models recognise better, but place boundaries worse: they learn each phone's
+    transitions, and then it matters little to them which side of a boundary those fall on.
+    """
+
+    front_end: FrontEnd
+    means: Floats
+    """(units · STATES, dimensions)"""
+    variances: Floats
+    """(dimensions,), shared by all states."""
+
+    def check(self, units: int) -> None:
+        """Refuse arrays that do not fit the front end and the units, or that hold a NaN."""
+        dimensions = self.front_end.dimensions
+        if not (
+            self.front_end.rate
+            and self.means.shape == (units * STATES, dimensions)
+            and self.variances.shape == (dimensions,)
+            and np.isfinite([*self.means, self.variances]).all()
+            and (self.variances > 0).all()
+        ):
+            raise SenoneError("an array of the boundary model has the wrong shape or a NaN")

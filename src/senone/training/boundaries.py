@@ -1,0 +1,77 @@
+"""The stage that trains the model for alignment's last pass."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from senone.acoustic.estimation import single_gaussians
+from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise
+from senone.model.aligning.stretches import (
+    Stretch,
+    analyse_turn,
+    state_moments,
+    stretches_of,
+    turns_of,
+)
+from senone.model.aligning.timeline import phones_of, states_of
+from senone.model.boundary_model import STATES, BoundaryModel
+from senone.runtime.arrays import Seconds
+from senone.runtime.parallel import map_shards
+from senone.runtime.settings import check_range
+from senone.search.viterbi import best_paths
+from senone.training.state import State
+
+_HIGHEST_RATE = 16_000
+
+
+@dataclass(frozen=True)
+class Boundaries:
+    """Train the small model that places an alignment's boundaries exactly."""
+
+    window: Seconds = 0.01
+    hop: Seconds = 0.005
+    noise_floor: float = 35.0
+    """In dB under the speech. So high a floor hides the echo and the breath after a word."""
+    hours: float = 0.25
+
+    def __post_init__(self) -> None:
+        check_range("hours", self.hours, 0.001, 10)
+        self._front_end(None)
+
+    def _front_end(self, rate: int | None) -> FrontEnd:
+        # With no lifter, the distance between cepstra is that between smoothed log spectra.
+        analysis = Mfcc(window=self.window, hop=self.hop, noise_floor=self.noise_floor, lifter=0)
+        return FrontEnd(analysis, (Normalise(least_frames=200), Deltas(order=1)), rate)
+
+    def run(self, state: State) -> State:
+        front_end = self._front_end(min(state.front_end.rate or _HIGHEST_RATE, _HIGHEST_RATE))
+        turns = turns_of(_aligned_stretches(state, self.hours * 3600))
+        if not turns:
+            return state
+        analysed = list(map_shards(lambda turn: analyse_turn(front_end, turn), turns))
+        values = np.concatenate([each.values for each in analysed])
+        speech = np.concatenate([each.speech for each in analysed])
+        whole = Frames(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech)
+        front_end, count = front_end.fitted(whole), STATES * len(state.acoustic.inventory)
+        moments = np.sum(
+            [
+                state_moments(front_end, turn, front_end.apply(frames), count)
+                for turn, frames in zip(turns, analysed, strict=True)
+            ],
+            axis=0,
+        )
+        gaussians = single_gaussians(moments).compact()
+        variances = np.average(gaussians.variances, 0, moments[:, -1]).astype(np.float32)
+        return replace(state, boundaries=BoundaryModel(front_end, gaussians.means, variances))
+
+
+def _aligned_stretches(state: State, seconds: Seconds) -> list[Stretch]:
+    """About so much of the speech, newly aligned."""
+    paths = best_paths(state.graph, state.acoustic, state.frames, state.subset(seconds))
+    runs = states_of(state.graph, paths, np.zeros(len(state.frames.values), np.float32))
+    stretches: list[Stretch] = []
+    for n, phones in zip(paths.utterances, map(phones_of, runs), strict=True):
+        edges = np.append(phones["start"], state.frames.offsets[n + 1]) - state.frames.offsets[n]
+        times = np.append(0, state.front_end.boundary_times(edges[1:]))
+        stretches += stretches_of(state.utterances[n], phones["unit"], times)
+    return stretches
