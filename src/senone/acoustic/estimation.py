@@ -4,7 +4,7 @@ import numpy as np
 
 from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.statistics import Statistics
-from senone.runtime.arrays import Floats, group_offsets
+from senone.runtime.arrays import Floats, Ints, group_offsets
 
 _VARIANCE_FLOOR = 0.01  # of the variance of all frames
 _CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
@@ -58,7 +58,7 @@ def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
     return Mixtures(offsets, weights[keep], means[keep], variances[keep])
 
 
-def estimate_transitions(counts: Floats) -> Floats:
+def estimate_transitions(counts: Floats | Ints) -> Floats:
     """Log probabilities from counts of (senone, choice of arc); no arc becomes impossible."""
     counts = counts + 1e-3
     probabilities = counts / counts.sum(1, keepdims=True)

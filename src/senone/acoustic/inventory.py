@@ -73,7 +73,7 @@ class Inventory:
         return max(len(targets) for shape in self.topologies for targets in shape.successors)
 
     def state_contexts(self, hmms: Ints) -> Ints:
-        """(states, 5): a context for each state of `hmms`, which are (left, unit, right, position)."""
+        """(states, 5): a context for each state of `hmms`: (left, unit, right, position)."""
         counts = self.state_counts[hmms[:, UNIT]]
         owners, states = expand_ranges(np.zeros_like(counts), counts)
         return np.column_stack([hmms[owners], states]).astype(np.int32)

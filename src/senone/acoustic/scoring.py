@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime import simd
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Floats, Int, Ints
 from senone.runtime.jit import jit_in_place, jit_inline
 
 BLOCK = 32  # frames
@@ -69,7 +69,7 @@ def load_block(block: Block, frames: Floats, start: int) -> None:
 
 
 @jit_in_place
-def score_senone(scorer: Scorer, block: Block, senone: int, scores: Floats, row: int) -> None:
+def score_senone(scorer: Scorer, block: Block, senone: Int, scores: Floats, row: Int) -> None:
     """Write a senone's log likelihood of each frame of the block to `scores[row]`."""
     size, width = scorer.sizes[senone], scorer.table.shape[1]
     for lane in range(0, BLOCK, simd.LANES):

@@ -46,7 +46,7 @@ def _channel(_: click.Context, __: click.Parameter, text: str | None) -> int | s
     """Users count channels from 1, and the library from 0."""
     if text is None or text == "speaker":
         return text
-    if not (text.isdecimal() and 0 < int(text[:9])):
+    if not (text.isdecimal() and int(text[:9]) > 0):
         raise click.BadParameter("give a number from 1, or `speaker`")
     return int(text[:9]) - 1
 

@@ -59,10 +59,8 @@ def command(
     from senone.corpus import read_corpus
     from senone.training import train
 
-    speech, tuning = (
-        path and read_corpus(path, channel=channel, run_commands=run_commands)
-        for path in (corpus, dev)
-    )
+    speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
+    tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
     model = train(speech, lexicon=lexicon, rules=rules, lm=lm, recipe=recipe, dev=tuning, seed=seed)
     model.save(output)
     log.info("Wrote %s", output)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.lm.ngrams import Ngrams
-from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.runtime.arrays import Floats, Int, Ints, offsets_of
 from senone.runtime.jit import jit_in_place, jit_inline
 
 
@@ -32,7 +32,7 @@ class Automaton(NamedTuple):
 
 
 @jit_inline
-def find_arc(automaton: Automaton, state: int, symbol: int) -> tuple[int, np.float32]:
+def find_arc(automaton: Automaton, state: Int, symbol: int) -> tuple[Int, np.float32]:
     """The arc that takes `symbol` (-1 if none does), and the back-off weights on the way to it."""
     weight = np.float32(0.0)
     while state > 0:
@@ -44,14 +44,14 @@ def find_arc(automaton: Automaton, state: int, symbol: int) -> tuple[int, np.flo
             arc += half if automaton.symbols[arc + half] <= symbol else 0
             size -= half
         if size > 0 and automaton.symbols[arc] == symbol:
-            return arc, weight  # type: ignore[return-value]
+            return arc, weight
         weight += automaton.backoff_weights[state]
         state = automaton.backoff_states[state]
     return symbol if 0 <= symbol < automaton.first_arcs[1] else -1, weight
 
 
 @jit_inline
-def step(automaton: Automaton, state: int, symbol: int) -> tuple[np.float32, np.int32]:
+def step(automaton: Automaton, state: Int, symbol: int) -> tuple[np.float32, np.int32]:
     """The log probability of `symbol` in `state`, and the state after it."""
     arc, weight = find_arc(automaton, state, symbol)
     if arc < 0:

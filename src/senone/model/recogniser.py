@@ -6,7 +6,7 @@ from itertools import islice
 
 from senone.corpus import Corpus
 from senone.features import Analysed
-from senone.labels import Alignment
+from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, read_arpa
 from senone.model.parts import Parts
@@ -72,7 +72,8 @@ class Recogniser:
         lattices = self._passes.lattices(frames, pieces.starts)
         for n, own in enumerate(pieces.by_utterance()):
             utterance, duration = analysed.utterances[n], float(analysed.durations[n])
-            kept, words, score = [], [], 0.0
+            words: list[Interval] = []
+            kept, score = [], 0.0
             for lattice in islice(lattices, len(own)):
                 lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
                 hypothesis = confident_words(lattice)

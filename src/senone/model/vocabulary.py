@@ -56,7 +56,7 @@ def check_shared_words(lm: NgramModel, lexicon: Lexicon) -> None:
 def search_space(
     parts: Parts, lm: NgramModel, lexicon: Lexicon, *, quiet: bool = False
 ) -> SearchSpace:
-    """The space of those words of `lm` that can be pronounced. Others are reported, unless `quiet`."""
+    """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
     spoken = _spoken_words(lm)
     table = WordTable.of(
         lexicon.look_up(list(spoken.values())), parts.acoustic.inventory, parts.pauses

@@ -11,6 +11,12 @@ Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 Seconds = float
 
+# Scalars in kernels, where NumPy's types fix the width.
+Int = int | np.int32 | np.int64
+Float = float | np.float32
+Record = Any
+"""One item of `Records`. Kernels reach its fields as attributes, which no type can describe."""
+
 
 def offsets_of(lengths: ArrayLike) -> Ints:
     """Where each of consecutive runs starts, and where the last one ends; shape (runs + 1,)."""

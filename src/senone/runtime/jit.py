@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 from senone.runtime.progress import log
 
@@ -74,7 +75,7 @@ def _source_files(function: Callable[..., Any], seen: set[Callable[..., Any]]) -
         used = function.__globals__.get(name)
         if isinstance(used, ModuleType) and used.__name__.startswith("senone."):
             files.add(inspect.getfile(used))
-        elif numba.extending.is_jitted(used) and (callee := inspect.unwrap(used)) not in seen:
+        elif isinstance(used, Dispatcher) and (callee := used.py_func) not in seen:
             files |= _source_files(callee, seen)
     return files
 

@@ -9,7 +9,15 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.acoustic.scoring import BLOCK, Block, Scorer, load_block, new_block, score_senone
 from senone.features import Frames
 from senone.runtime import simd
-from senone.runtime.arrays import Bools, Floats, Ints, Records, expand_ranges, offsets_of
+from senone.runtime.arrays import (
+    Bools,
+    Float,
+    Floats,
+    Ints,
+    Records,
+    expand_ranges,
+    offsets_of,
+)
 from senone.runtime.jit import jit_in_place
 from senone.runtime.parallel import run_shards, split_evenly
 from senone.search.graph import Arcs, Graph
@@ -124,7 +132,7 @@ def _align(
     model: _Model,
     frames: Floats,
     tasks: Ints,
-    beam: float,
+    beam: Float,
     room: _Room,
     steps: Records,
     scores: Floats,
@@ -145,14 +153,14 @@ def _align(
 
 @jit_in_place
 def _viterbi(
-    model: _Model, frames: Floats, start: int, end: int, beam: float, room: _Room, path: Records
-) -> tuple[int, float]:
+    model: _Model, frames: Floats, start: int, end: int, beam: Float, room: _Room, path: Records
+) -> tuple[int, Float]:
     """Fill `path` with the best way from state `start` to state `end`; give outcome and score."""
     arcs, tokens = model.arcs, room.tokens
     tokens[0].state, tokens[0].score = start, 0.0
     first, count = 0, 1
     # Scores are kept relative to the best of the frame before, as float32 has few digits.
-    best, total = np.float32(0.0), 0.0
+    best, total = np.float32(0.0), np.float64(0.0)
 
     for time in range(len(frames) + 1):
         # Recursion: each state keeps the best of the ways into it.
@@ -185,8 +193,8 @@ def _viterbi(
         # Emission: a senone is scored for a whole block of frames when it is first needed.
         if time % BLOCK == 0:
             load_block(room.block, frames, time)
-            for senone in range(len(room.scored)):
-                room.scored[senone] = False
+            for stale in range(len(room.scored)):
+                room.scored[stale] = False
         best = np.float32(-np.inf)
         for token in tokens[first:count]:
             senone = np.int64(model.senones[token.state])

@@ -41,10 +41,11 @@ def first_state(
     """A flat start on the utterances that can be used, and why the others cannot."""
     front_end = replace(front_end, rate=front_end.rate or choose_rate(utterances))
     texts = {utterance.id: split_words(utterance.text or "", lexicon) for utterance in utterances}
-    analysed, (lexicon, inventory) = side_by_side(
+    analysed, covered = side_by_side(
         lambda: front_end.analyse(utterances),
         lambda: _covering(lexicon, list(texts.values()), states),
     )
+    lexicon, inventory = covered
     sentences = [lexicon.look_up(texts[utterance.id]) for utterance in analysed.utterances]
     transcripts = Transcripts.of(sentences, inventory, Pauses())
     usable, problems = _usable(analysed, transcripts)

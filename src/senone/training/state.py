@@ -107,7 +107,7 @@ class State:
         return self.aligned.speech
 
     def subset(self, seconds: Seconds | None) -> Ints:
-        """Usable utterances that last about so long: speakers in turn, each one's shortest first."""
+        """Usable utterances that last about so long: speakers in turn, the shortest first."""
         usable = self.usable
         if seconds is None:
             return usable
@@ -127,7 +127,7 @@ class State:
         return replace(self, aligned=aligned, acoustic=acoustic)
 
     def realigned_on(self, utterances: Ints) -> Self:
-        """Like `realigned`; but in speaker-adaptive training, new speech first adapts its speakers."""
+        """Like `realigned`; in speaker-adaptive training, new speech also adapts its speakers."""
         is_new = ~np.isin(utterances, self.aligned.paths.utterances)
         if self.speaker_transforms is None or not is_new.any():
             return self.realigned(utterances)

@@ -76,8 +76,8 @@ def _run(
             advance(1)
             state = stage.run(replace(state, stage=type_name(type(stage))))
         parts = state.parts(lm or _own_lm(state, recipe.lm_order))
-    values = {field.name: getattr(parts, field.name) for field in fields(parts)}
-    return Model(**values | {"history": _history(state, recipe, problems)})
+    parts = replace(parts, history=_history(state, recipe, problems))
+    return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
 
 
 def _own_lm(state: State, order: int) -> NgramModel:

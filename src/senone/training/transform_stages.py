@@ -106,7 +106,7 @@ class Mllt:
 
 @dataclass(frozen=True)
 class Sat:
-    """Speaker-adaptive training: from here on, model each speaker's fMLLR transform of the features."""
+    """Speaker-adaptive training: from here on, model each speaker's fMLLR-transformed features."""
 
     passes: int = 2
 

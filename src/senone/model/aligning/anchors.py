@@ -69,7 +69,7 @@ def _cuts(said: list[str], heard: list[str], words: list[Interval]) -> tuple[Int
     numbers = np.unique([*said, *heard], return_inverse=True)[1]
     said_numbers, heard_numbers = np.split(numbers, [len(said)])
     pairs = match_sequences(said_numbers, heard_numbers)
-    matches = (pairs >= 0).all(1)
+    matches = pairs.min(axis=1) >= 0
     matches[matches] = said_numbers[pairs[matches, 0]] == heard_numbers[pairs[matches, 1]]
     around = np.convolve(matches, np.ones(2 * _SURE, int))[_SURE - 1 :][: len(pairs)]
     places, after = pairs[around == 2 * _SURE].T

@@ -1,7 +1,7 @@
 """From the timed phones of an utterance to its words, and to the spans that a user should check."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -52,9 +52,7 @@ def _states(states: Records, times: Floats) -> list[tuple[Interval, ...]]:
     names = [str(state + 1) for state in states["state"].tolist()]
     intervals = list(map(Interval, names, edges[:-1], edges[1:], fits))
     bounds = [*firsts.tolist(), len(states)]
-    return [
-        tuple(intervals[first:stop]) for first, stop in zip(bounds[:-1], bounds[1:], strict=True)
-    ]
+    return [tuple(intervals[first:stop]) for first, stop in pairwise(bounds)]
 
 
 def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator[Interval]:

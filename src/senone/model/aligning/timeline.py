@@ -23,7 +23,7 @@ STATE = np.dtype(
 
 
 def states_of(graph: Graph, paths: Paths, background: Floats) -> list[Records]:
-    """For each path, a `STATE` for each run. `background` is what a frame's fit is measured from."""
+    """For each path, a `STATE` for each run. A frame's fit is measured from `background`."""
     if not len(paths.utterances):
         return []
     firsts = np.flatnonzero(np.diff(paths.steps["state"], prepend=-1))

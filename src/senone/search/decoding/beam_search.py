@@ -8,7 +8,7 @@ loops without branches: each writes every item, and counts only those that it ke
 import numpy as np
 
 from senone.runtime import simd
-from senone.runtime.arrays import Floats, Records
+from senone.runtime.arrays import Floats, Int, Records
 from senone.runtime.jit import jit_in_place, jit_inline
 from senone.search.decoding.look_ahead import LookAhead, cached_span, look_ahead
 from senone.search.decoding.network import SAME_SPAN, Network
@@ -33,10 +33,10 @@ def advance(space: Space, settings: Settings, room: Room, scores: Floats, hopes:
             return frame
         floor = _first_threshold(network, room, hopes[frame])
         score_words(space, settings, room, hopes[frame], floor)
-        moves = _list_moves(network, room, enter_hubs(space.variant_words, settings, room))
-        if moves < 0:
+        listed = _list_moves(network, room, enter_hubs(space.variant_words, settings, room))
+        if listed < 0:
             return frame
-        moves = _score_moves(network, room, moves, hopes[frame], floor)
+        moves = _score_moves(network, room, listed, hopes[frame], floor)
         _look_ahead(network, space.look, settings, room, moves)
         if not _recombine(network, room, moves, scores[frame]):
             return frame
@@ -62,11 +62,12 @@ def _list_moves(network: Network, room: Room, histories: int) -> int:
     """List each arc of each living token and entry, history by history; -1 if there is no room."""
     status, moves, links = room.status[0], room.frame.moves, room.frame.links
     tokens, threshold = room.frame.tokens[status.frame & 1], status.threshold
-    count = first = 0
+    count = 0
+    first = np.int64(0)
     for history in room.frame.histories[status.frame & 1, :histories]:
-        for n in range(first, np.int64(history.stop)):
-            token = tokens[np.uint64(n)]
-            count = _add_moves(network, moves, count, n, token.node, token.hope >= threshold)
+        for at in range(first, np.int64(history.stop)):
+            token = tokens[np.uint64(at)]
+            count = _add_moves(network, moves, count, at, token.node, token.hope >= threshold)
         first, n = np.int64(history.stop), np.int64(history.entry)
         while n != NONE:
             count = _add_moves(network, moves, count, n, tokens[n].node, True)
@@ -76,7 +77,7 @@ def _list_moves(network: Network, room: Room, histories: int) -> int:
 
 @jit_inline
 def _add_moves(
-    network: Network, moves: Records, count: int, token: int, node: int, alive: bool
+    network: Network, moves: Records, count: int, token: Int, node: int, alive: bool
 ) -> int:
     first = network.first_arcs[node]
     arcs = simd.choose(alive, network.first_arcs[node + 1] - first, 0)
@@ -91,7 +92,7 @@ def _add_moves(
 
 
 @jit_in_place
-def _score_moves(network: Network, room: Room, count: int, hopes: Floats, floor: float) -> int:
+def _score_moves(network: Network, room: Room, count: Int, hopes: Floats, floor: float) -> Int:
     """Keep the moves whose hope is above `floor` under the old look-ahead, and count them."""
     tokens, moves = room.frame.tokens[room.status[0].frame & 1], room.frame.moves
     kept = np.uint64(0)
@@ -113,7 +114,7 @@ def _score_moves(network: Network, room: Room, count: int, hopes: Floats, floor:
 
 @jit_in_place
 def _look_ahead(
-    network: Network, look: LookAhead, settings: Settings, room: Room, count: int
+    network: Network, look: LookAhead, settings: Settings, room: Room, count: Int
 ) -> None:
     """Update the look-ahead of the moves that narrow down the words."""
     now, moves, picked = room.status[0].frame & 1, room.frame.moves, room.frame.picked
@@ -144,7 +145,7 @@ def _look_ahead(
 
 
 @jit_in_place
-def _recombine(network: Network, room: Room, count: int, scores: Floats) -> bool:
+def _recombine(network: Network, room: Room, count: Int, scores: Floats) -> bool:
     """Make the next frame's tokens: the best move within the beam into each state of a history."""
     status, moves, picked, slots = room.status[0], room.frame.moves, room.frame.picked, room.slots
     now = status.frame & 1
@@ -162,7 +163,7 @@ def _recombine(network: Network, room: Room, count: int, scores: Floats) -> bool
         return False
 
     shift, spare = status.best, len(new_tokens) - 1
-    made, first, living, old = 0, 0, -1, -1
+    made, first, living, old = 0, 0, -1, np.int64(-1)
     for n in picked[:within]:
         move = moves[n]
         token, arc = tokens[move.token], network.arcs[move.arc]

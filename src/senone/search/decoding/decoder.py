@@ -89,8 +89,9 @@ class Decoder:
 
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
         self._space, self._weights, self._beams = space, weights, beams
-        numbers = (weights.lm, weights.penalty, beams.states, beams.words, beams.lattice)
-        self._settings = Settings(*map(np.float32, numbers), beams.most_tokens)  # type: ignore
+        lm, penalty = map(np.float32, (weights.lm, weights.penalty))
+        states, words, lattice = map(np.float32, (beams.states, beams.words, beams.lattice))
+        self._settings = Settings(lm, penalty, states, words, lattice, beams.most_tokens)
         self._room = Room(
             np.zeros(1, STATUS),
             Frame.of_size(_FIRST_ROOM),

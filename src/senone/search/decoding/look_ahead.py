@@ -10,7 +10,16 @@ import numpy as np
 
 from senone.lm.automaton import Automaton, step
 from senone.runtime import simd
-from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
+from senone.runtime.arrays import (
+    Float,
+    Floats,
+    Int,
+    Ints,
+    Record,
+    Records,
+    expand_ranges,
+    group_offsets,
+)
 from senone.runtime.jit import jit_inline
 
 _CACHE_BITS = 16
@@ -72,14 +81,14 @@ def new_caches() -> tuple[Records, Records]:
 
 
 @jit_inline
-def cached_span(cache: Records, state: int, span: int) -> Records:
+def cached_span(cache: Records, state: Int, span: Int) -> Record:
     """The place in a cache for a state and a span; it may hold another pair."""
     return cache[np.uint64(((state * 0x9E3779B1 >> 12) + span) & (len(cache) - 1))]
 
 
 @jit_inline
-def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symbol: int) -> Records:
-    """A record of a word's `log_prob`, the `next` state, and the best that could follow: `ahead`."""
+def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symbol: int) -> Record:
+    """A word's `log_prob`, the `next` state, and the best that could follow: `ahead`."""
     entry = cached_span(cache, state, symbol)
     if entry.state != state or entry.symbol != symbol:
         entry.state, entry.symbol = state, symbol
@@ -89,7 +98,7 @@ def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symb
 
 
 @jit_inline
-def look_ahead(table: LookAhead, cache: Records, state: int, span: int) -> float:
+def look_ahead(table: LookAhead, cache: Records, state: Int, span: Int) -> Float:
     """An upper bound on the log probability, in an LM state, of the words of a span."""
     known, value = state, table.unigram[span]
     while known > 0:
@@ -110,7 +119,7 @@ def look_ahead(table: LookAhead, cache: Records, state: int, span: int) -> float
 
 
 @jit_inline
-def _best_listed(table: LookAhead, state: int, span: int) -> float:
+def _best_listed(table: LookAhead, state: Int, span: Int) -> Float:
     """The best of a state's own arcs for the words of a span."""
     low, high, stop = table.spans[span, 0], table.spans[span, 1], table.offsets[state + 1]
     first, best = _first_from(table.ranks, table.offsets[state], stop, low), np.float32(-np.inf)

@@ -46,7 +46,7 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
     sources, targets, choices = sources[once], targets[once], inner.choices[once]
     weights = model.transitions[senones[sources], choices]
 
-    # Ways lead to junctions: from states inside the tree, from boundaries, and from hubs and the start.
+    # Ways lead to junctions: from states inside the tree, boundaries, hubs and the start.
     leaving = inventory.arcs(units, leaving=True)
     lasts, ends = states[firsts[leaving.hmms] + leaving.sources], hmms.targets[leaving.hmms]
     once = _distinct(lasts, ends)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Float, Floats, Ints
 from senone.runtime.jit import jit_in_place
 
 PARAMS = [0.85, 12.0]
@@ -23,7 +23,7 @@ class Phases(NamedTuple):
     following: Ints
     """(senones,): the phase after each senone's."""
     firsts: Ints
-    count: int
+    size: int
 
 
 def phases_of(model: AcousticModel) -> Phases:
@@ -34,10 +34,10 @@ def phases_of(model: AcousticModel) -> Phases:
     moving_on = phases[:, :-1] != phases[:, 1:]
     following[phases[:, :-1][moving_on]] = phases[:, 1:][moving_on]
     of_senones = np.searchsorted(roots, tree.senone_roots())
-    as_indices = (
+    own, after, firsts = (
         each.astype(np.uint32) for each in (of_senones, following[of_senones], phases[:, 0])
     )
-    return Phases(*as_indices, len(roots) + 1)
+    return Phases(own, after, firsts, len(roots) + 1)
 
 
 def outlooks(phases: Phases, scores: Floats, out: Floats) -> None:
@@ -47,14 +47,14 @@ def outlooks(phases: Phases, scores: Floats, out: Floats) -> None:
         scores,
         np.float32(PARAMS[0]),
         np.float32(PARAMS[1]),
-        np.empty(phases.count, np.float32),
+        np.empty(phases.size, np.float32),
         out,
     )
 
 
 @jit_in_place
 def _look_back(
-    phases: Phases, scores: Floats, discount: float, cost: float, bests: Floats, out: Floats
+    phases: Phases, scores: Floats, discount: Float, cost: Float, bests: Floats, out: Floats
 ) -> None:
     for senone in range(scores.shape[1]):
         out[-1, senone] = scores[-1, senone]

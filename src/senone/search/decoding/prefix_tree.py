@@ -73,9 +73,9 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
         return 1 + len(trie.units) + place + np.searchsorted(rights, as_right[first])
 
     def before(nodes: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-        """Each junction before the unit of each node: the node's index, junction, left, position."""
-        inner, opening = np.flatnonzero(trie.depths[nodes]), np.flatnonzero(trie.depths[nodes] == 0)
-        opening, left = _product(opening, lefts)
+        """Each junction before each node's unit: the node's index, junction, left, position."""
+        inner = np.flatnonzero(trie.depths[nodes])
+        opening, left = _product(np.flatnonzero(trie.depths[nodes] == 0), lefts)
         return (
             np.concatenate([inner, opening]),
             np.concatenate([1 + nodes[inner], root(left, trie.units[nodes[opening]])]),

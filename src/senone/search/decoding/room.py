@@ -52,13 +52,13 @@ class Space(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """Weights and beams, as float32."""
+    """Weights and beams."""
 
-    lm_weight: float
-    penalty: float
-    beam: float
-    word_beam: float
-    lattice_beam: float
+    lm_weight: np.float32
+    penalty: np.float32
+    beam: np.float32
+    word_beam: np.float32
+    lattice_beam: np.float32
     most_tokens: int
 
 

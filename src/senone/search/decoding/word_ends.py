@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
 from senone.runtime.jit import jit_in_place, jit_inline
 from senone.search.decoding.look_ahead import after_word
 from senone.search.decoding.network import Network
@@ -14,7 +14,7 @@ _EMPTY = 0xFFFFFFFF
 
 @jit_in_place
 def follow_exits(network: Network, pause_log_probs: Floats, settings: Settings, room: Room) -> bool:
-    """Take the tokens over boundaries, to entries, and over labels, to word ends; if there is room."""
+    """Take tokens over boundaries to entries, and over labels to word ends, if there is room."""
     status, picked = room.status[0], room.frame.picked
     tokens = room.frame.tokens[status.frame & 1]
     histories = room.frame.histories[status.frame & 1]
@@ -142,7 +142,7 @@ def enter_hubs(variant_words: Ints, settings: Settings, room: Room) -> int:
 
 
 @jit_inline
-def _add_word_end(room: Room, state: int, token: Records, way: Records) -> None:
+def _add_word_end(room: Room, state: int, token: Record, way: Record) -> None:
     status = room.status[0]
     end = room.frame.word_ends[status.word_ends]
     end.variant, end.state, end.trace, end.hub = way.label, state, token.trace, way.target
@@ -151,7 +151,7 @@ def _add_word_end(room: Room, state: int, token: Records, way: Records) -> None:
 
 
 @jit_inline
-def _add_entry(room: Room, history: int, node: int, ahead: float) -> int:
+def _add_entry(room: Room, history: Int, node: int, ahead: float) -> int:
     """Add a token with no score yet, and set a trace aside for it. Return its index."""
     status = room.status[0]
     at = status.tokens + status.entries
@@ -169,7 +169,7 @@ def _add_entry(room: Room, history: int, node: int, ahead: float) -> int:
 
 @jit_inline
 def _write_trace(
-    room: Room, at: int, score: float, previous: int, label: int, log_prob: float
+    room: Room, at: Int, score: float, previous: int, label: int, log_prob: Float
 ) -> None:
     status, trace = room.status[0], room.traces[at]
     trace.previous, trace.winner, trace.frame, trace.label = previous, at, status.frame, label

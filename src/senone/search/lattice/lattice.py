@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order
 from senone.search.weights import Weights
@@ -195,9 +195,10 @@ def concatenate(lattices: Sequence[Lattice]) -> Lattice:
     ]
     shifts = first_nodes[:-1].repeat([each.arcs for each in lattices])
 
-    def joined(name: str) -> Floats:
+    def joined(name: str) -> Records:
         return np.concatenate([getattr(each, name) for each in lattices])
 
     times = np.concatenate([lattices[0].times[:1], *(each.times[1:] for each in lattices)])
     arcs = (joined("sources") + shifts, joined("targets") + shifts, np.concatenate(labels))
-    return Lattice(tuple(numbers), times, *arcs, *map(joined, _SCORES), lattices[0].weights)
+    acoustic, language, lexical = map(joined, _SCORES)
+    return Lattice(tuple(numbers), times, *arcs, acoustic, language, lexical, lattices[0].weights)
