@@ -9,6 +9,7 @@ from senone.runtime.arrays import Floats, Ints, group_offsets
 _VARIANCE_FLOOR = 0.01  # of the variance of all frames
 _CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
 _LEAST_COUNT = 3.0
+_PRIOR_FRAMES = 30.0
 _LEAST_TRANSITION = 0.01
 
 
@@ -38,7 +39,10 @@ def single_gaussians(moments: Floats) -> Mixtures:
 
 
 def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
-    """The most likely Gaussians. Those with almost no frames go, but for a senone's last."""
+    """The most likely Gaussians. Those with almost no frames go, but for a senone's last.
+
+    Variances are drawn towards the typical one, which matters where a Gaussian has few frames.
+    """
     counts, senones = statistics.counts, mixtures.senones
     occupancies = mixtures.total_by_senone(counts)
     unseen = (occupancies < _LEAST_COUNT)[senones]
@@ -46,7 +50,10 @@ def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
     keep = unseen | (counts >= np.minimum(_LEAST_COUNT, largest))
 
     means, variances = means_and_variances(statistics.moments)
-    variances = np.maximum(variances, variance_floor(statistics.moments))
+    floor = variance_floor(statistics.moments)
+    typical = np.exp(counts @ np.log(np.maximum(variances, floor)) / max(counts.sum(), 1e-10))
+    variances += (typical - variances) * (_PRIOR_FRAMES / (counts + _PRIOR_FRAMES))[:, None]
+    variances = np.maximum(variances, floor)
     if unseen.any():
         if means.shape == mixtures.means.shape:
             means[unseen], variances[unseen] = mixtures.means[unseen], mixtures.variances[unseen]

@@ -21,12 +21,18 @@ class _Questions(NamedTuple):
 
 
 def grow_tree(
-    inventory: Inventory, contexts: Ints, moments: Floats, leaves: int, least_frames: float
+    inventory: Inventory,
+    contexts: Ints,
+    moments: Floats,
+    leaves: int,
+    least_frames: float,
+    least_gain: float = 0.0,
 ) -> ContextTree:
     """Split the states of the monophones, the best split first, until there are `leaves`.
 
     `contexts` is (n, 5), and `moments` has their sums of [x, x², 1]. Each side of a split keeps
-    `least_frames` frames. The pause and the garbage model stay without context.
+    `least_frames` frames, and the split gains `least_gain` in log likelihood (HTK's RO and TB).
+    The pause and the garbage model stay without context.
     """
     start = ContextTree.monophones(inventory)
     columns, members = find_questions(inventory, contexts, moments)
@@ -37,7 +43,7 @@ def grow_tree(
 
     def consider(node: int, rows: Ints) -> None:
         gain, question = _best_split(asked, contexts, moments, rows, *room)
-        if question != LEAF:
+        if question != LEAF and gain > least_gain:
             heapq.heappush(splits, (-gain, node, question, rows))
 
     roots = start.roots[contexts[:, UNIT], contexts[:, STATE]]

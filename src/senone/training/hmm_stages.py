@@ -13,14 +13,16 @@ from senone.training.state import Aligned, State
 
 _MOST_PASSES, _MOST_GAUSSIANS, _MOST_HOURS = 1000, 2_000_000, 1e6
 _HOUR = 3600.0
+_GAIN = 13.0  # the log likelihood that a split must gain for each dimension
+_LEAST_FRAMES = 20
 
 
 @dataclass(frozen=True)
 class Monophones:
     """Train phones without context from a flat start, realigning on every pass."""
 
-    passes: int = 16
-    gaussians: int = 600
+    passes: int = 20
+    gaussians: int = 800
     hours: float | None = 0.6
     """Use this much of the speech, the short utterances first; None for all."""
 
@@ -41,10 +43,11 @@ class Triphones:
     """Tie cross-word triphones by decision trees, and grow new mixtures for them."""
 
     senones: int | None = None
+    """If this is not given, the trees grow while a split is worth its parameters."""
     gaussians: int | None = None
-    """Both follow the amount of speech unless they are given."""
+    """If this is not given, it follows the amount of speech."""
     size: float = 1.0
-    """Scales the two numbers that follow the amount of speech."""
+    """Scales the two numbers where they are not given."""
     passes: int = 12
     realign_every: int = 5
     hours: float | None = None
@@ -58,9 +61,10 @@ class Triphones:
     def run(self, state: State) -> State:
         state = state.realigned_on(state.subset(self.hours and self.hours * _HOUR))
         hours = len(state.aligned.paths.rows) * state.front_end.hop / _HOUR
-        senones = self.senones or round(1100 * self.size**0.5 * hours**0.42)
+        senones = self.senones or round(100 + 1000 * self.size**0.5 * hours**0.42)
         gaussians = self.gaussians or round(5500 * self.size * hours**0.7)
-        state = _tied(state, senones)
+        least_gain = 0 if self.senones else _GAIN * state.frames.values.shape[1] / self.size**0.5
+        state = _tied(state, senones, least_gain)
         first = len(state.acoustic.mixtures.weights)
         for done, size in enumerate(_growth(first, gaussians, self.passes)):
             if done and done % self.realign_every == 0:
@@ -98,7 +102,7 @@ def _growth(first: int, last: int, passes: int, start: int = 0) -> list[int]:
     return [*[0] * start, *sizes.round().astype(int).tolist(), *[0] * (passes - stop)]
 
 
-def _tied(state: State, senones: int, least_frames: int = 60) -> State:
+def _tied(state: State, senones: int, least_gain: float) -> State:
     """A new tree with a Gaussian for each leaf. The alignment stays, under its new senones."""
     graph, paths, old = state.graph, state.aligned.paths, state.acoustic
     contexts = graph.state_contexts[paths.steps["state"]]
@@ -106,7 +110,9 @@ def _tied(state: State, senones: int, least_frames: int = 60) -> State:
     seen = np.flatnonzero(np.diff(by_context.offsets))
     by_context = replace(by_context, offsets=np.append(by_context.offsets[seen], len(by_context)))
     moments = class_moments(state.frames.values, by_context)
-    tree = grow_tree(old.inventory, graph.contexts[seen], moments, senones, least_frames)
+    tree = grow_tree(
+        old.inventory, graph.contexts[seen], moments, senones, _LEAST_FRAMES, least_gain
+    )
 
     leaves = tree.senones(graph.contexts)
     totals = np.zeros((tree.senone_count, moments.shape[1]))

@@ -21,7 +21,7 @@ _TRANSFORM_FRAMES = 250_000  # enough for a global transform
 class _Projection(ABC):
     dimensions: int = 40
     """At most; never more than go in."""
-    stack: int = 4
+    stack: int = 3
     """Frames on each side. Stacking takes the place of the front end's final deltas."""
 
     def __post_init__(self) -> None:
