@@ -40,7 +40,7 @@ class Boundaries:
 
     def _front_end(self, rate: int | None) -> FrontEnd:
         # With no lifter, the distance between cepstra is that between smoothed log spectra.
-        analysis = Mfcc(window=self.window, hop=self.hop, noise_floor=self.noise_floor, lifter=0)
+        analysis = Mfcc(window=self.window, hop=self.hop, noise_floor=self.noise_floor, lifter=0.0)
         return FrontEnd(analysis, (Normalise(least_frames=200), Deltas(order=1)), rate)
 
     def run(self, state: State) -> State:

@@ -15,7 +15,7 @@ from senone.model.aligning.stretches import (
     turns_of,
 )
 from senone.model.boundary_model import STATES, BoundaryModel
-from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.parallel import run_shards
 from senone.search.chains import Edges, expected_edges
 
@@ -90,7 +90,7 @@ def _edges(stretch: Stretch, front_end: FrontEnd, frames: int) -> Edges:
     return Edges(firsts.astype(int) + before, lasts.astype(int) + before, centres, precisions)
 
 
-def _beside(stretch: Stretch, unit: int) -> np.ndarray:
+def _beside(stretch: Stretch, unit: int) -> Bools:
     """(units + 1,): the boundaries of a unit."""
     return np.convolve(stretch.units == unit, [True, True])
 

@@ -19,6 +19,7 @@ from senone.runtime.parallel import split_evenly
 _SHORTEST: Seconds = 8.0  # of the stretches that an utterance is cut into
 _LEAST_PAUSE: Seconds = 0.2  # to cut in
 _MARGIN: Seconds = 0.3  # the most that is kept of the pause at either end
+_GRID: Seconds = 0.01  # to start on, so that frames lie alike after a short and a long lead-in
 _TURN: Seconds = 60.0
 
 
@@ -58,13 +59,11 @@ def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[S
     cuts = [0]
     for pause in np.flatnonzero((units == PAUSE_UNIT) & (np.diff(padded) >= _LEAST_PAUSE)):
         if middles[cuts[-1]] + _SHORTEST < middles[pause] < times[-1] - _SHORTEST:
-            cuts.append(pause)
+            cuts.append(int(pause))
     for first, last in pairwise([*cuts, len(units) - 1]):
         own = padded[first : last + 2].copy()
-        own[0], own[-1] = (
-            max(middles[first], own[1] - _MARGIN),
-            min(middles[last], own[-2] + _MARGIN),
-        )
+        own[0] = max(middles[first], (own[1] - _MARGIN) // _GRID * _GRID)
+        own[-1] = min(middles[last], own[-2] + _MARGIN)
         inner = times[first + 1 - before : last + 1 - before]
         yield Stretch(utterance, units[first : last + 1], own, inner)
 
