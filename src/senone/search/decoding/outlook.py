@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel
+from senone.acoustic.inventory import PAUSE_UNIT
 from senone.runtime.arrays import Float, Floats, Ints
 from senone.runtime.jit import jit_in_place
 
@@ -33,9 +34,12 @@ def phases_of(model: AcousticModel) -> Phases:
     following = np.full(len(roots), len(roots))
     moving_on = phases[:, :-1] != phases[:, 1:]
     following[phases[:, :-1][moving_on]] = phases[:, 1:][moving_on]
+    # The states of a pause come in any order, so they all count as both first and last.
+    following[phases[PAUSE_UNIT]] = len(roots)
+    opening = np.union1d(phases[:, 0], phases[PAUSE_UNIT])
     of_senones = np.searchsorted(roots, tree.senone_roots())
     own, after, firsts = (
-        each.astype(np.uint32) for each in (of_senones, following[of_senones], phases[:, 0])
+        each.astype(np.uint32) for each in (of_senones, following[of_senones], opening)
     )
     return Phases(own, after, firsts, len(roots) + 1)
 
