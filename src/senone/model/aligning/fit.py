@@ -11,7 +11,7 @@ import numpy as np
 from senone.acoustic import AcousticModel, score_frames
 from senone.features import Frames
 from senone.model.aligning.timeline import STATE, states_of
-from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.arrays import Bools, Floats, Ints, Records
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.graph import LEXICAL_WEIGHT, Graph
 from senone.search.transcripts import Transcripts
@@ -52,6 +52,8 @@ def fitted_paths(
     )
     states = dict(zip(paths.utterances.tolist(), states_of(graph, paths, background), strict=True))
     handicaps = _handicaps(frames, fits)
+    # A long quiet pause hides no speech, even if garbage fits it best, as it can digital silence.
+    np.maximum(fits, 0, out=fits, where=_widened(~_widened(counted)))
 
     def repaired(n: int) -> Records:
         own, handicap = (
@@ -61,9 +63,10 @@ def fitted_paths(
         if n in states and worst_loss(own + handicap) < MISFIT:
             return states[n]
         words = transcripts.rows[n]
-        if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS:
-            if found := _lenient(transcripts, words, model, handicap, frames, n, background):
-                return found[0]
+        if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS and (
+            found := _lenient(transcripts, words, model, handicap, frames, n, background)
+        ):
+            return found[0]
         if n in states and own.mean() + handicap > 0:
             return states[n]
         found = _lenient(transcripts, words[:0], model, handicap, frames, n, background)
@@ -77,6 +80,12 @@ def worst_loss(fits: Floats) -> float:
     """The most that any stretch of frames loses against the garbage model."""
     running = np.cumsum(fits, dtype=np.float64)
     return float((np.maximum.accumulate(np.maximum(running, 0)) - running).max())
+
+
+def _widened(marks: Bools) -> Bools:
+    """Also true for half a window on each side of each mark."""
+    half = _WINDOW // 2
+    return np.convolve(marks, np.ones(2 * half + 1, bool))[half:-half]
 
 
 def _garbage_scores(model: AcousticModel, frames: Frames) -> Floats:
