@@ -2,6 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+import senone
+from senone.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +15,39 @@ def shared():
     if not (folder / "corpora").is_dir():
         pytest.skip("no test data; set SENONE_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """A folder with `train`, `test` and `lexicon.txt`, which no test may change."""
+    from senone.demo import make_corpus
+
+    folder = tmp_path_factory.mktemp("synthetic")
+    make_corpus(folder, utterances=16)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(synthetic):
+    """A model by the default recipe."""
+    return senone.train(synthetic / "train", lexicon=synthetic / "lexicon.txt")
+
+
+@pytest.fixture(scope="session")
+def model_file(trained, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.senone"
+    trained.save(path)
+    return path
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run `senone` in an empty folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -1,0 +1,57 @@
+import shlex
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from spoken import contents
+
+import senone.demo
+from senone.cli import main
+
+_HEAVY_MODULES_AFTER_HELP = """
+import sys
+from senone.cli import main
+main(["--help"], standalone_mode=False)
+for name in main.list_commands(None):
+    main([name, "--help"], standalone_mode=False)
+print("loaded:", *sorted({"numpy", "numba", "scipy", "rich", "soundfile"} & set(sys.modules)))
+"""
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-c", _HEAVY_MODULES_AFTER_HELP]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert output.endswith("loaded:\n")
+    assert all(f"  {name} " in output for name in main.list_commands(None))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "trian",
+        "train corpus",
+        "train corpus -o m --jobs 0",
+        "transcribe in -m m --channel 0",
+        "align in -o out -m m --train",
+        "align in -o out -m m --format durations",
+        "align in -o out -m m --format durations --hop 1/0",
+    ],
+)
+def test_wrong_usage_has_status_2(cli, line):
+    assert "Usage:" in cli(*line.split(), status=2).stderr
+
+
+def test_the_demo_runs_twice_and_replaces_nothing(cli, monkeypatch):
+    monkeypatch.setattr(senone.demo, "make_corpus", partial(senone.demo.make_corpus, utterances=4))
+    first = cli("demo", "-o", "my demo").stdout
+    commands = [shlex.split(line)[2:] for line in first.splitlines() if line.startswith("$ senone")]
+    assert [words[0] for words in commands] == ["train", "transcribe", "score", "align"]
+    assert "WER" in cli(*commands[2]).stdout and cli(*commands[2]).stdout in first
+
+    Path("my demo/lexicon.txt").write_text("the user's own")
+    before = contents("my demo")
+    assert "WER" in cli("demo", "-o", "my demo").stdout
+    assert before.items() < contents("my demo").items()
+    assert "cannot write" in cli("demo", "-o", "my demo/lexicon.txt", status=1).stderr

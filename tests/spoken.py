@@ -1,0 +1,86 @@
+"""Recordings with known word times, for tests of the whole product."""
+
+import shutil
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import senone
+from senone.demo import TEST_VOICES, Speech, sentences, speak
+
+RATE = 16000
+TEXT = "please move the green box behind the window"
+
+
+@cache
+def say(text=TEXT, rate=RATE):
+    """By a voice that no model is trained on."""
+    return speak(text, TEST_VOICES["ken"], rate=rate)
+
+
+def new_sentences(count):
+    return [text.replace(",", "") for text in islice(sentences(1), count)]
+
+
+def quiet(seconds, noise=0.001):
+    return Speech(np.random.default_rng(0).normal(0, noise, round(seconds * RATE)), RATE, ())
+
+
+def joined(*parts):
+    starts = np.cumsum([0, *(len(part.samples) for part in parts)]) / RATE
+    words = (
+        replace(word, start=start + word.start, end=start + word.end, parts=())
+        for start, part in zip(starts, parts, strict=False)
+        for word in part.words
+    )
+    return Speech(np.concatenate([part.samples for part in parts]), RATE, tuple(words))
+
+
+def unlabelled(speech):
+    return replace(speech, words=())
+
+
+def audio(speech):
+    return speech.samples, speech.rate
+
+
+def text_of(speech):
+    return " ".join(word.label for word in speech.words)
+
+
+def write(path, speech, text=None, **settings):
+    """The recording, and beside it `text`, by default the true words."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, speech.samples, speech.rate, **settings)
+    path.with_suffix(".lab").write_text(text_of(speech) if text is None else text, "utf-8")
+    return path
+
+
+def small_corpus(synthetic, folder, speakers=("ben", "dan", "hal")):
+    for speaker in speakers:
+        shutil.copytree(synthetic / "train" / speaker, Path(folder, speaker))
+    return Path(folder)
+
+
+def time_errors(found, true):
+    """(words, 2): the seconds between the starts, and between the ends, of two lists of words."""
+    pairs = zip(found, true, strict=True)
+    return np.abs([(one.start - other.start, one.end - other.end) for one, other in pairs])
+
+
+def assert_on_time(found, true):
+    errors = time_errors(found, true)
+    assert errors.mean() < 0.03 and np.quantile(errors, 0.98) < 0.12, errors.round(2).tolist()
+
+
+def wer(reference, results):
+    return senone.score(reference, {each.id: each.text for each in results}).wer
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

@@ -1,0 +1,210 @@
+import logging
+import string
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from spoken import TEXT, audio, quiet, say, small_corpus, time_errors, wer, write
+
+import senone
+from senone import Model, Recipe, SenoneError
+from senone.corpus import Corpus, Utterance
+from senone.features import Deltas, FrontEnd, Normalise, Project
+from senone.lm import estimate
+from senone.training import Lda, Mllt, Monophones, Sat, Triphones, Tune, load_recipe
+
+MONOPHONES = Monophones(passes=8, gaussians=200)
+QUICK = Recipe((MONOPHONES, Triphones(passes=3)))
+MEN = ("ben", "dan", "finn", "hal", "ivan")
+
+
+@pytest.fixture(scope="module")
+def men(synthetic):
+    utterances = senone.read_corpus(synthetic / "train").utterances
+    return Corpus(tuple(each for each in utterances if each.speaker in MEN))
+
+
+@pytest.fixture
+def train(synthetic, men):
+    def run(corpus=men, **settings):
+        defaults = {"lexicon": synthetic / "lexicon.txt", "recipe": QUICK}
+        return senone.train(corpus, **defaults | settings)
+
+    return run
+
+
+@pytest.fixture
+def errors(synthetic, tmp_path):
+    """The WER on a new man's voice, of a model that has been through its file."""
+
+    def run(model):
+        model.save(tmp_path / "checked.senone")
+        test = synthetic / "test" / "ken"
+        ken = [replace(each, speaker="ken") for each in senone.read_corpus(test).utterances]
+        return wer(test, Model.load(tmp_path / "checked.senone").transcribe_corpus(Corpus((*ken,))))
+
+    return run
+
+
+def test_training_raises_the_likelihood_and_records_itself(trained):
+    first = [value for stage, value in trained.history.likelihoods if stage == "monophones"]
+    assert first[-1] > first[0] + 3 and np.diff(first).min() > -0.5
+    assert trained.history.speakers == 9 and 0.05 < trained.history.hours < 0.2
+    assert trained.history.recipe and not trained.history.left_out
+
+
+def test_the_fast_recipe(train, errors):
+    assert errors(train(recipe="fast")) < 15
+
+
+@pytest.mark.parametrize("stage", ["lda", "hlda", "pca", "ica", "mllt", "sat", "reestimate"])
+def test_each_stage_from_a_toml_recipe(train, errors, tmp_path, stage):
+    options = ", dimensions = 30" if stage in ("lda", "hlda", "pca", "ica") else ""
+    (tmp_path / "own.toml").write_text(
+        'stages = [{ type = "monophones", passes = 8, gaussians = 200 }, '
+        f'{{ type = "{stage}"{options} }}, {{ type = "triphones", passes = 3 }}]'
+    )
+    model = train(recipe=tmp_path / "own.toml")
+    assert model.front_end.dimensions == (30 if options else 39)
+    assert (model.unadapted is not None) == (stage == "sat")
+    assert errors(model) < 20
+
+
+@pytest.mark.parametrize("states", [1, 5])
+def test_other_numbers_of_states(train, states):
+    model = train(recipe=replace(QUICK, states=states))
+    result = model.align(audio(say()), TEXT, states=True)
+    assert result.text == TEXT and {len(phone.states) for phone in result.phones} == {states}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('stages = [{ type = "triphones" }]', "first stage"),
+        ('stages = [{ type = "monophones", pases = 3 }]', "pases"),
+        ('stages = [{ type = "monophones", passes = 0 }]', "passes"),
+        ('stages = [{ type = "monophones" }, { type = "sat" }, { type = "lda" }]', "before `sat`"),
+        ("stages = [\n{ type = monophones }]", "line 2"),
+    ],
+)
+def test_a_faulty_recipe_is_refused_with_its_cause(tmp_path, text, reason):
+    (tmp_path / "own.toml").write_text(text)
+    with pytest.raises(SenoneError, match=f"own.toml.*{reason}"):
+        load_recipe(tmp_path / "own.toml")
+
+
+def test_with_no_lexicon_words_are_spelled_by_their_letters(train, errors):
+    model = train(lexicon=None)
+    assert model.pronounce("Boxer")[0].phones == tuple("boxer")
+    assert errors(model) < 25
+
+
+def test_rules_spell_words(train, errors, tmp_path):
+    rules = ["sh -> ʃ", "ee -> 3:", "x -> k s", *(f"{c} -> {c}" for c in string.ascii_lowercase)]
+    (tmp_path / "own.rules").write_text("\n".join(rules), "utf-8")
+    model = train(lexicon=None, rules=tmp_path / "own.rules")
+    assert errors(model) < 25
+    loaded = Model.load(tmp_path / "checked.senone")
+    assert loaded.pronounce("sheex")[0].phones == ("ʃ", "3:", "k", "s")
+
+
+def test_a_given_lm_is_kept(train):
+    model = train(lm=estimate([TEXT.upper().split()]))
+    assert model.transcribe(audio(say())).text == TEXT.upper()
+
+
+def test_weights_are_tuned_on_a_development_corpus(train, synthetic):
+    """Transcripts that lack their short words ask for weights that drop words."""
+    dev = senone.read_corpus(synthetic / "test").utterances
+    terse = Corpus(tuple(replace(u, text=u.text.replace("the ", "")) for u in dev))
+    recipe = Recipe((MONOPHONES, Tune()))
+    untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=terse)
+    assert tuned.weights != untuned.weights
+    assert wer(terse, tuned.transcribe_corpus(terse)) < wer(terse, untuned.transcribe_corpus(terse))
+
+
+def test_the_model_depends_on_the_seed_and_not_on_the_threads(train, synthetic, tmp_path):
+    recipe = Recipe((MONOPHONES, Lda(), Mllt(1), Sat(1), Triphones(passes=3)))
+
+    def saved(jobs, seed):
+        with senone.using_jobs(jobs):
+            train(synthetic / "train", recipe=recipe, seed=seed).save(tmp_path / "model")
+        return (tmp_path / "model").read_bytes()
+
+    assert saved(1, 0) == saved(2, 0) != saved(2, 1)
+
+
+def test_one_utterance_is_enough_for_the_default_recipe(train, tmp_path):
+    model = train(write(tmp_path / "only.wav", say()), recipe="standard")
+    model.save(tmp_path / "model")
+    assert model.transcribe(audio(say())).text == model.align(audio(say()), TEXT).text == TEXT
+
+
+def test_a_constant_feature(train, errors):
+    with_zero = Project(np.vstack([np.eye(39), np.zeros(39)]))
+    front_end = FrontEnd(steps=(Normalise(), Deltas(), with_zero))
+    stages = (MONOPHONES, Mllt(1), Lda(stack=0), Sat(1), Triphones(passes=3))
+    assert errors(train(recipe=Recipe(stages, front_end))) < 20
+
+
+def test_a_phone_with_no_frames(train, errors, synthetic, tmp_path):
+    lexicon = (synthetic / "lexicon.txt").read_text("utf-8") + "bach\tb ɑː x\n"
+    (tmp_path / "lexicon.txt").write_text(lexicon, "utf-8")
+    model = train(lexicon=tmp_path / "lexicon.txt")
+    assert errors(model) < 20
+    result = model.align(audio(say()), TEXT.replace("box", "bach"))
+    assert result.words[4].phones[-1].label == "x" and np.isfinite(result.score)
+
+
+def test_audio_of_zeros_alone_is_refused(train, tmp_path):
+    for name in "ab":
+        write(tmp_path / f"{name}.wav", quiet(3, 0), TEXT)
+    with pytest.raises(SenoneError, match=r"a\.wav is silent"):
+        train(tmp_path)
+
+
+def test_each_utterance_may_have_its_own_speaker(train, errors, men):
+    many = Corpus(tuple(replace(u, speaker=str(n)) for n, u in enumerate(men.utterances)))
+    model = train(many, recipe=Recipe((MONOPHONES, Sat(), Triphones(passes=3))))
+    assert model.history.speakers == len(men.utterances) and errors(model) < 20
+
+
+def test_unknown_words_and_wrong_transcripts_spoil_nothing(train, errors, men, caplog):
+    utterances = [
+        replace(u, text=u.text.replace("green", "зелёный").replace("window", "windoe"))
+        for u in men.utterances[1:]
+    ]
+    utterances.append(replace(men.utterances[0], text=TEXT))
+    with caplog.at_level(logging.WARNING):
+        model = train(Corpus(tuple(utterances)))
+    assert "зелёный" in caplog.text and "windoe" in caplog.text
+    assert errors(model) < 25
+
+
+def test_a_lexicon_of_other_words_is_refused_before_any_audio_is_read(train, tmp_path):
+    (tmp_path / "lexicon.txt").write_text("kasten k a s t e n\n")
+    corpus = Corpus((Utterance("a", "a", tmp_path / "missing.wav", "a", TEXT),))
+    with pytest.raises(SenoneError, match="almost none"):
+        train(corpus, lexicon=tmp_path / "lexicon.txt")
+
+
+def test_a_narrow_band_corpus_gives_a_narrow_band_model(train, synthetic, tmp_path):
+    for path in sorted(small_corpus(synthetic, tmp_path, ["ben"]).rglob("*.lab")):
+        write(path.with_suffix(".wav"), say(path.read_text().strip(), rate=8000))
+    model = train(tmp_path)
+    assert model.front_end.rate == 8000
+    assert time_errors(model.align(audio(say()), TEXT).words, say().words).mean() < 0.06
+
+
+def test_real_speech(shared):
+    folder = shared / "corpora" / "an4"
+    files = {path.stem: path for path in (folder / "audio").iterdir()}
+
+    def part(name):
+        lines = (folder / f"{name}.tsv").read_text().splitlines()[1:]
+        rows = (line.split("\t") for line in lines)
+        return Corpus(tuple(Utterance(id, who, files[id], id, text) for id, who, _, text in rows))
+
+    model = senone.train(part("train"), lexicon=folder / "lexicon.txt")
+    results = model.recogniser(folder / "lm.arpa").transcribe_corpus(part("dev"))
+    assert wer(part("dev"), results) < 14
