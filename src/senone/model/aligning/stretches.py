@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _LEAST_PAUSE: Seconds = 0.2  # to cut in
 _MARGIN: Seconds = 0.3  # the most that is kept of the pause at either end
 _GRID: Seconds = 0.01  # to start on, so that frames lie alike after a short and a long lead-in
 _TURN: Seconds = 60.0
+_READ: Seconds = 300.0  # about the most that is read at once
+_SEEK: Seconds = 10.0  # reads start on a multiple of it, so short files need no seek
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +85,23 @@ def turns_of(stretches: Sequence[Stretch]) -> list[list[Stretch]]:
 def analyse_turn(front_end: FrontEnd, turn: Sequence[Stretch]) -> Frames:
     """The frames of each stretch, before the front end's steps."""
     analyser, analysed = analyser_for(front_end.analysis, front_end.rate), []
-    for stretch in turn:
-        start, end = (stretch.utterance.start + stretch.times[[0, -1]]).tolist()
-        samples = read_audio(replace(stretch.utterance, start=start, end=end), analyser.rate)
+    for samples in _samples(turn, analyser.rate):
         if len(samples) < analyser.window:
             samples = np.zeros(analyser.window, np.float32)
         analysed.append(analyser.finish([analyser.filter(samples)]))
     values, speech = zip(*analysed, strict=True)
     offsets, speakers = offsets_of([len(each) for each in speech]), np.zeros(len(turn), np.int64)
     return Frames(np.concatenate(values), offsets, speakers, np.concatenate(speech))
+
+
+def _samples(turn: Sequence[Stretch], rate: int) -> Iterator[Floats]:
+    """Those of each stretch. Neighbours share one read, as seeking in compressed audio is slow."""
+    for (whole, _), group in groupby(turn, lambda each: (each.utterance, each.times[0] // _READ)):
+        spans = np.array([each.times[[0, -1]] for each in group])
+        early = spans[0, 0] // _SEEK * _SEEK
+        part = replace(whole, start=whole.start + early, end=whole.start + spans[-1, 1])
+        samples = read_audio(part, rate)
+        yield from (samples[a:b] for a, b in np.rint((spans - early) * rate).astype(int))
 
 
 def state_moments(
