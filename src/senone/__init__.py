@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from senone.model import Model
     from senone.runtime.errors import SenoneError
     from senone.runtime.parallel import using_jobs
-    from senone.training import Recipe, train
+    from senone.training import Recipe, adapt, train
 
 __all__ = [
     "Model",
     "Recipe",
     "SenoneError",
+    "adapt",
     "read_corpus",
     "score",
     "score_boundaries",
@@ -32,6 +33,7 @@ _HOMES = {
     "Model": "model",
     "Recipe": "training",
     "SenoneError": "runtime.errors",
+    "adapt": "training",
     "read_corpus": "corpus",
     "score": "evaluation",
     "score_boundaries": "evaluation",

@@ -98,7 +98,7 @@ def command(
         raise nothing_done(results.problems)
     problems = _write(results, corpus, targets, step)
     log.info("Aligned %d utterances; the results are in %s", len(results), output)
-    _summarise(results, spells_all=not aligner.lexicon.is_dictionary)
+    _summarise(results)
     finish([*results.problems, *problems])
 
 
@@ -173,10 +173,10 @@ def _write(
     return problems
 
 
-def _summarise(results: "Results[Alignment]", spells_all: bool) -> None:
+def _summarise(results: "Results[Alignment]") -> None:
     from senone.model import doubtful
 
-    if results.unknown_words and not spells_all:
+    if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
     if worst := doubtful(results):

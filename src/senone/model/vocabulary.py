@@ -1,12 +1,15 @@
 """Matching the words of a lexicon, a language model and an acoustic model, before any work."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from senone.acoustic import Inventory
-from senone.corpus import is_tag
-from senone.lexicon import Lexicon, load_lexicon
+from senone.corpus import Utterance, is_tag, split_words
+from senone.lexicon import Lexicon, Word, load_lexicon
 from senone.lm import NgramModel
 from senone.model.parts import Parts
 from senone.runtime.errors import SenoneError
@@ -16,6 +19,7 @@ from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
 
 _EXAMPLES = 8
+_FEW_WORDS = 5
 
 
 def examples(words: Sequence[str]) -> str:
@@ -38,6 +42,50 @@ def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
         raise SenoneError(
             f"the lexicon has phones that the model lacks: {examples(lacking)}. "
             f"Write it in the model's phones: {' '.join(inventory.units[2:])}"
+        )
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The transcripts of some utterances, with each distinct word looked up once."""
+
+    sentences: dict[str, list[Word]]
+    """By the utterance's id."""
+    unlisted: dict[Word, int]
+    """The words that the lexicon does not list, with their counts, the most frequent first."""
+
+    @classmethod
+    def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
+        texts = {each.id: split_words(each.text or "", lexicon) for each in utterances}
+        counts = dict(Counter(label for text in texts.values() for label in text).most_common())
+        words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
+        listed = lexicon.with_speller(None).look_up(list(counts))
+        return cls(
+            {id: [words[label] for label in text] for id, text in texts.items()},
+            {words[each.label]: counts[each.label] for each in listed if not each.pronunciations},
+        )
+
+    def of_each(self, utterances: Sequence[Utterance]) -> list[list[Word]]:
+        """The words of some of the utterances."""
+        return [self.sentences[each.id] for each in utterances]
+
+    @property
+    def length(self) -> int:
+        """In words."""
+        return sum(map(len, self.sentences.values()))
+
+
+def check_language(parts: Parts, texts: Texts) -> None:
+    """Refuse text that is mostly foreign to the model. A few guessed words are no sign of that."""
+    language = parts.history.language
+    foreign = [word for word in texts.unlisted if not word.pronunciations]
+    if language and len(texts.unlisted) >= _FEW_WORDS:
+        foreign = list(texts.unlisted)
+    if 2 * sum(texts.unlisted[word] for word in foreign) > texts.length:
+        raise SenoneError(
+            f"most of the words are foreign to this {language + ' ' * bool(language)}model "
+            f"({examples([word.label for word in foreign])}). Train a model on the recordings "
+            "themselves, with `senone align --train`; or give a lexicon that has the words"
         )
 
 

@@ -1,5 +1,6 @@
 """Stages, and the recipes that are made of them."""
 
+from senone.training.adaptation import adapt
 from senone.training.boundaries import Boundaries
 from senone.training.hmm_stages import Monophones, Reestimate, Triphones
 from senone.training.pronunciations import Pronunciations
@@ -23,6 +24,7 @@ __all__ = [
     "Stage",
     "Triphones",
     "Tune",
+    "adapt",
     "load_recipe",
     "train",
 ]

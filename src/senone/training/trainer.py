@@ -6,24 +6,28 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance
+from senone.corpus import Corpus, Utterance, split_words
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lm import NgramModel, estimate, read_arpa
 from senone.model import Model
 from senone.model.parts import History
-from senone.model.sources import as_corpus
+from senone.model.sources import as_corpus, duration_of, nothing_done
 from senone.model.vocabulary import check_shared_words
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data, type_name
+from senone.training.hmm_stages import Monophones, Triphones
+from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.preparation import check_coverage, first_state
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.state import State
 from senone.training.tuning import Tune
 
 _OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common
+_ENOUGH_TO_START = 600.0  # seconds of short utterances
+_CUTTING = Recipe((Monophones(passes=12), Triphones(size=0.3, passes=6, hours=1.5)))
 
 
 def train(
@@ -51,11 +55,31 @@ def train(
     if lm is not None:
         check_shared_words(lm, words)
     with using_jobs(None):
-        model = _run(recipe, corpus.utterances, words, lm, dev, seed)
-    left_out = (*corpus.problems, *model.history.left_out)
+        short = _in_short_utterances(corpus.utterances, words, seed)
+        model = _run(recipe, short.utterances, words, lm, dev, seed)
+    left_out = (*corpus.problems, *short.problems, *model.history.left_out)
     if left_out:
         log.warning(f"{len(left_out):,} inputs were left out of training")
     return replace(model, history=replace(model.history, left_out=left_out))
+
+
+def _in_short_utterances(utterances: Sequence[Utterance], lexicon: Lexicon, seed: int) -> Corpus:
+    """A flat start needs short utterances, so small models first cut the long ones."""
+    short, long = short_and_long(utterances)
+    cut = Corpus(())
+    if long:
+        log.info(f"Cutting {len(long):,} long recordings into utterances")
+        needs_help = sum(map(duration_of, short)) < _ENOUGH_TO_START
+        if needs_help:
+            cut = cut_by_english(long, lexicon)
+        for _ in range(1 + needs_help):
+            if not (speech := [*short, *cut.utterances]):
+                raise nothing_done(cut.problems)
+            # The words of the long recordings may need units that the short ones lack.
+            words = [word for each in long for word in split_words(each.text or "", lexicon)]
+            model = _run(_CUTTING, speech, lexicon.covering(words), seed=seed)
+            cut = cut_by_model(model, long, model.lexicon)
+    return Corpus((*short, *cut.utterances), cut.problems)
 
 
 def _run(

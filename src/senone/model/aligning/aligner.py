@@ -1,12 +1,11 @@
 """The passes of alignment: cut long recordings, adapt, align, and place the boundaries."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance, split_words
+from senone.corpus import Corpus, Utterance
 from senone.features import Analysed, Frames
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
@@ -18,10 +17,10 @@ from senone.model.aligning.timeline import phones_of
 from senone.model.parts import Parts
 from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, unusable, work_through
-from senone.model.vocabulary import examples, extended_lexicon
+from senone.model.vocabulary import Texts, check_language, extended_lexicon
 from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Records
-from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance
 from senone.search.graph import Graph
@@ -49,23 +48,20 @@ class Aligner:
     def align_corpus(self, corpus: PathLike | Corpus) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
         corpus = as_corpus(corpus, need_text=True)
-        texts = {each.id: split_words(each.text or "", self._lexicon) for each in corpus.utterances}
-        counts = Counter(label for text in texts.values() for label in text)
-        words = dict(zip(counts, self._lexicon.look_up(list(counts)), strict=True))
-        listed = self._lexicon.with_speller(None).look_up(
-            [label for label, _ in counts.most_common()]
-        )
-        unknown = {word.label: counts[word.label] for word in listed if not word.pronunciations}
-        _check_language(self._parts, words, counts, unknown)
+        texts = Texts.of(corpus.utterances, self._lexicon)
+        check_language(self._parts, texts)
 
         def work(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:
-            sentences = [[words[label] for label in texts[each.id]] for each in analysed.utterances]
-            yield from self._align(analysed, sentences)
+            yield from self._align(analysed, texts.of_each(analysed.utterances))
             advance(analysed.durations.sum())
 
-        return replace(
-            work_through(corpus, self._parts.front_end, "Aligning", work), unknown_words=unknown
-        )
+        results = work_through(corpus, self._parts.front_end, "Aligning", work)
+        unknown = {
+            word.label: count
+            for word, count in texts.unlisted.items()
+            if self._lexicon.is_dictionary or not word.pronunciations
+        }
+        return replace(results, unknown_words=unknown)
 
     def _align(
         self, analysed: Analysed, sentences: list[list[Word]]
@@ -138,18 +134,3 @@ def _joined(pieces: list[Records], word_counts: list[int]) -> Records:
     shifts = np.repeat(np.cumsum(word_counts) - word_counts, [len(each) for each in pieces])
     states["place"] += shifts * (states["place"] != NO_PLACE)
     return states
-
-
-def _check_language(
-    parts: Parts, words: dict[str, Word], counts: Counter[str], unknown: dict[str, int]
-) -> None:
-    """Refuse text that is mostly foreign to the model. A few guessed words are no sign of that."""
-    foreign = [label for label in unknown if not words[label].pronunciations]
-    if parts.history.language and len(counts) >= 8:
-        foreign = [label for label in unknown if not any(map(str.isdigit, label))]
-    if 2 * sum(counts[label] for label in foreign) > counts.total():
-        model = f"this {parts.history.language} model" if parts.history.language else "the model"
-        raise SenoneError(
-            f"most of the words are foreign to {model} ({examples(foreign)}). Train a model on the "
-            "recordings themselves, with `senone align --train`; or give a lexicon that has them"
-        )

@@ -33,13 +33,13 @@ _MOST_TOKENS = 200_000
 class Beams:
     """How much of the search is kept. Widths are in log likelihood; infinity prunes nothing."""
 
-    states: float = 170.0
+    states: float = 180.0
     """Behind the best token of a frame."""
-    words: float = 80.0
+    words: float = 90.0
     """Behind the best word end of a frame."""
-    lattice: float = 70.0
+    lattice: float = 80.0
     """Behind the best path."""
-    most_tokens: int = 2500
+    most_tokens: int = 1600
 
     def __post_init__(self) -> None:
         if not (self.states > 0 and self.words > 0 and self.lattice >= 0 and self.most_tokens > 0):

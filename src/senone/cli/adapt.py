@@ -1,0 +1,43 @@
+"""`senone adapt`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
+
+
+@click.command("adapt")
+@click.argument("corpus", type=PATH)
+@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
+@click.option("-o", "--output", metavar="MODEL2", type=PATH, required=True, help="The new model.")
+@click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
+@corpus_options
+@jobs_option
+@overwrite_option
+def command(
+    corpus: Path,
+    model: Path | None,
+    output: Path,
+    lexicon: Path | None,
+    channel: Channel,
+    run_commands: bool,
+    overwrite: bool,
+) -> None:
+    """Adapt a model to a new voice or domain.
+
+    CORPUS is transcribed speech of that kind, from a minute up.
+    """
+    check_output(output, overwrite=overwrite)
+
+    from senone.corpus import read_corpus
+    from senone.model import Model
+    from senone.training import adapt
+
+    speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
+    adapted = adapt(Model.load(model) if model else Model.english(), speech, lexicon=lexicon)
+    adapted.save(output)
+    log.info("Wrote %s", output)
+    finish(adapted.history.left_out)

@@ -1,0 +1,68 @@
+"""A model for a new voice or domain, from some transcribed speech."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
+from senone.corpus import Corpus
+from senone.features import Frames
+from senone.lexicon import Lexicon
+from senone.model import Model
+from senone.model.sources import as_corpus
+from senone.model.vocabulary import Texts, check_language, extended_lexicon
+from senone.model.voices import Voices
+from senone.runtime.files import PathLike
+from senone.runtime.parallel import using_jobs
+from senone.runtime.progress import log
+from senone.search.viterbi import best_paths
+from senone.training.long_recordings import cut_by_model, short_and_long
+from senone.training.preparation import usable_speech
+from senone.transforms import RegressionTree, map_adapt, mllr
+
+_PASSES = 2
+_PRIOR_FRAMES = 15.0
+
+
+def adapt(
+    model: Model, corpus: PathLike | Corpus, *, lexicon: PathLike | Lexicon | None = None
+) -> Model:
+    """A copy of `model` whose Gaussians are moved towards the speech of `corpus`.
+
+    MLLR moves classes of Gaussians together, which a minute of speech is enough for; MAP then
+    moves each by its own frames. `lexicon` adds pronunciations. The language model stays.
+    """
+    corpus, words = as_corpus(corpus, need_text=True), extended_lexicon(model, lexicon)
+    with using_jobs(None):
+        check_language(model, Texts.of(corpus.utterances, words))
+        short, long = short_and_long(corpus.utterances)
+        cut = cut_by_model(model, long, words) if long else Corpus(())
+        analysed = model.front_end.analyse([*short, *cut.utterances])
+        texts = Texts.of(analysed.utterances, words)
+        speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
+        frames, graph, adapted = model.front_end.apply(speech.frames), transcripts.graph(), model
+        for _ in range(_PASSES):
+            voices = Voices.unknown(adapted, frames)
+            paths = best_paths(graph, voices.acoustic, frames)
+            aligned = Posteriors.of(
+                paths.rows, paths.steps["senone"], len(model.acoustic.transitions)
+            )
+            log.info(f"adapt: log likelihood {np.mean(paths.steps['score']):.3f} a frame")
+            # Each pass starts from the original, so that no frame counts twice against the prior.
+            voices = Voices.unknown(model, frames)
+            mixtures, unadapted = _moved(voices.acoustic, frames, aligned), None
+            if model.unadapted is not None:
+                voices = voices.adapted(paths.speech_posteriors(model.acoustic))
+                mixtures, unadapted = _moved(voices.acoustic, voices.frames, aligned), mixtures
+            adapted = replace(
+                model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted
+            )
+    left_out = (*corpus.problems, *cut.problems, *speech.problems)
+    return replace(adapted, lexicon=words, history=replace(model.history, left_out=left_out))
+
+
+def _moved(model: AcousticModel, frames: Frames, aligned: Posteriors) -> Mixtures:
+    mixtures, tree = model.mixtures, RegressionTree.of(model.mixtures, model.speech_senones)
+    mixtures = mllr(mixtures, accumulate(mixtures.scorer, frames.values, aligned), tree)
+    statistics = accumulate(mixtures.scorer, frames.values, aligned)
+    return map_adapt(mixtures, statistics, _PRIOR_FRAMES, weights=True).compact()

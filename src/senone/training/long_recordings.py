@@ -1,0 +1,119 @@
+"""Cutting long recordings into utterances that training can use, by aligning them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from senone.corpus import Corpus, Utterance, split_words
+from senone.labels import Alignment, Interval
+from senone.lexicon import Lexicon, Pronunciation
+from senone.model import Model
+from senone.model.aligning.labelling import POOR_FIT
+from senone.model.sources import duration_of
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import Problem
+
+LONG: Seconds = 45.0
+_LONGEST_CUT: Seconds = 15.0
+_LEAST_FAULT: Seconds = 0.5  # of speech that the text lacks; anything shorter is taken for noise
+_MARGIN: Seconds = 0.3  # of pause kept beside the words
+
+# The nearest English phones to the usual values of Latin letters.
+_LATIN = dict(
+    pair.split("=")
+    for pair in (
+        "a=AA b=B c=K d=D e=EH f=F g=G h=HH i=IY j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T "
+        "u=UW v=V w=W x=S y=Y z=Z ch=CH sh=SH zh=ZH ng=NG"
+    ).split()
+)
+_VOWELS = {_LATIN[letter] for letter in "aeiou"}
+
+
+def short_and_long(utterances: Sequence[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
+    """Those that training can take as they are, and the others."""
+    is_long = {each.id: duration_of(each) > LONG for each in utterances}
+    return [u for u in utterances if not is_long[u.id]], [u for u in utterances if is_long[u.id]]
+
+
+def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
+    """Short utterances, cut at pauses; and as problems, where speech and text differ."""
+    results = replace(model, lexicon=lexicon, boundaries=None).align_corpus(Corpus(tuple(long)))
+    originals = {each.id: each for each in long}
+    pieces: list[Utterance] = []
+    problems = list(results.problems)
+    for alignment in results:
+        faults = [doubt for doubt in alignment.doubts if _is_fault(doubt)]
+        pieces += _pieces(originals[alignment.id], alignment, faults)
+        for fault in faults:
+            reason = f"{fault.start:.1f} to {fault.end:.1f} s: {fault.label[:100]}"
+            problems.append(Problem(alignment.id, reason))
+    return Corpus(tuple(pieces), tuple(problems))
+
+
+def cut_by_english(long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
+    """A rough first cut in any language: the English model, reading the words as Latin letters."""
+    english = Model.english()
+    english = replace(english, history=replace(english.history, language=""))
+    tokens = [word for each in long for word in split_words(each.text or "", lexicon)]
+    if 2 * sum(word in english.lexicon for word in tokens) > len(tokens):
+        return cut_by_model(english, long, english.lexicon)
+    words = lexicon.look_up(list(dict.fromkeys(tokens)))
+    # Rules and letters give phones that read like a spelling; a dictionary's may be any symbols.
+    spellings = {
+        word.label: word.label
+        if lexicon.is_dictionary or not word.pronunciations
+        else "".join(word.pronunciations[0].phones)
+        for word in words
+    }
+    return cut_by_model(
+        english, long, Lexicon({label: _read_as_latin(text) for label, text in spellings.items()})
+    )
+
+
+def _read_as_latin(text: str) -> list[Pronunciation]:
+    """As it is written; and with vowels between the consonants, which some scripts leave out."""
+    from anyascii import anyascii
+
+    letters, phones = anyascii(text).lower(), [""]
+    while letters:
+        size = 2 if letters[:2] in _LATIN else 1
+        if (phone := _LATIN.get(letters[:size], phones[-1])) != phones[-1]:
+            phones.append(phone)
+        letters = letters[size:]
+    bare = phones[1:]
+    filled = bare[:1]
+    for before, phone in pairwise(bare):
+        filled += [phone] if {before, phone} & _VOWELS else ["AH", phone]
+    return [Pronunciation(way) for way in dict.fromkeys([tuple(bare), tuple(filled)]) if way]
+
+
+def _is_fault(doubt: Interval) -> bool:
+    is_brief_noise = ":" not in doubt.label and doubt.end - doubt.start < _LEAST_FAULT
+    return not doubt.label.startswith(POOR_FIT) and not is_brief_noise
+
+
+def _pieces(whole: Utterance, alignment: Alignment, faults: list[Interval]) -> Iterator[Utterance]:
+    words = alignment.words
+    # Gap n lies before word n.
+    lows = np.array([alignment.start, *(word.end for word in words)])
+    highs = np.array([*(word.start for word in words), alignment.end])
+    margins = np.minimum((highs - lows) / 2, _MARGIN)
+    faulty = np.searchsorted(lows, [(fault.start + fault.end) / 2 for fault in faults]) - 1
+    margins[faulty] = 0
+    spans = list(pairwise(np.unique([0, *faulty.clip(0), len(words)]).tolist()))[::-1]
+    while spans:
+        first, stop = spans.pop()
+        if stop - first > 1 and lows[stop] - highs[first] > _LONGEST_CUT:
+            # The longest pause, not too near either end.
+            inner = np.arange(first + 1, stop)
+            room = np.minimum(lows[inner] - highs[first], lows[stop] - highs[inner]).clip(0, 4)
+            cut = int(inner[np.argmax((highs[inner] - lows[inner] + 0.01) * room)])
+            spans += [(cut, stop), (first, cut)]
+        else:
+            start, end = highs[first] - margins[first], lows[stop] + margins[stop]
+            text = " ".join(word.label for word in words[first:stop])
+            yield replace(
+                whole, id=f"{whole.id}@{start:.2f}", text=text, start=float(start), end=float(end)
+            )
