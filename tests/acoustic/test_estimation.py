@@ -12,7 +12,8 @@ def em_step(mixtures, frames, posteriors):
     return reestimate(mixtures, accumulate(mixtures.scorer, frames, posteriors))
 
 
-def test_the_m_step_gives_weighted_means_and_variances():
+def test_the_m_step_gives_weighted_means_and_variances(monkeypatch):
+    monkeypatch.setattr("senone.acoustic.estimation._PRIOR_FRAMES", 0)
     random = np.random.default_rng(0)
     mixtures = random_mixtures(random, [1, 3, 2], 4, spread=1)
     frames, posteriors = draw(random, mixtures, 2000)
@@ -22,6 +23,16 @@ def test_the_m_step_gives_weighted_means_and_variances():
     variances = [np.cov(points.T, aweights=own, bias=True).diagonal() for own in shares]
     assert_allclose(new.variances, variances, atol=1e-4)
     assert_allclose(new.weights, shares.sum(1) / np.diff(posteriors.offsets)[new.senones], 1e-4)
+
+
+def test_variances_of_few_frames_lean_on_the_typical_one():
+    deviations = np.repeat([1, 3, 3], [20_000, 5000, 5])[:, None]
+    frames = (deviations * (-1) ** np.arange(len(deviations))[:, None]).astype(np.float32)
+    senones = np.repeat([0, 1, 2], [20_000, 5000, 5])
+    posteriors = Posteriors.of(np.arange(len(frames)), senones, 3)
+    flat = Mixtures.single(np.zeros((3, 1)), np.ones((3, 1)))
+    common, wide, rare = em_step(flat, frames, posteriors).variances[:, 0]
+    assert (common, wide) == pytest.approx((1, 9), rel=0.05) and 1 < rare < 7
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,7 +13,8 @@ from senone.runtime.errors import SenoneError
 @pytest.fixture
 def model():
     """Two phones of one state; node 5, the second of them, asks about its left neighbour."""
-    inventory = Inventory.of_phones("ab", Topology.left_to_right(1))
+    filler, phone = Topology(((0, 1), (1, 2), (2, 3, 0))), Topology.left_to_right(1)
+    inventory = Inventory(Inventory.of_phones("ab", phone).units, (filler, filler, phone, phone))
     tree = ContextTree(
         roots=ContextTree.monophones(inventory).roots,
         questions=np.array([LEAF] * 5 + [0, LEAF, LEAF]),

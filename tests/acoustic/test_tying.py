@@ -8,7 +8,8 @@ from senone.acoustic.inventory import FIRST_PHONE, LEFT, POSITION, RIGHT, STATE,
 from senone.acoustic.questions import find_questions
 from senone.acoustic.tying import grow_tree
 
-INVENTORY = Inventory.of_phones("aeimn", Topology.left_to_right(2))
+FILLER, PHONE = Topology.left_to_right(3), Topology.left_to_right(2)
+INVENTORY = Inventory(Inventory.of_phones("aeimn", PHONE).units, (FILLER,) * 2 + (PHONE,) * 5)
 A, E, I, M, N = PHONES = range(FIRST_PHONE, len(INVENTORY))  # noqa: E741
 NEIGHBOURS = [0, *PHONES]
 HMMS = [(0, 0, 0, 0), (0, 1, 0, 0), *product(NEIGHBOURS, PHONES, NEIGHBOURS, range(4))]

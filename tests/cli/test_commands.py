@@ -13,6 +13,7 @@ from spoken import (
     RATE,
     TEXT,
     assert_on_time,
+    audio,
     contents,
     joined,
     quiet,
@@ -164,6 +165,13 @@ def test_align_tells_of_unknown_words_and_of_what_to_check(cli, commands):
     messages = cli(*commands["align"], "in", "-o", "out").stderr
     assert "jugs (1)" in messages and "wrong: " in messages and "good: " not in messages
     assert "doubts" in read_textgrid("out/ken/wrong.TextGrid")
+
+
+def test_adapting_to_a_voice_makes_its_words_fit_better(cli, synthetic, model_file, trained):
+    cli("adapt", synthetic / "test" / "ken", "-m", model_file, "-o", "ken.senone")
+    before, after = (m.align(audio(say()), TEXT) for m in (trained, Model.load("ken.senone")))
+    assert after.score > before.score
+    assert_on_time(after.words, say().words)
 
 
 def test_pronounce(cli, model_file):

@@ -57,7 +57,10 @@ def test_an_id_stays_inside_the_folder(voice, record, tmp_path):
 
 def test_uses_a_recipes_front_end(voice, record, tmp_path):
     recipe, audio = tmp_path / "mine.toml", record(voice(1)).audio
-    recipe.write_text('[front_end]\nanalysis = {type = "fbank", filters = 40}\nsteps = []\n')
+    recipe.write_text(
+        'stages = [{type = "monophones"}]\n'
+        '[front_end]\nanalysis = {type = "fbank", filters = 40}\nsteps = []\n'
+    )
     assert senone_features(audio, "--recipe", recipe, "-o", tmp_path / "out.npy").exit_code == 0
     assert np.load(tmp_path / "out.npy").shape == (98, 40)
     assert senone_features(audio, "--recipe", recipe, "-m", "m", "-o", "out.npy").exit_code == 2
