@@ -21,13 +21,11 @@ _LEAST_FAULT: Seconds = 0.5  # of speech that the text lacks; anything shorter i
 _MARGIN: Seconds = 0.3  # of pause kept beside the words
 
 # The nearest English phones to the usual values of Latin letters.
-_LATIN = dict(
-    pair.split("=")
-    for pair in (
-        "a=AA b=B c=K d=D e=EH f=F g=G h=HH i=IY j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T "
-        "u=UW v=V w=W x=S y=Y z=Z ch=CH sh=SH zh=ZH ng=NG"
-    ).split()
+_LETTER_SOUNDS = (
+    "a=AA b=B c=K d=D e=EH f=F g=G h=HH i=IY j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T "
+    "u=UW v=V w=W x=S y=Y z=Z ch=CH sh=SH zh=ZH ng=NG"
 )
+_LATIN = dict(pair.split("=") for pair in _LETTER_SOUNDS.split())
 _VOWELS = {_LATIN[letter] for letter in "aeiou"}
 
 
