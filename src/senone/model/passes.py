@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senone.acoustic import Posteriors, Scorer, accumulate, score_frames
+from senone.acoustic import Posteriors, Scorer, score_frames
 from senone.features import Frames
 from senone.model.parts import Parts
 from senone.model.voices import Voices, sample_of_each_speaker
@@ -17,11 +17,10 @@ from senone.search.lattice import Lattice, best_labels
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
-from senone.transforms import RegressionTree, mllr
 
 _CHUNK = 256  # frames scored at a time
-ROUNDS = [(6000, 600), (20000, 600)]
-MLLR = dict(on=True, least_frames=200, prior_frames=500, variances=False, classes=16)
+_QUICK_TOKENS = 300  # in a pass that only serves adaptation, which a few more errors do not harm
+_FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 
 @dataclass(frozen=True)
@@ -39,38 +38,26 @@ class Passes:
     ) -> Iterator[Lattice]:
         """One for each utterance, or each chosen one; its times begin at the frame in `starts`."""
         voices = Voices.unknown(self.parts, frames)
-        scorers = {}
+        scorers: dict[int, Scorer] = {}
         if self.adapt and self.parts.unadapted is not None:
-            for most_frames, tokens in ROUNDS:
-                speech = self._recognised_speech(
-                    voices, sample_of_each_speaker(frames, most_frames), tokens
-                )
+            first = sample_of_each_speaker(frames, _FIRST_FRAMES)
+            voices = voices.adapted(self._recognised_speech(voices, first))
+            # A speaker who said more than that is heard again, now with fewer errors.
+            talkative = np.isin(frames.speakers, np.delete(frames.speakers, first))
+            if talkative.any():
+                second = sample_of_each_speaker(frames, _SECOND_FRAMES, np.flatnonzero(talkative))
+                speech = self._recognised_speech(voices, second)
                 voices = voices.adapted(speech)
-            if MLLR["on"]:
-                ac = voices.acoustic
-                tree = RegressionTree.of(ac.mixtures, ac.speech_senones, MLLR["classes"])
-                who = frames.speakers.repeat(frames.lengths)[speech.rows]
-                for s in np.unique(who):
-                    st = accumulate(
-                        ac.mixtures.scorer, voices.frames.values, speech.where(who == s)
-                    )
-                    scorers[s] = mllr(
-                        ac.mixtures,
-                        st,
-                        tree,
-                        MLLR["least_frames"],
-                        MLLR["prior_frames"],
-                        variances=MLLR["variances"],
-                    ).scorer
-        decode, scorer = self._decoding(self.beams), voices.acoustic.mixtures.scorer
+                scorers = voices.own_scorers(speech)
+        decode, common = self._decoding(self.beams), voices.acoustic.mixtures.scorer
         return map_shards(
-            lambda n: decode(scorers.get(frames.speakers[n], scorer), voices.frames[n], starts[n]),
+            lambda n: decode(scorers.get(frames.speakers[n], common), voices.frames[n], starts[n]),
             range(len(frames)) if chosen is None else chosen,
         )
 
-    def _recognised_speech(self, voices: Voices, utterances: Ints, tokens: int) -> Posteriors:
+    def _recognised_speech(self, voices: Voices, utterances: Ints) -> Posteriors:
         """The phones that a narrow search hears in some utterances, aligned with their frames."""
-        beams = replace(self.beams, lattice=0.0, most_tokens=min(tokens, self.beams.most_tokens))
+        beams = replace(self.beams, lattice=0.0, most_tokens=_QUICK_TOKENS)
         decode, scorer = self._decoding(beams), voices.acoustic.mixtures.scorer
         table = self.space.table
 

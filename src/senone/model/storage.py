@@ -65,7 +65,7 @@ def load_parts(path: PathLike) -> dict[str, Any]:
 def _parts_of(arrays: dict[str, Records]) -> dict[str, Any]:
     description = json.loads(arrays["description"].tobytes())
     values = {
-        name: from_data(hint, description.get(name), arrays) for name, hint in _settings().items()
+        name: from_data(hint, description[name], arrays) for name, hint in _settings().items()
     }
     lexicon = Lexicon.from_json(description["lexicon"])
     if "g2p" in description:

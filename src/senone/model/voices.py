@@ -5,11 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Posteriors
+from senone.acoustic import AcousticModel, Posteriors, Scorer, accumulate
 from senone.features import Frames
 from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints
-from senone.transforms import adapt_speakers, apply_speaker_transforms
+from senone.runtime.parallel import map_shards
+from senone.transforms import RegressionTree, adapt_speakers, apply_speaker_transforms, mllr
+
+_MLLR_FRAMES = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +31,31 @@ class Voices:
         mixtures = parts.unadapted or parts.acoustic.mixtures
         return cls(parts, frames, frames, parts.acoustic.with_mixtures(mixtures))
 
-    def adapted(self, speech: Posteriors, rounds: int = 2) -> Self:
-        """With each speaker's fMLLR transform estimated, or improved, on aligned speech."""
+    def adapted(self, speech: Posteriors) -> Self:
+        """With the fMLLR transforms of the speakers in `speech` estimated, or improved, on it."""
         acoustic, frames, transforms = self.parts.acoustic, self.frames, self.transforms
-        for _ in range(rounds):
+        # The second round shares the frames among the Gaussians better than the first could.
+        for _ in range(2):
             transforms = adapt_speakers(
                 acoustic.mixtures, self.unadapted, speech, adapted=frames, start=transforms
             )
             frames = apply_speaker_transforms(self.unadapted, transforms)
         return replace(self, frames=frames, acoustic=acoustic, transforms=transforms)
+
+    def own_scorers(self, speech: Posteriors) -> dict[int, Scorer]:
+        """Gaussians moved by MLLR, for each speaker who has enough of `speech` to gain by it."""
+        mixtures, frames = self.acoustic.mixtures, self.frames
+        speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
+        chosen = np.flatnonzero(np.bincount(speakers) >= _MLLR_FRAMES).tolist()
+        if not chosen:
+            return {}
+        tree = RegressionTree.of(mixtures, self.acoustic.speech_senones)
+
+        def scorer(speaker: int) -> Scorer:
+            own = accumulate(mixtures.scorer, frames.values, speech.where(speakers == speaker))
+            return mllr(mixtures, own, tree).scorer
+
+        return dict(zip(chosen, map_shards(scorer, chosen), strict=True))
 
 
 def sample_of_each_speaker(frames: Frames, most_frames: float, among: Ints | None = None) -> Ints:

@@ -10,7 +10,7 @@ from senone.runtime.errors import SenoneError
 class Weights:
     """As in HTK: score = log p(sound | words) + lm · log P(words) + penalty · number of words."""
 
-    lm: float = 16.0
+    lm: float = 17.0
     penalty: float = 0.0
 
     def __post_init__(self) -> None:

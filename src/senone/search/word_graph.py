@@ -64,12 +64,14 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
 def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGraph:
     """One transcript, in which other speech may come between words, and words may be left out.
 
-    `intrusion` and `omission` are the log probabilities of each stretch of either.
+    `intrusion` and `omission` are the log probabilities of each stretch of either. Both in one
+    place are less likely still: a word that is said oddly should keep its place.
     """
-    # Before each word, and before the end, come a pause, garbage, and a pause after garbage.
+    # Before each word, and before the end, come a pause, garbage, a pause after garbage, and a
+    # pause after words that were left out.
     count = len(transcript)
-    before = 4 * np.arange(count + 1)
-    pause, garbage, lull, word = before + 1, before + 2, before + 3, before + 4
+    before = 5 * np.arange(count + 1)
+    pause, garbage, lull, leap, word = (before + step for step in range(1, 6))
     words, places = np.full(word[-1] + 1, PAUSE_WORD), np.full(word[-1] + 1, NO_PLACE)
     words[garbage], words[word[:-1]], places[word[:-1]] = GARBAGE_WORD, transcript, range(count)
 
@@ -80,12 +82,13 @@ def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGr
     froms, tos = np.append(froms, first[far[:, 0]]), np.append(tos, last[far[:, 1]])
     skipping = omission - np.log(tos - froms)
     edges = join_edges(
-        *((source, word, 0.0) for source in (before, pause, garbage, lull)),
+        *((source, word, 0.0) for source in (before, pause, garbage, lull, leap)),
         (before, pause, np.log(0.3)),
         (before, garbage, intrusion),
         (pause, garbage, intrusion),
         (garbage, lull, 0.0),
         (lull, garbage, np.log(0.1)),
-        *((source[froms], pause[tos], skipping) for source in (before, pause, lull)),
+        *((source[froms], leap[tos], skipping) for source in (before, pause, leap)),
+        (lull[froms], leap[tos], skipping + 1.5 * omission),
     )
     return WordGraph(np.array([0, len(words)]), words, places, edges)

@@ -24,7 +24,8 @@ from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
-_BEAMS = Beams(most_tokens=1000, lattice=90.0)
+_STEP_COST = 2.0  # errors, for the square of the distance from the defaults
+_BEAMS = Beams(most_tokens=1000)
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _best_weights(
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
     nearness = np.exp(-0.5 * ((scaled[:, None] - scaled) ** 2).sum(-1))
-    best = int(np.argmin(nearness @ errors / nearness.sum(1) + 0.5 * (scaled**2).sum(1)))
+    best = int(np.argmin(nearness @ errors / nearness.sum(1) + _STEP_COST * (scaled**2).sum(1)))
     words = sum(map(len, references))
     log.info(
         f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "

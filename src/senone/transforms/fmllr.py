@@ -14,7 +14,7 @@ from senone.transforms.rows import damped, update_rows
 from senone.transforms.scatter import entry_shards, extended, weighted_scatters
 from senone.transforms.transform import Transform
 
-PRIOR_FRAMES = 200.0
+PRIOR_FRAMES = 100.0
 LEAST_FRAMES = 200.0
 
 

@@ -27,9 +27,10 @@ def adapt_speakers(
     prior_frames: float = PRIOR_FRAMES,
     least_frames: float = LEAST_FRAMES,
 ) -> Floats:
-    """(speakers, D, D + 1): each speaker's transform of `frames`; without entries, the identity.
+    """(speakers, D, D + 1): each speaker's transform of `frames`.
 
     To improve earlier transforms, pass them as `start`, and the frames that they gave as `adapted`.
+    A speaker without entries keeps the earlier transform, or else the identity.
     Each is drawn towards the identity as if by `prior_frames` frames, and is diagonal if the
     speaker's entries weigh less than `least_frames`.
     """
@@ -39,7 +40,7 @@ def adapt_speakers(
     by_speaker, offsets = np.argsort(speakers, kind="stable"), group_offsets(speakers, count)
     scorer, prior = mixtures.scorer, model_frame(mixtures) * prior_frames
     scored = frames if adapted is None else adapted
-    transforms = np.tile(np.eye(size, size + 1), (count, 1, 1))
+    transforms = np.tile(np.eye(size, size + 1), (count, 1, 1)) if start is None else start.copy()
 
     def adapt(speaker: int) -> None:
         entries = by_speaker[offsets[speaker] : offsets[speaker + 1]]

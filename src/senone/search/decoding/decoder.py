@@ -16,7 +16,7 @@ from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
 from senone.search.decoding.look_ahead import build_look_ahead, new_caches
 from senone.search.decoding.network import build_network
-from senone.search.decoding.outlook import outlooks, phases_of
+from senone.search.decoding.outlook import phases_of, with_outlook
 from senone.search.decoding.prefix_tree import GOING_ON, PAUSING, build_prefix_tree
 from senone.search.decoding.room import NONE, STATUS, Frame, Room, Settings, Space
 from senone.search.decoding.traces import END, START, TRACE, collect, to_lattice
@@ -37,7 +37,7 @@ class Beams:
     """Behind the best token of a frame."""
     words: float = 90.0
     """Behind the best word end of a frame."""
-    lattice: float = 80.0
+    lattice: float = 130.0
     """Behind the best path."""
     most_tokens: int = 1600
 
@@ -105,8 +105,7 @@ class Decoder:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
         if not len(scores):
             return
-        hopes = np.empty_like(scores)
-        outlooks(self._space.phases, scores, hopes)
+        hopes = with_outlook(self._space.phases, scores)
         while True:
             taken = beam_search.advance(
                 self._space.arrays, self._settings, self._room, scores, hopes

@@ -11,10 +11,11 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import PAUSE_UNIT
-from senone.runtime.arrays import Float, Floats, Ints
+from senone.runtime.arrays import Floats, Ints
 from senone.runtime.jit import jit_in_place
 
-PARAMS = [0.85, 12.0]
+_DISCOUNT = np.float32(0.85)  # for each frame further ahead
+_MOVE_COST = np.float32(12.0)  # the best senone of a phase is seldom the one that can be reached
 
 
 class Phases(NamedTuple):
@@ -44,22 +45,15 @@ def phases_of(model: AcousticModel) -> Phases:
     return Phases(own, after, firsts, len(roots) + 1)
 
 
-def outlooks(phases: Phases, scores: Floats, out: Floats) -> None:
-    """Fill `out` with `scores`, (frames, senones), plus the outlook after each."""
-    _look_back(
-        phases,
-        scores,
-        np.float32(PARAMS[0]),
-        np.float32(PARAMS[1]),
-        np.empty(phases.size, np.float32),
-        out,
-    )
+def with_outlook(phases: Phases, scores: Floats) -> Floats:
+    """`scores`, (frames, senones), plus the outlook after each."""
+    hopes = np.empty_like(scores)
+    _look_back(phases, scores, np.empty(phases.size, np.float32), hopes)
+    return hopes
 
 
 @jit_in_place
-def _look_back(
-    phases: Phases, scores: Floats, discount: Float, cost: Float, bests: Floats, out: Floats
-) -> None:
+def _look_back(phases: Phases, scores: Floats, bests: Floats, out: Floats) -> None:
     for senone in range(scores.shape[1]):
         out[-1, senone] = scores[-1, senone]
     for frame in range(len(scores) - 2, -1, -1):
@@ -73,7 +67,7 @@ def _look_back(
         for phase in range(len(bests)):
             best = max(best, bests[phase])
         for phase in phases.firsts:
-            bests[-1] = max(bests[-1], bests[phase] - cost)
+            bests[-1] = max(bests[-1], bests[phase] - _MOVE_COST)
         for senone in range(len(later)):
-            ahead = max(later[senone], bests[phases.following[senone]] - cost)
-            now[senone] = own[senone] + discount * (ahead - best)
+            ahead = max(later[senone], bests[phases.following[senone]] - _MOVE_COST)
+            now[senone] = own[senone] + _DISCOUNT * (ahead - best)

@@ -8,7 +8,7 @@ from senone.search.lattice.lattice import Lattice
 from senone.search.lattice.paths import Hypothesis
 from senone.search.lattice.risk import minimum_risk
 
-_SLOPE, _OFFSET, _MARGIN = 0.6, -0.5, 1e-3
+_SLOPE, _OFFSET, _MARGIN = 0.6, -0.65, 1e-3
 
 
 def calibrated(hypothesis: Hypothesis) -> Hypothesis:
