@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 CALLEE = """
 from senone.runtime.jit import jit_inline
@@ -15,9 +15,9 @@ def callee(x):
 """
 CALLER = """
 from callee import callee
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
-@jit_in_place
+@jit
 def caller(x):
     return 2 * callee(x)
 
@@ -45,11 +45,11 @@ def test_a_kernel_runs_where_no_cache_can_be_kept():
     # A function without a file has no folder for a cache, as in a read-only install.
     scope = {}
     exec("def double(x): return 2 * x", scope)
-    assert jit_in_place(scope["double"])(4) == 8
+    assert jit(scope["double"])(4) == 8
 
 
 def test_log_zero_and_division_by_zero_follow_numpy():
-    @jit_in_place
+    @jit
     def extremes(zero):
         return np.log(zero) == -np.inf, np.isinf(1 / zero)
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from senone.runtime import simd
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 
-@jit_in_place
+@jit
 def lane_by_lane(a, b, out):
     for at in range(0, len(a), simd.LANES):
         simd.prefetch(a, at + simd.LANES)
@@ -21,7 +21,7 @@ def lane_by_lane(a, b, out):
         simd.store(out[4], at, simd.log(y))
 
 
-@jit_in_place
+@jit
 def multiply(left, row_step, step, right, out):
     for row in range(0, len(out), 4):
         for lane in range(0, right.shape[1], simd.LANES):

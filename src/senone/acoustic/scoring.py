@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Int, Ints
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 
 BLOCK = 32  # frames
 GROUP = 4  # Gaussians scored together
@@ -60,7 +60,7 @@ def square_block(block: Block) -> None:
         simd.store(block.terms, size + at, values * values)
 
 
-@jit_in_place
+@jit
 def load_block(block: Block, frames: Floats, start: int) -> None:
     """Make a block hold the frames from `start` on, as far as there are any."""
     for column in range(min(BLOCK, len(frames) - start)):
@@ -68,7 +68,7 @@ def load_block(block: Block, frames: Floats, start: int) -> None:
     square_block(block)
 
 
-@jit_in_place
+@jit
 def score_senone(scorer: Scorer, block: Block, senone: Int, scores: Floats, row: Int) -> None:
     """Write a senone's log likelihood of each frame of the block to `scores[row]`."""
     size, width = scorer.sizes[senone], scorer.table.shape[1]
@@ -97,7 +97,7 @@ def score_frames(scorer: Scorer, frames: Floats) -> Floats:
     return scores
 
 
-@jit_in_place
+@jit
 def _score_frames(
     scorer: Scorer, block: Block, frames: Floats, tile: Floats, scores: Floats
 ) -> None:

@@ -18,7 +18,7 @@ from senone.acoustic.scoring import (
 )
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints, offsets_of
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards, split_evenly
 
 _SHARD_ENTRIES = 30_000
@@ -104,7 +104,7 @@ def expected_parameters(
     return rows[:, :size], -2 * rows[:, size : 2 * size]
 
 
-@jit_in_place
+@jit
 def _share_block(
     scorer: Scorer,
     block: Block,
@@ -136,7 +136,7 @@ def _share_block(
     return log_likelihood
 
 
-@jit_in_place
+@jit
 def _accumulate(
     scorer: Scorer,
     block: Block,
@@ -177,7 +177,7 @@ def _accumulate(
                         total[column] += products[row, column]
 
 
-@jit_in_place
+@jit
 def _expect(
     scorer: Scorer,
     block: Block,

@@ -10,7 +10,7 @@ from senone.acoustic.inventory import FIRST_PHONE, STATE, UNIT, Inventory
 from senone.acoustic.questions import find_questions
 from senone.acoustic.tree import LEAF, ContextTree
 from senone.runtime.arrays import Bools, Floats, Ints, group_offsets
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 
 class _Questions(NamedTuple):
@@ -68,7 +68,7 @@ def grow_tree(
     return ContextTree(start.roots, asking, np.array(children), columns[used], members[used])
 
 
-@jit_in_place
+@jit
 def _best_split(
     questions: _Questions, contexts: Ints, moments: Floats, rows: Ints, sums: Floats, seen: Ints
 ) -> tuple[float, int]:
@@ -97,7 +97,7 @@ def _best_split(
     return best_gain, best
 
 
-@jit_in_place
+@jit
 def _sum_by_value(
     contexts: Ints, column: int, moments: Floats, rows: Ints, sums: Floats, seen: Ints
 ) -> int:
@@ -115,7 +115,7 @@ def _sum_by_value(
     return distinct
 
 
-@jit_in_place
+@jit
 def _fit(moments: Floats, other: Floats, removed: float, floor: Floats) -> float:
     """The log likelihood of `moments - removed · other` under one Gaussian, but for a constant."""
     count, size = moments[-1] - removed * other[-1], len(floor)
@@ -131,13 +131,13 @@ def _fit(moments: Floats, other: Floats, removed: float, floor: Floats) -> float
     return -0.5 * count * log_volume
 
 
-@jit_in_place
+@jit
 def _clear(total: Floats) -> None:
     for column in range(len(total)):
         total[column] = 0
 
 
-@jit_in_place
+@jit
 def _add(total: Floats, part: Floats) -> None:
     for column in range(len(total)):
         total[column] += part[column]

@@ -8,7 +8,7 @@ import numpy as np
 from senone.features.source import Source
 from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.runtime.parallel import map_shards
 from senone.runtime.settings import check_choice, check_range
 
@@ -126,7 +126,7 @@ def _moments(sums: Floats) -> tuple[Floats, Floats]:
     return means, np.maximum(sums[:, 2] / counts - means**2, 0)
 
 
-@jit_in_place
+@jit
 def _add_powers(values: Floats, offsets: Ints, speech: Bools, sums: Floats) -> None:
     """Add each row to its utterance's sums. The count goes into the first dimension alone."""
     for utterance in range(len(offsets) - 1):

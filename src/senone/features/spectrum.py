@@ -13,7 +13,7 @@ from senone.features.analysis import MelAnalysis, Taper, frame_samples
 from senone.features.mel import mel_filters
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 from senone.runtime.simd import LANES, Vector
 
 Complex = tuple[Vector, Vector]
@@ -86,7 +86,7 @@ def _aligned(rows: int, columns: int) -> Floats:
     return space[start : start + rows * columns].reshape(rows, columns)
 
 
-@jit_in_place
+@jit
 def _filter_outputs(
     samples: Floats,
     out: Floats,

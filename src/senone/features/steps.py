@@ -12,7 +12,7 @@ from senone.features.normalise import Normalise
 from senone.features.source import Source
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.runtime.settings import check_range
 
 MAX_DIMENSIONS = 8192
@@ -184,7 +184,7 @@ def fit_chain(steps: Sequence[Step], source: Source, *, levelled: bool) -> tuple
     return tuple(fitted)
 
 
-@jit_in_place
+@jit
 def _add_slopes(values: Floats, offsets: Ints, width: int, window: int, out: Floats) -> None:
     """Add the regression slopes of flattened rows of `width` numbers to `out`."""
     for utterance in range(len(offsets) - 1):
@@ -203,7 +203,7 @@ def _add_slopes(values: Floats, offsets: Ints, width: int, window: int, out: Flo
                 row += rows
 
 
-@jit_in_place
+@jit
 def _stack(values: Floats, offsets: Ints, width: int, first: int, left: int, out: Floats) -> None:
     """Fill `out` with the stacks of the flattened rows from `first` on."""
     count = out.shape[1] // width

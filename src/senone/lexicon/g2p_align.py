@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 from senone.runtime.parallel import map_shards, run_shards, split_evenly
 
 _PASSES = 6
@@ -82,7 +82,7 @@ def _graphone(entries: _Entries, letter: int, phone: int, size: int, weights: Fl
     return (entries.rows[letter] + entries.runs[phone, size]) & (len(weights) - 1)
 
 
-@jit_in_place
+@jit
 def _count(
     entries: _Entries,
     first: int,
@@ -120,7 +120,7 @@ def _count(
                         counts[graphone] += reaching * backward[i + 1, j + k]
 
 
-@jit_in_place
+@jit
 def _divide(
     entries: _Entries,
     first: int,

@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.lm.automaton import Automaton, step
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 WIDTH = 16
 _BEAM = 10.0
@@ -38,7 +38,7 @@ def best_paths(
     return scores, symbols
 
 
-@jit_in_place
+@jit
 def _search(
     automaton: Automaton,
     first_symbols: Ints,

@@ -7,7 +7,7 @@ import numpy as np
 
 from senone.lm.ngrams import LN_10
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 
 _TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E, _I, _N, _F = b"\t\n +-.0einf"
 _LOWER_CASE = 0x20
@@ -62,7 +62,7 @@ def parse_lines(text: Ints, span: range, order: int, table: WordTable) -> tuple[
     return Rows(rows.symbols[:count], rows.log_probs[:count], rows.backoffs[:count]), Fault(fault)
 
 
-@jit_in_place
+@jit
 def _parse(text: Ints, at: int, stop: int, table: WordTable, rows: Rows) -> tuple[int, int]:
     order = rows.symbols.shape[1]
     row = field = 0
@@ -158,7 +158,7 @@ def format_lines(rows: Rows, spellings: Ints, offsets: Ints) -> bytes:
     return text[: _format(rows.symbols, numbers, spellings, offsets, text)].tobytes()
 
 
-@jit_in_place
+@jit
 def _format(symbols: Ints, numbers: Ints, spellings: Ints, offsets: Ints, text: Ints) -> int:
     at = 0
     for row in range(len(symbols)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.lm.ngrams import Ngrams
 from senone.runtime.arrays import Floats, Int, Ints, offsets_of
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 
 
 class Automaton(NamedTuple):
@@ -71,7 +71,7 @@ def step_batch(automaton: Automaton, states: Ints, symbols: Ints) -> tuple[Float
     return log_probs, states
 
 
-@jit_in_place
+@jit
 def _step_each(automaton: Automaton, states: Ints, symbols: Ints, log_probs: Floats) -> None:
     for i in range(len(states)):
         log_probs[i], states[i] = step(automaton, states[i], symbols[i])
@@ -107,7 +107,7 @@ def compile_automaton(ngrams: Ngrams, begin: int | None, end: int, *, minimal: b
     return automaton
 
 
-@jit_in_place
+@jit
 def _link_suffixes(automaton: Automaton, owed: Floats) -> None:
     """Fill in the back-off states, and the targets that are still 0, shortest histories first.
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from senone.runtime.progress import log
 
@@ -22,46 +23,41 @@ _FAST_MATH = {"arcp", "contract", "nsz", "reassoc"}
 
 
 def jit(function: Function) -> Function:
-    """Compile `function` on first use, free of the GIL, and keep the machine code on disk."""
-    return _kernel(function)
+    """Compile `function` on first use, free of the GIL, and keep the machine code on disk.
 
-
-def jit_in_place(function: Function) -> Function:
-    """Like `jit`, for a kernel that creates and returns no array.
-
-    Without reference counts it compiles sooner, and passes arrays to other kernels at no cost.
+    A kernel creates and returns no array. Without reference counts it compiles sooner, and passes
+    arrays to other kernels at no cost.
     """
-    return _kernel(function, _nrt=False)
-
-
-def jit_inline(function: Function) -> Function:
-    """Like `jit_in_place`, for a small helper that only kernels call and that merges into them."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
-    return cast(Function, _dispatcher(function, **options))
-
-
-def _dispatcher(function: Function, **options: bool) -> Any:
-    common = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(fastmath=_FAST_MATH, **common, **options)(function)
-
-
-def _kernel(function: Function, **options: bool) -> Function:
-    dispatcher = _dispatcher(function, **options)
+    dispatcher = _dispatcher(function)
     # With no writable folder at all, Numba raises; such a kernel compiles in each run instead.
     with suppress(RuntimeError):
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
+def jit_inline(function: Function) -> Function:
+    """Like `jit`, for a small helper that only kernels call and that merges into them."""
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def _dispatcher(function: Function, **options: bool) -> Any:
+    common = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(fastmath=_FAST_MATH, **common, **options)(function)
+
+
 class _KernelCache(FunctionCache):
-    """Numba's cache, which here also notices edits to a callee in another file."""
+    """Numba's cache, which here opens quickly, and notices edits to a callee in another file."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         sources = sorted(_source_digest(path) for path in _source_files(self._py_func, set()))
         return (*super()._index_key(signature, codegen), *sources, numba.config.BOUNDSCHECK)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # Numba's own method first imports all of its compiler, which takes longer than a short job.
+        rtsys.initialize(context)
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce(self._py_func.__module__)
         return compiled

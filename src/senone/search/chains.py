@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints, offsets_of
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 
 _NEGLIGIBLE = -20.0  # a log probability
 
@@ -41,7 +41,7 @@ def expected_edges(frames: Floats, means: Floats, rewards: Floats, edges: Edges)
     return expected
 
 
-@jit_in_place
+@jit
 def _forward_backward(
     frames: Floats,
     means: Floats,

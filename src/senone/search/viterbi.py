@@ -18,7 +18,7 @@ from senone.runtime.arrays import (
     expand_ranges,
     offsets_of,
 )
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards, split_evenly
 from senone.search.graph import Arcs, Graph
 
@@ -127,7 +127,7 @@ def _new_room(scorer: Scorer, tokens: int, states: int) -> _Room:
     )
 
 
-@jit_in_place
+@jit
 def _align(
     model: _Model,
     frames: Floats,
@@ -151,7 +151,7 @@ def _align(
         )
 
 
-@jit_in_place
+@jit
 def _viterbi(
     model: _Model, frames: Floats, start: int, end: int, beam: Float, room: _Room, path: Records
 ) -> tuple[int, Float]:

@@ -10,7 +10,7 @@ for its own scatters G and targets k. With the other rows held still, a row has 
 import numpy as np
 
 from senone.runtime.arrays import Floats
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 from senone.transforms.transform import Transform
 
 CONVERGED = 1e-6  # a gain per frame
@@ -48,7 +48,7 @@ def _each_times(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[:, :, None])[:, :, 0]
 
 
-@jit_in_place
+@jit
 def _sweep(
     matrix: Floats, cofactors: Floats, inverses: Floats, least_squares: Floats, direction: Floats
 ) -> float:

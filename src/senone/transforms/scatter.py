@@ -7,7 +7,7 @@ import numpy as np
 from senone.acoustic import Posteriors
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.runtime.parallel import map_shards
 
 _SHARD = 8192  # rows summed in float32
@@ -69,7 +69,7 @@ def _triangle_places(size: int) -> Ints:
     return high * (high + 1) // 2 + low
 
 
-@jit_in_place
+@jit
 def _add_triangles(
     points: Floats, size: int, weights: Floats, products: Floats, totals: Floats
 ) -> None:

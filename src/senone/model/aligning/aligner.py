@@ -11,7 +11,7 @@ from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
 from senone.model.aligning.anchors import anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
-from senone.model.aligning.fit import fitted_paths
+from senone.model.aligning.fit import fitted_paths, sound_speech
 from senone.model.aligning.labelling import doubts_of, words_of
 from senone.model.aligning.timeline import phones_of
 from senone.model.parts import Parts
@@ -108,7 +108,7 @@ class Aligner:
         paths = best_paths(
             graph, voices.acoustic, frames, sample_of_each_speaker(frames, _ADAPTATION_FRAMES)
         )
-        return voices.adapted(paths.speech_posteriors(voices.acoustic))
+        return voices.adapted(sound_speech(paths, voices.acoustic, frames))
 
     def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
         """For some utterances, the (phones + 1,) boundaries of their phones, from their start."""

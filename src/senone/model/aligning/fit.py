@@ -5,10 +5,11 @@ any speech. The right words fit by about 5 a frame, and wrong ones by less than 
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, score_frames
+from senone.acoustic import AcousticModel, Posteriors, score_frames
 from senone.features import Frames
 from senone.model.aligning.timeline import STATE, states_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records
@@ -20,6 +21,7 @@ from senone.search.word_graph import lenient_graph
 
 NO_FIT = -10.0
 MISFIT = 150.0  # the log likelihood that a stretch must lose before it is doubted
+_GROSS_MISFIT = 4 * MISFIT
 _INTRUSION, _OMISSION = -200.0, -150.0
 _GOOD_FIT = 5.0
 _WINDOW = 50  # frames
@@ -37,31 +39,57 @@ class Fitted:
     """(pieces, 2): the fit of the transcript as it is written, and the frames that it sums."""
 
 
-def fitted_paths(
-    graph: Graph, transcripts: Transcripts, model: AcousticModel, frames: Frames
-) -> Fitted:
-    """Align each piece with its words; and again, leniently, if some stretch does not fit them."""
-    paths = best_paths(graph, model, frames)
+class _Fits(NamedTuple):
+    """For each frame."""
+
+    background: Floats
+    """Its log likelihood as garbage."""
+    fits: Floats
+    counted: Bools
+    """Whether it is loud, or in a word."""
+    losses: Floats
+    """For each piece: the most that any stretch of it falls short of the speaker's usual fit."""
+    handicaps: Floats
+    """For each speaker."""
+
+
+def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
     background = _garbage_scores(model, frames)
     fits = np.full(len(background), NO_FIT, np.float32)
     fits[paths.rows] = paths.steps["score"] - background[paths.rows]
     counted = frames.speech.copy()
     counted[paths.rows] |= model.speech_senones[paths.steps["senone"]]
+    handicaps, losses = _handicaps(frames, fits, paths.rows), np.full(len(frames), np.inf)
+    for n in paths.utterances:
+        own = slice(*frames.offsets[n : n + 2])
+        # A long quiet pause hides no speech, even if garbage fits it best, as it can zeros.
+        np.maximum(fits[own], 0, out=fits[own], where=_widened(~_widened(counted[own])))
+        losses[n] = worst_loss(fits[own] + handicaps[frames.speakers[n]])
+    return _Fits(background, fits, counted, losses, handicaps)
+
+
+def sound_speech(paths: Paths, model: AcousticModel, frames: Frames) -> Posteriors:
+    """The speech of the pieces that have no gross fault, to which it is safe to adapt."""
+    is_sound = _fits_of(paths, model, frames).losses < _GROSS_MISFIT
+    speech = paths.speech_posteriors(model)
+    return speech.where(is_sound.repeat(frames.lengths)[speech.rows])
+
+
+def fitted_paths(
+    graph: Graph, transcripts: Transcripts, model: AcousticModel, frames: Frames
+) -> Fitted:
+    """Align each piece with its words; and again, leniently, if some stretch does not fit them."""
+    paths = best_paths(graph, model, frames)
+    background, fits, counted, losses, handicaps = _fits_of(paths, model, frames)
     totals = np.column_stack(
         [np.add.reduceat(x, frames.offsets[:-1], dtype=float) for x in (fits * counted, counted)]
     )
     states = dict(zip(paths.utterances.tolist(), states_of(graph, paths, background), strict=True))
-    handicaps = _handicaps(frames, fits)
-    # A long quiet pause hides no speech, even if garbage fits it best, as it can digital silence.
-    np.maximum(fits, 0, out=fits, where=_widened(~_widened(counted)))
 
     def repaired(n: int) -> Records:
-        own, handicap = (
-            fits[frames.offsets[n] : frames.offsets[n + 1]],
-            handicaps[frames.speakers[n]],
-        )
-        if n in states and worst_loss(own + handicap) < MISFIT:
+        if losses[n] < MISFIT:
             return states[n]
+        own, handicap = fits[slice(*frames.offsets[n : n + 2])], handicaps[frames.speakers[n]]
         words = transcripts.rows[n]
         if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS and (
             found := _lenient(transcripts, words, model, handicap, frames, n, background)
@@ -94,16 +122,17 @@ def _garbage_scores(model: AcousticModel, frames: Frames) -> Floats:
     return np.concatenate([*map_shards(lambda part: score_frames(scorer, part)[:, 0], parts)])
 
 
-def _handicaps(frames: Frames, fits: Floats) -> Floats:
+def _handicaps(frames: Frames, fits: Floats, rows: Ints) -> Floats:
     """For each speaker, how far even their better stretches fall short of a good fit.
 
     Noise or an accent lowers every fit. The garbage model must not win for that alone.
     """
-    speakers = frames.speakers.repeat(frames.lengths)[frames.speech]
+    loud = rows[frames.speech[rows]]
+    speakers = frames.speakers.repeat(frames.lengths)[loud]
     order = np.argsort(speakers, kind="stable")
     firsts = np.searchsorted(speakers[order], np.arange(1, frames.speakers.max() + 1))
     handicaps = []
-    for own in np.split(fits[frames.speech][order], firsts):
+    for own in np.split(fits[loud[order]], firsts):
         whole = len(own) // _WINDOW * _WINDOW
         means = (
             own[:whole].reshape(-1, _WINDOW).mean(1) if whole else [own.sum() / max(len(own), 1)]

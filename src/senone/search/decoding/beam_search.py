@@ -9,7 +9,7 @@ import numpy as np
 
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Int, Records
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 from senone.search.decoding.look_ahead import LookAhead, cached_span, look_ahead
 from senone.search.decoding.network import SAME_SPAN, Network
 from senone.search.decoding.room import NONE, Room, Settings, Space
@@ -20,7 +20,7 @@ _BINS = 64
 _LEAST_BEAM = 1.0  # or tokens that tie would narrow it to nothing, and all die
 
 
-@jit_in_place
+@jit
 def advance(space: Space, settings: Settings, room: Room, scores: Floats, hopes: Floats) -> int:
     """Take frames until they or the room run out, and return how many were taken.
 
@@ -44,7 +44,7 @@ def advance(space: Space, settings: Settings, room: Room, scores: Floats, hopes:
     return len(scores)
 
 
-@jit_in_place
+@jit
 def _first_threshold(network: Network, room: Room, hopes: Floats) -> float:
     """A threshold for the coming frame that is not too high: the one that the best token sets."""
     status, best = room.status[0], np.float32(-np.inf)
@@ -57,7 +57,7 @@ def _first_threshold(network: Network, room: Room, hopes: Floats) -> float:
     return best - status.beam
 
 
-@jit_in_place
+@jit
 def _list_moves(network: Network, room: Room, histories: int) -> int:
     """List each arc of each living token and entry, history by history; -1 if there is no room."""
     status, moves, links = room.status[0], room.frame.moves, room.frame.links
@@ -91,7 +91,7 @@ def _add_moves(
     return count + arcs
 
 
-@jit_in_place
+@jit
 def _score_moves(network: Network, room: Room, count: Int, hopes: Floats, floor: float) -> Int:
     """Keep the moves whose hope is above `floor` under the old look-ahead, and count them."""
     tokens, moves = room.frame.tokens[room.status[0].frame & 1], room.frame.moves
@@ -112,7 +112,7 @@ def _score_moves(network: Network, room: Room, count: Int, hopes: Floats, floor:
     return np.int64(kept)
 
 
-@jit_in_place
+@jit
 def _look_ahead(
     network: Network, look: LookAhead, settings: Settings, room: Room, count: Int
 ) -> None:
@@ -144,7 +144,7 @@ def _look_ahead(
         move.hope += change
 
 
-@jit_in_place
+@jit
 def _recombine(network: Network, room: Room, count: Int, scores: Floats) -> bool:
     """Make the next frame's tokens: the best move within the beam into each state of a history."""
     status, moves, picked, slots = room.status[0], room.frame.moves, room.frame.picked, room.slots
@@ -191,7 +191,7 @@ def _recombine(network: Network, room: Room, count: Int, scores: Floats) -> bool
     return True
 
 
-@jit_in_place
+@jit
 def _prune(settings: Settings, room: Room) -> None:
     """Raise the threshold until no more than the most tokens are above it, without sorting."""
     status, histogram = room.status[0], room.frame.picked[: _BINS + 1]

@@ -12,7 +12,7 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 _DISCOUNT = np.float32(0.85)  # for each frame further ahead
 _MOVE_COST = np.float32(12.0)  # the best senone of a phase is seldom the one that can be reached
@@ -52,7 +52,7 @@ def with_outlook(phases: Phases, scores: Floats) -> Floats:
     return hopes
 
 
-@jit_in_place
+@jit
 def _look_back(phases: Phases, scores: Floats, bests: Floats, out: Floats) -> None:
     for senone in range(scores.shape[1]):
         out[-1, senone] = scores[-1, senone]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.search.lattice import NO_WORD, Lattice
 from senone.search.weights import Weights
 from senone.search.word_table import WordTable
@@ -40,7 +40,7 @@ def collect(traces: Records, alive: Ints, beam: float) -> tuple[Records, Ints]:
     return kept, numbers
 
 
-@jit_in_place
+@jit
 def _spread_losses(traces: Records, beam: float, losses: Floats) -> None:
     for at in range(len(traces) - 1, 0, -1):
         trace = traces[at]

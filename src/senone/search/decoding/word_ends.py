@@ -3,7 +3,7 @@
 import numpy as np
 
 from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
-from senone.runtime.jit import jit_in_place, jit_inline
+from senone.runtime.jit import jit, jit_inline
 from senone.search.decoding.look_ahead import after_word
 from senone.search.decoding.network import Network
 from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
@@ -12,7 +12,7 @@ from senone.search.decoding.room import NONE, Room, Settings, Space
 _EMPTY = 0xFFFFFFFF
 
 
-@jit_in_place
+@jit
 def follow_exits(network: Network, pause_log_probs: Floats, settings: Settings, room: Room) -> bool:
     """Take tokens over boundaries to entries, and over labels to word ends, if there is room."""
     status, picked = room.status[0], room.frame.picked
@@ -60,7 +60,7 @@ def follow_exits(network: Network, pause_log_probs: Floats, settings: Settings, 
     return True
 
 
-@jit_in_place
+@jit
 def score_words(space: Space, settings: Settings, room: Room, hopes: Floats, floor: float) -> None:
     """Give the word ends their log probabilities and new LM states; keep those above `floor`."""
     status, network, ends = room.status[0], space.network, room.frame.word_ends
@@ -94,7 +94,7 @@ def score_words(space: Space, settings: Settings, room: Room, hopes: Floats, flo
     status.word_ends = scored
 
 
-@jit_in_place
+@jit
 def enter_hubs(variant_words: Ints, settings: Settings, room: Room) -> int:
     """Let the word ends meet at the hubs of their new histories. Return the number of histories."""
     status, links = room.status[0], room.frame.links

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import posteriors_of
 
@@ -107,7 +107,7 @@ class Voters:
         return lows, width
 
 
-@jit_in_place
+@jit
 def _expect_edits(
     sources: Ints,
     targets: Ints,
@@ -149,7 +149,7 @@ def _expect_edits(
                 steps[arc, position - target_low] = step
 
 
-@jit_in_place
+@jit
 def _trace_back(
     sources: Ints,
     targets: Ints,

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from senone.corpus.text import normalise
 from senone.runtime.arrays import Ints
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import best_arcs
 
@@ -49,7 +49,7 @@ def _positions(lattice: Lattice, heard: Ints, said: Ints) -> Ints:
     return np.interp(passed, corners[:, 0], corners[:, 1]).astype(np.int64)
 
 
-@jit_in_place
+@jit
 def _count_edits(
     sources: Ints, targets: Ints, heard: Ints, said: Ints, lows: Ints, errors: Ints
 ) -> None:

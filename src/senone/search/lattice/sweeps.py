@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from senone.runtime.arrays import Floats, Ints, group_offsets
-from senone.runtime.jit import jit_in_place
+from senone.runtime.jit import jit
 
 
 def only(node: int, nodes: int) -> Floats:
@@ -15,7 +15,7 @@ def only(node: int, nodes: int) -> Floats:
     return values
 
 
-@jit_in_place
+@jit
 def best_forward(sources: Ints, targets: Ints, scores: Floats, best: Floats) -> None:
     """Raise `best` of each node to that of the best way into it."""
     for arc in range(len(sources)):
@@ -24,7 +24,7 @@ def best_forward(sources: Ints, targets: Ints, scores: Floats, best: Floats) -> 
             best[targets[arc]] = score
 
 
-@jit_in_place
+@jit
 def best_backward(sources: Ints, targets: Ints, scores: Floats, best: Floats) -> None:
     """Raise `best` of each node to that of the best way out of it."""
     for arc in range(len(sources) - 1, -1, -1):
@@ -32,7 +32,7 @@ def best_backward(sources: Ints, targets: Ints, scores: Floats, best: Floats) ->
         best[sources[arc]] = score if score > known else known
 
 
-@jit_in_place
+@jit
 def follow_best(sources: Ints, targets: Ints, scores: Floats, best: Floats, path: Ints) -> int:
     """After `best_backward`: write the arcs of the best path from node 0, and count them."""
     node = length = 0
@@ -44,7 +44,7 @@ def follow_best(sources: Ints, targets: Ints, scores: Floats, best: Floats, path
     return length
 
 
-@jit_in_place
+@jit
 def forward_backward(
     sources: Ints, targets: Ints, scores: Floats, ahead: Floats, visits: Floats
 ) -> None:
@@ -88,7 +88,7 @@ def topological_order(sources: Ints, targets: Ints, nodes: int) -> Ints:
     return order[: _release_nodes(group_offsets(sources, nodes), successors, waiting, order)]
 
 
-@jit_in_place
+@jit
 def _release_nodes(offsets: Ints, successors: Ints, waiting: Ints, order: Ints) -> int:
     done = ready = 0
     for node in range(len(waiting)):
