@@ -8,9 +8,10 @@ from spoken import TEXT, audio, quiet, say, small_corpus, time_errors, wer, writ
 
 import senone
 from senone import Model, Recipe, SenoneError
-from senone.corpus import Corpus, Utterance
-from senone.features import Deltas, FrontEnd, Normalise, Project
+from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
+from senone.features import Deltas, Frames, FrontEnd, Normalise, Project
 from senone.lm import estimate
+from senone.runtime.arrays import offsets_of
 from senone.training import Lda, Mllt, Monophones, Sat, Triphones, Tune, load_recipe
 
 MONOPHONES = Monophones(passes=8, gaussians=200)
@@ -114,13 +115,27 @@ def test_a_given_lm_is_kept(train):
 
 
 def test_weights_are_tuned_on_a_development_corpus(train, synthetic):
-    """Transcripts that lack their short words ask for weights that drop words."""
-    dev = senone.read_corpus(synthetic / "test").utterances
-    terse = Corpus(tuple(replace(u, text=u.text.replace("the ", "")) for u in dev))
-    recipe = Recipe((MONOPHONES, Tune()))
-    untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=terse)
+    """In noise the sound deserves less trust than the defaults give it."""
+    random, noisy = np.random.default_rng(0), []
+    for each in senone.read_corpus(synthetic / "test").utterances:
+        samples = read_audio(each, 16000)
+        samples = samples + random.normal(0, 0.15 * samples.std(), len(samples))
+        noisy.append(utterance_from_samples(samples, 16000, each.text, each.id))
+    dev, recipe = Corpus(tuple(noisy)), Recipe((MONOPHONES, Tune()))
+    untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=dev)
     assert tuned.weights != untuned.weights
-    assert wer(terse, tuned.transcribe_corpus(terse)) < wer(terse, untuned.transcribe_corpus(terse))
+    assert wer(dev, tuned.transcribe_corpus(dev)) < wer(dev, untuned.transcribe_corpus(dev))
+
+
+@pytest.mark.parametrize("speakers", [1, 3, 20, 200])
+def test_tuning_holds_out_whole_speakers_where_it_can_and_at_most_a_fifth(speakers):
+    lengths = np.full(600, 500)
+    who = np.arange(600) % speakers
+    frames = Frames(np.zeros((0, 1)), offsets_of(lengths), who, np.zeros(0, bool))
+    held = Tune().hold_out(frames, 0.01, seed=0)
+    assert 60 <= len(held) <= 120
+    assert set(who[held]).isdisjoint(np.delete(who, held)) == (speakers >= 5)
+    assert len(Tune().hold_out(frames, 0.001, seed=0)) == 0
 
 
 def test_the_model_depends_on_the_seed_and_not_on_the_threads(train, synthetic, tmp_path):

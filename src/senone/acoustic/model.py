@@ -7,9 +7,12 @@ import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT, STATE, Inventory
 from senone.acoustic.mixtures import Mixtures
+from senone.acoustic.posteriors import Posteriors
 from senone.acoustic.tree import LEAF, ContextTree, value_count
 from senone.runtime.arrays import Bools, Floats
 from senone.runtime.errors import SenoneError
+
+_PAUSE_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,15 @@ class AcousticModel:
         speech = np.ones(len(self.transitions), bool)
         speech[self.tree.senones_of_unit(PAUSE_UNIT)] = speech[self.garbage_senone] = False
         return speech
+
+    def for_adaptation(self, posteriors: Posteriors) -> Posteriors:
+        """With little weight on pauses, which say nothing of a voice.
+
+        With none, a transform can carry a speaker's pauses so far off that they sound like words.
+        """
+        is_speech = self.speech_senones.repeat(np.diff(posteriors.offsets))
+        weights = np.where(is_speech, posteriors.weights, _PAUSE_WEIGHT * posteriors.weights)
+        return replace(posteriors, weights=weights)
 
     def check(self, dimensions: int) -> None:
         """Refuse arrays that would send a kernel out of bounds. For models read from files."""

@@ -71,7 +71,7 @@ class Passes:
         rows = [heard.get(n, np.zeros(0, int)) for n in range(len(voices.frames))]
         graph = Transcripts(table, rows, voices.acoustic.inventory).graph()
         paths = best_paths(graph, voices.acoustic, voices.frames, utterances)
-        return paths.speech_posteriors(voices.acoustic)
+        return paths.posteriors(voices.acoustic)
 
     def _decoding(self, beams: Beams) -> Callable[[Scorer, Floats, int], Lattice]:
         """A function that decodes one utterance, with a decoder for each thread that calls it."""

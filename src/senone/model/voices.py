@@ -34,6 +34,7 @@ class Voices:
     def adapted(self, speech: Posteriors) -> Self:
         """With the fMLLR transforms of the speakers in `speech` estimated, or improved, on it."""
         acoustic, frames, transforms = self.parts.acoustic, self.frames, self.transforms
+        speech = acoustic.for_adaptation(speech)
         # The second round shares the frames among the Gaussians better than the first could.
         for _ in range(2):
             transforms = adapt_speakers(
@@ -45,8 +46,9 @@ class Voices:
     def own_scorers(self, speech: Posteriors) -> dict[int, Scorer]:
         """Gaussians moved by MLLR, for each speaker who has enough of `speech` to gain by it."""
         mixtures, frames = self.acoustic.mixtures, self.frames
+        speech = self.acoustic.for_adaptation(speech)
         speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
-        chosen = np.flatnonzero(np.bincount(speakers) >= _MLLR_FRAMES).tolist()
+        chosen = np.flatnonzero(np.bincount(speakers, speech.weights) >= _MLLR_FRAMES).tolist()
         if not chosen:
             return {}
         tree = RegressionTree.of(mixtures, self.acoustic.speech_senones)

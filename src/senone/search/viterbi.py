@@ -48,11 +48,9 @@ class Paths:
     scores: Floats
     """(utterances,): of the whole path."""
 
-    def speech_posteriors(self, model: AcousticModel) -> Posteriors:
-        """The frames of phones, without pauses and garbage, each certain of its senone."""
-        senones = self.steps["senone"]
-        speech = np.flatnonzero(model.speech_senones[senones])
-        return Posteriors.of(self.rows[speech], senones[speech], len(model.transitions))
+    def posteriors(self, model: AcousticModel) -> Posteriors:
+        """Each frame, certain of its senone."""
+        return Posteriors.of(self.rows, self.steps["senone"], len(model.transitions))
 
 
 class _Model(NamedTuple):

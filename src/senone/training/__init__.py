@@ -2,11 +2,13 @@
 
 from senone.training.adaptation import adapt
 from senone.training.boundaries import Boundaries
-from senone.training.hmm_stages import Monophones, Reestimate, Triphones
+from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
+from senone.training.reestimation import Reestimate
 from senone.training.trainer import train
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
+from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
 
 __all__ = [

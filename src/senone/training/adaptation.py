@@ -44,15 +44,13 @@ def adapt(
         for _ in range(_PASSES):
             voices = Voices.unknown(adapted, frames)
             paths = best_paths(graph, voices.acoustic, frames)
-            aligned = Posteriors.of(
-                paths.rows, paths.steps["senone"], len(model.acoustic.transitions)
-            )
+            aligned = paths.posteriors(model.acoustic)
             log.info(f"adapt: log likelihood {np.mean(paths.steps['score']):.3f} a frame")
             # Each pass starts from the original, so that no frame counts twice against the prior.
             voices = Voices.unknown(model, frames)
             mixtures, unadapted = _moved(voices.acoustic, frames, aligned), None
             if model.unadapted is not None:
-                voices = voices.adapted(paths.speech_posteriors(model.acoustic))
+                voices = voices.adapted(aligned)
                 mixtures, unadapted = _moved(voices.acoustic, voices.frames, aligned), mixtures
             adapted = replace(
                 model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted

@@ -10,9 +10,11 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import check_choice, check_range, from_data
 from senone.training.boundaries import Boundaries
-from senone.training.hmm_stages import Monophones, Reestimate, Triphones
+from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
+from senone.training.reestimation import Reestimate
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
+from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
 
 Stage = (

@@ -25,7 +25,7 @@ from senone.search.word_table import Pauses
 from senone.transforms import adapt_speakers, apply_speaker_transforms
 
 _GARBAGE_STRIDE = 37  # the garbage model also learns from one in so many frames of speech
-_SPEAKER_FRAMES = 12_000  # enough for one speaker's transform
+_SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class State:
 
     def adapted(self) -> Self:
         """With each speaker's fMLLR transform estimated anew on the alignment."""
-        speech, frames = self.speech, self.unadapted
+        speech, frames = self.acoustic.for_adaptation(self.aligned.posteriors), self.unadapted
         speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
         strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
         sample = speech.where(speech.rows % strides[speakers] == 0)

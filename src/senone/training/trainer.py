@@ -18,11 +18,12 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data, type_name
-from senone.training.hmm_stages import Monophones, Triphones
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
+from senone.training.monophones import Monophones
 from senone.training.preparation import check_coverage, first_state
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.state import State
+from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
 
 _OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common

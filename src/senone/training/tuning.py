@@ -24,7 +24,7 @@ from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
-_STEP_COST = 2.0  # errors, for the square of the distance from the defaults
+_STEP_COST = 1.0  # errors, for the square of the distance from the defaults
 _BEAMS = Beams(most_tokens=1000)
 
 

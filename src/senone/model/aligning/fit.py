@@ -71,7 +71,7 @@ def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
 def sound_speech(paths: Paths, model: AcousticModel, frames: Frames) -> Posteriors:
     """The speech of the pieces that have no gross fault, to which it is safe to adapt."""
     is_sound = _fits_of(paths, model, frames).losses < _GROSS_MISFIT
-    speech = paths.speech_posteriors(model)
+    speech = paths.posteriors(model)
     return speech.where(is_sound.repeat(frames.lengths)[speech.rows])
 
 

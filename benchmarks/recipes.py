@@ -1,0 +1,91 @@
+"""Train several recipes on one corpus, and print the size, training time and error rate of each.
+
+    python benchmarks/recipes.py CORPUS SET
+
+CORPUS holds the corpora `train` and `dev`, `lexicon.txt` and `lm.arpa`.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from measure import print_table
+
+import senone
+from senone.features import Deltas, Fbank, FrontEnd, Mfcc, Normalise, Plp, Streams
+from senone.lm import read_arpa
+from senone.training import (
+    Hlda,
+    Ica,
+    Lda,
+    Mllt,
+    Monophones,
+    Pca,
+    Pronunciations,
+    Recipe,
+    Sat,
+    Triphones,
+)
+
+START = (Monophones(), Triphones(size=0.3, passes=6, hours=1.5))
+BY_SPEAKER = (Normalise(),)
+
+
+def triphones(*transforms, analysis=None, normalise=BY_SPEAKER, deltas=2):
+    again = [stage for stage in transforms if isinstance(stage, Sat)]
+    front_end = FrontEnd(analysis or Mfcc(), (*normalise, Deltas(deltas)))
+    return Recipe((*START, *transforms, Triphones(), *again, Pronunciations()), front_end)
+
+
+SETS = {
+    "front-ends": {
+        "MFCC, deltas and delta-deltas, speaker's mean": triphones(),
+        "PLP": triphones(analysis=Plp()),
+        "FBANK": triphones(analysis=Fbank()),
+        "MFCC and PLP joined": triphones(analysis=Streams((Mfcc(), Plp()))),
+        "HTK's conventions": triphones(analysis=Mfcc(convention="htk")),
+        "Magnitude spectrum": triphones(analysis=Mfcc(power=False)),
+        "Energy for C0": triphones(analysis=Mfcc(energy=True)),
+        "Frequencies warped by 0.9": triphones(analysis=Mfcc(warp=0.9)),
+        "No deltas": triphones(deltas=0),
+        "Deltas alone": triphones(deltas=1),
+        "Three orders of deltas": triphones(deltas=3),
+        "Speaker's mean and variance": triphones(normalise=[Normalise(variance=True)]),
+        "Utterance's mean": triphones(normalise=[Normalise("utterance")]),
+        "No normalisation": triphones(normalise=[]),
+        "PCA of 7 frames": triphones(Pca()),
+        "ICA of 7 frames": triphones(Ica()),
+        "LDA of 7 frames": triphones(Lda()),
+        "HLDA of 7 frames": triphones(Hlda()),
+        "MLLT of MFCCs and deltas": triphones(Mllt()),
+        "LDA and MLLT": triphones(Lda(), Mllt()),
+        "LDA, MLLT and speaker adaptation": triphones(Lda(), Mllt(), Sat()),
+    },
+}
+
+
+def rows(corpus, recipes):
+    train, dev = (senone.read_corpus(corpus / name) for name in ("train", "dev"))
+    lm = read_arpa(corpus / "lm.arpa")
+    for name, recipe in recipes.items():
+        start = time.perf_counter()
+        model = senone.train(train, lexicon=corpus / "lexicon.txt", lm=lm, recipe=recipe)
+        seconds, mixtures = time.perf_counter() - start, model.acoustic.mixtures
+        wer = senone.score(dev, {each.id: each.text for each in model.transcribe_corpus(dev)}).wer
+        yield (
+            name,
+            *(f"{count:,}" for count in mixtures.means.shape[::-1]),
+            f"{seconds:.1f}",
+            f"{wer:.1f}",
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("set", choices=SETS)
+    arguments = parser.parse_args()
+    header = ["Recipe", "Dimensions", "Gaussians", "Training, s", "WER"]
+    print_table(header, rows(arguments.corpus, SETS[arguments.set]))

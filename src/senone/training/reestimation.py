@@ -1,0 +1,22 @@
+"""The stage that improves a model as it is."""
+
+from dataclasses import dataclass
+
+from senone.training.schedule import check_schedule
+from senone.training.state import State
+
+
+@dataclass(frozen=True)
+class Reestimate:
+    """Realign all speech that is not held out, and re-estimate the Gaussians."""
+
+    passes: int = 2
+
+    def __post_init__(self) -> None:
+        check_schedule(self.passes, None, None)
+
+    def run(self, state: State) -> State:
+        state = state.realigned_on(state.usable)
+        for _ in range(self.passes):
+            state = state.reestimated()
+        return state
