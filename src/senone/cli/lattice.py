@@ -66,7 +66,7 @@ def command(
 
     from senone.corpus.names import as_id
     from senone.labels import check_format, format_of, write_alignments
-    from senone.lm import read_arpa
+    from senone.lm import load_lm
     from senone.search import lattice as api
     from senone.search.weights import Weights
 
@@ -79,7 +79,7 @@ def command(
     if lattices:
         api.check_lattice_folder(lattices, overwrite=overwrite)
     tally = _Oracle(_read_references(oracle)) if oracle else None
-    model = read_arpa(lm) if lm else None
+    model = load_lm(lm) if lm else None
 
     results: dict[str, list[Alignment]] = {}
     problems = []

@@ -58,7 +58,7 @@ def perplexity(arpa: Path, text: Path, as_json: bool) -> None:
     from senone import lm
 
     problems: list[Problem] = []
-    model = lm.read_arpa(arpa)
+    model = lm.load_lm(arpa)
     result = lm.perplexity(model, lm.read_sentences(text, model.words, problems))
     if as_json:
         click.echo(json.dumps(asdict(result)))

@@ -2,10 +2,11 @@
 
 from senone.lm.arpa import read_arpa, write_arpa
 from senone.lm.automaton import Automaton
+from senone.lm.files import load_lm, load_ngrams
 from senone.lm.kneser_ney import estimate, estimate_from_symbols
-from senone.lm.ngram_model import NgramModel
+from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.perplexity import Perplexity, perplexity
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, focused, fresh, match_words
 from senone.lm.text import read_sentences
 
 __all__ = [
@@ -16,6 +17,11 @@ __all__ = [
     "Perplexity",
     "estimate",
     "estimate_from_symbols",
+    "first_pass_of",
+    "focused",
+    "fresh",
+    "load_lm",
+    "load_ngrams",
     "match_words",
     "perplexity",
     "read_arpa",

@@ -7,7 +7,7 @@ from typing import Self
 
 from senone.lm.automaton import Automaton, compile_automaton, step_batch
 from senone.lm.ngrams import Ngrams
-from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, find_marker
+from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, LanguageModel, find_marker
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 
@@ -83,3 +83,8 @@ class NgramModel:
         ):
             raise SenoneError("the language model is damaged: its words do not fit its n-grams")
         return cls(tuple(words), ngrams)
+
+
+def first_pass_of(model: LanguageModel) -> NgramModel | None:
+    """The n-grams that the prefix-tree decoder can search with before `model` rescores, if any."""
+    return model if isinstance(model, NgramModel) else getattr(model, "first_pass", None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
 from senone.lm.text import number_words
 from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
@@ -32,7 +32,7 @@ def perplexity(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> Perp
     matched = match_words(model, spellings)
     matched[matched == NO_SYMBOL] = unknown
     symbols = np.insert(matched[tokens], np.cumsum(lengths), model.end)
-    log_probs = _score_sentences(model, symbols, lengths + 1)
+    log_probs = _score_sentences(fresh(model), symbols, lengths + 1)
     known = symbols != unknown
     return Perplexity(
         sentences=len(lengths),

@@ -13,7 +13,15 @@ NO_SYMBOL = -1
 
 
 class LanguageModel(Protocol):
-    """Probabilities of symbols after histories. A history is an integer of the model's choice."""
+    """Probabilities of symbols after histories. A history is an int32 of the model's choice.
+
+    Paths that reach one state are merged, so equal states must mean equal futures. A model may
+    also have these members, each of which is read through one function:
+
+    - `fresh()`, if it numbers its states as it meets them: see `fresh`.
+    - `first_pass`, an `NgramModel` that is close to it: see `first_pass_of`.
+    - `focused(sentences)`, if it can follow a topic: see `focused`.
+    """
 
     @property
     def words(self) -> Sequence[str]:
@@ -36,6 +44,20 @@ class LanguageModel(Protocol):
 
         All four arrays have shape (batch,). `NO_SYMBOL` scores log zero and clears the history.
         """
+
+
+def fresh(model: LanguageModel) -> LanguageModel:
+    """The model for one search: one utterance or lattice, on one thread.
+
+    A model that keeps a table of states answers with a copy that shares its parameters and has
+    an empty table. States mean nothing outside that copy, and their memory goes with it.
+    """
+    return model.fresh() if hasattr(model, "fresh") else model
+
+
+def focused(model: LanguageModel, sentences: Sequence[Sequence[str]]) -> LanguageModel:
+    """The model for what follows `sentences`: all of a document so far, oldest first."""
+    return model.focused(sentences) if hasattr(model, "focused") else model
 
 
 def find_marker(words: Sequence[str], marker: str) -> int | None:

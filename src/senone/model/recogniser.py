@@ -8,7 +8,7 @@ from senone.corpus import Corpus
 from senone.features import Analysed
 from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
-from senone.lm import NgramModel, read_arpa
+from senone.lm import NgramModel, load_ngrams
 from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
@@ -51,7 +51,7 @@ class Recogniser:
         )
         beams = Beams.suiting(weights, beam)
         words = extended_lexicon(parts, lexicon)
-        lm = parts.lm if lm is None else lm if isinstance(lm, NgramModel) else read_arpa(lm)
+        lm = parts.lm if lm is None else load_ngrams(lm)
         if lm is not parts.lm:
             check_shared_words(lm, words)
         self._passes = Passes(parts, search_space(parts, lm, words), weights, beams, adapt)

@@ -8,7 +8,7 @@ import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
 from senone.lexicon import Lexicon, load_lexicon
-from senone.lm import NgramModel, estimate, read_arpa
+from senone.lm import NgramModel, estimate, load_ngrams
 from senone.model import Model
 from senone.model.parts import History
 from senone.model.sources import as_corpus, duration_of, nothing_done
@@ -51,7 +51,7 @@ def train(
     recipe, words = load_recipe(recipe), load_lexicon(lexicon, rules)
     corpus = as_corpus(corpus, need_text=True)
     dev = None if dev is None else as_corpus(dev, need_text=True)
-    lm = lm if lm is None or isinstance(lm, NgramModel) else read_arpa(lm)
+    lm = None if lm is None else load_ngrams(lm)
     check_coverage(corpus.utterances, words)
     if lm is not None:
         check_shared_words(lm, words)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
 from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.lattice import NO_WORD, Lattice
@@ -20,7 +20,7 @@ def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
     Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
     joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
     """
-    lattice = lattice.trimmed()
+    lattice, lm = lattice.trimmed(), fresh(lm)
     scorer = _Scorer(lattice, lm)
     depths = lattice.depths().astype(np.int64)[lattice.targets]
     levels = np.split(np.argsort(depths), group_offsets(depths, 0)[2:-1])
