@@ -7,6 +7,7 @@ from pathlib import Path
 
 from senone.corpus.audio import frame_span
 from senone.corpus.folders import Channel, read_folder
+from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.sources import AudioError, open_source
 from senone.corpus.text import split_words
@@ -40,6 +41,7 @@ def read_corpus(
             listed = read_kaldi(path, fixed, need_text=need_text, run_commands=run_commands)
         else:
             listed = read_folder(path, channel, need_text=need_text, need_audio=True)
+        listed = with_genders(listed, path)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):
         for item in _checked(list(group), need_text):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +36,7 @@ class Command:
 
 
 Audio = Path | Samples | Command
+Gender = Literal["f", "m"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Utterance:
     """A relative path with no extension, unique to the recording, to name its output files by."""
     transcript: Path | None = None
     """The TextGrid that gave the text and times, if one did."""
+    gender: Gender | None = None
+    """The speaker's, if the corpus gives it."""
 
 
 @dataclass(frozen=True)
