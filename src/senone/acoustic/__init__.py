@@ -3,6 +3,7 @@
 from senone.acoustic.inventory import Inventory
 from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.model import AcousticModel
+from senone.acoustic.parameters import ParameterCount, parameter_count
 from senone.acoustic.posteriors import Posteriors
 from senone.acoustic.scoring import Scorer, score_frames
 from senone.acoustic.statistics import Statistics, accumulate, class_moments, expected_parameters
@@ -14,6 +15,7 @@ __all__ = [
     "ContextTree",
     "Inventory",
     "Mixtures",
+    "ParameterCount",
     "Posteriors",
     "Scorer",
     "Statistics",
@@ -21,5 +23,6 @@ __all__ = [
     "accumulate",
     "class_moments",
     "expected_parameters",
+    "parameter_count",
     "score_frames",
 ]

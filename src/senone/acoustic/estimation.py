@@ -6,10 +6,10 @@ from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.statistics import Statistics
 from senone.runtime.arrays import Floats, Ints, group_offsets
 
-_VARIANCE_FLOOR = 0.01  # of the variance of all frames
+VARIANCE_FLOOR = 0.01  # of the variance of all frames
 _CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
 _LEAST_COUNT = 3.0
-_PRIOR_FRAMES = 30.0
+VARIANCE_PRIOR = 30.0  # frames
 _LEAST_TRANSITION = 0.01
 
 
@@ -22,7 +22,7 @@ def means_and_variances(moments: Floats) -> tuple[Floats, Floats]:
 
 def variance_floor(moments: Floats) -> Floats:
     """(dimensions,): the least variance for Gaussians of the frames summed in `moments`."""
-    return _VARIANCE_FLOOR * _overall(moments)[1]
+    return VARIANCE_FLOOR * _overall(moments)[1]
 
 
 def _overall(moments: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +52,7 @@ def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
     means, variances = means_and_variances(statistics.moments)
     floor = variance_floor(statistics.moments)
     typical = np.exp(counts @ np.log(np.maximum(variances, floor)) / max(counts.sum(), 1e-10))
-    variances += (typical - variances) * (_PRIOR_FRAMES / (counts + _PRIOR_FRAMES))[:, None]
+    variances += (typical - variances) * (VARIANCE_PRIOR / (counts + VARIANCE_PRIOR))[:, None]
     variances = np.maximum(variances, floor)
     if unseen.any():
         if means.shape == mixtures.means.shape:

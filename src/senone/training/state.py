@@ -22,6 +22,7 @@ from senone.search.transcripts import Transcripts
 from senone.search.viterbi import STEP, Paths, best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
+from senone.training.schedule import Estimation
 from senone.transforms import adapt_speakers, apply_speaker_transforms
 
 _GARBAGE_STRIDE = 37  # the garbage model also learns from one in so many frames of speech
@@ -40,6 +41,16 @@ class Aligned:
         """Before the first alignment."""
         none = np.zeros(0, int)
         return cls(Paths(none, np.zeros(1, int), none, np.zeros(0, STEP), np.zeros(0)), model)
+
+    def by_class(self, classes: Ints, count: int) -> Posteriors:
+        """The frames of each of `count` classes, given the class of each state of the graph."""
+        return Posteriors.of(self.paths.rows, classes[self.paths.steps["state"]], count)
+
+    def under(self, model: AcousticModel, senones: Ints) -> Self:
+        """The same alignment for another tree, given its senone for each state of the graph."""
+        steps = self.paths.steps.copy()
+        steps["senone"] = senones[steps["state"]]
+        return replace(self, paths=replace(self.paths, steps=steps), model=model)
 
     @cached_property
     def posteriors(self) -> Posteriors:
@@ -92,6 +103,7 @@ class State:
     pauses: Pauses = field(default_factory=Pauses)
     weights: Weights = field(default_factory=Weights)
     boundaries: BoundaryModel | None = None
+    estimation: Estimation = field(default_factory=Estimation)
     stage: str = ""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
@@ -105,6 +117,10 @@ class State:
     def speech(self) -> Posteriors:
         """The aligned frames of phones."""
         return self.aligned.speech
+
+    def using(self, estimation: Estimation) -> Self:
+        """With the settings that passes follow from here on."""
+        return replace(self, estimation=estimation)
 
     def subset(self, seconds: Seconds | None) -> Ints:
         """Usable utterances that last about so long: speakers in turn, the shortest first."""
