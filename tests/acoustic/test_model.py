@@ -46,7 +46,7 @@ def test_a_sound_model_passes_for_its_own_features_only(model):
         ("tree", "children", 5, 7),
         ("tree", "children", 7, 7),
         ("tree", "children", 7, -1),
-        ("tree", "columns", 0, 5),
+        ("tree", "columns", 0, 7),
         ("tree", "columns", 0, -1),
         ("mixtures", "offsets", 0, -1),
         ("mixtures", "offsets", 3, 4),
@@ -78,7 +78,8 @@ def test_an_array_of_the_wrong_shape_or_type_is_refused(model, damage):
     damaged = [replace(model, transitions=damage(model.transitions))]
     for part in ("tree", "mixtures"):
         for name, array in vars(whole := getattr(model, part)).items():
-            damaged.append(replace(model, **{part: replace(whole, **{name: damage(array)})}))
+            if isinstance(array, np.ndarray):
+                damaged.append(replace(model, **{part: replace(whole, **{name: damage(array)})}))
     for each in damaged:
         with pytest.raises(SenoneError):
             each.check(3)

@@ -9,13 +9,22 @@ import numpy as np
 from lm.reference import arpa_text, backed_off
 
 from senone.acoustic import AcousticModel, ContextTree, Inventory, Mixtures, Topology
-from senone.acoustic.inventory import FIRST_PHONE, LEFT, PAUSE_UNIT, POSITION, RIGHT
+from senone.acoustic.inventory import (
+    FIRST_PHONE,
+    LEFT,
+    PAUSE_UNIT,
+    POSITION,
+    RIGHT,
+    STATE,
+    STRESS,
+    UNIT,
+)
 from senone.acoustic.tree import LEAF, value_count
 from senone.lexicon import Pronunciation, Word
 from senone.lm import read_arpa
 from senone.search.word_table import Pauses, WordTable
 
-PHONES = "pqr"
+PHONES, VOWELS = "pqr", ("AA", "IY", "UW")
 DIMENSIONS = 3
 TOPOLOGIES = [
     Topology.left_to_right(1),
@@ -32,19 +41,23 @@ TOPOLOGIES = [
 class Problem:
     """The words a, b and c, in three phones with random topologies and a random tree."""
 
-    def __init__(self, seed, depth=3):
+    def __init__(self, seed, depth=3, tagged=False):
+        """If `tagged`, the phones have stresses, and states share trees that ask about all."""
         rng = random.Random(seed)
         self.random = np.random.default_rng(seed)
         fillers = Inventory.of_phones([], TOPOLOGIES[0])
         shapes = [TOPOLOGIES[seed % len(TOPOLOGIES)], *rng.choices(TOPOLOGIES, k=2)]
-        inventory = Inventory((*fillers.units, *PHONES), (*fillers.topologies, *shapes))
-        tree = _random_tree(rng, inventory, depth)
+        names = VOWELS if tagged else PHONES
+        inventory = Inventory((*fillers.units, *names), (*fillers.topologies, *shapes))
+        tree = _random_tree(rng, inventory, depth, tagged)
         shape = (tree.senone_count, DIMENSIONS)
         mixtures = Mixtures.single(self.random.normal(0, 2, shape), np.ones(shape))
         transitions = np.log(self.random.uniform(0.1, 1, (shape[0], inventory.most_choices)))
         self.model = AcousticModel(inventory, tree, mixtures, transitions.astype(np.float32))
 
         def way(phones):
+            if tagged:
+                phones = [VOWELS[PHONES.index(p)] + rng.choice(["", *"012"]) for p in phones]
             return Pronunciation(tuple(phones), rng.uniform(0.2, 1))
 
         single, pair = rng.choice(PHONES), rng.choices(PHONES, k=2)
@@ -58,10 +71,13 @@ class Problem:
         self.table = WordTable.of(words, inventory, self.pauses)
 
     def units(self, way):
-        return [FIRST_PHONE + PHONES.index(phone) for phone in way.phones]
+        return [self.model.inventory.number(phone) for phone in way.phones]
 
-    def senone(self, left, unit, right, position, state):
-        tree, context = self.model.tree, (left, unit, right, position, state)
+    def senone(self, left, unit, right, position, state, stress=0):
+        tree = self.model.tree
+        if not tree.cross_word:
+            left, right = left * (position in (0, 2)), right * (position in (0, 1))
+        context = (left, unit, right, position, state, stress)
         node = tree.roots[unit, state]
         while (question := tree.questions[node]) != LEAF:
             node = tree.children[node] + tree.members[question, context[tree.columns[question]]]
@@ -91,10 +107,10 @@ class Problem:
         scores, transitions, best = scores.tolist(), self.model.transitions.tolist(), {}
 
         @cache
-        def spans(hmm, start):
+        def spans(hmm, stress, start):
             """The best score for each frame before which an HMM can be left."""
             shape = self.model.inventory.topologies[hmm[1]]
-            senones = [self.senone(*hmm, state) for state in range(shape.states)]
+            senones = [self.senone(*hmm, state, stress) for state in range(shape.states)]
             alive, ends = {0: 0.0}, {}
             for frame in range(start, len(scores)):
                 before, alive = alive, {}
@@ -106,10 +122,10 @@ class Problem:
                     ends[frame + 1] = alive.pop(shape.states)
             return ends
 
-        def through(starts, hmm, log_prob=0.0):
-            ends = {}
+        def through(starts, hmm, log_prob=0.0, phone=""):
+            ends, stress = {}, int(phone[2:] or -1) + 1
             for start, before in starts.items():
-                for end, score in spans(hmm, start).items():
+                for end, score in spans(hmm, stress, start).items():
                     _keep(ends, end, before + score + lexical_weight * log_prob)
             return ends
 
@@ -119,12 +135,13 @@ class Problem:
                 for way in (way for way in ways if self.units(way)[0] == first):
                     units, reached = [left, *self.units(way)], times
                     for n in range(1, len(units) - 1):
-                        reached = through(reached, (*units[n - 1 : n + 2], int(n == 1)))
+                        hmm = (*units[n - 1 : n + 2], int(n == 1))
+                        reached = through(reached, hmm, phone=way.phones[n - 1])
                     pausing = self.pauses.after.get(word, self.pauses.usual)
                     for right in [PAUSE_UNIT, *firsts]:
                         chance = way.probability * (pausing if right == PAUSE_UNIT else 1 - pausing)
                         last = (*units[-2:], right, 2 + (len(units) == 2))
-                        if not (ends := through(reached, last, math.log(chance))):
+                        if not (ends := through(reached, last, math.log(chance), way.phones[-1])):
                             continue
                         if right == PAUSE_UNIT:
                             pause((*sentence, word), ends)
@@ -148,8 +165,8 @@ def _keep(table, key, score):
     table[key] = max(score, table.get(key, -math.inf))
 
 
-def _random_tree(rng, inventory, depth):
-    columns = [LEFT, RIGHT, POSITION] * 3
+def _random_tree(rng, inventory, depth, tagged):
+    columns = [LEFT, RIGHT, POSITION] * 3 + [STRESS, STRESS, UNIT, STATE] * 2 * tagged
     members = [[rng.random() < 0.5 for _ in range(value_count(inventory))] for _ in columns]
     monophones = ContextTree.monophones(inventory)
     first_phone = monophones.roots[FIRST_PHONE, 0]
@@ -163,7 +180,13 @@ def _random_tree(rng, inventory, depth):
         else:
             children.append(questions.count(LEAF))
             questions.append(LEAF)
-    return ContextTree(monophones.roots, *map(np.array, (questions, children, columns, members)))
+    arrays = map(np.array, (questions, children, columns, members))
+    if not tagged:
+        return ContextTree(monophones.roots, *arrays)
+    roots = np.where(
+        monophones.roots < first_phone, monophones.roots, first_phone + monophones.roots % 2
+    )
+    return ContextTree(roots, *arrays, cross_word=rng.random() < 0.5).pruned()[0]
 
 
 def full_table(seed, order):

@@ -40,9 +40,9 @@ def enumerated(problem, table, scores, weights):
     }
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(72))
 def test_with_no_pruning_the_search_is_exhaustive(seed, tmp_path):
-    problem, order = Problem(seed), 2 + seed % 3
+    problem, order = Problem(seed, tagged=seed >= 48), 2 + seed % 3
     table = random_table(seed, order, closed=seed % 5 > 0)
     weights = Weights(problem.random.uniform(0.2, 2), problem.random.uniform(-4, 14))
     searcher = Decoder(space_of(problem, read_table(table, order, tmp_path)), weights, NO_PRUNING)

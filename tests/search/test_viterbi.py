@@ -33,9 +33,9 @@ def places_on(graph, states):
     return [place for place, _ in groupby(places.tolist()) if place != NO_PLACE]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(36))
 def test_the_path_is_the_best_of_all(seed):
-    problem = Problem(seed)
+    problem = Problem(seed, tagged=seed >= 24)
     values = random_frames(problem, problem.frames_for(400))
     scores = score_frames(problem.model.mixtures.scorer, values)
     expected = problem.sentence_scores(scores, WEIGHT)

@@ -16,10 +16,14 @@ PAUSE_UNIT, GARBAGE_UNIT, FIRST_PHONE = 0, 1, 2
 MOST_UNITS = 10_000
 
 # The columns of a table of contexts.
-LEFT, UNIT, RIGHT, POSITION, STATE = range(5)
+COLUMNS = 7
+LEFT, UNIT, RIGHT, POSITION, STATE, STRESS, GENDER = range(COLUMNS)
 # A position in a word is a sum of these: 0 inside it, both in a word of one unit.
 WORD_START, WORD_END = 1, 2
 POSITIONS = 4
+# The values of the other tags. A stress is one more than the lexicon's digit.
+STRESSES = ("unmarked", "unstressed", "primary", "secondary")
+GENDERS = ("f", "m")
 
 
 class TopologyArcs(NamedTuple):
@@ -73,10 +77,17 @@ class Inventory:
         return max(len(targets) for shape in self.topologies for targets in shape.successors)
 
     def state_contexts(self, hmms: Ints) -> Ints:
-        """(states, 5): a context for each state of `hmms`: (left, unit, right, position)."""
+        """(states, COLUMNS): a context for each state of `hmms`.
+
+        Their columns are left, unit, right, position, and optionally stress and gender.
+        """
         counts = self.state_counts[hmms[:, UNIT]]
         owners, states = expand_ranges(np.zeros_like(counts), counts)
-        return np.column_stack([hmms[owners], states]).astype(np.int32)
+        contexts = np.zeros((len(hmms), COLUMNS), np.int32)
+        contexts[:, np.delete(np.arange(COLUMNS), STATE)[: hmms.shape[1]]] = hmms
+        contexts = contexts[owners]
+        contexts[:, STATE] = states
+        return contexts
 
     def arcs(self, units: Ints, *, leaving: bool) -> TopologyArcs:
         """The arcs that leave, or that stay inside, an HMM of each of `units`."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT, STATE, Inventory
+from senone.acoustic.inventory import COLUMNS, GARBAGE_UNIT, PAUSE_UNIT, Inventory
 from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.posteriors import Posteriors
 from senone.acoustic.tree import LEAF, ContextTree, value_count
@@ -77,7 +77,8 @@ class AcousticModel:
             (tree.roots >= 0) & (tree.roots < nodes),
             leaf[tree.roots[[PAUSE_UNIT, GARBAGE_UNIT]].clip(0, nodes - 1)],
             (tree.questions >= LEAF) & (tree.questions < questions),
-            (tree.columns >= 0) & (tree.columns <= STATE),
+            (tree.columns >= 0) & (tree.columns < COLUMNS),
+            np.isin(len(tree.names), [0, questions]),
             tree.children > np.where(leaf, -1, np.arange(nodes)),
             tree.children < np.where(leaf, senones, nodes - 1),
             mixtures.offsets[[0, -1]] == [0, gaussians],

@@ -1,19 +1,45 @@
 """The one mapping from a state in its context to a senone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT, POSITIONS, STATE, UNIT, Inventory
+from senone.acoustic.inventory import (
+    FIRST_PHONE,
+    GARBAGE_UNIT,
+    GENDER,
+    LEFT,
+    PAUSE_UNIT,
+    POSITION,
+    POSITIONS,
+    RIGHT,
+    STATE,
+    STRESS,
+    STRESSES,
+    UNIT,
+    WORD_END,
+    WORD_START,
+    Inventory,
+)
 from senone.runtime.arrays import Bools, Ints
 
 LEAF = -1
 
+_SUBJECTS = ("left", "unit", "right", "position", "state", "stress", "gender")
+_TAG_VALUES = {
+    POSITION: ("inner", "first", "last", "alone"),
+    STRESS: STRESSES,
+    GENDER: ("female", "male"),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class ContextTree:
-    """A binary decision tree for each state of each unit. Monophones are trees of one leaf."""
+    """A binary decision tree for each state of each unit. Monophones are trees of one leaf.
+
+    States may share a tree, and leaves may share a senone.
+    """
 
     roots: Ints
     """(units, most states): a node."""
@@ -25,6 +51,10 @@ class ContextTree:
     """(questions,): which part of the context a question is about."""
     members: Bools
     """(questions, values): the values for which the answer is yes."""
+    names: tuple[str, ...] = ()
+    """Of the set of values of each question, if any has one: "Nasal"."""
+    cross_word: bool = True
+    """If not, a neighbour in another word counts as a pause."""
 
     @classmethod
     def monophones(cls, inventory: Inventory) -> Self:
@@ -45,8 +75,25 @@ class ContextTree:
         """The number of distinct leaves."""
         return int(self.children[self.questions == LEAF].max()) + 1
 
+    def asks(self, column: int) -> bool:
+        """Whether any question is about that part of the context."""
+        return bool((self.columns == column).any())
+
+    def question_name(self, question: int, inventory: Inventory) -> str:
+        """A question in words: "left is Nasal", or with no name "right in {M N NG}"."""
+        column = int(self.columns[question])
+        if self.names and self.names[question]:
+            return f"{_SUBJECTS[column]} is {self.names[question]}"
+        values = _TAG_VALUES.get(column, ("pause", "garbage", *inventory.units[FIRST_PHONE:]))
+        if column == STATE:
+            values = tuple(map(str, range(self.roots.shape[1])))
+        chosen = [value for value, yes in zip(values, self.members[question], strict=False) if yes]
+        answer = f"is {chosen[0]}" if len(chosen) == 1 else f"in {{{' '.join(chosen)}}}"
+        return f"{_SUBJECTS[column]} {answer}"
+
     def senones(self, contexts: Ints) -> Ints:
-        """The senone of each row of `contexts`, (n, 5); any context has one, seen or not."""
+        """The senone of each row of `contexts`; any context has one, seen or not."""
+        contexts = contexts if self.cross_word else word_internal(contexts)
         nodes = self.roots[contexts[:, UNIT], contexts[:, STATE]]
         rows = np.arange(len(nodes))
         while len(rows := rows[self.questions[nodes[rows]] != LEAF]):
@@ -55,15 +102,48 @@ class ContextTree:
             nodes[rows] = self.children[nodes[rows]] + answers
         return self.children[nodes].astype(np.int32)
 
-    def senone_roots(self) -> Ints:
-        """(senones,): the root of the tree that each is a leaf of."""
-        above, inner = np.arange(len(self.questions)), np.flatnonzero(self.questions != LEAF)
-        above[self.children[inner]] = above[self.children[inner] + 1] = inner
-        while (above != above[above]).any():
-            above = above[above]
-        roots = np.full(self.senone_count, self.roots[0, 0])
-        roots[self.children[self.questions == LEAF]] = above[self.questions == LEAF]
-        return roots
+    def uses(self) -> tuple[Ints, Ints, Ints]:
+        """Each unit, state and senone that some context brings together; a column each."""
+        width, count, total = self.roots.shape[1], len(self.questions), self.senone_count
+        slots, nodes, found = np.arange(self.roots.size), self.roots.ravel(), []
+        while len(nodes):
+            leaf = self.questions[nodes] == LEAF
+            found.append(slots[leaf] * total + self.children[nodes[leaf]])
+            slots, nodes = slots[~leaf], nodes[~leaf]
+            asked = self.questions[nodes]
+            is_open = (self.columns[asked] != UNIT) & (self.columns[asked] != STATE)
+            yes = self.members[asked, np.where(self.columns[asked] == UNIT, *divmod(slots, width))]
+            noes = slots * count + self.children[nodes]
+            ways = np.union1d(noes[is_open | ~yes], noes[is_open | yes] + 1)
+            slots, nodes = np.divmod(ways, count)
+        slots, senones = np.divmod(np.unique(np.concatenate(found)), total)
+        return *np.divmod(slots, width), senones
+
+    def given(self, column: int, value: int) -> Self:
+        """The tree that is left once a part of the context is known. Senones keep their numbers."""
+        questions, children = self.questions.copy(), self.children.copy()
+        settled = np.append(self.columns == column, False)  # A leaf's question is the last.
+        while len(nodes := np.flatnonzero(settled[questions])):
+            below = children[nodes] + self.members[questions[nodes], value]
+            questions[nodes], children[nodes] = questions[below], children[below]
+        return replace(self, questions=questions, children=children)
+
+    def pruned(self) -> tuple[Self, Ints]:
+        """Without the nodes, questions and senones that no root leads to; and the senones kept."""
+        reached, nodes = np.zeros(len(self.questions), bool), self.roots.ravel()
+        while len(nodes):
+            reached[nodes] = True
+            noes = self.children[nodes[self.questions[nodes] != LEAF]]
+            nodes = np.union1d(noes, noes + 1)
+        numbers = np.cumsum(reached) - 1
+        questions, children = self.questions[reached], self.children[reached]
+        leaf = questions == LEAF
+        children[~leaf] = numbers[children[~leaf]]
+        senones, children[leaf] = np.unique(children[leaf], return_inverse=True)
+        used, questions[~leaf] = np.unique(questions[~leaf], return_inverse=True)
+        names = tuple(self.names[question] for question in used) if any(self.names) else ()
+        asked = (self.columns[used], self.members[used], names, self.cross_word)
+        return type(self)(numbers[self.roots], questions, children, *asked), senones
 
     def representatives(self, column: int) -> Ints:
         """For each unit as a neighbour, the first that no question can tell from it.
@@ -78,6 +158,14 @@ class ContextTree:
     def senones_of_unit(self, unit: int) -> Ints:
         """The senones of a unit that has no context, such as the pause."""
         return np.unique(self.children[self.roots[unit]])
+
+
+def word_internal(contexts: Ints) -> Ints:
+    """`contexts` with a pause for each neighbour that belongs to another word."""
+    contexts = contexts.copy()
+    contexts[contexts[:, POSITION] & WORD_START > 0, LEFT] = PAUSE_UNIT
+    contexts[contexts[:, POSITION] & WORD_END > 0, RIGHT] = PAUSE_UNIT
+    return contexts
 
 
 def value_count(inventory: Inventory) -> int:

@@ -42,6 +42,11 @@ class Speller(Protocol):
         """The pronunciations of each word; none where the speller cannot read it."""
 
 
+def stress_of(phone: str) -> int | None:
+    """The stress digit of an ARPAbet vowel."""
+    return int(phone[-1]) if _STRESSED_VOWEL.fullmatch(phone) else None
+
+
 def unit_of(phone: str) -> str:
     """The unit that models `phone`: an ARPAbet vowel loses its stress digit, and the rest stay."""
     return phone[:-1] if _STRESSED_VOWEL.fullmatch(phone) else phone

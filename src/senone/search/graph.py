@@ -1,14 +1,17 @@
 """From a graph of words to a graph of HMM states, by way of units and units in context."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from senone.acoustic.inventory import (
     FIRST_PHONE,
+    GENDER,
+    GENDERS,
     PAUSE_UNIT,
     POSITIONS,
+    STRESSES,
     WORD_END,
     WORD_START,
     Inventory,
@@ -54,7 +57,7 @@ class Graph:
     """(utterances + 1,)"""
     arcs: Arcs
     contexts: Ints
-    """(distinct contexts, 5)"""
+    """(distinct contexts, COLUMNS)"""
     state_contexts: Ints
     """(states,): a row of `contexts`."""
     state_phones: Ints
@@ -72,13 +75,15 @@ class Graph:
     ) -> Self:
         """Expand words into their variants, with contexts that reach across words."""
         phones, edges = _spell_out(words, table)
-        units = table.units[table.first_units[phones.variants] + phones.places]
+        said = table.first_units[phones.variants] + phones.places
+        units, stresses = table.units[said], table.stresses(phones.variants)[said]
         last = phones.places == np.diff(table.first_units)[phones.variants] - 1
         positions = (WORD_START * (phones.places == 0) + WORD_END * last) * (units >= FIRST_PHONE)
         copies, lefts, rights, edges = _copy_for_contexts(units, edges, len(inventory))
 
-        shape = (len(inventory), len(inventory), len(inventory), POSITIONS)
-        keys = np.ravel_multi_index((lefts, units[copies], rights, positions[copies]), shape)
+        shape = (len(inventory), len(inventory), len(inventory), POSITIONS, len(STRESSES))
+        tags = (positions[copies], stresses[copies])
+        keys = np.ravel_multi_index((lefts, units[copies], rights, *tags), shape)
         distinct, kinds = np.unique(keys, return_inverse=True)
         hmms = np.column_stack(np.unravel_index(distinct, shape))
         first_contexts = offsets_of(inventory.state_counts[hmms[:, 1]])
@@ -99,6 +104,14 @@ class Graph:
             phones=phones,
             words=words,
         )
+
+    def with_genders(self, genders: Ints) -> Self:
+        """The same states, each utterance's tagged with an index of `GENDERS`."""
+        keys = len(GENDERS) * self.state_contexts + genders.repeat(np.diff(self.first_states))
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        contexts = self.contexts[distinct // len(GENDERS)]
+        contexts[:, GENDER] = distinct % len(GENDERS)
+        return replace(self, contexts=contexts, state_contexts=numbers.astype(np.int32))
 
 
 def _pairs(left_counts: Ints, right_counts: Ints) -> tuple[Ints, Ints, Ints]:

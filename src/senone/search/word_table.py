@@ -10,7 +10,8 @@ import numpy as np
 
 from senone.acoustic import Inventory
 from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
-from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.lexicon.pronunciation import stress_of
+from senone.runtime.arrays import Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 
 PAUSE_WORD, GARBAGE_WORD, FIRST_WORD = 0, 1, 2
@@ -77,6 +78,17 @@ class WordTable:
         """The rows of the words that had no variant of their own."""
         firsts = self.first_variants[:-1].tolist()
         return [row for row, first in enumerate(firsts) if self.variants[first] is _UNKNOWN[0]]
+
+    def stresses(self, variants: Ints) -> Ints:
+        """The stress of each of `units`, as an index of `STRESSES`; only `variants` get theirs."""
+        variants = np.unique(variants)
+        phones = [phone for n in variants.tolist() for phone in self.variants[n].phones]
+        marks = {phone: digit + 1 for phone in {*phones} if (digit := stress_of(phone)) is not None}
+        stresses = np.zeros_like(self.units)
+        if marks:
+            places = expand_ranges(self.first_units[variants], self.first_units[variants + 1])[1]
+            stresses[places] = [marks.get(phone, 0) for phone in phones]
+        return stresses
 
     @cached_property
     def variant_words(self) -> Ints:

@@ -29,20 +29,38 @@ class Phases(NamedTuple):
 
 
 def phases_of(model: AcousticModel) -> Phases:
-    """The phase of a senone is the root of its tree."""
-    tree = model.tree
-    roots, phases = np.unique(tree.roots, return_inverse=True)
-    following = np.full(len(roots), len(roots))
-    moving_on = phases[:, :-1] != phases[:, 1:]
-    following[phases[:, :-1][moving_on]] = phases[:, 1:][moving_on]
+    """States that share a senone are one phase."""
+    units, states, senones = model.tree.uses()
+    counts, width = model.inventory.state_counts, model.tree.roots.shape[1]
+    real = states < counts[units]
+    slots, senones = (units * width + states)[real], senones[real]
+    of_slots, of_senones = _connected(slots, senones, len(counts) * width, len(model.transitions))
+    size, slots = of_senones.max() + 1, np.unique(slots)
+    units, states = np.divmod(slots, width)
     # The states of a pause come in any order, so they all count as both first and last.
-    following[phases[PAUSE_UNIT]] = len(roots)
-    opening = np.union1d(phases[:, 0], phases[PAUSE_UNIT])
-    of_senones = np.searchsorted(roots, tree.senone_roots())
-    own, after, firsts = (
-        each.astype(np.uint32) for each in (of_senones, following[of_senones], opening)
-    )
-    return Phases(own, after, firsts, len(roots) + 1)
+    is_last = (states == counts[units] - 1) | (units == PAUSE_UNIT)
+    own, after = of_slots[slots], np.where(is_last, size, of_slots.take(slots + 1, mode="clip"))
+    following = np.full(size, size)
+    following[own] = after
+    # What follows a phase that has several ways on counts as a first state too.
+    forks = np.isin(own, own[following[own] != after])
+    following[own[forks]] = size
+    opening = np.union1d(own[(states == 0) | (units == PAUSE_UNIT)], after[forks & ~is_last])
+    arrays = (of_senones, following[of_senones], opening)
+    own, after, firsts = (each.astype(np.uint32) for each in arrays)
+    return Phases(own, after, firsts, int(size) + 1)
+
+
+def _connected(slots: Ints, senones: Ints, slot_count: int, senone_count: int) -> tuple[Ints, Ints]:
+    """The connected component of each slot and of each senone, where pairs are linked."""
+    of_senones, before = np.arange(senone_count), np.zeros(0, int)
+    of_slots = np.full(slot_count, senone_count - 1)
+    while not np.array_equal(before, of_senones):
+        before = of_senones.copy()
+        np.minimum.at(of_slots, slots, of_senones[senones])
+        np.minimum.at(of_senones, senones, of_slots[slots])
+    labels, of_senones = np.unique(of_senones, return_inverse=True)
+    return np.searchsorted(labels, of_slots), of_senones
 
 
 def with_outlook(phases: Phases, scores: Floats) -> Floats:

@@ -14,7 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.acoustic import ContextTree
-from senone.acoustic.inventory import LEFT, PAUSE_UNIT, RIGHT, WORD_END, WORD_START
+from senone.acoustic.inventory import (
+    LEFT,
+    PAUSE_UNIT,
+    RIGHT,
+    STRESS,
+    STRESSES,
+    WORD_END,
+    WORD_START,
+)
 from senone.runtime.arrays import Ints
 from senone.search.word_table import WordTable
 
@@ -29,7 +37,7 @@ class Hmms(NamedTuple):
     sources: Ints
     targets: Ints
     contexts: Ints
-    """(hmms, 4): left, unit, right and position."""
+    """(hmms, 5): left, unit, right, position and stress."""
     boundaries: Ints
     spans: Ints
     """(hmms, 2): the ranks of the variants that can still be reached, from and up to."""
@@ -52,6 +60,7 @@ class PrefixTree(NamedTuple):
 class _Trie(NamedTuple):
     parents: Ints
     units: Ints
+    stresses: Ints
     depths: Ints
     spans: Ints
     ends: Ints
@@ -60,9 +69,11 @@ class _Trie(NamedTuple):
 
 def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> PrefixTree:
     """The tree of some variants of `table`. Neighbours that `tree` cannot tell apart are one."""
-    units, firsts = table.units.tolist(), table.first_units.tolist()
+    # Words part where their stresses differ only if that can change a senone.
+    sounds = table.units * len(STRESSES) + (table.stresses(variants) if tree.asks(STRESS) else 0)
+    units, firsts = sounds.tolist(), table.first_units.tolist()
     ranked = np.array(sorted(variants.tolist(), key=lambda n: units[firsts[n] : firsts[n + 1]]))
-    trie = _build_trie(table, ranked)
+    trie = _build_trie(table, sounds, ranked)
     as_left, as_right = tree.representatives(LEFT), tree.representatives(RIGHT)
     lefts = np.unique([PAUSE_UNIT, *as_left[trie.units[trie.ends]]])
     rights = np.unique(as_right[trie.units[trie.depths == 0]])
@@ -87,20 +98,22 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     children = np.flatnonzero(trie.depths)
     which, sources, left, position = before(trie.parents[children])
     child = children[which]
-    contexts = np.column_stack([left, trie.units[trie.parents[child]], trie.units[child], position])
+    unit, stress = trie.units[trie.parents[child]], trie.stresses[trie.parents[child]]
+    contexts = np.column_stack([left, unit, trie.units[child], position, stress])
     inside = Hmms(sources, 1 + child, contexts, np.full(len(child), INSIDE), trie.spans[child])
 
     ranks, label_sources, left, position = before(trie.ends)
-    shape = (len(as_left), len(as_left), WORD_START + 1)
-    endings = np.ravel_multi_index((left, trie.units[trie.ends[ranks]], position), shape)
+    shape = (len(as_left), len(as_left), WORD_START + 1, len(STRESSES))
+    unit, stress = trie.units[trie.ends[ranks]], trie.stresses[trie.ends[ranks]]
+    endings = np.ravel_multi_index((left, unit, position, stress), shape)
     endings, hubs = np.unique(endings, return_inverse=True)
     first_hub = 1 + len(trie.units) + len(lefts) * len(rights)
     hub, right = _product(np.arange(len(endings)), np.append(rights, PAUSE_UNIT))
-    left, unit, position = np.unravel_index(endings[hub], shape)
+    left, unit, position, stress = np.unravel_index(endings[hub], shape)
     fan_out = Hmms(
         first_hub + hub,
         np.where(right == PAUSE_UNIT, PAUSE_JUNCTION, root(unit, right)),
-        np.column_stack([left, unit, right, position + WORD_END]),
+        np.column_stack([left, unit, right, position + WORD_END, stress]),
         np.where(right == PAUSE_UNIT, PAUSING, GOING_ON),
         np.tile([0, len(ranked)], (len(hub), 1)),
     )
@@ -109,7 +122,7 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     pause = Hmms(
         np.full_like(rights, PAUSE_JUNCTION),
         after_pause,
-        np.tile([PAUSE_UNIT, PAUSE_UNIT, PAUSE_UNIT, 0], (len(rights), 1)),
+        np.tile([PAUSE_UNIT, PAUSE_UNIT, PAUSE_UNIT, 0, 0], (len(rights), 1)),
         np.full_like(rights, PAUSE_END),
         np.tile([0, len(ranked)], (len(rights), 1)),
     )
@@ -125,17 +138,17 @@ def _product(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     return np.repeat(left, len(right)), np.tile(right, len(left))
 
 
-def _build_trie(table: WordTable, ranked: Ints) -> _Trie:
+def _build_trie(table: WordTable, sounds: Ints, ranked: Ints) -> _Trie:
     starts, lengths = table.first_units[ranked], np.diff(table.first_units)[ranked]
     reached, ranks = np.full(len(ranked), -1), np.arange(len(ranked))
     levels, count = [], 0
     for depth in range(lengths.max()):
         ranks = ranks[lengths[ranks] > depth]
-        parents, units = reached[ranks], table.units[starts[ranks] + depth]
+        parents, units = reached[ranks], sounds[starts[ranks] + depth]
         new = (np.diff(parents, prepend=-2) != 0) | (np.diff(units, prepend=-1) != 0)
         spans = np.column_stack([ranks[new], ranks[np.roll(new, -1)] + 1])
         levels.append((parents[new], units[new], np.full(new.sum(), depth), spans))
         reached[ranks] = count + np.cumsum(new) - 1
         count += new.sum()
     parents, units, depths, spans = map(np.concatenate, zip(*levels, strict=True))
-    return _Trie(parents, units, depths, spans, reached)
+    return _Trie(parents, *np.divmod(units, len(STRESSES)), depths, spans, reached)
