@@ -23,13 +23,13 @@ class ParameterCount(NamedTuple):
 
 def parameter_count(model: AcousticModel) -> ParameterCount:
     """The parameters of `model`. Only the arcs that its topologies have count as transitions."""
-    mixtures, tree = model.mixtures, model.tree
-    arcs = np.zeros(len(tree.questions), int)
-    for roots, topology in zip(tree.roots, model.inventory.topologies, strict=True):
-        np.maximum.at(arcs, roots[: topology.states], list(map(len, topology.successors)))
+    mixtures, shapes = model.mixtures, model.inventory.topologies
+    arcs = np.zeros(len(mixtures.sizes), int)
+    for unit, state, senone in zip(*model.tree.uses(model.inventory), strict=True):
+        arcs[senone] = max(arcs[senone], len(shapes[unit].successors[state]))
     return ParameterCount(
         means=mixtures.means.size,
         variances=np.unique(mixtures.variances, axis=0).size,
         weights=mixtures.weights.size,
-        transitions=int(arcs[tree.senone_roots()].sum()),
+        transitions=int(arcs.sum()),
     )

@@ -102,10 +102,11 @@ class ContextTree:
             nodes[rows] = self.children[nodes[rows]] + answers
         return self.children[nodes].astype(np.int32)
 
-    def uses(self) -> tuple[Ints, Ints, Ints]:
+    def uses(self, inventory: Inventory) -> tuple[Ints, Ints, Ints]:
         """Each unit, state and senone that some context brings together; a column each."""
         width, count, total = self.roots.shape[1], len(self.questions), self.senone_count
-        slots, nodes, found = np.arange(self.roots.size), self.roots.ravel(), []
+        slots = np.flatnonzero(np.arange(width) < inventory.state_counts[:, None])
+        nodes, found = self.roots.ravel()[slots], []
         while len(nodes):
             leaf = self.questions[nodes] == LEAF
             found.append(slots[leaf] * total + self.children[nodes[leaf]])

@@ -30,10 +30,9 @@ class Phases(NamedTuple):
 
 def phases_of(model: AcousticModel) -> Phases:
     """States that share a senone are one phase."""
-    units, states, senones = model.tree.uses()
+    units, states, senones = model.tree.uses(model.inventory)
     counts, width = model.inventory.state_counts, model.tree.roots.shape[1]
-    real = states < counts[units]
-    slots, senones = (units * width + states)[real], senones[real]
+    slots = units * width + states
     of_slots, of_senones = _connected(slots, senones, len(counts) * width, len(model.transitions))
     size, slots = of_senones.max() + 1, np.unique(slots)
     units, states = np.divmod(slots, width)
