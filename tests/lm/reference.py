@@ -92,3 +92,25 @@ def kneser_ney(sentences, order, vocabulary_size):
         return (count - discount(n, count) + reserved * lower) / sum(seen) if seen else lower
 
     return probability
+
+
+def table_of(model):
+    """The n-grams of a model, as `arpa_text` takes them."""
+    ngrams, table = model.ngrams, {}
+    for order, span in enumerate(ngrams.spans(), 1):
+        indices = np.arange(span.start, span.stop)
+        for at, row in zip(indices, ngrams.spelled_out(indices, order), strict=True):
+            weights = float(ngrams.log_probs[at]) / LN_10, float(ngrams.backoffs[at]) / LN_10
+            table[tuple(model.words[symbol] for symbol in row)] = weights
+    return table
+
+
+def assert_sums_to_one(model, sentences):
+    """After every start of every sentence."""
+    everything = np.arange(len(model.words), dtype=np.int32)
+    for sentence in sentences:
+        state = model.start
+        for word in [*sentence, "</s>"]:
+            log_probs, after = model.score(np.full_like(everything, state), everything)
+            assert abs(np.exp(log_probs, dtype=float).sum() - 1) < 1e-4
+            state = after[model.words.index(word) if word in model.words else model.unknown]

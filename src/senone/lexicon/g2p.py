@@ -16,11 +16,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from senone import lm
 from senone.corpus.text import is_tag, normalise
 from senone.lexicon.g2p_align import align_letters
 from senone.lexicon.g2p_search import best_paths
 from senone.lexicon.pronunciation import GARBAGE, PAUSE, Pronunciation, Pronunciations
-from senone.lm import Automaton, estimate_from_symbols
+from senone.lm import Automaton
 from senone.lm.protocol import BEGIN, END
 from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
@@ -100,7 +101,7 @@ class G2P:
     def _automaton(self) -> Automaton:
         # Words are read from the end, since endings tell how the vowels before them sound.
         names = [*map(str, range(len(self.graphones))), BEGIN, END]
-        return estimate_from_symbols(
+        return lm.estimate_from_symbols(
             names, self.symbols[::-1], self.lengths[::-1], _ORDER, discount_scale=_DISCOUNT_SCALE
         ).automaton
 

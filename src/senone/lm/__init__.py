@@ -1,20 +1,38 @@
-"""Probabilities of symbol sequences: n-gram models, their files and their estimation."""
+"""Probabilities of symbol sequences: language models, their files and their estimation.
+
+What aligning and transcribing do not always need is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from senone.lm.arpa import read_arpa, write_arpa
 from senone.lm.automaton import Automaton
-from senone.lm.files import load_lm, load_ngrams
-from senone.lm.kneser_ney import estimate, estimate_from_symbols
+from senone.lm.files import load_lm, load_ngrams, save_lm
 from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.perplexity import Perplexity, perplexity
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, focused, fresh, match_words
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
 from senone.lm.text import read_sentences
+
+if TYPE_CHECKING:
+    from senone.lm.classes import Classes
+    from senone.lm.estimation import NgramSettings, estimate, estimate_from_symbols
+    from senone.lm.merging import merge
+    from senone.lm.mixture import Mixture
+    from senone.lm.pruning import prune
+    from senone.lm.state_space_training import StateSpace
 
 __all__ = [
     "NO_SYMBOL",
     "Automaton",
+    "Classes",
     "LanguageModel",
+    "Mixture",
     "NgramModel",
+    "NgramSettings",
     "Perplexity",
+    "StateSpace",
+    "can_focus",
     "estimate",
     "estimate_from_symbols",
     "first_pass_of",
@@ -23,8 +41,28 @@ __all__ = [
     "load_lm",
     "load_ngrams",
     "match_words",
+    "merge",
     "perplexity",
+    "prune",
     "read_arpa",
     "read_sentences",
+    "save_lm",
     "write_arpa",
 ]
+
+_HOMES = {
+    "Classes": "classes",
+    "Mixture": "mixture",
+    "NgramSettings": "estimation",
+    "StateSpace": "state_space_training",
+    "estimate": "estimation",
+    "estimate_from_symbols": "estimation",
+    "merge": "merging",
+    "prune": "pruning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'senone.lm' has no attribute {name!r}")
+    return getattr(import_module(f"senone.lm.{_HOMES[name]}"), name)

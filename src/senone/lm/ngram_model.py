@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from senone.lm.automaton import Automaton, compile_automaton, step_batch
 from senone.lm.ngrams import Ngrams
 from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, LanguageModel, find_marker
@@ -19,6 +21,13 @@ class NgramModel:
     words: tuple[str, ...]
     """The spelling of each symbol, those of <s>, </s> and <unk> included."""
     ngrams: Ngrams
+
+    @classmethod
+    def with_automaton(cls, words: tuple[str, ...], ngrams: Ngrams, automaton: Automaton) -> Self:
+        """A model whose minimal automaton need not be compiled again."""
+        model = cls(words, ngrams)
+        vars(model)["automaton"] = automaton
+        return model
 
     def __repr__(self) -> str:
         return f"<NgramModel: order {self.order}, n-grams {self.ngrams.counts}>"
@@ -53,7 +62,9 @@ class NgramModel:
     @cached_property
     def exact_automaton(self) -> Automaton:
         """The automaton whose every step is a true probability. It starts in the same state."""
-        return self._compiled(minimal=False)
+        ngrams = self.ngrams
+        weighted = np.count_nonzero(ngrams.backoffs[ngrams.successor_counts() == 0])
+        return self._compiled(minimal=False) if weighted else self.automaton
 
     def _compiled(self, *, minimal: bool) -> Automaton:
         begin = find_marker(self.words, BEGIN)

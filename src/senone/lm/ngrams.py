@@ -56,6 +56,10 @@ class Ngrams:
             np.concatenate(backoffs, dtype=np.float32),
         )
 
+    def spans(self) -> list[slice]:
+        """Where the n-grams of each order lie."""
+        return [slice(*ends) for ends in pairwise(offsets_of(self.counts).tolist())]
+
     def spelled_out(self, indices: Ints, order: int) -> Ints:
         """All symbols of some n-grams of one order; shape (indices, order)."""
         rows = np.empty((len(indices), order), np.int32)
@@ -116,10 +120,11 @@ class Ngrams:
             log_probs.astype(np.float32),
             backoffs,
         )
-        ngrams._check_shape()
+        ngrams.check_shape()
         return ngrams
 
-    def _check_shape(self) -> None:
+    def check_shape(self) -> None:
+        """Raise `SenoneError` unless the n-grams form a sorted trie."""
         steps = np.diff(self.histories)
         ascending = (steps > 0) | ((steps == 0) & (np.diff(self.symbols) > 0))
         _require(ascending.all(), "its n-grams are not sorted")

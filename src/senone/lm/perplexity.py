@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
-from senone.lm.text import number_words
-from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
+from senone.lm.text import number_documents
+from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
+from senone.runtime.parallel import split_evenly
+
+_BATCH = 100_000  # words whose states a model may have to keep at one time
 
 
 @dataclass(frozen=True)
@@ -23,24 +27,56 @@ class Perplexity:
     perplexity_without_unknown: float
 
 
-def perplexity(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> Perplexity:
-    """The perplexity of `model` on `sentences`, each a sequence of words."""
-    spellings, tokens, lengths = number_words(sentences)
+class TextScores(NamedTuple):
+    """For each word and each end of a sentence, in the order of the text."""
+
+    log_probs: Floats
+    known: Bools
+    sentences: int
+
+
+def perplexity(
+    model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
+) -> Perplexity:
+    """The perplexity of `model` on `sentences`, each a sequence of words.
+
+    With `focus`, a model that can follow a topic is told the earlier sentences of each document.
+    An empty sentence ends a document.
+    """
+    log_probs, known, count = score_text(model, sentences, focus=focus)
+    scored = model.unknown is not None or known.all()
+    return Perplexity(
+        sentences=count,
+        words=len(known) - count,
+        unknown_words=int((~known).sum()),
+        perplexity=float(np.exp(-log_probs.mean())) if scored else None,
+        perplexity_without_unknown=float(np.exp(-log_probs[known].mean())),
+    )
+
+
+def score_text(
+    model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
+) -> TextScores:
+    """The scores behind `perplexity`."""
+    spellings, tokens, lengths, documents = number_documents(sentences)
     if not len(lengths):
         raise SenoneError("there are no words to measure a perplexity on")
     unknown = NO_SYMBOL if model.unknown is None else model.unknown
     matched = match_words(model, spellings)
     matched[matched == NO_SYMBOL] = unknown
     symbols = np.insert(matched[tokens], np.cumsum(lengths), model.end)
-    log_probs = _score_sentences(fresh(model), symbols, lengths + 1)
-    known = symbols != unknown
-    return Perplexity(
-        sentences=len(lengths),
-        words=len(tokens),
-        unknown_words=int((~known).sum()),
-        perplexity=None if (symbols == NO_SYMBOL).any() else float(np.exp(-log_probs.mean())),
-        perplexity_without_unknown=float(np.exp(-log_probs[known].mean())),
-    )
+    starts, log_probs = offsets_of(lengths + 1), np.empty(len(symbols))
+    focus = focus and can_focus(model)
+    heard: list[list[str]] = []
+    for batch in split_evenly(lengths, 1 if focus else _BATCH):
+        first, span = batch.start, slice(starts[batch.start], starts[batch.stop])
+        if documents[first] != documents[first - 1]:
+            heard = []
+        scorer = fresh(focused(model, heard) if focus else model)
+        log_probs[span] = _score_sentences(scorer, symbols[span], lengths[batch] + 1)
+        if focus:
+            heard.append([spellings[t] for t in tokens[span.start - first :][: lengths[first]]])
+    return TextScores(log_probs, symbols != unknown, len(lengths))
 
 
 def _score_sentences(model: LanguageModel, symbols: Ints, lengths: Ints) -> Floats:

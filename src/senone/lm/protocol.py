@@ -60,6 +60,11 @@ def focused(model: LanguageModel, sentences: Sequence[Sequence[str]]) -> Languag
     return model.focused(sentences) if hasattr(model, "focused") else model
 
 
+def can_focus(model: LanguageModel) -> bool:
+    """Whether `focused` does anything. A model that wraps others tells by its `focuses`."""
+    return getattr(model, "focuses", hasattr(model, "focused"))
+
+
 def find_marker(words: Sequence[str], marker: str) -> int | None:
     """The symbol of one of the `MARKERS`, which files write in lower or in upper case."""
     return next((words.index(form) for form in (marker, marker.upper()) if form in words), None)

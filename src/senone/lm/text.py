@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from pathlib import Path
+from typing import Self, cast
 
 import numpy as np
 
 from senone.corpus import Vocabulary, read_transcripts, split_words
 from senone.lm.compression import read_unpacked
-from senone.lm.protocol import BEGIN, END
-from senone.runtime.arrays import Ints
+from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, find_marker
+from senone.runtime.arrays import Bools, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, decode_text
 
@@ -46,14 +48,84 @@ def number_words(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints, I
 
     Empty sentences do not count. An <s> or </s> in the text is a break between sentences.
     """
+    return number_documents(sentences)[:3]
+
+
+def number_documents(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints, Ints, Ints]:
+    """`number_words`, and the document of each sentence. An empty sentence ends a document."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    stream = [numbers[END]]
+    stream, blanks = [numbers[END]], []
     for sentence in sentences:
         if isinstance(sentence, str):
             raise TypeError("a sentence is a sequence of words, not one string")
+        if not len(sentence):
+            blanks.append(len(stream))
         stream.extend(map(numbers.__getitem__, sentence))
         stream.append(0)
     tokens = np.array(stream, np.int32)
     is_word = np.array([spelling.lower() not in (BEGIN, END) for spelling in numbers])[tokens]
-    lengths = np.diff(np.flatnonzero(~is_word)) - 1
-    return list(numbers), tokens[is_word], lengths[lengths > 0]
+    breaks = np.flatnonzero(~is_word)
+    lengths = np.diff(breaks) - 1
+    documents = np.unique(np.searchsorted(blanks, breaks[1:][lengths > 0]), return_inverse=True)[1]
+    return list(numbers), tokens[is_word], lengths[lengths > 0], documents
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Text:
+    """What models are estimated from: sentences of symbols, end to end, without <s> and </s>."""
+
+    words: tuple[str, ...]
+    symbols: Ints
+    lengths: Ints
+    documents: Ints
+    """The document of each sentence; ascending."""
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sequence[str]], vocabulary: Iterable[str] = ()) -> Self:
+        """Its words are the `MARKERS`, then the commonest spelling of each key, sorted."""
+        spellings, tokens, lengths, documents = number_documents(sentences)
+        known = Vocabulary([*spellings, *sorted(vocabulary)])
+        if len(known.keys) != len(known.words):
+            raise ValueError("a word holds a line break")
+        chosen = {marker: marker for marker in MARKERS}
+        counts = np.bincount(tokens, minlength=len(known.words))
+        for index in np.argsort(-counts, kind="stable").tolist():
+            chosen.setdefault(known.keys[index], known.words[index])
+        words = (*MARKERS, *sorted(list(chosen.values())[len(MARKERS) :]))
+        symbol_of = {word: symbol for symbol, word in enumerate(words)}
+        symbols = np.array([symbol_of[chosen[key]] for key in known.keys], np.int32)
+        return cls(words, symbols[tokens], lengths, documents)
+
+    @property
+    def begin(self) -> int:
+        """The symbol <s>."""
+        return cast(int, find_marker(self.words, BEGIN))
+
+    def stream(self) -> Ints:
+        """All sentences, each between <s> and </s>, as int64."""
+        starts = offsets_of(self.lengths + 2)
+        stream = np.full(starts[-1], find_marker(self.words, END), np.int64)
+        stream[starts[:-1]] = self.begin
+        stream[expand_ranges(starts[:-1] + 1, starts[1:] - 1)[1]] = self.symbols
+        return stream
+
+    def sentences(self) -> Iterator[list[str]]:
+        """The words of each sentence, with an empty sentence between documents."""
+        words = [self.words[symbol] for symbol in self.symbols.tolist()]
+        for n, (first, last) in enumerate(pairwise(offsets_of(self.lengths).tolist())):
+            if n and self.documents[n] != self.documents[n - 1]:
+                yield []
+            yield words[first:last]
+
+    def part(self, chosen: Bools) -> Self:
+        """Some of the sentences, over the same words."""
+        symbols = self.symbols[np.repeat(chosen, self.lengths)]
+        return type(self)(self.words, symbols, self.lengths[chosen], self.documents[chosen])
+
+
+class MarkersFirst:
+    """The special symbols of a model whose words are those of a `Text.of`."""
+
+    begin = MARKERS.index(BEGIN)
+    end = MARKERS.index(END)
+    unknown = MARKERS.index(UNKNOWN)

@@ -1,0 +1,41 @@
+"""Counting the n-grams of a text, by array operations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.runtime.arrays import Ints
+
+
+class Counts(NamedTuple):
+    """The distinct n-grams of one order."""
+
+    keys: Ints
+    """As in a `Level`."""
+    counts: Ints
+    suffixes: Ints
+    """The index, in the order below, of the n-gram without its first symbol."""
+
+
+def count_ngrams(stream: Ints, size: int, begin: int, order: int) -> Iterator[Counts]:
+    """Number the n-grams of each order in turn, as an (n-1)-gram's number and one more symbol.
+
+    `stream` holds symbols below `size`, as int64. No n-gram reaches back past a `begin`.
+    """
+    yield Counts(np.arange(size), np.bincount(stream, minlength=size), np.zeros(size, np.int64))
+    following = np.append(stream[1:], begin)
+    # The n-gram numbered `numbers[i]` ends at `stream[ends[i]]`.
+    ends, numbers = np.arange(len(stream)), stream
+    for _ in range(order - 1):
+        symbols = following[ends]
+        growing = np.flatnonzero(symbols != begin)
+        if not len(growing):
+            return
+        keys, longer, counts = np.unique(
+            numbers[growing] * size + symbols[growing], return_inverse=True, return_counts=True
+        )
+        suffixes = np.empty(len(keys), np.int64)
+        suffixes[longer] = numbers[growing + 1]
+        yield Counts(keys, counts, suffixes)
+        ends, numbers = ends[growing] + 1, longer

@@ -1,0 +1,144 @@
+"""Linear interpolation of any language models, with weights fitted on held-out text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from senone.corpus.text import Vocabulary
+from senone.lm.ngram_model import NgramModel, first_pass_of
+from senone.lm.perplexity import score_text
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh
+from senone.lm.states import StateTable
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.errors import SenoneError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mixture:
+    """A weighted sum of models, from `Mixture.of`. A state is one state of each.
+
+    It has the words of them all. A model gives nothing to a word that it lacks, and goes on as it
+    would after <unk>.
+    """
+
+    words: tuple[str, ...]
+    models: tuple[LanguageModel, ...]
+    weights: Floats
+    own_symbols: Ints
+    """Each model's symbol for each of `words`, or `NO_SYMBOL`; shape (models, words)."""
+
+    @classmethod
+    def of(cls, models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> Self:
+        """Weights are scaled to sum to one. Without any, all models weigh the same."""
+        shares = np.array([1.0] * len(models) if weights is None else weights, np.float64)
+        if not models or shares.shape != (len(models),) or not (shares > 0).all():
+            raise SenoneError("a mixture needs one weight above zero for each of its models")
+        if not np.isfinite(shares.sum()):
+            raise SenoneError("the weights of a mixture must be finite")
+        words, own_symbols = _joint_vocabulary(models)
+        return cls(words, tuple(models), shares / shares.sum(), own_symbols)
+
+    def fitted(self, sentences: Iterable[Sequence[str]]) -> Self:
+        """The mixture whose weights best predict the known words of `sentences`."""
+        sentences = list(sentences)
+        columns = []
+        for model, own in zip(self.models, self.own_symbols, strict=True):
+            alone = replace(self, models=(model,), weights=np.ones(1), own_symbols=own[None])
+            columns.append(score_text(alone, sentences))
+        known = np.all([column.known for column in columns], axis=0)
+        probs = np.exp(np.column_stack([column.log_probs[known] for column in columns]))
+        return replace(self, weights=fit_weights(probs))
+
+    @property
+    def start(self) -> int:
+        return 0
+
+    @cached_property
+    def end(self) -> int:
+        return self._joint(0, self.models[0].end)
+
+    @cached_property
+    def unknown(self) -> int | None:
+        having = ((n, model.unknown) for n, model in enumerate(self.models))
+        return next((self._joint(n, symbol) for n, symbol in having if symbol is not None), None)
+
+    def _joint(self, model: int, symbol: int) -> int:
+        return int(np.argmax(self.own_symbols[model] == symbol))
+
+    @cached_property
+    def first_pass(self) -> NgramModel | None:
+        """The n-grams inside, merged."""
+        from senone.lm.merging import merge
+
+        inside = [first_pass_of(model) for model in self.models]
+        models = [model for model in inside if model is not None]
+        if len(models) < 2:
+            return next(iter(models), None)
+        return merge(Mixture.of(models, self.weights[[m is not None for m in inside]].tolist()))
+
+    def fresh(self) -> Self:
+        return replace(self, models=tuple(map(fresh, self.models)))
+
+    @property
+    def focuses(self) -> bool:
+        return any(map(can_focus, self.models))
+
+    def focused(self, sentences: Sequence[Sequence[str]]) -> Self:
+        return replace(self, models=tuple(focused(model, sentences) for model in self.models))
+
+    @cached_property
+    def _states(self) -> StateTable:
+        return StateTable(np.array([model.start for model in self.models]))
+
+    def score(self, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
+        """The natural log probability of each symbol in its state, and the state after it."""
+        rows = self._states[states]
+        own = np.where(symbols == NO_SYMBOL, NO_SYMBOL, self.own_symbols[:, symbols])
+        lacking, log_probs = own == NO_SYMBOL, np.empty(own.shape)
+        for n, model in enumerate(self.models):
+            if model.unknown is not None:
+                own[n, lacking[n] & (symbols != NO_SYMBOL)] = model.unknown
+            log_probs[n], rows[:, n] = model.score(rows[:, n].copy(), own[n])
+        log_probs[lacking] = -np.inf
+        log_probs += np.log(self.weights)[:, None]
+        return np.logaddexp.reduce(log_probs), self._states.number(rows)
+
+
+def fit_weights(probs: Floats, iterations: int = 200) -> Floats:
+    """The mixture weights that make `probs`, of shape (words, models), most likely, by EM."""
+    probs = probs[probs.any(axis=1)]
+    weights = np.full(probs.shape[1], 1 / probs.shape[1])
+    for _ in range(iterations if len(probs) else 0):
+        # The floor keeps every model's words possible.
+        weights = np.maximum(weights * (1 / (probs @ weights) @ probs) / len(probs), 1e-6)
+    return weights / weights.sum()
+
+
+def _joint_vocabulary(models: Sequence[LanguageModel]) -> tuple[tuple[str, ...], Ints]:
+    """All words, and each model's symbols for them. Words match as written, or else by key."""
+    words = tuple(models[0].words)
+    places = []
+    for model in models:
+        if tuple(model.words) == words:
+            places.append(np.arange(len(words)))
+            continue
+        exact, by_key = {word: n for n, word in enumerate(words)}, Vocabulary(words)
+        place = [exact.get(word) for word in model.words]
+        place[model.end] = models[0].end
+        taken, added = set(place), list[str]()
+        for symbol, word in enumerate(model.words):
+            if place[symbol] is None:
+                if (found := by_key.find(word)) is None or found in taken:
+                    found = len(words) + len(added)
+                    added.append(word)
+                place[symbol] = found
+                taken.add(found)
+        words += tuple(added)
+        places.append(np.array(place))
+    own_symbols = np.full((len(models), len(words)), NO_SYMBOL, np.int32)
+    for own, joint in zip(own_symbols, places, strict=True):
+        own[joint] = np.arange(len(joint))
+    return words, own_symbols
