@@ -47,6 +47,12 @@ class Mixtures:
         """(gaussians,): the senone that each belongs to."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
+    def select(self, senones: Ints) -> Self:
+        """The mixtures of some senones, in the given order."""
+        rows = expand_ranges(self.offsets[senones], self.offsets[senones + 1])[1]
+        arrays = (self.weights, self.means, self.variances)
+        return type(self)(offsets_of(self.sizes[senones]), *(array[rows] for array in arrays))
+
     def total_by_senone(self, values: Floats) -> Floats:
         """Sum an array with a row a Gaussian into one with a row a senone."""
         return np.add.reduceat(values, self.offsets[:-1])

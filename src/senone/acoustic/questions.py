@@ -1,47 +1,146 @@
-"""Questions about context, found in the data by clustering the units that sound alike."""
+"""Questions about context: found in the data, from phonetics or a file, and about tags."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from senone.acoustic.estimation import means_and_variances, variance_floor
 from senone.acoustic.inventory import (
+    FIRST_PHONE,
+    GENDER,
     LEFT,
+    PAUSE_UNIT,
     POSITION,
     POSITIONS,
     RIGHT,
     STATE,
+    STRESS,
     UNIT,
     Inventory,
 )
+from senone.acoustic.phonetics import phonetic_classes
+from senone.acoustic.question_files import matching_units, read_questions
 from senone.acoustic.tree import value_count
 from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.errors import SenoneError
 
+DATA, PHONETIC = "data", "phonetic"
 _MOST_CLUSTERED = 200
+_TAG_SETS = {
+    POSITION: [
+        [value for value in range(POSITIONS) if subset >> value & 1]
+        for subset in range(1, 2 ** (POSITIONS - 1))
+    ],
+    STRESS: [[1], [2], [3], [2, 3]],
+    GENDER: [[1]],
+}
+
+Question = tuple[int, Iterable[int], str]
+"""A column of the contexts, the values for which the answer is yes, and a name or nothing."""
 
 
-def find_questions(inventory: Inventory, contexts: Ints, moments: Floats) -> tuple[Ints, Bools]:
-    """The `columns` and `members` of a `ContextTree`, from the moments of each context.
+class Questions(NamedTuple):
+    """The `columns`, `members` and `names` of a `ContextTree`."""
 
-    Sets of units come from bottom-up clustering (Beulen and Ney, 1998). It is done twice for
-    each side: on the units' middle states, and on the states that touch the unit in question.
+    columns: Ints
+    members: Bools
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, questions: Sequence[Question], inventory: Inventory) -> Self:
+        """In the given order."""
+        members = np.zeros((len(questions), value_count(inventory)), bool)
+        for row, (_, values, _) in zip(members, questions, strict=True):
+            row[list(values)] = True
+        columns = np.array([column for column, _, _ in questions], np.int64)
+        return cls(columns, members, tuple(name for _, _, name in questions))
+
+
+def find_questions(
+    inventory: Inventory,
+    contexts: Ints,
+    moments: Floats,
+    columns: Sequence[int] = (LEFT, RIGHT, POSITION),
+    sources: Sequence[str] = (DATA,),
+) -> Questions:
+    """The distinct questions about `columns`, given the moments of each state in context.
+
+    Sets of units come from `sources`: `DATA`, `PHONETIC`, or the paths of files.
     """
-    values, floor = value_count(inventory), variance_floor(moments)
-    last = inventory.state_counts[contexts[:, UNIT]] - 1
+    questions: list[Question] = []
+    for source in sources:
+        if source == DATA:
+            questions += _from_data(inventory, contexts, moments)
+        else:
+            questions += listed_questions(source, inventory)[0]
+    questions += [(column, each, "") for column, sets in _TAG_SETS.items() for each in sets]
+    for state in range(inventory.state_counts[FIRST_PHONE:].max(initial=0)):
+        questions += [(STATE, [state], ""), (STATE, range(state + 1), "")]
+    # Units that share a tree can always be told apart.
+    questions += [(UNIT, [unit], "") for unit in range(FIRST_PHONE, len(inventory))]
+    distinct: dict[tuple[int, frozenset[int]], str] = {}
+    for column, values, name in questions:
+        if column in columns and not distinct.get(key := (column, frozenset(values))):
+            distinct[key] = name
+    in_order = sorted(distinct.items(), key=lambda item: item[0][0])
+    return Questions.of([(*key, name) for key, name in in_order], inventory)
+
+
+def listed_questions(source: str, inventory: Inventory) -> tuple[list[Question], list[str]]:
+    """Those of `PHONETIC` or of a file, about units; and the phones that none of them names."""
+    units, questions = inventory.units, []
+    if source == PHONETIC:
+        for column in (LEFT, UNIT, RIGHT):
+            classes = phonetic_classes(units, at_end=column == LEFT)
+            questions += [(column, each, name * (len(each) > 1)) for name, each in classes.items()]
+    else:
+        matches = cache(partial(matching_units, units=units))
+        for name, side, phones in read_questions(source):
+            own = {unit for each in phones for unit in matches(each, wildcards=side is not None)}
+            sides = (LEFT, UNIT, RIGHT) if side is None else (side,)
+            questions += [(column, own, name) for column in sides if own]
+    phone_units = range(FIRST_PHONE, len(units))
+    # A question for any phone at all shows no knowledge of the phones.
+    named = {unit for _, own, _ in questions if own != set(phone_units) for unit in own}
+    lacking = [units[unit] for unit in phone_units if unit not in named]
+    if len(lacking) == len(phone_units):
+        raise SenoneError(
+            f"the {source} questions name none of the phones ({' '.join(lacking[:8])} ...); write "
+            'classes of these phones in a file, or set questions = "data"'
+        )
+    if source == PHONETIC:
+        alone = [PAUSE_UNIT, *phone_units]
+        questions += [(column, {unit}, "") for column in (LEFT, RIGHT) for unit in alone]
+    return [*questions], lacking
+
+
+def _from_data(inventory: Inventory, contexts: Ints, moments: Floats) -> list[Question]:
+    """Sets of units by bottom-up clustering (Beulen and Ney, 1998).
+
+    It is done twice for each side: on the units' middle states, and on the states that touch the
+    unit in question.
+    """
+    floor, last = variance_floor(moments), inventory.state_counts[contexts[:, UNIT]] - 1
 
     def sets_by(state: Ints | int) -> Bools:
         rows = np.flatnonzero(contexts[:, STATE] == state)
-        totals = np.zeros((values, moments.shape[1]))
+        totals = np.zeros((len(inventory), moments.shape[1]))
         np.add.at(totals, contexts[rows, UNIT], moments[rows])
         return _cluster(totals, floor)
 
     middle = sets_by(last // 2)
-    positions = np.arange(1, 2 ** (POSITIONS - 1))[:, None] >> np.arange(POSITIONS) & 1
     by_column = {
         LEFT: np.unique(np.vstack([middle, sets_by(last)]), axis=0),
+        UNIT: middle,
         RIGHT: np.unique(np.vstack([middle, sets_by(0)]), axis=0),
-        POSITION: np.pad(positions, [(0, 0), (0, values - POSITIONS)]).astype(bool),
     }
-    columns = np.repeat(list(by_column), [len(sets) for sets in by_column.values()])
-    return columns, np.vstack(list(by_column.values()))
+    return [
+        (column, np.flatnonzero(members).tolist(), "")
+        for column, sets in by_column.items()
+        for members in sets
+    ]
 
 
 def _cluster(moments: Floats, floor: Floats) -> Bools:

@@ -1,143 +1,216 @@
-"""Growing the decision trees that tie states (Young, Odell and Woodland, 1994)."""
+"""Tying: from the frames of states in context to a `ContextTree`, in each of the classical ways."""
 
-import heapq
-from typing import NamedTuple
+import os
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
+from senone.acoustic.clustering import merge_clusters, untied_forest
 from senone.acoustic.estimation import variance_floor
-from senone.acoustic.inventory import FIRST_PHONE, STATE, UNIT, Inventory
-from senone.acoustic.questions import find_questions
-from senone.acoustic.tree import LEAF, ContextTree
-from senone.runtime.arrays import Bools, Floats, Ints, group_offsets
-from senone.runtime.jit import jit
+from senone.acoustic.forest import Forest, Items
+from senone.acoustic.inventory import (
+    FIRST_PHONE,
+    GENDER,
+    LEFT,
+    POSITION,
+    RIGHT,
+    STATE,
+    STRESS,
+    UNIT,
+    Inventory,
+)
+from senone.acoustic.phonetics import VOWEL, phonetic_classes
+from senone.acoustic.questions import DATA, PHONETIC, Questions, find_questions, listed_questions
+from senone.acoustic.splitting import grow_forest
+from senone.acoustic.tree import LEAF, ContextTree, word_internal
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
+from senone.runtime.settings import check_choice, check_range
+
+Context = Literal["both", "left", "right"]
+Method = Literal["trees", "bottom-up", "untied"]
+Roots = Literal["state", "phone", "vowels", "global"]
+Tag = Literal["position", "stress", "gender"]
+
+_SIDES = {"both": (LEFT, RIGHT), "left": (LEFT,), "right": (RIGHT,)}
+_TAGS = {"position": POSITION, "stress": STRESS, "gender": GENDER}
 
 
-class _Questions(NamedTuple):
-    columns: Ints
-    members: Bools
-    least_frames: float
-    floor: Floats
+@dataclass(frozen=True, kw_only=True)
+class Tying:
+    """Which contexts are told apart, and how they come to share senones."""
+
+    context: Context = "both"
+    """Triphones, left biphones or right biphones."""
+    cross_word: bool = True
+    tags: tuple[Tag, ...] | None = None
+    """What else may matter. By default the position in the word for trees, or else nothing."""
+    tying: Method = "trees"
+    whole_hmms: bool = False
+    """Contexts share all the states of a unit or none."""
+    questions: str | tuple[str, ...] = DATA
+    """One or several of "data", "phonetic", and the path of a file."""
+    roots: Roots = "state"
+    """A tree for each state of each phone, each phone, vowels and consonants, or all."""
+    look_ahead: int = 0
+    """So many of a leaf's best questions are judged together with the splits that would follow."""
+    least_frames: float = 20.0
+    """Of each side of a split, or of an untied context: HTK's RO."""
+    least_gain: float | None = None
+    """In log likelihood, of a split: HTK's TB."""
+    merge: bool | None = None
+    """Then merge leaves that a split would not part. By default, if `least_gain` is given."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.questions, str):  # A recipe is saved as JSON, which has no paths.
+            object.__setattr__(self, "questions", tuple(map(os.fspath, self.sources)))
+        check_choice("context", self.context, _SIDES)
+        check_choice("tying", self.tying, get_args(Method))
+        check_choice("roots", self.roots, get_args(Roots))
+        if isinstance(self.tags, str):
+            raise SenoneError(f'tags must be a list, such as ["{self.tags}"]')
+        for tag in self.tags or ():
+            check_choice("tag", tag, _TAGS)
+        check_range("look_ahead", self.look_ahead, 0, 10_000)
+        check_range("least_frames", self.least_frames, 0, 1e9)
+        check_range("least_gain", self.least_gain, 0, 1e12)
+        if not all(self.sources) or not self.sources:
+            raise SenoneError('questions must be "data", "phonetic" or the path of a file')
+        of_trees = (self.sources, self.roots, self.look_ahead, self.merge)
+        if self.tying != "trees" and of_trees != ((DATA,), "state", 0, None):
+            raise SenoneError('questions, roots, look_ahead and merge are for tying = "trees"')
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Of the questions."""
+        is_one = isinstance(self.questions, str | os.PathLike)
+        return (str(self.questions),) if is_one else tuple(self.questions)
+
+    @property
+    def files(self) -> list[str]:
+        """Those of `sources` that are paths."""
+        return [source for source in self.sources if source not in (DATA, PHONETIC)]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The parts of a context that senones may depend on, but for the unit and the state."""
+        usual = ("position",) if self.tying == "trees" else ()
+        tags = usual if self.tags is None else self.tags
+        return *_SIDES[self.context], *(column for tag, column in _TAGS.items() if tag in tags)
+
+    def check_units(self, inventory: Inventory) -> None:
+        """Refuse questions and roots that do not suit the units, and name the units left out."""
+        for source in self.sources:
+            if source != DATA and (lacking := listed_questions(source, inventory)[1]):
+                log.warning(f"No class of the {source} questions has: {' '.join(lacking[:20])}")
+        _roots(inventory, self)
 
 
-def grow_tree(
+def tie(
     inventory: Inventory,
     contexts: Ints,
     moments: Floats,
-    leaves: int,
-    least_frames: float,
+    tying: Tying,
+    senones: int,
     least_gain: float = 0.0,
 ) -> ContextTree:
-    """Split the states of the monophones, the best split first, until there are `leaves`.
+    """A tree for states in `contexts`, (n, COLUMNS), whose sums of [x, x², 1] are `moments`.
 
-    `contexts` is (n, 5), and `moments` has their sums of [x, x², 1]. Each side of a split keeps
-    `least_frames` frames, and the split gains `least_gain` in log likelihood (HTK's RO and TB).
-    The pause and the garbage model stay without context.
+    Unless they stay untied, they get at most `senones`, or one for each root, and each must earn
+    `least_gain` in log likelihood. The pause and the garbage model stay without context.
     """
-    start = ContextTree.monophones(inventory)
-    columns, members = find_questions(inventory, contexts, moments)
-    asked = _Questions(columns, members, float(least_frames), variance_floor(moments))
-    room = (np.zeros((members.shape[1] + 2, moments.shape[1])), np.zeros(members.shape[1], int))
-    questions, children = start.questions.tolist(), start.children.tolist()
-    splits: list[tuple[float, int, int, Ints]] = []
-
-    def consider(node: int, rows: Ints) -> None:
-        gain, question = _best_split(asked, contexts, moments, rows, *room)
-        if question != LEAF and gain > least_gain:
-            heapq.heappush(splits, (-gain, node, question, rows))
-
-    roots = start.roots[contexts[:, UNIT], contexts[:, STATE]]
-    by_root = np.split(np.argsort(roots), group_offsets(roots, len(questions))[1:-1])
-    for node in range(start.roots[FIRST_PHONE - 1].max() + 1, len(questions)):
-        consider(node, by_root[node])
-
-    senones = start.senone_count
-    while splits and senones < leaves:
-        _, node, question, rows = heapq.heappop(splits)
-        no = len(questions)
-        questions += [LEAF, LEAF]
-        children += [children[node], senones]
-        questions[node], children[node] = question, no
-        senones += 1
-        answers = members[question, contexts[rows, columns[question]]]
-        consider(no, rows[~answers])
-        consider(no + 1, rows[answers])
-
-    asking = np.array(questions)
-    used, asking[asking != LEAF] = np.unique(asking[asking != LEAF], return_inverse=True)
-    return ContextTree(start.roots, asking, np.array(children), columns[used], members[used])
+    contexts = contexts if tying.cross_word else word_internal(contexts)
+    roots, monophones = _roots(inventory, tying), ContextTree.monophones(inventory)
+    items = _items(inventory, contexts, moments, roots, tying.whole_hmms)
+    fillers = monophones.roots[:FIRST_PHONE]
+    senones -= int(fillers.max()) + 1
+    if tying.tying == "trees":
+        pooled = () if tying.roots == "state" else (UNIT, STATE)
+        questions = find_questions(
+            inventory, contexts, moments, tying.columns + pooled, tying.sources
+        )
+        limits = (senones, tying.least_frames, least_gain, tying.look_ahead)
+        forest = grow_forest(items, questions, *limits)
+        if tying.least_gain is not None if tying.merge is None else tying.merge:
+            # With no threshold, the weakest split sets one; rounding must not undo that split.
+            weakest = 0.999 * min(forest.gains, default=0) * (tying.least_gain is None)
+            merge_clusters(forest, items, senones, max(least_gain, weakest))
+    else:
+        forest, questions = untied_forest(items, inventory, tying.columns, tying.least_frames)
+        if tying.tying == "bottom-up":
+            merge_clusters(forest, items, senones, least_gain)
+    return _assembled(inventory, forest, questions, fillers, roots, tying)
 
 
-@jit
-def _best_split(
-    questions: _Questions, contexts: Ints, moments: Floats, rows: Ints, sums: Floats, seen: Ints
-) -> tuple[float, int]:
-    """The largest gain in log likelihood that a question brings to `rows`, and that question."""
-    yes, whole = sums[-2], sums[-1]
-    _clear(whole)
-    for row in rows:
-        _add(whole, moments[row])
-    best_gain, best = 0.0, LEAF
-    if whole[-1] < 2 * questions.least_frames:
-        return best_gain, best
-    unsplit = _fit(whole, whole, 0.0, questions.floor)
-    column, distinct = -1, 0
-    for question in range(len(questions.columns)):
-        if questions.columns[question] != column:
-            column = questions.columns[question]
-            distinct = _sum_by_value(contexts, column, moments, rows, sums, seen)
-        _clear(yes)
-        for value in seen[:distinct]:
-            if questions.members[question, value]:
-                _add(yes, sums[value])
-        if min(yes[-1], whole[-1] - yes[-1]) >= questions.least_frames:
-            split = _fit(yes, yes, 0.0, questions.floor) + _fit(whole, yes, 1.0, questions.floor)
-            if split - unsplit > best_gain:
-                best_gain, best = split - unsplit, question
-    return best_gain, best
+def _roots(inventory: Inventory, tying: Tying) -> Ints:
+    """(phones, most states): a root for each state.
+
+    Transitions belong to senones, so states share a root only if the same arcs leave them.
+    """
+    vowels = _vowels(inventory, tying) if tying.roots == "vowels" else set()
+    numbers: dict[Hashable, int] = {}
+    roots = np.zeros((len(inventory), inventory.state_counts.max()), np.int64)
+    for unit, shape in list(enumerate(inventory.topologies))[FIRST_PHONE:]:
+        pool = unit if tying.roots in ("state", "phone") else unit in vowels
+        for state, targets in enumerate(shape.successors):
+            arcs = state if tying.roots == "state" else tuple(each - state for each in targets)
+            key = (pool, shape if tying.whole_hmms else arcs)
+            roots[unit, state:] = numbers.setdefault(key, len(numbers))
+    return roots[FIRST_PHONE:]
 
 
-@jit
-def _sum_by_value(
-    contexts: Ints, column: int, moments: Floats, rows: Ints, sums: Floats, seen: Ints
-) -> int:
-    """Sum the rows by their value in a column; list those values in `seen` and count them."""
-    for row in rows:
-        sums[contexts[row, column], -1] = -1
-    distinct = 0
-    for row in rows:
-        value = contexts[row, column]
-        if sums[value, -1] < 0:
-            _clear(sums[value])
-            seen[distinct] = value
-            distinct += 1
-        _add(sums[value], moments[row])
-    return distinct
+def _vowels(inventory: Inventory, tying: Tying) -> set[int]:
+    for source in tying.files:
+        for _, units, name in listed_questions(source, inventory)[0]:
+            if name.lower() in ("vowel", "vowels"):
+                return set(units)
+    if not (vowels := phonetic_classes(inventory.units).get(VOWEL)):
+        raise SenoneError(
+            'roots = "vowels" finds no vowel of ARPAbet or IPA; give a file of questions that has '
+            "a line `Vowel: PHONE PHONE ...`"
+        )
+    return vowels
 
 
-@jit
-def _fit(moments: Floats, other: Floats, removed: float, floor: Floats) -> float:
-    """The log likelihood of `moments - removed · other` under one Gaussian, but for a constant."""
-    count, size = moments[-1] - removed * other[-1], len(floor)
-    log_volume = 0.0
-    # One logarithm serves as many dimensions as cannot overflow their product.
-    for first in range(0, size, 20):
-        volume = 1.0
-        for d in range(first, min(first + 20, size)):
-            mean = (moments[d] - removed * other[d]) / count
-            square = (moments[size + d] - removed * other[size + d]) / count
-            volume *= max(square - mean * mean, floor[d])
-        log_volume += np.log(volume)
-    return -0.5 * count * log_volume
+def _items(
+    inventory: Inventory, contexts: Ints, moments: Floats, roots: Ints, whole_hmms: bool
+) -> Items:
+    floor, phones = variance_floor(moments), contexts[:, UNIT] >= FIRST_PHONE
+    contexts, moments, sizes = contexts[phones], moments[phones], np.ones(roots.max() + 1, int)
+    if whole_hmms:
+        sizes[roots[:, 0]] = inventory.state_counts[FIRST_PHONE:]
+        states = contexts[:, STATE].copy()
+        contexts[:, STATE] = 0
+        contexts, hmms = np.unique(contexts, axis=0, return_inverse=True)
+        by_state = np.zeros((len(contexts), sizes.max(), moments.shape[1]))
+        np.add.at(by_state, (hmms, states), moments)
+        moments = by_state.reshape(len(contexts), sizes.max() * moments.shape[1])
+    own = roots[contexts[:, UNIT] - FIRST_PHONE, contexts[:, STATE]]
+    return Items(contexts, moments, own, sizes, floor)
 
 
-@jit
-def _clear(total: Floats) -> None:
-    for column in range(len(total)):
-        total[column] = 0
-
-
-@jit
-def _add(total: Floats, part: Floats) -> None:
-    for column in range(len(total)):
-        total[column] += part[column]
+def _assembled(
+    inventory: Inventory,
+    forest: Forest,
+    questions: Questions,
+    fillers: Ints,
+    roots: Ints,
+    tying: Tying,
+) -> ContextTree:
+    """The fillers' leaves and then the forest: of whole HMMs, a copy of it for each state."""
+    first, nodes = fillers.max() + 1, len(forest.questions)
+    last = (inventory.state_counts[FIRST_PHONE:, None] - 1) * tying.whole_hmms
+    copies = np.arange(last.max() + 1)[:, None]
+    asked, children = np.array(forest.questions), np.array(forest.children)
+    children = np.where(asked == LEAF, children * len(copies) + copies, children + nodes * copies)
+    roots = roots + nodes * np.minimum(np.arange(roots.shape[1]), last)
+    return ContextTree(
+        np.vstack([fillers, first + roots]),
+        np.concatenate([np.full(first, LEAF), np.tile(asked, len(copies))]),
+        np.concatenate([np.arange(first), first + children.ravel()]),
+        *questions,
+        tying.cross_word,
+    ).pruned()[0]

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from senone.acoustic import Posteriors, Scorer, score_frames
+from senone.acoustic.inventory import GENDERS
 from senone.features import Frames
 from senone.model.parts import Parts
 from senone.model.voices import Voices, sample_of_each_speaker
@@ -38,6 +40,8 @@ class Passes:
     ) -> Iterator[Lattice]:
         """One for each utterance, or each chosen one; its times begin at the frame in `starts`."""
         voices = Voices.unknown(self.parts, frames)
+        if (genders := voices.genders()) is not None:
+            return self._lattices_by_gender(frames, starts, chosen, genders)
         scorers: dict[int, Scorer] = {}
         if self.adapt and self.parts.unadapted is not None:
             first = sample_of_each_speaker(frames, _FIRST_FRAMES)
@@ -54,6 +58,24 @@ class Passes:
             lambda n: decode(scorers.get(frames.speakers[n], common), voices.frames[n], starts[n]),
             range(len(frames)) if chosen is None else chosen,
         )
+
+    def _lattices_by_gender(
+        self, frames: Frames, starts: Ints, chosen: Ints | None, genders: Ints
+    ) -> Iterator[Lattice]:
+        chosen = np.arange(len(frames)) if chosen is None else chosen
+        found: dict[int, Lattice] = {}
+        for gender in np.unique(genders[chosen]).tolist():
+            own = chosen[genders[chosen] == gender]
+            lattices = self._of_genders[gender].lattices(frames.select(own), starts[own])
+            found.update(zip(own.tolist(), lattices, strict=True))
+        return (found.pop(n) for n in chosen.tolist())
+
+    @cached_property
+    def _of_genders(self) -> list["Passes"]:
+        from senone.model.genders import for_gender
+
+        halves = [for_gender(self.parts, gender) for gender in range(len(GENDERS))]
+        return [replace(self, parts=half, space=self.space.under(half.acoustic)) for half in halves]
 
     def _recognised_speech(self, voices: Voices, utterances: Ints) -> Posteriors:
         """The phones that a narrow search hears in some utterances, aligned with their frames."""

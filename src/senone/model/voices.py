@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors, Scorer, accumulate
+from senone.acoustic.inventory import GENDER
 from senone.features import Frames
 from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints
@@ -30,6 +31,14 @@ class Voices:
         """Before anything is known of the speakers."""
         mixtures = parts.unadapted or parts.acoustic.mixtures
         return cls(parts, frames, frames, parts.acoustic.with_mixtures(mixtures))
+
+    def genders(self) -> Ints | None:
+        """(utterances,): each speaker's likelier gender, if the model depends on it."""
+        if not self.acoustic.tree.asks(GENDER):
+            return None
+        from senone.model.genders import likeliest_genders
+
+        return likeliest_genders(self.acoustic, self.frames)
 
     def adapted(self, speech: Posteriors) -> Self:
         """With the fMLLR transforms of the speakers in `speech` estimated, or improved, on it."""

@@ -21,6 +21,8 @@ class Transcripts:
     table: WordTable
     rows: Sequence[Ints]
     inventory: Inventory
+    genders: Ints | None = None
+    """(utterances,): indices of `GENDERS`, for a model that depends on them."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[Word]], inventory: Inventory, pauses: Pauses) -> Self:
@@ -32,7 +34,8 @@ class Transcripts:
 
     def select(self, utterances: Ints) -> Self:
         """Those of some utterances, in the given order."""
-        return replace(self, rows=[self.rows[n] for n in utterances])
+        genders = None if self.genders is None else self.genders[utterances]
+        return replace(self, rows=[self.rows[n] for n in utterances], genders=genders)
 
     def labels(self, utterance: int) -> list[str]:
         """An utterance's words as the user spelled them."""
@@ -47,4 +50,5 @@ class Transcripts:
 
     def graph(self) -> Graph:
         """The states of each transcript's words in order, with optional pauses."""
-        return Graph.of(transcript_graph(self.rows, self.table), self.table, self.inventory)
+        graph = Graph.of(transcript_graph(self.rows, self.table), self.table, self.inventory)
+        return graph if self.genders is None else graph.with_genders(self.genders)

@@ -2,6 +2,7 @@
 
 from senone.training.adaptation import adapt
 from senone.training.boundaries import Boundaries
+from senone.training.genders import Genders
 from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
@@ -13,6 +14,7 @@ from senone.training.tuning import Tune
 
 __all__ = [
     "Boundaries",
+    "Genders",
     "Hlda",
     "Ica",
     "Lda",

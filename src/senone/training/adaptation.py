@@ -40,7 +40,8 @@ def adapt(
         analysed = model.front_end.analyse([*short, *cut.utterances])
         texts = Texts.of(analysed.utterances, words)
         speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
-        frames, graph, adapted = model.front_end.apply(speech.frames), transcripts.graph(), model
+        frames, adapted = model.front_end.apply(speech.frames), model
+        graph = replace(transcripts, genders=Voices.unknown(model, frames).genders()).graph()
         for _ in range(_PASSES):
             voices = Voices.unknown(adapted, frames)
             paths = best_paths(graph, voices.acoustic, frames)

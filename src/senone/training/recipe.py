@@ -10,6 +10,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import check_choice, check_range, from_data
 from senone.training.boundaries import Boundaries
+from senone.training.genders import Genders
 from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
 from senone.training.reestimation import Reestimate
@@ -20,6 +21,7 @@ from senone.training.tuning import Tune
 Stage = (
     Monophones
     | Triphones
+    | Genders
     | Reestimate
     | Lda
     | Hlda

@@ -18,6 +18,7 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data, type_name
+from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.monophones import Monophones
 from senone.training.preparation import check_coverage, first_state
@@ -53,6 +54,11 @@ def train(
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
     check_coverage(corpus.utterances, words)
+    for stage in recipe.stages:
+        if isinstance(stage, Genders):
+            check_genders(corpus.utterances)
+        elif isinstance(stage, Triphones):
+            stage.check_inputs(corpus.utterances, words)
     if lm is not None:
         check_shared_words(lm, words)
     with using_jobs(None):
@@ -94,6 +100,9 @@ def _run(
     with progress("Training", len(recipe.stages) + 1) as advance:
         state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states)
         state = replace(state, dev=dev, lm=lm, seed=seed)
+        for stage in recipe.stages:
+            if isinstance(stage, Triphones):
+                stage.check_units(state.acoustic.inventory)
         tune = next((stage for stage in recipe.stages if isinstance(stage, Tune)), None)
         if tune and not dev:
             state = replace(state, held_out=tune.hold_out(state.frames, state.front_end.hop, seed))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from senone.corpus import Corpus, Utterance
-from senone.features import Analysed, Frames
+from senone.features import Analysed
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
 from senone.model.aligning.anchors import anchored_pieces
@@ -71,8 +71,10 @@ class Aligner:
         rough = Pieces.at_pauses(analysed.frames)
         frames = parts.front_end.apply(rough.of(analysed.frames, _TURN))
         pieces, transcripts = anchored_pieces(parts, self._lexicon, frames, rough, whole)
+        voices = Voices.unknown(parts, pieces.of(frames))
+        transcripts = replace(transcripts, genders=voices.genders())
         graph = transcripts.graph()
-        voices = self._adapted(graph, pieces.of(frames))
+        voices = self._adapted(graph, voices)
         fitted = fitted_paths(graph, transcripts, voices.acoustic, voices.frames)
 
         needed, found = whole.least_frames(), {}
@@ -101,8 +103,8 @@ class Aligner:
             doubts = tuple(doubts_of(phones, times, labels))
             yield Alignment(utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
 
-    def _adapted(self, graph: Graph, frames: Frames) -> Voices:
-        voices = Voices.unknown(self._parts, frames)
+    def _adapted(self, graph: Graph, voices: Voices) -> Voices:
+        frames = voices.frames
         if self._parts.unadapted is None:
             return voices
         paths = best_paths(

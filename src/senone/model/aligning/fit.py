@@ -153,6 +153,8 @@ def _lenient(
     """The states of piece `n`, with room for intrusions and omissions; none if it has no path."""
     word_graph = lenient_graph(words, _INTRUSION / LEXICAL_WEIGHT, _OMISSION / LEXICAL_WEIGHT)
     graph = Graph.of(word_graph, transcripts.table, model.inventory)
+    if transcripts.genders is not None:
+        graph = graph.with_genders(transcripts.genders[n : n + 1])
     transitions = model.transitions.copy()
     transitions[model.garbage_senone] -= handicap
     alone = replace(frames, offsets=frames.offsets[n : n + 2], speakers=frames.speakers[n : n + 1])

@@ -65,6 +65,7 @@ class SearchSpace:
     def __init__(self, table: WordTable, model: AcousticModel, lm: NgramModel, symbols: Ints):
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
         self.table, self.lm, self.phases = table, lm, phases_of(model)
+        self._symbols = symbols
         lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
         variants = np.flatnonzero(lowest_units >= FIRST_PHONE)
         if not len(variants):
@@ -82,6 +83,10 @@ class SearchSpace:
             symbols,
             table.pause_log_probs.astype(np.float32),
         )
+
+    def under(self, model: AcousticModel) -> Self:
+        """The same words and language model, with the HMMs of another model."""
+        return type(self)(self.table, model, self.lm, self._symbols)
 
 
 class Decoder:

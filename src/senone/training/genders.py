@@ -1,0 +1,119 @@
+"""The stage that gives each gender senones of its own, and the genders of the training speakers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from senone.acoustic import ContextTree, accumulate
+from senone.acoustic.inventory import GENDER, GENDERS
+from senone.acoustic.tree import LEAF
+from senone.corpus import Utterance
+from senone.model.genders import likeliest_genders
+from senone.runtime.arrays import Ints
+from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
+from senone.runtime.settings import check_range
+from senone.training.schedule import check_schedule
+from senone.training.state import State
+from senone.transforms import map_adapt
+
+_PRIOR_FRAMES = 15.0
+
+
+@dataclass(frozen=True)
+class Genders:
+    """Copy each senone for women and for men, and move each copy to their speech by MAP."""
+
+    passes: int = 2
+    prior_frames: float = _PRIOR_FRAMES
+    """The common Gaussian counts as so many frames. With 0, a gender's own frames alone decide."""
+
+    def __post_init__(self) -> None:
+        check_schedule(self.passes, None, None)
+        check_range("prior_frames", self.prior_frames, 0, 1e6)
+
+    def run(self, state: State) -> State:
+        state = _divided(with_genders(state.realigned_on(state.usable)))
+        common = state.acoustic.mixtures
+        for done in range(self.passes):
+            state = state.realigned() if done else state
+            posteriors = state.aligned.posteriors
+            statistics = accumulate(state.acoustic.mixtures.scorer, state.frames.values, posteriors)
+            likelihood = statistics.log_likelihood / float(posteriors.weights.sum())
+            log.info(f"{state.stage}: log likelihood {likelihood:.3f} a frame")
+            mixtures = map_adapt(common, statistics, self.prior_frames, weights=True)
+            likelihoods = (*state.likelihoods, (state.stage, likelihood))
+            acoustic = state.acoustic.with_mixtures(mixtures)
+            state = replace(state, acoustic=acoustic, likelihoods=likelihoods)
+        return state
+
+
+def check_genders(utterances: Sequence[Utterance]) -> None:
+    """Refuse a corpus that does not name speakers of both genders."""
+    if len(known := {each.gender for each in utterances} - {None}) < len(GENDERS):
+        found = f"only speakers marked {known.pop()}" if known else "no speaker's gender"
+        raise SenoneError(
+            f"the recipe depends on gender, but the corpus gives {found}. Put a file `spk2gender` "
+            f"in it, with a line for each speaker, such as `{utterances[0].speaker} f` or `... m`"
+        )
+
+
+def with_genders(state: State) -> State:
+    """With genders in the contexts of the graph. Those not given are chosen by likelihood."""
+    if state.transcripts.genders is not None:
+        return state
+    known = np.array([each.gender is not None for each in state.utterances])
+    genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.utterances])
+    if not known.all():
+        trial = _divided(_tagged(state, genders))
+        speech, mixtures = trial.speech, trial.acoustic.mixtures
+        speech = speech.where(known.repeat(state.frames.lengths)[speech.rows])
+        statistics = accumulate(mixtures.scorer, state.frames.values, speech)
+        model = trial.acoustic.with_mixtures(map_adapt(mixtures, statistics, _PRIOR_FRAMES))
+        genders = np.where(known, genders, likeliest_genders(model, state.frames))
+        speakers = sorted({each.speaker for each in state.utterances if each.gender is None})
+        log.warning(
+            f"{len(speakers):,} speakers have no gender in the corpus, and join those whom they "
+            f"sound most like: {', '.join(speakers[:8])}"
+        )
+    return _tagged(state, genders)
+
+
+def _tagged(state: State, genders: Ints) -> State:
+    transcripts = replace(state.transcripts, genders=genders)
+    return replace(state, transcripts=transcripts, graph=state.graph.with_genders(genders))
+
+
+def _divided(state: State) -> State:
+    """With a copy, for the second gender, of each senone of speech that both genders use."""
+    model, graph = state.acoustic, state.graph
+    shared = np.flatnonzero(model.speech_senones)
+    for gender in range(len(GENDERS)):
+        shared = np.intersect1d(shared, model.tree.given(GENDER, gender).pruned()[1])
+    tree, originals = (
+        _asking(model.tree, shared),
+        np.append(np.arange(len(model.transitions)), shared),
+    )
+    mixtures, transitions = model.mixtures.select(originals), model.transitions[originals]
+    model = replace(model, tree=tree, mixtures=mixtures, transitions=transitions)
+    aligned = state.aligned.under(model, tree.senones(graph.contexts)[graph.state_contexts])
+    return replace(state, acoustic=model, aligned=aligned)
+
+
+def _asking(tree: ContextTree, senones: Ints) -> ContextTree:
+    """With the question of gender at each leaf of `senones`; "yes" leads to new senones."""
+    questions, children = tree.questions.copy(), tree.children.copy()
+    leaves = np.flatnonzero((questions == LEAF) & np.isin(children, senones))
+    copies = tree.senone_count + np.searchsorted(senones, children[leaves])
+    below = np.column_stack([children[leaves], copies]).ravel()
+    questions[leaves] = len(tree.columns)
+    children[leaves] = len(questions) + 2 * np.arange(len(leaves))
+    return replace(
+        tree,
+        questions=np.append(questions, np.full(len(below), LEAF)),
+        children=np.append(children, below),
+        columns=np.append(tree.columns, GENDER),
+        members=np.vstack([tree.members, np.arange(tree.members.shape[1]) == 1]),
+        names=tree.names and (*tree.names, ""),
+    )
