@@ -79,8 +79,8 @@ def test_one_recogniser_serves_callers_on_several_threads(trained):
         assert [*pool.map(recogniser.transcribe, sounds)] == [*map(recogniser.transcribe, sounds)]
 
 
-@pytest.mark.parametrize("noise", [0, 0.001])
-def test_silence_has_no_words(trained, noise):
+@pytest.mark.parametrize("noise", [0, 0.001, 0.2])
+def test_silence_and_steady_noise_have_no_words(trained, noise):
     result = trained.transcribe(audio(quiet(3, noise)))
     assert result.text == "" and np.isfinite(result.score)
 
@@ -139,3 +139,9 @@ def test_mismatches_are_told_before_any_audio_is_given(trained, tmp_path, caplog
     with caplog.at_level(logging.WARNING):
         trained.recogniser(estimate([["box", "bitte", "den", "kasten"]]))
     assert "lacks 3 of" in caplog.text
+
+
+@pytest.mark.parametrize("setting", ["beam", "lm_weight", "word_penalty"])
+def test_a_setting_that_is_no_number_is_refused(trained, setting):
+    with pytest.raises(SenoneError):
+        trained.recogniser(**{setting: float("nan")})

@@ -48,6 +48,13 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
     help="The frame step of `--format durations`, such as 0.0125 or 256/22050.",
 )
 @click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
+@click.option(
+    "--tier",
+    "tiers",
+    metavar="NAME",
+    multiple=True,
+    help="A TextGrid tier to align; may be repeated.  [default: all but notes and translations]",
+)
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -61,6 +68,7 @@ def command(
     formats: tuple[str, ...],
     hop: str | None,
     states: bool,
+    tiers: tuple[str, ...],
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -82,7 +90,7 @@ def command(
     from senone.model import Model
     from senone.model.sources import nothing_done
 
-    corpus = read_corpus(source, channel=channel, run_commands=run_commands)
+    corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
     targets = _targets(corpus, output, formats, overwrite)
     if train:
         from senone import training
@@ -128,6 +136,8 @@ def _targets(
         for each in corpus.utterances
     }
     transcripts = {each.transcript.resolve() for each in corpus.utterances if each.transcript}
+    if overwrite and "textgrid" in formats:
+        _spare_annotations(corpus, targets)
     checked = set()
     for path in (path for paths in targets.values() for path in paths.values()):
         if path.exists() and path.resolve() in transcripts:
@@ -136,6 +146,18 @@ def _targets(
             check_output(path, overwrite=overwrite)
             checked.add(path.parent)
     return targets
+
+
+def _spare_annotations(corpus: "Corpus", targets: dict[str, dict[str, Path]]) -> None:
+    """`--overwrite` is for earlier results, not for the user's own TextGrid beside a recording."""
+    from senone.corpus.tiers import has_own_tiers
+
+    for each in corpus.utterances:
+        path, audio = targets[each.name]["textgrid"], each.audio
+        if each.transcript or not (isinstance(audio, Path) and path.is_file()):
+            continue
+        if path.parent.samefile(audio.parent) and has_own_tiers(path):
+            raise SenoneError(f"{path} has tiers of your own; write the results to another folder")
 
 
 def _write(
@@ -175,10 +197,16 @@ def _write(
 
 def _summarise(results: "Results[Alignment]") -> None:
     from senone.model import doubtful
+    from senone.model.aligning.labelling import is_omission
 
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
+    if lacking := [each for each in results if any(map(is_omission, each.doubts))]:
+        log.warning(
+            "In %d of the utterances, words of the transcript were not heard, and have no times.",
+            len(lacking),
+        )
     if worst := doubtful(results):
         log.info("Check these %d by ear, the worst first (a good fit is 3 or more):", len(worst))
     for each in worst:

@@ -3,12 +3,13 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from senone.corpus.names import as_id, distinct
+from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
@@ -22,7 +23,6 @@ _AUDIO = re.compile(
 )
 _TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
-_OUTPUT_TIER = re.compile(r"(.* - )?(words|phones|states|doubts)( \d+)?", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
 
 
@@ -39,7 +39,9 @@ class _File(NamedTuple):
         return _composed(self.folder + self.stem)
 
 
-def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bool) -> Corpus:
+def read_folder(
+    path: Path, channel: Channel, *, need_text: bool, need_audio: bool, tiers: Sequence[str] = ()
+) -> Corpus:
     """The utterances of a folder or of one audio file. No audio is opened."""
     problems: list[Problem] = []
     if path.is_dir():
@@ -60,7 +62,7 @@ def read_folder(path: Path, channel: Channel, *, need_text: bool, need_audio: bo
     for file, whole in zip(recordings, _whole_recordings(recordings), strict=True):
         whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
         try:
-            utterances += _transcribed(whole, texts.get(file.place), channel == "speaker")
+            utterances += _transcribed(whole, texts.get(file.place), channel == "speaker", tiers)
         except SenoneError as error:
             if need_text:
                 problems.append(Problem(str(file.path), str(error)))
@@ -118,7 +120,9 @@ def _whole_recordings(files: list[_File]) -> Iterator[Utterance]:
         yield Utterance(id, speaker.encode(errors="replace").decode(), file.path, id, name=name)
 
 
-def _transcribed(whole: Utterance, text: _File | None, by_speaker: bool) -> list[Utterance]:
+def _transcribed(
+    whole: Utterance, text: _File | None, by_speaker: bool, tiers: Sequence[str]
+) -> list[Utterance]:
     """The utterances that a transcript makes of a recording."""
     if text is None:
         raise SenoneError("no transcript; put a .lab or .txt file of the same name beside it")
@@ -126,10 +130,10 @@ def _transcribed(whole: Utterance, text: _File | None, by_speaker: bool) -> list
         raise SenoneError(f"{text.path} is not a plain file")
     if text.extension != "textgrid":
         return [replace(whole, text=_plain_text(text.path))]
-    turns = _turns(text.path)
-    if not turns:
+    if not (turns := read_turns(text.path, tiers)):
+        wanted = " or ".join(tiers) or "for a speaker; `align --tier` chooses others"
         raise SenoneError(
-            f"no transcript: {text.path.name} has no text in any tier that is named for a speaker"
+            f"no transcript: {text.path.name} has no text in any tier that is named {wanted}"
         )
     return [
         replace(
@@ -155,18 +159,6 @@ def _plain_text(path: Path) -> str:
     return " ".join(" ".join(lines).split())
 
 
-def _turns(path: Path) -> list[tuple[float, float, int, str, str]]:
-    """The start, end, tier number, speaker and text of each turn in a TextGrid, in time order."""
-    from senone.labels import read_textgrid
-
-    tiers = [item for item in read_textgrid(path).items() if not _OUTPUT_TIER.fullmatch(item[0])]
-    return sorted(
-        (turn.start, turn.end, number, speaker, turn.label)
-        for number, (speaker, turns) in enumerate(tiers)
-        for turn in turns
-    )
-
-
 def _without_audio(texts: dict[str, _File], recordings: list[_File]) -> Iterator[Problem]:
     """Transcripts that lack their recording. Documents and our own output are no transcripts."""
     places = {file.place for file in recordings}
@@ -179,7 +171,7 @@ def _without_audio(texts: dict[str, _File], recordings: list[_File]) -> Iterator
         ):
             continue
         try:
-            if file.extension != "textgrid" or (file.path.is_file() and _turns(file.path)):
+            if file.extension != "textgrid" or (file.path.is_file() and read_turns(file.path)):
                 yield Problem(str(file.path), "no audio file of the same name")
         except SenoneError as error:
             yield Problem(str(file.path), f"no audio file of the same name, and {error}")

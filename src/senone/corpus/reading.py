@@ -1,6 +1,6 @@
 """Reading an input of any layout, and setting aside what cannot be used."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -25,13 +25,15 @@ def read_corpus(
     need_text: bool = True,
     channel: Channel = None,
     run_commands: bool = False,
+    tiers: Sequence[str] = (),
     allow_empty: bool = False,
 ) -> Corpus:
     """The utterances of a folder, a Kaldi data directory or one audio file.
 
     The header of each audio file is checked, and what is unusable is listed in `problems`.
-    `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel. If
-    nothing is usable that is an error, unless `allow_empty` is set and there are problems to show.
+    `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel.
+    `tiers` names those that are transcripts. If nothing is usable that is an error, unless
+    `allow_empty` is set and there are problems to show.
     """
     path = Path(path)
     with explained("read", path):
@@ -40,7 +42,7 @@ def read_corpus(
             fixed = None if channel == "speaker" else channel
             listed = read_kaldi(path, fixed, need_text=need_text, run_commands=run_commands)
         else:
-            listed = read_folder(path, channel, need_text=need_text, need_audio=True)
+            listed = read_folder(path, channel, need_text=need_text, need_audio=True, tiers=tiers)
         listed = with_genders(listed, path)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):

@@ -74,10 +74,12 @@ class Recogniser:
             utterance, duration = analysed.utterances[n], float(analysed.durations[n])
             words: list[Interval] = []
             kept, score = [], 0.0
+            # Loud steady noise, which no pause in training was like, is no word either.
+            has_speech = frames.speech[frames.offsets[own.start] : frames.offsets[own.stop]].any()
             for lattice in islice(lattices, len(own)):
                 lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
                 hypothesis = confident_words(lattice)
-                words += hypothesis.words
+                words += hypothesis.words if has_speech else ()
                 score += hypothesis.score
                 kept += [lattice] * self._keeps_lattices
                 advance(duration / len(own))

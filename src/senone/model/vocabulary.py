@@ -20,6 +20,7 @@ from senone.search.word_table import WordTable
 
 _EXAMPLES = 8
 _FEW_WORDS = 5
+_SUSPECT_SHARE = 0.25
 
 
 def examples(words: Sequence[str]) -> str:
@@ -78,14 +79,21 @@ class Texts:
 def check_language(parts: Parts, texts: Texts) -> None:
     """Refuse text that is mostly foreign to the model. A few guessed words are no sign of that."""
     language = parts.history.language
-    foreign = [word for word in texts.unlisted if not word.pronunciations]
-    if language and len(texts.unlisted) >= _FEW_WORDS:
-        foreign = list(texts.unlisted)
-    if 2 * sum(texts.unlisted[word] for word in foreign) > texts.length:
+    foreign = [word for word in texts.unlisted if not is_tag(word.label)]
+    if not language or len(foreign) < _FEW_WORDS:
+        foreign = [word for word in foreign if not word.pronunciations]
+    share = sum(texts.unlisted[word] for word in foreign) / max(texts.length, 1)
+    if share > 0.5:
         raise SenoneError(
             f"most of the words are foreign to this {language + ' ' * bool(language)}model "
             f"({examples([word.label for word in foreign])}). Train a model on the recordings "
             "themselves, with `senone align --train`; or give a lexicon that has the words"
+        )
+    # A large dictionary lists the commonest words of its neighbours too, as names and loans.
+    if language and share > _SUSPECT_SHARE and len(foreign) >= _FEW_WORDS:
+        log.warning(
+            f"{share:.0%} of the words are not in the {language} lexicon. If they are of another "
+            "language, `senone align --train` will do much better."
         )
 
 

@@ -12,6 +12,7 @@ from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.parallel import map_shards
 from senone.transforms import RegressionTree, adapt_speakers, apply_speaker_transforms, mllr
+from senone.transforms.fmllr import LEAST_FRAMES
 
 _MLLR_FRAMES = 5_000
 
@@ -40,14 +41,22 @@ class Voices:
 
         return likeliest_genders(self.acoustic, self.frames)
 
-    def adapted(self, speech: Posteriors) -> Self:
-        """With the fMLLR transforms of the speakers in `speech` estimated, or improved, on it."""
+    def adapted(self, speech: Posteriors, least_frames: float = LEAST_FRAMES) -> Self:
+        """With the fMLLR transforms of the speakers in `speech` estimated, or improved, on it.
+
+        A speaker with under `least_frames` gets a diagonal one.
+        """
         acoustic, frames, transforms = self.parts.acoustic, self.frames, self.transforms
         speech = acoustic.for_adaptation(speech)
         # The second round shares the frames among the Gaussians better than the first could.
         for _ in range(2):
             transforms = adapt_speakers(
-                acoustic.mixtures, self.unadapted, speech, adapted=frames, start=transforms
+                acoustic.mixtures,
+                self.unadapted,
+                speech,
+                adapted=frames,
+                start=transforms,
+                least_frames=least_frames,
             )
             frames = apply_speaker_transforms(self.unadapted, transforms)
         return replace(self, frames=frames, acoustic=acoustic, transforms=transforms)

@@ -13,7 +13,7 @@ from senone.model.aligning.anchors import anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
 from senone.model.aligning.fit import fitted_paths, sound_speech
 from senone.model.aligning.labelling import doubts_of, words_of
-from senone.model.aligning.timeline import phones_of
+from senone.model.aligning.timeline import has_words, phones_of
 from senone.model.parts import Parts
 from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, unusable, work_through
@@ -30,7 +30,9 @@ from senone.search.word_graph import NO_PLACE
 
 _TURN = 6_000  # frames of a long recording that are adapted to together
 _ADAPTATION_FRAMES = 6_000  # of each speaker
-_DOUBTFUL_FIT = 0.0
+# On fewer frames, a full transform can bend the speech to fit a wrong transcript.
+_FULL_TRANSFORM_FRAMES = 600
+_DOUBTFUL_FIT = 2.0
 
 
 class Aligner:
@@ -83,9 +85,12 @@ class Aligner:
                 fitted.states[own.start : own.stop], [len(transcripts.rows[k]) for k in own]
             )
             # Too many words are no obstacle if some of them are found.
-            is_heard = (states["place"] != NO_PLACE).any()
+            is_heard = has_words(states)
             if problem := unusable(analysed, n, min(needed[n], 1) if is_heard else needed[n]):
                 yield problem
+            elif not is_heard:
+                lost = analysed.utterances[n]
+                yield Problem(lost.id, f"{lost.audio}: no word of its transcript is found in it")
             else:
                 fit, count = fitted.totals[own].sum(0)
                 found[n] = states, phones_of(states), fit / max(count, 1)
@@ -110,7 +115,7 @@ class Aligner:
         paths = best_paths(
             graph, voices.acoustic, frames, sample_of_each_speaker(frames, _ADAPTATION_FRAMES)
         )
-        return voices.adapted(sound_speech(paths, voices.acoustic, frames))
+        return voices.adapted(sound_speech(paths, voices.acoustic, frames), _FULL_TRANSFORM_FRAMES)
 
     def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
         """For some utterances, the (phones + 1,) boundaries of their phones, from their start."""

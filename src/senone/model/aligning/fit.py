@@ -11,7 +11,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors, score_frames
 from senone.features import Frames
-from senone.model.aligning.timeline import STATE, states_of
+from senone.model.aligning.timeline import STATE, has_words, states_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.graph import LEXICAL_WEIGHT, Graph
@@ -24,6 +24,8 @@ MISFIT = 150.0  # the log likelihood that a stretch must lose before it is doubt
 _GROSS_MISFIT = 4 * MISFIT
 _INTRUSION, _OMISSION = -200.0, -150.0
 _GOOD_FIT = 5.0
+_CLEAR_FIT = 10.0  # of the best senone of each frame, in speech that suits the model
+_SAMPLE = 128  # frames of a speaker that are scored by all senones
 _WINDOW = 50  # frames
 _LENIENT_BEAM = 450.0
 _MOST_FRAMES_BY_WORDS = 3_000_000
@@ -59,7 +61,7 @@ def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
     fits[paths.rows] = paths.steps["score"] - background[paths.rows]
     counted = frames.speech.copy()
     counted[paths.rows] |= model.speech_senones[paths.steps["senone"]]
-    handicaps, losses = _handicaps(frames, fits, paths.rows), np.full(len(frames), np.inf)
+    handicaps, losses = _handicaps(model, frames, fits), np.full(len(frames), np.inf)
     for n in paths.utterances:
         own = slice(*frames.offsets[n : n + 2])
         # A long quiet pause hides no speech, even if garbage fits it best, as it can zeros.
@@ -94,7 +96,8 @@ def fitted_paths(
         if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS and (
             found := _lenient(transcripts, words, model, handicap, frames, n, background)
         ):
-            return found[0]
+            # Words that all fit badly serve the user better than none at all.
+            return found[0] if has_words(found[0]) else states.get(n, found[0])
         if n in states and own.mean() + handicap > 0:
             return states[n]
         found = _lenient(transcripts, words[:0], model, handicap, frames, n, background)
@@ -122,23 +125,30 @@ def _garbage_scores(model: AcousticModel, frames: Frames) -> Floats:
     return np.concatenate([*map_shards(lambda part: score_frames(scorer, part)[:, 0], parts)])
 
 
-def _handicaps(frames: Frames, fits: Floats, rows: Ints) -> Floats:
+def _handicaps(model: AcousticModel, frames: Frames, fits: Floats) -> Floats:
     """For each speaker, how far even their better stretches fall short of a good fit.
 
-    Noise or an accent lowers every fit. The garbage model must not win for that alone.
+    Noise or an accent lowers every fit. The garbage model must not win for that alone. So does
+    a faulty transcript, which is no excuse: a handicap counts only as far as no senone fits well.
     """
-    loud = rows[frames.speech[rows]]
+    loud = np.flatnonzero(frames.speech)
     speakers = frames.speakers.repeat(frames.lengths)[loud]
     order = np.argsort(speakers, kind="stable")
     firsts = np.searchsorted(speakers[order], np.arange(1, frames.speakers.max() + 1))
-    handicaps = []
-    for own in np.split(fits[loud[order]], firsts):
-        whole = len(own) // _WINDOW * _WINDOW
-        means = (
-            own[:whole].reshape(-1, _WINDOW).mean(1) if whole else [own.sum() / max(len(own), 1)]
-        )
-        handicaps.append(_GOOD_FIT - np.quantile(means, 0.75))
-    return np.clip(handicaps, 0, 2 * _GOOD_FIT)
+
+    def handicap(rows: Ints) -> float:
+        if not len(rows):
+            return _GOOD_FIT
+        window = min(len(rows), _WINDOW)
+        means = fits[rows[: len(rows) // window * window]].reshape(-1, window).mean(1)
+        if (shortfall := _GOOD_FIT - np.quantile(means, 0.75)) <= 0:
+            return 0.0
+        sample = frames.values[rows[:: -(-len(rows) // _SAMPLE)]]
+        scores = score_frames(model.mixtures.scorer, sample)
+        best = np.mean(scores.max(1) - scores[:, model.garbage_senone])
+        return float(np.clip(_CLEAR_FIT - best, 0, shortfall))
+
+    return np.array([*map(handicap, np.split(loud[order], firsts))])
 
 
 def _lenient(

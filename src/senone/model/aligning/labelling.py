@@ -55,6 +55,11 @@ def _states(states: Records, times: Floats) -> list[tuple[Interval, ...]]:
     return [tuple(intervals[first:stop]) for first, stop in pairwise(bounds)]
 
 
+def is_omission(doubt: Interval) -> bool:
+    """Whether it stands for words of the transcript that the alignment leaves out."""
+    return f"{NOT_SPOKEN}: " in doubt.label
+
+
 def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator[Interval]:
     """Speech that the text lacks, text that was not spoken, and words that fit badly; in order."""
     places, spoken = phones["place"], np.flatnonzero(phones["place"] != NO_PLACE)

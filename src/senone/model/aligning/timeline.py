@@ -6,6 +6,7 @@ from senone.acoustic import inventory
 from senone.runtime.arrays import Floats, Records
 from senone.search.graph import Graph
 from senone.search.viterbi import Paths
+from senone.search.word_graph import NO_PLACE
 
 STATE = np.dtype(
     [
@@ -38,6 +39,11 @@ def states_of(graph: Graph, paths: Paths, background: Floats) -> list[Records]:
     states["variant"], states["phone"] = graph.phones.variants[phones], graph.phones.places[phones]
     states["place"] = graph.words.places[graph.phones.nodes[phones]]
     return np.split(states, np.searchsorted(firsts, paths.offsets[1:-1]))
+
+
+def has_words(states: Records) -> bool:
+    """Whether a path is more than pauses and other speech."""
+    return bool((states["place"] != NO_PLACE).any())
 
 
 def phones_of(states: Records) -> Records:

@@ -48,6 +48,8 @@ class Beams:
     @classmethod
     def suiting(cls, weights: Weights, states: float | None = None) -> Self:
         """Beams in proportion to `states`, which by default grows with the LM weight."""
+        if states is not None and not states > 0:
+            raise SenoneError("beams must be greater than 0")
         usual = cls()
         default = usual.states * max(1.0, weights.lm / Weights().lm)
         ratio = (default if states is None else states) / usual.states
