@@ -27,6 +27,7 @@ _GOOD_FIT = 5.0
 _CLEAR_FIT = 10.0  # of the best senone of each frame, in speech that suits the model
 _SAMPLE = 128  # frames of a speaker that are scored by all senones
 _WINDOW = 50  # frames
+_SENTENCE = 4_000  # frames, at most
 _LENIENT_BEAM = 450.0
 _MOST_FRAMES_BY_WORDS = 3_000_000
 
@@ -70,6 +71,11 @@ def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
     return _Fits(background, fits, counted, losses, handicaps)
 
 
+def misfits(paths: Paths, model: AcousticModel, frames: Frames) -> Bools:
+    """(pieces,): those with no path, or with a stretch that does not fit its words."""
+    return _fits_of(paths, model, frames).losses >= 2 * MISFIT
+
+
 def sound_speech(paths: Paths, model: AcousticModel, frames: Frames) -> Posteriors:
     """The speech of the pieces that have no gross fault, to which it is safe to adapt."""
     is_sound = _fits_of(paths, model, frames).losses < _GROSS_MISFIT
@@ -96,8 +102,9 @@ def fitted_paths(
         if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS and (
             found := _lenient(transcripts, words, model, handicap, frames, n, background)
         ):
-            # Words that all fit badly serve the user better than none at all.
-            return found[0] if has_words(found[0]) else states.get(n, found[0])
+            # In a sentence, words that all fit badly serve the user better than none at all.
+            is_lost = not has_words(found[0]) and len(own) <= _SENTENCE
+            return states.get(n, found[0]) if is_lost else found[0]
         if n in states and own.mean() + handicap > 0:
             return states[n]
         found = _lenient(transcripts, words[:0], model, handicap, frames, n, background)
