@@ -10,6 +10,7 @@ from senone.acoustic.inventory import PAUSE_UNIT
 from senone.lm.automaton import step_batch
 from senone.search.decoding import Beams, Decoder, SearchSpace, decoder
 from senone.search.decoding.look_ahead import build_look_ahead, look_ahead, new_caches
+from senone.search.decoding.outlook import phases_of
 from senone.search.lattice import NO_WORD, best_path, nbest
 from senone.search.weights import Weights
 
@@ -186,3 +187,15 @@ def test_look_ahead_is_an_upper_bound_that_is_reached_without_back_off(seed, tmp
         for span, (low, high) in enumerate(spans):
             slack = looked_ahead(look, cache, state, span) - log_probs[low:high].max()
             assert -1e-5 <= slack < (1e-5 if is_full else math.inf)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_outlook_allows_for_whatever_state_can_follow_a_shared_senone(seed):
+    model = Problem(seed, tagged=True).model
+    phases, uses = phases_of(model), np.column_stack(model.tree.uses(model.inventory))
+    for unit, state, senone in uses:
+        is_last = state + 1 == model.inventory.state_counts[unit]
+        next_ones = uses[:, 1] == 0 if is_last else (uses[:, :2] == [unit, state + 1]).all(1)
+        following = phases.following[senone]
+        foreseen = phases.firsts if following == phases.size - 1 else [following]
+        assert set(phases.of_senones[uses[next_ones, 2]]) <= set(foreseen)

@@ -49,10 +49,11 @@ def grow_forest(
         return rows[~answers], rows[answers]
 
     def two_steps(rows: Ints, question: int, gain: float) -> tuple[float, float, int]:
-        """The gain with the next splits, and the most that it can be said to bring a split."""
+        """What it and the next splits gain beyond their price; and its worth as one split."""
         later = [gains_of(side).max() for side in sides(rows, question)]
         gains = [gain, *(each for each in later if each > least_gain)]
-        return sum(gains), max(gain, sum(gains) / len(gains)), question
+        net = sum(gains) - least_gain * len(gains)
+        return net, max(gain, sum(gains) / len(gains)), question
 
     def consider(node: int) -> None:
         rows = forest.clusters[forest.children[node]]
@@ -63,7 +64,7 @@ def grow_forest(
             # Questions of equal gain part these rows alike.
             distinct = np.unique(-gains.round(6), return_index=True)[1][:look_ahead]
             tried = [two_steps(rows, each, gains[each]) for each in distinct if gains[each] > 0]
-            _, worth, question = max(tried, key=lambda way: (way[1] > least_gain, way[0]))
+            _, worth, question = max(tried, default=(0.0, worth, question))
         if worth > least_gain:
             heapq.heappush(splits, (-worth, node, question))
 
