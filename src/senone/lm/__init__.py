@@ -21,17 +21,21 @@ if TYPE_CHECKING:
     from senone.lm.mixture import Mixture
     from senone.lm.pruning import prune
     from senone.lm.state_space_training import StateSpace
+    from senone.lm.topics import Topics
+    from senone.lm.training import LmSettings, read_lm_settings, train
 
 __all__ = [
     "NO_SYMBOL",
     "Automaton",
     "Classes",
     "LanguageModel",
+    "LmSettings",
     "Mixture",
     "NgramModel",
     "NgramSettings",
     "Perplexity",
     "StateSpace",
+    "Topics",
     "can_focus",
     "estimate",
     "estimate_from_symbols",
@@ -45,20 +49,26 @@ __all__ = [
     "perplexity",
     "prune",
     "read_arpa",
+    "read_lm_settings",
     "read_sentences",
     "save_lm",
+    "train",
     "write_arpa",
 ]
 
 _HOMES = {
     "Classes": "classes",
+    "LmSettings": "training",
     "Mixture": "mixture",
     "NgramSettings": "estimation",
     "StateSpace": "state_space_training",
+    "Topics": "topics",
     "estimate": "estimation",
     "estimate_from_symbols": "estimation",
     "merge": "merging",
     "prune": "pruning",
+    "read_lm_settings": "training",
+    "train": "training",
 }
 
 

@@ -12,6 +12,7 @@ from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import MAX_ORDER, Ngrams
 from senone.lm.protocol import MARKERS
 from senone.lm.state_space import Outputs, StateSpaceModel
+from senone.lm.topics import Region, TopicModel, Topics
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
 
@@ -112,6 +113,22 @@ def _state_space_model(model: StateSpaceModel) -> None:
     _weights(model.inputs, max(len(model.inputs), 1), size, dimension)
 
 
+def _region(region: Region) -> None:
+    _require(isinstance(region.ngrams, NgramModel) and region.counts.sum() > 0)
+    _indices(region.counts, (len(region.ngrams.words),), 2**31)
+
+
+def _topic_model(model: TopicModel) -> None:
+    _require(isinstance(model.first_pass, NgramModel) and isinstance(model.settings, Topics))
+    _require(model.words[: len(MARKERS)] == MARKERS and set(map(type, model.regions)) == {Region})
+    for region in model.regions:
+        _indices(region.symbols, region.counts.shape, len(model.words))
+
+
+def _topics(settings: Topics) -> None:
+    _require(type(settings.best) is int)
+
+
 CHECKS: dict[Any, Callable[[Any], None]] = {
     Ngrams: _ngrams,
     Automaton: _automaton,
@@ -120,5 +137,8 @@ CHECKS: dict[Any, Callable[[Any], None]] = {
     Mixture: _mixture,
     Outputs: _outputs,
     StateSpaceModel: _state_space_model,
+    Region: _region,
+    Topics: _topics,
+    TopicModel: _topic_model,
 }
 """The kinds of part that a file may hold."""
