@@ -114,3 +114,14 @@ def assert_sums_to_one(model, sentences):
             log_probs, after = model.score(np.full_like(everything, state), everything)
             assert abs(np.exp(log_probs, dtype=float).sum() - 1) < 1e-4
             state = after[model.words.index(word) if word in model.words else model.unknown]
+
+
+def topical_documents(seed, count):
+    """Sentences, with an empty one after each document. Topic A has the words A0, A1 and so on."""
+    rng, sentences = random.Random(seed), []
+    for document in range(count):
+        kinds = ["w", "ABCD"[document % 4]]
+        for _ in range(20):
+            sentences.append([f"{rng.choice(kinds)}{rng.randrange(30)}" for _ in range(6)])
+        sentences.append([])
+    return sentences

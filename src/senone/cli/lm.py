@@ -1,65 +1,72 @@
-"""`senone lm`: estimate n-gram language models and measure them."""
+"""`senone lm`: estimate, combine and measure language models."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from senone.cli import lm_tools
 from senone.cli.common import PATH, finish, jobs_option, overwrite_option
+from senone.cli.lm_settings import settings_options
 from senone.runtime.errors import Problem
-from senone.runtime.files import check_output
-from senone.runtime.progress import log
+
+if TYPE_CHECKING:
+    from senone.lm import LmSettings
 
 
-@click.group("lm")
+@click.group("lm", commands=[lm_tools.mix, lm_tools.prune, lm_tools.convert, lm_tools.topics])
 def command() -> None:
-    """Estimate n-gram language models and measure them.
+    """Estimate, combine and measure language models.
 
-    TEXT is a file with one sentence a line, or a corpus folder. Files may be compressed: name
-    them .gz, .xz or .bz2.
+    TEXT is a file with one sentence a line, or a corpus folder. LM is an ARPA or a binary file.
+    Texts and ARPA files may be compressed: name them .gz, .xz or .bz2.
     """
 
 
 @command.command()
 @click.argument("text", type=PATH)
-@click.option("-o", "--output", type=PATH, required=True, help="The ARPA file to write.")
-@click.option(
-    "--order",
-    type=click.IntRange(min=1),
-    default=3,
-    show_default=True,
-    help="Words in the longest n-grams.",
-)
+@lm_tools.output_option
+@settings_options
+@lm_tools.held_out_option
 @jobs_option
 @overwrite_option
-def train(text: Path, output: Path, order: int, overwrite: bool) -> None:
-    """Estimate a Kneser-Ney n-gram model from TEXT."""
+def train(
+    text: Path, output: Path, settings: "LmSettings", held_out: Path | None, overwrite: bool
+) -> None:
+    """Estimate a model from TEXT: by default, Kneser-Ney trigrams."""
     from senone import lm
+    from senone.lm.files import check_lm_name
 
-    if output.resolve() == text.resolve():
-        raise click.UsageError("the output would replace TEXT; choose another name")
-    check_output(output, overwrite=overwrite)
+    if held_out and not settings.is_mixture:
+        raise click.UsageError("--held-out serves a mixture; add --classes or --state-space")
+    lm_tools.check_lm_output(output, [text, held_out], overwrite=overwrite)
+    check_lm_name(output, is_ngram=settings.is_ngram)
     problems: list[Problem] = []
-    model = lm.estimate(lm.read_sentences(text, problems=problems), order)
-    lm.write_arpa(model, output)
-    counts = (f"{count:,} {n}-grams" for n, count in enumerate(model.ngrams.counts, 1))
-    log.info("Wrote %s: %s", output, ", ".join(counts))
+    sentences = lm.read_sentences(text, problems=problems)
+    other = lm.read_sentences(held_out, problems=problems) if held_out else None
+    lm_tools.save(lm.train(sentences, settings, held_out=other), output)
     finish(problems)
 
 
 @command.command()
-@click.argument("arpa", type=PATH)
+@click.argument("path", metavar="LM", type=PATH)
 @click.argument("text", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option(
+    "--focus/--no-focus",
+    default=True,
+    help="Whether a topic model follows each document. Empty lines part the documents.",
+)
 @jobs_option
-def perplexity(arpa: Path, text: Path, as_json: bool) -> None:
-    """Measure how well the model in ARPA predicts TEXT."""
+def perplexity(path: Path, text: Path, as_json: bool, focus: bool) -> None:
+    """Measure how well LM predicts TEXT."""
     from senone import lm
 
     problems: list[Problem] = []
-    model = lm.load_lm(arpa)
-    result = lm.perplexity(model, lm.read_sentences(text, model.words, problems))
+    model = lm.load_lm(path)
+    result = lm.perplexity(model, lm.read_sentences(text, model.words, problems), focus=focus)
     if as_json:
         click.echo(json.dumps(asdict(result)))
     else:

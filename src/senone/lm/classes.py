@@ -24,6 +24,9 @@ class ClassModel(MarkersFirst):
     """The log probability of each word within its class."""
     ngrams: NgramModel
 
+    def __str__(self) -> str:
+        return f"{self.ngrams.order}-grams of {len(self.ngrams.words) - len(MARKERS):,} classes"
+
     @property
     def start(self) -> int:
         return self.ngrams.start
@@ -40,7 +43,7 @@ class Classes:
     """How a class n-gram is estimated."""
 
     count: int = 200
-    order: int = 4
+    order: int = 3
     passes: int = 8
     """The most passes of the exchange algorithm."""
 

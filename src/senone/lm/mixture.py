@@ -52,6 +52,10 @@ class Mixture:
         probs = np.exp(np.column_stack([column.log_probs[known] for column in columns]))
         return replace(self, weights=fit_weights(probs))
 
+    def __str__(self) -> str:
+        parts = zip(self.weights, self.models, strict=True)
+        return " + ".join(f"{weight:.2f} ({model})" for weight, model in parts)
+
     @property
     def start(self) -> int:
         return 0

@@ -29,6 +29,9 @@ class NgramModel:
         vars(model)["automaton"] = automaton
         return model
 
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(self.ngrams.counts, 1))
+
     def __repr__(self) -> str:
         return f"<NgramModel: order {self.order}, n-grams {self.ngrams.counts}>"
 

@@ -48,6 +48,9 @@ class StateSpaceModel(MarkersFirst):
     """`drive`, then each table of `direct`; shape (1 + direct symbols, words, dimension)."""
     outputs: Outputs
 
+    def __str__(self) -> str:
+        return f"a state-space model of dimension {len(self.transition)}"
+
     @property
     def start(self) -> int:
         return 0

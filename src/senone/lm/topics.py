@@ -102,6 +102,9 @@ class TopicModel(MarkersFirst):
     regions: tuple[Region, ...]
     settings: Topics
 
+    def __str__(self) -> str:
+        return f"{self.first_pass}, and {len(self.regions)} topics"
+
     @property
     def words(self) -> tuple[str, ...]:
         return self.first_pass.words
@@ -137,6 +140,13 @@ class TopicModel(MarkersFirst):
     def region_weights(self, sentences: Sequence[Sequence[str]]) -> Floats:
         """How much each region is the topic of `sentences`. What is left of one is no topic."""
         return self._weights(self._latest_symbols(sentences))[:-1]
+
+    def telling_words(self, region: Region, count: int = 8) -> list[str]:
+        """The words that most set a region apart from the whole text."""
+        own = region.counts.clip(1) / region.counts.sum()
+        # Damping the counts keeps the commonest words from heading every list.
+        surprise = np.sqrt(region.counts) * np.log(own / self._frequencies[region.symbols])
+        return [region.ngrams.words[n] for n in np.argsort(-surprise)[:count] if surprise[n] > 0]
 
     def _latest_symbols(self, sentences: Sequence[Sequence[str]]) -> Ints:
         latest = islice(chain.from_iterable(map(reversed, reversed(sentences))), _MEMORY)

@@ -38,6 +38,10 @@ class LmSettings:
             raise SenoneError("only classes and a state-space model can do without word n-grams")
 
     @property
+    def is_mixture(self) -> bool:
+        return sum(map(bool, (self.ngrams, self.classes, self.state_space))) > 1
+
+    @property
     def is_ngram(self) -> bool:
         """Whether the model will be plain n-grams."""
         return not (self.topics or self.classes or self.state_space)
@@ -66,7 +70,7 @@ def train(
     settings, text = settings or LmSettings(), Text.of(sentences, vocabulary)
     if not len(text.lengths):
         raise SenoneError("there are no words to estimate a language model from")
-    if sum(map(bool, (settings.ngrams, settings.classes, settings.state_space))) == 1:
+    if not settings.is_mixture:
         return _models(text, settings)[0]
     if held_out is not None:
         return Mixture.of(_models(text, settings)).fitted(held_out)
