@@ -4,25 +4,37 @@ from acoustic.reference import draw, expectation, random_mixtures
 from numpy.testing import assert_allclose
 
 from senone.acoustic import Mixtures, Posteriors, accumulate, class_moments, score_frames
-from senone.acoustic.estimation import estimate_transitions, reestimate, single_gaussians
+from senone.acoustic.estimation import Smoothing, estimate_transitions, reestimate, single_gaussians
 from senone.acoustic.mixtures import share_gaussians
 
 
-def em_step(mixtures, frames, posteriors):
-    return reestimate(mixtures, accumulate(mixtures.scorer, frames, posteriors))
+def em_step(mixtures, frames, posteriors, **smoothing):
+    statistics = accumulate(mixtures.scorer, frames, posteriors)
+    return reestimate(mixtures, statistics, Smoothing(**smoothing))
 
 
-def test_the_m_step_gives_weighted_means_and_variances(monkeypatch):
-    monkeypatch.setattr("senone.acoustic.estimation._PRIOR_FRAMES", 0)
+def test_the_m_step_gives_weighted_means_and_variances():
     random = np.random.default_rng(0)
     mixtures = random_mixtures(random, [1, 3, 2], 4, spread=1)
     frames, posteriors = draw(random, mixtures, 2000)
     shares, points = expectation(mixtures, frames, posteriors)[0].T, frames[posteriors.rows]
-    new = em_step(mixtures, frames, posteriors)
+    new = em_step(mixtures, frames, posteriors, prior_frames=0)
     assert_allclose(new.means, [np.average(points, 0, own) for own in shares], atol=1e-4)
     variances = [np.cov(points.T, aweights=own, bias=True).diagonal() for own in shares]
     assert_allclose(new.variances, variances, atol=1e-4)
     assert_allclose(new.weights, shares.sum(1) / np.diff(posteriors.offsets)[new.senones], 1e-4)
+
+
+def test_tied_variances_are_those_of_a_classs_frames_about_their_own_means():
+    random = np.random.default_rng(0)
+    mixtures, classes = random_mixtures(random, [1, 3, 2, 2], 4, spread=1), np.array([0, 2, 0, 2])
+    frames, posteriors = draw(random, mixtures, 2000)
+    posteriors = posteriors.where(posteriors.senones != 3)
+    shares, points = expectation(mixtures, frames, posteriors)[0], frames[posteriors.rows]
+    new = em_step(mixtures, frames, posteriors, prior_frames=0, classes=classes)
+    for own in (classes[new.senones] == each for each in (0, 2)):
+        squares = np.einsum("tg,tgd->d", shares[:, own], (points[:, None] - new.means[own]) ** 2)
+        assert_allclose(new.variances[own] * shares[:, own].sum() / squares, 1, 1e-4)
 
 
 def test_variances_of_few_frames_lean_on_the_typical_one():

@@ -1,5 +1,7 @@
 """The M step: new Gaussians and transition probabilities from statistics."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from senone.acoustic.mixtures import Mixtures
@@ -7,22 +9,46 @@ from senone.acoustic.statistics import Statistics
 from senone.runtime.arrays import Floats, Ints, group_offsets
 
 VARIANCE_FLOOR = 0.01  # of the variance of all frames
-_CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
-_LEAST_COUNT = 3.0
 VARIANCE_PRIOR = 30.0  # frames
-_LEAST_TRANSITION = 0.01
+TRANSITION_FLOOR = 0.01
+LEAST_FRAMES = 3.0
+_CONSTANT_FEATURE_VARIANCE = 1e-3  # of 1 + mean², or scores would drown in float32's rounding
+_LEAST_FLOOR, _LEAST_PROBABILITY, _NO_FRAMES = 1e-4, 1e-30, 1e-10  # what stands in for zero
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """What keeps Gaussians of few frames sound. With zeros, estimates are of maximum likelihood."""
+
+    prior_frames: float = VARIANCE_PRIOR
+    """Variances are drawn towards the typical one as if by so many frames."""
+    floor: float = VARIANCE_FLOOR
+    """The least variance, as a share of that of all frames."""
+    classes: Ints | None = None
+    """(senones,): the Gaussians of a class share their variances. By default none do."""
+    least_frames: float = LEAST_FRAMES
+    """A Gaussian with fewer is dropped, and a senone with fewer stays as it is."""
+
+    def least_variance(self, moments: Floats) -> Floats:
+        """(dimensions,): the floor, for the frames that are summed in `moments`."""
+        return max(self.floor, _LEAST_FLOOR) * _overall(moments)[1]
+
+    def drawn_towards(self, typical: Floats, variances: Floats, counts: Floats) -> Floats:
+        """`variances` of so many frames each, after the prior."""
+        pull = self.prior_frames / np.maximum(counts + self.prior_frames, _NO_FRAMES)
+        return variances + (typical - variances) * pull[:, None]
 
 
 def means_and_variances(moments: Floats) -> tuple[Floats, Floats]:
     """The Gaussians of rows of summed [x, x², 1]; zeros where a row is empty."""
-    averages = moments[..., :-1] / np.maximum(moments[..., -1:], 1e-10)
+    averages = moments[..., :-1] / np.maximum(moments[..., -1:], _NO_FRAMES)
     means, squares = np.split(averages, 2, axis=-1)
     return means, np.maximum(squares - means**2, 0)
 
 
 def variance_floor(moments: Floats) -> Floats:
     """(dimensions,): the least variance for Gaussians of the frames summed in `moments`."""
-    return VARIANCE_FLOOR * _overall(moments)[1]
+    return Smoothing().least_variance(moments)
 
 
 def _overall(moments: Floats) -> tuple[Floats, Floats]:
@@ -38,35 +64,60 @@ def single_gaussians(moments: Floats) -> Mixtures:
     return Mixtures.single(means, np.maximum(variances, variance_floor(moments)))
 
 
-def reestimate(mixtures: Mixtures, statistics: Statistics) -> Mixtures:
-    """The most likely Gaussians. Those with almost no frames go, but for a senone's last.
-
-    Variances are drawn towards the typical one, which matters where a Gaussian has few frames.
-    """
+def reestimate(
+    mixtures: Mixtures, statistics: Statistics, smoothing: Smoothing | None = None
+) -> Mixtures:
+    """The most likely Gaussians. Those with almost no frames go, but for a senone's last."""
+    smoothing = smoothing or Smoothing()
     counts, senones = statistics.counts, mixtures.senones
     occupancies = mixtures.total_by_senone(counts)
-    unseen = (occupancies < _LEAST_COUNT)[senones]
+    unseen = (occupancies < smoothing.least_frames)[senones]
     largest = np.maximum.reduceat(counts, mixtures.offsets[:-1])[senones]
-    keep = unseen | (counts >= np.minimum(_LEAST_COUNT, largest))
+    keep = unseen | (counts >= np.minimum(smoothing.least_frames, largest))
 
     means, variances = means_and_variances(statistics.moments)
-    floor = variance_floor(statistics.moments)
-    typical = np.exp(counts @ np.log(np.maximum(variances, floor)) / max(counts.sum(), 1e-10))
-    variances += (typical - variances) * (VARIANCE_PRIOR / (counts + VARIANCE_PRIOR))[:, None]
+    floor = smoothing.least_variance(statistics.moments)
+    typical = _geometric_mean(np.maximum(variances, floor), counts)
+    if smoothing.classes is None:
+        variances = smoothing.drawn_towards(typical, variances, counts)
+    else:
+        classes = smoothing.classes[senones]
+        totals = np.maximum(pooled(counts, classes), _NO_FRAMES)
+        shared = pooled(counts[:, None] * variances, classes) / totals[:, None]
+        shared[totals < smoothing.least_frames] = typical
+        variances = smoothing.drawn_towards(typical, shared, totals)[classes]
     variances = np.maximum(variances, floor)
     if unseen.any():
-        if means.shape == mixtures.means.shape:
-            means[unseen], variances[unseen] = mixtures.means[unseen], mixtures.variances[unseen]
-        else:
-            means[unseen], variances[unseen] = _overall(statistics.moments)
+        is_same_space = means.shape == mixtures.means.shape
+        old = mixtures.means[unseen], mixtures.variances[unseen]
+        means[unseen], unseen_variances = old if is_same_space else _overall(statistics.moments)
+        if smoothing.classes is None:
+            variances[unseen] = unseen_variances
     weights = np.where(unseen, mixtures.weights, counts) * keep
     weights /= mixtures.total_by_senone(weights)[senones]
     offsets = group_offsets(senones[keep], len(occupancies))
     return Mixtures(offsets, weights[keep], means[keep], variances[keep])
 
 
-def estimate_transitions(counts: Floats | Ints) -> Floats:
+def typical_variance(moments: Floats, floor: Floats) -> Floats:
+    """(dimensions,): the geometric mean, over frames, of the variances of the rows."""
+    return _geometric_mean(np.maximum(means_and_variances(moments)[1], floor), moments[:, -1])
+
+
+def _geometric_mean(values: Floats, counts: Floats) -> Floats:
+    return np.exp(counts @ np.log(values) / max(counts.sum(), _NO_FRAMES))
+
+
+def pooled(values: Floats, classes: Ints) -> Floats:
+    """The rows of `values` summed into a row for each class."""
+    totals = np.zeros((classes.max() + 1, *values.shape[1:]))
+    np.add.at(totals, classes, values)
+    return totals
+
+
+def estimate_transitions(counts: Floats | Ints, floor: float = TRANSITION_FLOOR) -> Floats:
     """Log probabilities from counts of (senone, choice of arc); no arc becomes impossible."""
-    counts = counts + 1e-3
+    floor = max(floor, _LEAST_PROBABILITY)
+    counts = counts + floor / 10
     probabilities = counts / counts.sum(1, keepdims=True)
-    return np.log(np.maximum(probabilities, _LEAST_TRANSITION)).astype(np.float32)
+    return np.log(np.maximum(probabilities, floor)).astype(np.float32)

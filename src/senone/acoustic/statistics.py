@@ -30,10 +30,18 @@ class Statistics:
 
     moments: Floats
     """(gaussians, 2 · dimensions + 1), float64: sums of [x, x², 1]."""
-    log_likelihood: float = 0.0
+    log_likelihoods: Floats | float = 0.0
+    """(senones,): of each one's frames, weighted."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
+        return type(self)(
+            self.moments + other.moments, self.log_likelihoods + other.log_likelihoods
+        )
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of all the frames."""
+        return float(np.sum(self.log_likelihoods))
 
     @property
     def counts(self) -> Floats:
@@ -76,7 +84,7 @@ def accumulate(
         )
 
     run_shards(add, split_evenly(np.diff(posteriors.offsets), _SHARD_ENTRIES))
-    return Statistics(moments, float(log_likelihoods.sum()))
+    return Statistics(moments, log_likelihoods)
 
 
 def class_moments(frames: Floats, posteriors: Posteriors) -> Floats:

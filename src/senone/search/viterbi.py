@@ -1,5 +1,6 @@
 """The Viterbi algorithm: the best path through each utterance's graph, in a beam that widens."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ BEAM = 100.0
 _SHARD_FRAMES = 12_000
 _WIDEST_BEAM = 2000.0  # after which nothing is pruned
 _MOST_TOKENS = 20_000_000  # 400 MB: a minute of speech with no pruning at all
-_FOUND, _BEAM_TOO_NARROW, _OUT_OF_ROOM = range(3)
+FOUND, BEAM_TOO_NARROW, OUT_OF_ROOM = range(3)
 _TOKEN = np.dtype(
     [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
 )
@@ -53,14 +54,18 @@ class Paths:
         return Posteriors.of(self.rows, self.steps["senone"], len(model.transitions))
 
 
-class _Model(NamedTuple):
+class Network(NamedTuple):
+    """A graph with a model, as kernels take them."""
+
     arcs: Arcs
     senones: Ints
     transitions: Floats
     scorer: Scorer
 
 
-class _Room(NamedTuple):
+class Room(NamedTuple):
+    """One thread's memory for the search."""
+
     tokens: Records
     """The trellis: the states that are alive at each frame, one frame after another."""
     slots: Ints
@@ -77,15 +82,17 @@ def best_paths(
     frames: Frames,
     utterances: Ints | None = None,
     beam: float = BEAM,
+    search: Callable[..., None] | None = None,
 ) -> Paths:
     """Align `utterances`, by default all, of `frames` with those of `graph`.
 
     An utterance is left out of the result if it has too few frames for its graph, or if it is
     minutes long and so unlike its graph that a wide enough beam would not fit in memory.
+    `search` stands in for `align_tasks`, for a caller that wants more of each trellis.
     """
     utterances = np.arange(len(frames)) if utterances is None else utterances
     senones = model.tree.senones(graph.contexts)[graph.state_contexts]
-    bound = _Model(graph.arcs, senones, model.transitions, model.mixtures.scorer)
+    bound = Network(graph.arcs, senones, model.transitions, model.mixtures.scorer)
     lengths = frames.lengths[utterances]
     offsets = offsets_of(lengths)
     starts, ends = graph.first_states[utterances], graph.first_states[utterances + 1] - 1
@@ -97,17 +104,17 @@ def best_paths(
         room = _new_room(bound.scorer, 60 * lengths[todo].max(), (ends - starts)[todo].max() + 1)
         while len(todo):
             outcomes, found = np.empty(len(todo), np.int64), np.empty(len(todo))
-            _align(
+            (search or align_tasks)(
                 bound, frames.values, tasks[todo], np.float32(width), room, steps, found, outcomes
             )
             scores[todo] = found
-            if (outcomes == _OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
+            if (outcomes == OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
                 room = room._replace(
                     tokens=np.empty(min(4 * len(room.tokens), _MOST_TOKENS), _TOKEN)
                 )
-                todo = todo[outcomes != _FOUND]
+                todo = todo[outcomes != FOUND]
             else:
-                todo = todo[(outcomes == _BEAM_TOO_NARROW) & (width < np.inf)]
+                todo = todo[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
                 width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
     run_shards(align, split_evenly(lengths, _SHARD_FRAMES))
@@ -117,25 +124,26 @@ def best_paths(
     return Paths(utterances, offsets, frames.rows(utterances), steps, scores)
 
 
-def _new_room(scorer: Scorer, tokens: int, states: int) -> _Room:
+def _new_room(scorer: Scorer, tokens: int, states: int) -> Room:
     senones = len(scorer.sizes)
     scores, scored = simd.aligned_zeros(senones, BLOCK), np.zeros(senones, bool)
-    return _Room(
+    return Room(
         np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored
     )
 
 
 @jit
-def _align(
-    model: _Model,
+def align_tasks(
+    model: Network,
     frames: Floats,
     tasks: Ints,
     beam: Float,
-    room: _Room,
+    room: Room,
     steps: Records,
     scores: Floats,
     outcomes: Ints,
 ) -> None:
+    """A task is the first and last state, the first frame and step, and the number of frames."""
     for n in range(len(tasks)):
         start, end, row, step, length = (
             tasks[n, 0],
@@ -151,7 +159,7 @@ def _align(
 
 @jit
 def _viterbi(
-    model: _Model, frames: Floats, start: int, end: int, beam: Float, room: _Room, path: Records
+    model: Network, frames: Floats, start: int, end: int, beam: Float, room: Room, path: Records
 ) -> tuple[int, Float]:
     """Fill `path` with the best way from state `start` to state `end`; give outcome and score."""
     arcs, tokens = model.arcs, room.tokens
@@ -177,7 +185,7 @@ def _viterbi(
                 slot = room.slots[target - start]
                 if not (newest <= slot < count and tokens[slot].state == target):
                     if count == len(tokens):
-                        return _OUT_OF_ROOM, -np.inf
+                        return OUT_OF_ROOM, -np.inf
                     slot = room.slots[target - start] = count
                     tokens[slot].state, tokens[slot].score = target, -np.inf
                     count += 1
@@ -204,11 +212,11 @@ def _viterbi(
             best = max(best, token.score)
 
     if count == first:
-        return _BEAM_TOO_NARROW, -np.inf
+        return BEAM_TOO_NARROW, -np.inf
     later = tokens[first]
     for time in range(len(frames) - 1, -1, -1):
         token, step = tokens[later.previous], path[time]
         step.state, step.senone = token.state, model.senones[token.state]
         step.choice, step.score = later.choice, token.emission
         later = token
-    return _FOUND, total + tokens[first].score
+    return FOUND, total + tokens[first].score

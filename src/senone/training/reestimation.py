@@ -2,22 +2,30 @@
 
 from dataclasses import dataclass
 
-from senone.training.schedule import Estimation, check_schedule
+from senone.runtime.settings import check_range
+from senone.training.schedule import MOST_PASSES, Estimation, check_schedule
 from senone.training.state import State
 
 
 @dataclass(frozen=True)
 class Reestimate(Estimation):
-    """Realign all speech that is not held out, and re-estimate the Gaussians."""
+    """Realign all speech that is not held out, and re-estimate the HMMs under the same tree."""
 
     passes: int = 2
+    gaussians: int | None = None
+    """Grow the mixtures to this total. Without it or `mixture_size`, they do not grow."""
+    realign_every: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_schedule(self.passes, None, None)
+        check_schedule(self.passes, self.gaussians, None)
+        check_range("realign_every", self.realign_every, 1, MOST_PASSES)
 
     def run(self, state: State) -> State:
-        state = state.using(self).realigned_on(state.usable)
-        for _ in range(self.passes):
-            state = state.reestimated()
+        state = state.using(self)
+        sizes = self.growth(state.acoustic.mixtures, self.gaussians or 0, self.passes)
+        for done, size in enumerate(sizes):
+            if done % self.realign_every == 0:
+                state = state.realigned_on(state.usable)
+            state = state.reestimated(size)
         return state

@@ -5,15 +5,18 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from senone.acoustic import Mixtures
-from senone.acoustic.estimation import VARIANCE_FLOOR, VARIANCE_PRIOR
+from senone.acoustic import AcousticModel, Mixtures
+from senone.acoustic.estimation import TRANSITION_FLOOR, VARIANCE_FLOOR, VARIANCE_PRIOR, Smoothing
+from senone.acoustic.mixtures import share_gaussians
+from senone.acoustic.variance_classes import Variances, variance_classes
+from senone.runtime.arrays import Floats
 from senone.runtime.settings import check_choice, check_range
 
 MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
+_FRAMES_EACH = 5  # the fewest for each Gaussian of a mixture of fixed size
 HOUR = 3600.0
 
 Method = Literal["viterbi", "baum-welch"]
-Variances = Literal["gaussian", "mixture", "unit", "broad", "grand"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,8 @@ class Estimation:
     """Variances are drawn towards the typical one as if by so many frames."""
     variance_floor: float = VARIANCE_FLOOR
     """The least variance, as a share of that of all frames."""
+    transition_floor: float = TRANSITION_FLOOR
+    """The least probability of a transition."""
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
@@ -39,6 +44,23 @@ class Estimation:
         check_range("mixture_size", self.mixture_size, 1, _MOST_IN_MIXTURE)
         check_range("variance_prior", self.variance_prior, 0, 1e6)
         check_range("variance_floor", self.variance_floor, 0, 1)
+        check_range("transition_floor", self.transition_floor, 0, 0.1)
+
+    def smoothing(self, model: AcousticModel) -> Smoothing:
+        """The settings of the M step for `model`."""
+        classes = variance_classes(model, self.variances)
+        return Smoothing(self.variance_prior, self.variance_floor, classes)
+
+    def grown(
+        self, mixtures: Mixtures, occupancies: Floats, total: int, random: np.random.Generator
+    ) -> Mixtures:
+        """`mixtures` split towards a `total` of Gaussians, given the frames of each senone."""
+        if self.mixture_size is None:
+            return mixtures.split(share_gaussians(occupancies, total), random)
+        sizes = np.minimum(round(total / len(occupancies)), occupancies // _FRAMES_EACH).astype(int)
+        while (mixtures.sizes < sizes).any():
+            mixtures = mixtures.split(sizes, random)
+        return mixtures
 
     def growth(self, mixtures: Mixtures, gaussians: int, passes: int, start: int = 0) -> list[int]:
         """The total to split towards after each pass from `start`. The last passes only settle."""

@@ -1,14 +1,14 @@
 """What one stage of training hands to the next, and the passes that all stages are made of."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Posteriors, accumulate
-from senone.acoustic.estimation import estimate_transitions, reestimate
-from senone.acoustic.mixtures import share_gaussians
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, Statistics, accumulate
+from senone.acoustic.estimation import Smoothing, reestimate
+from senone.acoustic.pruning import pruned
+from senone.acoustic.variational import Beliefs, Prior
 from senone.corpus import Corpus, Utterance
 from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
@@ -17,63 +17,25 @@ from senone.model.boundary_model import BoundaryModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.progress import log
+from senone.search.forward_backward import all_paths
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.search.viterbi import STEP, Paths, best_paths
+from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
+from senone.training.aligned import Aligned, SoftlyAligned
 from senone.training.schedule import Estimation
 from senone.transforms import adapt_speakers, apply_speaker_transforms
 
-_GARBAGE_STRIDE = 37  # the garbage model also learns from one in so many frames of speech
+_PASSES_TO_PART = 2  # for the halves of a split Gaussian, before pruning could judge them
 _SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
 
-@dataclass(frozen=True, eq=False)
-class Aligned:
-    """Paths through the graph, as the senones of one tree."""
+class _Learnt(NamedTuple):
+    """By variational Bayes."""
 
-    paths: Paths
-    model: AcousticModel
-
-    @classmethod
-    def nothing(cls, model: AcousticModel) -> Self:
-        """Before the first alignment."""
-        none = np.zeros(0, int)
-        return cls(Paths(none, np.zeros(1, int), none, np.zeros(0, STEP), np.zeros(0)), model)
-
-    def by_class(self, classes: Ints, count: int) -> Posteriors:
-        """The frames of each of `count` classes, given the class of each state of the graph."""
-        return Posteriors.of(self.paths.rows, classes[self.paths.steps["state"]], count)
-
-    def under(self, model: AcousticModel, senones: Ints) -> Self:
-        """The same alignment for another tree, given its senone for each state of the graph."""
-        steps = self.paths.steps.copy()
-        steps["senone"] = senones[steps["state"]]
-        return replace(self, paths=replace(self.paths, steps=steps), model=model)
-
-    @cached_property
-    def posteriors(self) -> Posteriors:
-        """Of all frames. A sample of the speech also counts as garbage."""
-        rows, senones = self.paths.rows, self.paths.steps["senone"]
-        sample = rows[::_GARBAGE_STRIDE][self.model.speech_senones[senones[::_GARBAGE_STRIDE]]]
-        senones = np.concatenate(
-            [senones, np.full(len(sample), self.model.garbage_senone, np.int32)]
-        )
-        return Posteriors.of(np.concatenate([rows, sample]), senones, len(self.model.transitions))
-
-    @cached_property
-    def speech(self) -> Posteriors:
-        """Of the frames of phones."""
-        everything = self.posteriors
-        return everything.where(self.model.speech_senones.repeat(np.diff(everything.offsets)))
-
-    @cached_property
-    def transitions(self) -> Floats:
-        """Their log probabilities, by how often the paths take them."""
-        steps, shape = self.paths.steps, self.model.transitions.shape
-        counts = np.bincount(steps["senone"] * shape[1] + steps["choice"], minlength=np.prod(shape))
-        return estimate_transitions(counts.reshape(shape))
+    beliefs: Beliefs
+    passes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +66,7 @@ class State:
     weights: Weights = field(default_factory=Weights)
     boundaries: BoundaryModel | None = None
     estimation: Estimation = field(default_factory=Estimation)
+    learnt: _Learnt | None = None
     stage: str = ""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
@@ -120,7 +83,7 @@ class State:
 
     def using(self, estimation: Estimation) -> Self:
         """With the settings that passes follow from here on."""
-        return replace(self, estimation=estimation)
+        return replace(self, estimation=estimation, learnt=None)
 
     def subset(self, seconds: Seconds | None) -> Ints:
         """Usable utterances that last about so long: speakers in turn, the shortest first."""
@@ -135,10 +98,18 @@ class State:
         return np.sort(usable[:count])
 
     def realigned(self, utterances: Ints | None = None, beam: float = 100.0) -> Self:
-        """After a Viterbi pass over `utterances`, by default the same as last time."""
+        """After a Viterbi or forward-backward pass over `utterances`, by default the last ones."""
         utterances = self.aligned.paths.utterances if utterances is None else utterances
-        paths = best_paths(self.graph, self.acoustic, self.frames, utterances, beam)
-        aligned = Aligned(paths, self.acoustic)
+        graph, floor = self.graph, self.estimation.transition_floor
+        task = graph, self.acoustic.with_mixtures(self._scored), self.frames, utterances, beam
+        if self.estimation.method == "viterbi":
+            aligned = Aligned(best_paths(*task), self.acoustic, floor)
+        else:
+            paths, occupancies = all_paths(*task)
+            senones = self.acoustic.tree.senones(graph.contexts)[graph.state_contexts]
+            aligned = SoftlyAligned(
+                paths, self.acoustic, floor, occupancies=occupancies, senones=senones
+            )
         acoustic = replace(self.acoustic, transitions=aligned.transitions)
         return replace(self, aligned=aligned, acoustic=acoustic)
 
@@ -167,31 +138,58 @@ class State:
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
-        mixtures, posteriors = self.acoustic.mixtures, self.aligned.posteriors
-        statistics = accumulate(mixtures.scorer, self.frames.values, posteriors)
-        likelihood = statistics.log_likelihood / len(posteriors)
+        old, values = self._scored, self.frames.values
+        statistics = accumulate(old.scorer, values, self.aligned.posteriors)
+        smoothing, learnt = self.estimation.smoothing(self.acoustic), None
+        if self.estimation.variational:
+            learnt = self._learnt(statistics, smoothing)
+            mixtures, total = learnt.beliefs.predictive, learnt.beliefs.bound
+        else:
+            mixtures, total = reestimate(old, statistics, smoothing), statistics.log_likelihood
+        likelihood = self.aligned.frame_score(total, old.scorer, values)
         log.info(
-            f"{self.stage}: {len(mixtures.sizes):,} senones, {len(mixtures.weights):,} Gaussians, "
-            f"log likelihood {likelihood:.3f} a frame"
+            f"{self.stage}: {len(old.sizes):,} senones, {len(old.weights):,} Gaussians, "
+            f"{'bound' if learnt else 'log likelihood'} {likelihood:.3f} a frame"
         )
-        mixtures = reestimate(mixtures, statistics)
         if gaussians > len(mixtures.weights):
             random = np.random.default_rng([self.seed, len(self.likelihoods)])
-            mixtures = mixtures.split(
-                share_gaussians(np.diff(posteriors.offsets), gaussians), random
-            )
+            occupancies = np.rint(old.total_by_senone(statistics.counts))
+            mixtures = self.estimation.grown(mixtures, occupancies, gaussians, random)
+        acoustic = self.acoustic.with_mixtures(mixtures)
         likelihoods = (*self.likelihoods, (self.stage, likelihood))
-        return replace(
-            self, acoustic=self.acoustic.with_mixtures(mixtures), likelihoods=likelihoods
-        )
+        return replace(self, acoustic=acoustic, learnt=learnt, likelihoods=likelihoods)
+
+    @property
+    def _believed(self) -> _Learnt | None:
+        """What variational Bayes has learnt, unless the Gaussians have changed since."""
+        learnt = self.learnt
+        return learnt if learnt and learnt.beliefs.predictive is self.acoustic.mixtures else None
+
+    @property
+    def _scored(self) -> Mixtures:
+        """The Gaussians of the E step."""
+        return self._believed.beliefs.expected if self._believed else self.acoustic.mixtures
+
+    def _learnt(self, statistics: Statistics, smoothing: Smoothing) -> _Learnt:
+        """The M step of variational Bayes. Its prior lasts while nothing else changes the model."""
+        old, before = self._scored, self._believed
+        prior = before.beliefs.prior if before else Prior.of(old, statistics, smoothing)
+        beliefs, passes = Beliefs.of(prior, old, statistics), before.passes if before else 0
+        if passes >= _PASSES_TO_PART:
+            beliefs = pruned(beliefs, self.frames.values, self.aligned.posteriors)
+        return _Learnt(beliefs, passes + 1)
 
     def acoustic_for(self, frames: Frames) -> AcousticModel:
         """The model moved to other features of the same frames, in a single pass."""
-        mixtures = self.acoustic.mixtures
+        old, smoothing = self._scored, self.estimation.smoothing(self.acoustic)
         statistics = accumulate(
-            mixtures.scorer, self.frames.values, self.aligned.posteriors, frames.values
+            old.scorer, self.frames.values, self.aligned.posteriors, frames.values
         )
-        return self.acoustic.with_mixtures(reestimate(mixtures, statistics))
+        if not self.estimation.variational:
+            return self.acoustic.with_mixtures(reestimate(old, statistics, smoothing))
+        prior = Prior.of(old, statistics, smoothing)
+        beliefs = Beliefs(prior, old.senones, statistics.moments, np.zeros(len(old.sizes)))
+        return self.acoustic.with_mixtures(beliefs.predictive)
 
     def parts(self, lm: NgramModel) -> Parts:
         """The model as it stands."""

@@ -1,0 +1,61 @@
+"""Dropping the Gaussians that the data does not support, by merging them with others.
+
+Variational EM alone takes hundreds of passes to starve a Gaussian that it does not need. So merges
+are tried, and a mixture keeps them if its share of the bound has risen after one more step.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senone.acoustic.posteriors import Posteriors
+from senone.acoustic.statistics import accumulate
+from senone.acoustic.variational import Beliefs
+from senone.runtime.arrays import Bools, Floats, Ints
+
+_NEIGHBOURS = 32  # the Gaussians after one in its mixture that it may merge with
+
+
+def pruned(beliefs: Beliefs, frames: Floats, posteriors: Posteriors) -> Beliefs:
+    """`beliefs` about those frames, with fewer Gaussians wherever that raises the bound."""
+    tries = -(-beliefs.sizes // 4)  # merges at once, halved at each failure
+    while (tries := tries * (beliefs.sizes > 1)).any():
+        merged = _merged(beliefs, _likeliest_pairs(beliefs, tries)).expected
+        own = posteriors.where((tries > 0).repeat(np.diff(posteriors.offsets)))
+        trial = Beliefs.of(beliefs.prior, merged, accumulate(merged.scorer, frames, own))
+        is_better = (trial.sizes < beliefs.sizes) & (trial.gains_over(beliefs) > 0)
+        beliefs, tries = _either(is_better, trial, beliefs), np.where(is_better, tries, tries // 2)
+    return beliefs
+
+
+def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
+    """For each senone, up to its count of pairs of Gaussians that gain most with each other."""
+    senones, own = beliefs.senones, np.arange(len(beliefs.senones))
+    gains, partners, is_open = np.full(len(own), -np.inf), own.copy(), counts[senones] > 0
+    for step in range(1, min(_NEIGHBOURS + 1, beliefs.sizes[counts > 0].max())):
+        first = np.flatnonzero((senones[:-step] == senones[step:]) & is_open[step:])
+        gain = beliefs.merging_gains(first, first + step)
+        for one, other in (first, first + step), (first + step, first):
+            better = gain > gains[one]
+            gains[one[better]], partners[one[better]] = gain[better], other[better]
+    firsts = np.flatnonzero((partners[partners] == own) & (partners > own))
+    firsts = firsts[np.lexsort((-gains[firsts], senones[firsts]))]
+    ranks = np.arange(len(firsts)) - np.searchsorted(senones[firsts], senones[firsts])
+    firsts = firsts[ranks < counts[senones[firsts]]]
+    return firsts, partners[firsts]
+
+
+def _merged(beliefs: Beliefs, pairs: tuple[Ints, Ints]) -> Beliefs:
+    (kept, gone), moments = pairs, beliefs.moments.copy()
+    moments[kept] += moments[gone]
+    senones, moments = np.delete(beliefs.senones, gone), np.delete(moments, gone, 0)
+    return replace(beliefs, senones=senones, moments=moments)
+
+
+def _either(chosen: Bools, yes: Beliefs, no: Beliefs) -> Beliefs:
+    """The mixtures of `yes` for the chosen senones, and those of `no` for the rest."""
+    new, old = chosen[yes.senones], ~chosen[no.senones]
+    senones = np.concatenate([yes.senones[new], no.senones[old]])
+    moments, order = np.vstack([yes.moments[new], no.moments[old]]), senones.argsort(kind="stable")
+    entropies = np.where(chosen, yes.entropies, no.entropies)
+    return Beliefs(no.prior, senones[order], moments[order], entropies)
