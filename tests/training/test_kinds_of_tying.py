@@ -11,7 +11,7 @@ from senone.corpus import Corpus
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.model.voices import Voices
 from senone.runtime.errors import SenoneError
-from senone.training import Genders, Monophones, Recipe, Sat, Triphones
+from senone.training import Genders, Monophones, Recipe, Reestimate, Sat, Triphones
 
 GENDERS = {"ada": "f", "cleo": "f", "eve": "f", "ben": "m", "dan": "m", "finn": "m"}
 START = Monophones(passes=8, gaussians=200)
@@ -32,7 +32,11 @@ KINDS = {
     "global tree": [triphones(roots="global", senones=200, look_ahead=3)],
     "gender questions": [triphones(tags=("gender",), senones=250), Sat(1)],
     "genders": [Genders()],
-    "gender questions and genders": [triphones(tags=("gender",), senones=150), Genders(1)],
+    "gender questions and genders": [
+        triphones(tags=("gender",), senones=150, roots="global", method="baum-welch"),
+        Genders(),
+        Reestimate(1),
+    ],
 }
 
 

@@ -38,9 +38,9 @@ class Genders:
         common = state.acoustic.mixtures
         for done in range(self.passes):
             state = state.realigned() if done else state
-            posteriors = state.aligned.posteriors
-            statistics = accumulate(state.acoustic.mixtures.scorer, state.frames.values, posteriors)
-            likelihood = statistics.log_likelihood / float(posteriors.weights.sum())
+            scorer, values = state.acoustic.mixtures.scorer, state.frames.values
+            statistics = accumulate(scorer, values, state.aligned.posteriors)
+            likelihood = state.aligned.frame_score(statistics.log_likelihood, scorer, values)
             log.info(f"{state.stage}: log likelihood {likelihood:.3f} a frame")
             mixtures = map_adapt(common, statistics, self.prior_frames, weights=True)
             likelihoods = (*state.likelihoods, (state.stage, likelihood))
