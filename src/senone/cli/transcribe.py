@@ -20,7 +20,7 @@ from senone.runtime.progress import log
     help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn or .mlf.  "
     "[default: standard output]",
 )
-@click.option("--lm", metavar="ARPA", type=PATH, help="[default: the model's own]")
+@click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
 @click.option("--lm-weight", type=click.FloatRange(0, 1000), help="[default: the model's own]")
 @click.option("--word-penalty", type=click.FloatRange(-1e4, 1e4), help="Negative for fewer words.")

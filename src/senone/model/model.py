@@ -9,7 +9,7 @@ from typing import Self
 from senone.corpus import Corpus
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
-from senone.lm import NgramModel
+from senone.lm import LanguageModel
 from senone.model.aligning import Aligner
 from senone.model.parts import Parts
 from senone.model.recogniser import Recogniser, Transcript
@@ -58,7 +58,7 @@ class Model(Parts):
 
     def recogniser(
         self,
-        lm: PathLike | NgramModel | None = None,
+        lm: PathLike | LanguageModel | None = None,
         *,
         lexicon: PathLike | Lexicon | None = None,
         lm_weight: float | None = None,
@@ -67,7 +67,7 @@ class Model(Parts):
         adapt: bool = True,
         lattices: bool = False,
     ) -> Recogniser:
-        """Transcription with another ARPA `lm`, more pronunciations, or other settings.
+        """Transcription with another `lm`, more pronunciations, or other settings.
 
         A wider `beam` is slower and makes fewer search errors. Without `adapt`, speakers are not
         adapted to. With `lattices`, each `Transcript` keeps its lattice.

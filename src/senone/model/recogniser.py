@@ -8,16 +8,16 @@ from senone.corpus import Corpus
 from senone.features import Analysed
 from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
-from senone.lm import NgramModel, load_ngrams
+from senone.lm import LanguageModel
 from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, work_through
 from senone.model.vocabulary import check_shared_words, extended_lexicon, search_space
 from senone.runtime.files import PathLike
-from senone.runtime.progress import Advance
+from senone.runtime.progress import Advance, log
 from senone.search.decoding import Beams
-from senone.search.lattice import Lattice, concatenate, confident_words
+from senone.search.lattice import Lattice, concatenate
 from senone.search.weights import Weights
 
 _TURN = 15_000  # frames of a long recording that are adapted to together
@@ -37,7 +37,7 @@ class Recogniser:
     def __init__(
         self,
         parts: Parts,
-        lm: PathLike | NgramModel | None = None,
+        lm: PathLike | LanguageModel | None = None,
         lexicon: PathLike | Lexicon | None = None,
         lm_weight: float | None = None,
         word_penalty: float | None = None,
@@ -51,10 +51,14 @@ class Recogniser:
         )
         beams = Beams.suiting(weights, beam)
         words = extended_lexicon(parts, lexicon)
-        lm = parts.lm if lm is None else load_ngrams(lm)
+        # Aligning imports this module too, and needs none of the searches.
+        from senone.model.searches import Search, with_first_pass
+
+        lm, ngrams = with_first_pass(parts.lm if lm is None else lm)
         if lm is not parts.lm:
-            check_shared_words(lm, words)
-        self._passes = Passes(parts, search_space(parts, lm, words), weights, beams, adapt)
+            check_shared_words(ngrams, words)
+        passes = Passes(parts, search_space(parts, ngrams, words), weights, beams, adapt)
+        self._search = Search(passes, lm)
         self._front_end, self._keeps_lattices = parts.front_end, lattices
 
     def transcribe(self, audio: Audio) -> Transcript:
@@ -69,19 +73,23 @@ class Recogniser:
     def _transcribe(self, analysed: Analysed, advance: Advance) -> Iterator[Transcript]:
         pieces = Pieces.at_pauses(analysed.frames)
         frames = self._front_end.apply(pieces.of(analysed.frames, _TURN))
-        lattices = self._passes.lattices(frames, pieces.starts)
-        for n, own in enumerate(pieces.by_utterance()):
+        lattices = self._search.lattices(frames, pieces, analysed.frames.speakers)
+        for n, own in enumerate(self._search.sentences(pieces).by_utterance()):
             utterance, duration = analysed.utterances[n], float(analysed.durations[n])
             words: list[Interval] = []
             kept, score = [], 0.0
             # Loud steady noise, which no pause in training was like, is no word either.
-            has_speech = frames.speech[frames.offsets[own.start] : frames.offsets[own.stop]].any()
+            has_speech = frames.speech[slice(*analysed.frames.offsets[n : n + 2])].any()
             for lattice in islice(lattices, len(own)):
                 lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
-                hypothesis = confident_words(lattice)
-                words += hypothesis.words if has_speech else ()
-                score += hypothesis.score
-                kept += [lattice] * self._keeps_lattices
+                if (hypothesis := self._search.words(lattice)) is None:
+                    log.warning(
+                        "%s: no sentence of the grammar fits; it has no words", utterance.id
+                    )
+                else:
+                    words += hypothesis.words if has_speech else ()
+                    score += hypothesis.score
+                    kept += [lattice] * self._keeps_lattices
                 advance(duration / len(own))
             span = (utterance.start, utterance.start + duration)
             whole = concatenate(kept) if kept else None

@@ -19,6 +19,10 @@ _INDICES = ("sources", "targets", "labels")
 _SCORES = ("acoustic", "language", "lexical")
 
 
+class NoPathError(SenoneError):
+    """Every path of a lattice is forbidden."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Lattice:
     """An acyclic graph from node 0 to the last node. Every arc leads to a higher node.
@@ -97,7 +101,7 @@ class Lattice:
         arcs = np.argsort(rank[ends[0]], kind="stable")
         arcs = arcs[np.isfinite(scores).all(axis=0)[arcs]]
         if not len(arcs):
-            raise SenoneError(NO_PATH)
+            raise NoPathError(NO_PATH)
         ordered = cls(
             words=tuple(words),
             times=np.where(np.isnan(clock), -np.inf, clock)[order],
@@ -168,7 +172,7 @@ class Lattice:
         nodes = behind + ahead == 0
         arcs = np.flatnonzero(keep & nodes.take(self.sources) & nodes.take(self.targets))
         if not len(arcs):
-            raise SenoneError(NO_PATH)
+            raise NoPathError(NO_PATH)
         numbers = np.cumsum(nodes) - 1
         return replace(
             self,

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from senone.lm.checks import checked_score
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
-from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, group_offsets
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.lattice import NO_WORD, Lattice
 
@@ -14,11 +15,13 @@ UNKNOWN_FLOOR = math.log(1e-10)
 _MOST_ARCS = 20_000_000
 
 
-def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
+def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = None) -> Lattice:
     """The same paths with the probabilities of `lm`, less any that it forbids.
 
     Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
     joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
+    With `most_histories`, only so many copies of a node are kept, those with the best paths to
+    them, which a model with a long memory needs.
     """
     lattice, lm = lattice.trimmed(), fresh(lm)
     scorer = _Scorer(lattice, lm)
@@ -27,6 +30,8 @@ def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
     # The copies of a node are the new nodes from its first to before its stop.
     firsts, stops = np.zeros(lattice.nodes, np.int64), np.ones(lattice.nodes, np.int64)
     states, times = np.array([lm.start], np.int32), [lattice.times[:1]]
+    behind = np.zeros(1)  # the best score up to each new node
+    others = lattice.scores() - lattice.weights.lm * lattice.language
     parts, nodes, size = [], 1, 0
     for level in levels:
         spans = firsts[lattice.sources[level]], stops[lattice.sources[level]]
@@ -37,14 +42,23 @@ def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
         arcs = level[owners]
         log_probs, after = scorer.follow(states[sources], lattice.labels[arcs])
         if level is levels[-1]:
-            log_probs += _score_once(lm, after, np.full_like(after, lm.end))[0]
+            log_probs += score_once(lm, after, np.full_like(after, lm.end))[0]
             after[:] = 0
         originals, after, targets = _distinct_pairs(lattice.targets[arcs], after)
+        best = np.full(len(after), -np.inf)
+        if most_histories is not None:
+            with np.errstate(invalid="ignore"):
+                scores = behind[sources] + others[arcs] + lattice.weights.lm * log_probs
+                np.fmax.at(best, targets, scores)
+            kept = _best_of_each(originals, best, most_histories)
+            originals, after, best, into = originals[kept], after[kept], best[kept], kept[targets]
+            arcs, sources, log_probs = arcs[into], sources[into], log_probs[into]
+            targets = (np.cumsum(kept) - 1)[targets[into]]
         firsts[originals] = nodes + np.searchsorted(originals, originals)
         stops[originals] = nodes + np.searchsorted(originals, originals, side="right")
         if len(states) < nodes + len(after):
-            states = np.resize(states, 2 * (nodes + len(after)))
-        states[nodes : nodes + len(after)] = after
+            states, behind = (np.resize(old, 2 * (nodes + len(after))) for old in (states, behind))
+        states[nodes : nodes + len(after)], behind[nodes : nodes + len(after)] = after, best
         times.append(lattice.times[originals])
         parts.append((arcs, sources, nodes + targets, log_probs))
         nodes += len(after)
@@ -64,6 +78,14 @@ def rescore(lattice: Lattice, lm: LanguageModel) -> Lattice:
     )
 
 
+def _best_of_each(groups: Ints, scores: Floats, most: int) -> Bools:
+    """Which items are among the `most` best of their group. `groups` is sorted."""
+    kept = np.empty(len(groups), bool)
+    ranks = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    kept[np.lexsort((-scores, groups))] = ranks < most
+    return kept
+
+
 class _Scorer:
     """A language model that takes the labels of a lattice."""
 
@@ -80,16 +102,16 @@ class _Scorer:
         log_probs, after = np.zeros(len(states)), states.copy()
         if len(spoken := np.flatnonzero(labels != NO_WORD)):
             symbols = self.symbols[labels[spoken]]
-            scores, after[spoken] = _score_once(self.lm, states[spoken], symbols)
+            scores, after[spoken] = score_once(self.lm, states[spoken], symbols)
             floors = np.where(symbols == self.unknown, UNKNOWN_FLOOR, -np.inf)
             log_probs[spoken] = np.maximum(scores, floors)
         return log_probs, after
 
 
-def _score_once(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
+def score_once(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
     """`lm.score`, which is asked only once about the many parallel arcs of a word."""
     states, symbols, copies = _distinct_pairs(states, symbols)
-    log_probs, after = lm.score(states, symbols)
+    log_probs, after = checked_score(lm, states, symbols)
     return log_probs[copies], after[copies]
 
 

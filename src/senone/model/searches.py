@@ -1,0 +1,81 @@
+"""The search in earnest, with whichever decoder suits the language model."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from senone.features import Frames
+from senone.lm import LanguageModel, NgramModel, first_pass_of, focused, load_lm
+from senone.lm.checks import check_model
+from senone.lm.stand_ins import drawn_unigram
+from senone.model.passes import Passes
+from senone.model.pieces import Pieces
+from senone.runtime.arrays import Ints
+from senone.runtime.files import PathLike
+from senone.runtime.progress import log
+from senone.search.lattice import Hypothesis, Lattice, best_labels, confident_words, rescore
+from senone.search.lattice.lattice import NoPathError
+
+_MOST_HISTORIES = 12  # at a node, in rescoring
+_REMEMBERED = 100  # utterances of a speaker, by which a model follows their topic
+
+
+def with_first_pass(source: PathLike | LanguageModel) -> tuple[LanguageModel, NgramModel]:
+    """A model, and n-grams that a kernel can walk: the model itself, its own, or a unigram."""
+    check_model(lm := load_lm(source))
+    return lm, first_pass_of(lm) or drawn_unigram(lm)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The prefix-tree decoder. Where it cannot walk `lm` itself, `lm` rescores its lattices."""
+
+    passes: Passes
+    lm: LanguageModel
+
+    def sentences(self, pieces: Pieces) -> Pieces:
+        """The stretches that get a lattice each."""
+        return pieces
+
+    def lattices(self, frames: Frames, pieces: Pieces, speakers: Ints) -> Iterator[Lattice]:
+        """One for each of `sentences(pieces)`. `frames` are cut into `pieces`."""
+        lattices = self.passes.lattices(frames, pieces.starts)
+        if self.lm is self.passes.space.lm:
+            return lattices
+        topics = Topics(self.lm)
+        return (
+            topics.heard(speaker, _rescored(lattice, topics.model(speaker)))
+            for speaker, lattice in zip(speakers[pieces.utterances], lattices, strict=True)
+        )
+
+    def words(self, lattice: Lattice) -> Hypothesis | None:
+        """What was said, with confidences; None if nothing that can be said fits."""
+        return confident_words(lattice)
+
+
+class Topics:
+    """A model that is focused, if it can be, on what each speaker has said so far."""
+
+    def __init__(self, lm: LanguageModel) -> None:
+        self._lm = lm
+        self._said: dict[int, deque[list[str]]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
+
+    def model(self, speaker: int) -> LanguageModel:
+        """For what `speaker` says next."""
+        return focused(self._lm, list(said)) if (said := self._said[speaker]) else self._lm
+
+    def heard(self, speaker: int, lattice: Lattice) -> Lattice:
+        """Note the best words of `lattice`, and hand it on."""
+        self._said[speaker].append([lattice.words[label] for label in best_labels(lattice)])
+        return lattice
+
+
+def _rescored(lattice: Lattice, lm: LanguageModel) -> Lattice:
+    try:
+        return rescore(lattice, lm, _MOST_HISTORIES)
+    except NoPathError:
+        log.warning(
+            "The language model forbids all that the first pass found, whose words are kept. "
+            "The stack decoder suits such a model better."
+        )
+        return lattice
