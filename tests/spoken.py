@@ -10,6 +10,7 @@ import numpy as np
 import soundfile
 
 import senone
+from senone.corpus import Corpus, Utterance
 from senone.demo import TEST_VOICES, Speech, sentences, speak
 
 RATE = 16000
@@ -65,6 +66,15 @@ def small_corpus(synthetic, folder, speakers=("ben", "dan", "hal")):
     for speaker in speakers:
         shutil.copytree(synthetic / "train" / speaker, Path(folder, speaker))
     return Path(folder)
+
+
+def real_speech(folder, part, every=1):
+    """Some of `train` or `dev` of one of the shared corpora."""
+    files = {path.stem: path for path in (folder / "audio").iterdir()}
+    rows = (
+        line.split("\t") for line in (folder / f"{part}.tsv").read_text().splitlines()[1::every]
+    )
+    return Corpus(tuple(Utterance(id, who, files[id], id, text) for id, who, _, text in rows))
 
 
 def time_errors(found, true):

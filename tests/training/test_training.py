@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from spoken import TEXT, audio, quiet, say, small_corpus, time_errors, wer, write
+from spoken import TEXT, audio, quiet, real_speech, say, small_corpus, time_errors, wer, write
 
 import senone
 from senone import Model, Recipe, SenoneError
@@ -213,13 +213,6 @@ def test_a_narrow_band_corpus_gives_a_narrow_band_model(train, synthetic, tmp_pa
 
 def test_real_speech(shared):
     folder = shared / "corpora" / "an4"
-    files = {path.stem: path for path in (folder / "audio").iterdir()}
-
-    def part(name):
-        lines = (folder / f"{name}.tsv").read_text().splitlines()[1:]
-        rows = (line.split("\t") for line in lines)
-        return Corpus(tuple(Utterance(id, who, files[id], id, text) for id, who, _, text in rows))
-
-    model = senone.train(part("train"), lexicon=folder / "lexicon.txt")
-    results = model.recogniser(folder / "lm.arpa").transcribe_corpus(part("dev"))
-    assert wer(part("dev"), results) < 14
+    model = senone.train(real_speech(folder, "train"), lexicon=folder / "lexicon.txt")
+    results = model.recogniser(folder / "lm.arpa").transcribe_corpus(real_speech(folder, "dev"))
+    assert wer(real_speech(folder, "dev"), results) < 14

@@ -21,6 +21,15 @@ from senone.runtime.progress import log
     "[default: standard output]",
 )
 @click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")
+@click.option(
+    "--grammar", type=PATH, help="In place of an LM: JSGF, or a list of words or phrases."
+)
+@click.option(
+    "--decoder",
+    type=click.Choice(["tree", "stack"]),
+    default="tree",
+    help="The stack decoder is slower, and asks any kind of LM during the search.  [default: tree]",
+)
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
 @click.option("--lm-weight", type=click.FloatRange(0, 1000), help="[default: the model's own]")
 @click.option("--word-penalty", type=click.FloatRange(-1e4, 1e4), help="Negative for fewer words.")
@@ -39,6 +48,8 @@ def command(
     model: Path,
     output: Path | None,
     lm: Path | None,
+    grammar: Path | None,
+    decoder: str,
     lexicon: Path | None,
     lm_weight: float | None,
     word_penalty: float | None,
@@ -53,6 +64,8 @@ def command(
 
     INPUT is a corpus, a folder of audio or one audio file, of any length.
     """
+    if lm and grammar:
+        raise click.UsageError("give --lm or --grammar, not both")
     if output:
         check_output(output, overwrite=overwrite)
 
@@ -68,6 +81,8 @@ def command(
     check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
     recogniser = Model.load(model).recogniser(
         lm,
+        grammar=grammar,
+        decoder=decoder,
         lexicon=lexicon,
         lm_weight=lm_weight,
         word_penalty=word_penalty,

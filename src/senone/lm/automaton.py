@@ -1,6 +1,7 @@
 """The back-off automaton that kernels walk, and its compilation from n-grams."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from senone.runtime.jit import jit, jit_inline
 class Automaton(NamedTuple):
     """States are histories. A symbol with no arc in a state is sought in its back-off state.
 
-    State 0 is the empty history, where arc `i` has symbol `i`. Weights are natural logarithms.
-    Indices are int32 and weights float32.
+    State 0 is the empty history, where arc `i` has symbol `i`; in a grammar it has no arcs.
+    Weights are natural logarithms. Indices are int32 and weights float32.
     """
 
     first_arcs: Ints
@@ -29,6 +30,19 @@ class Automaton(NamedTuple):
     """The state after <s>."""
     end: int
     """The symbol </s>."""
+
+
+class CompiledModel(Protocol):
+    """N-grams or a grammar: what the prefix-tree decoder can walk."""
+
+    @property
+    def words(self) -> Sequence[str]: ...
+
+    @property
+    def markers(self) -> frozenset[int]: ...
+
+    @property
+    def automaton(self) -> Automaton: ...
 
 
 @jit_inline

@@ -21,7 +21,8 @@ def check_model(lm: LanguageModel) -> None:
 
 def checked_score(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
     """`lm.score`, whose answer may be any two sequences."""
-    log_probs, after = map(np.asarray, lm.score(states, symbols))
+    answer = lm.score(states, symbols)
+    log_probs, after = np.asarray(answer[0], np.float64), np.asarray(answer[1])
     if not (
         log_probs.shape == after.shape == states.shape
         and (log_probs < np.inf).all()

@@ -36,7 +36,7 @@ def drawn_unigram(lm: LanguageModel) -> NgramModel:
         if (top := log_probs.max()) == -np.inf:
             length = 0
             continue
-        chances = np.exp(log_probs - top, dtype=np.float64)
+        chances = np.exp(log_probs - top)
         chances /= chances.sum()
         total += chances
         symbol = random.choice(size, p=chances)

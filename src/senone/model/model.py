@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from senone.corpus import Corpus
 from senone.labels import Alignment
@@ -16,6 +16,9 @@ from senone.model.recogniser import Recogniser, Transcript
 from senone.model.sources import Audio, Results
 from senone.model.storage import load_parts, save_parts
 from senone.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from senone.lm.grammar import Grammar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +63,8 @@ class Model(Parts):
         self,
         lm: PathLike | LanguageModel | None = None,
         *,
+        grammar: "PathLike | Grammar | None" = None,
+        decoder: str = "tree",
         lexicon: PathLike | Lexicon | None = None,
         lm_weight: float | None = None,
         word_penalty: float | None = None,
@@ -67,12 +72,15 @@ class Model(Parts):
         adapt: bool = True,
         lattices: bool = False,
     ) -> Recogniser:
-        """Transcription with another `lm`, more pronunciations, or other settings.
+        """Transcription with another `lm`, a `grammar`, more pronunciations, or other settings.
 
         A wider `beam` is slower and makes fewer search errors. Without `adapt`, speakers are not
-        adapted to. With `lattices`, each `Transcript` keeps its lattice.
+        adapted to. With `lattices`, each `Transcript` keeps its lattice. `decoder` is "tree" or
+        "stack".
         """
-        return Recogniser(self, lm, lexicon, lm_weight, word_penalty, beam, adapt, lattices)
+        return Recogniser(
+            self, lm, lexicon, lm_weight, word_penalty, beam, adapt, lattices, grammar, decoder
+        )
 
     def align(
         self,

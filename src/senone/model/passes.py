@@ -1,9 +1,10 @@
 """The passes of recognition: quick ones to adapt to each speaker, then the search in earnest."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _QUICK_TOKENS = 300  # in a pass that only serves adaptation, which a few more e
 _FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 
+class Searcher(Protocol):
+    """Either decoder."""
+
+    def advance(self, scores: Floats) -> None: ...
+
+    def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice: ...
+
+
 @dataclass(frozen=True)
 class Passes:
     """Frames in, lattices out."""
@@ -39,9 +48,26 @@ class Passes:
         self, frames: Frames, starts: Ints, chosen: Ints | None = None
     ) -> Iterator[Lattice]:
         """One for each utterance, or each chosen one; its times begin at the frame in `starts`."""
+        genders = self.genders(frames)
+        scores, decode = self.scores(frames, genders), self._decoding(self.beams)
+        return map_shards(
+            lambda n: decode(self.space_for(genders, n), scores(n), starts[n]),
+            range(len(frames)) if chosen is None else chosen,
+        )
+
+    def genders(self, frames: Frames) -> Ints | None:
+        """Of each utterance, if the model has HMMs for each gender."""
+        return Voices.unknown(self.parts, frames).genders()
+
+    def space_for(self, genders: Ints | None, n: int) -> SearchSpace:
+        """The space that the scores of utterance `n` belong to."""
+        return self.space if genders is None else self._of_genders[genders[n]].space
+
+    def scores(self, frames: Frames, genders: Ints | None) -> Callable[[int], Iterator[Floats]]:
+        """Adapt. The result gives an utterance's scores, (frames, senones), a chunk at a time."""
+        if genders is not None:
+            return self._scores_by_gender(frames, genders)
         voices = Voices.unknown(self.parts, frames)
-        if (genders := voices.genders()) is not None:
-            return self._lattices_by_gender(frames, starts, chosen, genders)
         scorers: dict[int, Scorer] = {}
         if self.adapt and self.parts.unadapted is not None:
             first = sample_of_each_speaker(frames, _FIRST_FRAMES)
@@ -53,22 +79,19 @@ class Passes:
                 speech = self._recognised_speech(voices, second)
                 voices = voices.adapted(speech)
                 scorers = voices.own_scorers(speech)
-        decode, common = self._decoding(self.beams), voices.acoustic.mixtures.scorer
-        return map_shards(
-            lambda n: decode(scorers.get(frames.speakers[n], common), voices.frames[n], starts[n]),
-            range(len(frames)) if chosen is None else chosen,
-        )
+        common = voices.acoustic.mixtures.scorer
+        return lambda n: _in_chunks(scorers.get(frames.speakers[n], common), voices.frames[n])
 
-    def _lattices_by_gender(
-        self, frames: Frames, starts: Ints, chosen: Ints | None, genders: Ints
-    ) -> Iterator[Lattice]:
-        chosen = np.arange(len(frames)) if chosen is None else chosen
-        found: dict[int, Lattice] = {}
-        for gender in np.unique(genders[chosen]).tolist():
-            own = chosen[genders[chosen] == gender]
-            lattices = self._of_genders[gender].lattices(frames.select(own), starts[own])
-            found.update(zip(own.tolist(), lattices, strict=True))
-        return (found.pop(n) for n in chosen.tolist())
+    def decode(self, decoder: Searcher, scores: Iterable[Floats], start: int) -> Lattice:
+        """The lattice of one utterance, whose times begin at frame `start`."""
+        for chunk in scores:
+            decoder.advance(chunk)
+        return decoder.finish(lambda at: self.parts.front_end.boundary_times(start + at))
+
+    def _scores_by_gender(self, frames: Frames, genders: Ints) -> Callable[[int], Iterator[Floats]]:
+        own = {gender: np.flatnonzero(genders == gender) for gender in np.unique(genders)}
+        scores = {g: self._of_genders[g].scores(frames.select(own[g]), None) for g in own}
+        return lambda n: scores[genders[n]](int(np.searchsorted(own[genders[n]], n)))
 
     @cached_property
     def _of_genders(self) -> list["Passes"]:
@@ -84,7 +107,7 @@ class Passes:
         table = self.space.table
 
         def words_of(n: int) -> Ints:
-            lattice = decode(scorer, voices.frames[n], 0)
+            lattice = decode(self.space, _in_chunks(scorer, voices.frames[n]), 0)
             return np.array(
                 [table.rows[lattice.words[label]] for label in best_labels(lattice)], int
             )
@@ -95,17 +118,18 @@ class Passes:
         paths = best_paths(graph, voices.acoustic, voices.frames, utterances)
         return paths.posteriors(voices.acoustic)
 
-    def _decoding(self, beams: Beams) -> Callable[[Scorer, Floats, int], Lattice]:
+    def _decoding(self, beams: Beams) -> Callable[[SearchSpace, Iterable[Floats], int], Lattice]:
         """A function that decodes one utterance, with a decoder for each thread that calls it."""
         threads = threading.local()
 
-        def decode(scorer: Scorer, frames: Floats, start: int) -> Lattice:
-            if not hasattr(threads, "decoder"):
-                threads.decoder = Decoder(self.space, self.weights, beams)
-            for first in range(0, len(frames), _CHUNK):
-                threads.decoder.advance(score_frames(scorer, frames[first : first + _CHUNK]))
-            return threads.decoder.finish(
-                lambda at: self.parts.front_end.boundary_times(start + at)
-            )
+        def decode(space: SearchSpace, scores: Iterable[Floats], start: int) -> Lattice:
+            if getattr(threads, "space", None) is not space:
+                threads.space, threads.decoder = space, Decoder(space, self.weights, beams)
+            return self.decode(threads.decoder, scores, start)
 
         return decode
+
+
+def _in_chunks(scorer: Scorer, frames: Floats) -> Iterator[Floats]:
+    for first in range(0, len(frames), _CHUNK):
+        yield score_frames(scorer, frames[first : first + _CHUNK])

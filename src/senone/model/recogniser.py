@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from senone.corpus import Corpus
 from senone.features import Analysed
@@ -10,15 +11,19 @@ from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
 from senone.lm import LanguageModel
 from senone.model.parts import Parts
-from senone.model.passes import Passes
 from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, work_through
-from senone.model.vocabulary import check_shared_words, extended_lexicon, search_space
+from senone.model.vocabulary import extended_lexicon
+from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance, log
+from senone.runtime.settings import check_choice
 from senone.search.decoding import Beams
 from senone.search.lattice import Lattice, concatenate
 from senone.search.weights import Weights
+
+if TYPE_CHECKING:
+    from senone.lm.grammar import Grammar
 
 _TURN = 15_000  # frames of a long recording that are adapted to together
 
@@ -44,7 +49,12 @@ class Recogniser:
         beam: float | None = None,
         adapt: bool = True,
         lattices: bool = False,
+        grammar: "PathLike | Grammar | None" = None,
+        decoder: str = "tree",
     ) -> None:
+        check_choice("decoder", decoder, ("tree", "stack"))
+        if lm is not None and grammar is not None:
+            raise SenoneError("give a language model or a grammar, not both")
         weights = Weights(
             parts.weights.lm if lm_weight is None else lm_weight,
             parts.weights.penalty if word_penalty is None else word_penalty,
@@ -52,13 +62,10 @@ class Recogniser:
         beams = Beams.suiting(weights, beam)
         words = extended_lexicon(parts, lexicon)
         # Aligning imports this module too, and needs none of the searches.
-        from senone.model.searches import Search, with_first_pass
+        from senone.model.searches import SearchSettings, search_for
 
-        lm, ngrams = with_first_pass(parts.lm if lm is None else lm)
-        if lm is not parts.lm:
-            check_shared_words(ngrams, words)
-        passes = Passes(parts, search_space(parts, ngrams, words), weights, beams, adapt)
-        self._search = Search(passes, lm)
+        settings = SearchSettings(parts, words, weights, beams, adapt, decoder == "stack")
+        self._search = search_for(settings, lm, grammar)
         self._front_end, self._keeps_lattices = parts.front_end, lattices
 
     def transcribe(self, audio: Audio) -> Transcript:

@@ -3,27 +3,47 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from senone.features import Frames
-from senone.lm import LanguageModel, NgramModel, first_pass_of, focused, load_lm
+from senone.lexicon import Lexicon
+from senone.lm import LanguageModel, first_pass_of, focused, load_lm
+from senone.lm.automaton import CompiledModel
 from senone.lm.checks import check_model
 from senone.lm.stand_ins import drawn_unigram
+from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
+from senone.model.vocabulary import check_shared_words, search_space
 from senone.runtime.arrays import Ints
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
+from senone.search.decoding import Beams
 from senone.search.lattice import Hypothesis, Lattice, best_labels, confident_words, rescore
 from senone.search.lattice.lattice import NoPathError
+from senone.search.weights import Weights
+
+if TYPE_CHECKING:
+    from senone.lm.grammar import Grammar
 
 _MOST_HISTORIES = 12  # at a node, in rescoring
 _REMEMBERED = 100  # utterances of a speaker, by which a model follows their topic
 
 
-def with_first_pass(source: PathLike | LanguageModel) -> tuple[LanguageModel, NgramModel]:
-    """A model, and n-grams that a kernel can walk: the model itself, its own, or a unigram."""
-    check_model(lm := load_lm(source))
-    return lm, first_pass_of(lm) or drawn_unigram(lm)
+@dataclass(frozen=True)
+class SearchSettings:
+    """All that a search needs but its language model."""
+
+    parts: Parts
+    lexicon: Lexicon
+    weights: Weights
+    beams: Beams
+    adapt: bool
+    stack: bool
+
+    def passes(self, lm: CompiledModel) -> Passes:
+        space = search_space(self.parts, lm, self.lexicon)
+        return Passes(self.parts, space, self.weights, self.beams, self.adapt)
 
 
 @dataclass(frozen=True)
@@ -68,6 +88,29 @@ class Topics:
         """Note the best words of `lattice`, and hand it on."""
         self._said[speaker].append([lattice.words[label] for label in best_labels(lattice)])
         return lattice
+
+
+def search_for(
+    settings: SearchSettings,
+    lm: PathLike | LanguageModel | None,
+    grammar: "PathLike | Grammar | None",
+) -> Search:
+    """The search under `grammar`, or `lm`, or else the model's own language model."""
+    if grammar is not None:
+        from senone.model.grammar_search import GrammarSearch
+
+        return GrammarSearch.of(grammar, settings)
+    check_model(model := settings.parts.lm if lm is None else load_lm(lm))
+    ngrams = first_pass_of(model) or drawn_unigram(model)
+    if model is not settings.parts.lm:
+        check_shared_words(ngrams, settings.lexicon)
+    passes = settings.passes(ngrams)
+    if not settings.stack:
+        return Search(passes, model)
+    from senone.model.stack_search import StackSearch
+    from senone.search.stack import variant_symbols
+
+    return StackSearch(passes, model, variant_symbols(passes.space.table, model))
 
 
 def _rescored(lattice: Lattice, lm: LanguageModel) -> Lattice:

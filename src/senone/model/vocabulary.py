@@ -10,7 +10,7 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import Lexicon, Word, load_lexicon
-from senone.lm import NgramModel
+from senone.lm.automaton import CompiledModel
 from senone.model.parts import Parts
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -97,7 +97,7 @@ def check_language(parts: Parts, texts: Texts) -> None:
         )
 
 
-def check_shared_words(lm: NgramModel, lexicon: Lexicon) -> None:
+def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
     """Say so if a dictionary lists few of the words of a language model."""
     if lexicon.is_dictionary:
         words = _spoken_words(lm)
@@ -110,7 +110,7 @@ def check_shared_words(lm: NgramModel, lexicon: Lexicon) -> None:
 
 
 def search_space(
-    parts: Parts, lm: NgramModel, lexicon: Lexicon, *, quiet: bool = False
+    parts: Parts, lm: CompiledModel, lexicon: Lexicon, *, quiet: bool = False
 ) -> SearchSpace:
     """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
     spoken = _spoken_words(lm)
@@ -129,5 +129,5 @@ def search_space(
     return SearchSpace(table, parts.acoustic, lm, np.array(list(spoken), int))
 
 
-def _spoken_words(lm: NgramModel) -> dict[int, str]:
+def _spoken_words(lm: CompiledModel) -> dict[int, str]:
     return {n: word for n, word in enumerate(lm.words) if n not in lm.markers and not is_tag(word)}

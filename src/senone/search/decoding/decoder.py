@@ -9,8 +9,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE
-from senone.lm import NgramModel
-from senone.lm.automaton import step_batch
+from senone.lm.automaton import CompiledModel, step_batch
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
@@ -64,7 +63,7 @@ class Beams:
 class SearchSpace:
     """Words, a language model and the HMMs' structure. Any number of decoders can share one."""
 
-    def __init__(self, table: WordTable, model: AcousticModel, lm: NgramModel, symbols: Ints):
+    def __init__(self, table: WordTable, model: AcousticModel, lm: CompiledModel, symbols: Ints):
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
         self.table, self.lm, self.phases = table, lm, phases_of(model)
         self._symbols = symbols
@@ -173,7 +172,10 @@ class Decoder:
         states, lasts = room.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
         ends = np.zeros(len(lasts), TRACE)
         log_probs = step_batch(lm, states, np.full_like(states, lm.end))[0]
-        ends["log_prob"] = np.where(log_probs > -math.inf, log_probs, 0)
+        # A sentence that cannot end here is kept only if no other can.
+        if (can_end := log_probs > -math.inf).any():
+            ends, lasts = ends[can_end], lasts[can_end]
+            ends["log_prob"] = log_probs[can_end]
         ends["score"] = traces["score"][lasts] + self._weights.lm * ends["log_prob"]
         ends["previous"], ends["winner"] = lasts, len(traces)
         ends["frame"], ends["label"] = status["frame"], END

@@ -68,6 +68,8 @@ def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAh
         )
         if np.array_equal(any_word, any_word := np.maximum(own, backed_off)):
             break
+    # In a grammar, nothing but the end may follow a word. That is no reason to drop it.
+    any_word[any_word == -np.inf] = 0
     return LookAhead(
         offsets, ranks, maxima, lm.backoff_states, lm.backoff_weights, spans, unigram, any_word
     )

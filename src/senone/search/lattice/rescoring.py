@@ -57,7 +57,8 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
         firsts[originals] = nodes + np.searchsorted(originals, originals)
         stops[originals] = nodes + np.searchsorted(originals, originals, side="right")
         if len(states) < nodes + len(after):
-            states, behind = (np.resize(old, 2 * (nodes + len(after))) for old in (states, behind))
+            states = np.resize(states, 2 * (nodes + len(after)))
+            behind = np.resize(behind, len(states))
         states[nodes : nodes + len(after)], behind[nodes : nodes + len(after)] = after, best
         times.append(lattice.times[originals])
         parts.append((arcs, sources, nodes + targets, log_probs))

@@ -1,0 +1,169 @@
+"""The acoustic search: from each stack, through the prefix tree, to the words that may come next.
+
+It knows no language model. A word is known before its last unit starts, so that is where a stack
+stands. A match says that unit in the context of the next word, perhaps a pause, and then the next
+word up to its own last unit. The matches of all stacks advance together, and share one beam.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.runtime.arrays import Floats, Int, Ints, Record, Records
+from senone.runtime.jit import jit, jit_inline
+from senone.search.decoding.network import SAME_SPAN, Network
+from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
+
+NOT_YET = -1
+NO_ROOM = -1
+
+# Where a path left the word before (`kind` is going on or pausing), and where it left a pause.
+CROSSING = np.dtype(
+    [("score", "f8"), ("pause_score", "f8"), ("frame", "i4"), ("pause_frame", "i4"), ("kind", "i8")]
+)
+TOKEN = np.dtype(
+    [
+        ("score", "f8"),  # of the whole path, from the best hypothesis of its group
+        ("hope", "f8"),  # with `ahead` and the acoustic outlook: what pruning goes by
+        ("ahead", "f4"),  # the scaled unigram look-ahead
+        ("node", "u4"),
+        ("group", "i4"),  # the first of the hypotheses that the match extends
+        ("word", "i4"),  # their last word
+        ("crossing", "i8"),
+    ]
+)
+MATCH = np.dtype(
+    [("score", "f8"), ("hope", "f8"), ("outlook", "f8")]
+    + [(name, "i4") for name in ("variant", "hub", "group", "crossing")]
+)
+
+
+class Tree(NamedTuple):
+    """What is searched. Log probabilities are already scaled by the LM weight."""
+
+    network: Network
+    aheads: Floats
+    """(spans,)"""
+    pause_scores: Floats
+    """(words, 2)"""
+
+
+@jit
+def cross_boundaries(
+    tree: Tree,
+    tokens: Records,
+    frame: int,
+    threshold: float,
+    out: Records,
+    crossings: Records,
+    used: int,
+) -> tuple[int, int]:
+    """Copy the tokens above `threshold`, each followed by its copies on the boundaries it reaches.
+
+    Each copy takes one of `crossings`, from `used` on. Return how many of both are now in use.
+    """
+    network, count = tree.network, 0
+    for token in tokens:
+        if not token.hope >= threshold:
+            continue
+        if count + network.most_exits >= len(out) or used + network.most_exits >= len(crossings):
+            return NO_ROOM, used
+        out[count] = token
+        count += 1
+        for at in range(network.first_exits[token.node], network.first_exits[token.node + 1]):
+            way = network.exits[at]
+            if way.label >= 0:
+                continue
+            cost = np.float64(way.weight)
+            if way.label != PAUSE_END:
+                cost += tree.pause_scores[token.word, int(way.label == PAUSING)]
+            if token.hope + cost >= threshold:
+                out[count], crossings[used] = token, crossings[token.crossing]
+                new, crossing = out[count], crossings[used]
+                new.node, new.crossing = way.target, used
+                new.score, new.hope = token.score + cost, token.hope + cost
+                if way.label == PAUSE_END:
+                    crossing.pause_score, crossing.pause_frame = new.score, frame
+                else:
+                    crossing.score, crossing.frame, crossing.kind = new.score, frame, way.label
+                count, used = count + 1, used + 1
+    return count, used
+
+
+@jit
+def list_matches(
+    network: Network, tokens: Records, hopes: Floats, floor: float, out: Records
+) -> int:
+    """The words whose labels `tokens` reach with a hope above `floor`; return how many."""
+    count = 0
+    for token in tokens:
+        for at in range(network.first_exits[token.node], network.first_exits[token.node + 1]):
+            way = network.exits[at]
+            if way.label < 0:
+                continue
+            if count == len(out):
+                return NO_ROOM
+            outlook = np.float32(-np.inf)
+            for arc in range(network.first_arcs[way.target], network.first_arcs[way.target + 1]):
+                outlook = max(outlook, hopes[network.arcs[arc].senone])
+            match = out[count]
+            match.variant, match.hub = way.label, way.target
+            match.group, match.crossing = token.group, token.crossing
+            match.score, match.outlook = token.score + way.weight, outlook
+            match.hope = match.score + token.ahead + outlook
+            count += match.hope > floor
+    return count
+
+
+@jit
+def best_hope(tree: Tree, tokens: Records, hopes: Floats) -> float:
+    """The best hope that any token will have after the coming frame."""
+    network, best = tree.network, -np.inf
+    for token in tokens:
+        for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
+            arc = network.arcs[at]
+            best = max(
+                best, token.score + arc.weight + _ahead(tree, token, arc) + hopes[arc.senone]
+            )
+    return best
+
+
+@jit
+def take_frame(
+    tree: Tree,
+    tokens: Records,
+    scores: Floats,
+    hopes: Floats,
+    floor: float,
+    slots: Ints,
+    out: Records,
+) -> Int:
+    """A step of Viterbi search within each group, whose tokens lie together; return the count."""
+    network, count, first, group = tree.network, 0, 0, NOT_YET
+    for token in tokens:
+        if token.group != group:
+            group, first = token.group, count
+        for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
+            arc = network.arcs[at]
+            score, ahead = token.score + arc.weight, _ahead(tree, token, arc)
+            hope = score + ahead + hopes[arc.senone]
+            if not hope > floor:
+                continue
+            slot = np.int64(slots[arc.target])
+            if not (first <= slot < count and out[slot].node == arc.target):
+                if count == len(out):
+                    return NO_ROOM
+                slot = slots[arc.target] = np.int64(count)
+                count += 1
+            elif out[slot].hope >= hope:
+                continue
+            out[slot] = token
+            new = out[slot]
+            new.node, new.ahead = arc.target, ahead
+            new.score, new.hope = score + scores[arc.senone], hope
+    return count
+
+
+@jit_inline
+def _ahead(tree: Tree, token: Record, arc: Record) -> np.float32:
+    return token.ahead if arc.span == SAME_SPAN else tree.aheads[arc.span]

@@ -1,0 +1,144 @@
+"""One stack for each end time: what the language model makes of the acoustic matches."""
+
+import numpy as np
+
+from senone.lm.protocol import LanguageModel, fresh
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges
+from senone.search.decoding import Beams
+from senone.search.decoding.traces import END, collect
+from senone.search.lattice.rescoring import score_once
+from senone.search.stack.hypotheses import HYPOTHESIS, first_hypothesis, run_starts
+from senone.search.stack.matching import TOKEN
+from senone.search.weights import Weights
+from senone.search.word_table import PAUSE_WORD, WordTable
+
+_FIRST_ROOM = 1 << 16
+_TOKENS_A_HYPOTHESIS = 40  # a stack's depth follows the beam
+
+
+class Stacks:
+    """The hypotheses of one utterance.
+
+    Those of a stack that end in the same sounds of the same word form a group, the best first.
+    One acoustic search serves the whole group.
+    """
+
+    def __init__(
+        self, lm: LanguageModel, symbols: Ints, table: WordTable, weights: Weights, beams: Beams
+    ) -> None:
+        """`symbols` has the symbol of `lm` for each variant of `table`."""
+        self._lm, self._symbols, self._table = fresh(lm), symbols, table
+        self._weights, self._beams = weights, beams
+        self._depth = -(-beams.most_tokens // _TOKENS_A_HYPOTHESIS)
+        self._own_scores = weights.lm * table.variant_log_probs + weights.penalty
+        self._all, self._count = np.empty(_FIRST_ROOM, HYPOTHESIS), 1
+        self._all[0] = first_hypothesis(self._lm.start, PAUSE_WORD)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it is time to `tidy`."""
+        return 2 * self._count > len(self._all)
+
+    def push(self, matches: Records, crossings: Records, frame: int, floor: float) -> Records:
+        """Fill the stack of `frame`. Return a token for each of its groups, with no `ahead` yet."""
+        owners, previous, behind = self._members(matches["group"])
+        variants = matches["variant"][owners]
+        log_probs, states = score_once(
+            self._lm, self._all["state"][previous], self._symbols[variants]
+        )
+        scores = matches["score"][owners] + behind + self._scaled(log_probs)
+        scores += self._own_scores[variants]
+        hopes = scores + matches["outlook"][owners]
+        chosen: Ints = np.flatnonzero(hopes > max(floor, hopes.max() - self._beams.words))
+        if not len(chosen):
+            return np.empty(0, TOKEN)
+        words = self._table.variant_words[variants]
+        groups = words << 32 | matches["hub"][owners]
+        chosen, winners, leaders = self._stacked(chosen, groups, states, scores, hopes)
+
+        new = self._more(len(chosen))
+        first = self._count - len(new)
+        new["score"], new["previous"], new["winner"] = (
+            scores[chosen],
+            previous[chosen],
+            first + winners,
+        )
+        new["frame"], new["label"], new["log_prob"] = frame, variants[chosen], log_probs[chosen]
+        new["state"], new["word"] = states[chosen], words[chosen]
+        new["size"] = sizes = np.bincount(leaders, minlength=len(new))
+        new["crossing"] = _shifted(crossings[matches["crossing"][owners[chosen]]], behind[chosen])
+        leaders = np.flatnonzero(sizes)
+        tokens, best = np.zeros(len(leaders), TOKEN), chosen[leaders]
+        tokens["score"], tokens["node"] = scores[best], matches["hub"][owners[best]]
+        tokens["group"], tokens["word"] = first + leaders, words[best]
+        return tokens
+
+    def ended(self, tokens: Records, crossings: Records, frame: int) -> Records:
+        """The hypotheses near the best that end with `tokens`, then the ends, the best last."""
+        owners, previous, behind = self._members(tokens["group"])
+        states = self._all["state"][previous]
+        log_probs = score_once(self._lm, states, np.full_like(states, self._lm.end))[0]
+        if not np.isfinite(log_probs).any():
+            log_probs = np.zeros_like(log_probs)
+        scores = tokens["score"][owners] + behind + self._scaled(log_probs)
+        order = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()][::-1]
+        ends = self._more(len(order))
+        ends["score"], ends["previous"] = scores[order], previous[order]
+        ends["winner"] = best = self._count - 1
+        ends["frame"], ends["label"], ends["log_prob"] = frame, END, log_probs[order]
+        ends["crossing"] = _shifted(crossings[owners[order]], behind[order])
+        return collect(self._all[: self._count], np.array([best]), self._beams.lattice)[0]
+
+    def tidy(self, groups: Ints) -> Ints:
+        """Forget what cannot be in a lattice with `groups`, and return their new numbers."""
+        alive = self._members(np.unique(groups))[1]
+        kept, numbers = collect(self._all[: self._count], alive, self._beams.lattice)
+        self._all, self._count = np.empty(max(_FIRST_ROOM, 4 * len(kept)), HYPOTHESIS), len(kept)
+        self._all[: len(kept)] = kept
+        return numbers[groups]
+
+    def _members(self, groups: Ints) -> tuple[Ints, Ints, Floats]:
+        """Each hypothesis of each group: whose it is, its number, and its score less the best."""
+        owners, members = expand_ranges(groups, groups + self._all["size"][groups])
+        return owners, members, self._all["score"][members] - self._all["score"][groups][owners]
+
+    def _scaled(self, log_probs: Floats) -> Floats:
+        """What is forbidden stays so at weight 0."""
+        return max(self._weights.lm, 1e-30) * log_probs
+
+    def _stacked(
+        self, chosen: Ints, groups: Ints, states: Ints, scores: Floats, hopes: Floats
+    ) -> tuple[Ints, Ints, Ints]:
+        """Merge the extensions that have the same future, and keep the best.
+
+        Return the winners by group and then their close rivals; for each of these its winner; and
+        for each winner the leader of its group.
+        """
+        chosen = chosen[np.lexsort((-scores[chosen], states[chosen], groups[chosen]))]
+        beaten_by = chosen[run_starts(groups[chosen], states[chosen])]
+        winners = chosen[chosen == beaten_by]
+        if len(winners) > self._depth:
+            winners = winners[np.argpartition(-hopes[winners], self._depth)[: self._depth]]
+        winners = winners[np.lexsort((-scores[winners], groups[winners]))]
+        places = np.full(len(scores), -1)
+        places[winners] = np.arange(len(winners))
+        close = scores[chosen] > scores[beaten_by] - self._beams.lattice
+        rivals = close & (chosen != beaten_by) & (places[beaten_by] >= 0)
+        return (
+            np.concatenate([winners, chosen[rivals]]),
+            places[np.concatenate([winners, beaten_by[rivals]])],
+            run_starts(groups[winners]),
+        )
+
+    def _more(self, count: int) -> Records:
+        self._count += count
+        if self._count > len(self._all):
+            self._all = np.resize(self._all, self._count)
+        return self._all[self._count - count : self._count]
+
+
+def _shifted(crossings: Records, behind: Floats) -> Records:
+    """The crossings of a group's best hypothesis, as those of others."""
+    crossings["score"] += behind
+    crossings["pause_score"] += behind
+    return crossings
