@@ -125,7 +125,8 @@ def test_the_search_finds_the_best_of_all_paths(seed):
     for symbols in paths.T:
         log_probs, states = model.score(states, symbols)
         totals += log_probs
-    scores, found = best_paths(model.automaton, np.array([0, 2, 4, 6]), letters, np.array([0, 4]))
+    word = letters, np.array([0, 4]), np.ones((1, 2), bool)
+    scores, found = best_paths(model.automaton, np.array([0, 2, 4, 6]), *word)
     assert scores[0, :3] == pytest.approx(np.sort(totals)[::-1][:3], abs=1e-4)
     assert found[0].tolist() == paths[totals.argmax(), :-1].tolist()
 

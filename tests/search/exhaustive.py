@@ -41,8 +41,11 @@ TOPOLOGIES = [
 class Problem:
     """The words a, b and c, in three phones with random topologies and a random tree."""
 
-    def __init__(self, seed, depth=3, tagged=False):
-        """If `tagged`, the phones have stresses, and states share trees that ask about all."""
+    def __init__(self, seed, depth=3, tagged=False, pieces=False):
+        """If `tagged`, the phones have stresses, and states share trees that ask about all.
+
+        With `pieces`, the words are a, b+, +c and +a+.
+        """
         rng = random.Random(seed)
         self.random = np.random.default_rng(seed)
         fillers = Inventory.of_phones([], TOPOLOGIES[0])
@@ -66,9 +69,14 @@ class Problem:
             "b": (way(pair),),
             "c": (way(pair), way(rng.choice([rng.choice(PHONES), [single, rng.choice(PHONES)]]))),
         }
+        if pieces:
+            middle = way(rng.choices(PHONES, k=rng.randint(1, 2)))
+            ways = rng.sample([*self.ways.values(), (middle,)], 4)
+            self.ways = dict(zip(["a", "b+", "+c", "+a+"], ways, strict=True))
         self.pauses = Pauses(rng.uniform(0.1, 0.9), {"a": rng.uniform(0.1, 0.9)})
         words = [Word(label, label, ways) for label, ways in self.ways.items()]
         self.table = WordTable.of(words, inventory, self.pauses)
+        self.table = self.table.as_pieces() if pieces else self.table
 
     def units(self, way):
         return [self.model.inventory.number(phone) for phone in way.phones]
@@ -131,16 +139,25 @@ class Problem:
 
         def go_on(sentence, times, left, first):
             """Say each word that starts with the unit `first`, from the frames in `times`."""
+            continues = bool(sentence) and sentence[-1].endswith("+")
             for word, ways in self.ways.items():
+                if word.startswith("+") != continues:
+                    continue
                 for way in (way for way in ways if self.units(way)[0] == first):
                     units, reached = [left, *self.units(way)], times
                     for n in range(1, len(units) - 1):
-                        hmm = (*units[n - 1 : n + 2], int(n == 1))
+                        hmm = (*units[n - 1 : n + 2], int(n == 1 and not continues))
                         reached = through(reached, hmm, phone=way.phones[n - 1])
                     pausing = self.pauses.after.get(word, self.pauses.usual)
-                    for right in [PAUSE_UNIT, *firsts]:
+                    joins = word.endswith("+")
+                    pausing *= not joins
+                    for right in firsts if joins else [PAUSE_UNIT, *firsts]:
                         chance = way.probability * (pausing if right == PAUSE_UNIT else 1 - pausing)
-                        last = (*units[-2:], right, 2 + (len(units) == 2))
+                        last = (
+                            *units[-2:],
+                            right,
+                            2 * (not joins) + (len(units) == 2 and not continues),
+                        )
                         if not (ends := through(reached, last, math.log(chance), way.phones[-1])):
                             continue
                         if right == PAUSE_UNIT:

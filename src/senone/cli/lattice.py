@@ -91,14 +91,15 @@ def command(
                 if (id := as_id(name)) in results:
                     raise SenoneError(f"another file has the id {id}; change its UTTERANCE=")
                 lattice = _revised(lattice, lm_weight, word_penalty, beam, model)
-                results[id] = list(_decoded(id, lattice, nbest, best_path))
+                words = api.whole_words(lattice)
+                results[id] = list(_decoded(id, words, nbest, best_path))
             except SenoneError as error:
                 reason = str(error).removeprefix(str(file)).lstrip(",: ")
                 problems.append(Problem(str(file), reason))
                 continue
             if lattices:
                 api.write_slf(lattice, api.lattice_path(lattices, name), name)
-            if tally and not tally.add(id, lattice):
+            if tally and not tally.add(id, words):
                 problems.append(Problem(id, f"not in {oracle}, so not in the oracle WER"))
     if not results:
         raise SenoneError("\n  ".join(map(str, problems)))

@@ -10,10 +10,12 @@ import click
 from senone.cli import lm_tools
 from senone.cli.common import PATH, finish, jobs_option, overwrite_option
 from senone.cli.lm_settings import settings_options
+from senone.cli.pieces import cut_text, describe_pieces, unit_options
 from senone.runtime.errors import Problem
 
 if TYPE_CHECKING:
     from senone.lm import LmSettings
+    from senone.lm.pieces import Units
 
 
 @click.group("lm", commands=[lm_tools.mix, lm_tools.prune, lm_tools.convert, lm_tools.topics])
@@ -28,12 +30,18 @@ def command() -> None:
 @command.command()
 @click.argument("text", type=PATH)
 @lm_tools.output_option
+@unit_options
 @settings_options
 @lm_tools.held_out_option
 @jobs_option
 @overwrite_option
 def train(
-    text: Path, output: Path, settings: "LmSettings", held_out: Path | None, overwrite: bool
+    text: Path,
+    output: Path,
+    units: "Units | None",
+    settings: "LmSettings",
+    held_out: Path | None,
+    overwrite: bool,
 ) -> None:
     """Estimate a model from TEXT: by default, Kneser-Ney trigrams."""
     from senone import lm
@@ -44,9 +52,9 @@ def train(
     lm_tools.check_lm_output(output, [text, held_out], overwrite=overwrite)
     check_lm_name(output, is_ngram=settings.is_ngram)
     problems: list[Problem] = []
-    sentences = lm.read_sentences(text, problems=problems)
+    sentences, vocabulary = cut_text(lm.read_sentences(text, problems=problems), units)
     other = lm.read_sentences(held_out, problems=problems) if held_out else None
-    lm_tools.save(lm.train(sentences, settings, held_out=other), output)
+    lm_tools.save(lm.train(sentences, settings, vocabulary, other), output)
     finish(problems)
 
 
@@ -81,5 +89,6 @@ def perplexity(path: Path, text: Path, as_json: bool, focus: bool) -> None:
             f"Unknown words  {result.unknown_words:,} ({result.unknown_words / result.words:.2%})\n"
             f"Perplexity     {whole}\n"
             f"  without unknown words  {result.perplexity_without_unknown:.2f}"
+            f"{describe_pieces(result)}"
         )
     finish(problems)

@@ -24,6 +24,7 @@ from senone.runtime.progress import log
 )
 @lexicon_options
 @click.option("--lm", metavar="ARPA", type=PATH, help="[default: an n-gram of the transcripts]")
+@click.option("--text", metavar="FILE", type=PATH, help="More text for the model's own LM.")
 @click.option(
     "--recipe",
     metavar="NAME|FILE.toml",
@@ -42,6 +43,7 @@ def command(
     lexicon: Path | None,
     rules: str | None,
     lm: Path | None,
+    text: Path | None,
     recipe: str,
     dev: Path | None,
     seed: int,
@@ -61,7 +63,9 @@ def command(
 
     speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
     tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
-    model = train(speech, lexicon=lexicon, rules=rules, lm=lm, recipe=recipe, dev=tuning, seed=seed)
+    model = train(
+        speech, lexicon=lexicon, rules=rules, lm=lm, text=text, recipe=recipe, dev=tuning, seed=seed
+    )
     model.save(output)
     log.info("Wrote %s", output)
     finish(model.history.left_out)

@@ -22,6 +22,7 @@ from senone.lexicon.g2p_align import align_letters
 from senone.lexicon.g2p_search import best_paths
 from senone.lexicon.pronunciation import GARBAGE, PAUSE, Pronunciation, Pronunciations
 from senone.lm import Automaton
+from senone.lm.joins import Piece
 from senone.lm.protocol import BEGIN, END
 from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
@@ -81,10 +82,14 @@ class G2P:
         A word gets none if it has a digit, mostly letters that the dictionary lacks, or more
         than `MAX_LETTERS`.
         """
-        spellings = [self._known_letters(word) for word in words]
-        wanted = sorted(set(filter(None, spellings)))
+        return self.spell_pieces([Piece(word) for word in words])
+
+    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+        """The same for word pieces, which are read as the inside of a word where they join."""
+        spellings = [Piece(self._known_letters(body), *marks) for body, *marks in pieces]
+        wanted = sorted({spelling for spelling in spellings if spelling.body})
         if not wanted:
-            return [() for _ in words]
+            return [() for _ in pieces]
         automaton = self._automaton
         shards = (wanted[i : i + _SHARD_WORDS] for i in range(0, len(wanted), _SHARD_WORDS))
         found = map_shards(lambda shard: self._pronounce(automaton, shard), shards)
@@ -115,11 +120,13 @@ class G2P:
         mostly_known = 2 * sum(map(str.isalpha, known)) > sum(map(str.isalpha, letters))
         return known if mostly_known else ""
 
-    def _pronounce(self, automaton: Automaton, words: list[str]) -> list[Pronunciations]:
+    def _pronounce(self, automaton: Automaton, pieces: list[Piece]) -> list[Pronunciations]:
+        words = [piece.body for piece in pieces]
+        edges = np.array([(not piece.joins, not piece.continues) for piece in pieces])
         first_symbols = offsets_of(np.bincount([self._alphabet[c] for c, _ in self.graphones]))
         letters = np.array([self._alphabet[c] for word in words for c in word[::-1]], np.int32)
         offsets = offsets_of([len(word) for word in words])
-        scores, symbols = best_paths(automaton, first_symbols, letters, offsets)
+        scores, symbols = best_paths(automaton, first_symbols, letters, offsets, edges)
         shares = np.exp(scores - scores[:, :1]).tolist()
         paths = symbols.tolist()
         results = []

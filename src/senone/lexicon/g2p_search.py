@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.lm.automaton import Automaton, step
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.jit import jit
 
 WIDTH = 16
@@ -22,19 +22,20 @@ class _Paths(NamedTuple):
 
 
 def best_paths(
-    automaton: Automaton, first_symbols: Ints, letters: Ints, offsets: Ints
+    automaton: Automaton, first_symbols: Ints, letters: Ints, offsets: Ints, edges: Bools
 ) -> tuple[Floats, Ints]:
     """The `WIDTH` best paths of each word, best first.
 
     Word `w` is `letters[offsets[w]:offsets[w + 1]]`, and letter `l` has the symbols from
     `first_symbols[l]` up to `first_symbols[l + 1]`. Returns log probabilities (words, WIDTH), log
     zero where there are fewer paths, and the symbol of each letter on each path (WIDTH, letters).
+    `edges`, (words, 2), tells whether a word's edge comes before its letters, and after them.
     """
     shape = np.diff(offsets).max() + 2, WIDTH
     paths = _Paths(np.empty(shape), *(np.zeros(shape, np.int32) for _ in range(3)))
     scores = np.empty((len(offsets) - 1, WIDTH))
     symbols = np.zeros((WIDTH, len(letters)), np.int32)
-    _search(automaton, first_symbols, letters, offsets, paths, scores, symbols)
+    _search(automaton, first_symbols, letters, offsets, edges, paths, scores, symbols)
     return scores, symbols
 
 
@@ -44,6 +45,7 @@ def _search(
     first_symbols: Ints,
     letters: Ints,
     offsets: Ints,
+    edges: Bools,
     paths: _Paths,
     best_scores: Floats,
     best_symbols: Ints,
@@ -54,7 +56,7 @@ def _search(
         for i in range(length + 2):
             for rank in range(WIDTH):
                 scores[i, rank] = -np.inf
-        scores[0, 0], states[0, 0] = 0.0, automaton.start
+        scores[0, 0], states[0, 0] = 0.0, automaton.start if edges[word, 0] else 0
         for i in range(1, length + 2):
             first, last = automaton.end, automaton.end + 1
             if i <= length:
@@ -66,7 +68,9 @@ def _search(
                     if scores[i - 1, parent] <= floor:
                         break
                     log_prob, state = step(automaton, states[i - 1, parent], symbol)
-                    score = scores[i - 1, parent] + log_prob
+                    score = scores[i - 1, parent]
+                    if i <= length or edges[word, 1]:
+                        score += log_prob
                     if score <= floor:
                         continue
                     rank = WIDTH - 1

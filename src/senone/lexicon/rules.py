@@ -7,6 +7,7 @@ from pathlib import Path
 
 from senone.corpus.text import is_punctuation, is_tag, normalise
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+from senone.lm.joins import Piece
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 
@@ -15,6 +16,7 @@ _BUILT_IN = Path(__file__).with_name("data")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _CLASS = re.compile(r"<\w+>")
 _SYNTAX = re.compile(r"<\w+>|[$^_]")
+_UNSEEN = " "
 _ONE_LETTER = re.compile(r"\[(.)\]")
 _FORM = "expected `LETTERS -> PHONES`, `LETTERS -> PHONES / LEFT _ RIGHT` or `<CLASS> = LETTERS`"
 
@@ -53,9 +55,16 @@ class Rules:
         """One pronunciation of each word, or none if it has a letter that no rule reads."""
         return [() if is_tag(word) else self._spell(normalise(word)) for word in words]
 
-    def _spell(self, word: str) -> Pronunciations:
+    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+        """The same for word pieces. Beyond a join stands a letter that is of no class."""
+        return [self._spell(normalise(body), continues, joins) for body, continues, joins in pieces]
+
+    def _spell(self, word: str, continues: bool = False, joins: bool = False) -> Pronunciations:
         phones: list[str] = []
-        for found in self._pattern.finditer(word):
+        text = _UNSEEN * continues + word + _UNSEEN * joins
+        for found in self._pattern.finditer(text, continues):
+            if joins and found.end() == len(text):
+                break
             if rule := found.lastindex:
                 phones += self._phones[rule]
             elif (letter := found[0]) in self._letters:

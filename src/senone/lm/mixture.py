@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from senone.corpus.text import Vocabulary
+from senone.lm.joins import has_pieces
 from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.perplexity import score_text
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh
@@ -44,6 +45,10 @@ class Mixture:
     def fitted(self, sentences: Iterable[Sequence[str]]) -> Self:
         """The mixture whose weights best predict the known words of `sentences`."""
         sentences = list(sentences)
+        if has_pieces(self.words):
+            from senone.lm.pieces.scoring import cut_for
+
+            sentences = cut_for(self, sentences)
         columns = []
         for model, own in zip(self.models, self.own_symbols, strict=True):
             alone = replace(self, models=(model,), weights=np.ones(1), own_symbols=own[None])

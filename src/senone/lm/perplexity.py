@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senone.lm.joins import has_pieces
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
 from senone.lm.text import number_documents
 from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
@@ -41,8 +42,13 @@ def perplexity(
     """The perplexity of `model` on `sentences`, each a sequence of words.
 
     With `focus`, a model that can follow a topic is told the earlier sentences of each document.
-    An empty sentence ends a document.
+    An empty sentence ends a document. For a model of word pieces the result is a
+    `PiecePerplexity`, and is for each word all the same.
     """
+    if has_pieces(model.words):
+        from senone.lm.pieces.scoring import word_perplexity
+
+        return word_perplexity(model, sentences, focus=focus)
     log_probs, known, count = score_text(model, sentences, focus=focus)
     scored = model.unknown is not None or known.all()
     return Perplexity(

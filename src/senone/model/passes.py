@@ -104,19 +104,26 @@ class Passes:
         """The phones that a narrow search hears in some utterances, aligned with their frames."""
         beams = replace(self.beams, lattice=0.0, most_tokens=_QUICK_TOKENS)
         decode, scorer = self._decoding(beams), voices.acoustic.mixtures.scorer
-        table = self.space.table
 
-        def words_of(n: int) -> Ints:
+        def words_of(n: int) -> list[str]:
             lattice = decode(self.space, _in_chunks(scorer, voices.frames[n]), 0)
-            return np.array(
-                [table.rows[lattice.words[label]] for label in best_labels(lattice)], int
-            )
+            return [lattice.words[label] for label in best_labels(lattice)]
 
         heard = dict(zip(utterances.tolist(), map_shards(words_of, utterances), strict=True))
-        rows = [heard.get(n, np.zeros(0, int)) for n in range(len(voices.frames))]
-        graph = Transcripts(table, rows, voices.acoustic.inventory).graph()
+        graph = self._transcripts([heard.get(n, []) for n in range(len(voices.frames))]).graph()
         paths = best_paths(graph, voices.acoustic, voices.frames, utterances)
         return paths.posteriors(voices.acoustic)
+
+    def _transcripts(self, sentences: list[list[str]]) -> Transcripts:
+        """What was heard. Pieces are joined, so that no pause or word edge comes between them."""
+        table, inventory = self.space.table, self.parts.acoustic.inventory
+        if not table.joins.any():
+            rows = [np.array([table.rows[word] for word in each], int) for each in sentences]
+            return Transcripts(table, rows, inventory)
+        from senone.lexicon.pieces import join_pieces
+
+        words = [join_pieces([table.words[table.rows[p]] for p in each]) for each in sentences]
+        return Transcripts.of(words, inventory, self.parts.pauses)
 
     def _decoding(self, beams: Beams) -> Callable[[SearchSpace, Iterable[Floats], int], Lattice]:
         """A function that decodes one utterance, with a decoder for each thread that calls it."""

@@ -11,6 +11,7 @@ from senone.acoustic import Inventory
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import Lexicon, Word, load_lexicon
 from senone.lm.automaton import CompiledModel
+from senone.lm.joins import has_pieces
 from senone.model.parts import Parts
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -99,7 +100,7 @@ def check_language(parts: Parts, texts: Texts) -> None:
 
 def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
     """Say so if a dictionary lists few of the words of a language model."""
-    if lexicon.is_dictionary:
+    if lexicon.is_dictionary and not has_pieces(lm.words):
         words = _spoken_words(lm)
         unlisted = [word for word in words.values() if word not in lexicon]
         if 2 * len(unlisted) > len(words):
@@ -114,9 +115,7 @@ def search_space(
 ) -> SearchSpace:
     """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
     spoken = _spoken_words(lm)
-    table = WordTable.of(
-        lexicon.look_up(list(spoken.values())), parts.acoustic.inventory, parts.pauses
-    )
+    table = word_table(parts, list(spoken.values()), lexicon)
     unsaid = [table.words[row].label for row in table.unpronounced]
     if unsaid and not quiet:
         message = (
@@ -127,6 +126,16 @@ def search_space(
             raise SenoneError(f"{message}. Give a lexicon that has them, or another language model")
         log.warning(message)
     return SearchSpace(table, parts.acoustic, lm, np.array(list(spoken), int))
+
+
+def word_table(parts: Parts, labels: Sequence[str], lexicon: Lexicon) -> WordTable:
+    """The words of a language model, or its pieces, with their pronunciations."""
+    inventory = parts.acoustic.inventory
+    if not has_pieces(labels):
+        return WordTable.of(lexicon.look_up(labels), inventory, parts.pauses)
+    from senone.lexicon.pieces import look_up_pieces
+
+    return WordTable.of(look_up_pieces(lexicon, labels), inventory, parts.pauses).as_pieces()
 
 
 def _spoken_words(lm: CompiledModel) -> dict[int, str]:

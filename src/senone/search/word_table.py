@@ -1,7 +1,7 @@
 """Words with their pronunciations as flat arrays of units: what graphs are made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import chain
 from typing import Self
@@ -11,7 +11,8 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
 from senone.lexicon.pronunciation import stress_of
-from senone.runtime.arrays import Floats, Ints, expand_ranges, offsets_of
+from senone.lm.joins import marks_of
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 
 PAUSE_WORD, GARBAGE_WORD, FIRST_WORD = 0, 1, 2
@@ -44,6 +45,9 @@ class WordTable:
     units: Ints
     pause_log_probs: Floats
     """(words, 2): of going straight on after the word, and of pausing."""
+    continues: Bools
+    joins: Bools
+    """(variants,): the marks of word pieces. A whole word has neither."""
 
     @classmethod
     def of(cls, words: Sequence[Word], inventory: Inventory, pauses: Pauses) -> Self:
@@ -66,6 +70,18 @@ class WordTable:
             first_units=offsets_of([len(way.phones) for way in variants]),
             units=np.array([number(phone) for way in variants for phone in way.phones]),
             pause_log_probs=_pause_log_probs(words, pauses.after, pauses.usual),
+            continues=np.zeros(len(variants), bool),
+            joins=np.zeros(len(variants), bool),
+        )
+
+    def as_pieces(self) -> Self:
+        """The same rows, with the join marks of their labels in force."""
+        continues, joins = marks_of([word.label for word in self.words])
+        return replace(
+            self,
+            pause_log_probs=np.where(joins[:, None], [0.0, -np.inf], self.pause_log_probs),
+            continues=continues[self.variant_words],
+            joins=joins[self.variant_words],
         )
 
     @cached_property

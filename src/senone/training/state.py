@@ -24,6 +24,7 @@ from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.aligned import Aligned, SoftlyAligned
+from senone.training.own_lm import OwnLm
 from senone.training.schedule import Estimation
 from senone.transforms import adapt_speakers, apply_speaker_transforms
 
@@ -60,6 +61,7 @@ class State:
     dev: Corpus | None = None
     lm: NgramModel | None = None
     """The user's, if they gave one."""
+    own_lm: OwnLm = field(default_factory=OwnLm)
     seed: int = 0
     speaker_transforms: Floats | None = None
     pauses: Pauses = field(default_factory=Pauses)
@@ -70,6 +72,11 @@ class State:
     stage: str = ""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
+
+    @property
+    def sentences(self) -> list[list[str]]:
+        """The words of each transcript."""
+        return [self.transcripts.labels(n) for n in range(len(self.frames))]
 
     @property
     def usable(self) -> Ints:

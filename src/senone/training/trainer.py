@@ -1,6 +1,5 @@
 """Running a recipe."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
@@ -8,12 +7,12 @@ import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
 from senone.lexicon import Lexicon, load_lexicon
-from senone.lm import NgramModel, estimate, load_ngrams
+from senone.lm import NgramModel, load_ngrams, read_sentences
 from senone.model import Model
 from senone.model.parts import History
 from senone.model.sources import as_corpus, duration_of, nothing_done
 from senone.model.vocabulary import check_shared_words
-from senone.runtime.errors import Problem
+from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
@@ -21,13 +20,13 @@ from senone.runtime.settings import to_data, type_name
 from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.monophones import Monophones
+from senone.training.own_lm import OwnLm
 from senone.training.preparation import check_coverage, first_state
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.state import State
 from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
 
-_OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common
 _ENOUGH_TO_START = 600.0  # seconds of short utterances
 _CUTTING = Recipe((Monophones(passes=12), Triphones(size=0.3, passes=6, hours=1.5)))
 
@@ -38,6 +37,7 @@ def train(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     lm: PathLike | NgramModel | None = None,
+    text: PathLike | None = None,
     recipe: PathLike | Recipe = "standard",
     dev: PathLike | Corpus | None = None,
     seed: int = 0,
@@ -45,14 +45,18 @@ def train(
     """Train a recogniser and aligner on a folder of recordings and transcripts, or another corpus.
 
     Words are pronounced by the dictionary `lexicon`, by the letter-to-phone `rules`, or else by
-    their letters. The model keeps the ARPA file `lm`, or else an n-gram of the transcripts. `dev`
-    is a corpus to tune the decoding weights on. What could not be used is logged, and listed in
-    `model.history.left_out`.
+    their letters. The model keeps the ARPA file `lm`, or else an n-gram of the transcripts and
+    of the file `text`, in words or in morphs. `dev` is a corpus to tune the decoding weights on.
+    What could not be used is logged, and listed in `model.history.left_out`.
     """
+    if lm is not None and text is not None:
+        raise SenoneError("a text is for the model's own LM; give either an LM or a text")
     recipe, words = load_recipe(recipe), load_lexicon(lexicon, rules)
     corpus = as_corpus(corpus, need_text=True)
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
+    unread: list[Problem] = []
+    sentences = [] if text is None else list(read_sentences(text, words.spellings, unread))
     check_coverage(corpus.utterances, words)
     for stage in recipe.stages:
         if isinstance(stage, Genders):
@@ -63,8 +67,8 @@ def train(
         check_shared_words(lm, words)
     with using_jobs(None):
         short = _in_short_utterances(corpus.utterances, words, seed)
-        model = _run(recipe, short.utterances, words, lm, dev, seed)
-    left_out = (*corpus.problems, *short.problems, *model.history.left_out)
+        model = _run(recipe, short.utterances, words, lm, dev, seed, sentences)
+    left_out = (*corpus.problems, *unread, *short.problems, *model.history.left_out)
     if left_out:
         log.warning(f"{len(left_out):,} inputs were left out of training")
     return replace(model, history=replace(model.history, left_out=left_out))
@@ -96,10 +100,12 @@ def _run(
     lm: NgramModel | None = None,
     dev: Corpus | None = None,
     seed: int = 0,
+    text: Sequence[Sequence[str]] = (),
 ) -> Model:
     with progress("Training", len(recipe.stages) + 1) as advance:
         state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states)
-        state = replace(state, dev=dev, lm=lm, seed=seed)
+        own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings)
+        state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
         for stage in recipe.stages:
             if isinstance(stage, Triphones):
                 stage.check_units(state.acoustic.inventory)
@@ -109,17 +115,9 @@ def _run(
         for stage in recipe.stages:
             advance(1)
             state = stage.run(replace(state, stage=type_name(type(stage))))
-        parts = state.parts(lm or _own_lm(state, recipe.lm_order))
+        parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
     parts = replace(parts, history=_history(state, recipe, problems))
     return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
-
-
-def _own_lm(state: State, order: int) -> NgramModel:
-    """An n-gram of the transcripts. The rest of the lexicon joins it, unless the task is closed."""
-    sentences = [state.transcripts.labels(n) for n in range(len(state.frames))]
-    counts = Counter(word for sentence in sentences for word in sentence)
-    is_open = sum(count == 1 for count in counts.values()) > _OPEN_VOCABULARY * counts.total()
-    return estimate(sentences, order, state.lexicon.spellings if is_open else ())
 
 
 def _history(state: State, recipe: Recipe, problems: list[Problem]) -> History:

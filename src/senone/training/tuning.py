@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
-from senone.corpus import Corpus
+from senone.corpus import Corpus, Vocabulary
 from senone.evaluation import edit_distance
 from senone.features import Frames
 from senone.lm import NgramModel, estimate
@@ -18,8 +18,9 @@ from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range
 from senone.search.decoding import Beams
-from senone.search.lattice import Lattice, best_labels, concatenate
+from senone.search.lattice import Lattice, best_labels, concatenate, whole_words
 from senone.search.weights import Weights
+from senone.training.own_lm import unlike
 from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
@@ -60,10 +61,13 @@ class Tune:
 
     def run(self, state: State) -> State:
         frames, references = _development(state, state.dev) if state.dev else self._held_out(state)
-        if references:
+        is_open = references and not state.lm and state.own_lm.lacks_many_words(state.sentences)
+        if is_open and (better := _with_morphs(state, frames, references)):
+            state = better
+        elif references:
             # A given LM may have seen the training transcripts, so it serves only for `dev`.
             lm = state.lm if state.dev and state.lm else _unbiased_lm(state, references)
-            state = replace(state, weights=_best_weights(state, lm, frames, references))
+            state = replace(state, weights=_best_weights(state, lm, frames, references)[0])
         return replace(state, held_out=np.zeros(0, int))
 
     def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
@@ -90,13 +94,34 @@ def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
     return estimate(sentences, vocabulary={word for words in references for word in words})
 
 
+def _with_morphs(state: State, frames: Frames, references: list[list[str]]) -> State | None:
+    """Tuned for an LM of morphs, if that makes fewer errors than one of words on new sentences."""
+    if not (rest := unlike(state.sentences, references)):
+        return None
+    morphs = state.own_lm.with_morphs(state.sentences)
+    lm = morphs.without(references).estimate(rest, ())
+    weights, errors = _best_weights(state, lm, frames, references)
+    words = state.own_lm.without(references)
+    known = Vocabulary({*words.listed, *chain.from_iterable((*rest, *words.text))})
+    # Each unknown word is an error, which often settles it without a second search.
+    word_errors = float(sum(word not in known for each in references for word in each))
+    if word_errors <= errors:
+        lm = words.estimate(rest, words.listed)
+        word_errors = _best_weights(state, lm, frames, references)[1]
+    if word_errors <= errors:
+        return None
+    log.info(f"The LM's units are morphs, as words make at least {word_errors:.0f} errors")
+    return replace(state, weights=weights, own_lm=morphs)
+
+
 def _best_weights(
     state: State, lm: NgramModel, frames: Frames, references: list[list[str]]
-) -> Weights:
+) -> tuple[Weights, float]:
+    """The weights, and the number of errors that they make."""
     parts, start = state.parts(lm), state.weights
     pieces = Pieces.at_pauses(frames)
     passes = Passes(parts, search_space(parts, lm, parts.lexicon, quiet=True), start, _BEAMS)
-    found = list(passes.lattices(pieces.of(frames), pieces.starts))
+    found = list(map(whole_words, passes.lattices(pieces.of(frames), pieces.starts)))
     lattices = [concatenate(found[own.start : own.stop]) for own in pieces.by_utterance()]
     steps = np.array(list(product(_LM_STEPS, _PENALTY_STEPS)))
     grid = [
@@ -114,7 +139,7 @@ def _best_weights(
         f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
         f"with {np.take(errors, best):.0f} errors in {words:,} words"
     )
-    return grid[best]
+    return grid[best], float(np.take(errors, best))
 
 
 def _errors(

@@ -10,6 +10,7 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE
 from senone.lm.automaton import CompiledModel, step_batch
+from senone.lm.joins import joined
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
@@ -69,7 +70,9 @@ class SearchSpace:
         self._symbols = symbols
         lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
         variants = np.flatnonzero(lowest_units >= FIRST_PHONE)
-        if not len(variants):
+        if not table.continues[variants].any():
+            variants = variants[~table.joins[variants]]
+        if table.continues[variants].all():
             raise SenoneError("the model can pronounce no word of the language model")
         tree = build_prefix_tree(table, variants, model.tree)
         network = build_network(tree, model)
@@ -81,6 +84,7 @@ class SearchSpace:
             build_look_ahead(lm.automaton, ranked_symbols, network.spans),
             table.variant_words.astype(np.int32),
             table.variant_log_probs.astype(np.float32),
+            (~table.continues).astype(np.float32),
             symbols,
             table.pause_log_probs.astype(np.float32),
         )
@@ -129,7 +133,7 @@ class Decoder:
             if (label := traces[at]["label"]) >= 0:
                 words.append(table.words[table.variant_words[label]].label)
             at = traces[at]["previous"]
-        return words[::-1]
+        return joined(words[::-1]) if table.joins.any() else words[::-1]
 
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
         """End the utterance. `seconds` gives the times of the boundaries before frames."""
@@ -167,7 +171,8 @@ class Decoder:
             # The recording stops inside a word: the best path ends where it is.
             lasts = room.frame.tokens[now, [status["leader"]]]
             score = status["offset"] + lasts["score"][0] - lasts["ahead"][0]
-            cut = (score, lasts["trace"][0], len(traces), status["frame"], PAUSING, 0.0)
+            last = self._before_open_word(lasts["trace"][0])
+            cut = (score, last, len(traces), status["frame"], PAUSING, 0.0)
             lasts["trace"], traces = len(traces), np.append(traces, np.array([cut], TRACE))
         states, lasts = room.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
         ends = np.zeros(len(lasts), TRACE)
@@ -180,6 +185,15 @@ class Decoder:
         ends["previous"], ends["winner"] = lasts, len(traces)
         ends["frame"], ends["label"] = status["frame"], END
         return np.concatenate([traces, ends[np.argsort(-ends["score"], kind="stable")]])
+
+    def _before_open_word(self, at: int) -> int:
+        """The last trace of a path, without the pieces of a word that it has not finished."""
+        traces, joins = self._room.traces, self._space.table.joins
+        while True:
+            said = traces[at]["previous"] if traces[at]["label"] == GOING_ON else at
+            if traces[said]["label"] < 0 or not joins[traces[said]["label"]]:
+                return at
+            at = traces[said]["previous"]
 
     def _make_room(self) -> None:
         room, status = self._room, self._status

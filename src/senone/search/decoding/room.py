@@ -47,6 +47,8 @@ class Space(NamedTuple):
     look: LookAhead
     variant_words: Ints
     variant_log_probs: Floats
+    variant_starts: Floats
+    """1 if a variant starts a word, which is what the penalty counts, and else 0."""
     word_symbols: Ints
     pause_log_probs: Floats
 

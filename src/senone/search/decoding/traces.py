@@ -70,7 +70,8 @@ def to_lattice(
     openers, closers = np.concatenate([said, others]), np.concatenate([ended, others])
     sources, targets = nodes[traces["previous"][openers]], nodes[traces["winner"][closers]]
     total = scores[openers] - scores[traces["previous"][openers]]
-    total[: len(said)] += scores[ended] - scores[met[which]] - weights.penalty
+    penalties = weights.penalty * ~table.continues[labels[said]]
+    total[: len(said)] += scores[ended] - scores[met[which]] - penalties
     language = traces["log_prob"][openers].astype(np.float64)
     lexical = table.variant_log_probs[labels[said]] + traces["log_prob"][ended]
     lexical = np.pad(lexical, (0, len(others)))

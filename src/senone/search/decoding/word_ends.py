@@ -73,7 +73,8 @@ def score_words(space: Space, settings: Settings, room: Room, hopes: Floats, flo
             outlook = max(outlook, hopes[network.arcs[np.uint64(min(first + step, last))].senone])
         for arc in range(first + 4, last + 1):
             outlook = max(outlook, hopes[network.arcs[arc].senone])
-        end.hope, kept = outlook, end.score + end.ahead + outlook + settings.penalty > floor
+        end.score += settings.penalty * space.variant_starts[end.variant]
+        end.hope, kept = outlook, end.score + end.ahead + outlook > floor
         ends[count] = end
         count += np.uint64(kept)
 
@@ -87,7 +88,7 @@ def score_words(space: Space, settings: Settings, room: Room, hopes: Floats, flo
             word.log_prob,
             settings.lm_weight * word.ahead,
         )
-        end.score += settings.lm_weight * log_prob + settings.penalty + end.ahead
+        end.score += settings.lm_weight * log_prob + end.ahead
         end.hope += end.score
         ends[scored] = end
         scored += np.uint64(end.hope > floor)

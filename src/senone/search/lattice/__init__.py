@@ -2,6 +2,7 @@
 
 from senone.search.lattice.confidence import calibrated, confident_words
 from senone.search.lattice.folders import check_lattice_folder, lattice_files, lattice_path
+from senone.search.lattice.joining import whole_words
 from senone.search.lattice.lattice import NO_WORD, Lattice, concatenate
 from senone.search.lattice.oracle import oracle_errors
 from senone.search.lattice.paths import Hypothesis, arc_posteriors, best_labels, best_path, prune
@@ -30,6 +31,7 @@ __all__ = [
     "read_named_slf",
     "read_slf",
     "rescore",
+    "whole_words",
     "with_confidences",
     "write_slf",
 ]

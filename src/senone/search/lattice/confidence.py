@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from senone.search.lattice.joining import whole_words
 from senone.search.lattice.lattice import Lattice
 from senone.search.lattice.paths import Hypothesis
 from senone.search.lattice.risk import minimum_risk
@@ -24,5 +25,5 @@ def calibrated(hypothesis: Hypothesis) -> Hypothesis:
 
 
 def confident_words(lattice: Lattice) -> Hypothesis:
-    """The words of minimum risk, with calibrated confidences."""
-    return calibrated(minimum_risk(lattice))
+    """The whole words of minimum risk, with calibrated confidences."""
+    return calibrated(minimum_risk(whole_words(lattice)))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senone.lm.joins import marks_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order
@@ -29,6 +31,7 @@ class Lattice:
 
     Arcs are sorted by source. Scores are finite natural logarithms, float64. A path scores the sum
     of `acoustic + weights.lm * (language + lexical)`, and `weights.penalty` for each word.
+    `words` may be word pieces, and then the first piece of each word takes the penalty.
     """
 
     words: tuple[str, ...]
@@ -129,6 +132,20 @@ class Lattice:
         """False for a bare word graph, which a file may hold."""
         return bool(self.times[-1] > self.times[0])
 
+    @cached_property
+    def inside_words(self) -> Bools:
+        """(nodes,): which lie between a piece that joins and one that continues."""
+        continues, joins = marks_of((*self.words, ""))
+        entered, left = np.zeros((2, self.nodes), bool)
+        if joins.any():
+            entered[self.targets[joins[self.labels]]] = True
+            left[self.sources[continues[self.labels]]] = True
+        return entered & left
+
+    @cached_property
+    def _starts_word(self) -> Bools:
+        return (self.labels != NO_WORD) & ~self.inside_words.take(self.sources)
+
     def with_weights(self, weights: Weights) -> Self:
         """The same arcs, weighed otherwise."""
         return replace(self, weights=weights)
@@ -140,7 +157,7 @@ class Lattice:
         scores *= weights.lm
         scores += self.acoustic
         if weights.penalty:
-            scores += (self.labels != NO_WORD) * weights.penalty
+            scores += self._starts_word * weights.penalty
         return scores
 
     def trimmed(self, keep: Bools | bool = True) -> Self:

@@ -1,0 +1,26 @@
+"""Word pieces as the units of a language model: letters, syllables, morphs or the user's own."""
+
+from senone.lm.pieces.morphs import Morphs
+from senone.lm.pieces.segmentation import Segmentation, read_segmentation
+from senone.lm.pieces.units import (
+    UNITS,
+    Letters,
+    PieceText,
+    Syllables,
+    Units,
+    in_pieces,
+    units_named,
+)
+
+__all__ = [
+    "UNITS",
+    "Letters",
+    "Morphs",
+    "PieceText",
+    "Segmentation",
+    "Syllables",
+    "Units",
+    "in_pieces",
+    "read_segmentation",
+    "units_named",
+]

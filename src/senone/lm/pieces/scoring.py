@@ -1,0 +1,205 @@
+"""The probability of whole words under a model of pieces: the sum over all ways to cut them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.corpus import Vocabulary
+from senone.lm.joins import MARK, Piece, grouped, has_pieces, marked
+from senone.lm.perplexity import Perplexity
+from senone.lm.pieces.units import LITERAL_MARK
+from senone.lm.protocol import END, NO_SYMBOL, LanguageModel, can_focus, focused, fresh
+from senone.lm.text import number_words
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
+from senone.runtime.errors import SenoneError
+
+Arc = tuple[int, int, int]
+"""From a place in a word to a later one, over a symbol."""
+_NO_WORDS = "there are no words to measure a perplexity on"
+# All ways to reach one state of the model at one place. `pieces` is their mean length.
+_PATHS = np.dtype(
+    [(name, "i8") for name in ("sentence", "place", "state")]
+    + [(name, "f8") for name in ("log_prob", "known_log_prob", "pieces")]
+)
+
+
+@dataclass(frozen=True)
+class PiecePerplexity(Perplexity):
+    """The perplexities of `Perplexity` are for each word, so they compare across units."""
+
+    pieces: float
+    """The expected number, as a word may be cut in several ways."""
+    perplexity_a_piece: float | None
+
+
+class SentenceScores(NamedTuple):
+    """Each array is (sentences,). Log probabilities include the end of the sentence."""
+
+    words: Ints
+    unknown_words: Ints
+    """Those that the model's pieces cannot spell."""
+    log_probs: Floats
+    known_log_probs: Floats
+    pieces: Floats
+
+
+def word_perplexity(
+    model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
+) -> PiecePerplexity:
+    """The perplexity of a model of pieces, on sentences of words or of marked pieces."""
+    scores = (_score_focused if focus and can_focus(model) else score_sentences)(model, sentences)
+    count = len(scores.words)
+    words, unknown, total, known, pieces = (column.sum().item() for column in scores)
+    has_all = model.unknown is not None or not unknown
+    return PiecePerplexity(
+        sentences=count,
+        words=words,
+        unknown_words=unknown,
+        perplexity=float(np.exp(-total / (words + count))) if has_all else None,
+        perplexity_without_unknown=float(np.exp(-known / (words - unknown + count))),
+        pieces=pieces,
+        perplexity_a_piece=float(np.exp(-total / (pieces + count))) if has_all else None,
+    )
+
+
+def score_sentences(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> SentenceScores:
+    """The forward algorithm through each sentence. Text with join marks is cut as it is marked."""
+    sentences = list(sentences)
+    return _score(model, sentences, _Speller(model), _is_cut(sentences))
+
+
+def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+    """A text in the pieces of a model: each word in those that are likeliest out of context."""
+    sentences = list(sentences)
+    if _is_cut(sentences):
+        return sentences
+    speller, scorer, count = _Speller(model), fresh(model), len(model.words)
+    cleared = scorer.score(np.array([scorer.start], np.int32), np.array([NO_SYMBOL], np.int32))[1]
+    log_probs = scorer.score(cleared.repeat(count), np.arange(count, dtype=np.int32))[0].tolist()
+
+    @cache
+    def cut(word: str) -> list[str]:
+        arcs = speller.every_cut(word)
+        if arcs[0][2] == speller.unknown:
+            return [word]
+        best: dict[int, tuple[float, list[str]]] = {arcs[-1][1]: (0.0, [])}
+        for start, stop, symbol in reversed(arcs):
+            way = best[stop][0] + log_probs[symbol], [model.words[symbol], *best[stop][1]]
+            best[start] = max(way, best.get(start, way))
+        return best[0][1]
+
+    return [list(chain.from_iterable(map(cut, sentence))) for sentence in sentences]
+
+
+def _is_cut(sentences: Sequence[Sequence[str]]) -> bool:
+    return has_pieces(list(set(chain.from_iterable(sentences))))
+
+
+def _score_focused(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> SentenceScores:
+    """Like `score_sentences`, with the model told the earlier sentences of each document."""
+    sentences = list(sentences)
+    speller, is_cut, scores = _Speller(model), _is_cut(sentences), []
+    heard: list[Sequence[str]] = []
+    for sentence, pieces in zip(sentences, cut_for(model, sentences), strict=True):
+        if sentence:
+            scores.append(_score(focused(model, heard), [sentence], speller, is_cut))
+        heard = [*heard, pieces] if sentence else []
+    if not scores:
+        raise SenoneError(_NO_WORDS)
+    return SentenceScores(*map(np.concatenate, zip(*scores, strict=True)))
+
+
+def _score(
+    model: LanguageModel, sentences: Sequence[Sequence[str]], speller: "_Speller", is_cut: bool
+) -> SentenceScores:
+    if is_cut:
+        sentences = [[" ".join(marked(word)) for word in grouped(each)] for each in sentences]
+    spellings, tokens, lengths = number_words(sentences)
+    if not len(lengths):
+        raise SenoneError(_NO_WORDS)
+    ways = [speller.as_cut(word) if is_cut else speller.every_cut(word) for word in spellings]
+    ways[spellings.index(END)] = [(0, 1, model.end)]
+    is_unknown = np.array([any(arc[2] == speller.unknown for arc in arcs) for arcs in ways])
+    unknown_words = np.add.reduceat(is_unknown[tokens].astype(int), offsets_of(lengths)[:-1])
+
+    tokens = np.insert(tokens, np.cumsum(lengths), spellings.index(END))
+    starts = offsets_of(np.array([arcs[-1][1] for arcs in ways])[tokens])
+    firsts = offsets_of([len(arcs) for arcs in ways])
+    owners, rows = expand_ranges(firsts[tokens], firsts[tokens + 1])
+    arcs = np.array(list(chain.from_iterable(ways)))[rows]
+    arcs[:, :2] += starts[owners, None]
+    edges = starts[offsets_of(lengths + 1)]
+    ends = _forward(fresh(model), arcs, is_unknown[tokens][owners], edges)
+    columns = ends["log_prob"], ends["known_log_prob"], ends["pieces"] - 1
+    return SentenceScores(lengths, unknown_words, *columns)
+
+
+class _Speller:
+    """Finds the arcs of a word, in the order of their starts. The last ends the word."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self.vocabulary = Vocabulary(model.words)
+        self.unknown = NO_SYMBOL if model.unknown is None else model.unknown
+        self.symbols = {Piece.of(key): n for key, n in self.vocabulary.firsts.items()}
+        self.longest = max(len(piece.body) for piece in self.symbols)
+
+    def as_cut(self, pieces: str) -> list[Arc]:
+        found = map(self.vocabulary.find, pieces.split(" "))
+        return [(n, n + 1, self.unknown if s is None else s) for n, s in enumerate(found)]
+
+    def every_cut(self, word: str) -> list[Arc]:
+        key = self.vocabulary.key(word).replace(MARK, LITERAL_MARK)
+        arcs, leads_to_end = [], {len(key)}
+        for start in reversed(range(len(key))):
+            for stop in range(start + 1, min(start + self.longest, len(key)) + 1):
+                piece = Piece(key[start:stop], start > 0, stop < len(key))
+                if stop in leads_to_end and (symbol := self.symbols.get(piece)) is not None:
+                    arcs.append((start, stop, symbol))
+                    leads_to_end.add(start)
+        if not (arcs and 0 in leads_to_end):
+            return [(0, 1, self.unknown)]
+        return sorted(arcs)
+
+
+def _forward(model: LanguageModel, arcs: Ints, unknown: Ints, edges: Ints) -> Records:
+    """The paths through each sentence, which lies between two `edges`. All advance together."""
+    offsets = group_offsets(arcs[:, 0], int(edges[-1]))
+    paths, done = np.zeros(len(edges) - 1, _PATHS), []
+    paths["sentence"], paths["place"], paths["state"] = range(len(paths)), edges[:-1], model.start
+    for step in range(np.diff(edges).max()):
+        is_due = paths["place"] - edges[paths["sentence"]] == step
+        if not is_due.any():
+            continue
+        due = _summed(paths[is_due])
+        owners, taken = expand_ranges(offsets[due["place"]], offsets[due["place"] + 1])
+        new = due.take(owners)
+        states, symbols = new["state"].astype(np.int32), arcs[taken, 2].astype(np.int32)
+        log_probs, new["state"] = model.score(states, symbols)
+        new["place"] = arcs[taken, 1]
+        new["log_prob"] += log_probs
+        new["known_log_prob"] += np.where(unknown[taken], 0, log_probs)
+        new["pieces"] += 1
+        ended = new["place"] == edges[new["sentence"] + 1]
+        done.append(new[ended])
+        paths = np.concatenate([paths[~is_due], new[~ended]])
+    ends = np.concatenate(done)
+    ends["state"] = 0
+    return _summed(ends)
+
+
+def _summed(paths: Records) -> Records:
+    """One item for each place and state, in their order."""
+    paths = paths.take(np.lexsort((paths["state"], paths["place"])))
+    is_new = np.diff([paths["place"], paths["state"]], prepend=-1).any(axis=0)
+    firsts = np.flatnonzero(is_new)
+    sums = paths.take(firsts)
+    for name in ("log_prob", "known_log_prob"):
+        sums[name] = np.logaddexp.reduceat(paths[name], firsts)
+    totals = np.maximum(sums["known_log_prob"], -1e300)[np.cumsum(is_new) - 1]
+    shares = np.exp(paths["known_log_prob"] - totals)
+    sums["pieces"] = np.add.reduceat(shares * paths["pieces"], firsts)
+    return sums

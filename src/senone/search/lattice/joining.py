@@ -1,0 +1,108 @@
+"""From a lattice of word pieces to one of the words that they spell."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senone.lm.joins import Piece
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
+from senone.search.lattice.lattice import NO_WORD, Lattice
+from senone.search.lattice.paths import arc_losses, best_arcs
+from senone.search.lattice.sweeps import best_forward, only
+
+_LEAST_WIDTH, _WIDTH_A_SECOND = 2000, 300
+_TIE = 1e-9
+# A path from the start of a word. `loss` is that of the best whole path that it is a part of.
+_RUN = np.dtype(
+    [(name, "i8") for name in ("source", "target", "spelling")]
+    + [(name, "f8") for name in ("loss", "acoustic", "language", "lexical")]
+)
+
+
+def whole_words(lattice: Lattice) -> Lattice:
+    """A lattice with an arc for each run of pieces that makes a word. One of words stays as it is.
+
+    Paths keep their scores, and each way to cut a word keeps its arc, so their posteriors add up.
+    Pieces can spell more words than fit in memory: of the runs of each length, only the best 300
+    for each second go on, and at least 2,000. The best path always does.
+    """
+    inside = lattice.inside_words
+    if not inside.any():
+        return lattice
+    losses, before = _losses(lattice)
+    width = max(_LEAST_WIDTH, int(_WIDTH_A_SECOND * np.ptp(lattice.times)))
+    width = min(width, max(_LEAST_WIDTH, lattice.arcs))
+    offsets = group_offsets(lattice.sources, lattice.nodes)
+    bodies = [*(Piece.of(word).body for word in lattice.words), ""]
+    spellings, finished = [*lattice.words], []
+
+    runs = np.zeros(np.count_nonzero(~inside), _RUN)
+    runs["source"] = runs["target"] = np.flatnonzero(~inside)
+    runs["loss"] = before[~inside]
+    runs, arcs = _extended(runs, lattice, offsets, losses)
+    runs["spelling"] = lattice.labels[arcs]
+    # The first pieces are spelled without their marks from here on.
+    first_body = len(spellings)
+    spellings += bodies
+    runs["spelling"][inside[runs["target"]]] += first_body
+    while len(runs):
+        going_on = inside[runs["target"]]
+        finished.append(runs[~going_on])
+        runs, arcs = _extended(runs[going_on], lattice, offsets, losses)
+        keys = runs["spelling"] * len(bodies) + lattice.labels[arcs] % len(bodies)
+        kept = _best_distinct(runs, keys, width)
+        runs, (keys, numbers) = runs[kept], np.unique(keys[kept], return_inverse=True)
+        runs["spelling"] = len(spellings) + numbers
+        starts, ends = np.divmod(keys, len(bodies))
+        pairs = zip(starts.tolist(), ends.tolist(), strict=True)
+        spellings += [spellings[start] + bodies[end] for start, end in pairs]
+    return _lattice_of(np.concatenate(finished), spellings, lattice)
+
+
+def _losses(lattice: Lattice) -> tuple[Floats, Floats]:
+    """What each arc loses, and the least that a path to each node has lost."""
+    losses, gains = arc_losses(lattice)[0] + _TIE, only(0, lattice.nodes)
+    losses[best_arcs(lattice, lattice.scores())[0]] = 0
+    best_forward(lattice.sources, lattice.targets, -losses, gains)
+    return losses, -gains
+
+
+def _extended(
+    runs: Records, lattice: Lattice, offsets: Ints, losses: Floats
+) -> tuple[Records, Ints]:
+    """Each run with each arc that can follow it, and those arcs."""
+    owners, arcs = expand_ranges(offsets[runs["target"]], offsets[runs["target"] + 1])
+    runs = runs.take(owners)
+    runs["target"] = lattice.targets[arcs]
+    runs["loss"] += losses[arcs]
+    for name in ("acoustic", "language", "lexical"):
+        runs[name] += getattr(lattice, name)[arcs]
+    return runs, arcs
+
+
+def _best_distinct(runs: Records, keys: Ints, width: int) -> Ints:
+    """The best `width` runs. Of those that differ only in the times inside them, one counts."""
+    columns = np.array([runs["source"], runs["target"], keys])
+    order = np.lexsort((runs["loss"], *columns))
+    distinct = order[np.diff(columns[:, order], prepend=-1).any(axis=0)]
+    return distinct[np.argsort(runs["loss"][distinct], kind="stable")[:width]]
+
+
+def _lattice_of(runs: Records, spellings: list[str], pieces: Lattice) -> Lattice:
+    runs = runs.take(np.argsort(runs["source"], kind="stable"))
+    used, places = np.unique(runs["spelling"], return_inverse=True)
+    words: dict[str, int] = {}
+    labels = [
+        NO_WORD if n == NO_WORD else words.setdefault(spellings[n], len(words))
+        for n in used.tolist()
+    ]
+    return replace(
+        pieces,
+        words=tuple(words),
+        sources=runs["source"],
+        targets=runs["target"],
+        labels=np.take(labels, places),
+        acoustic=runs["acoustic"],
+        language=runs["language"],
+        lexical=runs["lexical"],
+    ).trimmed()

@@ -1,0 +1,87 @@
+"""The language model that a model gets if the user gives none: of words, or of morphs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Self
+
+from senone.corpus import Vocabulary, normalise
+from senone.lm import NgramModel, estimate
+from senone.lm.joins import MARK
+
+if TYPE_CHECKING:
+    from senone.lm.pieces import PieceText
+
+Sentences = Sequence[Sequence[str]]
+
+_OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common
+_MANY_UNKNOWN = 0.15
+_LEAST_SENTENCES = 100  # with fewer, or with single words, the task is more likely a closed one
+
+
+@dataclass(frozen=True, eq=False)
+class OwnLm:
+    """What it is made of, beside the transcripts."""
+
+    order: int = 3
+    text: Sentences = ()
+    listed: Sequence[str] = ()
+    """The words of the user's dictionary."""
+    morphs: "PieceText | None" = None
+    """The distinct transcripts and then the text, if the units are morphs."""
+
+    def estimate(self, transcripts: Sentences, vocabulary: Sequence[str]) -> NgramModel:
+        """An n-gram of all sentences. `vocabulary` joins one of words, if the task is open."""
+        if self.morphs:
+            return estimate(self.morphs.sentences, self.order + 1, self.morphs.vocabulary)
+        sentences = [*transcripts, *self.text]
+        counts = Counter(chain.from_iterable(sentences))
+        is_open = sum(count == 1 for count in counts.values()) > _OPEN_VOCABULARY * counts.total()
+        return estimate(sentences, self.order, vocabulary if is_open else ())
+
+    def lacks_many_words(self, transcripts: Sentences) -> bool:
+        """Whether many words of each sentence are unknown once it is held out.
+
+        Speakers often read the same sentences, so each counts once.
+        """
+        sentences = _distinct(transcripts)
+        if sum(len(each) > 1 for each in sentences) < max(_LEAST_SENTENCES, len(sentences) / 2):
+            return False
+        counts = Counter(chain.from_iterable(sentences))
+        by_key: Counter[str] = Counter()
+        for key, count in zip(Vocabulary(counts).keys, counts.values(), strict=True):
+            by_key[key] += count
+        single = [key for key, count in by_key.items() if count == 1]
+        if len(single) <= _MANY_UNKNOWN * counts.total():
+            return False
+        text = self.without(sentences).text
+        known = Vocabulary({*self.listed, *chain.from_iterable(text)})
+        return sum(key not in known for key in single) > _MANY_UNKNOWN * counts.total()
+
+    def with_morphs(self, transcripts: Sentences) -> Self:
+        """With morphs as its units."""
+        from senone.lm.pieces import Morphs, in_pieces
+
+        return replace(self, morphs=in_pieces([*_distinct(transcripts), *self.text], Morphs()))
+
+    def without(self, held_out: Sentences) -> Self:
+        """As if the text had none of some sentences."""
+        morphs = self.morphs
+        if morphs:
+            morphs = morphs._replace(sentences=unlike(morphs.sentences, held_out))
+        return replace(self, text=unlike(self.text, held_out), morphs=morphs)
+
+
+def unlike(sentences: Sentences, held_out: Sentences) -> list[Sequence[str]]:
+    """The sentences, of words or of pieces, whose letters are not those of a held-out one."""
+
+    def letters(sentence: Sequence[str]) -> str:
+        return normalise("".join(sentence).replace(MARK, ""))
+
+    banned = set(map(letters, held_out))
+    return [sentence for sentence in sentences if letters(sentence) not in banned]
+
+
+def _distinct(sentences: Sentences) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(map(tuple, sentences)))

@@ -1,0 +1,99 @@
+import random
+from itertools import islice
+
+import pytest
+from lm.test_pieces import STEMS, WORDS, sentences, text_file
+from spoken import assert_on_time, audio, say, write
+
+import senone
+from senone import lm
+from senone.demo import TEST_VOICES, TRAIN_VOICES, Voice, speak
+from senone.lm.joins import has_pieces
+from senone.runtime.errors import SenoneError
+from senone.training import Monophones, Recipe, Triphones, Tune
+from senone.training.own_lm import OwnLm
+
+NEW = ["saunallekin", "kissastahan", "laivaksimme"]
+TEXT = [words for words in sentences(1500, seed=1) if not set(NEW) & set(words)]
+
+
+def finnish(voice):
+    return Voice(voice.name.replace("en-us", "fi"), voice.speed, voice.pitch)
+
+
+def record(folder, voices, texts, each):
+    texts = iter(texts)
+    for name, voice in voices.items():
+        for n, words in enumerate(islice(texts, each)):
+            write(folder / name / f"{name}{n}.wav", speak(" ".join(words), finnish(voice)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """Of synthetic Finnish, with no lexicon and no LM given."""
+    folder = tmp_path_factory.mktemp("finnish")
+    rng = random.Random(0)
+    texts = ([*words[:2], rng.choice(STEMS) + rng.choice(WORDS)] for words in TEXT)
+    train = record(folder / "train", TRAIN_VOICES, texts, 13)
+    dev = record(folder / "dev", TEST_VOICES, texts, 3)
+    recipe = Recipe((Monophones(passes=12), Triphones(passes=6), Tune()))
+    return senone.train(train, dev=dev, recipe=recipe)
+
+
+def test_training_takes_morphs_by_itself_and_they_survive_saving(model, tmp_path):
+    assert has_pieces(model.lm.words)
+    model.save(tmp_path / "m.senone")
+    speech = speak("talossa, autolla", finnish(TEST_VOICES["ken"]))
+    assert (
+        senone.Model.load(tmp_path / "m.senone").transcribe(audio(speech)).text == "talossa autolla"
+    )
+
+
+@pytest.mark.parametrize("units", [["morph"], ["letter"], ["syllable", "--syllables", "finnish"]])
+def test_words_that_no_text_contained(model, units, cli, tmp_path):
+    model.save("m.senone")
+    speech = speak(f"{NEW[0]} {NEW[1]}, {NEW[2]}", finnish(TEST_VOICES["ken"]))
+    write("in/a.wav", speech)
+    text_file(tmp_path / "text", TEXT)
+    cli("lm", "train", "text", "--order", 5, "-o", "lm.arpa", "--units", *units)
+    cli("transcribe", "in", "-m", "m.senone", "--lm", "lm.arpa", "-o", "a.ctm", "--lattices", "lat")
+    found = model.recogniser("lm.arpa").transcribe("in/a.wav").words
+    assert [word.label for word in found] == NEW
+    assert_on_time(found, speech.words)
+    assert all(0.3 < word.score < 1 for word in found)
+    assert [line.split()[4] for line in (tmp_path / "a.ctm").read_text().splitlines()] == NEW
+    for n, options in enumerate([["--lm", "lm.arpa"], ["--best-path"], ["--nbest", 1]]):
+        printed = cli("lattice", "lat", "-o", f"{n}.txt", "--oracle", "in", *options).stdout
+        assert (tmp_path / f"{n}.txt").read_text().split()[1:] == NEW and "WER 0.00" in printed
+
+
+def test_pieces_with_a_dictionary_and_adaptation(trained, cli, tmp_path):
+    text = "please move the green box behind the window"
+    (tmp_path / "cuts").write_text("be hind\nwin dow\ngar den\nyel low\n")
+    text_file(tmp_path / "text", map(str.split, islice(senone.demo.sentences(), 500)))
+    cli("lm", "train", "text", "--units", "cuts", "-o", "lm.arpa")
+    assert "window" not in lm.read_arpa("lm.arpa").words
+    speech = say(f"{text}, {text}, {text}")
+    found = trained.recogniser("lm.arpa").transcribe(audio(speech))
+    assert found.text == f"{text} {text} {text}"
+    assert_on_time(found.words, speech.words)
+
+
+def test_only_an_open_vocabulary_calls_for_morphs():
+    varied = [[WORDS[n], WORDS[n + 1], f"new{n}"] for n in range(200)]
+    assert OwnLm().lacks_many_words(varied * 5)
+    assert not OwnLm().lacks_many_words(sentences(500))
+    assert not OwnLm().lacks_many_words([[word] for word in WORDS] * 5)
+    assert not OwnLm(listed=[each[2] for each in varied]).lacks_many_words(varied)
+    assert not OwnLm(text=[each[2:] for each in varied]).lacks_many_words(varied)
+    assert OwnLm(text=varied).lacks_many_words(varied)
+
+
+def test_text_joins_the_models_own_lm(synthetic, tmp_path):
+    text = text_file(tmp_path / "text", [["paint", "the", "Fence."]])
+    recipe = Recipe((Monophones(passes=2),))
+    model = senone.train(synthetic / "train" / "ben", text=text, recipe=recipe)
+    assert {"Fence", "the", "move"} <= set(model.lm.words)
+    with pytest.raises(SenoneError, match="either"):
+        senone.train(synthetic / "train", text=text, lm=model.lm)
