@@ -1,0 +1,146 @@
+"""The figures of docs/language-models.md and docs/mixtures.md. Times are CPU seconds on one core.
+
+    python benchmarks/language_models.py irstlm TEXT HELD_OUT
+    python benchmarks/language_models.py ngrams TEXT HELD_OUT
+    python benchmarks/language_models.py topics DOCUMENTS.tsv.xz
+    python benchmarks/language_models.py kinds DOCUMENTS.tsv.xz word|morph|letter
+
+A line of DOCUMENTS is a document's name, a genre and a sentence; or a genre and a whole document
+with spaces around its punctuation. Every tenth document is held out.
+"""
+
+import lzma
+import os
+import re
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from measure import SENONE, print_table, run
+
+from senone import lm, using_jobs
+from senone.corpus import split_words
+from senone.lm.text import Text
+
+MOST_SENTENCES = 150  # of a held-out document, so that no one document decides
+
+
+def timed(function, *arguments):
+    """The result, and the CPU time of this process and its children."""
+    before = sum(os.times()[:4])
+    return function(*arguments), f"{sum(os.times()[:4]) - before:.1f}"
+
+
+def known(model, sentences, **options):
+    return lm.perplexity(model, sentences, **options).perplexity_without_unknown
+
+
+def irstlm(text, held_out):
+    sentences = [" ".join(words) for words in lm.read_sentences(text) if words]
+    with tempfile.TemporaryDirectory() as folder:
+        plain, marked, arpa = (Path(folder, name) for name in ("plain", "marked", "lm.arpa"))
+        plain.write_text("".join(f"{line}\n" for line in sentences))
+        marked.write_text("".join(f"<s> {line} </s>\n" for line in sentences))
+        commands = {
+            "senone": [*SENONE, "lm", "train", plain, "-o", arpa, "-j", 1],
+            "IRSTLM": ["irstlm", "tlm", f"-tr={marked}", "-n=3", "-lm=ikn", "-ps=no", f"-o={arpa}"],
+        }
+        rows = []
+        for name, command in commands.items():
+            result, seconds = timed(run, *command)
+            scores = lm.perplexity(lm.load_lm(arpa), lm.read_sentences(held_out))
+            both = f"{scores.perplexity_without_unknown:.1f}", f"{scores.perplexity:.1f}"
+            rows.append([name, seconds, f"{result.megabytes:.0f}", *both])
+    print_table(["Trigram", "Time", "Memory (MB)", "Perplexity", "With `<unk>`"], rows)
+
+
+def ngrams(text, held_out):
+    text, held_out = Text.of(lm.read_sentences(text)), list(lm.read_sentences(held_out))
+
+    def row(smoothing, min_counts=(), prune=0.0):
+        settings = lm.NgramSettings(3, smoothing, min_counts, prune)
+        model, seconds = timed(settings.estimate, text)
+        name = smoothing + f", counts from {min_counts}" * bool(min_counts)
+        name += f", pruned at {prune}" * bool(prune)
+        return name, f"{sum(model.ngrams.counts):,}", f"{known(model, held_out):.1f}", seconds
+
+    cases = [["kneser-ney"], ["witten-bell"], ["katz"], ["kneser-ney", (2,)]]
+    cases += [["kneser-ney", (), 3e-7], ["katz", (), 3e-7]]
+    print_table(["Trigram", "N-grams", "Perplexity", "Time"], (row(*case) for case in cases))
+    model = lm.NgramSettings().estimate(text)
+    with tempfile.TemporaryDirectory() as folder:
+        for path in (Path(folder, "lm.arpa"), Path(folder, "lm.bin")):
+            lm.save_lm(model, path)
+            start = time.process_time()
+            _ = lm.load_ngrams(path).automaton
+            seconds = time.process_time() - start
+            print(f"{path.name}: {path.stat().st_size / 1e6:.0f} MB, opens in {seconds:.2f} s")
+
+
+def read_documents(path):
+    with lzma.open(path, "rt", encoding="utf-8") as file:
+        rows = [line.rstrip("\n").split("\t") for line in file]
+    if len(rows[0]) == 3:
+        texts = [[row[2] for row in group] for _, group in groupby(rows, lambda row: row[0])]
+    else:
+        texts = [re.split(r" [.!?]+ ", row[1]) for row in rows]
+    return [[words for line in lines if (words := split_words(line))] for lines in texts]
+
+
+def split(documents):
+    """Sentences to train on and to test on, with an empty one after each document."""
+    training = [s for n, each in enumerate(documents) if n % 10 != 9 for s in [*each, []]]
+    return training, [s for each in documents[9::10] for s in [*each[:MOST_SENTENCES], []]]
+
+
+def topics(path):
+    training, held_out = split(read_documents(path))
+    model, seconds = timed(lm.train, training, lm.LmSettings(topics=lm.Topics()))
+    plain = known(model, held_out, focus=False)
+    print(f"{model}; trained in {seconds} s; {sum(map(len, held_out)):,} words held out\n")
+
+    def row(name, settings):
+        focused = known(replace(model, settings=settings), held_out)
+        return name, f"{plain:.1f}", f"{focused:.1f}", f"{1 - focused / plain:.1%}"
+
+    cases = [("the map alone", lm.Topics(cache=0)), ("the map and the cache", lm.Topics())]
+    print_table(["Focusing by", "Unfocused", "Focused", "Cut"], (row(*case) for case in cases))
+
+
+def kinds(path, unit):
+    training, held_out = split(read_documents(path))
+    vocabulary = ()
+    if unit == "letter":
+        training, held_out = (
+            [list("_".join(words).lower()) for words in part[::4]] for part in (training, held_out)
+        )
+    elif unit == "morph":
+        from senone.lm.pieces import Morphs, in_pieces
+
+        training, vocabulary = in_pieces(training, Morphs())
+    # Weights are fitted on text that no model has seen, and that is not the test's.
+    cut = len(training) * 19 // 20
+    text, fitting = Text.of(training[:cut], vocabulary), training[cut:]
+    print(f"{len(text.symbols):,} symbols of {len(text.words):,} kinds\n")
+    settings = {"trigram": lm.NgramSettings(), "5-gram": lm.NgramSettings(5)}
+    settings |= {"class trigram": lm.Classes()} if unit != "letter" else {}
+    settings |= {"state-space": lm.StateSpace()}
+    models = {name: timed(each.estimate, text) for name, each in settings.items()}
+    for names in [["class trigram"], ["state-space"], ["class trigram", "state-space"]]:
+        names = ["trigram" if unit == "word" else "5-gram", *names]
+        if set(names) <= settings.keys():
+            mixture = lm.Mixture.of([models[name][0] for name in names]).fitted(fitting)
+            models[" + ".join(names)] = mixture, ""
+    rows = ([name, f"{known(m, held_out):.2f}", seconds] for name, (m, seconds) in models.items())
+    print_table(["Model", "Perplexity", "Time"], rows)
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (irstlm, ngrams, topics, kinds)}
+    if len(sys.argv) < 3 or sys.argv[1] not in jobs:
+        sys.exit(__doc__)
+    with using_jobs(1):
+        jobs[sys.argv[1]](*sys.argv[2:])
