@@ -4,6 +4,7 @@
     python benchmarks/language_models.py ngrams TEXT HELD_OUT
     python benchmarks/language_models.py topics DOCUMENTS.tsv.xz
     python benchmarks/language_models.py kinds DOCUMENTS.tsv.xz word|morph|letter
+    python benchmarks/language_models.py recognition TEXT CORPUS
 
 A line of DOCUMENTS is a document's name, a genre and a sentence; or a genre and a whole document
 with spaces around its punctuation. Every tenth document is held out.
@@ -21,7 +22,7 @@ from pathlib import Path
 
 from measure import SENONE, print_table, run
 
-from senone import lm, using_jobs
+from senone import Model, lm, read_corpus, score, using_jobs
 from senone.corpus import split_words
 from senone.lm.text import Text
 
@@ -138,8 +139,26 @@ def kinds(path, unit):
     print_table(["Model", "Perplexity", "Time"], rows)
 
 
+def recognition(text, corpus):
+    """With the built-in English model, whose lattices each kind of model rescores."""
+    corpus, english = read_corpus(corpus), Model.english()
+    richest = lm.LmSettings(lm.NgramSettings(), lm.Topics(), lm.Classes(), lm.StateSpace(epochs=1))
+    mixture = lm.train(lm.read_sentences(text), richest)
+    models = {
+        "trigram": mixture.first_pass,
+        "with topics": mixture.models[0],
+        "with topics, classes and a state space": mixture,
+    }
+
+    def row(name, model):
+        results, seconds = timed(english.recogniser(model).transcribe_corpus, corpus)
+        return name, f"{score(corpus, {each.id: each.text for each in results}).wer:.1f}", seconds
+
+    print_table(["Model", "WER", "Time"], (row(*case) for case in models.items()))
+
+
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (irstlm, ngrams, topics, kinds)}
+    jobs = {job.__name__: job for job in (irstlm, ngrams, topics, kinds, recognition)}
     if len(sys.argv) < 3 or sys.argv[1] not in jobs:
         sys.exit(__doc__)
     with using_jobs(1):
