@@ -6,6 +6,8 @@ from lm.reference import random_table
 from search.exhaustive import Problem, full_table, log_probability, read_table
 from search.test_decoder import NO_PRUNING, decode, planted, random_scores
 
+from senone import lm
+from senone.lm.pieces import Letters, in_pieces
 from senone.search.decoding import Beams, Decoder, SearchSpace
 from senone.search.lattice import (
     Lattice,
@@ -15,6 +17,7 @@ from senone.search.lattice import (
     minimum_risk,
     nbest,
     read_slf,
+    rescore,
     whole_words,
     write_slf,
 )
@@ -90,6 +93,18 @@ def test_the_ways_to_cut_a_word_add_up():
     )
     (word,) = minimum_risk(whole_words(lattice)).words
     assert (word.label, word.start, word.end, word.score) == ("abc", 0, 3, pytest.approx(0.6))
+
+
+def test_a_lattice_is_rescored_in_the_units_of_the_new_model():
+    pieces = lattice_of([(0, 1, "a+", 0.1), (1, 2, "+bc", 1), (0, 2, "ca", 0.9), (2, 3, "b", 1)])
+    text = [["abc", "b"]] * 9 + [["ca", "b"]]
+    cut = in_pieces(text, Letters())
+    for model in (lm.estimate(text), lm.estimate(cut.sentences, 3, cut.vocabulary)):
+        expected = -3 * math.log(lm.perplexity(model, text[:1]).perplexity)
+        for lattice in (pieces, whole_words(pieces)):
+            best = best_path(whole_words(rescore(lattice, model)))
+            assert [(w.label, w.start, w.end) for w in best.words] == [("abc", 0, 2), ("b", 2, 3)]
+            assert best.score == pytest.approx(expected, abs=1e-4)
 
 
 def test_words_with_a_plus_are_no_pieces():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -69,7 +69,9 @@ def word_perplexity(
 def score_sentences(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> SentenceScores:
     """The forward algorithm through each sentence. Text with join marks is cut as it is marked."""
     sentences = list(sentences)
-    return _score(model, sentences, _Speller(model), _is_cut(sentences))
+    return _score(
+        model, sentences, _speller_of(tuple(model.words), model.unknown), _is_cut(sentences)
+    )
 
 
 def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
@@ -77,7 +79,11 @@ def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Se
     sentences = list(sentences)
     if _is_cut(sentences):
         return sentences
-    speller, scorer, count = _Speller(model), fresh(model), len(model.words)
+    speller, scorer, count = (
+        _speller_of(tuple(model.words), model.unknown),
+        fresh(model),
+        len(model.words),
+    )
     cleared = scorer.score(np.array([scorer.start], np.int32), np.array([NO_SYMBOL], np.int32))[1]
     log_probs = scorer.score(cleared.repeat(count), np.arange(count, dtype=np.int32))[0].tolist()
 
@@ -102,7 +108,7 @@ def _is_cut(sentences: Sequence[Sequence[str]]) -> bool:
 def _score_focused(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> SentenceScores:
     """Like `score_sentences`, with the model told the earlier sentences of each document."""
     sentences = list(sentences)
-    speller, is_cut, scores = _Speller(model), _is_cut(sentences), []
+    speller, is_cut, scores = _speller_of(tuple(model.words), model.unknown), _is_cut(sentences), []
     heard: list[Sequence[str]] = []
     for sentence, pieces in zip(sentences, cut_for(model, sentences), strict=True):
         if sentence:
@@ -141,9 +147,9 @@ def _score(
 class _Speller:
     """Finds the arcs of a word, in the order of their starts. The last ends the word."""
 
-    def __init__(self, model: LanguageModel) -> None:
-        self.vocabulary = Vocabulary(model.words)
-        self.unknown = NO_SYMBOL if model.unknown is None else model.unknown
+    def __init__(self, words: Sequence[str], unknown: int | None) -> None:
+        self.vocabulary = Vocabulary(words)
+        self.unknown = NO_SYMBOL if unknown is None else unknown
         self.symbols = {Piece.of(key): n for key, n in self.vocabulary.firsts.items()}
         self.longest = max(len(piece.body) for piece in self.symbols)
 
@@ -163,6 +169,9 @@ class _Speller:
         if not (arcs and 0 in leads_to_end):
             return [(0, 1, self.unknown)]
         return sorted(arcs)
+
+
+_speller_of = lru_cache(maxsize=1)(_Speller)  # Rescoring asks again for each lattice.
 
 
 def _forward(model: LanguageModel, arcs: Ints, unknown: Ints, edges: Ints) -> Records:

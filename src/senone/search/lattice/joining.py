@@ -1,11 +1,12 @@
-"""From a lattice of word pieces to one of the words that they spell."""
+"""From a lattice of word pieces to one of the words that they spell, and back."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from senone.lm.joins import Piece
-from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
+from senone.lm.joins import Piece, has_pieces
+from senone.lm.protocol import LanguageModel
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import arc_losses, best_arcs
 from senone.search.lattice.sweeps import best_forward, only
@@ -57,6 +58,37 @@ def whole_words(lattice: Lattice) -> Lattice:
         pairs = zip(starts.tolist(), ends.tolist(), strict=True)
         spellings += [spellings[start] + bodies[end] for start, end in pairs]
     return _lattice_of(np.concatenate(finished), spellings, lattice)
+
+
+def in_units_of(lattice: Lattice, lm: LanguageModel) -> Lattice:
+    """The same sentences in whole words, or in the pieces of `lm` if it has any."""
+    lattice = whole_words(lattice)
+    if not has_pieces(lm.words):
+        return lattice
+    from senone.lm.pieces.scoring import cut_for
+
+    cuts = cut_for(lm, [[word] for word in lattice.words])
+    pieces: dict[str, int] = {}
+    labels = [*(pieces.setdefault(piece, len(pieces)) for cut in cuts for piece in cut), NO_WORD]
+    firsts = offsets_of([*map(len, cuts), 1])
+    starts, stops = firsts[:-1][lattice.labels], firsts[1:][lattice.labels]
+    arcs, places = expand_ranges(starts, stops)
+    is_first, is_last = places == starts[arcs], places == stops[arcs] - 1
+    # A new node follows each piece but the last. It has no time of its own.
+    inner = lattice.nodes + np.cumsum(~is_last) - 1
+    return Lattice.build(
+        tuple(pieces),
+        np.append(lattice.times, np.full(np.count_nonzero(~is_last), np.nan)),
+        np.where(is_first, lattice.sources[arcs], np.roll(inner, 1)),
+        np.where(is_last, lattice.targets[arcs], inner),
+        np.take(labels, places),
+        acoustic=lattice.acoustic[arcs] * is_first,
+        language=lattice.language[arcs] * is_first,
+        lexical=lattice.lexical[arcs] * is_first,
+        weights=lattice.weights,
+        start=0,
+        end=lattice.nodes - 1,
+    )
 
 
 def _losses(lattice: Lattice) -> tuple[Floats, Floats]:

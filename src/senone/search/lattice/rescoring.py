@@ -8,6 +8,7 @@ from senone.lm.checks import checked_score
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, group_offsets
 from senone.runtime.errors import SenoneError
+from senone.search.lattice.joining import in_units_of
 from senone.search.lattice.lattice import NO_WORD, Lattice
 
 UNKNOWN_FLOOR = math.log(1e-10)
@@ -21,10 +22,13 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
     Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
     joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
     With `most_histories`, only so many copies of a node are kept, those with the best paths to
-    them, which a model with a long memory needs.
+    them, which a model with a long memory needs. Words or pieces that are not the units of `lm`
+    are first joined, or cut anew.
     """
     lattice, lm = lattice.trimmed(), fresh(lm)
     scorer = _Scorer(lattice, lm)
+    if scorer.lacks_words and (recut := in_units_of(lattice, lm)) is not lattice:
+        lattice, scorer = recut, _Scorer(recut, lm)
     depths = lattice.depths().astype(np.int64)[lattice.targets]
     levels = np.split(np.argsort(depths), group_offsets(depths, 0)[2:-1])
     # The copies of a node are the new nodes from its first to before its stop.
@@ -95,6 +99,7 @@ class _Scorer:
         self.lm = lm
         self.symbols = np.full(len(lattice.words), NO_SYMBOL, np.int32)
         self.symbols[list(used)] = match_words(lm, list(used.values()))
+        self.lacks_words = bool((self.symbols[list(used)] == NO_SYMBOL).any())
         self.unknown = NO_SYMBOL if lm.unknown is None else lm.unknown
         self.symbols[self.symbols == NO_SYMBOL] = self.unknown
 
