@@ -1,7 +1,7 @@
 """Compare the estimators on the corpus CORPUS/train with CORPUS/lexicon.txt, on one thread.
 
-    python benchmarks/estimation.py CORPUS passes     the CPU time of Viterbi and Baum-Welch passes
-    python benchmarks/estimation.py CORPUS mixtures   variational Bayes on unseen speakers
+python benchmarks/estimation.py CORPUS passes     the CPU time of Viterbi and Baum-Welch passes
+python benchmarks/estimation.py CORPUS mixtures   variational Bayes on unseen speakers
 """
 
 import argparse
@@ -86,4 +86,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     corpus, table = arguments.corpus, by_name[arguments.table]
     with senone.using_jobs(1):
-        senone.train(corpus / "train", lexicon=corpus / "lexicon.txt", recipe=Recipe((Experiment(),)))
+        senone.train(
+            corpus / "train", lexicon=corpus / "lexicon.txt", recipe=Recipe((Experiment(),))
+        )

@@ -45,7 +45,9 @@ def start_peer(sequences):
     peer.transmat_[-1, -1] = 1
     parts = zip(*(np.array_split(each, STATES) for each in sequences), strict=True)
     by_state = [np.concatenate(own) for own in parts]
-    means, spreads = (np.array([[f(own, 0)] * GAUSSIANS for own in by_state]) for f in (np.mean, np.std))
+    means, spreads = (
+        np.array([[f(own, 0)] * GAUSSIANS for own in by_state]) for f in (np.mean, np.std)
+    )
     peer.means_ = means + 0.2 * spreads * np.random.default_rng(0).normal(size=means.shape)
     peer.covars_, peer.weights_ = spreads**2, np.full((STATES, GAUSSIANS), 1 / GAUSSIANS)
     return peer

@@ -6,7 +6,8 @@ from spoken import TEXT, assert_on_time, audio, say
 
 import senone
 from senone import Model, Recipe, SenoneError
-from senone.acoustic import parameter_count
+from senone.acoustic import Mixtures, parameter_count
+from senone.acoustic.topology import PAUSE_TOPOLOGY
 from senone.corpus import Corpus
 from senone.training import Lda, Mllt, Monophones, Reestimate, Sat, Triphones, load_recipe
 
@@ -91,6 +92,12 @@ def test_variational_bayes_drops_gaussians_that_maximum_likelihood_keeps(train):
     assert 1.5 < bayesian.mean() < 0.75 * likeliest.mean()
 
 
+def test_pruned_gaussians_do_not_grow_back():
+    mixtures = Mixtures.single(np.zeros((5, 1)), np.ones((5, 1)))
+    assert Reestimate().growth(mixtures, 0, 6) == [0] * 6
+    assert Reestimate(variational=True).growth(mixtures, 40, 6) == [10, 20, 40, 0, 0, 0]
+
+
 def test_reestimation_can_grow_the_mixtures(train):
     model = train(Monophones(passes=4, mixture_size=1), Reestimate(passes=3, mixture_size=4))
     assert np.median(model.acoustic.mixtures.sizes) == 4
@@ -110,6 +117,18 @@ def test_a_wrong_setting_is_refused_at_once(tmp_path, setting, reason):
     (tmp_path / "own.toml").write_text(f'stages = [{{ type = "monophones", {setting} }}]')
     with pytest.raises(SenoneError, match=reason):
         load_recipe(tmp_path / "own.toml")
+
+
+def test_a_senone_has_the_parameters_of_its_gaussians_and_its_arcs(train):
+    model = train(Monophones(passes=2, mixture_size=1)).acoustic
+    mixtures = Mixtures(
+        10 * np.arange(len(model.transitions) + 1),
+        np.full(10 * len(model.transitions), 0.1),
+        *np.random.default_rng(0).random((2, 10 * len(model.transitions), 40)),
+    )
+    phones = len(model.inventory) - 2
+    fillers = 6 * 810 + len(PAUSE_TOPOLOGY.arcs) + 2
+    assert parameter_count(model.with_mixtures(mixtures)).total == phones * 2436 + fillers
 
 
 def test_a_wrong_setting_is_refused_in_python_too():

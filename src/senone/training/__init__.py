@@ -7,6 +7,7 @@ from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
 from senone.training.reestimation import Reestimate
+from senone.training.schedule import Estimation
 from senone.training.trainer import train
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
 from senone.training.triphones import Triphones
@@ -14,6 +15,7 @@ from senone.training.tuning import Tune
 
 __all__ = [
     "Boundaries",
+    "Estimation",
     "Genders",
     "Hlda",
     "Ica",

@@ -14,6 +14,7 @@ from senone.runtime.settings import check_choice, check_range
 
 MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
 _FRAMES_EACH = 5  # the fewest for each Gaussian of a mixture of fixed size
+PASSES_TO_PART = 2  # for the halves of a split Gaussian, before pruning may judge them
 HOUR = 3600.0
 
 Method = Literal["viterbi", "baum-welch"]
@@ -66,8 +67,12 @@ class Estimation:
         """The total to split towards after each pass from `start`. The last passes only settle."""
         first = len(mixtures.weights)
         last = self.mixture_size * len(mixtures.sizes) if self.mixture_size else gaussians
-        stop = max(start + 1, passes * 2 // 3)
-        sizes = np.geomspace(first, max(first, last), stop - start + 1)[1:]
+        if last <= first:
+            return [0] * passes
+        stop = max(
+            start + 1, min(passes * 2 // 3, passes - self.variational * (PASSES_TO_PART + 1))
+        )
+        sizes = np.geomspace(first, last, stop - start + 1)[1:]
         return [*[0] * start, *sizes.round().astype(int).tolist(), *[0] * (passes - stop)]
 
 

@@ -25,10 +25,9 @@ from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.aligned import Aligned, SoftlyAligned
 from senone.training.own_lm import OwnLm
-from senone.training.schedule import Estimation
+from senone.training.schedule import PASSES_TO_PART, Estimation
 from senone.transforms import adapt_speakers, apply_speaker_transforms
 
-_PASSES_TO_PART = 2  # for the halves of a split Gaussian, before pruning could judge them
 _SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
 
@@ -182,7 +181,7 @@ class State:
         old, before = self._scored, self._believed
         prior = before.beliefs.prior if before else Prior.of(old, statistics, smoothing)
         beliefs, passes = Beliefs.of(prior, old, statistics), before.passes if before else 0
-        if passes >= _PASSES_TO_PART:
+        if passes >= PASSES_TO_PART:
             beliefs = pruned(beliefs, self.frames.values, self.aligned.posteriors)
         return _Learnt(beliefs, passes + 1)
 
