@@ -22,7 +22,7 @@ from senone.search.word_table import PAUSE_WORD, WordTable
 _FIRST_ROOM = 1 << 14
 # Limits, for each token that the prefix-tree decoder may keep. Paths that entered a word at
 # different times do not merge here, so there are more of them.
-_TOKENS, _MATCHES = 4, 0.25
+_TOKENS, _MATCHES = 4, 0.125
 _SLACK = 1.1  # of the beam that follows a crowded frame
 
 

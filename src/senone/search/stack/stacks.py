@@ -54,6 +54,7 @@ class Stacks:
             return np.empty(0, TOKEN)
         words = self._table.variant_words[variants]
         groups = words << 32 | matches["hub"][owners]
+        chosen = self._best_timed(chosen, previous, scores, groups)
         chosen, winners, leaders = self._stacked(chosen, groups, states, scores, hopes)
 
         new = self._more(len(chosen))
@@ -81,7 +82,9 @@ class Stacks:
         if not np.isfinite(log_probs).any():
             log_probs = np.zeros_like(log_probs)
         scores = tokens["score"][owners] + behind + self._scaled(log_probs)
-        order = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()][::-1]
+        order = np.flatnonzero(np.isfinite(scores))
+        order = self._best_timed(order, previous, scores, np.zeros_like(previous))
+        order = order[np.argsort(scores[order], kind="stable")]
         ends = self._more(len(order))
         ends["score"], ends["previous"] = scores[order], previous[order]
         ends["winner"] = best = self._count - 1
@@ -105,6 +108,13 @@ class Stacks:
     def _scaled(self, log_probs: Floats) -> Floats:
         """What is forbidden stays so at weight 0."""
         return max(self._weights.lm, 1e-30) * log_probs
+
+    def _best_timed(self, chosen: Ints, previous: Ints, scores: Floats, groups: Ints) -> Ints:
+        """Of the extensions of one history by one word, which differ only in times, the best."""
+        before = previous[chosen]
+        keys = (self._all["word"][before], self._all["state"][before], groups[chosen])
+        order = np.lexsort((-scores[chosen], *keys))
+        return chosen[order[run_starts(*(key[order] for key in keys)) == np.arange(len(order))]]
 
     def _stacked(
         self, chosen: Ints, groups: Ints, states: Ints, scores: Floats, hopes: Floats
