@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from spoken import TEXT, assert_on_time, audio, joined, quiet, say, text_of, write
+from spoken import TEXT, assert_on_time, audio, joined, quiet, real_speech, say, text_of, wer, write
 
+import senone
 from senone import SenoneError
 from senone.lm.grammar import Grammar
 from senone.search.lattice import Lattice, minimum_risk, nbest
@@ -78,6 +79,16 @@ def test_the_command_takes_a_grammar_or_a_list(cli, model_file):
         result = cli("transcribe", "a.wav", "-m", model_file, "--grammar", *options)
         assert result.stdout == f"a {TEXT}\n"
     cli("transcribe", "a.wav", "-m", model_file, "--grammar", "g.jsgf", "--lm", "x", status=2)
+
+
+def test_real_digits(shared):
+    train, dev = (real_speech(shared / "corpora" / "digits", part, 3) for part in ("train", "dev"))
+    model, digits = senone.train(train, recipe="fast"), {each.text for each in dev.utterances}
+    one = Grammar.from_jsgf(f"public <digit> = {' | '.join(sorted(digits))};")
+    for grammar in (Grammar.from_phrases(digits), one):
+        results = model.recogniser(grammar=grammar).transcribe_corpus(dev)
+        assert wer(dev, results) < 6
+    assert all(each.text in digits for each in results)
 
 
 def test_the_examples_in_the_manual_are_grammars():

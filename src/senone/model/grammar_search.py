@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
@@ -35,7 +35,6 @@ from senone.search.lattice import (
 from senone.search.word_table import FIRST_WORD, WordTable
 
 _NOTHING = math.log(1e-3)  # or silence would be forced to be a sentence
-_WIDER = 8  # times the beams, for a second try
 
 
 @dataclass(frozen=True)
@@ -65,17 +64,9 @@ class GrammarSearch(Search):
         if (genders := self.passes.genders(frames)) is not None:
             genders = genders[np.searchsorted(pieces.utterances, pieces.utterances)]
         scores = (self.any_order if pieces.starts.any() else self.passes).scores(frames, genders)
-        usual = self.passes.beams
-        # Where no sentence is left at the end, the beam may have lost it on the way.
-        wide = replace(
-            usual,
-            states=_WIDER * usual.states,
-            words=_WIDER * usual.words,
-            most_tokens=_WIDER * usual.most_tokens,
-        )
 
         def search(own: range) -> Lattice:
-            for beams in (usual, wide):
+            for beams in self.tries:
                 whole = chain.from_iterable(map(scores, own))
                 lattice = self.passes.decode(self._decoder(beams, genders, own.start), whole, 0)
                 if self._allows(best_path(lattice)):

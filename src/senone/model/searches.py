@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from senone.features import Frames
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
 
 _MOST_HISTORIES = 12  # at a node, in rescoring
+_WIDER = 8  # times the beams, for a second try
 _REMEMBERED = 100  # utterances of a speaker, by which a model follows their topic
 
 
@@ -52,6 +53,13 @@ class Search:
 
     passes: Passes
     lm: LanguageModel
+
+    @property
+    def tries(self) -> tuple[Beams, Beams]:
+        """The usual beams, and wide ones for when a model forbids all that those have kept."""
+        usual = self.passes.beams
+        widths = {name: _WIDER * getattr(usual, name) for name in ("states", "words")}
+        return usual, replace(usual, **widths, most_tokens=_WIDER // 2 * usual.most_tokens)
 
     def sentences(self, pieces: Pieces) -> Pieces:
         """The stretches that get a lattice each."""

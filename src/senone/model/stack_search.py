@@ -22,5 +22,9 @@ class StackSearch(Search):
         scores = passes.scores(frames, genders := passes.genders(frames))
         for n, speaker in enumerate(speakers[pieces.utterances]):
             space, lm = passes.space_for(genders, n), topics.model(speaker)
-            decoder = StackDecoder(space, lm, self.symbols, passes.weights, passes.beams)
-            yield topics.heard(speaker, passes.decode(decoder, scores(n), pieces.starts[n]))
+            for beams in self.tries:
+                decoder = StackDecoder(space, lm, self.symbols, passes.weights, beams)
+                lattice = passes.decode(decoder, scores(n), pieces.starts[n])
+                if decoder.was_complete:
+                    break
+            yield topics.heard(speaker, lattice)

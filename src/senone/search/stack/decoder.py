@@ -47,6 +47,8 @@ class StackDecoder:
             arrays.network, scale * arrays.look.unigram, scale * arrays.pause_log_probs
         )
         self._slots = np.zeros(len(arrays.network.first_arcs), np.uint32)
+        self.was_complete = True
+        """Whether the last utterance ended between words, and where the model lets it end."""
         self._size = _FIRST_ROOM // 2
         self._grow()
         self._restart()
@@ -66,7 +68,8 @@ class StackDecoder:
             tokens, crossings = tokens[done], crossings[done]
         else:
             tokens, crossings = self._cut_short(tokens[[tokens["hope"].argmax()]])
-        hypotheses = self._stacks.ended(tokens, crossings, frame)
+        hypotheses, can_end = self._stacks.ended(tokens, crossings, frame)
+        self.was_complete = can_end and bool(done.any())
         traces = as_traces(hypotheses, self._space.arrays.pause_log_probs)
         self._restart()
         return to_lattice(traces, self._space.table, self._weights, seconds)
@@ -141,6 +144,7 @@ class StackDecoder:
     def _cut_short(self, token: Records) -> tuple[Records, Records]:
         """The recording stops inside a word. What follows the last whole one counts as a pause."""
         crossing = self._crossings[token["crossing"]]
+        self._stacks.close_word(token, crossing)
         now = (token["score"], self._frame)
         if token["group"][0] and crossing["frame"][0] == NOT_YET:
             crossing["score"], crossing["frame"], crossing["kind"] = *now, PAUSING

@@ -30,7 +30,7 @@ class Stacks:
         self._lm, self._symbols, self._table = fresh(lm), symbols, table
         self._weights, self._beams = weights, beams
         self._depth = -(-beams.most_tokens // _TOKENS_A_HYPOTHESIS)
-        self._own_scores = weights.lm * table.variant_log_probs + weights.penalty
+        self._own_scores = weights.lm * table.variant_log_probs + weights.penalty * ~table.continues
         self._all, self._count = np.empty(_FIRST_ROOM, HYPOTHESIS), 1
         self._all[0] = first_hypothesis(self._lm.start, PAUSE_WORD)
 
@@ -74,15 +74,18 @@ class Stacks:
         tokens["group"], tokens["word"] = first + leaders, words[best]
         return tokens
 
-    def ended(self, tokens: Records, crossings: Records, frame: int) -> Records:
-        """The hypotheses near the best that end with `tokens`, then the ends, the best last."""
+    def ended(self, tokens: Records, crossings: Records, frame: int) -> tuple[Records, bool]:
+        """The hypotheses near the best that end with `tokens`, then the ends, the best last.
+
+        Also whether the model lets any of them end. If not, they all end at no cost.
+        """
         owners, previous, behind = self._members(tokens["group"])
         states = self._all["state"][previous]
         log_probs = score_once(self._lm, states, np.full_like(states, self._lm.end))[0]
-        if not np.isfinite(log_probs).any():
+        if not (can_end := bool(np.isfinite(log_probs).any())):
             log_probs = np.zeros_like(log_probs)
         scores = tokens["score"][owners] + behind + self._scaled(log_probs)
-        order = np.flatnonzero(np.isfinite(scores))
+        order: Ints = np.flatnonzero(np.isfinite(scores))
         order = self._best_timed(order, previous, scores, np.zeros_like(previous))
         order = order[np.argsort(scores[order], kind="stable")]
         ends = self._more(len(order))
@@ -90,7 +93,14 @@ class Stacks:
         ends["winner"] = best = self._count - 1
         ends["frame"], ends["label"], ends["log_prob"] = frame, END, log_probs[order]
         ends["crossing"] = _shifted(crossings[owners[order]], behind[order])
-        return collect(self._all[: self._count], np.array([best]), self._beams.lattice)[0]
+        return collect(self._all[: self._count], np.array([best]), self._beams.lattice)[0], can_end
+
+    def close_word(self, token: Records, crossing: Records) -> None:
+        """Take a token back over the pieces of a word that it has not finished."""
+        at = token["group"][0]
+        while (label := self._all[at]["label"]) >= 0 and self._table.joins[label]:
+            crossing[...], at = self._all[at]["crossing"], self._all[at]["previous"]
+        token["group"], self._all["size"][at] = at, 1
 
     def tidy(self, groups: Ints) -> Ints:
         """Forget what cannot be in a lattice with `groups`, and return their new numbers."""
