@@ -6,12 +6,15 @@ CORPUS holds the corpora `train` and `dev`, `lexicon.txt` and `lm.arpa`.
 """
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 
 from measure import print_table
 
 import senone
+from senone.acoustic import parameter_count
+from senone.corpus import Corpus
 from senone.features import Deltas, Fbank, FrontEnd, Mfcc, Normalise, Plp, Streams
 from senone.lm import read_arpa
 from senone.training import (
@@ -25,6 +28,7 @@ from senone.training import (
     Recipe,
     Sat,
     Triphones,
+    Units,
 )
 
 START = (Monophones(), Triphones(size=0.3, passes=6, hours=1.5))
@@ -37,7 +41,26 @@ def triphones(*transforms, analysis=None, normalise=BY_SPEAKER, deltas=2):
     return Recipe((*START, *transforms, Triphones(), *again, Pronunciations()), front_end)
 
 
+def monophones(**settings):
+    return Recipe((Monophones(hours=None),), **settings)
+
+
+def tied(**settings):
+    return Recipe((*START, Triphones()), **settings)
+
+
 SETS = {
+    "models": {
+        "Monophones": monophones(),
+        "Monophones of 1 state": monophones(states=1),
+        "Monophones of 5 states": monophones(states=5),
+        "Monophones of 5 states with skips": monophones(states=5, units=Units(skips=True)),
+        "Monophones, 20 function words": monophones(units=Units(function_words=20)),
+        "Whole words": monophones(units=Units(whole_words="all")),
+        "Whole words of 6 states": monophones(units=Units(whole_words="all", word_states=6)),
+        "Tied triphones": tied(),
+        "Tied triphones, 20 function words": tied(units=Units(function_words=20)),
+    },
     "front-ends": {
         "MFCC, deltas and delta-deltas, speaker's mean": triphones(),
         "PLP": triphones(analysis=Plp()),
@@ -64,6 +87,17 @@ SETS = {
 }
 
 
+def check_saving(name, model, dev):
+    """Stop unless the saved model gives the first speaker the same words, times and scores."""
+    speaker = dev.utterances[0].speaker
+    some = Corpus(tuple(each for each in dev.utterances if each.speaker == speaker))
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.senone"))
+        loaded = senone.Model.load(path)
+    if loaded.transcribe_corpus(some) != model.transcribe_corpus(some):
+        raise SystemExit(f"{name}: the output differs after saving and loading")
+
+
 def rows(corpus, recipes):
     train, dev = (senone.read_corpus(corpus / name) for name in ("train", "dev"))
     lm = read_arpa(corpus / "lm.arpa")
@@ -71,10 +105,14 @@ def rows(corpus, recipes):
         start = time.perf_counter()
         model = senone.train(train, lexicon=corpus / "lexicon.txt", lm=lm, recipe=recipe)
         seconds, mixtures = time.perf_counter() - start, model.acoustic.mixtures
-        wer = senone.score(dev, {each.id: each.text for each in model.transcribe_corpus(dev)}).wer
+        heard = model.transcribe_corpus(dev)
+        check_saving(name, model, dev)
+        wer = senone.score(dev, {each.id: each.text for each in heard}).wer
+        dimensions, gaussians = mixtures.means.shape[::-1]
+        sizes = dimensions, len(mixtures.sizes), gaussians, parameter_count(model.acoustic).total
         yield (
             name,
-            *(f"{count:,}" for count in mixtures.means.shape[::-1]),
+            *(f"{count:,}" for count in sizes),
             f"{seconds:.1f}",
             f"{wer:.1f}",
         )
@@ -87,5 +125,5 @@ if __name__ == "__main__":
     parser.add_argument("corpus", type=Path)
     parser.add_argument("set", choices=SETS)
     arguments = parser.parse_args()
-    header = ["Recipe", "Dimensions", "Gaussians", "Training, s", "WER"]
+    header = ["Recipe", "Dimensions", "Senones", "Gaussians", "Parameters", "Training, s", "WER"]
     print_table(header, rows(arguments.corpus, SETS[arguments.set]))

@@ -1,6 +1,6 @@
 """The units that a model knows, and the contexts in which their states occur."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -24,6 +24,7 @@ POSITIONS = 4
 # The values of the other tags. A stress is one more than the lexicon's digit.
 STRESSES = ("unmarked", "unstressed", "primary", "secondary")
 GENDERS = ("f", "m")
+_OF_WORD = "\u00a0in\u00a0"  # no phone and no word holds a space
 
 
 class TopologyArcs(NamedTuple):
@@ -41,26 +42,51 @@ class Inventory:
 
     units: tuple[str, ...]
     topologies: tuple[Topology, ...]
+    phones_are_words: bool = False
+    """Whether each phone was trained as a word of its own, so that phones can be recognised."""
+    pause_label: str = ""
+    """What recognised phones call a pause, if they show it."""
 
     def __post_init__(self) -> None:
         if self.units[:FIRST_PHONE] != (PAUSE, GARBAGE) or len(self.units) != len(self.topologies):
             raise SenoneError("the units do not match their topologies")
         if len(self.units) > MOST_UNITS:
-            raise SenoneError(f"{len(self.units):,} phones; the limit is {MOST_UNITS:,}")
+            raise SenoneError(f"{len(self.units):,} units; the limit is {MOST_UNITS:,}")
 
     @classmethod
     def of_phones(cls, phones: Iterable[str], topology: Topology) -> Self:
         """A unit of one shape for each phone. Phones that differ only in stress share one."""
-        names = sorted({unit_of(phone) for phone in phones} - {PAUSE, GARBAGE})
+        return cls.of(dict.fromkeys(map(unit_of, phones), topology))
+
+    @classmethod
+    def of(cls, shapes: Mapping[str, Topology]) -> Self:
+        """Named units, after the pause and the garbage model."""
+        names = sorted(shapes.keys() - {PAUSE, GARBAGE})
         fillers = (PAUSE_TOPOLOGY, Topology.left_to_right(3))
-        return cls((PAUSE, GARBAGE, *names), (*fillers, *[topology] * len(names)))
+        return cls((PAUSE, GARBAGE, *names), (*fillers, *(shapes[name] for name in names)))
 
     def __len__(self) -> int:
         return len(self.units)
 
-    def number(self, phone: str) -> int | None:
-        """The unit that models a phone of a lexicon."""
+    def number(self, phone: str, word: str = "") -> int | None:
+        """The unit that models a phone of a lexicon, in the word with the key `word`."""
+        if word in self.own_words and (unit := self._numbers.get(own_unit(phone, word))):
+            return unit
         return self._numbers.get(unit_of(phone))
+
+    def recognises(self, symbols: Iterable[str]) -> bool:
+        """Whether the symbols of a language model are to be taken for phones."""
+        return self.phones_are_words and all(symbol in self._numbers for symbol in symbols)
+
+    @cached_property
+    def own_words(self) -> frozenset[str]:
+        """The keys of the words that have units of their own."""
+        return frozenset(unit.partition(_OF_WORD)[2] for unit in self.units) - {""}
+
+    @cached_property
+    def phones(self) -> tuple[str, ...]:
+        """The phone that each unit stands for. That of a whole word is its spelling."""
+        return tuple(unit.partition(_OF_WORD)[0] for unit in self.units)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -70,6 +96,11 @@ class Inventory:
     def state_counts(self) -> Ints:
         """(units,)"""
         return np.array([topology.states for topology in self.topologies])
+
+    @cached_property
+    def least_frames(self) -> Ints:
+        """(units,): the fewest frames that each can last."""
+        return np.array([topology.least_frames for topology in self.topologies])
 
     @cached_property
     def most_choices(self) -> int:
@@ -99,6 +130,11 @@ class Inventory:
         offsets = offsets_of([len(arcs) for arcs in chosen])
         hmms, rows = expand_ranges(offsets[units], offsets[units + 1])
         return TopologyArcs(hmms, *(column[rows] for column in table))
+
+
+def own_unit(phone: str, word: str) -> str:
+    """The name of the unit for a phone in one word alone."""
+    return unit_of(phone) + _OF_WORD + word
 
 
 def as_neighbours(units: Ints) -> Ints:

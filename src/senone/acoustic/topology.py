@@ -26,14 +26,24 @@ class Topology:
             raise SenoneError(f"the topology {self.successors} does not lead through its states")
 
     @classmethod
-    def left_to_right(cls, states: int) -> Self:
-        """Each state repeats, or passes on to the next."""
-        return cls(tuple((state, state + 1) for state in range(states)))
+    def left_to_right(cls, states: int, skips: bool = False) -> Self:
+        """Each state repeats, or passes on to the next; with `skips`, also to the one after."""
+        steps = (3 if skips and state + 2 < states else 2 for state in range(states))
+        return cls(tuple(tuple(range(state, state + n)) for state, n in enumerate(steps)))
 
     @property
     def states(self) -> int:
         """The number of emitting states."""
         return len(self.successors)
+
+    @property
+    def least_frames(self) -> int:
+        """The length of the shortest path through it."""
+        reached, frames = {0}, 0
+        while self.states not in reached:
+            reached = {target for state in reached for target in self.successors[state]}
+            frames += 1
+        return frames
 
     @property
     def arcs(self) -> list[tuple[int, int, int]]:

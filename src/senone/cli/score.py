@@ -22,9 +22,10 @@ _PAIRS_IN_ROW = 12
 @click.argument("hypothesis", metavar="HYP", type=PATH)
 @click.option(
     "--measure",
-    type=click.Choice(["errors", "boundaries"]),
+    type=click.Choice(["errors", "phones", "boundaries"]),
     help="What to score.  [default: boundaries if REF and HYP are both alignments]",
 )
+@click.option("--lexicon", type=PATH, help="Score phones, with REF pronounced by this dictionary.")
 @click.option(
     "--costs",
     type=click.Choice(["kaldi", "sclite", "hresults"], case_sensitive=False),
@@ -39,6 +40,7 @@ def command(
     reference: Path,
     hypothesis: Path,
     measure: str | None,
+    lexicon: Path | None,
     costs: str,
     by_speaker: bool,
     pairs: bool,
@@ -47,12 +49,19 @@ def command(
     """Score recognised words, or aligned times, against a reference.
 
     For error rates, REF is a corpus or a transcript file and HYP is the output of transcribe.
+    Recognised phones are scored against REF's label files, or its words in a --lexicon.
     For boundaries, both are files or folders of TextGrid, JSON, or TIMIT's .wrd and .phn.
     """
     from senone.evaluation import are_alignments, score, score_boundaries
 
-    if not measure and not (by_speaker or pairs) and are_alignments(hypothesis, reference):
+    if (
+        not measure
+        and not (by_speaker or pairs or lexicon)
+        and are_alignments(hypothesis, reference)
+    ):
         measure = "boundaries"
+    if lexicon and measure not in (None, "phones"):
+        raise click.UsageError("--lexicon goes with --measure phones")
     result: Score | BoundaryScore
     details: dict[str, Any] = {}
     if measure == "boundaries":
@@ -61,7 +70,13 @@ def command(
         result = score_boundaries(reference, hypothesis)
         lines = _boundary_report(result)
     else:
-        result = score(reference, hypothesis, costs)
+        result = score(
+            reference,
+            hypothesis,
+            costs,
+            phones=measure == "phones" if measure else None,
+            lexicon=lexicon,
+        )
         lines = _error_report(result, by_speaker, pairs)
         details = {"costs": costs} | ({"pairs": result.pairs} if pairs else {})
     if as_json:
@@ -75,16 +90,18 @@ def command(
 def _error_report(score: "Score", by_speaker: bool, pairs: bool) -> Iterator[str]:
     for id, aligned in score.pairs.items() if pairs else ():
         yield from (id, *_pair_rows(aligned), "")
+    units, rate = ("phones", "PER") if score.phones else ("words", "WER")
     if by_speaker:
-        header = ["Speaker", "Utterances", "Words", "Sub", "Del", "Ins", "WER", "SER", "LER"]
-        rows = [[name, *_figures(counts)] for name, counts in score.speakers.items()]
-        yield from (*_table([header, *rows]), "")
+        header = ["Speaker", "Utterances", units.title(), "Sub", "Del", "Ins", rate, "SER", "LER"]
+        rows = [header, *([name, *_figures(counts)] for name, counts in score.speakers.items())]
+        yield from (*table([row[:-1] if score.phones else row for row in rows]), "")
     yield (
-        f"WER {score.wer:.2f}%  ({score.errors} of {score.words} words: {score.substitutions} "
+        f"{rate} {score.wer:.2f}%  ({score.errors} of {score.words} {units}: {score.substitutions} "
         f"substituted, {score.deletions} deleted, {score.insertions} inserted)"
     )
     yield f"SER {score.ser:.2f}%  ({score.wrong_utterances} of {score.utterances} utterances)"
-    yield f"LER {score.ler:.2f}%  ({score.letter_errors} of {score.letters} letters)"
+    if not score.phones:
+        yield f"LER {score.ler:.2f}%  ({score.letter_errors} of {score.letters} letters)"
     yield f"Correct {score.correct:.2f}%, accuracy {score.accuracy:.2f}%"
     if score.nce is not None:
         yield f"Normalised cross entropy of confidences {score.nce:.3f}"
@@ -104,7 +121,7 @@ def _pair_rows(pairs: Sequence["Pair"]) -> Iterator[str]:
             ["  HYP", *(pair.hypothesis or "***" for pair in part)],
             ["", *(pair.edit.replace("C", "") for pair in part)],
         ]
-        yield from filter(None, _table(rows, figures=False))
+        yield from filter(None, table(rows, figures=False))
 
 
 def _boundary_report(score: "BoundaryScore") -> Iterator[str]:
@@ -115,10 +132,10 @@ def _boundary_report(score: "BoundaryScore") -> Iterator[str]:
             shares = (f"{share:.1f}%" for share in errors.within.values())
             mean = "-" if errors.mean_error is None else f"{errors.mean_error:.1f} ms"
             rows.append([level, str(errors.labels), str(errors.found), *shares, mean])
-    yield from _table([header, *rows])
+    yield from table([header, *rows])
 
 
-def _table(rows: Sequence[Sequence[str]], figures: bool = True) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]], figures: bool = True) -> Iterator[str]:
     """Rows in columns. Figures, which follow the first column, are set to the right."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for row in rows:

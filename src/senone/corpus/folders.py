@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from senone.corpus.names import as_id, distinct
 from senone.corpus.tiers import read_turns
+from senone.corpus.timit import Sentence, Split, sentence_of
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
@@ -40,12 +41,14 @@ class _File(NamedTuple):
 
 
 def read_folder(
-    path: Path, channel: Channel, *, need_text: bool, need_audio: bool, tiers: Sequence[str] = ()
+    path: Path, channel: Channel, *, need_text: bool, need_audio: bool, tiers: Sequence[str] = (), split: Split | None = None
 ) -> Corpus:
-    """The utterances of a folder or of one audio file. No audio is opened."""
+    """The utterances of a folder, of a split of TIMIT or of one audio file. No audio is opened."""
     problems: list[Problem] = []
     if path.is_dir():
-        files = list(_walk(path, "", set(), problems))
+        files = _timit_files(list(_walk(path, "", set(), problems)), split)
+        if split and not files:
+            raise SenoneError(f"{path} has no sentence of TIMIT's split `{split}`")
         recordings = [file for file in files if _AUDIO.fullmatch(file.extension)]
     else:
         recordings = [_file(path.parent, "", path.name)]
@@ -55,11 +58,15 @@ def read_folder(
             _file(path.parent, "", n) for n in names if _composed(n).rpartition(".")[0] == stem
         ]
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
+    # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
+    own = {place for place, file in texts.items() if file.extension == "lab"}
+    timit = {f.place: s for f in files if f.place not in own and (s := sentence_of(f.path))}
+    texts |= {f.place: f for f in files if f.extension == "wrd" and f.place in timit}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
 
     utterances: list[Utterance] = []
-    for file, whole in zip(recordings, _whole_recordings(recordings), strict=True):
+    for file, whole in zip(recordings, _whole_recordings(recordings, timit), strict=True):
         whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
         try:
             utterances += _transcribed(whole, texts.get(file.place), channel == "speaker", tiers)
@@ -104,20 +111,36 @@ def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> 
             yield _file(path, folder, name)
 
 
-def _whole_recordings(files: list[_File]) -> Iterator[Utterance]:
+def _timit_files(files: list[_File], split: Split | None) -> list[_File]:
+    """Those of a split; or all, but for the documents that come with TIMIT."""
+    if split:
+        return [f for f in files if (found := sentence_of(f.path)) and found.is_in(split)]
+    documents = {f for f in files if f.folder.lower().endswith("doc/") and f.extension == "txt"}
+    if documents and any(sentence_of(file.path) for file in files):
+        return [file for file in files if file not in documents]
+    return files
+
+
+def _whole_recordings(files: list[_File], timit: dict[str, Sentence]) -> Iterator[Utterance]:
     """An utterance for each file, with its id, name and speaker.
 
     Each folder that holds audio is a speaker. To take one voice for two costs little, and to take
     two for one spoils normalisation and adaptation, so nothing is merged on a guess.
     """
     names = distinct([f.folder + f.stem for f in files], [f.folder + f.path.name for f in files])
-    ids = distinct(
-        [as_id(file.stem) for file in files], [as_id(name.replace("/", "_")) for name in names]
-    )
+    sentences = [timit.get(file.place) for file in files] if timit else [None] * len(files)
+    # Ids in LDC's layout do not depend on which part of the corpus is given.
+    stems = [
+        f"{found.speaker}_{found.name}" if found and not found.is_sample else as_id(file.stem)
+        for file, found in zip(files, sentences, strict=True)
+    ]
+    ids = distinct(stems, [as_id(name.replace("/", "_")) for name in names])
     folders = {file.folder for file in files}
-    for file, name, id in zip(files, names, ids, strict=True):
+    for file, name, id, found in zip(files, names, ids, sentences, strict=True):
         speaker = file.folder[:-1] or (file.path.name if f"{id}/" in folders else id)
-        yield Utterance(id, speaker.encode(errors="replace").decode(), file.path, id, name=name)
+        speaker = found.speaker if found else speaker.encode(errors="replace").decode()
+        gender = found.gender if found else None
+        yield Utterance(id, speaker, file.path, id, name=name, gender=gender)
 
 
 def _transcribed(
@@ -128,6 +151,10 @@ def _transcribed(
         raise SenoneError("no transcript; put a .lab or .txt file of the same name beside it")
     if not text.path.is_file():
         raise SenoneError(f"{text.path} is not a plain file")
+    if text.extension == "wrd":
+        from senone.labels.sets import read_samples
+
+        return [replace(whole, text=" ".join(word.label for word in read_samples(text.path)))]
     if text.extension != "textgrid":
         return [replace(whole, text=_plain_text(text.path))]
     if not (turns := read_turns(text.path, tiers)):

@@ -11,6 +11,7 @@ from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.sources import AudioError, open_source
 from senone.corpus.text import split_words
+from senone.corpus.timit import with_split
 from senone.corpus.utterance import Command, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained
@@ -30,19 +31,20 @@ def read_corpus(
 ) -> Corpus:
     """The utterances of a folder, a Kaldi data directory or one audio file.
 
+    `TIMIT:train`, `:dev`, `:core` and `:test` name the standard splits of the folder TIMIT.
     The header of each audio file is checked, and what is unusable is listed in `problems`.
     `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel.
     `tiers` names those that are transcripts. If nothing is usable that is an error, unless
     `allow_empty` is set and there are problems to show.
     """
-    path = Path(path)
+    path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()
-        if is_kaldi_directory(path, need_audio=True):
+        if not split and is_kaldi_directory(path, need_audio=True):
             fixed = None if channel == "speaker" else channel
             listed = read_kaldi(path, fixed, need_text=need_text, run_commands=run_commands)
         else:
-            listed = read_folder(path, channel, need_text=need_text, need_audio=True, tiers=tiers)
+            listed = read_folder(path, channel, need_text=need_text, need_audio=True, tiers=tiers, split=split)
         listed = with_genders(listed, path)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):
@@ -58,13 +60,13 @@ def read_corpus(
 
 def read_transcripts(path: PathLike) -> Corpus:
     """The ids, speakers and texts of a corpus, empty texts included. No audio is opened."""
-    path = Path(path)
+    path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()
-        if is_kaldi_directory(path, need_audio=False):
+        if not split and is_kaldi_directory(path, need_audio=False):
             corpus = read_kaldi_text(path)
         else:
-            corpus = read_folder(path, None, need_text=True, need_audio=False)
+            corpus = read_folder(path, None, need_text=True, need_audio=False, split=split)
     if not corpus.utterances:
         raise _nothing_usable(path, list(corpus.problems))
     return corpus

@@ -10,10 +10,13 @@ from rapidfuzz.distance import Levenshtein
 from senone.evaluation.confidence import normalised_cross_entropy
 from senone.evaluation.edits import COSTS, GAP, Costs, match_labels
 from senone.evaluation.pairing import Transcripts, pair_utterances
+from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_keys
 from senone.evaluation.words import Keyed, WordKeys, check_length
 from senone.labels import Interval
 from senone.labels.intervals import has_confidences
+from senone.lexicon import Lexicon
 from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import PathLike
 
 
 class Pair(NamedTuple):
@@ -87,25 +90,42 @@ class Score(Counts):
     pairs: Mapping[str, tuple[Pair, ...]] = field(default_factory=dict, repr=False)
     """The aligned words of each utterance."""
     problems: tuple[Problem, ...] = ()
+    phones: bool = False
+    """Whether what is counted as words is phones."""
 
     def to_json(self) -> dict[str, Any]:
         """The rates and the counts, in all and by speaker."""
         speakers = {name: counts.to_json() for name, counts in self.speakers.items()}
-        return super().to_json() | {"nce": self.nce, "speakers": speakers}
+        return super().to_json() | {"nce": self.nce, "phones": self.phones, "speakers": speakers}
 
 
-def score(reference: Transcripts, hypothesis: Transcripts, costs: str | Costs = "kaldi") -> Score:
+def score(
+    reference: Transcripts,
+    hypothesis: Transcripts,
+    costs: str | Costs = "kaldi",
+    *,
+    phones: bool | None = None,
+    lexicon: PathLike | Lexicon | None = None,
+) -> Score:
     """Compare recognised words with the reference. Each is a path, a corpus or id -> text.
 
     `costs` are those of "kaldi", which give the fewest errors, of "sclite" or of "hresults".
     An utterance without a hypothesis counts as deleted, and is among the `problems`.
+
+    With `phones`, the hypothesis is phones, and the reference's come from `lexicon` or from its
+    label files. That is taken for granted if there is a `lexicon`, or if the phones are TIMIT's.
     """
     if isinstance(costs, str):
         if costs not in COSTS:
             raise SenoneError(f"no costs are called {costs}; choose from {', '.join(COSTS)}")
         costs = COSTS[costs]
     utterances, problems = pair_utterances(reference, hypothesis)
-    keyed = WordKeys(word for utterance, _ in utterances for word in utterance.words)
+    if phones is None:
+        phones = lexicon is not None or holds_timit_phones(utterances)
+    if phones:
+        utterances, unknown = in_phones(utterances, reference, lexicon)
+        problems += unknown
+    keyed = phone_keys if phones else WordKeys(w for each, _ in utterances for w in each.words)
     speakers: dict[str, list[Counts]] = {}
     pairs = {}
     recognised: list[Interval] = []
@@ -125,7 +145,9 @@ def score(reference: Transcripts, hypothesis: Transcripts, costs: str | Costs = 
     if has_confidences(recognised):
         right = [p.edit == "C" for aligned in pairs.values() for p in aligned if p.edit != "D"]
         nce = normalised_cross_entropy([word.score or 0.0 for word in recognised], right)
-    return Score(**total, nce=nce, speakers=by_speaker, pairs=pairs, problems=tuple(problems))
+    return Score(
+        **total, nce=nce, speakers=by_speaker, pairs=pairs, problems=tuple(problems), phones=phones
+    )
 
 
 def _compare(

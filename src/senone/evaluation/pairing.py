@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.corpus import Corpus, normalise, read_transcripts
+from senone.corpus.timit import with_split
 from senone.labels import Alignment, Interval, read_alignments
 from senone.labels.fields import one_field, spanning, untimed
 from senone.labels.sets import alignment_files, read_alignment_set
@@ -19,13 +20,12 @@ from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 
 Transcripts = PathLike | Corpus | Mapping[str, str]
+Pairs = list[tuple[Alignment, Sequence[Interval]]]
 
 _ALTERNATION = re.compile(r"\{[^{}/]*/[^{}]*\}")
 
 
-def pair_utterances(
-    reference: Transcripts, hypothesis: Transcripts
-) -> tuple[list[tuple[Alignment, Sequence[Interval]]], list[Problem]]:
+def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> tuple[Pairs, list[Problem]]:
     """Each reference utterance with the words recognised in it, and what could not be paired."""
     timed = are_alignments(hypothesis)
     references, problems = _read(reference, timed and are_alignments(reference))
@@ -33,7 +33,7 @@ def pair_utterances(
     heard, strays = _assign(references, hypotheses)
     problems += unreadable
     problems += [Problem(id, "not in the reference; not scored") for id in strays]
-    pairs: list[tuple[Alignment, Sequence[Interval]]] = []
+    pairs: Pairs = []
     for utterance in references:
         words = heard.get(utterance.id, ())
         if any(map(_ALTERNATION.search, (utterance.text, " ".join(w.label for w in words)))):
@@ -93,7 +93,7 @@ def _read(source: Transcripts, timed: bool) -> tuple[list[Alignment], list[Probl
     if isinstance(source, Corpus):
         return list(_transcribed(source)), list(source.problems)
     path = Path(source)
-    if path.is_dir() and not timed:
+    if (path.is_dir() and not timed) or with_split(path)[1]:
         return _read(read_transcripts(path), timed)
     if path.is_dir() or (path.suffix.lower() != ".json" and alignment_files(path)):
         recordings, problems = read_alignment_set(path)

@@ -1,6 +1,6 @@
 """Bringing phone labels from different sources to one set."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
 from senone.labels import Interval
@@ -47,8 +47,8 @@ def is_timit(phones: Iterable[Interval]) -> bool:
     return any(phone.label in _RELEASES or phone.label == "h#" for phone in phones)
 
 
-def fold_timit(phones: Sequence[Interval]) -> list[Interval]:
-    """TIMIT's 61 labels as CMUdict's 39 and pauses.
+def fold_timit(phones: Sequence[Interval], keep: Container[str] = ()) -> list[Interval]:
+    """TIMIT's 61 labels as CMUdict's 39 and pauses. The allophones in `keep` stay.
 
     A closure joins its release, or stands for its stop if there is none. The glottal stop `q`
     joins the vowel after it; elsewhere it is a variant of t.
@@ -60,6 +60,6 @@ def fold_timit(phones: Sequence[Interval]) -> list[Interval]:
         opens_vowel = phone.label == "q" and following.startswith(_VOWELS) and following != "epi"
         if not opens_vowel and following not in _RELEASES.get(phone.label, ()):
             label = "t" if phone.label == "q" else _PHONEMES.get(phone.label, phone.label)
-            folded.append(Interval(label, start, phone.end))
+            folded.append(Interval(phone.label if phone.label in keep else label, start, phone.end))
             start = None
     return folded

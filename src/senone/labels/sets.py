@@ -45,6 +45,15 @@ def read_alignment_set(path: PathLike) -> tuple[dict[str, Tiers], list[Problem]]
     return recordings, problems
 
 
+def tiers_beside(audio: Path) -> Tiers:
+    """The labels in the .phn and .wrd files, or else the TextGrid, named as `audio` is."""
+    if file := _beside(audio, ".phn") or _beside(audio, ".wrd"):
+        is_audio = audio.suffix.lower() not in (".lab", ".txt", *_EXTENSIONS) and audio.is_file()
+        return _read_timit(file, audio if is_audio else None)
+    file = _beside(audio, ".TextGrid")
+    return _read_tiers(file) if file else {}
+
+
 def _read_file(name: str, file: Path) -> dict[str, Tiers]:
     if file.suffix.lower() == ".json":
         recordings = tiers_of(read_alignments(file))
@@ -73,17 +82,17 @@ def _read_tiers(file: Path) -> Tiers:
     return tiers
 
 
-def _read_timit(file: Path) -> Tiers:
+def _read_timit(file: Path, audio: Path | None = None) -> Tiers:
     """Both levels, whichever is named. Times are in samples of the audio beside them."""
-    rate = _sample_rate(audio) if (audio := _beside(file, ".wav")) else _TIMIT_RATE
+    rate = _sample_rate(audio) if (audio := audio or _beside(file, ".wav")) else _TIMIT_RATE
     files = {level: _beside(file, extension) for extension, level in _TIMIT_LEVELS.items()}
-    return {level: {"": _read_samples(path, rate)} for level, path in files.items() if path}
+    return {level: {"": read_samples(path, rate)} for level, path in files.items() if path}
 
 
 def _beside(file: Path, extension: str) -> Path | None:
-    spellings = (file.with_suffix(extension), file.with_suffix(extension.upper()))
+    spellings = map(file.with_suffix, (extension, extension.upper(), extension.lower()))
     found = next(filter(Path.is_file, spellings), None)
-    return file if file.suffix.lower() == extension else found
+    return file if file.suffix.lower() == extension.lower() else found
 
 
 def _sample_rate(audio: Path) -> int:
@@ -95,7 +104,8 @@ def _sample_rate(audio: Path) -> int:
         raise SenoneError(f"cannot read the sample rate of {audio}: {error}") from error
 
 
-def _read_samples(file: Path, rate: int) -> list[Interval]:
+def read_samples(file: Path, rate: int = _TIMIT_RATE) -> list[Interval]:
+    """The labels of a .phn or .wrd file."""
     intervals = []
     try:
         for number, line in numbered_lines(read_text(file)):

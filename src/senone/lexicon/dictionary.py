@@ -1,4 +1,4 @@
-"""Pronunciation dictionaries as CMUdict, Sphinx, Kaldi, MFA and HTK write them."""
+"""Pronunciation dictionaries as CMUdict, Sphinx, Kaldi, MFA, HTK and TIMIT write them."""
 
 import re
 import unicodedata
@@ -14,6 +14,7 @@ from senone.runtime.files import PathLike, read_text
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _QUOTED = re.compile(r'"(\S[^"]*)" (.*)')
+_SLASHED = re.compile(r"([^\s~]+)(?:~\S*)?\s+/([^/]*)/")
 _OUTPUT = re.compile(r"\[[^\]]*\] ")
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|['\"\\])")
 _NUMBER = re.compile(r"-?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -51,7 +52,7 @@ def load_lexicon(
 def read_lexicon(path: PathLike) -> Lexicon:
     """The dictionary in a file that has a word and its phones on each line."""
     text = read_text(path)
-    rows = _split(text, path)
+    rows = _split(_without_timit_marks(text) if "/" in text else text, path)
     if "#" in text:
         _drop_comments(rows)
     _check_separator(rows)
@@ -65,6 +66,16 @@ def read_lexicon(path: PathLike) -> Lexicon:
     for row, weight in weights.items():
         rows.phones[row] += f"\t{weight!r}"
     return Lexicon.from_entries(rows.words, rows.phones)
+
+
+def _without_timit_marks(text: str) -> str:
+    """TIMIT's dictionary has `live~v  /l ih1 v/`, and comments after one semicolon."""
+    lines = ["" if line.startswith(";") else line for line in text.splitlines()]
+    entries = [_SLASHED.fullmatch(line.strip()) for line in lines]
+    if 2 * sum(map(bool, entries)) <= sum(bool(line.strip()) for line in lines):
+        return text
+    pairs = zip(entries, lines, strict=True)
+    return "\n".join(f"{entry[1]} {entry[2]}" if entry else line for entry, line in pairs)
 
 
 def _split(text: str, path: PathLike) -> _Rows:

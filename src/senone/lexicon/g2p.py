@@ -20,6 +20,7 @@ from senone import lm
 from senone.corpus.text import is_tag, normalise
 from senone.lexicon.g2p_align import align_letters
 from senone.lexicon.g2p_search import best_paths
+from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import GARBAGE, PAUSE, Pronunciation, Pronunciations
 from senone.lm import Automaton
 from senone.lm.joins import Piece
@@ -217,3 +218,11 @@ def _likeliest(totals: Mapping[Phones, float]) -> Pronunciations:
     ranked = sorted(totals, key=totals.__getitem__, reverse=True)[: 1 + _RUNNERS_UP]
     relative = ((phones, totals[phones] / totals[ranked[0]]) for phones in ranked)
     return tuple(Pronunciation(phones, share) for phones, share in relative if share >= _NEARLY)
+
+
+def with_g2p(lexicon: Lexicon) -> Lexicon:
+    """A lexicon that has no speller learns one from its own entries."""
+    if lexicon.speller is not None:
+        return lexicon
+    entries = ((word, way.phones) for word, ways in lexicon.items() for way in ways)
+    return lexicon.with_speller(G2P.train(entries))

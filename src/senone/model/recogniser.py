@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from senone.corpus import Corpus
 from senone.features import Analysed
 from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
-from senone.lm import LanguageModel
+from senone.lm import LanguageModel, load_lm
 from senone.model.parts import Parts
 from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, work_through
-from senone.model.vocabulary import extended_lexicon
+from senone.model.vocabulary import extended_lexicon, is_of_phones
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance, log
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
 
 _TURN = 15_000  # frames of a long recording that are adapted to together
+_LEAST_PAUSE = 0.025  # seconds: its HMM takes three frames
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ class Recogniser:
         # Aligning imports this module too, and needs none of the searches.
         from senone.model.searches import SearchSettings, search_for
 
+        inventory, self._pause_label = parts.acoustic.inventory, ""
+        if inventory.pause_label and grammar is None:
+            lm = None if lm is None else load_lm(lm)
+            if is_of_phones(parts.lm if lm is None else lm, inventory):
+                self._pause_label = inventory.pause_label
         settings = SearchSettings(parts, words, weights, beams, adapt, decoder == "stack")
         self._search = search_for(settings, lm, grammar)
         self._front_end, self._keeps_lattices = parts.front_end, lattices
@@ -99,6 +105,20 @@ class Recogniser:
                     kept += [lattice] * self._keeps_lattices
                 advance(duration / len(own))
             span = (utterance.start, utterance.start + duration)
+            words = [*_with_pauses(words, self._pause_label, *span)] if self._pause_label else words
             whole = concatenate(kept) if kept else None
             names = (utterance.recording, utterance.speaker)
             yield Transcript(utterance.id, tuple(words), *span, *names, score, lattice=whole)
+
+
+def _with_pauses(
+    phones: list[Interval], label: str, start: float, end: float
+) -> Iterator[Interval]:
+    """The phones, and each gap with a label and the lesser confidence of its neighbours."""
+    for before, after in pairwise([None, *phones, None]):
+        first, last = before.end if before else start, after.start if after else end
+        if last - first > _LEAST_PAUSE:
+            scores = [each.score or 0.0 for each in (before, after) if each]
+            yield Interval(label, first, last, min(scores, default=1.0))
+        if after:
+            yield after

@@ -10,6 +10,8 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import Lexicon, Word, load_lexicon
+from senone.lexicon.phones import phone_word
+from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.joins import has_pieces
 from senone.model.parts import Parts
@@ -131,11 +133,18 @@ def search_space(
 def word_table(parts: Parts, labels: Sequence[str], lexicon: Lexicon) -> WordTable:
     """The words of a language model, or its pieces, with their pronunciations."""
     inventory = parts.acoustic.inventory
+    if inventory.recognises(labels):
+        return WordTable.of([*map(phone_word, labels)], inventory, parts.pauses)
     if not has_pieces(labels):
         return WordTable.of(lexicon.look_up(labels), inventory, parts.pauses)
     from senone.lexicon.pieces import look_up_pieces
 
     return WordTable.of(look_up_pieces(lexicon, labels), inventory, parts.pauses).as_pieces()
+
+
+def is_of_phones(lm: LanguageModel | CompiledModel, inventory: Inventory) -> bool:
+    """Whether a model of phones is to recognise phones with `lm`, and not words."""
+    return inventory.recognises(word for word in lm.words if not is_tag(word))
 
 
 def _spoken_words(lm: CompiledModel) -> dict[int, str]:

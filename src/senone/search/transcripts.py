@@ -42,9 +42,9 @@ class Transcripts:
         return [self.table.words[row].label for row in self.rows[utterance].tolist()]
 
     def least_frames(self) -> Ints:
-        """(utterances,): how many frames it takes to pass through every state of the words."""
+        """(utterances,): the fewest frames in which the words can be said."""
         table = self.table
-        states = np.add.reduceat(self.inventory.state_counts[table.units], table.first_units[:-1])
+        states = np.add.reduceat(self.inventory.least_frames[table.units], table.first_units[:-1])
         shortest = np.minimum.reduceat(states, table.first_variants[:-1])
         return np.array([shortest[rows].sum() for rows in self.rows], np.int64)
 

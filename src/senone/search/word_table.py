@@ -57,18 +57,22 @@ class WordTable:
         number = cache(inventory.number)
         ways = [word.pronunciations or _UNKNOWN for word in words]
         phones = {phone for each in ways for way in each for phone in way.phones}
-        if lacking := {phone for phone in phones if number(phone) is None}:
+        owners = [word.key if word.key in inventory.own_words else "" for word in words]
+        if any(number(phone, "") is None for phone in phones):
             ways = [
-                tuple(way for way in each if lacking.isdisjoint(way.phones)) or _UNKNOWN
-                for each in ways
+                tuple(way for way in each if all(number(p, owner) is not None for p in way.phones))
+                or _UNKNOWN
+                for each, owner in zip(ways, owners, strict=True)
             ]
         variants = list(chain.from_iterable(ways))
+        owned = zip(ways, owners, strict=True)
+        units = [number(p, owner) for each, owner in owned for way in each for p in way.phones]
         return cls(
             words=words,
             first_variants=offsets_of([len(each) for each in ways]),
             variants=variants,
             first_units=offsets_of([len(way.phones) for way in variants]),
-            units=np.array([number(phone) for way in variants for phone in way.phones]),
+            units=np.array(units),
             pause_log_probs=_pause_log_probs(words, pauses.after, pauses.usual),
             continues=np.zeros(len(variants), bool),
             joins=np.zeros(len(variants), bool),

@@ -3,6 +3,7 @@
 from senone.training.adaptation import adapt
 from senone.training.boundaries import Boundaries
 from senone.training.genders import Genders
+from senone.training.labelled_start import Labels
 from senone.training.monophones import Monophones
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
@@ -12,6 +13,7 @@ from senone.training.trainer import train
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
 from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
+from senone.training.units import Units
 
 __all__ = [
     "Boundaries",
@@ -19,6 +21,7 @@ __all__ = [
     "Genders",
     "Hlda",
     "Ica",
+    "Labels",
     "Lda",
     "Mllt",
     "Monophones",
@@ -30,6 +33,7 @@ __all__ = [
     "Stage",
     "Triphones",
     "Tune",
+    "Units",
     "adapt",
     "load_recipe",
     "train",

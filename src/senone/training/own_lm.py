@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from senone.corpus import Vocabulary, normalise
 from senone.lm import NgramModel, estimate
+from senone.lm.estimation import estimate_from_symbols
 from senone.lm.joins import MARK
+from senone.lm.protocol import MARKERS
 
 if TYPE_CHECKING:
     from senone.lm.pieces import PieceText
@@ -30,9 +34,13 @@ class OwnLm:
     """The words of the user's dictionary."""
     morphs: "PieceText | None" = None
     """The distinct transcripts and then the text, if the units are morphs."""
+    of_phones: bool = False
+    """Whether the transcripts are phones."""
 
     def estimate(self, transcripts: Sentences, vocabulary: Sequence[str]) -> NgramModel:
         """An n-gram of all sentences. `vocabulary` joins one of words, if the task is open."""
+        if self.of_phones:
+            return _phone_lm(transcripts, self.order)
         if self.morphs:
             return estimate(self.morphs.sentences, self.order + 1, self.morphs.vocabulary)
         sentences = [*transcripts, *self.text]
@@ -85,3 +93,11 @@ def unlike(sentences: Sentences, held_out: Sentences) -> list[Sequence[str]]:
 
 def _distinct(sentences: Sentences) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(map(tuple, sentences)))
+
+
+def _phone_lm(sentences: Sentences, order: int) -> NgramModel:
+    """An n-gram in which `s` and `S` differ, as they do in SAMPA."""
+    said = sorted({phone for sentence in sentences for phone in sentence} - {*MARKERS})
+    symbols = {phone: n for n, phone in enumerate((*MARKERS, *said))}
+    stream = np.array([symbols[phone] for sentence in sentences for phone in sentence], np.int32)
+    return estimate_from_symbols(list(symbols), stream, np.array([*map(len, sentences)]), order)

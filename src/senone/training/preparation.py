@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
-from senone.acoustic import Inventory, Topology
+from senone.acoustic import Inventory
 from senone.corpus import Utterance
+from senone.corpus.timit import SILENCE
 from senone.features import Analysed, FrontEnd, choose_rate
 from senone.lexicon import Lexicon
-from senone.lexicon.g2p import G2P
+from senone.lexicon.g2p import with_g2p
+from senone.lexicon.phones import phone_word
 from senone.model.sources import nothing_done, unusable
 from senone.model.vocabulary import Texts, examples
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log
 from senone.search.transcripts import Transcripts
+from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.flat_start import flat_start
 from senone.training.state import Aligned, State
+from senone.training.units import Units
+
+_BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=9.0)
 
 
 def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
@@ -35,21 +42,32 @@ def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
 
 
 def first_state(
-    utterances: Sequence[Utterance], lexicon: Lexicon, front_end: FrontEnd, states: int
+    utterances: Sequence[Utterance],
+    lexicon: Lexicon,
+    front_end: FrontEnd,
+    states: int,
+    units: Units | None = None,
+    phones: str | None = None,
 ) -> tuple[State, list[Problem]]:
-    """A flat start on the utterances that can be used, and why the others cannot."""
+    """A flat start on the utterances that can be used, and why the others cannot.
+
+    With `phones`, which says where they come from, the texts are phones and not words.
+    """
+    spell = partial(_in_phones, phones) if phones else _in_units
     front_end = replace(front_end, rate=front_end.rate or choose_rate(utterances))
     analysed, covered = side_by_side(
-        lambda: front_end.analyse(utterances), lambda: _covering(lexicon, utterances)
+        lambda: front_end.analyse(utterances),
+        lambda: spell(lexicon, utterances, states, units or Units()),
     )
-    lexicon, texts = covered
-    inventory = Inventory.of_phones(lexicon.phones, Topology.left_to_right(states))
-    speech, transcripts = usable_speech(analysed, texts, inventory, Pauses())
+    lexicon, texts, inventory = covered
+    pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
+    speech, transcripts = usable_speech(analysed, texts, inventory, pauses)
     front_end = front_end.fitted(speech.frames)
     features, graph = side_by_side(lambda: front_end.apply(speech.frames), transcripts.graph)
     acoustic = flat_start(transcripts, features, np.arange(1))
     data = (speech.frames, front_end, features, features, lexicon, transcripts, graph)
-    return State(*data, acoustic, Aligned.nothing(acoustic), speech.utterances), [*speech.problems]
+    state = State(*data, acoustic, Aligned.nothing(acoustic), speech.utterances)
+    return replace(state, pauses=pauses, weights=weights), [*speech.problems]
 
 
 def usable_speech(
@@ -69,11 +87,31 @@ def usable_speech(
     return speech, transcripts.select(usable)
 
 
-def _covering(lexicon: Lexicon, utterances: Sequence[Utterance]) -> tuple[Lexicon, Texts]:
+def _in_units(
+    lexicon: Lexicon, utterances: Sequence[Utterance], states: int, units: Units
+) -> tuple[Lexicon, Texts, Inventory]:
+    if units.whole_words != "all":
+        lexicon, texts = covering(lexicon, utterances)
+    lexicon, inventory = units.modelled(lexicon, utterances, states)
+    return lexicon, Texts.of(utterances, lexicon) if units.whole_words else texts, inventory
+
+
+def _in_phones(
+    source: str, lexicon: Lexicon, utterances: Sequence[Utterance], states: int, units: Units
+) -> tuple[Lexicon, Texts, Inventory]:
+    word = cache(phone_word)
+    texts = {each.id: [*map(word, (each.text or "").split())] for each in utterances}
+    phones = {*lexicon.phones, *(each.label for text in texts.values() for each in text)}
+    as_words = Lexicon({phone: word(phone).pronunciations for phone in phones})
+    inventory = units.modelled(as_words, utterances, states)[1]
+    # Only TIMIT's results count pauses.
+    inventory = replace(inventory, phones_are_words=True, pause_label=SILENCE * (source == "timit"))
+    return with_g2p(lexicon) if len(lexicon) else lexicon, Texts(texts, {}), inventory
+
+
+def covering(lexicon: Lexicon, utterances: Sequence[Utterance]) -> tuple[Lexicon, Texts]:
     """The lexicon with all the words that it can guess, and the transcripts in its words."""
-    if lexicon.speller is None:
-        entries = ((word, way.phones) for word, ways in lexicon.items() for way in ways)
-        lexicon = lexicon.with_speller(G2P.train(entries))
+    lexicon = with_g2p(lexicon)
     texts = Texts.of(utterances, lexicon)
     guessed = [word.label for word in texts.unlisted if word.pronunciations]
     unknown = [word.label for word in texts.unlisted if not word.pronunciations]

@@ -4,7 +4,10 @@ import tomllib
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from typing import get_args
 
+from senone.acoustic.topology import MOST_STATES
+from senone.corpus.timit import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
@@ -12,11 +15,13 @@ from senone.runtime.settings import check_choice, check_range, from_data
 from senone.training.boundaries import Boundaries
 from senone.training.genders import Genders
 from senone.training.monophones import Monophones
+from senone.training.phones import PhoneSource
 from senone.training.pronunciations import Pronunciations
 from senone.training.reestimation import Reestimate
 from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
 from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
+from senone.training.units import Units
 
 Stage = (
     Monophones
@@ -47,10 +52,23 @@ class Recipe:
     """Of each phone's HMM."""
     lm_order: int = 3
     """Of the language model that is estimated from the transcripts."""
+    units: Units = field(default_factory=Units)
+    phones: PhoneSource | None = None
+    """Recognise phones and not words: the lexicon's, the label files', or TIMIT's 48."""
+    split: Split | None = None
+    """Of TIMIT's sentences, use only these."""
 
     def __post_init__(self) -> None:
-        check_range("states", self.states, 1, 20)
+        check_range("states", self.states, 1, MOST_STATES)
         check_range("lm_order", self.lm_order, 1, 10)
+        for name, value, choices in (
+            ("phones", self.phones, PhoneSource),
+            ("split", self.split, Split),
+        ):
+            if value is not None:
+                check_choice(name, value, get_args(choices))
+        if self.phones and (self.units.whole_words or self.units.function_words):
+            raise SenoneError("a recogniser of phones has no whole_words or function_words")
         if not self.stages or not isinstance(self.stages[0], Monophones):
             raise SenoneError("the first stage must be `monophones`")
         kinds = [type(stage) for stage in self.stages]

@@ -21,6 +21,7 @@ from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.monophones import Monophones
 from senone.training.own_lm import OwnLm
+from senone.training.phones import in_phones, in_split
 from senone.training.preparation import check_coverage, first_state
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.state import State
@@ -57,16 +58,23 @@ def train(
     lm = None if lm is None else load_ngrams(lm)
     unread: list[Problem] = []
     sentences = [] if text is None else list(read_sentences(text, words.spellings, unread))
-    check_coverage(corpus.utterances, words)
+    if sentences and recipe.phones:
+        raise SenoneError("a recogniser of phones learns its LM from the corpus; give no text")
+    corpus = in_split(corpus, recipe.split) if recipe.split else corpus
+    if recipe.units.whole_words != "all" and recipe.phones in (None, "lexicon"):
+        check_coverage(corpus.utterances, words)
     for stage in recipe.stages:
         if isinstance(stage, Genders):
             check_genders(corpus.utterances)
         elif isinstance(stage, Triphones):
             stage.check_inputs(corpus.utterances, words)
-    if lm is not None:
+    if lm is not None and not recipe.phones:
         check_shared_words(lm, words)
     with using_jobs(None):
         short = _in_short_utterances(corpus.utterances, words, seed)
+        if recipe.phones:
+            short, words = in_phones(short, words, recipe.phones)
+            dev = dev and in_phones(dev, words, recipe.phones)[0]
         model = _run(recipe, short.utterances, words, lm, dev, seed, sentences)
     left_out = (*corpus.problems, *unread, *short.problems, *model.history.left_out)
     if left_out:
@@ -103,8 +111,8 @@ def _run(
     text: Sequence[Sequence[str]] = (),
 ) -> Model:
     with progress("Training", len(recipe.stages) + 1) as advance:
-        state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states)
-        own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings)
+        state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones)
+        own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
         state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
         for stage in recipe.stages:
             if isinstance(stage, Triphones):

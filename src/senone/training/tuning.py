@@ -81,8 +81,11 @@ def _development(state: State, dev: Corpus) -> tuple[Frames, list[list[str]]]:
     analysed = state.front_end.analyse(dev.utterances)
     for problem in (*dev.problems, *analysed.problems):
         log.warning(f"Not tuning on {problem}")
-    words = [state.lexicon.words_of(utterance.text or "") for utterance in analysed.utterances]
-    return state.front_end.apply(analysed.frames), [[w.label for w in each] for each in words]
+    frames = state.front_end.apply(analysed.frames)
+    texts = [utterance.text or "" for utterance in analysed.utterances]
+    if state.own_lm.of_phones:
+        return frames, [text.split() for text in texts]
+    return frames, [[word.label for word in state.lexicon.words_of(text)] for text in texts]
 
 
 def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
@@ -91,6 +94,8 @@ def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
     Unknown words would ask for weights that suit no better LM.
     """
     sentences = [state.transcripts.labels(n) for n in state.usable]
+    if state.own_lm.of_phones:
+        return state.own_lm.estimate(sentences, ())
     return estimate(sentences, vocabulary={word for words in references for word in words})
 
 

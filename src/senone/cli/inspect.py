@@ -1,0 +1,88 @@
+"""`senone inspect`"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from senone.cli.common import PATH, overwrite_option
+from senone.cli.score import table
+from senone.runtime.files import check_output, write_text
+
+
+@click.command("inspect")
+@click.argument("model", type=PATH)
+@click.option("--units", is_flag=True, help="Add a row for each unit.")
+@click.option("--tree", metavar="UNIT", help="Show the decision trees of a phone or other unit.")
+@click.option("--state", type=click.IntRange(min=1), help="Of one state alone; the first is 1.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("-o", "--output", type=PATH, help="Write to a file. With .svg, trees are drawn.")
+@overwrite_option
+def command(
+    model: Path,
+    units: bool,
+    tree: str | None,
+    state: int | None,
+    as_json: bool,
+    output: Path | None,
+    overwrite: bool,
+) -> None:
+    """Show what a model is made of and how it was trained, or its decision trees."""
+    draws = output is not None and output.suffix.lower() == ".svg"
+    if tree is None and (state or draws):
+        raise click.UsageError("--state and a picture need --tree UNIT; --units lists the units")
+    if draws and as_json:
+        raise click.UsageError("choose --json or a picture")
+    if output:
+        check_output(output, overwrite=overwrite)
+
+    from senone.acoustic.drawing import as_svg, as_text, trees_of
+    from senone.model import Model
+    from senone.model.summary import summary
+
+    loaded = Model.load(model)
+    if tree is None:
+        data = summary(loaded)
+        text = "\n".join(_report(data, units)) + "\n"
+    else:
+        trees = trees_of(loaded.acoustic, tree, state)
+        data = {title: [node._asdict() for node in nodes] for title, nodes in trees.items()}
+        text = as_svg(trees) if draws else as_text(trees)
+    text = json.dumps(data, ensure_ascii=False) + "\n" if as_json else text
+    if output:
+        write_text(output, text)
+    else:
+        click.echo(text, nl=False)
+
+
+def _report(data: dict[str, Any], units: bool) -> Iterator[str]:
+    front_end, weights, lm = data["front_end"], data["weights"], data["lm"]
+    steps = ", ".join(step["type"] for step in (front_end["analysis"], *front_end["steps"]))
+    *kinds, (_, total) = data["parameters"].items()
+    rows = {
+        "Recognises": data["recognises"] + ", adapting to speakers" * data["adapts_to_speakers"],
+        "Trained on": f"{data['hours']:.2f} hours by {data['speakers']:,} speakers",
+        "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
+        "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
+        "Units": f"{len(data['units']):,}, with {data['states']:,} states",
+        "Senones": f"{data['senones']:,}",
+        "Gaussians": f"{data['gaussians']:,}",
+        "Parameters": f"{total:,}: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds),
+        "Lexicon": f"{data['lexicon_words']:,} words",
+        "Language model": f"{lm['order']}-gram of {lm['symbols']:,} symbols",
+        "Weights": f"LM weight {weights['lm']:g}, word penalty {weights['penalty']:g}",
+    }
+    yield from table(list(rows.items()), figures=False)
+    if data["likelihoods"]:
+        yield from ("", "Log likelihood a frame, before each pass")
+        lines = [
+            [each["stage"] * (first == 0), *(f"{x:.2f}" for x in each["passes"][first : first + 8])]
+            for each in data["likelihoods"]
+            for first in range(0, len(each["passes"]), 8)
+        ]
+        yield from table([line + [""] * (9 - len(line)) for line in lines])
+    if units:
+        header = ["Unit", "States", "Senones", "Gaussians"]
+        yield from ("", *table([header, *([*map(str, unit.values())] for unit in data["units"])]))

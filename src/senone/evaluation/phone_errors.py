@@ -1,0 +1,108 @@
+"""Phone error rates: the reference is put into phones, and TIMIT's are folded to 39."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from senone.corpus import Corpus, is_tag, read_transcripts
+from senone.corpus.segments import HOW_TO_LABEL, read_segments
+from senone.corpus.timit import PHONES, SILENCE, to_39, with_split
+from senone.evaluation.pairing import Pairs, Transcripts
+from senone.evaluation.phones import PAUSES, is_timit, plain_phones
+from senone.evaluation.words import Keyed
+from senone.labels import Alignment, Interval
+from senone.labels.fields import untimed
+from senone.lexicon import Lexicon, load_lexicon, unit_of
+from senone.lexicon.g2p import with_g2p
+from senone.lexicon.phones import phones_of_words
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.progress import log
+
+_NO_PHONES = PAUSES | {"spn"}
+
+
+def holds_timit_phones(pairs: Pairs) -> bool:
+    """Whether TIMIT's phones were recognised, its silence among them, where words were said."""
+    heard = {word.label for _, words in pairs for word in words}
+    said = {word.label for utterance, _ in pairs for word in utterance.words}
+    return SILENCE in heard and heard <= PHONES and not said <= PHONES
+
+
+def in_phones(
+    pairs: Pairs, reference: Transcripts, lexicon: PathLike | Lexicon | None
+) -> tuple[Pairs, list[Problem]]:
+    """The pairs with phones on both sides, and the utterances whose phones are not known.
+
+    Those of the reference come from `lexicon`, or else from a corpus's label files. Without either
+    its text must be phones already.
+    """
+    problems: list[Problem] = []
+    if lexicon is not None:
+        phones, problems = _pronounced(pairs, load_lexicon(lexicon))
+    elif labelled := _labelled(reference):
+        phones = labelled
+        problems = [
+            Problem(each.id, f"no phone labels, so not scored; {HOW_TO_LABEL}")
+            for each, _ in pairs
+            if each.id not in phones
+        ]
+    else:
+        phones = {utterance.id: utterance.words for utterance, _ in pairs}
+    said = [phone for each in phones.values() for phone in each]
+    heard = [phone for _, words in pairs for phone in words]
+    # TIMIT's smaller sets are told from CMUdict's by the silences on both sides.
+    labels = {phone.label.lower() for phone in (*said, *heard)}
+    folds = labels <= PHONES and all(any(p.label == SILENCE for p in s) for s in (said, heard))
+    form = _folded if folds or is_timit(plain_phones(said)) else _spoken
+    known = {phone.label for phone in form(said)}
+    if 2 * sum(phone.label not in known for phone in form(heard)) > len(heard):
+        raise SenoneError(
+            "most of the hypothesis is no phone of the reference. It must come from a model of "
+            f"phones; and give the model's lexicon, or {HOW_TO_LABEL}"
+        )
+    kept = ((utterance, words) for utterance, words in pairs if utterance.id in phones)
+    return [(replace(u, words=form(phones[u.id])), form(words)) for u, words in kept], problems
+
+
+def phone_keys(phones: Sequence[Interval]) -> list[Keyed]:
+    """Unlike words, phones keep their case and their signs."""
+    return [Keyed(phone.label, phone.label, phone) for phone in phones]
+
+
+def _folded(phones: Sequence[Interval]) -> tuple[Interval, ...]:
+    return tuple(replace(p, label=new) for p in phones for new in to_39([unit_of(p.label)]))
+
+
+def _spoken(phones: Sequence[Interval]) -> tuple[Interval, ...]:
+    """Without stress, pauses and noises."""
+    spoken = (p for p in phones if p.label.lower() not in _NO_PHONES and not is_tag(p.label))
+    return tuple(replace(phone, label=unit_of(phone.label)) for phone in spoken)
+
+
+def _labelled(reference: Transcripts) -> dict[str, Sequence[Interval]]:
+    if isinstance(reference, str | Path) and with_split(Path(reference))[0].is_dir():
+        reference = read_transcripts(reference)
+    labels = read_segments(reference.utterances)[0] if isinstance(reference, Corpus) else {}
+    return {id: segments.phones for id, segments in labels.items() if segments.phones}
+
+
+def _pronounced(
+    pairs: Pairs, lexicon: Lexicon
+) -> tuple[dict[str, Sequence[Interval]], list[Problem]]:
+    """Unlisted words are guessed as they are in training."""
+    utterances: list[Alignment] = [utterance for utterance, _ in pairs]
+    words = [word for each in utterances for word in lexicon.words_of(each.text)]
+    unlisted = {w.key for w in words if not w.pronunciations and not is_tag(w.label)}
+    if unlisted and lexicon.speller is None:
+        log.warning(f"Guessing the phones of {len(unlisted):,} words that the lexicon lacks")
+        lexicon = with_g2p(lexicon)
+    phones: dict[str, Sequence[Interval]] = {}
+    problems = []
+    for each in utterances:
+        words = lexicon.words_of(each.text)
+        if unsaid := [w.label for w in words if not w.pronunciations and not is_tag(w.label)]:
+            problems.append(Problem(each.id, f"cannot pronounce {unsaid[0]}; not scored"))
+        else:
+            phones[each.id] = untimed(phones_of_words(words))
+    return phones, problems

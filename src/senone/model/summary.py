@@ -1,0 +1,63 @@
+"""What a model is made of and how it was trained, as plain data."""
+
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from senone.acoustic import parameter_count
+from senone.acoustic.drawing import unit_names
+from senone.model.parts import Parts
+from senone.runtime.settings import to_data
+
+
+def summary(parts: Parts) -> dict[str, Any]:
+    """Sizes, settings and the likelihood of each pass, ready for JSON."""
+    acoustic, history, front_end = parts.acoustic, parts.history, parts.front_end
+    inventory, sizes = acoustic.inventory, acoustic.mixtures.sizes
+    units, _, senones = acoustic.tree.uses(inventory)
+    units, senones = np.unique([units, senones], axis=1)
+    counts = (
+        np.bincount(units, each, len(inventory)).astype(int) for each in (None, sizes[senones])
+    )
+    rows = zip(unit_names(acoustic), inventory.state_counts, *counts, strict=True)
+    parameters = parameter_count(acoustic)
+    return {
+        "recognises": "phones" if inventory.phones_are_words else "words",
+        "hours": history.hours,
+        "speakers": history.speakers,
+        "stages": history.recipe.get("stages", []),
+        "likelihoods": [
+            {"stage": stage, "passes": [float(value) for _, value in passes]}
+            for stage, passes in groupby(history.likelihoods, itemgetter(0))
+        ],
+        "front_end": _with_shapes(front_end) | {"dimensions": front_end.dimensions},
+        "adapts_to_speakers": parts.unadapted is not None,
+        "states": int(inventory.state_counts.sum()),
+        "senones": len(sizes),
+        "gaussians": int(sizes.sum()),
+        "parameters": parameters._asdict() | {"total": parameters.total},
+        "units": [
+            {"name": name, "states": int(states), "senones": int(leaves), "gaussians": int(size)}
+            for name, states, leaves, size in rows
+        ],
+        "lexicon_words": len(parts.lexicon),
+        "lm": {"order": parts.lm.order, "symbols": len(parts.lm.words)},
+        "weights": {"lm": parts.weights.lm, "penalty": parts.weights.penalty},
+        "recipe": history.recipe,
+    }
+
+
+def _with_shapes(settings: object) -> dict[str, Any]:
+    """Settings as data, with each array's shape in its place."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shown(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [shown(item) for item in value]
+        return {"shape": list(arrays[value].shape)} if value in arrays else value
+
+    return dict(shown(to_data(settings, arrays)))

@@ -1,0 +1,134 @@
+"""Which HMMs a model has, and their shapes: phones, whole words, and phones of single words."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from senone.acoustic import Inventory, Topology
+from senone.acoustic.inventory import own_unit
+from senone.acoustic.topology import MOST_STATES
+from senone.corpus import Utterance, is_tag, split_words
+from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, Word, unit_of
+from senone.model.vocabulary import examples
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_range
+
+Words = tuple[str, ...] | int
+"""A list, or so many of the most frequent."""
+
+
+@dataclass(frozen=True)
+class Units:
+    """Departures from one left-to-right HMM of the recipe's `states` for each phone."""
+
+    skips: bool = False
+    """Whether a path may pass over a state, other than an HMM's first and last."""
+    phone_states: dict[str, int] = field(default_factory=dict)
+    """By phone, where it differs."""
+    whole_words: Words | Literal["all"] = ()
+    """Words that are one HMM each."""
+    word_states: int | dict[str, int] = field(default_factory=dict)
+    """Of those HMMs: one number, or by word. Others get as many as their phones have together."""
+    function_words: Words = ()
+    """Words whose phones have HMMs of their own (Lee, 1988)."""
+
+    def __post_init__(self) -> None:
+        by_word = self.word_states if isinstance(self.word_states, dict) else {"": self.word_states}
+        for name, counts in ("phone_states", self.phone_states), ("word_states", by_word):
+            for count in counts.values():
+                check_range(name, count, 1, MOST_STATES)
+        for name, words in self._choices.items():
+            if isinstance(words, int):
+                check_range(name, words, 0, 10_000)
+            elif isinstance(words, str) and (name, words) != ("whole_words", "all"):
+                raise SenoneError(f"{name} must be a list of words or a number, not {words!r}")
+        if self.word_states and not self.whole_words:
+            raise SenoneError('word_states needs whole_words, such as whole_words = "all"')
+        if self.function_words and self.whole_words == "all":
+            raise SenoneError('function_words have no phones where whole_words = "all"')
+
+    @property
+    def _choices(self) -> dict[str, Words | str]:
+        return {"whole_words": self.whole_words, "function_words": self.function_words}
+
+    def modelled(
+        self, lexicon: Lexicon, utterances: Sequence[Utterance], states: int
+    ) -> tuple[Lexicon, Inventory]:
+        """The HMMs, and the lexicon in which each whole word is said by one phone, its spelling."""
+        phones = () if self.whole_words == "all" else lexicon.phones
+        sizes = dict.fromkeys(map(unit_of, phones), states)
+        known = set(map(unit_of, lexicon.phones))
+        _check_known("phone_states", self.phone_states, known, "the lexicon")
+        sizes |= {phone: count for phone, count in self.phone_states.items() if phone in sizes}
+        if self.whole_words or self.function_words:
+            said = _words_by_frequency(lexicon, utterances)
+            whole = self._chosen("whole_words", said, lexicon)
+            for word in self._chosen("function_words", said, lexicon, but=whole).values():
+                own = {unit_of(phone) for way in word.pronunciations for phone in way.phones}
+                sizes |= {own_unit(phone, word.key): sizes[phone] for phone in own & set(sizes)}
+            sizes |= self._sizes_of_words(whole, lexicon, states)
+            lexicon = self._with_whole_words(lexicon, whole.values(), said.values())
+        shapes = {unit: Topology.left_to_right(count, self.skips) for unit, count in sizes.items()}
+        return lexicon, Inventory.of(shapes)
+
+    def _chosen(
+        self, name: str, said: dict[str, Word], lexicon: Lexicon, but: Iterable[str] = ()
+    ) -> dict[str, Word]:
+        choice, taken = self._choices[name], set(but)
+        free = [key for key, word in said.items() if key not in taken and _is_speech(word)]
+        if isinstance(choice, str | int):
+            return {key: said[key] for key in (free[:choice] if isinstance(choice, int) else free)}
+        keys = [lexicon.key(word) for word in choice]
+        if both := [key for key in keys if key in taken]:
+            raise SenoneError(f"{examples(both)} cannot be among whole_words and {name} too")
+        _check_known(name, keys, set(free), "the transcripts")
+        return {key: said[key] for key in keys}
+
+    def _sizes_of_words(
+        self, words: Mapping[str, Word], lexicon: Lexicon, states: int
+    ) -> dict[str, int]:
+        if isinstance(self.word_states, int):
+            given = dict.fromkeys(words, self.word_states)
+        else:
+            given = {lexicon.key(word): count for word, count in self.word_states.items()}
+            _check_known("word_states", given, set(words), "whole_words")
+
+        def usual(word: Word) -> int:
+            # Three phones are a fair guess for a digit or a sign.
+            ways = [way.phones for way in word.pronunciations] or [("",) * 3]
+            sums = (sum(self.phone_states.get(unit_of(p), states) for p in way) for way in ways)
+            return min(*sums, MOST_STATES)
+
+        return {own_unit(w.label, key): given.get(key) or usual(w) for key, w in words.items()}
+
+    def _with_whole_words(
+        self, lexicon: Lexicon, whole: Iterable[Word], said: Iterable[Word]
+    ) -> Lexicon:
+        entries = {word.label: (Pronunciation((word.label,)),) for word in whole}
+        if self.whole_words != "all":
+            return lexicon.merged(Lexicon(entries)) if entries else lexicon
+        # No other word can be said, so none is kept and none is guessed.
+        noises = {word.label: word.pronunciations for word in said if not _is_speech(word)}
+        return Lexicon(noises | entries)
+
+
+def _words_by_frequency(lexicon: Lexicon, utterances: Sequence[Utterance]) -> dict[str, Word]:
+    """By key, each in its commonest spelling."""
+    counts = Counter(word for each in utterances for word in split_words(each.text or "", lexicon))
+    words: dict[str, Word] = {}
+    totals = Counter[str]()
+    for word in lexicon.look_up([label for label, _ in counts.most_common()]):
+        words.setdefault(word.key, word)
+        totals[word.key] += counts[word.label]
+    return {key: words[key] for key, _ in totals.most_common()}
+
+
+def _is_speech(word: Word) -> bool:
+    phones = {phone for way in word.pronunciations for phone in way.phones}
+    return bool(phones - {PAUSE, GARBAGE}) if phones else not is_tag(word.label)
+
+
+def _check_known(name: str, given: Iterable[str], known: set[str], place: str) -> None:
+    if lacking := [each for each in given if each not in known]:
+        raise SenoneError(f"{name}: not in {place}: {examples(lacking)}. Correct or remove them")
