@@ -90,7 +90,7 @@ def find_questions(
 
 def listed_questions(source: str, inventory: Inventory) -> tuple[list[Question], list[str]]:
     """Those of `PHONETIC` or of a file, about units; and the phones that none of them names."""
-    units, questions = inventory.units, []
+    units, questions = inventory.phones, []
     if source == PHONETIC:
         for column in (LEFT, UNIT, RIGHT):
             classes = phonetic_classes(units, at_end=column == LEFT)

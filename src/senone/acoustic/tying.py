@@ -167,7 +167,7 @@ def _vowels(inventory: Inventory, tying: Tying) -> set[int]:
         for _, units, name in listed_questions(source, inventory)[0]:
             if name.lower() in ("vowel", "vowels"):
                 return set(units)
-    if not (vowels := phonetic_classes(inventory.units).get(VOWEL)):
+    if not (vowels := phonetic_classes(inventory.phones).get(VOWEL)):
         raise SenoneError(
             'roots = "vowels" finds no vowel of ARPAbet or IPA; give a file of questions that has '
             "a line `Vowel: PHONE PHONE ...`"

@@ -30,7 +30,7 @@ def variance_classes(model: AcousticModel, variances: Variances) -> Ints | None:
     np.minimum.at(units, used, users)
     if variances == "unit":
         return units
-    members = phonetic_classes(model.inventory.units)
+    members = phonetic_classes(model.inventory.phones)
     broad = np.full(len(model.inventory), len(_BROAD))
     for number, name in enumerate(_BROAD):
         broad[list(members.get(name, ()))] = number

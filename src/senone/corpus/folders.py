@@ -41,7 +41,13 @@ class _File(NamedTuple):
 
 
 def read_folder(
-    path: Path, channel: Channel, *, need_text: bool, need_audio: bool, tiers: Sequence[str] = (), split: Split | None = None
+    path: Path,
+    channel: Channel,
+    *,
+    need_text: bool,
+    need_audio: bool,
+    tiers: Sequence[str] = (),
+    split: Split | None = None,
 ) -> Corpus:
     """The utterances of a folder, of a split of TIMIT or of one audio file. No audio is opened."""
     problems: list[Problem] = []

@@ -44,7 +44,9 @@ def read_corpus(
             fixed = None if channel == "speaker" else channel
             listed = read_kaldi(path, fixed, need_text=need_text, run_commands=run_commands)
         else:
-            listed = read_folder(path, channel, need_text=need_text, need_audio=True, tiers=tiers, split=split)
+            listed = read_folder(
+                path, channel, need_text=need_text, need_audio=True, tiers=tiers, split=split
+            )
         listed = with_genders(listed, path)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):

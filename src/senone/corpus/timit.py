@@ -30,14 +30,25 @@ _PLACE = re.compile(r"(?:/(test)(?:/dr\d)?)?/(dr\d-)?([fm][a-z]{3}\d)$", re.IGNO
 
 # The foldings of Lee and Hon (1989). The glottal stop is dropped.
 _TO_48 = {
-    "ax-h": "ax", "axr": "er", "em": "m", "eng": "ng", "hv": "hh", "nx": "n", "ux": "uw",
+    "ax-h": "ax",
+    "axr": "er",
+    "em": "m",
+    "eng": "ng",
+    "hv": "hh",
+    "nx": "n",
+    "ux": "uw",
     **dict.fromkeys(("bcl", "dcl", "gcl"), "vcl"),
     **dict.fromkeys(("pcl", "tcl", "kcl"), "cl"),
     **dict.fromkeys(("h#", "pau"), SILENCE),
     "q": "",
 }
 _TO_39 = {
-    "ao": "aa", "ax": "ah", "el": "l", "en": "n", "ix": "ih", "zh": "sh",
+    "ao": "aa",
+    "ax": "ah",
+    "el": "l",
+    "en": "n",
+    "ix": "ih",
+    "zh": "sh",
     **dict.fromkeys(("cl", "vcl", "epi"), SILENCE),
 }
 _SCORED = (

@@ -14,7 +14,7 @@ from senone.lm.stand_ins import drawn_unigram
 from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
-from senone.model.vocabulary import check_shared_words, search_space
+from senone.model.vocabulary import check_shared_words, is_of_phones, search_space
 from senone.runtime.arrays import Ints
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
@@ -110,7 +110,9 @@ def search_for(
         return GrammarSearch.of(grammar, settings)
     check_model(model := settings.parts.lm if lm is None else load_lm(lm))
     ngrams = first_pass_of(model) or drawn_unigram(model)
-    if model is not settings.parts.lm:
+    if model is not settings.parts.lm and not is_of_phones(
+        model, settings.parts.acoustic.inventory
+    ):
         check_shared_words(ngrams, settings.lexicon)
     passes = settings.passes(ngrams)
     if not settings.stack:

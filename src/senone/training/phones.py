@@ -1,7 +1,7 @@
 """Training a phone recogniser: transcripts become phones, and each phone counts as a word."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -14,9 +14,7 @@ from senone.evaluation.phones import PAUSES
 from senone.labels import Interval
 from senone.lexicon import Lexicon, Pronunciation, unit_of
 from senone.lexicon.phones import phones_of_words
-from senone.lm import NgramModel
-from senone.lm.estimation import estimate_from_symbols
-from senone.lm.protocol import MARKERS, UNKNOWN
+from senone.lm.protocol import UNKNOWN
 from senone.model.aligning.labelling import UNKNOWN_PHONE
 from senone.model.sources import nothing_done
 from senone.runtime.errors import Problem, SenoneError

@@ -111,7 +111,9 @@ def _run(
     text: Sequence[Sequence[str]] = (),
 ) -> Model:
     with progress("Training", len(recipe.stages) + 1) as advance:
-        state, problems = first_state(utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones)
+        state, problems = first_state(
+            utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones
+        )
         own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
         state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
         for stage in recipe.stages:

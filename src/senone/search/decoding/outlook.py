@@ -42,7 +42,8 @@ def phases_of(model: AcousticModel) -> Phases:
     following = np.full(size, size)
     following[own] = after
     # What follows a phase that has several ways on counts as a first state too.
-    forks = np.isin(own, own[following[own] != after])
+    skips = (model.inventory.least_frames < counts)[units] & ~is_last
+    forks = np.isin(own, own[(following[own] != after) | skips])
     following[own[forks]] = size
     opening = np.union1d(own[(states == 0) | (units == PAUSE_UNIT)], after[forks & ~is_last])
     arrays = (of_senones, following[of_senones], opening)
