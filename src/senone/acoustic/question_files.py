@@ -43,7 +43,7 @@ def read_questions(path: PathLike) -> list[WrittenQuestion]:
 def matching_units(phone: str, units: Sequence[str], *, wildcards: bool) -> set[int]:
     """The units that a question means by `phone`. Case matters only if it tells two apart."""
     names = list(units[FIRST_PHONE:])
-    if len({name.lower() for name in names}) == len(names):
+    if len({name.lower() for name in names}) == len(set(names)):
         names, phone = [name.lower() for name in names], phone.lower()
     found = [n for n, name in enumerate(names) if name == unit_of(phone)]
     if wildcards and not found:
