@@ -1,5 +1,6 @@
 """`senone align` with users' own TextGrids, and with transcripts that do not fit."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,10 @@ def test_overwrite_spares_the_users_own_textgrid(cli, model_file):
 def test_words_without_times_are_told(cli, model_file):
     write("in/a.wav", say(), f"{TEXT} then give susan seven yellow chairs")
     assert "have no times" in cli("align", "in", "-m", model_file, "-o", "out").stderr
+
+
+def test_adapt_lists_a_wrong_transcript_and_does_not_learn_it(cli, synthetic, model_file):
+    shutil.copytree(synthetic / "test" / "ken", "in/ken")
+    write("in/ken/wrong.wav", say(), "give susan seven yellow chairs")
+    messages = cli("adapt", "in", "-m", model_file, "-o", "new", status=3).stderr
+    assert "Left out (1)" in messages and "wrong.wav does not fit" in messages

@@ -1,6 +1,6 @@
 import unicodedata
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -184,3 +184,24 @@ def test_what_cannot_be_aligned_is_refused_with_its_reason(trained, seconds, tex
 def test_text_in_another_script_is_refused(trained):
     with pytest.raises(SenoneError, match="--train"):
         trained.align(audio(say()), "передвинь зелёный ящик")
+
+
+@pytest.mark.parametrize("sentences", [4, 25])
+def test_an_excerpt_is_found_in_a_text_that_is_far_too_long(trained, sentences):
+    texts = new_sentences(sentences)
+    speech, book = joined(*map(say, texts)), "nobody reads these pages aloud " * 1000
+    result = trained.align(audio(speech), " ".join([book, *texts, book]))
+    assert result.text == text_of(speech)
+    assert_on_time(result.words, speech.words)
+    assert sum(doubt.label.count("nobody") for doubt in result.doubts) == 2000
+
+
+def test_a_long_recording_in_which_no_word_is_found_is_a_problem(trained):
+    speech = joined(*map(say, new_sentences(40)))
+    with pytest.raises(SenoneError, match="no word of its transcript"):
+        trained.align(
+            audio(speech),
+            " ".join(
+                map("".join, product("bdfgkpvz", ["oo", "ee"], "bdfgkpvz", ["oy", "ow", "ar"]))
+            ),
+        )

@@ -1,6 +1,7 @@
 """A model for a new voice or domain, from some transcribed speech."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from senone.corpus import Corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.model import Model
-from senone.model.sources import as_corpus
+from senone.model.aligning.fit import misfits
+from senone.model.sources import as_corpus, nothing_done
 from senone.model.vocabulary import Texts, check_language, extended_lexicon
 from senone.model.voices import Voices
+from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log
@@ -31,6 +34,7 @@ def adapt(
 
     MLLR moves classes of Gaussians together, which a minute of speech is enough for; MAP then
     moves each by its own frames. `lexicon` adds pronunciations. The language model stays.
+    Utterances that do not fit their transcripts are left out, and listed in the `history`.
     """
     corpus, words = as_corpus(corpus, need_text=True), extended_lexicon(model, lexicon)
     with using_jobs(None):
@@ -42,10 +46,20 @@ def adapt(
         speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
         frames, adapted = model.front_end.apply(speech.frames), model
         graph = replace(transcripts, genders=Voices.unknown(model, frames).genders()).graph()
-        for _ in range(_PASSES):
+        is_faulty = np.zeros(len(frames), bool)
+        for done in range(_PASSES):
             voices = Voices.unknown(adapted, frames)
             paths = best_paths(graph, voices.acoustic, frames)
             aligned = paths.posteriors(model.acoustic)
+            if done:  # Before any adaptation, right words may fit as badly as wrong ones.
+                is_faulty = misfits(paths, voices.acoustic, frames)
+                aligned = aligned.where(~is_faulty.repeat(frames.lengths)[aligned.rows])
+            faults = [
+                Problem(each.id, f"{each.audio} does not fit its transcript; see `senone align`")
+                for each in compress(speech.utterances, is_faulty)
+            ]
+            if is_faulty.all():
+                raise nothing_done(faults)
             log.info(f"adapt: log likelihood {np.mean(paths.steps['score']):.3f} a frame")
             # Each pass starts from the original, so that no frame counts twice against the prior.
             voices = Voices.unknown(model, frames)
@@ -56,7 +70,7 @@ def adapt(
             adapted = replace(
                 model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted
             )
-    left_out = (*corpus.problems, *cut.problems, *speech.problems)
+    left_out = (*corpus.problems, *cut.problems, *speech.problems, *faults)
     return replace(adapted, lexicon=words, history=replace(model.history, left_out=left_out))
 
 

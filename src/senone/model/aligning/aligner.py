@@ -9,7 +9,7 @@ from senone.corpus import Corpus, Utterance
 from senone.features import Analysed
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
-from senone.model.aligning.anchors import anchored_pieces
+from senone.model.aligning.anchors import abridged, anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
 from senone.model.aligning.fit import fitted_paths, sound_speech
 from senone.model.aligning.labelling import doubts_of, words_of
@@ -19,7 +19,7 @@ from senone.model.pieces import Pieces
 from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, unusable, work_through
 from senone.model.vocabulary import Texts, check_language, extended_lexicon
 from senone.model.voices import Voices, sample_of_each_speaker
-from senone.runtime.arrays import Floats, Records
+from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance
@@ -73,6 +73,8 @@ class Aligner:
         rough = Pieces.at_pauses(analysed.frames)
         frames = parts.front_end.apply(rough.of(analysed.frames, _TURN))
         pieces, transcripts = anchored_pieces(parts, self._lexicon, frames, rough, whole)
+        counts = [len(rows) for rows in transcripts.rows]
+        transcripts, places = abridged(transcripts, np.diff(pieces.offsets))
         voices = Voices.unknown(parts, pieces.of(frames))
         transcripts = replace(transcripts, genders=voices.genders())
         graph = transcripts.graph()
@@ -81,9 +83,8 @@ class Aligner:
 
         needed, found = whole.least_frames(), {}
         for n, own in enumerate(pieces.by_utterance()):
-            states = _joined(
-                fitted.states[own.start : own.stop], [len(transcripts.rows[k]) for k in own]
-            )
+            mine = slice(own.start, own.stop)
+            states = _joined(fitted.states[mine], places[mine], counts[mine])
             # Too many words are no obstacle if some of them are found.
             is_heard = has_words(states)
             if problem := unusable(analysed, n, min(needed[n], 1) if is_heard else needed[n]):
@@ -135,9 +136,13 @@ def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:
     return sorted(chosen, key=lambda each: each.score or 0)
 
 
-def _joined(pieces: list[Records], word_counts: list[int]) -> Records:
+def _joined(pieces: list[Records], places: list[Ints], word_counts: list[int]) -> Records:
     """The states of consecutive pieces, with places that count through all of their words."""
-    states = np.concatenate(pieces)
-    shifts = np.repeat(np.cumsum(word_counts) - word_counts, [len(each) for each in pieces])
-    states["place"] += shifts * (states["place"] != NO_PLACE)
+    states, before = np.concatenate(pieces), np.cumsum(word_counts) - word_counts
+    states["place"][states["place"] != NO_PLACE] = np.concatenate(
+        [
+            shift + kept[own["place"][own["place"] != NO_PLACE]]
+            for own, kept, shift in zip(pieces, places, before, strict=True)
+        ]
+    )
     return states

@@ -18,7 +18,7 @@ from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
 from senone.model.vocabulary import search_space
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints
 from senone.search.decoding import Beams
 from senone.search.lattice import best_path
 from senone.search.transcripts import Transcripts
@@ -26,22 +26,22 @@ from senone.search.weights import Weights
 
 _SURE = 2  # matching words on each side of a cut
 _PIECE = 10.0  # seconds, at least, where the anchors allow
+_KEPT = 30  # words at each end of an abridged text
 _BEAMS = Beams(states=170.0, lattice=0.0, most_tokens=400)
 
 
 def anchored_pieces(
     parts: Parts, lexicon: Lexicon, frames: Frames, rough: Pieces, transcripts: Transcripts
 ) -> tuple[Pieces, Transcripts]:
-    """Pieces of the utterances that `rough` cuts at all, and the words of each piece.
+    """Pieces of long utterances and of those with far too much text, and the words of each piece.
 
     `frames` are the features of the rough pieces.
     """
     table, own_pieces, offsets = transcripts.table, rough.by_utterance(), rough.utterance_offsets
     sayable = np.ones(len(table.words), bool)
     sayable[table.unpronounced] = False
-    long = [
-        n for n, own in enumerate(own_pieces) if len(own) > 1 and sayable[transcripts.rows[n]].any()
-    ]
+    to_cut = (np.bincount(rough.utterances) > 1) | _overfull(transcripts, np.diff(offsets))
+    long = [n for n in np.flatnonzero(to_cut).tolist() if sayable[transcripts.rows[n]].any()]
     if not long:
         return Pieces.at(offsets, offsets), transcripts
 
@@ -62,6 +62,23 @@ def anchored_pieces(
         cut_texts[n] = np.split(transcripts.rows[n], places)
     texts = [text for n, own in enumerate(transcripts.rows) for text in cut_texts.get(n, [own])]
     return Pieces.at(offsets, np.concatenate(rows)), replace(transcripts, rows=texts)
+
+
+def abridged(transcripts: Transcripts, lengths: Ints) -> tuple[Transcripts, list[Ints]]:
+    """Without the middle of each text that its piece cannot hold; and the places of what is kept.
+
+    Such a text was mostly not spoken, and a graph of it could take any amount of memory.
+    """
+    places = [np.arange(len(rows)) for rows in transcripts.rows]
+    for n in np.flatnonzero(_overfull(transcripts, lengths)):
+        places[n] = np.r_[places[n][:_KEPT], places[n][-_KEPT:]]
+    rows = [own[kept] for own, kept in zip(transcripts.rows, places, strict=True)]
+    return replace(transcripts, rows=rows), places
+
+
+def _overfull(transcripts: Transcripts, lengths: Ints) -> Bools:
+    words = np.array([len(rows) for rows in transcripts.rows])
+    return (transcripts.least_frames() > lengths) & (words > 2 * _KEPT)
 
 
 def _cuts(said: list[str], heard: list[str], words: list[Interval]) -> tuple[Ints, Floats]:
