@@ -8,6 +8,7 @@ CORPUS holds the corpora `train` and `dev`, `lexicon.txt` and `lm.arpa`.
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from measure import print_table
@@ -18,6 +19,7 @@ from senone.corpus import Corpus
 from senone.features import Deltas, Fbank, FrontEnd, Mfcc, Normalise, Plp, Streams
 from senone.lm import read_arpa
 from senone.training import (
+    Genders,
     Hlda,
     Ica,
     Lda,
@@ -45,8 +47,8 @@ def monophones(**settings):
     return Recipe((Monophones(hours=None),), **settings)
 
 
-def tied(**settings):
-    return Recipe((*START, Triphones()), **settings)
+def tied(*later, **settings):
+    return Recipe((*START, Triphones(**settings), *later))
 
 
 SETS = {
@@ -59,7 +61,25 @@ SETS = {
         "Whole words": monophones(units=Units(whole_words="all")),
         "Whole words of 6 states": monophones(units=Units(whole_words="all", word_states=6)),
         "Tied triphones": tied(),
-        "Tied triphones, 20 function words": tied(units=Units(function_words=20)),
+        "Tied triphones, 20 function words": replace(tied(), units=Units(function_words=20)),
+        "Left biphones": tied(context="left"),
+        "Right biphones": tied(context="right"),
+        "Word-internal triphones": tied(cross_word=False),
+        "Untied triphones": tied(tying="untied"),
+        "Bottom-up clustering": tied(tying="bottom-up"),
+        "Trees over whole HMMs": tied(whole_hmms=True),
+        "Phonetic questions, RO 100, TB 350": tied(
+            questions="phonetic", least_frames=100, least_gain=350
+        ),
+        "Roots for vowels and consonants": tied(roots="vowels"),
+        "One global tree, with look-ahead": tied(roots="global", look_ahead=5),
+        "Questions on gender": tied(tags=("position", "gender")),
+        "Gender-dependent models": tied(Genders()),
+        "Baum-Welch": tied(method="baum-welch"),
+        "8 Gaussians a senone": tied(mixture_size=8),
+        "Variances tied within units": tied(variances="unit"),
+        "One grand variance": tied(variances="grand"),
+        "Variational Bayes": tied(variational=True),
     },
     "front-ends": {
         "MFCC, deltas and delta-deltas, speaker's mean": triphones(),
@@ -102,9 +122,9 @@ def rows(corpus, recipes):
     train, dev = (senone.read_corpus(corpus / name) for name in ("train", "dev"))
     lm = read_arpa(corpus / "lm.arpa")
     for name, recipe in recipes.items():
-        start = time.perf_counter()
+        start = time.process_time()
         model = senone.train(train, lexicon=corpus / "lexicon.txt", lm=lm, recipe=recipe)
-        seconds, mixtures = time.perf_counter() - start, model.acoustic.mixtures
+        seconds, mixtures = time.process_time() - start, model.acoustic.mixtures
         heard = model.transcribe_corpus(dev)
         check_saving(name, model, dev)
         wer = senone.score(dev, {each.id: each.text for each in heard}).wer
@@ -125,5 +145,13 @@ if __name__ == "__main__":
     parser.add_argument("corpus", type=Path)
     parser.add_argument("set", choices=SETS)
     arguments = parser.parse_args()
-    header = ["Recipe", "Dimensions", "Senones", "Gaussians", "Parameters", "Training, s", "WER"]
+    header = [
+        "Recipe",
+        "Dimensions",
+        "Senones",
+        "Gaussians",
+        "Parameters",
+        "Training, CPU s",
+        "WER",
+    ]
     print_table(header, rows(arguments.corpus, SETS[arguments.set]))
