@@ -188,3 +188,14 @@ def test_topics_need_documents():
         lm.train(TEXT[:20], lm.LmSettings(topics=lm.Topics()))
     twins = lm.train([["a"], [], ["a"]], lm.LmSettings(topics=lm.Topics()))
     assert_sums_to_one(lm.focused(twins, [["a"]]), [["a"]])
+
+
+def test_a_long_sentence_of_pieces_is_summed_without_trying_every_cut():
+    text = [["ab"], ["a+", "+b"], ["a+", "+b", "ab", "ab", "a+", "+b"]] * 30
+    ngrams, long = lm.estimate(text, 2), [["ab"] * 60] + [["ab", "ab"]] * 600
+    assert perplexity(lm.Mixture.of([ngrams]), long) == pytest.approx(perplexity(ngrams, long))
+    model = lm.StateSpace(4).estimate(Text.of(text))
+    cuts = [["ab"], ["a+", "+b"]]
+    total = sum(math.exp(sum(word_scores(model, [*a, *b, "</s>"]))) for a in cuts for b in cuts)
+    assert perplexity(model, [["ab", "ab"]]) == pytest.approx(total ** (-1 / 3), rel=1e-4)
+    assert 1 < perplexity(model, long[:1]) < 10

@@ -1,6 +1,6 @@
 """The probability of whole words under a model of pieces: the sum over all ways to cut them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain
@@ -19,6 +19,8 @@ from senone.runtime.errors import SenoneError
 
 Arc = tuple[int, int, int]
 """From a place in a word to a later one, over a symbol."""
+_MOST_STATES = 4
+_BATCH = 500  # sentences whose states a model may have to keep at one time
 _NO_WORDS = "there are no words to measure a perplexity on"
 # All ways to reach one state of the model at one place. `pieces` is their mean length.
 _PATHS = np.dtype(
@@ -139,9 +141,20 @@ def _score(
     arcs = np.array(list(chain.from_iterable(ways)))[rows]
     arcs[:, :2] += starts[owners, None]
     edges = starts[offsets_of(lengths + 1)]
-    ends = _forward(fresh(model), arcs, is_unknown[tokens][owners], edges)
+    unknown = is_unknown[tokens][owners]
+    ends = np.concatenate(
+        [_forward(fresh(model), *batch) for batch in _batches(arcs, unknown, edges)]
+    )
     columns = ends["log_prob"], ends["known_log_prob"], ends["pieces"] - 1
     return SentenceScores(lengths, unknown_words, *columns)
+
+
+def _batches(arcs: Ints, unknown: Ints, edges: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """The arguments of `_forward` for some sentences at a time, with places counted from 0."""
+    for first in range(0, len(edges) - 1, _BATCH):
+        own = edges[first : first + _BATCH + 1]
+        span = slice(*np.searchsorted(arcs[:, 0], own[[0, -1]]))
+        yield arcs[span] - [own[0], own[0], 0], unknown[span], own - own[0]
 
 
 class _Speller:
@@ -184,6 +197,8 @@ def _forward(model: LanguageModel, arcs: Ints, unknown: Ints, edges: Ints) -> Re
         if not is_due.any():
             continue
         due = _summed(paths[is_due])
+        if hasattr(model, "fresh"):
+            due = _with_few_states(due)
         owners, taken = expand_ranges(offsets[due["place"]], offsets[due["place"] + 1])
         new = due.take(owners)
         states, symbols = new["state"].astype(np.int32), arcs[taken, 2].astype(np.int32)
@@ -198,6 +213,18 @@ def _forward(model: LanguageModel, arcs: Ints, unknown: Ints, edges: Ints) -> Re
     ends = np.concatenate(done)
     ends["state"] = 0
     return _summed(ends)
+
+
+def _with_few_states(paths: Records) -> Records:
+    """All but the best few paths to each place go on from the state of the very best.
+
+    A model that numbers its states as it goes may merge none, and cuts multiply with each word.
+    """
+    paths = paths.take(np.lexsort((-paths["known_log_prob"], paths["place"])))
+    best = np.searchsorted(paths["place"], paths["place"])
+    is_poor = np.arange(len(paths)) - best >= _MOST_STATES
+    paths["state"][is_poor] = paths["state"][best[is_poor]]
+    return _summed(paths)
 
 
 def _summed(paths: Records) -> Records:
