@@ -72,7 +72,9 @@ SETS = {
             questions="phonetic", least_frames=100, least_gain=350
         ),
         "Roots for vowels and consonants": tied(roots="vowels"),
+        "One global tree": tied(roots="global"),
         "One global tree, with look-ahead": tied(roots="global", look_ahead=5),
+        "No questions on word position": tied(tags=()),
         "Questions on gender": tied(tags=("position", "gender")),
         "Gender-dependent models": tied(Genders()),
         "Baum-Welch": tied(method="baum-welch"),

@@ -1,7 +1,7 @@
 import pytest
 
 from senone.acoustic import ContextTree, Inventory, Topology
-from senone.acoustic.inventory import GENDER, LEFT, POSITION, RIGHT, STATE, UNIT
+from senone.acoustic.inventory import GENDER, LEFT, POSITION, RIGHT, STATE, UNIT, own_unit
 from senone.acoustic.phonetics import phonetic_classes
 from senone.acoustic.question_files import read_questions
 from senone.acoustic.questions import Questions, listed_questions
@@ -86,6 +86,13 @@ def test_case_matters_where_it_tells_phones_apart(tmp_path):
     assert questions_in(tmp_path / "sampa", "i I i: e ?")[0][2] == "? I i:"
 
 
+def test_the_own_phones_of_a_word_are_in_the_classes_of_their_phones(tmp_path):
+    (tmp_path / "classes").write_text("Nasal: n")
+    shapes = dict.fromkeys(["IH", "N", own_unit("N", "in")], Topology.left_to_right(3))
+    for source in ("phonetic", str(tmp_path / "classes")):
+        assert (LEFT, {3, 4}, "Nasal") in listed_questions(source, Inventory.of(shapes))[0]
+
+
 def test_htk_patterns_name_their_side(tmp_path):
     (tmp_path / "tree.hed").write_text(
         'RO 100 stats\nQS "L_Nasal" { m-*,n-*,\n "ng-*" }\nQS \'R_A\' {*+a?}\n'
@@ -139,7 +146,7 @@ def test_a_tree_names_its_questions():
         "left is Nasal": (LEFT, [3, 4], "Nasal"),
         "right in {pause a}": (RIGHT, [0, 2], ""),
         "position in {first alone}": (POSITION, [1, 3], ""),
-        "state is 2": (STATE, [2], ""),
+        "state is 3": (STATE, [2], ""),
         "gender is male": (GENDER, [1], ""),
     }
     plain = ContextTree.monophones(inventory)

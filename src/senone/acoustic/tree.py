@@ -86,7 +86,7 @@ class ContextTree:
             return f"{_SUBJECTS[column]} is {self.names[question]}"
         values = _TAG_VALUES.get(column, ("pause", "garbage", *inventory.units[FIRST_PHONE:]))
         if column == STATE:
-            values = tuple(map(str, range(self.roots.shape[1])))
+            values = tuple(str(state + 1) for state in range(self.roots.shape[1]))
         chosen = [value for value, yes in zip(values, self.members[question], strict=False) if yes]
         answer = f"is {chosen[0]}" if len(chosen) == 1 else f"in {{{' '.join(chosen)}}}"
         return f"{_SUBJECTS[column]} {answer}"
