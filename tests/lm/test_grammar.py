@@ -46,7 +46,8 @@ def random_rule(rng, depth, rules):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_a_grammar_has_the_sentences_and_probabilities_that_enumeration_gives(seed):
+def test_a_grammar_has_the_sentences_and_probabilities_that_enumeration_gives(seed, monkeypatch):
+    monkeypatch.setattr(determinising, "_LONG_LIST", 1 if seed % 2 else 99)
     rng, text = random.Random(seed), "#JSGF V1.0 UTF-8 en;\ngrammar com.acme.g; // rules\n"
     rules = [("<NULL>", {(): 1}), ("<VOID>", {})]
     for n in range(3):
@@ -142,6 +143,14 @@ def test_faults_are_named_with_their_place(tmp_path, text, message):
     (path := tmp_path / "g.txt").write_text(text)
     with pytest.raises(SenoneError, match=rf"g\.txt.*{message}"):
         read_grammar(path)
+
+
+def test_a_list_whose_words_also_start_its_phrases_stays_small():
+    names = [f"n{n}" for n in range(2000)]
+    grammar = Grammar.from_phrases([*names, *(f"{name} junior" for name in names)])
+    assert len(grammar.automaton.symbols) < 4 * len(names)
+    assert grammar.log_probability(["n1", "n2", "junior"]) == pytest.approx(-2 * math.log(8000))
+    assert not grammar.allows(["n1", "junior", "junior"])
 
 
 def test_grammars_that_explode_are_refused(monkeypatch):

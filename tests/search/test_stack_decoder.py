@@ -6,6 +6,7 @@ from lm.reference import random_table
 from search.exhaustive import Problem, full_table, log_probability, read_table
 from search.test_decoder import NO_PRUNING, decode, enumerated, random_scores, space_of
 
+from senone.lm import determinising
 from senone.lm.grammar import Grammar
 from senone.search.decoding import Beams, Decoder
 from senone.search.lattice import NO_WORD, best_path, nbest
@@ -63,7 +64,8 @@ GRAMMARS = ["a b | c", "(/3/ a | /1/ b c)+", "[a] b* c", "a a | b [c <s>] | c"]
 
 @pytest.mark.parametrize("lm_weight", [0, 1.5])
 @pytest.mark.parametrize("seed", range(12))
-def test_both_decoders_find_the_best_sentence_of_a_grammar(seed, lm_weight, tmp_path):
+def test_both_decoders_find_the_best_sentence_of_a_grammar(seed, lm_weight, tmp_path, monkeypatch):
+    monkeypatch.setattr(determinising, "_LONG_LIST", 1 if seed % 3 else 99)
     problem, weights = Problem(seed), Weights(lm_weight, 1)
     grammar = Grammar.from_jsgf(f"public <s> = {GRAMMARS[seed % 4]};")
     scores = random_scores(problem, problem.frames_for(300))

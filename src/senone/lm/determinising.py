@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from senone.lm.automaton import Automaton
 from senone.lm.expansions import FINAL, START, WordNet, too_large
 from senone.runtime.errors import SenoneError
 
-_MOST_WORK = 3_000_000  # arcs followed
+_MOST_WORK = 1_000_000  # arcs followed
 _MOST_WEIGHINGS = 32
+_LONG_LIST = 16
 
 Subset = dict[int, float]
 """States of the net, each with the log probability that it is still owed."""
@@ -21,23 +23,40 @@ Subset = dict[int, float]
 def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) -> Automaton:
     """A sentence gets the probability of its best path.
 
-    State 0, to which all others back off, has no arcs, so what a state does not list is forbidden.
+    A state that can go on with a long list of words backs off to that list, and has arcs only for
+    its other words. Back-off ends in state 0, which has no arcs, so all else is forbidden.
     """
     useful = net.useful_states()
     if START not in useful:
         raise SenoneError(f"{name}: no sentence can be said; every one ends in <VOID>, or never")
+
+    @cache
+    def arcs_of(state: int) -> dict[int, list[tuple[float, int]]]:
+        by_symbol = defaultdict(list)
+        for word, log_prob, target in net.arcs[state]:
+            if target in useful:
+                by_symbol[symbols[word]].append((log_prob, target))
+        return dict(by_symbol)
+
     subsets, work = _Subsets(), 0
     start = subsets.number({START: 0.0})
-    first_arcs, arcs = [0, 0], list[tuple[int, float, int]]()
+    first_arcs, arcs, backoffs = [0, 0], list[tuple[int, float, int]](), [(-1, 0.0)]
     for subset in subsets.found:  # The list grows as states are found.
         reached = _closure(net, subset)
+        longest = max(reached, key=lambda state: len(arcs_of(state)))
+        backs_off = (
+            len(arcs_of(longest)) >= _LONG_LIST and len(reached) > 1 and not net.jumps[longest]
+        )
+        backoffs.append((subsets.number({longest: 0.0}), reached[longest]) if backs_off else (0, 0))
         moves: dict[int, Subset] = defaultdict(dict)
-        for state, owed in reached.items():
-            work += 1 + len(net.arcs[state]) + len(net.jumps[state])
-            for word, log_prob, target in net.arcs[state]:
-                if target in useful:
-                    after = moves[symbols[word]]
-                    after[target] = max(owed + log_prob, after.get(target, -math.inf))
+        for state in sorted(reached, key=lambda state: state == longest):
+            listed = arcs_of(state)
+            work += 1 + len(net.jumps[state])
+            for symbol in list(moves) if backs_off and state == longest else listed:
+                after = moves[symbol]
+                for log_prob, target in listed.get(symbol, ()):
+                    after[target] = max(reached[state] + log_prob, after.get(target, -math.inf))
+                    work += 1
         if work > _MOST_WORK:
             raise too_large(name)
         own = [(end, reached[FINAL], start)] if FINAL in reached else []
@@ -48,15 +67,14 @@ def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) 
         arcs += sorted(own)
         first_arcs.append(len(arcs))
     labels, log_probs, targets = zip(*arcs, strict=True)
-    backoff_states = np.zeros(len(first_arcs) - 1, np.int32)
-    backoff_states[0] = -1
+    backoff_states, backoff_weights = zip(*backoffs, strict=True)
     return Automaton(
         first_arcs=np.array(first_arcs, np.int32),
         symbols=np.array(labels, np.int32),
         log_probs=np.array(log_probs, np.float32),
         targets=np.array(targets, np.int32),
-        backoff_states=backoff_states,
-        backoff_weights=np.zeros(len(backoff_states), np.float32),
+        backoff_states=np.array(backoff_states, np.int32),
+        backoff_weights=np.array(backoff_weights, np.float32),
         start=start,
         end=end,
     )

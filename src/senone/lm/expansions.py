@@ -8,7 +8,7 @@ from itertools import pairwise
 from senone.runtime.errors import SenoneError
 
 MOST_DEPTH = 100  # of groups within groups, and of rules within rules
-_MOST_STEPS = 1_000_000
+_MOST_STEPS = 500_000
 _HALF = math.log(0.5)
 START, FINAL = 0, 1
 

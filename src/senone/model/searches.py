@@ -70,9 +70,9 @@ class Search:
         lattices = self.passes.lattices(frames, pieces.starts)
         if self.lm is self.passes.space.lm:
             return lattices
-        topics = Topics(self.lm)
+        focus = Focus(self.lm)
         return (
-            topics.heard(speaker, _rescored(lattice, topics.model(speaker)))
+            focus.heard(speaker, _rescored(lattice, focus.model(speaker)))
             for speaker, lattice in zip(speakers[pieces.utterances], lattices, strict=True)
         )
 
@@ -81,7 +81,7 @@ class Search:
         return confident_words(lattice)
 
 
-class Topics:
+class Focus:
     """A model that is focused, if it can be, on what each speaker has said so far."""
 
     def __init__(self, lm: LanguageModel) -> None:

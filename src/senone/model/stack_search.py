@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from senone.features import Frames
 from senone.model.pieces import Pieces
-from senone.model.searches import Search, Topics
+from senone.model.searches import Search, Focus
 from senone.runtime.arrays import Ints
 from senone.search.lattice import Lattice
 from senone.search.stack import StackDecoder
@@ -18,13 +18,13 @@ class StackSearch(Search):
     symbols: Ints
 
     def lattices(self, frames: Frames, pieces: Pieces, speakers: Ints) -> Iterator[Lattice]:
-        passes, topics = self.passes, Topics(self.lm)
+        passes, focus = self.passes, Focus(self.lm)
         scores = passes.scores(frames, genders := passes.genders(frames))
         for n, speaker in enumerate(speakers[pieces.utterances]):
-            space, lm = passes.space_for(genders, n), topics.model(speaker)
+            space, lm = passes.space_for(genders, n), focus.model(speaker)
             for beams in self.tries:
                 decoder = StackDecoder(space, lm, self.symbols, passes.weights, beams)
                 lattice = passes.decode(decoder, scores(n), pieces.starts[n])
                 if decoder.was_complete:
                     break
-            yield topics.heard(speaker, lattice)
+            yield focus.heard(speaker, lattice)
