@@ -56,6 +56,31 @@ class FmllrStatistics:
     def __mul__(self, factor: float) -> Self:
         return type(self)(self.count * factor, self.scatters * factor, self.targets * factor)
 
+    def diagonal(self) -> Floats:
+        """(6, D): all that a diagonal transform needs, in the order of `diagonal_terms`."""
+        each, scatters = np.arange(len(self.targets)), self.scatters
+        squares = scatters[each, each, each], scatters[each, each, -1], scatters[:, -1, -1]
+        counts = np.full(len(each), self.count)
+        return np.stack([*squares, self.targets[each, each], self.targets[:, -1], counts])
+
+
+def diagonal_terms(
+    scorer: Scorer, frames: Floats, posteriors: Posteriors, original: Floats
+) -> Floats:
+    """(entries, 6, D): p x², p x, p, m x, m and γ, where p = Σ γ / σ² and m = Σ γ μ / σ²."""
+    means, precisions = expected_parameters(scorer, frames, posteriors)
+    x, counts = original[posteriors.rows], np.broadcast_to(posteriors.weights[:, None], means.shape)
+    return np.stack([precisions * x * x, precisions * x, precisions, means * x, means, counts], 1)
+
+
+def diagonal_fmllr(sums: Floats) -> Floats:
+    """(..., D, D + 1): the best scales and biases for sums of `diagonal_terms`, in closed form."""
+    pxx, px, p, mx, m, count = np.moveaxis(sums, -2, 0)
+    spread, pull = np.maximum(pxx - px * px / p, 1e-10), mx - px * m / p
+    scales = (pull + np.sqrt(pull**2 + 4 * spread * count)) / (2 * spread)
+    biases = (m - px * scales) / p
+    return np.concatenate([scales[..., None] * np.eye(p.shape[-1]), biases[..., None]], -1)
+
 
 @lru_cache(maxsize=1)
 def model_frame(mixtures: Mixtures) -> FmllrStatistics:
@@ -90,8 +115,5 @@ def estimate_fmllr(
     total = statistics if prior is None else statistics + prior
     scatters, targets = damped(total.scatters / total.count, total.targets / total.count, identity)
     if statistics.count < least_frames:
-        free = identity.astype(bool)
-        free[:, -1] = True
-        coupled = free[:, :, None] & free[:, None] | np.eye(free.shape[1], dtype=bool)
-        return update_rows(scatters * coupled, targets * free, identity, 1)
+        return Transform(diagonal_fmllr(FmllrStatistics(1.0, scatters, targets).diagonal()))
     return update_rows(scatters, targets, identity if start is None else start, iterations)

@@ -4,17 +4,19 @@ import numpy as np
 
 from senone.acoustic import Mixtures, Posteriors
 from senone.features.frames import Frames
-from senone.runtime.arrays import Floats, group_offsets
+from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
 from senone.runtime.parallel import job_count, run_shards, split_evenly
 from senone.transforms.fmllr import (
     LEAST_FRAMES,
     PRIOR_FRAMES,
     FmllrStatistics,
+    diagonal_fmllr,
+    diagonal_terms,
     estimate_fmllr,
     model_frame,
 )
 
-_SHARD_FRAMES = 30_000
+_SHARD_FRAMES, _SHARD_ENTRIES = 30_000, 8_000
 
 
 def adapt_speakers(
@@ -42,23 +44,37 @@ def adapt_speakers(
     scored = frames if adapted is None else adapted
     transforms = np.tile(np.eye(size, size + 1), (count, 1, 1)) if start is None else start.copy()
 
-    def adapt(speaker: int) -> None:
-        entries = by_speaker[offsets[speaker] : offsets[speaker + 1]]
+    def part(entries: Ints) -> Posteriors:
         senone_offsets = np.searchsorted(entries, posteriors.offsets)
-        own = Posteriors(senone_offsets, posteriors.rows[entries], posteriors.weights[entries])
+        return Posteriors(senone_offsets, posteriors.rows[entries], posteriors.weights[entries])
+
+    def adapt(speaker: int) -> None:
+        own = part(by_speaker[offsets[speaker] : offsets[speaker + 1]])
         transforms[speaker] = estimate_fmllr(
             FmllrStatistics.of(scorer, scored.values, own, frames.values),
             None if start is None else start[speaker],
             prior=prior,
-            least_frames=least_frames,
+            least_frames=0,
         ).matrix
 
-    # A speaker who would keep one thread busy for too long gets all threads in turn.
+    def adapt_brief(group: Ints) -> None:
+        entries = by_speaker[expand_ranges(offsets[group], offsets[group + 1])[1]]
+        order = np.argsort(entries)
+        terms = diagonal_terms(scorer, scored.values, part(entries[order]), frames.values)
+        firsts = offsets_of(sizes[group])[:-1]
+        sums = np.add.reduceat(terms[np.argsort(order)], firsts, dtype=np.float64)
+        transforms[group] = diagonal_fmllr(sums + prior.diagonal())
+
+    # There may be thousands of speakers who said little, so they are taken many at a time.
     sizes = np.diff(offsets)
-    large = sizes * job_count() > len(posteriors)
+    is_brief = np.bincount(speakers, posteriors.weights, count) < least_frames
+    brief = np.flatnonzero(is_brief & (sizes > 0))
+    run_shards(lambda some: adapt_brief(brief[some]), split_evenly(sizes[brief], _SHARD_ENTRIES))
+    # A speaker who would keep one thread busy for too long gets all threads in turn.
+    large = ~is_brief & (sizes * job_count() > len(posteriors))
     for speaker in np.flatnonzero(large).tolist():
         adapt(speaker)
-    run_shards(adapt, np.flatnonzero(~large & (sizes > 0)).tolist())
+    run_shards(adapt, np.flatnonzero(~is_brief & ~large & (sizes > 0)).tolist())
     return transforms
 
 
