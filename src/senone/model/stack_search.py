@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from senone.features import Frames
 from senone.model.pieces import Pieces
-from senone.model.searches import Search, Focus
+from senone.model.searches import Focus, Search
 from senone.runtime.arrays import Ints
 from senone.search.lattice import Lattice
 from senone.search.stack import StackDecoder
