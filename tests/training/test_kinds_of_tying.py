@@ -9,6 +9,7 @@ import senone
 from senone.acoustic.inventory import GENDER, STRESS
 from senone.corpus import Corpus
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
+from senone.lm.grammar import Grammar
 from senone.model.voices import Voices
 from senone.runtime.errors import SenoneError
 from senone.training import Genders, Monophones, Recipe, Reestimate, Sat, Triphones
@@ -104,6 +105,10 @@ def test_genders_are_chosen_by_likelihood_and_not_by_the_labels(corpus, lexicon,
     for use in (senone.Model.transcribe_corpus, senone.Model.align_corpus):
         scores = ([each.score for each in use(one, some)] for one in (model, swapped))
         assert np.allclose(*scores)
+    grammar = Grammar.from_phrases(each.text for each in some.utterances)
+    for options in ({"grammar": grammar}, {"decoder": "stack"}):
+        results = (one.recogniser(**options).transcribe_corpus(some) for one in (model, swapped))
+        assert np.allclose(*([each.score for each in own] for own in results))
 
 
 @pytest.mark.parametrize(
