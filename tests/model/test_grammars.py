@@ -28,7 +28,7 @@ def test_a_command_is_recognised_with_times_and_confidences(trained, decoder):
 
 @either_decoder
 def test_other_speech_gives_a_sentence_of_the_grammar_or_nothing(trained, decoder, caplog):
-    recogniser = trained.recogniser(grammar=COMMAND, decoder=decoder)
+    recogniser = trained.recogniser(COMMAND, decoder=decoder)
     near = recogniser.transcribe(audio(say("move the green box behind the table")))
     assert near.text == "move the green box behind the window"
     for speech in (quiet(2), quiet(0.1), say("move")):

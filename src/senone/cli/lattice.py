@@ -118,7 +118,9 @@ def _revised(
     beam: float | None,
     model: "LanguageModel | None",
 ) -> "Lattice":
+    from senone.lm import NgramModel
     from senone.search.lattice import prune, rescore
+    from senone.search.lattice.rescoring import MOST_HISTORIES
     from senone.search.weights import Weights
 
     lm_weight = lattice.weights.lm if lm_weight is None else lm_weight
@@ -126,7 +128,9 @@ def _revised(
     lattice = lattice.with_weights(Weights(lm_weight, penalty))
     if beam is not None:
         lattice = prune(lattice, beam)
-    return lattice if model is None else rescore(lattice, model)
+    if model is None:
+        return lattice
+    return rescore(lattice, model, None if isinstance(model, NgramModel) else MOST_HISTORIES)
 
 
 def _decoded(id: str, lattice: "Lattice", n: int | None, best: bool) -> Iterator["Alignment"]:

@@ -17,6 +17,7 @@ from senone.lm.text import read_sentences
 if TYPE_CHECKING:
     from senone.lm.classes import Classes
     from senone.lm.estimation import NgramSettings, estimate, estimate_from_symbols
+    from senone.lm.grammar import Grammar, read_grammar
     from senone.lm.merging import merge
     from senone.lm.mixture import Mixture
     from senone.lm.pruning import prune
@@ -28,6 +29,7 @@ __all__ = [
     "NO_SYMBOL",
     "Automaton",
     "Classes",
+    "Grammar",
     "LanguageModel",
     "LmSettings",
     "Mixture",
@@ -49,6 +51,7 @@ __all__ = [
     "perplexity",
     "prune",
     "read_arpa",
+    "read_grammar",
     "read_lm_settings",
     "read_sentences",
     "save_lm",
@@ -58,6 +61,7 @@ __all__ = [
 
 _HOMES = {
     "Classes": "classes",
+    "Grammar": "grammar",
     "LmSettings": "training",
     "Mixture": "mixture",
     "NgramSettings": "estimation",
@@ -67,6 +71,7 @@ _HOMES = {
     "estimate_from_symbols": "estimation",
     "merge": "merging",
     "prune": "pruning",
+    "read_grammar": "grammar",
     "read_lm_settings": "training",
     "train": "training",
 }

@@ -7,9 +7,11 @@ import numpy as np
 
 from senone.corpus.text import Vocabulary
 from senone.runtime.arrays import Floats, Ints
+from senone.runtime.errors import SenoneError
 
 UNKNOWN, BEGIN, END = MARKERS = ("<unk>", "<s>", "</s>")
 NO_SYMBOL = -1
+_MEMBERS = ("words", "start", "end", "unknown", "score")
 
 
 class LanguageModel(Protocol):
@@ -79,3 +81,29 @@ def match_words(model: LanguageModel, words: Sequence[str]) -> Ints:
             found = vocabulary.find(word)
             symbols[word] = NO_SYMBOL if found is None else found
     return np.fromiter(map(symbols.__getitem__, words), np.int32, len(words))
+
+
+def check_model(lm: LanguageModel) -> None:
+    """Refuse an object, perhaps of the user's own class, that is no `LanguageModel`."""
+    if lacking := [name for name in _MEMBERS if not hasattr(lm, name)]:
+        raise SenoneError(
+            f"{type(lm).__name__} is no language model: it lacks {', '.join(lacking)}"
+        )
+    if not 0 <= lm.end < len(lm.words):
+        raise SenoneError("`end` of the language model must be an index into its `words`")
+
+
+def checked_score(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
+    """`lm.score`, whose answer may be any two sequences."""
+    answer = lm.score(states, symbols)
+    log_probs, after = np.asarray(answer[0], np.float64), np.asarray(answer[1])
+    if not (
+        log_probs.shape == after.shape == states.shape
+        and (log_probs < np.inf).all()
+        and np.array_equal(after, narrow := after.astype(np.int32))
+    ):
+        raise SenoneError(
+            f"{type(lm).__name__}.score must give a log probability that is no NaN, "
+            "and a state that fits 32 bits, for each symbol that it is asked about"
+        )
+    return log_probs, narrow

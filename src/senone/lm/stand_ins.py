@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from senone.lm.checks import checked_score
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import Ngrams
-from senone.lm.protocol import END, LanguageModel, fresh
+from senone.lm.protocol import END, LanguageModel, checked_score, fresh
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 

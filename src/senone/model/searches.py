@@ -9,8 +9,7 @@ from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lm import LanguageModel, first_pass_of, focused, load_lm
 from senone.lm.automaton import CompiledModel
-from senone.lm.checks import check_model
-from senone.lm.stand_ins import drawn_unigram
+from senone.lm.protocol import check_model
 from senone.model.parts import Parts
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
@@ -21,12 +20,12 @@ from senone.runtime.progress import log
 from senone.search.decoding import Beams
 from senone.search.lattice import Hypothesis, Lattice, best_labels, confident_words, rescore
 from senone.search.lattice.lattice import NoPathError
+from senone.search.lattice.rescoring import MOST_HISTORIES
 from senone.search.weights import Weights
 
 if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
 
-_MOST_HISTORIES = 12  # at a node, in rescoring
 _WIDER = 8  # times the beams, for a second try
 _REMEMBERED = 100  # utterances of a speaker, by which a model follows their topic
 
@@ -109,7 +108,13 @@ def search_for(
 
         return GrammarSearch.of(grammar, settings)
     check_model(model := settings.parts.lm if lm is None else load_lm(lm))
-    ngrams = first_pass_of(model) or drawn_unigram(model)
+    if (ngrams := first_pass_of(model)) is None:
+        from senone.lm.grammar import Grammar
+        from senone.lm.stand_ins import drawn_unigram
+
+        if isinstance(model, Grammar):
+            return search_for(settings, None, model)
+        ngrams = drawn_unigram(model)
     if model is not settings.parts.lm and not is_of_phones(
         model, settings.parts.acoustic.inventory
     ):
@@ -125,7 +130,7 @@ def search_for(
 
 def _rescored(lattice: Lattice, lm: LanguageModel) -> Lattice:
     try:
-        return rescore(lattice, lm, _MOST_HISTORIES)
+        return rescore(lattice, lm, MOST_HISTORIES)
     except NoPathError:
         log.warning(
             "The language model forbids all that the first pass found, whose words are kept. "

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from senone.lm.checks import checked_score
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, fresh, match_words
+from senone.lm.protocol import NO_SYMBOL, LanguageModel, checked_score, fresh, match_words
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, group_offsets
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.joining import in_units_of
@@ -13,6 +12,8 @@ from senone.search.lattice.lattice import NO_WORD, Lattice
 
 UNKNOWN_FLOOR = math.log(1e-10)
 """The least log probability of a word that the model lacks."""
+MOST_HISTORIES = 12
+"""At a node: what suits a model that is no n-gram."""
 _MOST_ARCS = 20_000_000
 
 
