@@ -106,6 +106,15 @@ def test_pruning_to_a_size_keeps_the_parts_of_each_ngram():
         lm.prune(model, size=3)
 
 
+def test_pruning_mends_a_file_that_sums_to_over_one(tmp_path, caplog):
+    half = (math.log10(0.5), None)
+    table = {("<s>",): (-99, 0), ("</s>",): half, ("a",): half, ("<s>", "</s>"): (0, None)}
+    (tmp_path / "lm.arpa").write_text(arpa_text(table, 2))
+    pruned = lm.prune(lm.load_lm(tmp_path / "lm.arpa"), 1e-9)
+    assert np.exp(word_scores(pruned, ["a"])) == pytest.approx([1 / 3])
+    assert "over one" in caplog.text
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_merged_ngrams_have_the_mixtures_probability_even_from_files_with_gaps(seed, tmp_path):
     models, tables = [], [random_table(seed, 4, False), random_table(seed + 50, 3, False)]

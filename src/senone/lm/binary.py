@@ -42,7 +42,10 @@ def read_binary(path: PathLike) -> LanguageModel:
     """The model, whose arrays are pages of the file, shared by all processes that open it."""
     try:
         with explained("read", path), safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})["senone_lm"])
+            metadata = file.metadata() or {}
+        if "senone_lm" not in metadata:
+            raise SenoneError("it holds arrays of another kind, such as a speech model's")
+        header = json.loads(metadata["senone_lm"])
         if header["version"] <= FORMAT_VERSION:
             arrays = _mapped_arrays(path)
             if header["crc32"] != _checksum(arrays):

@@ -9,9 +9,11 @@ from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import Ngrams
 from senone.lm.protocol import BEGIN, find_marker
 from senone.runtime.arrays import Floats, Ints
+from senone.runtime.progress import log
 from senone.runtime.settings import check_range
 
 _LEAST_MASS = 1e-10
+_MOST_MASS = 1.05
 
 
 def prune(model: NgramModel, threshold: float = 0.0, *, size: int | None = None) -> NgramModel:
@@ -27,6 +29,7 @@ def prune(model: NgramModel, threshold: float = 0.0, *, size: int | None = None)
         filled = NgramModel(model.words, ngrams).exact_automaton.log_probs
         ngrams = replace(ngrams, log_probs=filled)
     suffixes = find_suffixes(ngrams)
+    ngrams = _within_one(ngrams, suffixes)
     worth = np.expm1(_entropy_rises(ngrams, suffixes, find_marker(model.words, BEGIN), model.end))
     for span in ngrams.spans()[:0:-1]:
         np.maximum.at(worth, ngrams.histories[span], worth[span].copy())
@@ -36,6 +39,21 @@ def prune(model: NgramModel, threshold: float = 0.0, *, size: int | None = None)
         # Among equals the shorter come first, so none stays without its parts.
         keep[np.argsort(-worth, kind="stable")[size:]] = False
     return NgramModel(model.words, renormalised(selected(ngrams, keep)))
+
+
+def _within_one(ngrams: Ngrams, suffixes: Ints) -> Ngrams:
+    """Scale down distributions that sum to over one, or nothing would be left for backing off."""
+    longer, probs = slice(ngrams.counts[0], None), np.exp(ngrams.log_probs, dtype=np.float64)
+    histories = ngrams.histories[longer]
+    rest = 1 - np.bincount(histories, probs[suffixes[longer]])[histories]
+    sums = np.bincount(histories, probs[longer])[histories]
+    sums += np.exp(ngrams.backoffs[histories]) * rest
+    if (sums < _MOST_MASS).all():
+        return ngrams
+    log.warning("Some of the model's distributions sum to over one; they are scaled down")
+    log_probs = ngrams.log_probs.copy()
+    log_probs[longer] -= np.log(np.maximum(sums, 1))
+    return replace(ngrams, log_probs=log_probs)
 
 
 def _entropy_rises(ngrams: Ngrams, suffixes: Ints, begin: int | None, end: int) -> Floats:
