@@ -98,8 +98,13 @@ def test_phone_recognition_from_the_command_line(recipe, timit, cli):
     score = json.loads(cli("score", f"{timit}:core", "hyp", "--json").stdout)
     labels = [file.read_text().splitlines() for file in timit.glob("TEST/*/MDAB0/SX*.PHN")]
     assert score["phones"] and score["words"] == sum(map(len, labels)) and score["wer"] < 40
-    cli("align", timit / "TEST", "-m", "model", "-o", "aligned")
-    assert senone.score_boundaries(timit / "TEST", "aligned").words.mean_error < 30
+    cli("align", f"{timit}:test", "-m", "model", "-o", "aligned")
+    assert (
+        json.loads(cli("score", f"{timit}:test", "aligned", "--json").stdout)["words"][
+            "mean_ms"
+        ]
+        < 30
+    )
 
 
 def test_scoring_folds_both_sides():

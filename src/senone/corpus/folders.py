@@ -6,14 +6,16 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from senone.corpus.names import as_id, distinct
+from senone.corpus.names import Split, as_id, distinct
 from senone.corpus.tiers import read_turns
-from senone.corpus.timit import Sentence, Split, sentence_of
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
+
+if TYPE_CHECKING:
+    from senone.corpus.timit import Sentence
 
 Channel = int | Literal["speaker"] | None
 
@@ -38,6 +40,15 @@ class _File(NamedTuple):
     def place(self) -> str:
         """What a recording and its transcript have in common."""
         return _composed(self.folder + self.stem)
+
+    @property
+    def in_timit(self) -> "Sentence | None":
+        """What its path says of it, if it is named as TIMIT's files are."""
+        if self.stem[:2].lower() not in ("sa", "si", "sx"):
+            return None
+        from senone.corpus.timit import sentence_of
+
+        return sentence_of(self.path)
 
 
 def read_folder(
@@ -66,7 +77,7 @@ def read_folder(
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     own = {place for place, file in texts.items() if file.extension == "lab"}
-    timit = {f.place: s for f in files if f.place not in own and (s := sentence_of(f.path))}
+    timit = {f.place: s for f in files if f.place not in own and (s := f.in_timit)}
     texts |= {f.place: f for f in files if f.extension == "wrd" and f.place in timit}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
@@ -120,14 +131,14 @@ def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> 
 def _timit_files(files: list[_File], split: Split | None) -> list[_File]:
     """Those of a split; or all, but for the documents that come with TIMIT."""
     if split:
-        return [f for f in files if (found := sentence_of(f.path)) and found.is_in(split)]
+        return [f for f in files if (found := f.in_timit) and found.is_in(split)]
     documents = {f for f in files if f.folder.lower().endswith("doc/") and f.extension == "txt"}
-    if documents and any(sentence_of(file.path) for file in files):
+    if documents and any(file.in_timit for file in files):
         return [file for file in files if file not in documents]
     return files
 
 
-def _whole_recordings(files: list[_File], timit: dict[str, Sentence]) -> Iterator[Utterance]:
+def _whole_recordings(files: list[_File], timit: "dict[str, Sentence]") -> Iterator[Utterance]:
     """An utterance for each file, with its id, name and speaker.
 
     Each folder that holds audio is a speaker. To take one voice for two costs little, and to take

@@ -1,9 +1,14 @@
-"""Ids and file names that are safe to write and do not clash."""
+"""Ids and file names that are safe to write and do not clash, and the names of splits."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, get_args
 
+Split = Literal["train", "dev", "core", "test"]
+"""Of TIMIT."""
 _LONGEST_NAME_BYTES = 200
 
 
@@ -40,3 +45,12 @@ def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[s
             names[index] = f"{name}-{numbers[shared]}"
         taken.add(key(names[index]))
     return names
+
+
+def with_split(path: Path) -> tuple[Path, Split | None]:
+    """The folder and the split in `FOLDER:core`. A path that exists stands for itself."""
+    folder, _, name = str(path).rpartition(":")
+    split = next((each for each in get_args(Split) if each == name), None)
+    if split and folder and Path(folder).is_dir() and not os.path.lexists(path):
+        return Path(folder), split
+    return path, None

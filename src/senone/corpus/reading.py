@@ -9,9 +9,9 @@ from senone.corpus.audio import frame_span
 from senone.corpus.folders import Channel, read_folder
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
+from senone.corpus.names import with_split
 from senone.corpus.sources import AudioError, open_source
 from senone.corpus.text import split_words
-from senone.corpus.timit import with_split
 from senone.corpus.utterance import Command, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained

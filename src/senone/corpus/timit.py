@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
+from senone.corpus.names import Split
 from senone.corpus.utterance import Gender
 
-Split = Literal["train", "dev", "core", "test"]
 SILENCE = "sil"
 
 # Two men and a woman from each dialect region.
@@ -91,15 +91,6 @@ def sentence_of(file: object) -> Sentence | None:
     speaker, is_sample = found[3].lower(), bool(found[2])
     is_test = (found[1] and not is_sample) or any(speaker in own for own in SPEAKERS.values())
     return Sentence(speaker, file.stem.lower(), bool(is_test), is_sample)
-
-
-def with_split(path: Path) -> tuple[Path, Split | None]:
-    """The folder and the split in `FOLDER:core`. A path that exists stands for itself."""
-    folder, _, name = str(path).rpartition(":")
-    split = next((each for each in get_args(Split) if each == name), None)
-    if split and folder and Path(folder).is_dir() and not os.path.lexists(path):
-        return Path(folder), split
-    return path, None
 
 
 def to_48(phone: str) -> str:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from senone.corpus.names import with_split
+from senone.corpus.timit import sentence_of
 from senone.evaluation.edits import COSTS, GAP, match_labels
 from senone.evaluation.pairing import match_names
 from senone.evaluation.phones import PAUSES, fold_timit, is_timit, plain_phones
@@ -89,7 +92,12 @@ def score_boundaries(reference: Alignments, hypothesis: Alignments) -> BoundaryS
 
 def _read(source: Alignments) -> tuple[dict[str, Tiers], list[Problem]]:
     if isinstance(source, str) or not isinstance(source, Iterable):
-        return read_alignment_set(source)
+        path, split = with_split(Path(source))
+        recordings, problems = read_alignment_set(path)
+        if split:
+            names = {name: sentence_of(path / name) for name in recordings}
+            recordings = {n: recordings[n] for n, s in names.items() if s and s.is_in(split)}
+        return recordings, problems
     return tiers_of(source), []
 
 

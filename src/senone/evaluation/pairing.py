@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.corpus import Corpus, normalise, read_transcripts
-from senone.corpus.timit import with_split
+from senone.corpus.names import with_split
 from senone.labels import Alignment, Interval, read_alignments
 from senone.labels.fields import one_field, spanning, untimed
 from senone.labels.sets import alignment_files, read_alignment_set
@@ -83,7 +83,10 @@ def are_alignments(*sources: Transcripts) -> bool:
             return any(alignment.phones for alignment in read_alignments(path))
         return bool(alignment_files(path))
 
-    return all(not isinstance(s, Corpus | Mapping) and holds_alignments(Path(s)) for s in sources)
+    return all(
+        not isinstance(s, Corpus | Mapping) and holds_alignments(with_split(Path(s))[0])
+        for s in sources
+    )
 
 
 def _read(source: Transcripts, timed: bool) -> tuple[list[Alignment], list[Problem]]:

@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from senone.corpus import Corpus, is_tag, read_transcripts
+from senone.corpus.names import with_split
 from senone.corpus.segments import HOW_TO_LABEL, read_segments
-from senone.corpus.timit import PHONES, SILENCE, to_39, with_split
+from senone.corpus.timit import PHONES, SILENCE, to_39
 from senone.evaluation.pairing import Pairs, Transcripts
 from senone.evaluation.phones import PAUSES, is_timit, plain_phones
 from senone.evaluation.words import Keyed
 from senone.labels import Alignment, Interval
 from senone.labels.fields import untimed
 from senone.lexicon import Lexicon, load_lexicon, unit_of
-from senone.lexicon.g2p import with_g2p
-from senone.lexicon.phones import phones_of_words
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
@@ -91,6 +90,9 @@ def _pronounced(
     pairs: Pairs, lexicon: Lexicon
 ) -> tuple[dict[str, Sequence[Interval]], list[Problem]]:
     """Unlisted words are guessed as they are in training."""
+    from senone.lexicon.g2p import with_g2p
+    from senone.lexicon.phones import phones_of_words
+
     utterances: list[Alignment] = [utterance for utterance, _ in pairs]
     words = [word for each in utterances for word in lexicon.words_of(each.text)]
     unlisted = {w.key for w in words if not w.pronunciations and not is_tag(w.label)}

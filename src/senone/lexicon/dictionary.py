@@ -52,7 +52,7 @@ def load_lexicon(
 def read_lexicon(path: PathLike) -> Lexicon:
     """The dictionary in a file that has a word and its phones on each line."""
     text = read_text(path)
-    rows = _split(_without_timit_marks(text) if "/" in text else text, path)
+    rows = _split(_without_timit_marks(text) if " /" in text or "\t/" in text else text, path)
     if "#" in text:
         _drop_comments(rows)
     _check_separator(rows)

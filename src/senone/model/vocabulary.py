@@ -10,7 +10,6 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import Lexicon, Word, load_lexicon
-from senone.lexicon.phones import phone_word
 from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.joins import has_pieces
@@ -134,6 +133,8 @@ def word_table(parts: Parts, labels: Sequence[str], lexicon: Lexicon) -> WordTab
     """The words of a language model, or its pieces, with their pronunciations."""
     inventory = parts.acoustic.inventory
     if inventory.recognises(labels):
+        from senone.lexicon.phones import phone_word
+
         return WordTable.of([*map(phone_word, labels)], inventory, parts.pauses)
     if not has_pieces(labels):
         return WordTable.of(lexicon.look_up(labels), inventory, parts.pauses)

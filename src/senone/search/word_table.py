@@ -1,8 +1,8 @@
 """Words with their pronunciations as flat arrays of units: what graphs are made from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Self
 
@@ -54,19 +54,21 @@ class WordTable:
         """A word with no variant that `inventory` can say is said by the garbage model."""
         fillers = [Word(name, name, (Pronunciation((name,)),)) for name in (PAUSE, GARBAGE)]
         words = [*fillers, *words]
-        number = cache(inventory.number)
         ways = [word.pronunciations or _UNKNOWN for word in words]
         phones = {phone for each in ways for way in each for phone in way.phones}
-        owners = [word.key if word.key in inventory.own_words else "" for word in words]
-        if any(number(phone, "") is None for phone in phones):
+        common, own = cache(inventory.number), inventory.own_words
+        numbers: list[Callable[[str], int | None]] = [
+            partial(inventory.number, word=word.key) if word.key in own else common
+            for word in words
+        ]
+        if any(common(phone) is None for phone in phones):
             ways = [
-                tuple(way for way in each if all(number(p, owner) is not None for p in way.phones))
-                or _UNKNOWN
-                for each, owner in zip(ways, owners, strict=True)
+                tuple(way for way in each if None not in map(number, way.phones)) or _UNKNOWN
+                for each, number in zip(ways, numbers, strict=True)
             ]
         variants = list(chain.from_iterable(ways))
-        owned = zip(ways, owners, strict=True)
-        units = [number(p, owner) for each, owner in owned for way in each for p in way.phones]
+        owned = zip(ways, numbers, strict=True)
+        units = [number(p) for each, number in owned for way in each for p in way.phones]
         return cls(
             words=words,
             first_variants=offsets_of([len(each) for each in ways]),

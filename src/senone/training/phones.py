@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from senone.corpus import Corpus, is_tag
+from senone.corpus.names import Split
 from senone.corpus.segments import HOW_TO_LABEL, Segments, read_segments
-from senone.corpus.timit import Split, sentence_of, to_48
+from senone.corpus.timit import sentence_of, to_48
 from senone.evaluation.phones import PAUSES
 from senone.labels import Interval
 from senone.lexicon import Lexicon, Pronunciation, unit_of

@@ -25,7 +25,7 @@ from senone.training.flat_start import flat_start
 from senone.training.state import Aligned, State
 from senone.training.units import Units
 
-_BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=9.0)
+_BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=5.0, penalty=3.0)
 
 
 def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from senone.acoustic.topology import MOST_STATES
-from senone.corpus.timit import Split
+from senone.corpus.names import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
