@@ -78,8 +78,17 @@ SETS = {
         "Questions on gender": tied(tags=("position", "gender")),
         "Gender-dependent models": tied(Genders()),
         "Baum-Welch": tied(method="baum-welch"),
+        "Baum-Welch on every pass of every stage": Recipe(
+            (
+                replace(START[0], method="baum-welch"),
+                replace(START[1], method="baum-welch", realign_every=1),
+                Triphones(method="baum-welch", realign_every=1),
+            )
+        ),
         "8 Gaussians a senone": tied(mixture_size=8),
+        "Variances tied within mixtures": tied(variances="mixture"),
         "Variances tied within units": tied(variances="unit"),
+        "Variances tied within broad classes": tied(variances="broad"),
         "One grand variance": tied(variances="grand"),
         "Variational Bayes": tied(variational=True),
     },

@@ -9,6 +9,7 @@ from senone import teaching
 from senone.acoustic import score_frames
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
+from senone.training.aligned import SoftlyAligned
 
 
 def senones_of(graph, model):
@@ -84,9 +85,23 @@ def test_a_long_utterance_in_the_usual_beam_agrees_with_the_textbook(seed):
         matrix[0, 1:-1], matrix[1:-1, 1:-1], scores, matrix[1:-1, -1]
     )
 
-    found = all_paths(graph, model, frames)[1]
+    paths, found = all_paths(graph, model, frames, least=0)
     assert found.scores[0] == pytest.approx(trellis.log_likelihood, abs=0.01)
-    assert_allclose(dense(found, graph, frames)[:, 1:-1], trellis.gamma, atol=2e-3)
+    assert_allclose(dense(found, graph, frames)[:, 1:-1], trellis.gamma, atol=1e-3)
+
+    # What the trainer takes from it.
+    taken = np.column_stack([trellis.xi.sum(0), trellis.gamma[-1]])
+    counts = np.zeros(model.transitions.shape)
+    for state in range(1, len(senones) - 1):
+        for target, choice, _ in ways_out(graph, model, senones, state, 0):
+            counts[senones[state], choice] += taken[state - 1, target - 1]
+    aligned, visits = (
+        SoftlyAligned(paths, model, 0, occupancies=found, senones=senones),
+        counts.sum(1),
+    )
+    own, seen = aligned.by_class(senones, len(counts)), visits > 0.5
+    assert_allclose(np.bincount(own.senones, own.weights, len(counts)), visits, atol=0.01)
+    assert_allclose(np.exp(aligned.transitions[seen]), counts[seen] / visits[seen, None], atol=1e-3)
 
 
 @pytest.mark.parametrize("beam", [0.01, 5, np.inf])
