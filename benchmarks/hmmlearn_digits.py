@@ -37,7 +37,7 @@ def features(model, corpus):
 
 def start_peer(sequences):
     """Left to right, from an even spread of the states: its own start ignores their order."""
-    # Without priors, a Gaussian that loses its frames ends the training in NaNs.
+    # Weak priors keep a Gaussian that loses its frames from dividing by zero.
     priors = {"weights_prior": 1.01, "means_weight": 0.01, "covars_prior": -1, "covars_weight": 0.1}
     peer = GMMHMM(STATES, GAUSSIANS, n_iter=PASSES, tol=-np.inf, init_params="", **priors)
     peer.startprob_ = np.eye(STATES)[0]
