@@ -69,7 +69,7 @@ def abridged(transcripts: Transcripts, lengths: Ints) -> tuple[Transcripts, list
 
     Such a text was mostly not spoken, and a graph of it could take any amount of memory.
     """
-    places = [np.arange(len(rows)) for rows in transcripts.rows]
+    places: list[Ints] = [np.arange(len(rows)) for rows in transcripts.rows]
     for n in np.flatnonzero(_overfull(transcripts, lengths)):
         places[n] = np.r_[places[n][:_KEPT], places[n][-_KEPT:]]
     rows = [own[kept] for own, kept in zip(transcripts.rows, places, strict=True)]
