@@ -100,9 +100,7 @@ def test_phone_recognition_from_the_command_line(recipe, timit, cli):
     assert score["phones"] and score["words"] == sum(map(len, labels)) and score["wer"] < 40
     cli("align", f"{timit}:test", "-m", "model", "-o", "aligned")
     assert (
-        json.loads(cli("score", f"{timit}:test", "aligned", "--json").stdout)["words"][
-            "mean_ms"
-        ]
+        json.loads(cli("score", f"{timit}:test", "aligned", "--json").stdout)["words"]["mean_ms"]
         < 30
     )
 

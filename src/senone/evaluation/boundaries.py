@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from senone.corpus.names import with_split
-from senone.corpus.timit import sentence_of
 from senone.evaluation.edits import COSTS, GAP, match_labels
 from senone.evaluation.pairing import match_names
 from senone.evaluation.phones import PAUSES, fold_timit, is_timit, plain_phones
@@ -95,6 +94,8 @@ def _read(source: Alignments) -> tuple[dict[str, Tiers], list[Problem]]:
         path, split = with_split(Path(source))
         recordings, problems = read_alignment_set(path)
         if split:
+            from senone.corpus.timit import sentence_of
+
             names = {name: sentence_of(path / name) for name in recordings}
             recordings = {n: recordings[n] for n, s in names.items() if s and s.is_in(split)}
         return recordings, problems

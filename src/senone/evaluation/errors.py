@@ -10,7 +10,6 @@ from rapidfuzz.distance import Levenshtein
 from senone.evaluation.confidence import normalised_cross_entropy
 from senone.evaluation.edits import COSTS, GAP, Costs, match_labels
 from senone.evaluation.pairing import Transcripts, pair_utterances
-from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_keys
 from senone.evaluation.words import Keyed, WordKeys, check_length
 from senone.labels import Interval
 from senone.labels.intervals import has_confidences
@@ -115,6 +114,8 @@ def score(
     With `phones`, the hypothesis is phones, and the reference's come from `lexicon` or from its
     label files. That is taken for granted if there is a `lexicon`, or if the phones are TIMIT's.
     """
+    from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_keys
+
     if isinstance(costs, str):
         if costs not in COSTS:
             raise SenoneError(f"no costs are called {costs}; choose from {', '.join(COSTS)}")
