@@ -12,6 +12,7 @@ from spoken import (
     joined,
     new_sentences,
     quiet,
+    real_speech,
     say,
     text_of,
     wer,
@@ -145,3 +146,11 @@ def test_mismatches_are_told_before_any_audio_is_given(trained, tmp_path, caplog
 def test_a_setting_that_is_no_number_is_refused(trained, setting):
     with pytest.raises(SenoneError):
         trained.recogniser(**{setting: float("nan")})
+
+
+def test_tightly_cut_recordings_keep_their_last_word(shared):
+    """Spelled words have more states than such a clip of a digit has time for."""
+    digits = shared / "corpora" / "digits"
+    model = senone.train(real_speech(digits, "train"))
+    results = model.transcribe_corpus(real_speech(digits, "dev"))
+    assert all(each.words for each in results)

@@ -136,6 +136,7 @@ def test_partial_results_follow_the_speech(tmp_path):
     assert searcher.partial() == []
     for count in range(1, 4):
         scores = planted(problem, [*problem.units(problem.ways["a"][1]), PAUSE_UNIT])
+        scores = np.pad(scores, [(0, 30), (0, 0)], "edge")  # a partial result lags by so much
         searcher.advance(scores)
         assert searcher.partial() == ["a"] * count
         starts.append(frames / 100)

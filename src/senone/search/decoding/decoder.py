@@ -27,6 +27,8 @@ from senone.search.word_table import FIRST_WORD, PAUSE_WORD, WordTable
 
 _FIRST_ROOM = 1 << 14  # tokens; it doubles when a frame needs more
 _MOST_TOKENS = 200_000
+_WAITING = 30  # frames that are not searched until more come, or the end
+_LAST_BEAM = np.float32(2.5)  # for those at the end, in times the usual
 
 
 @dataclass(frozen=True)
@@ -113,20 +115,12 @@ class Decoder:
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
-        if not len(scores):
-            return
-        hopes = with_outlook(self._space.phases, scores)
-        while True:
-            taken = beam_search.advance(
-                self._space.arrays, self._settings, self._room, scores, hopes
-            )
-            hopes = hopes[taken:]
-            if not len(scores := scores[taken:]):
-                return
-            self._make_room()
+        scores = np.concatenate([self._waiting, scores]) if len(self._waiting) else scores
+        self._take(scores, len(scores) - _WAITING, self._settings)
+        self._waiting = scores[-_WAITING:].copy()
 
     def partial(self) -> list[str]:
-        """The words of the best path so far."""
+        """The words of the best path so far, but for the last few frames."""
         table, traces, words = self._space.table, self._room.traces, []
         at = self._tokens["trace"][self._tokens["score"].argmax()] if len(self._tokens) else 0
         while at:
@@ -137,6 +131,11 @@ class Decoder:
 
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
         """End the utterance. `seconds` gives the times of the boundaries before frames."""
+        # In a tightly cut recording, the paths that finish their word in time lie far behind those
+        # that take their time.
+        beam, word_beam = self._settings.beam, self._settings.word_beam
+        wide = self._settings._replace(beam=_LAST_BEAM * beam, word_beam=_LAST_BEAM * word_beam)
+        self._take(self._waiting, len(self._waiting), wide)
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
         while not follow_exits(network, pauses, self._settings, self._room):
             self._make_room()
@@ -145,6 +144,16 @@ class Decoder:
         kept, _ = collect(traces, np.array([last]), self._beams.lattice)
         self._restart()
         return to_lattice(kept, self._space.table, self._weights, seconds)
+
+    def _take(self, scores: Floats, count: int, settings: Settings) -> None:
+        """Search the first `count` frames. The others only add to their outlook."""
+        if count > 0:
+            arrays, hopes = self._space.arrays, with_outlook(self._space.phases, scores)
+            done = beam_search.advance(arrays, settings, self._room, scores[:count], hopes)
+            while done < count:
+                self._make_room()
+                rest = scores[done:count], hopes[done:]
+                done += beam_search.advance(arrays, settings, self._room, *rest)
 
     @property
     def _status(self) -> Records:
@@ -156,6 +165,7 @@ class Decoder:
 
     def _restart(self) -> None:
         room, arrays = self._room, self._space.arrays
+        self._waiting: Floats = np.zeros((0, 0), np.float32)
         room.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
         room.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
         room.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
