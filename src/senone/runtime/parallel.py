@@ -1,10 +1,11 @@
 """The one way to go wide: map a function over shards, with results in the shards' order."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
@@ -24,6 +25,28 @@ _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _libraries = cache(ThreadpoolController)
 
 
+class _SerialBlas:
+    """Holds BLAS to one thread while any thread is inside. Its setting is the whole process's."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._restore.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._restore.close()
+
+
+_serial_blas = _SerialBlas()
+
+
 def job_count() -> int:
     """The number of threads that a map started here would use."""
     affinity = getattr(os, "sched_getaffinity", None)
@@ -35,7 +58,7 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
     """Use `jobs` threads inside the block, and hold BLAS to one. None keeps the present count."""
     token = _jobs.set(jobs or _jobs.get())
     try:
-        with _libraries().limit(limits=1, user_api="blas"):
+        with _serial_blas:
             yield
     finally:
         _jobs.reset(token)
@@ -53,7 +76,7 @@ def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard]) -> 
         return
     pool = ThreadPoolExecutor(jobs, initializer=_jobs.set, initargs=(1,))
     waiting: deque[Future[Result]] = deque()
-    with _libraries().limit(limits=1, user_api="blas"):
+    with _serial_blas:
         try:
             for shard in shards:
                 waiting.append(pool.submit(function, shard))

@@ -99,6 +99,8 @@ class SearchSpace:
 class Decoder:
     """One thread's search. After `finish` it is ready for the next utterance."""
 
+    _waiting: Floats
+
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
         self._space, self._weights, self._beams = space, weights, beams
         lm, penalty = map(np.float32, (weights.lm, weights.penalty))
@@ -165,7 +167,7 @@ class Decoder:
 
     def _restart(self) -> None:
         room, arrays = self._room, self._space.arrays
-        self._waiting: Floats = np.zeros((0, 0), np.float32)
+        self._waiting = np.zeros((0, 0), np.float32)
         room.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
         room.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
         room.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
