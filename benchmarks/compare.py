@@ -46,7 +46,7 @@ def row(job, words, peer, peer_seconds, wer=None):
     command = (*SENONE, *words, "--overwrite")
     ours, pinned = median_run(*command), "-"
     if any(name in os.environ for name in BLAS_PINS):
-        pinned = f"{peer_seconds / median_run(*command, pinned=True).seconds:.1f}"
+        pinned = f"{peer_seconds / run(*command, pinned=True).seconds:.1f}"
     times = (
         f"{ours.seconds:.1f}",
         f"{peer_seconds:.1f}",

@@ -29,7 +29,7 @@ class _SerialBlas:
     """Holds BLAS to one thread while any thread is inside. Its setting is the whole process's."""
 
     def __init__(self) -> None:
-        self._lock, self._inside, self._restore = threading.Lock(), 0, ExitStack()
+        self._lock, self._inside, self._restore = threading.RLock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
