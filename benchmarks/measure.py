@@ -3,14 +3,21 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # Some machines pin OpenBLAS to an old CPU through these, which slows both sides unequally.
 BLAS_PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 SENONE = [sys.executable, "-m", "senone"]
+# A child starts with its parent's peak memory, so commands are run from a small process.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print("", time.perf_counter() - start, peak, file=sys.stderr)
+sys.exit(status)
+"""
 
 
 class Run(NamedTuple):
@@ -23,16 +30,13 @@ class Run(NamedTuple):
 def run(*command: object, pinned: bool = False) -> Run:
     """Run a command, with OpenBLAS's pins unset unless `pinned`. Stop if it fails."""
     environment = {k: v for k, v in os.environ.items() if pinned or k not in BLAS_PINS}
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
-        start = time.perf_counter()
-        words = [str(word) for word in command]
-        child = subprocess.Popen(words, stdout=output, stderr=messages, env=environment)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        output.seek(0), messages.seek(0)
-        if child.returncode not in (0, 3):
-            sys.exit(f"{' '.join(words)} failed:\n{messages.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+    words = [str(word) for word in command]
+    launch = [sys.executable, "-c", _LAUNCHER, *words]
+    done = subprocess.run(launch, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode not in (0, 3):
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Run(seconds, kilobytes / 1024, done.stdout)
 
 
 def median_run(*command: object, times: int = 3, pinned: bool = False) -> Run:

@@ -100,21 +100,30 @@ def best_paths(
     steps, scores = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
 
     def align(shard: range) -> None:
-        todo, width = np.array(shard), beam
-        room = _new_room(bound.scorer, 60 * lengths[todo].max(), (ends - starts)[todo].max() + 1)
-        while len(todo):
-            outcomes, found = np.empty(len(todo), np.int64), np.empty(len(todo))
+        pending, width = np.array(shard), beam
+        room = _new_room(
+            bound.scorer, 60 * lengths[pending].max(), (ends - starts)[pending].max() + 1
+        )
+        while len(pending):
+            outcomes, found = np.empty(len(pending), np.int64), np.empty(len(pending))
             (search or align_tasks)(
-                bound, frames.values, tasks[todo], np.float32(width), room, steps, found, outcomes
+                bound,
+                frames.values,
+                tasks[pending],
+                np.float32(width),
+                room,
+                steps,
+                found,
+                outcomes,
             )
-            scores[todo] = found
+            scores[pending] = found
             if (outcomes == OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
                 room = room._replace(
                     tokens=np.empty(min(4 * len(room.tokens), _MOST_TOKENS), _TOKEN)
                 )
-                todo = todo[outcomes != FOUND]
+                pending = pending[outcomes != FOUND]
             else:
-                todo = todo[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
+                pending = pending[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
                 width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
     run_shards(align, split_evenly(lengths, _SHARD_FRAMES))
