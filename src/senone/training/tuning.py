@@ -25,7 +25,7 @@ from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
-_STEP_COST = 1.0  # errors, for the square of the distance from the defaults
+_STEP_COST = 0.15  # for the square of the distance from the defaults, in units of √errors
 _BEAMS = Beams(most_tokens=1000)
 
 
@@ -138,7 +138,12 @@ def _best_weights(
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
     nearness = np.exp(-0.5 * ((scaled[:, None] - scaled) ** 2).sum(-1))
-    best = int(np.argmin(nearness @ errors / nearness.sum(1) + _STEP_COST * (scaled**2).sum(1)))
+    best = int(
+        np.argmin(
+            nearness @ errors / nearness.sum(1)
+            + _STEP_COST * (np.min(errors) + 1) ** 0.5 * (scaled**2).sum(1)
+        )
+    )
     words = sum(map(len, references))
     log.info(
         f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
