@@ -154,3 +154,10 @@ def test_tightly_cut_recordings_keep_their_last_word(shared):
     model = senone.train(real_speech(digits, "train"))
     results = model.transcribe_corpus(real_speech(digits, "dev"))
     assert all(each.words for each in results)
+
+
+def test_results_can_be_scored_as_they_are(trained, synthetic):
+    results = trained.transcribe_corpus(synthetic / "test")
+    direct = senone.score(synthetic / "test", results)
+    texts = senone.score(synthetic / "test", {each.id: each.text for each in results})
+    assert (direct.wer, direct.words) == (texts.wer, texts.words)

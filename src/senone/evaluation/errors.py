@@ -106,7 +106,7 @@ def score(
     phones: bool | None = None,
     lexicon: PathLike | Lexicon | None = None,
 ) -> Score:
-    """Compare recognised words with the reference. Each is a path, a corpus or id -> text.
+    """Compare recognised words with the reference. Each is a path, corpus, results or id -> text.
 
     `costs` are those of "kaldi", which give the fewest errors, of "sclite" or of "hresults".
     An utterance without a hypothesis counts as deleted, and is among the `problems`.

@@ -1,8 +1,9 @@
 """Reading references and hypotheses, and finding which words belong to which utterance."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from operator import attrgetter
@@ -19,7 +20,7 @@ from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 
-Transcripts = PathLike | Corpus | Mapping[str, str]
+Transcripts = PathLike | Corpus | Mapping[str, str] | Iterable[Alignment]
 Pairs = list[tuple[Alignment, Sequence[Interval]]]
 
 _ALTERNATION = re.compile(r"\{[^{}/]*/[^{}]*\}")
@@ -84,7 +85,7 @@ def are_alignments(*sources: Transcripts) -> bool:
         return bool(alignment_files(path))
 
     return all(
-        not isinstance(s, Corpus | Mapping) and holds_alignments(with_split(Path(s))[0])
+        isinstance(s, str | os.PathLike) and holds_alignments(with_split(Path(s))[0])
         for s in sources
     )
 
@@ -95,6 +96,8 @@ def _read(source: Transcripts, timed: bool) -> tuple[list[Alignment], list[Probl
         return [spanning(id, untimed(text.split())) for id, text in source.items()], []
     if isinstance(source, Corpus):
         return list(_transcribed(source)), list(source.problems)
+    if not isinstance(source, str | os.PathLike):
+        return list(source), []
     path = Path(source)
     if (path.is_dir() and not timed) or with_split(path)[1]:
         return _read(read_transcripts(path), timed)
