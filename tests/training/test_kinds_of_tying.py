@@ -152,5 +152,5 @@ def test_a_recipe_file_sets_it_all_and_the_model_outlives_the_questions(
     )
     (tmp_path / "classes.txt").unlink()
     assert set(senone.Model.load("m").acoustic.tree.names) == {"Nasal", "Stop", "Quiet", ""}
-    cli("adapt", synthetic / "train", "-m", "m", "-o", "adapted")
+    cli("adapt", synthetic / "test" / "ken", "-m", "m", "-o", "adapted")
     cli("transcribe", synthetic / "test", "-m", "adapted", "-o", "heard.txt")

@@ -115,11 +115,11 @@ def test_a_given_lm_is_kept(train):
 
 
 def test_weights_are_tuned_on_a_development_corpus(train, synthetic):
-    """In noise the sound deserves less trust than the defaults give it."""
+    """In noise the sound deserves less trust than the defaults give it, as enough speech shows."""
     random, noisy = np.random.default_rng(0), []
-    for each in senone.read_corpus(synthetic / "test").utterances:
+    for each in senone.read_corpus(synthetic / "train").utterances:
         samples = read_audio(each, 16000)
-        samples = samples + random.normal(0, 0.15 * samples.std(), len(samples))
+        samples = samples + random.normal(0, 0.2 * samples.std(), len(samples))
         noisy.append(utterance_from_samples(samples, 16000, each.text, each.id))
     dev, recipe = Corpus(tuple(noisy)), Recipe((MONOPHONES, Tune()))
     untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=dev)

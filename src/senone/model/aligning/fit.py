@@ -72,13 +72,13 @@ def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
 
 
 def misfits(paths: Paths, model: AcousticModel, frames: Frames) -> Bools:
-    """(pieces,): those with no path, or with a stretch that does not fit its words."""
-    return _fits_of(paths, model, frames).losses >= 2 * MISFIT
+    """(pieces,): those with no path, or with a stretch that grossly misfits its words."""
+    return _fits_of(paths, model, frames).losses >= _GROSS_MISFIT
 
 
 def sound_speech(paths: Paths, model: AcousticModel, frames: Frames) -> Posteriors:
     """The speech of the pieces that have no gross fault, to which it is safe to adapt."""
-    is_sound = _fits_of(paths, model, frames).losses < _GROSS_MISFIT
+    is_sound = ~misfits(paths, model, frames)
     speech = paths.posteriors(model)
     return speech.where(is_sound.repeat(frames.lengths)[speech.rows])
 
