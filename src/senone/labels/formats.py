@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from senone.labels import ctm, records, subtitles, transcripts
+from senone.labels import ctm, mlf, records, subtitles, transcripts
 from senone.labels.durations import format_durations
 from senone.labels.intervals import Alignment
 from senone.labels.textgrid import format_textgrid
@@ -26,7 +26,7 @@ RECORDING_EXTENSIONS = {
 _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
     "text": transcripts.format_text,
     "trn": transcripts.format_trn,
-    "mlf": transcripts.format_mlf,
+    "mlf": mlf.format_mlf,
     "ctm": ctm.format_ctm,
     "phone-ctm": partial(ctm.format_ctm, level="phones"),
     "json": records.format_json,
@@ -36,7 +36,7 @@ _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
 _PARSERS: dict[str, Callable[[str], Iterator[tuple[int, Alignment]]]] = {
     "text": transcripts.parse_text,
     "trn": transcripts.parse_trn,
-    "mlf": transcripts.parse_mlf,
+    "mlf": mlf.parse_mlf,
     "ctm": ctm.parse_ctm,
     "json": records.parse_json,
     "csv": records.parse_csv,

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from senone.labels import htk
 from senone.labels.fields import LineError, finite
-from senone.labels.transcripts import escape_htk, htk_strings
 from senone.lm.compression import compress_for, read_unpacked
 from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.errors import SenoneError
@@ -59,7 +59,7 @@ def write_slf(lattice: Lattice, path: PathLike, utterance_id: str | None = None)
     lm, penalty = float(lattice.weights.lm), float(lattice.weights.penalty)
     name = bare_name(path) if utterance_id is None else utterance_id
     head = [
-        f"VERSION=1.0\nUTTERANCE={escape_htk(name)}\n",
+        f"VERSION=1.0\nUTTERANCE={htk.escape(name)}\n",
         f"lmscale={lm} wdpenalty={penalty} prscale={lm} acscale=1.0\n",
         f"N={lattice.nodes} L={lattice.arcs}\n",
         *(f"I={node} t={time}\n" for node, time in enumerate(lattice.times.round(9).tolist())),
@@ -81,7 +81,7 @@ def write_slf(lattice: Lattice, path: PathLike, utterance_id: str | None = None)
 
 def _spelled(word: str) -> str:
     """A word that looks like a marker gets an escape, so that it is read back as a word."""
-    return f"\\{ord(word[0]):03o}{word[1:]}" if word in _NO_WORDS else escape_htk(word)
+    return f"\\{ord(word[0]):03o}{word[1:]}" if word in _NO_WORDS else htk.escape(word)
 
 
 class _SlfFile:
@@ -243,7 +243,7 @@ def _fields(number: int, line: str) -> Fields:
 def _string(number: int, field: str) -> str:
     # Spaces that are escaped, or are not ASCII, belong to the value.
     whole = re.sub(r"\\?(\s)", lambda m: "".join(f"\\{b:03o}" for b in m[1].encode()), field)
-    return "".join(htk_strings(number, whole))
+    return "".join(htk.strings(number, whole))
 
 
 def _quoted(text: str) -> str:
