@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from senone.corpus import read_corpus
     from senone.evaluation import score, score_boundaries
+    from senone.interop import import_model, load
     from senone.model import Model
     from senone.runtime.errors import SenoneError
     from senone.runtime.parallel import using_jobs
@@ -22,6 +23,8 @@ __all__ = [
     "Recipe",
     "SenoneError",
     "adapt",
+    "import_model",
+    "load",
     "read_corpus",
     "score",
     "score_boundaries",
@@ -34,6 +37,8 @@ _HOMES = {
     "Recipe": "training",
     "SenoneError": "runtime.errors",
     "adapt": "training",
+    "import_model": "interop",
+    "load": "interop",
     "read_corpus": "corpus",
     "score": "evaluation",
     "score_boundaries": "evaluation",

@@ -21,6 +21,7 @@ _COMMANDS = [
     "pronounce",
     "features",
     "inspect",
+    "import",
 ]
 
 

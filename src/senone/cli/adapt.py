@@ -33,11 +33,12 @@ def command(
     check_output(output, overwrite=overwrite)
 
     from senone.corpus import read_corpus
+    from senone.interop import load
     from senone.model import Model
     from senone.training import adapt
 
     speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
-    adapted = adapt(Model.load(model) if model else Model.english(), speech, lexicon=lexicon)
+    adapted = adapt(load(model) if model else Model.english(), speech, lexicon=lexicon)
     adapted.save(output)
     log.info("Wrote %s", output)
     finish(adapted.history.left_out)

@@ -87,6 +87,7 @@ def command(
     step = None if hop is None else _seconds(hop)
 
     from senone.corpus import read_corpus
+    from senone.interop import load
     from senone.model import Model
     from senone.model.sources import nothing_done
 
@@ -99,8 +100,10 @@ def command(
             training.train(corpus, lexicon=lexicon, rules=rules, recipe="align"),
             None,
         )
+    elif model:
+        aligner, lexicon = load(model, lexicon=lexicon), None
     else:
-        aligner = Model.load(model) if model else Model.english()
+        aligner = Model.english()
     results = aligner.align_corpus(corpus, lexicon=lexicon, states=states)
     if not results:
         raise nothing_done(results.problems)

@@ -45,9 +45,9 @@ def command(
 
     front_end = FrontEnd()
     if model:
-        from senone.model import Model
+        from senone.interop import load
 
-        front_end = Model.load(model).front_end
+        front_end = load(model).front_end
     elif recipe:
         from senone.training import load_recipe
 

@@ -39,10 +39,10 @@ def command(
         check_output(output, overwrite=overwrite)
 
     from senone.acoustic.drawing import as_svg, as_text, trees_of
-    from senone.model import Model
+    from senone.interop import load
     from senone.model.summary import summary
 
-    loaded = Model.load(model)
+    loaded = load(model)
     if tree is None:
         data = summary(loaded)
         text = "\n".join(_report(data, units)) + "\n"
@@ -61,9 +61,12 @@ def _report(data: dict[str, Any], units: bool) -> Iterator[str]:
     front_end, weights, lm = data["front_end"], data["weights"], data["lm"]
     steps = ", ".join(step["type"] for step in (front_end["analysis"], *front_end["steps"]))
     *kinds, (_, total) = data["parameters"].items()
+    origin = {"Trained on": f"{data['hours']:.2f} hours by {data['speakers']:,} speakers"}
+    if "imported_from" in data["recipe"]:
+        origin = {"Imported from": data["recipe"]["imported_from"]}
     rows = {
         "Recognises": data["recognises"] + ", adapting to speakers" * data["adapts_to_speakers"],
-        "Trained on": f"{data['hours']:.2f} hours by {data['speakers']:,} speakers",
+        **origin,
         "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
         "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
         "Units": f"{len(data['units']):,}, with {data['states']:,} states",

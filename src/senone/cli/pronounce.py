@@ -16,9 +16,10 @@ def command(words: tuple[str, ...], model: Path | None) -> None:
 
     A word that its lexicon lacks is guessed from the spelling.
     """
+    from senone.interop import load
     from senone.model import Model
 
-    lexicon = (Model.load(model) if model else Model.english()).lexicon
+    lexicon = (load(model) if model else Model.english()).lexicon
     found = lexicon.words_of(" ".join(words))
     problems = [
         Problem(word.label, "it cannot be pronounced") for word in found if not word.pronunciations

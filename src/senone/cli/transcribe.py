@@ -70,8 +70,8 @@ def command(
         check_output(output, overwrite=overwrite)
 
     from senone.corpus import read_corpus
+    from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
-    from senone.model import Model
     from senone.model.sources import nothing_done
     from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
 
@@ -79,11 +79,10 @@ def command(
         check_lattice_folder(lattices, overwrite=overwrite)
     corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
     check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
-    recogniser = Model.load(model).recogniser(
+    recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
         grammar=grammar,
         decoder=decoder,
-        lexicon=lexicon,
         lm_weight=lm_weight,
         word_penalty=word_penalty,
         beam=beam,

@@ -1,0 +1,37 @@
+"""`senone import`"""
+
+from pathlib import Path
+
+import click
+
+from senone.cli.common import PATH, jobs_option, overwrite_option
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
+
+
+@click.command("import")
+@click.argument("path", type=PATH)
+@click.option(
+    "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
+)
+@click.option("--lexicon", type=PATH, help="Pronunciation dictionary, in the model's phones.")
+@click.option("--lm", metavar="ARPA", type=PATH, help="[default: all words are equally likely]")
+@jobs_option
+@overwrite_option
+def command(
+    path: Path, output: Path, lexicon: Path | None, lm: Path | None, overwrite: bool
+) -> None:
+    """Convert a model of Kaldi, Montreal Forced Aligner or HTK.
+
+    PATH is a Kaldi experiment folder such as exp/tri3, an MFA acoustic model archive, or HTK's
+    model definitions.
+    """
+    check_output(output, overwrite=overwrite)
+
+    from senone.interop import import_model
+
+    model = import_model(path, lexicon=lexicon, lm=lm)
+    model.save(output)
+    if not len(model.lexicon):
+        log.warning("The model has no words: give --lexicon here, or whenever you use it.")
+    log.info("Wrote %s", output)

@@ -1,0 +1,64 @@
+"""Other toolkits' models. Every `-m` comes through here, so each reader is imported when needed."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from senone.lexicon import Lexicon
+from senone.lm import NgramModel, load_ngrams
+from senone.model import Model
+from senone.model.vocabulary import check_shared_words, extended_lexicon
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, explained
+
+__all__ = ["import_model", "load"]
+
+# Modules with `recognises(path)` and `read(path, lexicon)`, and what to give each of them.
+_READERS: dict[str, str] = {}
+
+
+def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
+    """The model in a senone file, or in an archive of Montreal Forced Aligner.
+
+    The entries of `lexicon` take the place of its own; an archive has none.
+    """
+    if _is_zip(path):
+        return _read(Path(path), lexicon)
+    model = Model.load(path)
+    return model if lexicon is None else replace(model, lexicon=extended_lexicon(model, lexicon))
+
+
+def import_model(
+    path: PathLike,
+    *,
+    lexicon: PathLike | Lexicon | None = None,
+    lm: PathLike | NgramModel | None = None,
+) -> Model:
+    """Another toolkit's model as one of ours. Its kind is recognised from what is there.
+
+    Unlisted words will be guessed from `lexicon`. Without `lm`, all its words are equally likely.
+    """
+    from senone.lexicon.g2p import with_g2p
+
+    model = _read(Path(path), lexicon)
+    if lm is not None:
+        model = replace(model, lm=load_ngrams(lm))
+        check_shared_words(model.lm, model.lexicon)
+    return replace(model, lexicon=with_g2p(model.lexicon)) if len(model.lexicon) else model
+
+
+def _is_zip(path: PathLike) -> bool:
+    with explained("read", path), Path(path).open("rb") as file:
+        return file.read(4) == b"PK\3\4"
+
+
+def _read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
+    with explained("read", path):
+        path.stat()
+        for name in _READERS:
+            reader = import_module(f"senone.interop.{name}")
+            if reader.recognises(path):
+                return reader.read(path, lexicon)
+    raise SenoneError(
+        f"{path} is no model that can be imported; name {', or '.join(_READERS.values())}"
+    )
