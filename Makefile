@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo
+.PHONY: test lint demo browser
 
-test: lint
+test: lint browser
 	$(BIN)/pytest
 
 lint: .venv/.installed
@@ -11,6 +11,14 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Pages are tested in Chromium. Where it cannot be installed without asking, those tests skip.
+browser:
+	@command -v chromedriver >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && apt-get update -qq \
+	&& DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+	chromium chromium-driver >/dev/null; } \
+	|| echo "To test the reports too, install chromium and chromium-driver."
 
 demo: .venv/.installed
 	$(BIN)/senone demo

@@ -7,6 +7,8 @@ from click.testing import CliRunner
 import senone
 from senone.cli import main
 
+pytest_plugins = ["browser"]
+
 
 @pytest.fixture(scope="session")
 def shared():
