@@ -138,7 +138,7 @@ def test_segments_come_from_a_textgrid(tmp_path, caplog):
     write_recording(path.with_suffix(".TextGrid"), grid, 1, "textgrid")
     lexicon = Lexicon({"see": [Pronunciation(("S", "IY1"))]})
     utterances = senone.read_corpus(tmp_path).utterances
-    state = first_state(utterances, lexicon, load_recipe("fast").front_end, 3)[0]
+    state = first_state(utterances, lexicon, load_recipe("fast").front_end, 3)
     units, frames = labelled_segments(state)
     assert [state.acoustic.inventory.units[unit] for unit in units[:2]] == ["S", "IY"]
     assert units[2:].tolist() == [0, 0] and "no phones of the model: ?" in caplog.text
@@ -146,7 +146,7 @@ def test_segments_come_from_a_textgrid(tmp_path, caplog):
     assert np.array_equal(frames[1], state.frames[0][20:40])
 
     # With one state, a unit's Gaussian is that of its segments whatever the method.
-    state = first_state(utterances, lexicon, state.front_end, 1)[0]
+    state = first_state(utterances, lexicon, state.front_end, 1)
     model = Labels().run(state).acoustic
     senone_of = model.tree.senones_of_unit(model.inventory.number("IY"))[0]
     assert np.allclose(model.mixtures.means[senone_of], state.frames[0][20:40].mean(0), atol=1e-3)

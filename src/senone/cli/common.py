@@ -31,6 +31,13 @@ jobs_option = click.option(
     help="Threads to use.  [default: all cores]",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output.")
+work_option = click.option(
+    "--work",
+    metavar="DIR",
+    type=PATH,
+    help="Keep the work in this folder, for other runs to build on.  "
+    "[default: beside the output, until that is written]",
+)
 
 
 def lexicon_options(command: Command) -> Command:

@@ -12,7 +12,9 @@ from senone.cli.common import (
     jobs_option,
     lexicon_options,
     overwrite_option,
+    work_option,
 )
+from senone.runtime.claims import claimed
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -34,6 +36,7 @@ from senone.runtime.progress import log
 )
 @click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices.")
+@work_option
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -47,6 +50,7 @@ def command(
     recipe: str,
     dev: Path | None,
     seed: int,
+    work: Path | None,
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -55,17 +59,27 @@ def command(
 
     CORPUS is a folder in which X.lab or X.txt is the transcript of X.wav, with a subfolder for
     each speaker; or a Kaldi data directory. With no lexicon, words are spelled by their letters.
+    If training is cut short, the same command goes on from where it was.
     """
     check_output(output, overwrite=overwrite)
 
     from senone.corpus import read_corpus
     from senone.training import train
 
-    speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
-    tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
-    model = train(
-        speech, lexicon=lexicon, rules=rules, lm=lm, text=text, recipe=recipe, dev=tuning, seed=seed
-    )
-    model.save(output)
+    with claimed(output) as own:
+        speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
+        tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
+        model = train(
+            speech,
+            lexicon=lexicon,
+            rules=rules,
+            lm=lm,
+            text=text,
+            recipe=recipe,
+            dev=tuning,
+            seed=seed,
+            work=work or own,
+        )
+        model.save(output)
     log.info("Wrote %s", output)
     finish(model.history.left_out)

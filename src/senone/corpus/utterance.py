@@ -1,5 +1,6 @@
 """Utterances and the corpus that holds them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -33,6 +34,11 @@ class Command:
 
     def __str__(self) -> str:
         return f"`{self.line}`"
+
+    def files_read(self) -> list[Path]:
+        """Those of its words that are files, which its output may depend on."""
+        words = (word.strip("'\"") for word in self.line.split())
+        return [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113
 
 
 Audio = Path | Samples | Command

@@ -1,5 +1,6 @@
 """Reading text, and writing files that appear whole or not at all."""
 
+import glob
 import os
 import tempfile
 import uuid
@@ -51,7 +52,7 @@ def check_output(path: PathLike, *, overwrite: bool) -> None:
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block ends well."""
     target = Path(path).resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.partial")
     with explained("write", path):
         if target.exists() and not target.is_file():
             raise SenoneError(f"cannot write {path}: it is not a plain file")
@@ -61,6 +62,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def partial_files(path: Path) -> list[Path]:
+    """What `atomic_path` left behind in a killed run: for the file `path`, or in that folder."""
+    ending = f".{'[0-9a-f]' * 32}.partial"
+    if path.is_dir():
+        return [*path.rglob(f".*{ending}")]
+    return [*path.parent.glob(f".{glob.escape(path.name[:40])}{ending}")]
 
 
 def write_text(path: PathLike, text: str) -> None:

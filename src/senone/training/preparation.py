@@ -15,7 +15,8 @@ from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
 from senone.model.sources import nothing_done, unusable
 from senone.model.vocabulary import Texts, examples
-from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.errors import SenoneError
+from senone.runtime.packing import derived
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log
 from senone.search.transcripts import Transcripts
@@ -48,7 +49,7 @@ def first_state(
     states: int,
     units: Units | None = None,
     phones: str | None = None,
-) -> tuple[State, list[Problem]]:
+) -> State:
     """A flat start on the utterances that can be used, and why the others cannot.
 
     With `phones`, which says where they come from, the texts are phones and not words.
@@ -63,11 +64,13 @@ def first_state(
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
     speech, transcripts = usable_speech(analysed, texts, inventory, pauses)
     front_end = front_end.fitted(speech.frames)
-    features, graph = side_by_side(lambda: front_end.apply(speech.frames), transcripts.graph)
+    features, graph = side_by_side(
+        partial(derived, front_end.apply, speech.frames), transcripts.graph
+    )
     acoustic = flat_start(transcripts, features, np.arange(1))
     data = (speech.frames, front_end, features, features, lexicon, transcripts, graph)
     state = State(*data, acoustic, Aligned.nothing(acoustic), speech.utterances)
-    return replace(state, pauses=pauses, weights=weights), [*speech.problems]
+    return replace(state, pauses=pauses, weights=weights, left_out=speech.problems)
 
 
 def usable_speech(

@@ -16,6 +16,8 @@ from senone.lm import NgramModel
 from senone.model.boundary_model import BoundaryModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.errors import Problem
+from senone.runtime.packing import derived
 from senone.runtime.progress import log
 from senone.search.forward_backward import all_paths
 from senone.search.graph import Graph
@@ -71,6 +73,7 @@ class State:
     stage: str = ""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
+    left_out: tuple[Problem, ...] = ()
 
     @property
     def sentences(self) -> list[list[str]]:
@@ -139,7 +142,7 @@ class State:
             adapted=self.frames,
             start=self.speaker_transforms,
         )
-        frames = apply_speaker_transforms(frames, matrices)
+        frames = derived(apply_speaker_transforms, frames, matrices)
         return replace(self, frames=frames, speaker_transforms=matrices)
 
     def reestimated(self, gaussians: int = 0) -> Self:

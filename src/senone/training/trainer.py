@@ -17,6 +17,8 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data, type_name
+from senone.runtime.work import WorkFolder
+from senone.training.checkpoints import Checkpoints
 from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.monophones import Monophones
@@ -42,6 +44,7 @@ def train(
     recipe: PathLike | Recipe = "standard",
     dev: PathLike | Corpus | None = None,
     seed: int = 0,
+    work: PathLike | None = None,
 ) -> Model:
     """Train a recogniser and aligner on a folder of recordings and transcripts, or another corpus.
 
@@ -49,6 +52,9 @@ def train(
     their letters. The model keeps the ARPA file `lm`, or else an n-gram of the transcripts and
     of the file `text`, in words or in morphs. `dev` is a corpus to tune the decoding weights on.
     What could not be used is logged, and listed in `model.history.left_out`.
+
+    Each stage's result stays in the folder `work`. A later call goes on from the last one that it
+    shares, so it loses little by a crash, or by a change to the end of the recipe.
     """
     if lm is not None and text is not None:
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
@@ -70,19 +76,21 @@ def train(
             stage.check_inputs(corpus.utterances, words)
     if lm is not None and not recipe.phones:
         check_shared_words(lm, words)
-    with using_jobs(None):
-        short = _in_short_utterances(corpus.utterances, words, seed)
+    with using_jobs(None), WorkFolder(work) as folder:
+        short = _in_short_utterances(folder, corpus.utterances, words, seed)
         if recipe.phones:
             short, words = in_phones(short, words, recipe.phones)
             dev = dev and in_phones(dev, words, recipe.phones)[0]
-        model = _run(recipe, short.utterances, words, lm, dev, seed, sentences)
+        model = _run(folder, recipe, short.utterances, words, lm, dev, seed, sentences)
     left_out = (*corpus.problems, *unread, *short.problems, *model.history.left_out)
     if left_out:
         log.warning(f"{len(left_out):,} inputs were left out of training")
     return replace(model, history=replace(model.history, left_out=left_out))
 
 
-def _in_short_utterances(utterances: Sequence[Utterance], lexicon: Lexicon, seed: int) -> Corpus:
+def _in_short_utterances(
+    work: WorkFolder, utterances: Sequence[Utterance], lexicon: Lexicon, seed: int
+) -> Corpus:
     """A flat start needs short utterances, so small models first cut the long ones."""
     short, long = short_and_long(utterances)
     cut = Corpus(())
@@ -90,18 +98,19 @@ def _in_short_utterances(utterances: Sequence[Utterance], lexicon: Lexicon, seed
         log.info(f"Cutting {len(long):,} long recordings into utterances")
         needs_help = sum(map(duration_of, short)) < _ENOUGH_TO_START
         if needs_help:
-            cut = cut_by_english(long, lexicon)
+            cut = work.remembered(cut_by_english, long, lexicon)
         for _ in range(1 + needs_help):
             if not (speech := [*short, *cut.utterances]):
                 raise nothing_done(cut.problems)
             # The words of the long recordings may need units that the short ones lack.
             words = [word for each in long for word in split_words(each.text or "", lexicon)]
-            model = _run(_CUTTING, speech, lexicon.covering(words), seed=seed)
-            cut = cut_by_model(model, long, model.lexicon)
+            model = _run(work, _CUTTING, speech, lexicon.covering(words), seed=seed)
+            cut = work.remembered(cut_by_model, model, long, model.lexicon)
     return Corpus((*short, *cut.utterances), cut.problems)
 
 
 def _run(
+    work: WorkFolder,
     recipe: Recipe,
     utterances: Sequence[Utterance],
     lexicon: Lexicon,
@@ -110,31 +119,36 @@ def _run(
     seed: int = 0,
     text: Sequence[Sequence[str]] = (),
 ) -> Model:
+    own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
+    given = {"dev": dev, "lm": lm, "own_lm": own_lm}
+    start = utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones
+    tune = None if dev else next((each for each in recipe.stages if isinstance(each, Tune)), None)
+    # What `tune` holds out, the stages before it do not see.
+    checkpoints = Checkpoints(work, start, (seed, tune), recipe.stages, utterances, given)
     with progress("Training", len(recipe.stages) + 1) as advance:
-        state, problems = first_state(
-            utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones
-        )
-        own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
-        state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
+        done, state = checkpoints.latest(lambda: first_state(*start))
         for stage in recipe.stages:
             if isinstance(stage, Triphones):
                 stage.check_units(state.acoustic.inventory)
-        tune = next((stage for stage in recipe.stages if isinstance(stage, Tune)), None)
-        if tune and not dev:
+        if not done:
+            state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
+        if tune and not done:
             state = replace(state, held_out=tune.hold_out(state.frames, state.front_end.hop, seed))
-        for stage in recipe.stages:
+        advance(done)
+        for number, stage in enumerate(recipe.stages[done:], done + 1):
             advance(1)
             state = stage.run(replace(state, stage=type_name(type(stage))))
+            checkpoints.save(number, state)
         parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
-    parts = replace(parts, history=_history(state, recipe, problems))
+    parts = replace(parts, history=_history(state, recipe))
     return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
 
 
-def _history(state: State, recipe: Recipe, problems: list[Problem]) -> History:
+def _history(state: State, recipe: Recipe) -> History:
     return History(
         recipe=to_data(recipe, {}),
         hours=len(state.frames.values) * state.front_end.hop / 3600,
         speakers=len(np.unique(state.frames.speakers)),
         likelihoods=state.likelihoods,
-        left_out=tuple(problems),
+        left_out=state.left_out,
     )

@@ -11,6 +11,7 @@ from senone.acoustic.estimation import reestimate
 from senone.features import Deltas, FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS
 from senone.runtime.arrays import Floats
+from senone.runtime.packing import derived
 from senone.runtime.settings import check_range
 from senone.training.state import State
 
@@ -132,4 +133,4 @@ def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:
 
 
 def _with_front_end(state: State, front_end: FrontEnd) -> State:
-    return replace(state, front_end=front_end, unadapted=front_end.apply(state.analysed))
+    return replace(state, front_end=front_end, unadapted=derived(front_end.apply, state.analysed))

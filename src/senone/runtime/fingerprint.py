@@ -1,0 +1,58 @@
+"""Short names for inputs and settings, by which a later run knows work that is already done."""
+
+import hashlib
+import pickle
+from functools import cache, cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+
+
+def fingerprint(*values: object) -> str:
+    """32 hex digits, which change with `values` and with senone's code.
+
+    A `Path` stands for its file, by its place, size and time of change. So do those that a
+    value gives by a method `files_read`.
+    """
+    digest = hashlib.sha256(_code())
+    pickler = _ByValue(SimpleNamespace(write=digest.update), 5)
+    pickler.fast = True  # Whether two equal values are one object must not matter.
+    pickler.dump(values)
+    return digest.hexdigest()[:32]
+
+
+class _ByValue(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if isinstance(value, Path):
+            return tuple, (_stamp(value),)
+        if isinstance(value, np.ndarray):
+            content = hashlib.sha256(np.ascontiguousarray(value).data).digest()
+            return tuple, ((value.dtype.str, value.shape, content),)
+        if hasattr(kind, "files_read"):
+            return tuple, ((str(value), value.files_read()),)
+        if kind.__module__.startswith("senone.") and hasattr(value, "__dict__"):
+            own = [item for item in vars(value).items() if item[0] not in _caches(cast(Any, kind))]
+            return tuple, ((kind.__name__, own),)
+        return NotImplemented
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return (str(path),)
+    return str(path.absolute()), status.st_size, status.st_mtime_ns
+
+
+@cache
+def _caches(kind: type) -> set[str]:
+    return {name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)}
+
+
+@cache
+def _code() -> bytes:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()

@@ -1,0 +1,91 @@
+"""Values in the files of a work folder: a pickle, and its arrays raw, so that they can be mapped.
+
+Reading a pickle can run code. These files never travel: see `WorkFolder` for what ensures that.
+"""
+
+import io
+import pickle
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from senone.runtime.arrays import Records, offsets_of
+from senone.runtime.files import atomic_path
+
+Value = TypeVar("Value")
+
+_ALIGNMENT = 64  # bytes: a cache line
+_CHUNK = 1 << 24  # bytes
+_derivations: WeakKeyDictionary[Any, tuple[Any, ...]] = WeakKeyDictionary()
+
+
+class DamagedError(Exception):
+    """A file is not as it was written, as after a power cut."""
+
+
+def derived(make: Callable[..., Value], *inputs: object) -> Value:
+    """`make(*inputs)`, which is packed as that call: for what is quicker to make than to write."""
+    value = make(*inputs)
+    _derivations[value] = (derived, (make, *inputs))
+    return value
+
+
+def pack(value: object, refer: Callable[[Any], object] | None = None) -> list[Records]:
+    """The parts of a file. Where `refer` gives a name for an object, that stands in for it."""
+
+    class Packer(pickle.Pickler):
+        def reducer_override(self, each: Any) -> Any:
+            by_identity = type(each).__hash__ is object.__hash__
+            return _derivations[each] if by_identity and each in _derivations else NotImplemented
+
+    if refer:
+        Packer.persistent_id = staticmethod(refer)  # type: ignore[method-assign,assignment]
+    stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+    Packer(stream, 5, buffer_callback=buffers.append).dump(value)
+    raw: list[Any] = [stream.getvalue(), *(each.raw() for each in buffers)]
+    return [np.frombuffer(each, np.uint8) for each in raw]
+
+
+def write_packed(path: Path, parts: Sequence[Records]) -> None:
+    """The file holds the number of parts, their sizes, the parts, and a checksum of all that."""
+    header = np.array([len(parts), *map(len, parts)], np.int64).view(np.uint8)
+    checksum = 0
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        for part in (header, *parts):
+            chunks = [part[first : first + _CHUNK] for first in range(0, len(part), _CHUNK)]
+            for chunk in (*chunks, np.zeros(-len(part) % _ALIGNMENT, np.uint8)):
+                file.write(chunk.data)
+                checksum = zlib.crc32(chunk.data, checksum)
+        file.write(checksum.to_bytes(4))
+
+
+def check_packed(path: Path) -> None:
+    """Raise DamagedError unless the file is there and whole."""
+    try:
+        with path.open("rb") as file:
+            checksum, size = 0, path.stat().st_size - 4
+            for first in range(0, size, _CHUNK):
+                checksum = zlib.crc32(file.read(min(_CHUNK, size - first)), checksum)
+            if size > 0 and file.read() == checksum.to_bytes(4):
+                return
+    except FileNotFoundError:
+        pass
+    raise DamagedError(path)
+
+
+def unpack(content: Records, find: Callable[[Any], object] | None = None) -> Any:
+    """The value in the bytes of a file, of which its arrays are views. `find` undoes `refer`."""
+    count = int(content[:8].view(np.int64)[0])
+    sizes = np.append(8 + 8 * count, content[8 : 8 + 8 * count].view(np.int64))
+    starts = offsets_of(sizes + -sizes % _ALIGNMENT)
+    _, stream, *buffers = (content[at : at + size] for at, size in zip(starts, sizes, strict=False))
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, name: Any) -> Any:
+            return find and find(name)
+
+    return Unpacker(io.BytesIO(stream.data), buffers=buffers).load()

@@ -1,0 +1,111 @@
+"""The work folder, in which a job leaves what it has done for a later run to find."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from senone.runtime.files import PathLike, explained
+from senone.runtime.fingerprint import fingerprint
+from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
+from senone.runtime.progress import log
+
+Value = TypeVar("Value")
+
+
+class WorkFolder:
+    """Values under keys, which `fingerprint` makes. Several jobs may use one folder at once.
+
+    Files are written while the job goes on, so use it in a `with` block. With no path, nothing is
+    kept. The names of the files depend on when and where this file system made the folder, which
+    no sender can know or set: so no file is ever read from a folder that came from elsewhere.
+    """
+
+    def __init__(self, path: PathLike | None) -> None:
+        self.path = None if path is None else Path(path).absolute()
+        self._names: dict[int, tuple[object, str]] = {}
+        self._writer, self._writing = ThreadPoolExecutor(1), list[Future[None]]()
+        if self.path:
+            with explained("use the work folder", self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    (self.path / "origin").touch(exist_ok=False)
+                origin = (self.path / "origin").stat()
+            self._origin = origin.st_ino, origin.st_ctime_ns
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type | None, *_: object) -> None:
+        self._writer.shutdown(wait=failure is not KeyboardInterrupt, cancel_futures=bool(failure))
+        if not failure:
+            self._wait()
+
+    def __contains__(self, key: str) -> bool:
+        return self.path is not None and self._file(key).exists()
+
+    def remembered(self, make: Callable[..., Value], *inputs: object) -> Value:
+        """`make(*inputs)`, as an earlier call saved it. `make` is a function of a module."""
+        if self.path is None:
+            return make(*inputs)
+        if (value := self.load(key := fingerprint(make, *inputs))) is None:
+            self.save(key, value := make(*inputs))
+        return value
+
+    def save(self, key: str, value: object, apart: Sequence[object] = (), **given: object) -> None:
+        """Keep `value`, whose arrays must not change from here on.
+
+        Each of its parts in `apart` gets a file of its own, which the next value shares if it
+        has the same object. Those that are `given` are left out, as `load` is given them too.
+        """
+        if self.path is None:
+            return
+        self._wait()
+        names = {id(each): (each, name) for name, each in given.items() if each is not None}
+        for each in apart:
+            if id(each) not in names:
+                names[id(each)] = self._names.get(id(each)) or (each, self._write(each, names))
+        self._write(value, names, key)
+        self._names = names
+
+    def load(self, key: str, **given: object) -> Any:
+        """The value under `key`; None if there is none, or if it is damaged."""
+        if key not in self:
+            return None
+        found = dict(given)
+
+        def find(name: str) -> Any:
+            if name not in found:
+                check_packed(path := self._file(name))
+                found[name] = unpack(np.fromfile(path, np.uint8), find)
+            return found[name]
+
+        try:
+            with explained("read", self._file(key)):
+                value = find(key)
+        except DamagedError as error:
+            log.warning(f"{error} is damaged or gone, so its work is done again")
+            return None
+        self._names = {id(each): (each, name) for name, each in found.items() if name != key}
+        return value
+
+    def _write(self, value: object, names: Mapping[int, tuple[object, str]], key: str = "") -> str:
+        key = key or uuid.uuid4().hex
+        parts = pack(value, (lambda each: names.get(id(each), _NO_NAME)[1]) if names else None)
+        self._writing.append(self._writer.submit(write_packed, self._file(key), parts))
+        return key
+
+    def _wait(self) -> None:
+        while self._writing:
+            self._writing.pop().result()
+
+    def _file(self, key: str) -> Path:
+        assert self.path
+        return self.path / f"{fingerprint(self._origin, key)}.saved"
+
+
+_NO_NAME = (None, None)
