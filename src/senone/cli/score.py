@@ -3,7 +3,8 @@
 import json
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from senone.cli.common import PATH, finish
 
 if TYPE_CHECKING:
     from senone.evaluation import BoundaryScore, Counts, Pair, Score
+    from senone.evaluation.significance import Unit
 
 _PAIRS_IN_ROW = 12
 
@@ -35,6 +37,13 @@ _PAIRS_IN_ROW = 12
 )
 @click.option("--by-speaker", is_flag=True, help="Add a row for each speaker.")
 @click.option("--pairs", is_flag=True, help="Show the aligned words of each utterance.")
+@click.option("--interval", is_flag=True, help="Add the 95% bootstrap interval of the error rate.")
+@click.option("--against", metavar="HYP2", type=PATH, help="Add a paired test against this output.")
+@click.option(
+    "--resample",
+    type=click.Choice(["utterance", "speaker"]),
+    help="What those two take as independent.  [default: utterance]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
     reference: Path,
@@ -44,6 +53,9 @@ def command(
     costs: str,
     by_speaker: bool,
     pairs: bool,
+    interval: bool,
+    against: Path | None,
+    resample: "Unit | None",
     as_json: bool,
 ) -> None:
     """Score recognised words, or aligned times, against a reference.
@@ -54,19 +66,19 @@ def command(
     """
     from senone.evaluation import are_alignments, score, score_boundaries
 
-    if (
-        not measure
-        and not (by_speaker or pairs or lexicon)
-        and are_alignments(hypothesis, reference)
-    ):
+    interval = interval or bool(against or resample)
+    of_errors = by_speaker or pairs or interval
+    if not (measure or of_errors or lexicon) and are_alignments(hypothesis, reference):
         measure = "boundaries"
     if lexicon and measure not in (None, "phones"):
         raise click.UsageError("--lexicon goes with --measure phones")
     result: Score | BoundaryScore
     details: dict[str, Any] = {}
     if measure == "boundaries":
-        if by_speaker or pairs:
-            raise click.UsageError("--by-speaker and --pairs go with --measure errors")
+        if of_errors:
+            raise click.UsageError(
+                "--by-speaker, --pairs, --interval and --against go with --measure errors"
+            )
         result = score_boundaries(reference, hypothesis)
         lines = _boundary_report(result)
     else:
@@ -79,6 +91,15 @@ def command(
         )
         lines = _error_report(result, by_speaker, pairs)
         details = {"costs": costs} | ({"pairs": result.pairs} if pairs else {})
+        if interval:
+            phones = result.phones
+            other = (
+                score(reference, against, costs, phones=phones, lexicon=lexicon)
+                if against
+                else None
+            )
+            result, statistics = _with_statistics(result, other, resample or "utterance")
+            lines, details = chain(lines, _statistics_report(**statistics)), details | statistics
     if as_json:
         details["problems"] = [asdict(problem) for problem in result.problems]
         click.echo(json.dumps(result.to_json() | details, ensure_ascii=False))
@@ -105,6 +126,29 @@ def _error_report(score: "Score", by_speaker: bool, pairs: bool) -> Iterator[str
     yield f"Correct {score.correct:.2f}%, accuracy {score.accuracy:.2f}%"
     if score.nce is not None:
         yield f"Normalised cross entropy of confidences {score.nce:.3f}"
+
+
+def _with_statistics(
+    score: "Score", other: "Score | None", by: "Unit"
+) -> tuple["Score", dict[str, Any]]:
+    from senone.evaluation import confidence_interval, paired_test
+
+    statistics: dict[str, Any] = {"resample": by, "interval": confidence_interval(score, by)}
+    if other:
+        statistics["difference"] = asdict(paired_test(score, other, by))
+        own = [each for each in other.problems if each not in score.problems]
+        more = (replace(each, subject=f"{each.subject} in HYP2") for each in own)
+        score = replace(score, problems=(*score.problems, *more))
+    return score, statistics
+
+
+def _statistics_report(
+    resample: str, interval: tuple[float, float], difference: dict[str, float] | None = None
+) -> Iterator[str]:
+    yield f"95% interval {interval[0]:.2f}% to {interval[1]:.2f}%, over {resample}s"
+    if difference:
+        line = "HYP less HYP2 {wer:+.2f} points (95% interval {low:+.2f} to {high:+.2f}), p {p:.2g}"
+        yield line.format_map(difference)
 
 
 def _figures(counts: "Counts") -> list[str]:

@@ -9,6 +9,7 @@ from senone.evaluation.confidence import normalised_cross_entropy
 from senone.evaluation.edits import COSTS, Costs, edit_distance, match_sequences
 from senone.evaluation.errors import Counts, Pair, Score, score
 from senone.evaluation.pairing import are_alignments
+from senone.evaluation.significance import Difference, confidence_interval, paired_test
 
 __all__ = [
     "COSTS",
@@ -16,12 +17,15 @@ __all__ = [
     "BoundaryScore",
     "Costs",
     "Counts",
+    "Difference",
     "Pair",
     "Score",
     "are_alignments",
+    "confidence_interval",
     "edit_distance",
     "match_sequences",
     "normalised_cross_entropy",
+    "paired_test",
     "score",
     "score_boundaries",
 ]

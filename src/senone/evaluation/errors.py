@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
 
 from rapidfuzz.distance import Levenshtein
 
@@ -91,6 +91,19 @@ class Score(Counts):
     problems: tuple[Problem, ...] = ()
     phones: bool = False
     """Whether what is counted as words is phones."""
+    by_utterance: Mapping[str, Counts] = field(default_factory=dict, repr=False)
+    speaker_of: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Of each utterance."""
+
+    @classmethod
+    def of(cls, by_utterance: Mapping[str, Counts], speaker_of: Mapping[str, str]) -> Self:
+        """The counts of some utterances, added up in all and by speaker."""
+        own: dict[str, list[Counts]] = {}
+        for id, counts in by_utterance.items():
+            own.setdefault(speaker_of[id], []).append(counts)
+        speakers = {name: Counts(**_sum(own[name])) for name in sorted(own)}
+        total = _sum(speakers.values())
+        return cls(**total, speakers=speakers, by_utterance=by_utterance, speaker_of=speaker_of)
 
     def to_json(self) -> dict[str, Any]:
         """The rates and the counts, in all and by speaker."""
@@ -127,28 +140,23 @@ def score(
         utterances, unknown = in_phones(utterances, reference, lexicon)
         problems += unknown
     keyed = phone_keys if phones else WordKeys(w for each, _ in utterances for w in each.words)
-    speakers: dict[str, list[Counts]] = {}
-    pairs = {}
+    pairs, counts, speaker_of = {}, {}, {}
     recognised: list[Interval] = []
     for utterance, words in utterances:
         said, heard = keyed(utterance.words), keyed(words)
         check_length(utterance.id, said, heard)
-        pairs[utterance.id], counts = _compare(said, heard, costs)
-        speaker = utterance.speaker or re.split("[-_/]", utterance.id)[0]
-        speakers.setdefault(speaker, []).append(counts)
+        pairs[utterance.id], counts[utterance.id] = _compare(said, heard, costs)
+        speaker_of[utterance.id] = utterance.speaker or re.split("[-_/]", utterance.id)[0]
         recognised += (word.interval for word in heard)
-    by_speaker = {name: Counts(**_sum(speakers[name])) for name in sorted(speakers)}
-    total = _sum(by_speaker.values())
-    if not total["words"]:
+    total = Score.of(counts, speaker_of)
+    if not total.words:
         cause = f" ({problems[0]})" if problems else ""
         raise SenoneError(f"the reference has no words to score{cause}")
     nce = None
     if has_confidences(recognised):
         right = [p.edit == "C" for aligned in pairs.values() for p in aligned if p.edit != "D"]
         nce = normalised_cross_entropy([word.score or 0.0 for word in recognised], right)
-    return Score(
-        **total, nce=nce, speakers=by_speaker, pairs=pairs, problems=tuple(problems), phones=phones
-    )
+    return replace(total, nce=nce, pairs=pairs, problems=tuple(problems), phones=phones)
 
 
 def _compare(
