@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import accumulate, cycle, islice, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,13 @@ def unlabelled(speech):
 
 def audio(speech):
     return speech.samples, speech.rate
+
+
+def streamed(stream, samples, sizes=(1600,)):
+    """The results for samples that come in chunks of the given sizes, in turn."""
+    starts = [*takewhile(lambda at: at < len(samples), accumulate(cycle(sizes), initial=0))]
+    chunks = (samples[start:stop] for start, stop in pairwise([*starts, len(samples)]))
+    return [result for chunk in chunks for result in stream.feed(chunk)] + stream.finish()
 
 
 def text_of(speech):

@@ -1,7 +1,7 @@
 """Each of our own kinds of language model, from text to transcript."""
 
 import pytest
-from spoken import TEXT, audio, say, write
+from spoken import TEXT, audio, say, streamed, write
 
 from senone import SenoneError, lm, train
 
@@ -38,6 +38,7 @@ def test_it_serves_both_decoders_and_rescoring(options, trained, synthetic, cli,
     for name in ("tree.txt", "rescored.txt"):
         assert (tmp_path / name).read_text().splitlines() == [f"a {TEXT}", f"b {TEXT}"]
     assert trained.recogniser("lm.bin", decoder="stack").transcribe(audio(say())).text == TEXT
+    assert streamed(trained.recogniser("lm.bin").stream(), say().samples)[0].text == TEXT
 
 
 def test_a_speech_model_keeps_only_plain_ngrams(synthetic, tmp_path):

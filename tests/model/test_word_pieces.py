@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 from lm.test_pieces import STEMS, WORDS, sentences, text_file
-from spoken import assert_on_time, audio, say, write
+from spoken import assert_on_time, audio, say, streamed, write
 
 import senone
 from senone import lm
@@ -39,6 +39,14 @@ def model(tmp_path_factory):
     dev = record(folder / "dev", TEST_VOICES, texts, 3)
     recipe = Recipe((Monophones(passes=12), Triphones(passes=6), Tune()))
     return senone.train(train, dev=dev, recipe=recipe)
+
+
+def test_a_stream_gives_whole_words(model):
+    speech, stream = speak("talossa, autolla", finnish(TEST_VOICES["ken"])), model.stream()
+    for start in range(0, len(speech.samples), 1600):
+        assert not stream.feed(speech.samples[start : start + 1600])
+        assert "+" not in stream.partial.text
+    assert stream.finish()[0].text == streamed(stream, speech.samples)[0].text == "talossa autolla"
 
 
 def test_training_takes_morphs_by_itself_and_they_survive_saving(model, tmp_path):

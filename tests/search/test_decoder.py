@@ -129,20 +129,24 @@ def planted(problem, units):
     )
 
 
+def so_far(searcher):
+    return best_path(searcher.partial(lambda frames: frames / 100)).text
+
+
 def test_partial_results_follow_the_speech(tmp_path):
     problem = Problem(2, depth=0)
     space = space_of(problem, read_table(full_table(0, 2), 2, tmp_path))
     searcher, frames, starts = Decoder(space, Weights(1, 0), Beams()), 0, []
-    assert searcher.partial() == []
+    assert so_far(searcher) == ""
     for count in range(1, 4):
         scores = planted(problem, [*problem.units(problem.ways["a"][1]), PAUSE_UNIT])
         scores = np.pad(scores, [(0, 30), (0, 0)], "edge")  # a partial result lags by so much
         searcher.advance(scores)
-        assert searcher.partial() == ["a"] * count
+        assert so_far(searcher) == " ".join("a" * count) and 0 < searcher.paused < 30
         starts.append(frames / 100)
         frames += len(scores)
     assert [word.start for word in best_path(decode(searcher)).words] == starts
-    assert searcher.partial() == []
+    assert so_far(searcher) == ""
 
 
 @pytest.mark.parametrize("frames", [0, 1, 2])

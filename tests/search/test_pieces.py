@@ -75,7 +75,7 @@ def test_a_recording_that_stops_inside_a_word_leaves_no_loose_piece(tmp_path):
     searcher = Decoder(space, Weights(1, 0), Beams(50, 50, 10))
     for frames in range(1, len(scores)):
         searcher.advance(scores[:frames])
-        assert "+" not in " ".join(searcher.partial())
+        assert "+" not in confident_words(searcher.partial(lambda at: at / 100)).text
         assert "+" not in confident_words(decode(searcher)).text
 
 

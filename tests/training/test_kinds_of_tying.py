@@ -60,6 +60,7 @@ def check_in_use(model, synthetic, folder):
     heard = model.transcribe_corpus(test)
     assert spoken.wer(test, heard) < 15
     assert heard == loaded.transcribe_corpus(test)
+    assert [each.text for each in spoken.streamed(model.stream(), speech.samples)] == [spoken.TEXT]
     aligned = model.align(spoken.audio(speech), spoken.TEXT)
     assert spoken.time_errors(aligned.words, speech.words).mean() < 0.04
     assert aligned == loaded.align(spoken.audio(speech), spoken.TEXT)

@@ -40,6 +40,10 @@ from senone.runtime.progress import log
 )
 @click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
 @click.option("--lattices", metavar="DIR", type=PATH, help="Also write lattices, in HTK's SLF.")
+@click.option("--rate", type=int, metavar="HZ", help="Of raw 16-bit samples on standard input.")
+@click.option(
+    "--pause", type=float, help="Seconds that end an utterance on standard input.  [default: 0.6]"
+)
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -56,20 +60,25 @@ def command(
     beam: float | None,
     no_adapt: bool,
     lattices: Path | None,
+    rate: int | None,
+    pause: float | None,
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
 ) -> None:
     """Recognise the words in recordings.
 
-    INPUT is a corpus, a folder of audio or one audio file, of any length.
+    INPUT is a corpus, a folder of audio or one audio file, of any length. With `-`, WAV or raw
+    samples are read from standard input, and each utterance is printed as soon as it ends.
     """
+    if not (live := source == Path("-")) and (rate, pause) != (None, None):
+        raise click.UsageError("--rate and --pause are for standard input; give - as INPUT")
     if lm and grammar:
         raise click.UsageError("give --lm or --grammar, not both")
     if output:
         check_output(output, overwrite=overwrite)
 
-    from senone.corpus import read_corpus
+    from senone.corpus import Corpus, read_corpus
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
     from senone.model.sources import nothing_done
@@ -77,7 +86,9 @@ def command(
 
     if lattices:
         check_lattice_folder(lattices, overwrite=overwrite)
-    corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
+    corpus = Corpus(())
+    if not live:
+        corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
     check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
     recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
@@ -89,6 +100,11 @@ def command(
         adapt=not no_adapt,
         lattices=lattices is not None,
     )
+    if live:
+        from senone.cli.live import transcribe_input
+
+        transcribe_input(recogniser, rate, pause, channel, output, lattices)
+        return
     results = recogniser.transcribe_corpus(corpus)
     if not results:
         raise nothing_done(results.problems)

@@ -9,12 +9,12 @@ from senone.corpus.utterance import Utterance
 from senone.runtime.arrays import Floats, Records, Seconds
 
 LONGEST_AUDIO: Seconds = 12 * 3600.0
-_RATES = range(1_000, 768_001)
+RATES = range(1_000, 768_001)
 # Kaldi lets a segment end this far after its recording.
 _OVERSHOOT: Seconds = 0.5
 _BLOCK_SAMPLES = 1 << 18
 # Floats may pass full scale, and gain means nothing to the features until float32 powers overflow.
-_LOUDEST = 2.0**32
+LOUDEST = 2.0**32
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
             block = source.read(start, end)
             final = end == last or len(block) < end - start
             mono = np.empty(len(block), np.float32) if resampler else samples[filled:][: len(block)]
-            _mix_down(block, utterance.channel, mono)
+            mix_down(block, utterance.channel, mono)
             if resampler:
                 mono = resampler.resample_chunk(mono, last=final)[: len(samples) - filled]
                 samples[filled : filled + len(mono)] = mono
@@ -65,7 +65,7 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
         peak = np.maximum(samples.max(initial=0), -samples.min(initial=0))
         if not np.isfinite(peak):
             raise AudioError(utterance.audio, "some samples are NaN or infinite; export it again")
-        if peak > _LOUDEST:
+        if peak > LOUDEST:
             samples /= peak
     return samples
 
@@ -73,8 +73,8 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
 def frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
     """The utterance's first frame in its recording and the one after its last, checked."""
     start, end, channel = utterance.start, utterance.end, utterance.channel
-    if source.rate not in _RATES:
-        reason = f"a rate of {source.rate} Hz is outside {_RATES[0]} to {_RATES[-1]} Hz"
+    if source.rate not in RATES:
+        reason = f"a rate of {source.rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz"
         raise AudioError(utterance.audio, reason)
     length = source.frames / source.rate
     end = length if end is None else end
@@ -92,7 +92,7 @@ def frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
     raise AudioError(utterance.audio, reason)
 
 
-def _mix_down(block: Records, channel: int | None, mono: Floats) -> None:
+def mix_down(block: Records, channel: int | None, mono: Floats) -> None:
     """Fill `mono` with one channel of `block`, or the mean of all, with full scale at 1."""
     columns = block.T if channel is None else block.T[channel : channel + 1]
     is_pcm = block.dtype.kind != "f" and block.itemsize <= 4

@@ -20,7 +20,7 @@ _CUT_CHUNK = re.compile(
     r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.M
 )
 # Programs that write to a pipe cannot know the size, and put a number near 2 or 4 GB.
-_UNKNOWN_SIZE = 0x7F000000
+UNKNOWN_SIZE = 0x7F000000
 _UNKNOWN_FRAMES = 2**62
 _CUT = "the file is cut short; copy or export it again"
 
@@ -114,7 +114,7 @@ def _is_cut(path: Path, file: Any) -> bool:
     if file.format == "OGG":
         return "lacks an end-of-stream" in file.extra_info
     sizes = _CUT_CHUNK.findall(file.extra_info)
-    return any(int(found) + 1 < int(promised) < _UNKNOWN_SIZE for promised, found in sizes)
+    return any(int(found) + 1 < int(promised) < UNKNOWN_SIZE for promised, found in sizes)
 
 
 def _why_unreadable(audio: Path | Command) -> str:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,22 @@ class Samples:
     values: Records
     """Shape (frames, channels)."""
     rate: int
+
+    @classmethod
+    def of(cls, samples: ArrayLike, rate: float) -> Self:
+        """From a user's array, which is checked."""
+        values = np.asarray(samples)
+        if values.ndim == 1:
+            values = values[:, None]
+        if values.dtype.kind not in "fiu" or values.ndim != 2:
+            raise SenoneError(
+                "samples must be real numbers, of shape (frames,) or (frames, channels)"
+            )
+        if not 0 < values.shape[1] <= _MOST_CHANNELS:
+            raise SenoneError(
+                f"samples have shape {values.shape}; put frames first and channels last"
+            )
+        return cls(values, round(rate))
 
     def __str__(self) -> str:
         return "the samples"
@@ -82,11 +98,4 @@ def utterance_from_samples(
     samples: ArrayLike, rate: float, text: str | None = None, name: str = "audio"
 ) -> Utterance:
     """An utterance of `samples`: shape (frames,) or (frames, channels), floats or PCM integers."""
-    values = np.asarray(samples)
-    if values.ndim == 1:
-        values = values[:, None]
-    if values.dtype.kind not in "fiu" or values.ndim != 2:
-        raise SenoneError("samples must be real numbers, of shape (frames,) or (frames, channels)")
-    if not 0 < values.shape[1] <= _MOST_CHANNELS:
-        raise SenoneError(f"samples have shape {values.shape}; put frames first and channels last")
-    return Utterance(name, name, Samples(values, round(rate)), name, text, name=name)
+    return Utterance(name, name, Samples.of(samples, rate), name, text, name=name)

@@ -63,7 +63,7 @@ class Analyser:
 
     def finish(self, pieces: Sequence[list[Floats]]) -> tuple[Floats, Bools]:
         """An utterance's vectors and speech mask, from what `filter` gave for its pieces."""
-        powers = np.concatenate([self._streams[0].powers(piece[0]) for piece in pieces])
+        powers = np.concatenate([self.powers(piece) for piece in pieces])
         level, speech = speech_level(powers, self.hop / self.rate)
         # Tied to the loudest frame, the noise meets the speech alike after any lead-in.
         anchor = int(powers.argmax())
@@ -73,16 +73,20 @@ class Analyser:
             for first in range(0, piece[0].shape[1], _BLOCK):
                 blocks.append((start + first, [each[:, first : first + _BLOCK] for each in piece]))
             start += piece[0].shape[1]
-
-        def fill(block: tuple[int, list[Floats]]) -> None:
-            row, column = block[0], 0
-            for stream, outputs in zip(self._streams, block[1], strict=True):
-                vectors = stream.vectors(outputs, level, (row - anchor) % _NOISE_FRAMES).T
-                values[row : row + len(vectors), column : column + vectors.shape[1]] = vectors
-                column += vectors.shape[1]
-
-        run_shards(fill, blocks)
+        run_shards(lambda b: self.fill(b[1], level, b[0] - anchor, values[b[0] :]), blocks)
         return values, speech
+
+    def powers(self, outputs: list[Floats]) -> Floats:
+        """(frames,): how loud each frame of `filter` is, for `speech_level`."""
+        return self._streams[0].powers(outputs[0])
+
+    def fill(self, outputs: list[Floats], level: float, phase: int, values: Floats) -> None:
+        """Write the vectors of up to 4,096 frames of `filter` to the first rows of `values`."""
+        column = 0
+        for stream, own in zip(self._streams, outputs, strict=True):
+            vectors = stream.vectors(own, level, phase % _NOISE_FRAMES).T
+            values[: len(vectors), column : column + vectors.shape[1]] = vectors
+            column += vectors.shape[1]
 
 
 analyser_for = lru_cache(maxsize=32)(Analyser)

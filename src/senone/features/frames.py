@@ -21,6 +21,11 @@ class Frames:
     speech: Bools
     """(frames,): whether a frame is loud enough to be speech."""
 
+    @classmethod
+    def single(cls, values: Floats, speech: Bools) -> Self:
+        """One utterance."""
+        return cls(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech)
+
     def __len__(self) -> int:
         return len(self.speakers)
 

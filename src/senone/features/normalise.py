@@ -90,12 +90,42 @@ class Normalise:
     def _group_moments(self, source: Source, groups: Ints) -> tuple[Floats, Floats]:
         if self.training and self.by == "corpus":
             return self.training.mean[None], self.training.variance[None]
-        sums = _group_sums(source, groups)
+        return self._of_sums(_group_sums(source, groups))
+
+    def _of_sums(self, sums: Floats) -> tuple[Floats, Floats]:
         if not (self.training and self.least_frames):
             return _moments(_of_speech(sums))
         mean, speech = self.training.mean, sums[:, 1]
         one_frame = np.stack([np.ones_like(mean), mean, self.training.variance + mean**2])
         return _moments(speech + np.maximum(self.least_frames - speech[:, :1], 0) * one_frame)
+
+
+class RunningNormalise:
+    """Stands in for a `Normalise` in a stream, where only the frames so far are known."""
+
+    def __init__(self, step: Normalise) -> None:
+        self._step, self.dimensions = step, step.dimensions
+        self._earlier: Floats = np.zeros((1, 2, 3, 1))
+        self._sums: Floats = self._earlier
+        self.new = (0, 0)
+        """The start and stop of the rows that `after` is to count. Others are only context."""
+
+    def after(self, source: Source) -> Source:
+        """The output of the step."""
+        values, speech = source.read(*self.new), source.frames.speech[slice(*self.new)]
+        sums = np.zeros((1, 2, 3, source.dimensions))
+        _add_powers(values, np.array([0, len(values)]), speech, sums)
+        sums[:, :, 0] = sums[:, :, 0, :1]
+        self._sums = self._sums + sums
+        means, variances = self._step._of_sums(self._sums)
+        known = replace(self._step, by="corpus", training=Moments(means[0], variances[0]))
+        return known.after(source)
+
+    def restart(self, memory: float | None) -> None:
+        """Begin an utterance. The past weighs at most `memory` frames; None undoes the last."""
+        if memory is not None:
+            self._earlier = self._sums * min(1, memory / max(self._sums[0, 1, 0, 0], 1))
+        self._sums = self._earlier
 
 
 def _group_sums(source: Source, groups: Ints) -> Floats:

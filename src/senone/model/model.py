@@ -19,6 +19,7 @@ from senone.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
+    from senone.model.streaming import Stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +59,10 @@ class Model(Parts):
     def transcribe_corpus(self, corpus: PathLike | Corpus) -> Results[Transcript]:
         """The words of each utterance of a corpus or folder, under the model's own LM."""
         return self._recogniser.transcribe_corpus(corpus)
+
+    def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
+        """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""
+        return self._recogniser.stream(rate, pause=pause)
 
     def recogniser(
         self,

@@ -61,7 +61,11 @@ class Passes:
 
     def space_for(self, genders: Ints | None, n: int) -> SearchSpace:
         """The space that the scores of utterance `n` belong to."""
-        return self.space if genders is None else self._of_genders[genders[n]].space
+        return self.of_gender(genders, n).space
+
+    def of_gender(self, genders: Ints | None, n: int) -> "Passes":
+        """The passes with only the senones that utterance `n` may use."""
+        return self if genders is None else self._of_genders[genders[n]]
 
     def scores(self, frames: Frames, genders: Ints | None) -> Callable[[int], Iterator[Floats]]:
         """Adapt. The result gives an utterance's scores, (frames, senones), a chunk at a time."""
@@ -110,11 +114,11 @@ class Passes:
             return [lattice.words[label] for label in best_labels(lattice)]
 
         heard = dict(zip(utterances.tolist(), map_shards(words_of, utterances), strict=True))
-        graph = self._transcripts([heard.get(n, []) for n in range(len(voices.frames))]).graph()
+        graph = self.transcripts([heard.get(n, []) for n in range(len(voices.frames))]).graph()
         paths = best_paths(graph, voices.acoustic, voices.frames, utterances)
         return paths.posteriors(voices.acoustic)
 
-    def _transcripts(self, sentences: list[list[str]]) -> Transcripts:
+    def transcripts(self, sentences: list[list[str]]) -> Transcripts:
         """What was heard. Pieces are joined, so that no pause or word edge comes between them."""
         table, inventory = self.space.table, self.parts.acoustic.inventory
         if not table.joins.any():

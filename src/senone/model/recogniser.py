@@ -24,6 +24,7 @@ from senone.search.weights import Weights
 
 if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
+    from senone.model.streaming import Stream
 
 _TURN = 15_000  # frames of a long recording that are adapted to together
 _LEAST_PAUSE = 0.025  # seconds: its HMM takes three frames
@@ -73,6 +74,7 @@ class Recogniser:
         settings = SearchSettings(parts, words, weights, beams, adapt, decoder == "stack")
         self._search = search_for(settings, lm, grammar)
         self._front_end, self._keeps_lattices = parts.front_end, lattices
+        self._can_stream = decoder == "tree"
 
     def transcribe(self, audio: Audio) -> Transcript:
         """The words of one recording, of any length."""
@@ -82,6 +84,14 @@ class Recogniser:
         """The words of each utterance. All that a speaker says helps to adapt to them."""
         corpus = as_corpus(corpus, need_text=False)
         return work_through(corpus, self._front_end, "Transcribing", self._transcribe)
+
+    def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
+        """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""
+        from senone.model.streaming import Stream
+
+        if not self._can_stream:
+            raise SenoneError("the stack decoder cannot take live audio; use the tree decoder")
+        return Stream(self._search, rate, pause, self._pause_label, self._keeps_lattices)
 
     def _transcribe(self, analysed: Analysed, advance: Advance) -> Iterator[Transcript]:
         pieces = Pieces.at_pauses(analysed.frames)
@@ -105,15 +115,13 @@ class Recogniser:
                     kept += [lattice] * self._keeps_lattices
                 advance(duration / len(own))
             span = (utterance.start, utterance.start + duration)
-            words = [*_with_pauses(words, self._pause_label, *span)] if self._pause_label else words
+            words = [*with_pauses(words, self._pause_label, *span)] if self._pause_label else words
             whole = concatenate(kept) if kept else None
             names = (utterance.recording, utterance.speaker)
             yield Transcript(utterance.id, tuple(words), *span, *names, score, lattice=whole)
 
 
-def _with_pauses(
-    phones: list[Interval], label: str, start: float, end: float
-) -> Iterator[Interval]:
+def with_pauses(phones: list[Interval], label: str, start: float, end: float) -> Iterator[Interval]:
     """The phones, and each gap with a label and the lesser confidence of its neighbours."""
     for before, after in pairwise([None, *phones, None]):
         first, last = before.end if before else start, after.start if after else end

@@ -1,7 +1,7 @@
 """The search in earnest, with whichever decoder suits the language model."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -67,13 +67,14 @@ class Search:
     def lattices(self, frames: Frames, pieces: Pieces, speakers: Ints) -> Iterator[Lattice]:
         """One for each of `sentences(pieces)`. `frames` are cut into `pieces`."""
         lattices = self.passes.lattices(frames, pieces.starts)
+        return map(self.rescoring(), lattices, speakers[pieces.utterances])
+
+    def rescoring(self) -> Callable[[Lattice, int], Lattice]:
+        """A function that brings `lm` to bear on one lattice after another, given its speaker."""
         if self.lm is self.passes.space.lm:
-            return lattices
+            return lambda lattice, _: lattice
         focus = Focus(self.lm)
-        return (
-            focus.heard(speaker, _rescored(lattice, focus.model(speaker)))
-            for speaker, lattice in zip(speakers[pieces.utterances], lattices, strict=True)
-        )
+        return lambda lattice, who: focus.heard(who, _rescored(lattice, focus.model(who)))
 
     def words(self, lattice: Lattice) -> Hypothesis | None:
         """What was said, with confidences; None if nothing that can be said fits."""

@@ -10,7 +10,6 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE
 from senone.lm.automaton import CompiledModel, step_batch
-from senone.lm.joins import joined
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
@@ -18,7 +17,7 @@ from senone.search.decoding.look_ahead import build_look_ahead, new_caches
 from senone.search.decoding.network import build_network
 from senone.search.decoding.outlook import phases_of, with_outlook
 from senone.search.decoding.prefix_tree import GOING_ON, PAUSING, build_prefix_tree
-from senone.search.decoding.room import NONE, STATUS, Frame, Room, Settings, Space
+from senone.search.decoding.room import NONE, STATUS, TOKEN, Frame, Room, Settings, Space
 from senone.search.decoding.traces import END, START, TRACE, collect, to_lattice
 from senone.search.decoding.word_ends import follow_exits
 from senone.search.lattice import Lattice
@@ -113,7 +112,7 @@ class Decoder:
             np.zeros(len(space.arrays.network.first_arcs), np.uint32),
             *new_caches(),
         )
-        self._restart()
+        self.restart()
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
@@ -121,30 +120,50 @@ class Decoder:
         self._take(scores, len(scores) - _WAITING, self._settings)
         self._waiting = scores[-_WAITING:].copy()
 
-    def partial(self) -> list[str]:
-        """The words of the best path so far, but for the last few frames."""
-        table, traces, words = self._space.table, self._room.traces, []
-        at = self._tokens["trace"][self._tokens["score"].argmax()] if len(self._tokens) else 0
-        while at:
-            if (label := traces[at]["label"]) >= 0:
-                words.append(table.words[table.variant_words[label]].label)
-            at = traces[at]["previous"]
-        return joined(words[::-1]) if table.joins.any() else words[::-1]
+    @property
+    def searched(self) -> int:
+        """The number of frames searched. The last few of `advance` wait for their outlook."""
+        return int(self._status["frame"])
 
-    def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
-        """End the utterance. `seconds` gives the times of the boundaries before frames."""
+    @property
+    def paused(self) -> int:
+        """For how many of the searched frames the best path has been pausing, or without a word."""
+        tokens = self._tokens
+        last = self._room.traces[tokens["trace"][self._status["leader"]] if len(tokens) else 0]
+        return self.searched - int(last["frame"]) if last["label"] in (PAUSING, START) else 0
+
+    def partial(self, seconds: Callable[[Ints], Floats]) -> Lattice:
+        """The lattice of the searched frames, without words that have only begun."""
+        status, tokens = self._status, self._tokens
+        traces = self._room.traces[: status["traces"]]
+        tokens = tokens[np.argsort(-tokens["hope"])] if len(tokens) else np.zeros(1, TOKEN)
+        tokens = tokens[np.sort(np.unique(tokens["trace"], return_index=True)[1])]
+        ends = np.zeros(len(tokens), TRACE)
+        ends["score"], ends["previous"] = status["offset"] + tokens["hope"], tokens["trace"]
+        if self._space.table.joins.any():
+            ends["previous"] = [self._before_open_word(at) for at in tokens["trace"]]
+        ends["winner"], ends["frame"], ends["label"] = len(traces), status["frame"], END
+        return self._lattice(np.concatenate([traces, ends]), seconds)
+
+    def finish(self, seconds: Callable[[Ints], Floats], *, early: bool = False) -> Lattice:
+        """End the utterance; if `early`, after the frames that are `searched`.
+
+        `seconds` gives the times of the boundaries before frames.
+        """
         # In a tightly cut recording, the paths that finish their word in time lie far behind those
         # that take their time.
         beam, word_beam = self._settings.beam, self._settings.word_beam
         wide = self._settings._replace(beam=_LAST_BEAM * beam, word_beam=_LAST_BEAM * word_beam)
-        self._take(self._waiting, len(self._waiting), wide)
+        self._take(self._waiting, 0 if early else len(self._waiting), wide)
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
         while not follow_exits(network, pauses, self._settings, self._room):
             self._make_room()
         traces = self._with_ends()
-        last = traces["winner"][-1]
-        kept, _ = collect(traces, np.array([last]), self._beams.lattice)
-        self._restart()
+        self.restart()
+        return self._lattice(traces, seconds)
+
+    def _lattice(self, traces: Records, seconds: Callable[[Ints], Floats]) -> Lattice:
+        kept, _ = collect(traces, traces["winner"][-1:], self._beams.lattice)
         return to_lattice(kept, self._space.table, self._weights, seconds)
 
     def _take(self, scores: Floats, count: int, settings: Settings) -> None:
@@ -165,7 +184,8 @@ class Decoder:
     def _tokens(self) -> Records:
         return self._room.frame.tokens[self._status["frame"] & 1, : self._status["tokens"]]
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
+        """Drop the utterance."""
         room, arrays = self._room, self._space.arrays
         self._waiting = np.zeros((0, 0), np.float32)
         room.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)

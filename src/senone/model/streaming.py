@@ -1,0 +1,160 @@
+"""Live audio: samples in as they come, and a result whenever the speaker pauses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senone.corpus.live import Chunk, Inlet
+from senone.features.analyser import analyser_for
+from senone.features.running import Tape
+from senone.labels import Interval
+from senone.model.listener import Listener
+from senone.model.recogniser import Transcript, with_pauses
+from senone.model.searches import Search
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.parallel import using_jobs
+from senone.runtime.progress import log
+from senone.runtime.settings import check_range
+from senone.search.lattice import Hypothesis, Lattice, confident_words
+
+_NAME = "stream"
+_STEP = 16  # frames. All is done in such steps, so the size of the chunks changes nothing.
+_PAUSE: Seconds = 0.6
+_LEAST_PAUSE: Seconds = 0.1
+_PATIENCE: Seconds = 2.0  # more of a pause, where there is no sentence yet
+_LONGEST: Seconds = 30.0  # of an utterance; from half of it on, ever shorter pauses end it
+_UNSURE: Seconds = 0.5  # before a cut in the midst of speech, words are left to the next utterance
+_LEAD_IN = 30  # frames of a pause that the next utterance begins with, at most
+_NOTHING = Hypothesis((), 0.0)
+
+
+class Stream:
+    """One source of live audio, from `Model.stream`. Use it from one thread at a time."""
+
+    def __init__(
+        self,
+        search: Search,
+        rate: int | None,
+        pause: Seconds | None,
+        pause_label: str,
+        keeps_lattices: bool,
+    ) -> None:
+        check_range("pause (in seconds)", pause, _LEAST_PAUSE, _LONGEST / 3)
+        self._search, self._rescored = search, search.rescoring()
+        self._pause, self._pause_label, self._keeps = pause or _PAUSE, pause_label, keeps_lattices
+        self._front_end = front_end = search.passes.parts.front_end
+        self._analyser = analyser_for(front_end.analysis, front_end.rate)
+        self._hop = front_end.hop
+        self._inlet = Inlet(self._analyser.rate if rate is None else rate, self._analyser.rate)
+        self._samples, self._tape = np.zeros(0, np.float32), Tape(self._analyser)
+        self._origin, self._start, self._count = 0.0, 0.0, 0
+        self._partial: Transcript | None = None
+        with using_jobs(1):
+            self._listener = Listener(search.passes, self._tape, self._seconds)
+
+    def feed(self, chunk: Chunk) -> list[Transcript]:
+        """Take the next samples, and give the final result of each utterance that they end."""
+        return self._take(self._inlet.take(chunk))
+
+    @property
+    def partial(self) -> Transcript:
+        """The words of the utterance at hand so far. They may still change."""
+        if self._partial is None:
+            heard = self._unless_noise(
+                confident_words(self._listener.decoder.partial(self._seconds))
+            )
+            self._partial = self._transcript(heard, self._inlet.duration)
+        return self._partial
+
+    def finish(self) -> list[Transcript]:
+        """End the audio, and give the last results. The stream can go on with the same voice."""
+        results = self._take(self._inlet.drain())
+        with using_jobs(1):
+            self._tape.record(self._samples)
+            self._listener.catch_up(last=True)
+            results += self._end_utterance(last=True)
+        self._samples, self._start = self._samples[:0], self._inlet.duration
+        self._origin = self._start - self._tape.start * self._hop
+        return results
+
+    def _take(self, samples: Floats) -> list[Transcript]:
+        samples, results = np.concatenate([self._samples, samples]), []
+        hop, window = self._analyser.hop, self._analyser.window
+        while len(samples) >= max(needed := (_STEP - 1) * hop + window, _STEP * hop):
+            with using_jobs(1):
+                self._tape.record(samples[:needed])
+                self._listener.catch_up()
+                samples, self._partial = samples[_STEP * hop :], None
+                if self._has_ended():
+                    results += self._end_utterance(last=False)
+        self._samples = samples.copy()
+        return results
+
+    def _has_ended(self) -> bool:
+        decoder, tape = self._listener.decoder, self._tape
+        length, paused = len(tape) * self._hop, decoder.paused
+        if paused * self._hop >= _LEAST_PAUSE:
+            # Frames that the search has yet to take add to a pause for as long as they are soft.
+            paused += int(np.append(tape.speech[decoder.searched :], True).argmax())
+        longer = self._pause + _PATIENCE
+        if length >= _LONGEST or paused * self._hop >= longer:
+            return True
+        if length >= longer and not tape.sounding[-round(longer / self._hop) :].any():
+            return True
+        if paused * self._hop < max(self._pause * min(1, 2 - 2 * length / _LONGEST), _LEAST_PAUSE):
+            return False
+        sentence = self._search.words(decoder.partial(self._seconds))
+        return sentence is not None and bool(sentence.words)
+
+    def _end_utterance(self, *, last: bool) -> list[Transcript]:
+        decoder, self._partial = self._listener.decoder, None
+        frames, paused = len(self._tape) if last else decoder.searched, decoder.paused
+        lattice = decoder.finish(self._seconds, early=not last)
+        heard, first, lattice = self._final_words(lattice, frames)
+        if last:
+            end = self._inlet.duration
+        else:
+            if paused * self._hop >= _LEAST_PAUSE:
+                frames -= min(paused // 2, _LEAD_IN)
+            else:
+                heard, frames = self._before_open_words(heard, frames)
+            end = float(self._seconds(np.array(frames)))
+        result = replace(self._transcript(heard, end), lattice=lattice if self._keeps else None)
+        self._listener.move_on(frames, first if heard.words else None)
+        self._start, self._count = end, self._count + bool(heard.words)
+        return [result] if heard.words else []
+
+    def _final_words(self, first: Lattice, frames: int) -> tuple[Hypothesis, Lattice, Lattice]:
+        """What was said, the decoder's lattice, and that lattice after rescoring."""
+        heard = self._search.words(lattice := self._rescored(first, 0))
+        if heard is None and self._tape.speech[:frames].any():
+            lattice = first = self._listener.again(self._search.tries[1], frames)
+            if (heard := self._search.words(lattice)) is None:
+                span = f"from {self._start:.1f} to {lattice.times[-1]:.1f} s"
+                log.warning(f"No sentence of the grammar fits the speech {span}")
+        return self._unless_noise(heard or _NOTHING), first, lattice
+
+    def _before_open_words(self, heard: Hypothesis, frames: int) -> tuple[Hypothesis, int]:
+        """Where to cut speech that has no pause, and the words before that."""
+        times = self._seconds(np.arange(frames + 1))
+        unsure = times[-1] - _UNSURE
+        words = [word for word in heard.words if word.end <= unsure]
+        following = heard.words[len(words) :]
+        cut = min(unsure, following[0].start) if following else unsure
+        return replace(heard, words=tuple(words)), max(int(times.searchsorted(cut)), frames // 2)
+
+    def _unless_noise(self, heard: Hypothesis) -> Hypothesis:
+        """Loud steady noise, which no pause in training was like, is no word either."""
+        middles = [(word.start + word.end) / 2 for word in heard.words]
+        frames = self._seconds(np.arange(1, len(self._tape))).searchsorted(middles)
+        return heard if self._tape.sounding[frames].any() else _NOTHING
+
+    def _seconds(self, frames: Ints) -> Floats:
+        return self._origin + self._front_end.boundary_times(self._tape.start + frames)
+
+    def _transcript(self, heard: Hypothesis, end: Seconds) -> Transcript:
+        words: list[Interval] = [*heard.words]
+        if self._pause_label and words:
+            words = [*with_pauses(words, self._pause_label, self._start, end)]
+        id = f"{_NAME}-{self._count + 1:05d}"
+        return Transcript(id, tuple(words), self._start, end, _NAME, _NAME, heard.score)

@@ -1,0 +1,97 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+from spoken import TEXT, joined, quiet, say
+
+from senone import SenoneError
+from senone.cli import main
+from senone.corpus.live import Pipe
+
+SAMPLES = np.random.default_rng(0).uniform(-0.9, 0.9, (2001, 2))
+
+
+def encoded(samples, rate=16000, format="WAV", subtype="PCM_16"):
+    soundfile.write(file := io.BytesIO(), samples, rate, subtype, format=format)
+    return file.getvalue()
+
+
+def piped(wav, size):
+    """With the sizes that a program writes when it cannot go back, and a chunk of odd length."""
+    at = wav.index(b"data")
+    size = size.to_bytes(4, "little")
+    return wav[:4] + size + wav[8:at] + b"JUNK\3\0\0\0abc\0data" + size + wav[at + 8 :]
+
+
+def read(content, rate=None, channel=None):
+    return np.concatenate([*Pipe(io.BytesIO(content), rate, channel, "it")])
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "ULAW", "PCM_16", "PCM_24", "FLOAT"])
+@pytest.mark.parametrize("format", ["WAV", "WAVEX"])
+def test_a_pipe_gives_the_samples_of_the_file(format, subtype):
+    wav = encoded(SAMPLES, 44100, format, subtype)
+    expected = soundfile.read(io.BytesIO(wav), dtype="float32")[0]
+    for size in (0, 0x7FFFF000, 0x80000000, 0xFFFFFFFF):
+        np.testing.assert_array_equal(read(piped(wav, size)), expected)
+    np.testing.assert_array_equal(read(wav + b"LIST\4\0\0\0INFO", 44100, 1), expected[:, 1])
+
+
+def test_raw_samples_and_a_cut_stream_lose_only_the_last_odd_byte(caplog):
+    pcm = (SAMPLES[:, :1] * 32768).astype("<i2")
+    np.testing.assert_array_equal(read(pcm.tobytes() + b"\1", 8000), pcm / 32768)
+    np.testing.assert_array_equal(read(encoded(pcm, 1000)[:-1001]), pcm[:1500] / 32768)
+    assert "ended 0.5 s early" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (b"", {}, "empty"),
+        (bytes(100), {}, "--rate"),
+        (encoded(SAMPLES, format="FLAC"), {"rate": 16000}, "plain WAV"),
+        (encoded(SAMPLES, subtype="IMA_ADPCM"), {}, "compressed"),
+        (encoded(SAMPLES)[:30], {}, "damaged"),
+        (encoded(SAMPLES)[:42], {}, "damaged"),
+        (encoded(SAMPLES)[:12] + bytes(1000), {}, "damaged"),
+        (encoded(SAMPLES), {"rate": 8000}, "16000 Hz"),
+        (encoded(SAMPLES), {"channel": 2}, "no channel 3"),
+        (bytes(100), {"rate": -5}, "rate"),
+    ],
+    ids=range(10),
+)
+def test_what_cannot_be_read_is_explained(content, settings, message):
+    with pytest.raises(SenoneError, match=message):
+        read(content, **settings)
+
+
+def test_the_command_prints_lines_and_writes_files(model_file, tmp_path, cli):
+    raw = encoded(joined(say(), quiet(1), say()).samples, format="RAW")
+    options = ["--rate", "16000", "-o", "out.json", "--lattices", "slf"]
+    done = CliRunner().invoke(main, ["transcribe", "-", "-m", str(model_file), *options], raw)
+    assert done.stdout == f"stream-00001 {TEXT}\nstream-00002 {TEXT}\n"
+    written = json.loads((tmp_path / "out.json").read_text())["utterances"]
+    assert [each["text"] for each in written] == [TEXT] * 2
+    assert len([*(tmp_path / "slf").iterdir()]) == 2
+    assert (
+        "standard input" in cli("transcribe", "a.wav", "-m", "m", "--rate", 8000, status=2).output
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no signal can be sent to one process")
+def test_a_line_comes_while_the_pipe_is_open_and_ctrl_c_loses_no_words(model_file):
+    command = [sys.executable, "-m", "senone", "transcribe", "-", "-m", model_file, "--pause", "1"]
+    wav = piped(encoded(joined(say(), quiet(2), say(), quiet(0.6)).samples), 0)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(wav)
+        process.stdin.flush()
+        assert process.stdout.readline().decode() == f"stream-00001 {TEXT}\n"
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.read().decode().startswith("stream-00002 please")
+        assert process.wait() == 0
