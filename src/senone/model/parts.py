@@ -26,6 +26,8 @@ class History:
     """The stage and the log likelihood a frame of each training pass."""
     left_out: tuple[Problem, ...] = ()
     """The inputs that training could not use. They name the user's files, so they are not saved."""
+    seconds: float = field(default=0.0, compare=False)
+    """The CPU time of training. It is not saved, so that equal models make equal files."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

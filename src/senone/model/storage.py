@@ -29,6 +29,7 @@ def save_parts(parts: Parts, path: PathLike) -> None:
     parts = replace(parts, history=replace(parts.history, left_out=()))
     arrays: dict[str, Records] = {}
     description = {name: to_data(getattr(parts, name), arrays) for name in _settings()}
+    del description["history"]["seconds"]
     description |= {"lexicon": parts.lexicon.to_json(), "lm": parts.lm.words}
     arrays |= {f"lm.{name}": array for name, array in parts.lm.to_arrays().items()}
     if isinstance(g2p := parts.lexicon.speller, G2P):

@@ -140,15 +140,16 @@ def _run(
             state = stage.run(replace(state, stage=type_name(type(stage))))
             checkpoints.save(number, state)
         parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
-    parts = replace(parts, history=_history(state, recipe))
+    parts = replace(parts, history=_history(state, recipe, checkpoints.seconds))
     return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
 
 
-def _history(state: State, recipe: Recipe) -> History:
+def _history(state: State, recipe: Recipe, seconds: float) -> History:
     return History(
         recipe=to_data(recipe, {}),
         hours=len(state.frames.values) * state.front_end.hop / 3600,
         speakers=len(np.unique(state.frames.speakers)),
         likelihoods=state.likelihoods,
         left_out=state.left_out,
+        seconds=seconds,
     )
