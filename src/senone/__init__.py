@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from senone.corpus import read_corpus
     from senone.evaluation import score, score_boundaries
+    from senone.experiments import sweep
     from senone.interop import import_model, load
     from senone.model import Model
     from senone.runtime.errors import SenoneError
@@ -28,6 +29,7 @@ __all__ = [
     "read_corpus",
     "score",
     "score_boundaries",
+    "sweep",
     "train",
     "using_jobs",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     "read_corpus": "corpus",
     "score": "evaluation",
     "score_boundaries": "evaluation",
+    "sweep": "experiments",
     "train": "training",
     "using_jobs": "runtime.parallel",
 }

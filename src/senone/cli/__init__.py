@@ -20,6 +20,7 @@ _COMMANDS = [
     "lm",
     "pronounce",
     "features",
+    "sweep",
     "inspect",
     "import",
 ]

@@ -55,11 +55,11 @@ def format_csv(alignments: Sequence[Alignment]) -> str:
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for a in alignments:
-        names = [_as_text(name) for name in (a.recording, a.id, a.speaker)]
-        writer.writerow([*names, "utterances", _as_text(a.text), *_timing(a).values()])
+        names = [as_text(name) for name in (a.recording, a.id, a.speaker)]
+        writer.writerow([*names, "utterances", as_text(a.text), *_timing(a).values()])
         for tier in (*LEVELS, "doubts"):
             writer.writerows(
-                [*names, tier, _as_text(label.label), *_timing(label).values()]
+                [*names, tier, as_text(label.label), *_timing(label).values()]
                 for label in getattr(a, tier)
             )
     return table.getvalue()
@@ -101,7 +101,8 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
         raise LineError(reader.line_num, f"{error}; look for a stray quote") from error
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
+    """A cell of a CSV file that no spreadsheet takes for a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell
 
 

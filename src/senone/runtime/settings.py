@@ -9,6 +9,7 @@ import difflib
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -19,6 +20,7 @@ from senone.runtime.errors import SenoneError
 Arrays = Mapping[str, np.ndarray]
 
 _MAX_DEPTH = 32
+_hints = cache(get_type_hints)
 _DESCRIPTIONS = {
     bool: "true or false",
     int: "a whole number",
@@ -165,7 +167,7 @@ def _choose_class(classes: list[Any], data: dict[str, Any], default: Any) -> Any
 
 
 def _read_dataclass(cls: Any, data: dict[str, Any], arrays: Arrays, path: tuple[str, ...]) -> Any:
-    fields, hints = _fields(cls), get_type_hints(cls)
+    fields, hints = _fields(cls), _hints(cls)
     for name in data:
         check_choice("setting", name, [*fields, "type"])
     values = {}

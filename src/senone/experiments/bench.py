@@ -1,0 +1,282 @@
+"""Training and testing systems on one fold. All that is done is kept in the work folder."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from senone import interop, lm
+from senone.acoustic import parameter_count
+from senone.corpus import Corpus, read_transcripts, split_words
+from senone.corpus.segments import read_segments
+from senone.evaluation import Counts, score
+from senone.experiments.likelihood import log_likelihood, sample_of, sentences_of
+from senone.experiments.reweighting import Joined, joined_lattices
+from senone.experiments.splits import Fold
+from senone.experiments.system import Lm, System
+from senone.lexicon import load_lexicon
+from senone.lm.pieces import in_pieces, units_named
+from senone.model import Model
+from senone.model.sources import nothing_done
+from senone.model.vocabulary import is_of_phones
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.fingerprint import fingerprint
+from senone.runtime.parallel import map_shards
+from senone.runtime.progress import log
+from senone.runtime.work import WorkFolder
+from senone.search.weights import Weights
+from senone.training import Monophones, Triphones, train
+
+Figures = dict[str, float | None]
+Value = TypeVar("Value")
+
+
+class Outcome(NamedTuple):
+    """Of one system on one fold."""
+
+    texts: dict[str, str]
+    counts: dict[str, Counts]
+    figures: Figures
+    decoded: bool
+    """False if the words come from the lattices of a decode under other weights."""
+    problems: tuple[Problem, ...]
+
+
+class _Trained(NamedTuple):
+    figures: Figures
+    weights: Weights
+    pause_label: str
+    problems: tuple[Problem, ...]
+
+
+class _Decoded(NamedTuple):
+    texts: dict[str, str]
+    figures: Figures
+    problems: tuple[Problem, ...]
+
+
+def trained_part(system: System, has_dev: bool) -> System:
+    """Without the settings that training does not see. An LM's file serves to tune on `dev`."""
+    if system.model:
+        return System(system.recipe, system.model, system.lexicon)
+    given = system.lm if has_dev and isinstance(system.lm, str) else None
+    own_lm = not (system.lm or system.grammar)
+    if system.recipe.phones:
+        given, own_lm = None, False
+    text = system.text if own_lm else None
+    return System(system.recipe, None, system.lexicon, system.rules, text, system.seed, given)
+
+
+class Bench:
+    """It holds one model at a time, so test the systems of each model together."""
+
+    def __init__(self, fold: Fold, dev: Corpus | None, work: WorkFolder) -> None:
+        self._fold, self._dev, self._work = fold, dev, work
+        self._key = fingerprint(fold, dev)
+        self._model: tuple[str, Model] | None = None
+        self._load_lm, self._load_lexicon = lru_cache(1)(lm.load_lm), lru_cache(1)(load_lexicon)
+
+    def outcomes(self, systems: Sequence[System]) -> list[Outcome]:
+        """Of systems that differ in their weights at most, from one decode.
+
+        That is under the model's own weights, or the nearest in the range of the systems'.
+        """
+        system = systems[0]
+        trained = self._kept(self._training_key(system), lambda: self._trained(system))
+        own = trained.weights
+        grid = [
+            Weights(
+                own.lm if each.lm_weight is None else each.lm_weight,
+                own.penalty if each.word_penalty is None else each.word_penalty,
+            )
+            for each in systems
+        ]
+        lm_weight = _within(own.lm, [each.lm for each in grid])
+        penalty = _within(own.penalty, [each.penalty for each in grid])
+        system = replace(system, lm_weight=lm_weight, word_penalty=penalty)
+        files = map(_content, (system.text, system.grammar, system.lm))
+        key = fingerprint(self._training_key(system), replace(system, costs="kaldi"), *files)
+        return self._kept(
+            fingerprint(key, grid, system.costs), lambda: self._outcomes(key, system, trained, grid)
+        )
+
+    def model(self, system: System) -> Model:
+        """Read, trained, or put together from the stages that the work folder has."""
+        key = self._training_key(system)
+        if not self._model or self._model[0] != key:
+            self._model, part = None, trained_part(system, self._dev is not None)
+            self._model = key, _opened(part.model, part) if part.model else self._train(part)
+        return self._model[1]
+
+    def _train(self, part: System) -> Model:
+        return train(
+            self._fold.train,
+            lexicon=self._load_lexicon(part.lexicon, part.rules),
+            lm=lm.first_pass_of(self._load_lm(part.lm)) if isinstance(part.lm, str) else None,
+            text=part.text,
+            recipe=part.recipe,
+            dev=self._dev,
+            seed=part.seed,
+            work=self._work.path,
+        )
+
+    def _kept(self, key: str, make: Callable[[], Value]) -> Value:
+        if (value := self._work.load(key)) is None:
+            self._work.save(key, value := make())
+        return value
+
+    def _training_key(self, system: System) -> str:
+        part = trained_part(system, self._dev is not None)
+        stages = part.recipe.stages
+        questions = [file for each in stages if isinstance(each, Triphones) for file in each.files]
+        files = map(
+            _content, (part.model, part.lexicon, part.rules, part.text, part.lm, *questions)
+        )
+        starts = {each.start for each in stages if isinstance(each, Monophones)}
+        reads_labels = part.recipe.phones in ("labels", "timit") or starts != {"flat"}
+        return fingerprint(self._key, part, reads_labels and self._labels, *files)
+
+    @cached_property
+    def _labels(self) -> str:
+        corpora = filter(None, (*self._fold, self._dev))
+        return fingerprint([read_segments(each.utterances)[0] for each in corpora])
+
+    @cached_property
+    def _samples(self) -> Fold:
+        return Fold(*map(sample_of, self._fold))
+
+    def _trained(self, system: System) -> _Trained:
+        model, phones = self.model(system), system.recipe.phones
+        mixtures = model.acoustic.mixtures
+        figures = {
+            "train_likelihood": log_likelihood(model, self._samples.train, phones),
+            "test_likelihood": log_likelihood(model, self._samples.test, phones),
+            "dimensions": model.front_end.dimensions,
+            "senones": len(mixtures.sizes),
+            "gaussians": len(mixtures.weights),
+            "parameters": parameter_count(model.acoustic).total,
+            "train_seconds": None if system.model else model.history.seconds,
+        }
+        pause_label = model.acoustic.inventory.pause_label
+        return _Trained(figures, model.weights, pause_label, model.history.left_out)
+
+    def _outcomes(
+        self, key: str, system: System, trained: _Trained, grid: list[Weights]
+    ) -> list[Outcome]:
+        exact = [
+            (each.lm, each.penalty) == (system.lm_weight, system.word_penalty) for each in grid
+        ]
+        lattices_key = fingerprint(key, "lattices")
+        decoded, lattices = (
+            self._work.load(key),
+            [] if all(exact) else self._work.load(lattices_key),
+        )
+        if decoded is None or lattices is None:
+            decoded, lattices = self._decoded(system, keep_lattices=not all(exact))
+            self._work.save(key, decoded)
+            if not all(exact):
+                self._work.save(lattices_key, lattices)
+
+        def texts_at(n: int) -> dict[str, str]:
+            texts: dict[str, str] = dict(decoded.texts)
+            for shard in () if exact[n] else lattices:
+                texts |= shard.texts(grid[n], trained.pause_label)
+            return texts
+
+        texts = list(map_shards(texts_at, range(len(grid))))
+        counts, unscored = self._counts(system, texts)
+        figures = trained.figures | decoded.figures
+        problems = (*trained.problems, *decoded.problems, *unscored)
+        at_each = [figures | {"lm_weight": w.lm, "word_penalty": w.penalty} for w in grid]
+        return [Outcome(*own, problems) for own in zip(texts, counts, at_each, exact, strict=True)]
+
+    def _decoded(self, system: System, keep_lattices: bool) -> tuple[_Decoded, list[Joined]]:
+        model = self.model(system)
+        language = self._language_model(system, model)
+        start = time.process_time()
+        results = model.recogniser(
+            language,
+            grammar=system.grammar,
+            decoder=system.decoder,
+            lm_weight=system.lm_weight,
+            word_penalty=system.word_penalty,
+            beam=system.beam,
+            adapt=system.adapt,
+            lattices=keep_lattices,
+        ).transcribe_corpus(self._fold.test)
+        figures: Figures = {"decode_seconds": time.process_time() - start}
+        if not results:
+            raise nothing_done(results.problems)
+        sentences = sentences_of(model, self._fold.test, system.recipe.phones).values()
+        if not system.grammar and any(sentences):
+            fit = lm.perplexity(language or model.lm, filter(None, sentences), focus=False)
+            figures["perplexity"] = fit.perplexity_without_unknown
+            figures["unknown_words"] = 100 * fit.unknown_words / fit.words
+        texts = {each.id: each.text for each in results}
+        return _Decoded(texts, figures, results.problems), joined_lattices(results.utterances)
+
+    def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
+        if isinstance(settings := system.lm, Lm):
+            key = fingerprint(self._key, settings, _content(settings), _content(system.text))
+            return self._kept(key, lambda: self._estimated(settings, system.text))
+        given = self._load_lm(settings) if settings else None
+        if given and system.recipe.phones and not is_of_phones(given, model.acoustic.inventory):
+            log.warning(f"{settings} is of words, so recognisers of phones use their own LM")
+            return None
+        return given
+
+    def _estimated(self, settings: Lm, text: str | None) -> lm.LanguageModel:
+        said = (split_words(each.text or "") for each in self._fold.train.utterances)
+        sentences = chain(filter(None, said), [[]], lm.read_sentences(text) if text else ())
+        if settings.units == "word":
+            return lm.train(sentences, settings)
+        units = units_named(settings.units) if isinstance(settings.units, str) else settings.units
+        pieces = in_pieces(sentences, units)
+        return lm.train(pieces.sentences, settings, pieces.vocabulary)
+
+    def _counts(
+        self, system: System, texts: Sequence[Mapping[str, str]]
+    ) -> tuple[list[dict[str, Counts]], list[Problem]]:
+        """Neighbouring weights mostly agree, so each distinct hypothesis is scored once."""
+        test = {each.id: each for each in self._fold.test.utterances}
+        numbers: dict[tuple[str, str], str] = {}
+        rows = [
+            {id: numbers.setdefault((id, own.get(id, "")), str(len(numbers))) for id in test}
+            for own in texts
+        ]
+        phones = system.recipe.phones
+        scored = score(
+            Corpus(tuple(replace(test[id], id=n) for (id, _), n in numbers.items())),
+            {n: text for (_, text), n in numbers.items()},
+            system.costs,
+            phones=bool(phones),
+            lexicon=self.model(system).lexicon if phones == "lexicon" else None,
+        )
+        counts, ids = scored.by_utterance, {n: id for (id, _), n in numbers.items()}
+        problems = [replace(each, subject=ids[each.subject]) for each in scored.problems]
+        return [{id: counts[n] for id, n in row.items() if n in counts} for row in rows], problems
+
+
+def _opened(path: str, system: System) -> Model:
+    model = interop.load(path, lexicon=system.lexicon)
+    if (of_phones := model.acoustic.inventory.phones_are_words) != bool(system.recipe.phones):
+        units = "phones; set phones = true" if of_phones else "words; set phones = false"
+        raise SenoneError(f"{path} recognises {units}")
+    return model
+
+
+def _within(value: float, others: Sequence[float]) -> float:
+    return min(max(value, min(others)), max(others))
+
+
+def _content(source: str | Lm | None) -> object:
+    """What stands for a named file, or a corpus's transcripts, in a fingerprint."""
+    name = source.units if isinstance(source, Lm) else source
+    if not isinstance(name, str):
+        return None
+    if Path(name).is_dir():
+        return [each.text for each in read_transcripts(name).utterances]
+    return Path(name)

@@ -1,0 +1,67 @@
+"""How well a model explains speech whose words are known."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from senone.corpus import Corpus, split_words
+from senone.lexicon.phones import phone_word
+from senone.model import Model
+from senone.model.sources import duration_of
+from senone.model.vocabulary import Texts
+from senone.model.voices import Voices
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import SenoneError
+from senone.search.viterbi import best_paths
+from senone.training.phones import PhoneSource, in_phones
+from senone.training.preparation import usable_speech
+
+_LONGEST: Seconds = 60.0
+_SAMPLE: Seconds = 900.0
+
+
+def sample_of(corpus: Corpus) -> Corpus:
+    """Up to a quarter of an hour of the short utterances, spread evenly over the corpus."""
+    lengths = {each.id: duration_of(each) for each in corpus.utterances}
+    short = [each for each in corpus.utterances if lengths[each.id] <= _LONGEST]
+    return Corpus(tuple(short[:: 1 + int(sum(lengths[each.id] for each in short) / _SAMPLE)]))
+
+
+def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> float | None:
+    """Of a frame, under the state that forced alignment gives it; None if nothing can be aligned.
+
+    A model that adapts to speakers does so on the true words.
+    """
+    if not corpus.utterances:
+        return None
+    try:
+        texts = _texts(model, corpus, phones)
+        utterances = [each for each in corpus.utterances if each.id in texts.sentences]
+        analysed = model.front_end.analyse(utterances)
+        speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
+    except SenoneError:
+        return None
+    voices = Voices.unknown(model, model.front_end.apply(speech.frames))
+    graph = replace(transcripts, genders=voices.genders()).graph()
+    everything = np.arange(len(speech.utterances))
+    paths = best_paths(graph, voices.acoustic, voices.frames, everything)
+    if model.unadapted is not None:
+        voices = voices.adapted(paths.posteriors(voices.acoustic))
+        paths = best_paths(graph, voices.acoustic, voices.frames, everything)
+    return float(paths.steps["score"].mean(dtype=float))
+
+
+def sentences_of(model: Model, corpus: Corpus, phones: PhoneSource | None) -> dict[str, list[str]]:
+    """The words of each utterance, or its phones."""
+    if phones:
+        spoken = in_phones(corpus, model.lexicon, phones)[0].utterances
+        return {each.id: (each.text or "").split() for each in spoken}
+    return {each.id: split_words(each.text or "", model.lexicon) for each in corpus.utterances}
+
+
+def _texts(model: Model, corpus: Corpus, phones: PhoneSource | None) -> Texts:
+    if not phones:
+        return Texts.of(corpus.utterances, model.lexicon)
+    word, sentences = cache(phone_word), sentences_of(model, corpus, phones)
+    return Texts({id: [*map(word, each)] for id, each in sentences.items()}, {})

@@ -1,0 +1,82 @@
+"""The page of a sweep's results."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+from senone.experiments.experiment import Comparison, Experiment
+from senone.experiments.plots import Captioned
+from senone.experiments.results import Result, Results
+from senone.experiments.system import plain
+from senone.experiments.tables import DETAILS, Table, summary_of, table_of
+from senone.reports import Html, details, facts, figure, row, section, table, tag, write_page
+from senone.runtime.files import PathLike
+
+
+def write_results_page(
+    path: PathLike, results: Results, plots: Mapping[str, Sequence[Captioned]]
+) -> None:
+    """A section for each comparison, with its `plots`."""
+    experiment, problems = results.experiment, results.problems
+    score = next(each.score for each in results if each.score)
+    sizes = {"Points": len(results), "Test utterances": score.utterances}
+    sizes |= {"Test speakers": len(score.speakers), "Test " + _unit(score.phones): score.words}
+    write_page(
+        path,
+        experiment.title,
+        tag("p", _speech(experiment)),
+        experiment.note and tag("p", experiment.note),
+        facts(sizes),
+        (
+            section(each.title or name, _comparison(each, results.of(name), plots[name]))
+            for name, each in experiment.comparisons.items()
+        ),
+        problems
+        and section("Left out", table(["What", "Why"], ((p.subject, p.reason) for p in problems))),
+        section(
+            "Method",
+            tag(
+                "p",
+                f"Intervals are of a bootstrap over {experiment.resample}s. p is that of an exact "
+                "paired randomisation test against the first row of the table, with no correction "
+                "for the number of rows. Likelihoods are for a frame in a forced alignment, and "
+                "compare only between models of the same features. Training times count shared "
+                "stages in full.",
+            ),
+        ),
+    )
+
+
+def _unit(phones: bool) -> str:
+    return "phones" if phones else "words"
+
+
+def _speech(experiment: Experiment) -> str:
+    corpus, split = experiment.corpus, experiment.split
+    if not corpus:
+        return f"Tested on {experiment.test}."
+    if experiment.test:
+        return f"Trained on {corpus}, and tested on {experiment.test}."
+    if split.folds:
+        return f"A round robin over {split.folds} folds of {corpus}, by {split.by}."
+    return f"Tested on {split.share:.0%} of the {split.by}s of {corpus}, and trained on the rest."
+
+
+def _comparison(
+    comparison: Comparison, results: Sequence[Result], plots: Sequence[Captioned]
+) -> Iterator[Html]:
+    if comparison.note:
+        yield tag("p", comparison.note)
+    summary, notes = summary_of(comparison, results), []
+    if len(summary.rows) < len(results):
+        notes.append("Each row has the best of the weights tried, chosen on the test speech.")
+    if any(each.score and not each.decoded for each in results):
+        notes.append("Weights were swept on the lattices of one decode.")
+    yield _table(summary, " ".join(notes))
+    yield row(figure(plot, caption or None) for plot, caption in plots)
+    yield details("All points and measures", _table(table_of(results, DETAILS)))
+    settings = json.dumps(plain(results[0].point.system), ensure_ascii=False, indent=2)
+    yield details("The settings of point 1, but for defaults", tag("pre", settings))
+
+
+def _table(cells: Table, caption: str = "") -> Html:
+    return table(cells.header, cells.rows, caption or None, marked=cells.best)

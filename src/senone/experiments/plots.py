@@ -1,0 +1,119 @@
+"""From the results of a comparison to curves and heat maps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from senone.experiments.experiment import (
+    SYSTEM,
+    Comparison,
+    Label,
+    Plot,
+    caption,
+    text_of,
+)
+from senone.experiments.measures import heading
+from senone.experiments.results import Result, grouped
+from senone.reports import Curve, Curves, HeatMap
+from senone.runtime.arrays import Floats
+
+Captioned = tuple[Curves | HeatMap, str]
+
+_USUAL = {
+    ("wer",): "",
+    ("correct", "accuracy"): "%",
+    ("insertions", "deletions"): "Errors",
+    ("train_likelihood", "test_likelihood"): "Log likelihood a frame",
+    ("senones",): "",
+    ("parameters",): "",
+    ("train_seconds", "decode_seconds"): "CPU seconds",
+}
+_BEST: dict[str, Literal["least", "most"]] = {
+    **dict.fromkeys(["wer", "ser", "ler", "perplexity"], "least"),
+    **dict.fromkeys(["correct", "accuracy", "sentence_accuracy", "test_likelihood"], "most"),
+}
+_MOST_MAPS = 12  # for one measure; more would take long to draw, and say less than curves
+_MOST_BANDS = 3
+
+
+def plots_of(comparison: Comparison, results: Sequence[Result]) -> Iterator[Captioned]:
+    """Those that it asks for, or else one for each usual measure that varies."""
+    results = [each for each in results if not each.failure]
+    axes = {name: list(labels) for name, labels in comparison.axes.items() if len(labels) > 1}
+    if not axes or not results:
+        return
+    usual = (Plot(names) for names in _USUAL if any(varies(name, results) for name in names))
+    for plot in usual if comparison.plots is None else comparison.plots:
+        *others, last = axes
+        is_plane = others and all(_are_numbers(axes[name]) for name in (others[-1], last))
+        maps = grouped(results, others[:-1])
+        if plot.x or not is_plane or len(maps) > _MOST_MAPS:
+            yield _curves(plot, list(axes), results), ""
+            continue
+        for name, own in product(plot.measures, maps):
+            if varies(name, own):
+                place = caption({axis: own[0].point.labels[axis] for axis in others[:-1]})
+                yield _heat_map(name, own, {axis: axes[axis] for axis in (others[-1], last)}), place
+
+
+def varies(measure: str, results: Iterable[Result]) -> bool:
+    """Whether it has two values among `results`."""
+    return len({each.figures.get(measure) for each in results} - {None}) > 1
+
+
+def are_of_phones(results: Iterable[Result]) -> bool:
+    """Whether all of them count phones."""
+    return all(each.point.system.recipe.phones for each in results)
+
+
+def _curves(plot: Plot, axes: list[str], results: Sequence[Result]) -> Curves:
+    """Against a measure, a curve runs along the last axis."""
+    x, phones = plot.x or axes[-1], are_of_phones(results)
+    is_axis = x in results[0].point.labels
+    others = [axis for axis in axes if axis != x] if is_axis else axes[:-1]
+    if not is_axis and axes == [SYSTEM]:
+        others = axes
+    xs = {id(r): r.point.labels[x] if is_axis else r.figures.get(x) for r in results}
+    known = [each for each in results if xs[id(each)] is not None]
+    numeric, groups, curves = _are_numbers(xs[id(r)] for r in known), grouped(known, others), []
+    for own, (n, name) in product(groups, enumerate(plot.measures)):
+        own = sorted(own, key=lambda each: xs[id(each)] or 0) if numeric else own
+        parts = [caption({axis: own[0].point.labels[axis] for axis in others})]
+        parts += [heading(name, phones).split(",")[0]] * (len(plot.measures) > 1)
+        places = [xs[id(each)] if numeric else text_of(each.point.labels[x]) for each in own]
+        bounds = _bounds(name, own) if len(groups) <= _MOST_BANDS or not numeric else (None, None)
+        label = ": ".join(filter(None, parts))
+        curves.append(Curve(label, places, _values(name, own), *bounds, dashed=n % 2 == 1))
+    y_label = _USUAL.get(plot.measures) or "; ".join(heading(y, phones) for y in plot.measures)
+    x_label = "" if x == SYSTEM else heading(x, phones)
+    return Curves(curves, x_label, y_label, log_x=numeric and _is_geometric([*xs.values()]))
+
+
+def _heat_map(name: str, results: Sequence[Result], axes: dict[str, list[Label]]) -> HeatMap:
+    (y, rows), (x, columns) = axes.items()
+    cells = {(r.point.labels[y], r.point.labels[x]): r.figures.get(name) for r in results}
+    values = np.array([[cells.get((row, column)) for column in columns] for row in rows], float)
+    x, y, label = (heading(each, are_of_phones(results)) for each in (x, y, name))
+    decimals = 0 if all(isinstance(each, int) for each in cells.values()) else 1
+    return HeatMap(values, columns, rows, x, y, label, _BEST.get(name), decimals)
+
+
+def _values(name: str, results: Sequence[Result]) -> Floats:
+    return np.array([each.figures.get(name) for each in results], float)
+
+
+def _bounds(name: str, results: Sequence[Result]) -> tuple[Floats | None, Floats | None]:
+    low, high = _values("wer_low", results), _values("wer_high", results)
+    return {"wer": (low, high), "accuracy": (100 - high, 100 - low)}.get(name, (None, None))
+
+
+def _are_numbers(values: Iterable[object]) -> bool:
+    return not any(isinstance(each, str | bool) for each in values)
+
+
+def _is_geometric(values: Sequence[Label | None]) -> bool:
+    """Whether they span a wide range, and crowd at its low end."""
+    xs = np.unique([each for each in values if each is not None])
+    return len(xs) > 2 and xs[0] > 0 and xs[-1] >= 8 * xs[0] and np.median(xs) < 0.4 * xs[-1]

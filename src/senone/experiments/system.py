@@ -1,0 +1,190 @@
+"""All the settings of one point of a sweep, and the short names by which they are changed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from senone.features import FrontEnd, Step
+from senone.lm import LmSettings
+from senone.lm.pieces import Morphs, Syllables, units_named
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_choice, check_range, from_data, type_name
+from senone.training import Recipe, Stage, load_recipe
+from senone.training.phones import PhoneSource
+
+Settings = Mapping[str, Any]
+"""Values by name. A dot or a nested table leads to a setting inside another."""
+Node = dict[str, Any] | list[Any]
+
+
+@dataclass(frozen=True)
+class Lm(LmSettings):
+    """A language model to estimate from the training transcripts and the system's `text`."""
+
+    units: str | Morphs | Syllables = "word"
+    """Or "letter", "syllable", "morph", or a file of segmented words."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.units, str) and self.units != "word":
+            units_named(self.units)
+
+
+@dataclass(frozen=True)
+class System:
+    """How to train, recognise and score. The names are those of the commands' options."""
+
+    recipe: Recipe
+    model: str | None = None
+    """The file of a model to test, in place of training one."""
+    lexicon: str | None = None
+    rules: str | None = None
+    text: str | None = None
+    seed: int = 0
+    lm: str | Lm | None = None
+    grammar: str | None = None
+    decoder: Literal["tree", "stack"] = "tree"
+    beam: float | None = None
+    adapt: bool = True
+    lm_weight: float | None = None
+    word_penalty: float | None = None
+    costs: Literal["kaldi", "sclite", "hresults"] = "kaldi"
+
+    def __post_init__(self) -> None:
+        check_range("seed", self.seed, 0, 2**63)
+        check_range("beam", self.beam, 1, np.inf)
+        check_range("lm_weight", self.lm_weight, 0, 1000)
+        check_range("word_penalty", self.word_penalty, -1e4, 1e4)
+        if self.lm and self.grammar:
+            raise SenoneError('give lm or grammar, and set the other to "none"')
+        if self.recipe.phones and isinstance(self.lm, Lm):
+            raise SenoneError("a recogniser of phones makes its own LM; set lm_order, and not lm")
+
+
+def _names(cls: type) -> list[str]:
+    return [each.name for each in fields(cls)]
+
+
+def _types(union: Any) -> list[str]:
+    return [*map(type_name, get_args(getattr(union, "__value__", union)))]
+
+
+_STAGES, _STEPS = ("recipe", "stages"), ("recipe", "front_end", "steps")
+_FILES = ("model", "lexicon", "rules", "text", "lm", "grammar")
+_LISTS = dict.fromkeys(_types(Step), _STEPS) | dict.fromkeys(_types(Stage), _STAGES)
+HOMES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_names(System), ()),
+    **dict.fromkeys(_names(Recipe), ("recipe",)),
+    **dict.fromkeys(_names(FrontEnd), ("recipe", "front_end")),
+    "add": _STAGES,
+    **_LISTS,
+}
+"""What a name can begin with, and where in a `System` that is. Wholes come before their parts."""
+
+
+def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
+    """The data of a system, by default the standard one, with each of `layers` applied in turn."""
+    data = deepcopy(dict(start or {"recipe": plain(load_recipe("standard"))}))
+    for layer in layers:
+        changes = list(_leaves(plain(layer)))
+        for path, _ in changes:
+            check_choice("setting", path[0], HOMES)
+        for path, value in sorted(changes, key=lambda each: list(HOMES).index(each[0][0])):
+            _change(data, path, value)
+    return data
+
+
+def system_of(data: dict[str, Any], phones: PhoneSource) -> System:
+    """The system that `changed` describes, in which `phones = true` stands for `phones`."""
+    if isinstance(recipe := data["recipe"], dict) and isinstance(recipe.get("phones"), bool):
+        recipe["phones"] = phones if recipe["phones"] else None
+    return from_data(System, data | {name: None for name in _FILES if data.get(name) == "none"})
+
+
+def plain(value: Any) -> Any:
+    """A copy as TOML would give it. Settings at their defaults are left out of a dataclass."""
+    if is_dataclass(value):
+        data = {"type": type_name(type(value))}
+        for each in fields(value):
+            default = each.default if each.default_factory is MISSING else each.default_factory()
+            own = plain(getattr(value, each.name))
+            if each.init and own != plain(default):
+                data[each.name] = own
+        return data
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [*map(plain, value)]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _leaves(settings: Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """A table with a `type` is a value; any other only leads to the settings that it holds."""
+    for name, value in settings.items():
+        path = tuple(str(name).split("."))
+        if isinstance(value, dict) and value and "type" not in value:
+            yield from (((*path, *rest), leaf) for rest, leaf in _leaves(value))
+        else:
+            yield path, value
+
+
+def _change(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
+    name, node = path[0], data
+    for step in HOMES[name]:
+        node = _child(node, step)
+    if path == ("recipe",) and isinstance(value, str):
+        data["recipe"] = plain(load_recipe(value))
+    elif name == "add":
+        if path != ("add",) or not isinstance(value, list) or not isinstance(node, list):
+            raise SenoneError('add takes a list of stages, such as [{ type = "mllt" }]')
+        end = len(node) - len(_places(node[-1:], "tune"))
+        node[end:end] = value
+    elif name not in _LISTS:
+        _set(node, path, value)
+    elif not isinstance(node, list) or not (places := _places(node, name)):
+        kind = HOMES[name][-1].removesuffix("s")
+        raise SenoneError(f"{'.'.join(path)}: the recipe has no {kind} of the type {name}")
+    elif path == (name,) and value in (None, "none"):
+        node[:] = [each for n, each in enumerate(node) if n not in places]
+    else:
+        _set(node, (str(places[-1] + 1), *path[1:]), value)
+
+
+def _places(items: list[Any], kind: str) -> list[int]:
+    return [
+        n for n, each in enumerate(items) if isinstance(each, dict) and each.get("type") == kind
+    ]
+
+
+def _set(node: Any, path: tuple[str, ...], value: Any) -> None:
+    for step in path if value == {} else path[:-1]:
+        node = _child(node, step)
+    if value != {}:
+        node[_key(node, path[-1])] = value
+
+
+def _child(node: Any, step: str) -> Any:
+    """A table takes the place of whatever else stands there, such as the file of an LM."""
+    key = _key(node, step)
+    if isinstance(node, dict) and key not in node:
+        node[key] = plain(FrontEnd().steps) if key == "steps" else {}
+    elif not isinstance(node[key], dict | list):
+        node[key] = {}
+    return node[key]
+
+
+def _key(node: Node, step: str) -> str | int:
+    if isinstance(node, dict):
+        return step
+    numbers = [str(n + 1) for n in range(len(node))]
+    if step not in numbers:
+        raise SenoneError(
+            f"the items of this list are numbered from 1 to {len(node)}, not {step!r}"
+        )
+    return numbers.index(step)

@@ -1,0 +1,68 @@
+"""The results of a comparison as a table of text, for a page or a terminal."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from senone.experiments.experiment import SYSTEM, WEIGHTS, Comparison, text_of
+from senone.experiments.measures import heading
+from senone.experiments.plots import are_of_phones, varies
+from senone.experiments.results import Result, at_best_weights
+
+_SIZES = ("dimensions", "senones", "gaussians", "parameters", "perplexity", "unknown_words")
+_DECIMALS = {"train_likelihood": 2, "test_likelihood": 2}
+DETAILS = (
+    *("correct", "accuracy", "sentence_accuracy", "ler", "substitutions", "deletions"),
+    *("insertions", "train_likelihood", "test_likelihood", *_SIZES, *WEIGHTS),
+    *("train_seconds", "decode_seconds"),
+)
+
+
+class Table(NamedTuple):
+    """Cells of text."""
+
+    header: list[str]
+    rows: list[list[str]]
+    best: list[int]
+    """The rows of the least error rate."""
+
+
+def table_of(results: Sequence[Result], measures: Sequence[str]) -> Table:
+    """Each point's number, its place, its error rate with the statistics, and `measures`."""
+    axes, phones = list(results[0].point.labels), are_of_phones(results)
+    measures = [name for name in measures if name not in axes]
+    measures = [n for n in measures if any(each.figures.get(n) is not None for each in results)]
+    header = ["", *("System" if axis == SYSTEM else axis for axis in axes)]
+    header += [heading("wer", phones), "95% interval", "p", *(heading(n, phones) for n in measures)]
+    rows = [
+        [
+            str(each.point.number),
+            *map(text_of, each.point.labels.values()),
+            *_statistics(each),
+            *(_figure(each.figures.get(name), _DECIMALS.get(name, 1)) for name in measures),
+        ]
+        for each in results
+    ]
+    least = min((each.score.wer for each in results if each.score), default=None)
+    best = [n for n, each in enumerate(results) if each.score and each.score.wer == least]
+    return Table(header, rows, best if len(best) < len(rows) else [])
+
+
+def summary_of(comparison: Comparison, results: Sequence[Result]) -> Table:
+    """With the measures that are plotted and the sizes that vary, at the best weights tried."""
+    plotted = [name for plot in comparison.plots or () for name in (*plot.measures, plot.x)]
+    chosen = [n for n in DETAILS if n in plotted or (n in _SIZES and varies(n, results))]
+    return table_of(at_best_weights(results), chosen)
+
+
+def _statistics(result: Result) -> list[str]:
+    if result.failure:
+        return ["failed", "–", "–"]
+    wer, low, high, p = map(result.figures.get, ("wer", "wer_low", "wer_high", "p"))
+    interval = "–" if low is None else f"{low:.1f} to {high:.1f}"
+    return [_figure(wer, 1), interval, _figure(p, 3) if p is None or p >= 0.001 else "<0.001"]
+
+
+def _figure(value: float | None, decimals: int) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,}" if isinstance(value, int) else f"{value:z,.{decimals}f}"
