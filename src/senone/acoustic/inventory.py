@@ -72,7 +72,8 @@ class Inventory:
         """The unit that models a phone of a lexicon, in the word with the key `word`."""
         if word in self.own_words and (unit := self._numbers.get(own_unit(phone, word))):
             return unit
-        return self._numbers.get(unit_of(phone))
+        # Another toolkit's model may have a unit for each stress of a vowel.
+        return self._numbers.get(phone) or self._numbers.get(unit_of(phone))
 
     def recognises(self, symbols: Iterable[str]) -> bool:
         """Whether the symbols of a language model are to be taken for phones."""

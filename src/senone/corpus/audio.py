@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from senone.corpus.parameter_files import ParameterFile
 from senone.corpus.sources import AudioError, Source, open_source
 from senone.corpus.utterance import Utterance
 from senone.runtime.arrays import Floats, Records, Seconds
@@ -24,13 +25,17 @@ class AudioInfo:
     rate: int
     channels: int
     duration: Seconds
+    features: ParameterFile | None = None
+    """The file, if it holds features and no samples."""
 
 
 def audio_info(utterance: Utterance) -> AudioInfo:
     """The format and the length of the utterance's span, from the header of its audio."""
     with open_source(utterance.audio) as source:
         first, last = frame_span(utterance, source)
-        return AudioInfo(source.rate, source.channels, (last - first) / source.rate)
+        return AudioInfo(
+            source.rate, source.channels, (last - first) / source.rate, source.features
+        )
 
 
 def read_audio(utterance: Utterance, rate: int) -> Floats:

@@ -24,6 +24,7 @@ _AUDIO = re.compile(
     "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
     "m4a|mp4|aac|wma|webm|amr|3gp"
 )
+_FEATURES = ("mfc", "mfcc", "fbk", "plp", "htk")  # HTK's. They count where there is no audio.
 _TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
@@ -67,6 +68,7 @@ def read_folder(
         if split and not files:
             raise SenoneError(f"{path} has no sentence of TIMIT's split `{split}`")
         recordings = [file for file in files if _AUDIO.fullmatch(file.extension)]
+        recordings = recordings or [file for file in files if file.extension in _FEATURES]
     else:
         recordings = [_file(path.parent, "", path.name)]
         stem = _composed(recordings[0].stem)

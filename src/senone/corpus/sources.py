@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from senone.corpus.parameter_files import ParameterFile, parameter_file
 from senone.corpus.utterance import Audio, Command, Samples
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
@@ -22,6 +23,7 @@ _CUT_CHUNK = re.compile(
 # Programs that write to a pipe cannot know the size, and put a number near 2 or 4 GB.
 UNKNOWN_SIZE = 0x7F000000
 _UNKNOWN_FRAMES = 2**62
+_FEATURE_RATE = 16_000
 _CUT = "the file is cut short; copy or export it again"
 
 
@@ -42,6 +44,8 @@ class Source:
     frames: int
     read: Callable[[int, int], Records]
     """The samples from one frame up to another; shape (frames, channels)."""
+    features: ParameterFile | None = None
+    """The file, if it holds features and no samples. `rate` and `frames` then only give times."""
 
 
 @contextmanager
@@ -63,7 +67,10 @@ def open_source(audio: Audio) -> Iterator[Source]:
     try:
         file = soundfile.SoundFile(target)
     except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: the name ends in `.raw`
-        raise AudioError(audio, _why_unreadable(audio)) from error
+        if isinstance(audio, Command) or (stored := _features_as_source(audio)) is None:
+            raise AudioError(audio, _why_unreadable(audio)) from error
+        yield stored
+        return
 
     def read(first: int, last: int) -> Records:
         try:
@@ -87,6 +94,21 @@ def open_source(audio: Audio) -> Iterator[Source]:
         if not isinstance(audio, Command) and _is_cut(audio, file):
             raise AudioError(audio, _CUT)
         yield Source(file.samplerate, file.channels, file.frames, read)
+
+
+def _features_as_source(path: Path) -> Source | None:
+    def read(first: int, last: int) -> Records:
+        raise AudioError(path, "holds HTK's features, and this needs the sound; give the audio")
+
+    if not _header(path):
+        return None
+    try:
+        file = parameter_file(path)
+    except SenoneError as error:
+        raise AudioError(path, str(error)) from error
+    if file is None:
+        return None
+    return Source(_FEATURE_RATE, 1, round(file.frames * file.period * _FEATURE_RATE), read, file)
 
 
 @lru_cache(maxsize=4)  # The segments of a recording follow each other, and share one run.

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, parts_of
-from senone.features.cepstra import feature_vectors
+from senone.features.cepstra import feature_vectors, normalise_energies
 from senone.features.level import NOMINAL_LEVEL, speech_level
 from senone.features.spectrum import FilterBank
 from senone.runtime.arrays import Bools, Floats
@@ -51,7 +51,7 @@ class Analyser:
 
     def __init__(self, analysis: Analysis, rate: int) -> None:
         self._streams = [_Stream(part, rate) for part in parts_of(analysis)]
-        self.rate, self.dimensions = rate, analysis.dimensions
+        self.analysis, self.rate, self.dimensions = analysis, rate, analysis.dimensions
         self.window = max(stream.bank.window for stream in self._streams)
         self.hop = self._streams[0].bank.hop
 
@@ -74,6 +74,7 @@ class Analyser:
                 blocks.append((start + first, [each[:, first : first + _BLOCK] for each in piece]))
             start += piece[0].shape[1]
         run_shards(lambda b: self.fill(b[1], level, b[0] - anchor, values[b[0] :]), blocks)
+        normalise_energies(self.analysis, values)
         return values, speech
 
     def powers(self, outputs: list[Floats]) -> Floats:

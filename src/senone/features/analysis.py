@@ -52,6 +52,10 @@ class MelAnalysis:
     """Where the warp bends to keep the ends of the range. None is 500 Hz under `high`."""
     energy: bool = False
     """Include the frame's log energy, in place of C0 if there is one."""
+    energy_scale: float | None = None
+    """HTK's ENORMALISE: the energy is 1 less this share of its distance under the highest."""
+    energy_range: float = 50.0
+    """The most that this distance can be, in dB."""
     noise_floor: float | None = 55.0
     """Bring each utterance's speech to one level, and add noise this many dB under it.
 
@@ -68,6 +72,8 @@ class MelAnalysis:
         check_range("hop (in seconds)", self.hop, 0.001, 0.25)
         check_range("preemphasis", self.preemphasis, 0, 1)
         check_range("warp", self.warp, 0.5, 2)
+        check_range("energy_scale", self.energy_scale, 1e-3, 1e3)
+        check_range("energy_range (in dB)", self.energy_range, 0, 1000)
         check_range("noise_floor (in dB under the speech)", self.noise_floor, 10, 120)
 
     @property
@@ -96,6 +102,8 @@ class CepstralAnalysis(MelAnalysis):
     """How many, counting C0 or the energy in its place."""
     lifter: float = 22.0
     """The length of the sine that evens out the sizes of the cepstra; 0 for none."""
+    c0: bool | None = None
+    """Whether to keep C0. By default it is kept unless there is `energy`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,7 +113,11 @@ class CepstralAnalysis(MelAnalysis):
     @property
     def dimensions(self) -> int:
         """The length of a frame's vector."""
-        return self.cepstra
+        return self.cepstra - 1 + self.has_c0 + self.energy
+
+    @property
+    def has_c0(self) -> bool:
+        return not self.energy if self.c0 is None else self.c0
 
 
 @dataclass(frozen=True, kw_only=True)

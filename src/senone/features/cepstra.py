@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from senone.features.analysis import Fbank, Mfcc, Plp
+from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, parts_of
 from senone.runtime.arrays import Floats
 
 _FLOORS = {"kaldi": np.finfo(np.float32).eps, "htk": np.float32(1)}
@@ -19,12 +19,27 @@ def feature_vectors(analysis: Mfcc | Fbank | Plp, outputs: Floats, centres: Floa
         vectors = _cosine_transform(analysis) @ np.log(outputs[:-1])
     else:
         vectors = _lifter(analysis) * _predictive_cepstra(analysis, outputs[:-1], centres)
+    is_htk = analysis.convention == "htk"
+    if not isinstance(analysis, Fbank):
+        if not analysis.has_c0:
+            vectors = vectors[1:]
+        elif is_htk:
+            vectors = np.roll(vectors, -1, axis=0)
     if analysis.energy:
-        rest = vectors if isinstance(analysis, Fbank) else vectors[1:]
-        vectors = np.vstack([np.log(outputs[-1]), rest])
-    if analysis.convention == "htk" and (analysis.energy or not isinstance(analysis, Fbank)):
-        vectors = np.roll(vectors, -1, axis=0)
+        energy = np.log(outputs[-1])
+        vectors = np.vstack([vectors, energy] if is_htk else [energy, vectors])
     return vectors
+
+
+def normalise_energies(analysis: Analysis, values: Floats) -> None:
+    """Apply `energy_scale` to the (frames, dimensions) of a whole utterance, in place."""
+    stop = 0
+    for part in parts_of(analysis):
+        start, stop = stop, stop + part.dimensions
+        if part.energy and part.energy_scale:
+            energy = values[:, stop - 1 if part.convention == "htk" else start]
+            under = np.minimum(energy.max() - energy, part.energy_range * np.log(10) / 10)
+            energy[:] = 1 - part.energy_scale * under
 
 
 def _lifter(analysis: Mfcc | Plp) -> Floats:

@@ -56,13 +56,18 @@ def choose_rate(utterances: Sequence[Utterance]) -> int:
     return max(milliseconds, key=lambda rate: (milliseconds[rate], rate), default=_WIDE_BAND)
 
 
-def analyse_utterances(analyser: Analyser, utterances: Sequence[Utterance]) -> Analysed:
-    """Read and analyse short utterances a thread each, and long ones on all threads."""
+def analyse_utterances(
+    analyser: Analyser, utterances: Sequence[Utterance], centres: bool = False
+) -> Analysed:
+    """Read and analyse short utterances a thread each, and long ones on all threads.
+
+    If the caller `centres` the frames, files of features that lack their mean will do.
+    """
     size = min(_SHARD, 1 + len(utterances) // (8 * job_count()))
     shards = [utterances[first : first + size] for first in range(0, len(utterances), size)]
     done, problems = [], []
     with progress("Computing features", len(utterances)) as advance:
-        tried = map_shards(lambda shard: [_if_short(analyser, each) for each in shard], shards)
+        tried = map_shards(lambda shard: [_if_short(analyser, u, centres) for u in shard], shards)
         for utterance, result in zip(utterances, chain.from_iterable(tried), strict=True):
             if isinstance(result, AudioInfo):
                 result = _in_pieces(analyser, utterance, result, advance)
@@ -84,10 +89,18 @@ def analyse_utterances(analyser: Analyser, utterances: Sequence[Utterance]) -> A
     return Analysed(frames, kept, tuple(problems), np.array([each.info.duration for each in done]))
 
 
-def _if_short(analyser: Analyser, utterance: Utterance) -> _Done | Problem | AudioInfo:
+def _if_short(
+    analyser: Analyser, utterance: Utterance, centres: bool
+) -> _Done | Problem | AudioInfo:
     """The result for a short utterance, or only the header of a long one."""
     try:
         info = audio_info(utterance)
+        if info.features:
+            from senone.features.stored import stored_analysis
+
+            vectors = stored_analysis(analyser, utterance, info.features, centres=centres)
+            overhang = (analyser.window - analyser.hop) / analyser.rate * (utterance.end is None)
+            return _Done(utterance, AudioInfo(analyser.rate, 1, info.duration + overhang), *vectors)
         if info.duration > _LONG:
             return info
         samples = read_audio(utterance, analyser.rate)

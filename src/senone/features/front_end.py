@@ -15,7 +15,7 @@ from senone.features.frames import Frames
 from senone.features.mel import mel_filters
 from senone.features.normalise import Normalise
 from senone.features.source import Source
-from senone.features.steps import Deltas, Step, chain_dimensions, fit_chain, run_chain
+from senone.features.steps import Deltas, Step, centres, chain_dimensions, fit_chain, run_chain
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.settings import check_range
 
@@ -54,7 +54,9 @@ class FrontEnd:
     def analyse(self, utterances: Sequence[Utterance]) -> Analysed:
         """Read and analyse the utterances. The frames have not been through the steps."""
         rate = self.rate or choose_rate(utterances)
-        return analyse_utterances(analyser_for(self.analysis, rate), utterances)
+        return analyse_utterances(
+            analyser_for(self.analysis, rate), utterances, centres(self.steps)
+        )
 
     def fitted(self, frames: Frames) -> Self:
         """This front end with the statistics of the analysed training `frames` in its steps."""

@@ -46,6 +46,8 @@ class Normalise:
     """
     training: Moments | None = None
     """Filled in by `FrontEnd.fitted`."""
+    pauses: bool = False
+    """Count all frames and not only speech, as Kaldi and HTK do."""
 
     def __post_init__(self) -> None:
         check_choice("group", self.by, get_args(Group))
@@ -61,7 +63,7 @@ class Normalise:
     def fitted(self, source: Source) -> Self:
         """This step with the statistics of `source` as those of training."""
         sums = _group_sums(source, np.zeros(len(source.frames), np.int64))
-        means, variances = _moments(_of_speech(sums))
+        means, variances = _moments(sums.sum(axis=1) if self.pauses else _of_speech(sums))
         return replace(self, training=Moments(means[0], variances[0]))
 
     def after(self, source: Source) -> Source:
@@ -93,6 +95,8 @@ class Normalise:
         return self._of_sums(_group_sums(source, groups))
 
     def _of_sums(self, sums: Floats) -> tuple[Floats, Floats]:
+        if self.pauses:
+            return _moments(sums.sum(axis=1))
         if not (self.training and self.least_frames):
             return _moments(_of_speech(sums))
         mean, speech = self.training.mean, sums[:, 1]

@@ -160,6 +160,15 @@ def chain_dimensions(steps: Sequence[Step], dimensions: int) -> int:
     return dimensions
 
 
+def centres(steps: Sequence[Step]) -> bool:
+    """Whether a chain subtracts the mean of each speaker or utterance."""
+    return any(
+        (isinstance(step, Normalise) and step.by != "corpus")
+        or (isinstance(step, Branches) and any(map(centres, step.chains)))
+        for step in steps
+    )
+
+
 def run_chain(steps: Sequence[Step], source: Source) -> Source:
     """The output of the last step."""
     for step in steps:

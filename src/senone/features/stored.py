@@ -1,0 +1,73 @@
+"""HTK's feature files in the place of an analysis of the audio."""
+
+import numpy as np
+
+from senone.corpus.parameter_files import Kind, ParameterFile
+from senone.corpus.utterance import Utterance
+from senone.features.analyser import Analyser
+from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, Streams
+from senone.features.level import speech_level
+from senone.runtime.arrays import Bools, Floats
+from senone.runtime.errors import SenoneError
+
+ANALYSES: dict[str, type[Mfcc | Fbank | Plp]] = {"MFCC": Mfcc, "FBANK": Fbank, "PLP": Plp}
+
+
+def stored_analysis(
+    analyser: Analyser, utterance: Utterance, file: ParameterFile, *, centres: bool
+) -> tuple[Floats, Bools]:
+    """The vectors and the speech mask that `analyser` would give for the audio behind `file`.
+
+    Derivatives are left to the front end's steps; `centres` is whether those subtract a mean.
+    """
+    analysis, hop = analyser.analysis, analyser.hop / analyser.rate
+    if isinstance(analysis, Streams) or (wanted := static_kind(analysis)) is None:
+        raise SenoneError(
+            f"{file.path} holds HTK's features, and the front end is not HTK's; give the audio"
+        )
+    statics, spare = divmod(file.dimensions, file.kind.order + 1)
+    extras = [name for name in "0E" if name in file.kind]
+    unwanted = [statics - len(extras) + n for n, name in enumerate(extras) if name not in wanted]
+    if (
+        (file.kind.base, statics - len(unwanted), spare) != (wanted.base, analysis.dimensions, 0)
+        or not wanted.qualifiers <= file.kind.qualifiers
+        or ("Z" in file.kind and not centres)
+        or abs(file.period - hop) > 0.01 * hop
+    ):
+        raise SenoneError(
+            f"{file.path} holds {file.kind} of {file.dimensions} numbers every "
+            f"{1000 * file.period:g} ms, and the front end starts from {wanted} of "
+            f"{analysis.dimensions} every {1000 * hop:g} ms; give the audio, or code it again"
+        )
+    first = min(round(utterance.start / file.period), file.frames - 1)
+    stop = file.frames if utterance.end is None else round(utterance.end / file.period)
+    values = np.delete(file.read(first, min(max(stop, first + 1), file.frames)), unwanted, 1)
+    values = values[:, : analysis.dimensions]
+    return values, _speech(analysis, values, hop)
+
+
+def static_kind(analysis: Analysis) -> Kind | None:
+    """None if HTK has no such analysis."""
+    if isinstance(analysis, Streams) or analysis.convention != "htk" or analysis.noise_floor:
+        return None
+    if analysis.details.taper not in ("hamming", "rectangular"):
+        return None
+    base = next(name for name, kind in ANALYSES.items() if isinstance(analysis, kind))
+    has_c0 = not isinstance(analysis, Fbank) and analysis.has_c0
+    return Kind(base).changed("0" * has_c0 + "E" * analysis.energy)
+
+
+def _speech(analysis: Mfcc | Fbank | Plp, values: Floats, hop: float) -> Bools:
+    """Judged by whichever number tells how loud a frame is. With none, all frames are speech."""
+    exponent = 1 if analysis.details.power else 2
+    if analysis.energy:
+        log_powers = values[:, -1] / (analysis.energy_scale or 1)
+    elif isinstance(analysis, Fbank):
+        log_powers = exponent * values.mean(1)
+    elif not analysis.has_c0:
+        return np.ones(len(values), bool)
+    elif isinstance(analysis, Plp):
+        log_powers = exponent * values[:, -1] / analysis.compression
+    else:
+        log_powers = exponent * values[:, -1] / np.sqrt(2 * analysis.details.filters)
+    return speech_level(np.exp(log_powers - log_powers.max()), hop).speech
