@@ -21,6 +21,7 @@ LEFT, UNIT, RIGHT, POSITION, STATE, STRESS, GENDER = range(COLUMNS)
 # A position in a word is a sum of these: 0 inside it, both in a word of one unit.
 WORD_START, WORD_END = 1, 2
 POSITIONS = 4
+POSITION_MARKS = ("_I", "_B", "_E", "_S")  # as Kaldi writes them
 # The values of the other tags. A stress is one more than the lexicon's digit.
 STRESSES = ("unmarked", "unstressed", "primary", "secondary")
 GENDERS = ("f", "m")
@@ -46,12 +47,19 @@ class Inventory:
     """Whether each phone was trained as a word of its own, so that phones can be recognised."""
     pause_label: str = ""
     """What recognised phones call a pause, if they show it."""
+    by_position: bool = False
+    """Whether each phone is four units in a row, named with the `POSITION_MARKS`.
+
+    Kaldi's trees need that, as they also ask where in its word a neighbour stands.
+    """
 
     def __post_init__(self) -> None:
         if self.units[:FIRST_PHONE] != (PAUSE, GARBAGE) or len(self.units) != len(self.topologies):
             raise SenoneError("the units do not match their topologies")
         if len(self.units) > MOST_UNITS:
             raise SenoneError(f"{len(self.units):,} units; the limit is {MOST_UNITS:,}")
+        if self.by_position and (len(self.units) - FIRST_PHONE) % POSITIONS:
+            raise SenoneError("a phone lacks a unit for some position in the word")
 
     @classmethod
     def of_phones(cls, phones: Iterable[str], topology: Topology) -> Self:
@@ -69,7 +77,10 @@ class Inventory:
         return len(self.units)
 
     def number(self, phone: str, word: str = "") -> int | None:
-        """The unit that models a phone of a lexicon, in the word with the key `word`."""
+        """The unit that models a phone of a lexicon, in the word with the key `word`.
+
+        If units go `by_position`, it is the first of the phone's four.
+        """
         if word in self.own_words and (unit := self._numbers.get(own_unit(phone, word))):
             return unit
         # Another toolkit's model may have a unit for each stress of a vowel.
@@ -87,11 +98,14 @@ class Inventory:
     @cached_property
     def phones(self) -> tuple[str, ...]:
         """The phone that each unit stands for. That of a whole word is its spelling."""
+        if self.by_position:
+            return (PAUSE, GARBAGE, *(unit[:-2] for unit in self.units[FIRST_PHONE:]))
         return tuple(unit.partition(_OF_WORD)[0] for unit in self.units)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {unit: number for number, unit in enumerate(self.units)}
+        names = self.phones if self.by_position else self.units
+        return {name: number for number, name in reversed(list(enumerate(names)))}
 
     @cached_property
     def state_counts(self) -> Ints:

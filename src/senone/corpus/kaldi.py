@@ -133,10 +133,10 @@ def _audio(scp: _Table, recording: str, run_commands: bool) -> tuple[Audio, int 
     if not entry:
         raise scp.error(recording, "expected an audio file after the id")
     if not entry.endswith("|"):
-        return _locate(entry, scp.path.parent), None
+        return locate_listed(entry, scp.path.parent), None
     command = Command(entry[:-1].strip())
     if decoded := decoded_file(command.line):
-        path = _locate(decoded[0], scp.path.parent)
+        path = locate_listed(decoded[0], scp.path.parent)
         if not run_commands or _opens(path):
             return path, decoded[1]
     if not run_commands:
@@ -153,7 +153,7 @@ def _opens(path: Path) -> bool:
         return False
 
 
-def _locate(name: str, folder: Path) -> Path:
+def locate_listed(name: str, folder: Path) -> Path:
     """Kaldi reads relative paths from the recipe's folder, which is usually above `folder`."""
     path = Path(name)
     if path.is_absolute():

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, parts_of
+from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, margins, parts_of
 from senone.features.cepstra import feature_vectors, normalise_energies
 from senone.features.level import NOMINAL_LEVEL, speech_level
-from senone.features.spectrum import FilterBank
+from senone.features.spectrum import FULL_SCALE, FilterBank
 from senone.runtime.arrays import Bools, Floats
 from senone.runtime.parallel import run_shards
 
@@ -32,6 +32,9 @@ class _Stream:
         self._band = _speech_band(bank.filters.centres, analysis.preemphasis, rate)
         self._band /= self.powers(noise).mean()
         floor = NOMINAL_LEVEL * 10 ** (-(analysis.noise_floor or 0) / 10)
+        if analysis.noise_floor is None:
+            floor = (analysis.dither / FULL_SCALE) ** 2
+            noise = bank(np.random.RandomState(0).standard_normal(len(samples)), _NOISE_FRAMES)
         self._noise = np.tile(noise * floor**self._exponents, _BLOCK // _NOISE_FRAMES + 2)
 
     def powers(self, outputs: Floats) -> Floats:
@@ -43,6 +46,10 @@ class _Stream:
         if self.analysis.noise_floor is not None:
             outputs = outputs * (NOMINAL_LEVEL / level) ** self._exponents
             outputs += self._noise[:, phase : phase + outputs.shape[1]]
+        elif self.analysis.dither:
+            outputs = outputs + self._noise[:, phase : phase + outputs.shape[1]]
+        if self.analysis.energy_floor:
+            outputs = np.vstack([outputs[:-1], outputs[-1].clip(self.analysis.energy_floor)])
         return feature_vectors(self.analysis, outputs, self.bank.filters.centres)
 
 
@@ -54,6 +61,12 @@ class Analyser:
         self.analysis, self.rate, self.dimensions = analysis, rate, analysis.dimensions
         self.window = max(stream.bank.window for stream in self._streams)
         self.hop = self._streams[0].bank.hop
+        self._margins = margins(analysis, rate)
+
+    def padded(self, samples: Floats) -> Floats:
+        """With the margins that centred frames reach into."""
+        is_needed = any(self._margins) and len(samples)
+        return np.pad(samples, self._margins, "symmetric") if is_needed else samples
 
     def filter(self, samples: Floats) -> list[Floats]:
         """Each stream's filter outputs, (filters + 1, frames), for all whole windows."""

@@ -44,6 +44,12 @@ class MelAnalysis:
     """The range of the filters in Hz. None is half the sampling rate."""
     window: Seconds = 0.025
     hop: Seconds = 0.01
+    centred: bool = False
+    """Centre each frame on its hop, and mirror the audio at its ends: Kaldi's snip-edges=false."""
+    dither: float = 0.0
+    """The standard deviation of white noise in 16-bit units, added if there is no `noise_floor`."""
+    energy_floor: float = 0.0
+    """The least energy of a frame, before its logarithm."""
     preemphasis: float = 0.97
     warp: float = 1.0
     """Vocal tract length normalisation: filters move to their frequency divided by this."""
@@ -70,6 +76,8 @@ class MelAnalysis:
             check_range(f"{name} (in Hz)", getattr(self, name), 0, MAX_RATE / 2)
         check_range("window (in seconds)", self.window, 0.002, 0.25)
         check_range("hop (in seconds)", self.hop, 0.001, 0.25)
+        check_range("dither", self.dither, 0, 1000)
+        check_range("energy_floor", self.energy_floor, 0, 1e9)
         check_range("preemphasis", self.preemphasis, 0, 1)
         check_range("warp", self.warp, 0.5, 2)
         check_range("energy_scale", self.energy_scale, 1e-3, 1e3)
@@ -148,8 +156,8 @@ class Streams:
 
     def __post_init__(self) -> None:
         check_range("the number of analyses", len(self.analyses), 1, 16)
-        if len({analysis.hop for analysis in self.analyses}) > 1:
-            raise SenoneError("joined analyses must have the same hop")
+        if len({(analysis.hop, analysis.centred) for analysis in self.analyses}) > 1:
+            raise SenoneError("joined analyses must have the same hop, and be centred alike")
 
     @property
     def dimensions(self) -> int:
@@ -163,6 +171,15 @@ Analysis = Mfcc | Fbank | Plp | Streams
 def parts_of(analysis: Analysis) -> tuple[Mfcc | Fbank | Plp, ...]:
     """The single analyses that make up `analysis`."""
     return analysis.analyses if isinstance(analysis, Streams) else (analysis,)
+
+
+def margins(analysis: Analysis, rate: int) -> tuple[int, int]:
+    """How many mirrored samples go before the audio and after it."""
+    window, hop = max(frame_samples(part, rate) for part in parts_of(analysis))
+    if not parts_of(analysis)[0].centred or window < hop:
+        return 0, 0
+    before = window // 2 - hop // 2
+    return before, window - hop + hop // 2 - before
 
 
 def frame_samples(analysis: MelAnalysis, rate: int) -> tuple[int, int]:

@@ -110,7 +110,7 @@ def _if_short(
         lasts, window = 1000 * info.duration, 1000 * analyser.window / analyser.rate
         return Problem(utterance.id, f"lasts {lasts:.0f} ms, under one window of {window:.0f} ms")
     info = _as_read(info, len(samples) / analyser.rate)
-    return _Done(utterance, info, *analyser.finish([analyser.filter(samples)]))
+    return _Done(utterance, info, *analyser.finish([analyser.filter(analyser.padded(samples))]))
 
 
 def _in_pieces(
@@ -127,7 +127,7 @@ def _in_pieces(
         samples = read_audio(replace(whole, start=whole.start + early, end=end), rate)
         first, last = -(-start * rate // hop), ((start + _PIECE) * rate - 1) // hop
         stop = None if is_last else last * hop + analyser.window - early * rate
-        outputs = analyser.filter(samples[first * hop - early * rate : stop])
+        outputs = analyser.filter(analyser.padded(samples)[first * hop - early * rate : stop])
         return outputs, early + len(samples) / rate if len(samples) else 0
 
     pieces, reached = [], 0.0

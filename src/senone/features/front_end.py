@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from senone.corpus.utterance import Utterance
 from senone.features.analyser import analyser_for
-from senone.features.analysis import MAX_RATE, Analysis, Mfcc, frame_samples, parts_of
+from senone.features.analysis import MAX_RATE, Analysis, Mfcc, frame_samples, margins, parts_of
 from senone.features.extraction import MIN_RATE, Analysed, analyse_utterances, choose_rate
 from senone.features.frames import Frames
 from senone.features.mel import mel_filters
@@ -48,8 +48,8 @@ class FrontEnd:
 
     def boundary_times(self, frame_indices: ArrayLike) -> Floats:
         """The seconds from an utterance's start to midway between frames t - 1 and t's centres."""
-        window, hop = self._timing()
-        return np.asarray(frame_indices) * hop + (window - hop) / 2
+        first, hop = self._timing()
+        return np.asarray(frame_indices) * hop + first
 
     def analyse(self, utterances: Sequence[Utterance]) -> Analysed:
         """Read and analyse the utterances. The frames have not been through the steps."""
@@ -78,7 +78,9 @@ class FrontEnd:
         return Source.of(frames)
 
     def _timing(self) -> tuple[Seconds, Seconds]:
+        """The time of the boundary before the first frame, and the hop."""
         if self.rate is None:
             raise ValueError("times depend on the sampling rate, and this front end has none yet")
         window, hop = max(frame_samples(part, self.rate) for part in parts_of(self.analysis))
-        return window / self.rate, hop / self.rate
+        before = margins(self.analysis, self.rate)[0]
+        return (window / self.rate - hop / self.rate) / 2 - before / self.rate, hop / self.rate

@@ -14,7 +14,10 @@ from senone.runtime.files import PathLike, explained
 __all__ = ["import_model", "load"]
 
 # Modules with `recognises(path)` and `read(path, lexicon)`, and what to give each of them.
-_READERS: dict[str, str] = {}
+_READERS = {
+    "mfa": "an acoustic model archive of Montreal Forced Aligner",
+    "kaldi": "a Kaldi folder with final.mdl",
+}
 
 
 def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:

@@ -34,6 +34,8 @@ class _Rows:
     words: list[str] = field(default_factory=list)
     phones: list[str] = field(default_factory=list)
     """All that follows the word, with single spaces."""
+    columns: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    """Of the rows that have four numbers."""
 
     def error(self, row: int, reason: str) -> SenoneError:
         return SenoneError(f"{self.path}, line {self.numbers[row]}: {reason}")
@@ -51,6 +53,11 @@ def load_lexicon(
 
 def read_lexicon(path: PathLike) -> Lexicon:
     """The dictionary in a file that has a word and its phones on each line."""
+    return read_with_pauses(path)[0]
+
+
+def read_with_pauses(path: PathLike) -> tuple[Lexicon, list[tuple[str, tuple[float, ...]]]]:
+    """The dictionary, and the word and numbers of each line that has MFA's four columns."""
     text = read_text(path)
     rows = _split(_without_timit_marks(text) if " /" in text or "\t/" in text else text, path)
     if "#" in text:
@@ -65,7 +72,8 @@ def read_lexicon(path: PathLike) -> Lexicon:
     _mark_non_speech(rows)
     for row, weight in weights.items():
         rows.phones[row] += f"\t{weight!r}"
-    return Lexicon.from_entries(rows.words, rows.phones)
+    columns = [(rows.words[row], numbers) for row, numbers in rows.columns.items()]
+    return Lexicon.from_entries(rows.words, rows.phones), columns
 
 
 def _without_timit_marks(text: str) -> str:
@@ -163,6 +171,8 @@ def _take_probabilities(rows: _Rows) -> dict[int, float]:
         rows.phones[row] = rows.phones[row][len(" ".join(fields)) + 1 :]
         if not rows.phones[row]:
             raise rows.error(row, f"{rows.words[row]} has a probability but no phones")
+        if fields[1:]:
+            rows.columns[row] = tuple(float(text.replace(",", ".")) for text in fields)
         if float(fields[0]) < 1:
             weights[row] = max(float(fields[0]), _LEAST_PROBABILITY)
     return weights

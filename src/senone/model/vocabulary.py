@@ -42,9 +42,10 @@ def extended_lexicon(parts: Parts, extra: PathLike | Lexicon | None) -> Lexicon:
 def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
     """Refuse a lexicon that has phones for which there is no HMM."""
     if lacking := [phone for phone in lexicon.phones if inventory.number(phone) is None]:
+        known = dict.fromkeys(inventory.phones if inventory.by_position else inventory.units)
         raise SenoneError(
             f"the lexicon has phones that the model lacks: {examples(lacking)}. "
-            f"Write it in the model's phones: {' '.join(inventory.units[2:])}"
+            f"Write it in the model's phones: {' '.join(list(known)[2:])}"
         )
 
 
@@ -140,7 +141,8 @@ def word_table(parts: Parts, labels: Sequence[str], lexicon: Lexicon) -> WordTab
         return WordTable.of(lexicon.look_up(labels), inventory, parts.pauses)
     from senone.lexicon.pieces import look_up_pieces
 
-    return WordTable.of(look_up_pieces(lexicon, labels), inventory, parts.pauses).as_pieces()
+    table = WordTable.of(look_up_pieces(lexicon, labels), inventory, parts.pauses)
+    return table.as_pieces().placed(inventory)
 
 
 def is_of_phones(lm: LanguageModel | CompiledModel, inventory: Inventory) -> bool:

@@ -55,8 +55,11 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
     going_on, pausing = (table.pause_log_probs[words[before]] * said[:, None]).T
     # The end of the recording counts as a pause.
     going_on = np.where(slots == lengths[utterances], pausing, going_on)
+    paused = table.paused_log_odds[words[before + 2]]
     edges = join_edges(
-        (before, before + 1, pausing), (before + 1, before + 2, 0.0), (before, before + 2, going_on)
+        (before, before + 1, pausing),
+        (before + 1, before + 2, paused),
+        (before, before + 2, going_on),
     )
     return WordGraph(first_nodes, words, places, edges)
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from senone.acoustic import Inventory
+from senone.acoustic.inventory import FIRST_PHONE, POSITIONS, WORD_END, WORD_START
 from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
 from senone.lexicon.pronunciation import stress_of
 from senone.lm.joins import marks_of
@@ -26,10 +27,14 @@ class Pauses:
     usual: float = 0.5
     after: dict[str, float] = field(default_factory=dict)
     """By the word's key, where it differs."""
+    before: dict[str, float] = field(default_factory=dict)
+    """How many times likelier a word is after a pause than after a word. Only alignment asks."""
 
     def __post_init__(self) -> None:
         if not all(0 < value < 1 for value in (self.usual, *self.after.values())):
             raise SenoneError("the probability of a pause must be between 0 and 1")
+        if not all(0 < value < np.inf for value in self.before.values()):
+            raise SenoneError("the factor for a pause before a word must be above 0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class WordTable:
     units: Ints
     pause_log_probs: Floats
     """(words, 2): of going straight on after the word, and of pausing."""
+    paused_log_odds: Floats
+    """(words,): the logarithm of `Pauses.before`."""
     continues: Bools
     joins: Bools
     """(variants,): the marks of word pieces. A whole word has neither."""
@@ -76,9 +83,20 @@ class WordTable:
             first_units=offsets_of([len(way.phones) for way in variants]),
             units=np.array(units),
             pause_log_probs=_pause_log_probs(words, pauses.after, pauses.usual),
+            paused_log_odds=np.log([pauses.before.get(word.key, 1.0) for word in words]),
             continues=np.zeros(len(variants), bool),
             joins=np.zeros(len(variants), bool),
-        )
+        ).placed(inventory)
+
+    def placed(self, inventory: Inventory) -> Self:
+        """With each phone's unit for its position in the word, if `inventory` has such units."""
+        if not inventory.by_position:
+            return self
+        positions = np.zeros_like(self.units)
+        positions[self.first_units[:-1]] += WORD_START * ~self.continues
+        positions[self.first_units[1:] - 1] += WORD_END * ~self.joins
+        shifts = positions - (self.units - FIRST_PHONE) % POSITIONS
+        return replace(self, units=self.units + shifts * (self.units >= FIRST_PHONE))
 
     def as_pieces(self) -> Self:
         """The same rows, with the join marks of their labels in force."""

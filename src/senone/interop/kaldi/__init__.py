@@ -1,0 +1,113 @@
+"""Kaldi's GMM models, as its recipes leave them in a folder such as exp/tri3."""
+
+import re
+from pathlib import Path
+
+from senone.interop.assembly import assembled
+from senone.interop.dictionary import dictionary_of
+from senone.interop.kaldi.files import File, read_model, read_symbols, read_tree
+from senone.interop.kaldi.front_end import Options, front_end
+from senone.interop.kaldi.hmms import convert
+from senone.lexicon import Lexicon
+from senone.model import Model
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, explained
+from senone.runtime.progress import log
+
+_MODELS = ("final.mdl", "mdl")
+_PHONES = ("phones.txt", "graph*/phones.txt", "../lang/phones.txt", "../../data/lang/phones.txt")
+_CONFIGURATIONS = [
+    f"{folder}{kind}.conf"
+    for folder in ("", "conf/", "../conf/", "../../conf/", "../../../conf/")
+    for kind in ("mfcc", "plp")
+]
+_REFUSED = {
+    "final.fmpe": "fMMI features",
+    "final.lvtln": "linear VTLN",
+    "raw_trans.1": "fMLLR on raw features",
+    "online_cmvn": "online CMVN",
+}
+_LOGGED = re.compile(rb"compute-(mfcc|plp)-feats((?: --\S+)*)")
+
+
+def recognises(path: Path) -> bool:
+    """Whether it is a model file, the folder of one, or a folder of such folders."""
+    if path.is_dir():
+        return bool(_find(path, *_MODELS) or _stages(path))
+    with path.open("rb") as file:
+        return b"<TransitionModel>" in file.read(32)
+
+
+def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
+    """The model of a folder, or a model file with what lies beside it."""
+    folder = path if path.is_dir() else path.parent
+    if not (found := _find(folder, *_MODELS) if path.is_dir() else path):
+        raise SenoneError(f"{path} holds several stages; name one of {', '.join(_stages(path))}")
+    for name, method in _REFUSED.items():
+        if (folder / name).exists():
+            raise SenoneError(
+                f"{folder / name}: the model needs {method}, which cannot be reproduced"
+            )
+    model = read_model(_file(found))
+    unadapted = _find(folder, "final.alimdl", "first")
+    first_pass = read_model(_file(unadapted)) if unadapted else None
+    if not unadapted and (folder / "trans.1").exists():
+        first_pass = model
+    names = read_symbols(_needed(folder, *_PHONES))
+    # Kaldi's scripts number the silences first, and most recipes call the optional one so.
+    pause = next((name for name in names.values() if name.lower() == "sil"), names.get(1, ""))
+    acoustic, mixtures = convert(
+        model, first_pass, read_tree(_needed(folder, "tree")), names, pause
+    )
+
+    lda = _find(
+        folder, "final.mat", "mat", *["../lda/mat"] * (found.name == "mdl" and bool(unadapted))
+    )
+    options, plp = _analysis_options(folder)
+    for name in ("cmvn_opts", "delta_opts", "splice_opts"):
+        if (folder / name).is_file():
+            options = options.with_file(_file(folder / name))
+    dimensions = model.mixtures.means.shape[1]
+    features = front_end(options, _file(lda) if lda else None, dimensions, model.name, plp)
+    words, pauses = dictionary_of(lexicon)
+    return assembled("Kaldi", features, acoustic, words, pauses=pauses, unadapted=mixtures)
+
+
+def _analysis_options(folder: Path) -> tuple[Options, bool]:
+    """From the nearest configuration, or a log of the command; and whether they are of PLP."""
+    if found := _find(folder, *_CONFIGURATIONS):
+        log.info("The features are those of %s", found)
+        return Options().with_file(_file(found)), found.stem == "plp"
+    if found := _find(folder, "../log"):
+        with explained("read", found), found.open("rb") as file:
+            if logged := _LOGGED.search(file.read(1 << 16)):
+                return Options().with_file(File(str(found), logged[2])), logged[1] == b"plp"
+    log.warning(
+        f"There is no mfcc.conf in or above {folder}, so the usual features are assumed: "
+        "--use-energy=false at 16,000 Hz. If it was trained on others, put its mfcc.conf there."
+    )
+    return Options({"use-energy": False}), False
+
+
+def _stages(folder: Path) -> list[str]:
+    return sorted(str(each.parent) for name in _MODELS for each in folder.glob(f"*/{name}"))
+
+
+def _find(folder: Path, *patterns: str) -> Path | None:
+    """The first file that one of `patterns` names. A broken link counts, so that it is reported."""
+    for pattern in patterns:
+        for path in sorted(folder.glob(pattern)) if "*" in pattern else [folder / pattern]:
+            if path.is_file() or (path.is_symlink() and not path.exists()):
+                return path
+    return None
+
+
+def _needed(folder: Path, *patterns: str) -> File:
+    if not (found := _find(folder, *patterns)):
+        raise SenoneError(f"{folder} has no {patterns[0]}; copy the model's own there")
+    return _file(found)
+
+
+def _file(path: Path) -> File:
+    with explained("read", path):
+        return File(str(path), path.read_bytes())
