@@ -14,7 +14,8 @@ from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option
     "--output",
     type=PATH,
     required=True,
-    help="A .npz file with an array for each utterance, a .npy file for a single one, or a folder.",
+    help="A .npz file with an array for each utterance, a .npy file for a single one, a folder, "
+    "Kaldi's .ark, or its .scp with the .ark beside it.",
 )
 @click.option("-m", "--model", type=PATH, help="Use this model's front end.")
 @click.option("--recipe", metavar="NAME|FILE.toml", help="Use this recipe's front end.")
@@ -33,16 +34,26 @@ def command(
     """Compute the features of a corpus, a folder of audio or one file.
 
     By default: 13 MFCCs every 10 ms, less each speaker's mean, with deltas and delta-deltas.
+    If INPUT is Kaldi's .ark or .scp of features, they are copied to the format of the output.
     """
     if model and recipe:
         raise click.UsageError("give --model or --recipe, not both")
 
     from senone.corpus import read_corpus
     from senone.features import FrontEnd
+    from senone.features.ark import holds_kaldi_features, read_kaldi_features
     from senone.features.files import check_features_output, write_features
     from senone.runtime.errors import SenoneError
     from senone.runtime.progress import log
 
+    if holds_kaldi_features(source):
+        if model or recipe:
+            raise click.UsageError("INPUT holds features, and a front end needs the audio")
+        stored = read_kaldi_features(source)
+        check_features_output(output, list(stored), overwrite=overwrite)
+        write_features(output, list(stored), list(stored.values()))
+        log.info("Copied the features of %d utterances to %s", len(stored), output)
+        return
     front_end = FrontEnd()
     if model:
         from senone.interop import load

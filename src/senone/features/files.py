@@ -1,4 +1,4 @@
-"""Writing features as NumPy files."""
+"""Writing features as NumPy's or Kaldi's files."""
 
 import re
 import zipfile
@@ -8,16 +8,22 @@ from urllib.parse import quote
 
 import numpy as np
 
+from senone.features.ark import ark_of, write_kaldi_features
 from senone.features.frames import Frames
+from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import atomic_path, check_output
+
+_KALDI = (".ark", ".scp")
 
 
 def check_features_output(path: Path, ids: Sequence[str], *, overwrite: bool) -> None:
     """Refuse, before any work is done, a place where `write_features` cannot or must not write."""
-    if not _is_folder(path) and path.suffix.lower() != ".npz":
+    if not _is_folder(path) and path.suffix.lower() not in (".npz", *_KALDI):
         if path.suffix.lower() != ".npy":
-            raise SenoneError(f"cannot write features to {path}; name a .npz, a .npy or a folder")
+            raise SenoneError(
+                f"cannot write features to {path}; name a .npz, .npy, .ark or .scp, or a folder"
+            )
         if len(ids) > 1:
             raise SenoneError(
                 f"{path} can hold one utterance, and there are {len(ids)}; name a .npz or a folder"
@@ -26,9 +32,14 @@ def check_features_output(path: Path, ids: Sequence[str], *, overwrite: bool) ->
         check_output(file, overwrite=overwrite)
 
 
-def write_features(path: Path, ids: Sequence[str], frames: Frames) -> None:
-    """Write a .npz with an array an id, the .npy of one utterance, or a folder of ID.npy."""
-    if not _is_folder(path) and path.suffix.lower() == ".npz":
+def write_features(path: Path, ids: Sequence[str], frames: Frames | Sequence[Floats]) -> None:
+    """Write a .npz with an array an id, the .npy of one utterance, or a folder of ID.npy.
+
+    An .ark is Kaldi's archive, and an .scp is that archive with its list.
+    """
+    if not _is_folder(path) and path.suffix.lower() in _KALDI:
+        write_kaldi_features(path, ((name, frames[n]) for n, name in enumerate(ids)))
+    elif not _is_folder(path) and path.suffix.lower() == ".npz":
         # np.savez takes the names as keywords, and would mistake the id "file" for its own.
         with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
             for n, name in enumerate(ids):
@@ -46,6 +57,6 @@ def _is_folder(path: Path) -> bool:
 
 def _files(path: Path, ids: Sequence[str]) -> list[Path]:
     if not _is_folder(path):
-        return [path]
+        return list(dict.fromkeys([path, ark_of(path)]))
     names = (re.sub(r"[%/\\:\0]", lambda match: quote(match[0], safe=""), name) for name in ids)
     return [path / f"{name}.npy" for name in names]
