@@ -192,8 +192,10 @@ def read_tree(file: File) -> Node:
             continue
         kind = stream.token("CE", "SE", "TE", "NULL")
         node: Node = stream.integer() if kind == "CE" else None
-        if kind in ("SE", "TE") and (column := columns.get(stream.integer())) is None:
-            raise stream.error("a question is about no part of the context")
+        if kind in ("SE", "TE"):
+            if (key := stream.integer()) not in columns:
+                raise stream.error("a question is about no part of the context")
+            column = columns[key]
         if kind == "SE":
             node = Split(column, frozenset(stream.integer_list().tolist()))
             stream.token("{")
@@ -214,7 +216,7 @@ def read_tree(file: File) -> Node:
 
 def read_symbols(file: File) -> dict[int, str]:
     """The name of each number in a table such as phones.txt."""
-    names = {}
+    names: dict[int, str] = {}
     for number, line in enumerate(file.text().splitlines(), 1):
         if fields := line.split():
             if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > 9:

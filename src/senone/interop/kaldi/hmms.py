@@ -138,7 +138,7 @@ def _log_probs(model: GmmModel, triples: set[Triple]) -> Floats:
         for (phone, state, _), row in rows.items()
         if abs(row[0] - model.topologies[phone][state].probabilities[0]) > 1e-5
     ] or list(rows.values())
-    probabilities, (phone, state, _) = sum(trained) / len(trained), min(triples)
+    probabilities, (phone, state, _) = np.add.reduce(trained) / len(trained), min(triples)
     leaves = np.array(model.topologies[phone][state].successors) != state
     leaving, logs = np.log(probabilities[leaves].sum() or 1), np.log(probabilities)
     return np.where(leaves, leaving + _CHOICE_WEIGHT * (logs - leaving), logs)
@@ -177,4 +177,5 @@ def _tree(
     for row, (_, values) in zip(members, asked, strict=True):
         row[: len(phones)] = np.isin(phones, list(values))
     columns = np.array([column for column, _ in asked], int)
-    return ContextTree(roots, *np.array(nodes).T.copy(), columns, members)
+    questions, children = np.array(nodes).T.copy()
+    return ContextTree(roots, questions, children, columns, members)
