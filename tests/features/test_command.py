@@ -37,7 +37,7 @@ def test_lists_what_it_leaves_out(voice, record, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("out.npy", "can hold one utterance"), ("out.ark", "name a .npz"), (".", "--overwrite")],
+    [("out.npy", "can hold one utterance"), ("out.csv", "name a .npz"), (".", "--overwrite")],
 )
 def test_refuses_a_wrong_output(voice, record, tmp_path, name, message):
     record(voice(1)), record(voice(1))
