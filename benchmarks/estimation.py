@@ -29,7 +29,7 @@ def passes(state):
     def timed(method):
         start = time.process_time()
         after = state.using(Estimation(method=method)).realigned(state.usable).reestimated()
-        return time.process_time() - start, after.aligned
+        return time.process_time() - start, after
 
     models = {
         "Monophones after one pass": [Monophones(passes=1, mixture_size=1)],
@@ -40,8 +40,9 @@ def passes(state):
         for stage in stages:
             state = stage.run(state)
         hard, _ = min(timed("viterbi") for _ in range(2))
-        soft, aligned = min(timed("baum-welch") for _ in range(2))
-        states = len(aligned.occupancies.entries) / len(aligned.paths.rows)
+        soft, after = min(timed("baum-welch") for _ in range(2))
+        entries = after.total(lambda shard: len(shard.aligned.occupancies.entries))
+        states = entries / len(after.aligned.paths.rows)
         figures = (f"{each:.2f}" for each in (hard, soft, soft / hard, states))
         yield name, f"{len(state.acoustic.mixtures.weights):,}", *figures
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from senone.experiments import sweep
     from senone.interop import import_model, load
     from senone.model import Model
+    from senone.runtime.cluster import using_scheduler
     from senone.runtime.errors import SenoneError
     from senone.runtime.parallel import using_jobs
     from senone.training import Recipe, adapt, train
@@ -32,6 +33,7 @@ __all__ = [
     "sweep",
     "train",
     "using_jobs",
+    "using_scheduler",
 ]
 
 _HOMES = {
@@ -47,6 +49,7 @@ _HOMES = {
     "sweep": "experiments",
     "train": "training",
     "using_jobs": "runtime.parallel",
+    "using_scheduler": "runtime.cluster",
 }
 
 

@@ -29,7 +29,9 @@ def learn(mixtures, frames, posteriors, classes=None, passes=12):
         statistics = accumulate(mixtures.scorer, frames, posteriors)
         prior = prior or Prior.of(mixtures, statistics, Smoothing(classes=classes))
         whole = Beliefs.of(prior, mixtures, statistics)
-        beliefs = pruned(whole, frames, posteriors)
+        beliefs = pruned(
+            whole, lambda own, some: accumulate(own.scorer, frames, posteriors.of_senones(some))
+        )
         bounds += [whole.bound, beliefs.bound]
         mixtures = beliefs.expected
     return beliefs, np.array(bounds)

@@ -7,6 +7,7 @@ from search.test_viterbi import SENTENCES, random_frames, setting
 import senone
 from senone import teaching
 from senone.acoustic import score_frames
+from senone.acoustic.estimation import estimate_transitions
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
 from senone.training.aligned import SoftlyAligned
@@ -96,12 +97,13 @@ def test_a_long_utterance_in_the_usual_beam_agrees_with_the_textbook(seed):
         for target, choice, _ in ways_out(graph, model, senones, state, 0):
             counts[senones[state], choice] += taken[state - 1, target - 1]
     aligned, visits = (
-        SoftlyAligned(paths, model, 0, occupancies=found, senones=senones),
+        SoftlyAligned(paths, model, occupancies=found, senones=senones),
         counts.sum(1),
     )
     own, seen = aligned.by_class(senones, len(counts)), visits > 0.5
     assert_allclose(np.bincount(own.senones, own.weights, len(counts)), visits, atol=0.01)
-    assert_allclose(np.exp(aligned.transitions[seen]), counts[seen] / visits[seen, None], atol=1e-3)
+    transitions = estimate_transitions(aligned.transition_counts(), 0)
+    assert_allclose(np.exp(transitions[seen]), counts[seen] / visits[seen, None], atol=1e-3)
 
 
 @pytest.mark.parametrize("beam", [0.01, 5, np.inf])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Mixtures:
     def single(cls, means: Floats, variances: Floats) -> Self:
         """One Gaussian a senone."""
         return cls(np.arange(len(means) + 1), np.ones(len(means)), means, variances)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without `scorer`, which is quicker to make again than to send."""
+        return {name: value for name, value in vars(self).copy().items() if name != "scorer"}
 
     def compact(self) -> Self:
         """In single precision, which is all that scoring uses."""

@@ -37,6 +37,10 @@ class Posteriors:
         """(entries,)"""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
+    def of_senones(self, keep: Bools) -> Self:
+        """The entries of some of the senones."""
+        return self.where(keep.repeat(np.diff(self.offsets)))
+
     def where(self, keep: Bools) -> Self:
         """Some of the entries."""
         return type(self)(offsets_of(keep)[self.offsets], self.rows[keep], self.weights[keep])

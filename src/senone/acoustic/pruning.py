@@ -4,25 +4,28 @@ Variational EM alone takes hundreds of passes to starve a Gaussian that it does 
 are tried, and a mixture keeps them if its share of the bound has risen after one more step.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from senone.acoustic.posteriors import Posteriors
-from senone.acoustic.statistics import accumulate
+from senone.acoustic.mixtures import Mixtures
+from senone.acoustic.statistics import Statistics
 from senone.acoustic.variational import Beliefs
-from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.arrays import Bools, Ints
 
 _NEIGHBOURS = 32  # the Gaussians after one in its mixture that it may merge with
 
 
-def pruned(beliefs: Beliefs, frames: Floats, posteriors: Posteriors) -> Beliefs:
-    """`beliefs` about those frames, with fewer Gaussians wherever that raises the bound."""
+def pruned(beliefs: Beliefs, statistics: Callable[[Mixtures, Bools], Statistics]) -> Beliefs:
+    """`beliefs` with fewer Gaussians wherever that raises the bound.
+
+    `statistics` gives those of the same frames under other mixtures, for the marked senones.
+    """
     tries = -(-beliefs.sizes // 4)  # merges at once, halved at each failure
     while (tries := tries * (beliefs.sizes > 1)).any():
         merged = _merged(beliefs, _likeliest_pairs(beliefs, tries)).expected
-        own = posteriors.where((tries > 0).repeat(np.diff(posteriors.offsets)))
-        trial = Beliefs.of(beliefs.prior, merged, accumulate(merged.scorer, frames, own))
+        trial = Beliefs.of(beliefs.prior, merged, statistics(merged, tries > 0))
         is_better = (trial.sizes < beliefs.sizes) & (trial.gains_over(beliefs) > 0)
         beliefs, tries = _either(is_better, trial, beliefs), np.where(is_better, tries, tries // 2)
     return beliefs

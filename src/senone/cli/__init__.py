@@ -1,5 +1,8 @@
 """The `senone` command. Each subcommand is a module here that imports the library when it runs."""
 
+import os
+import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -39,6 +42,15 @@ class _Commands(click.Group):
                 return super().invoke(context)
         except SenoneError as error:
             raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            if all(
+                each.daemon or each is threading.current_thread() for each in threading.enumerate()
+            ):
+                raise
+            # Python would wait for the threads, whose results nobody wants any more.
+            click.echo("\nAborted!", err=True)
+            sys.stdout.flush()
+            os._exit(1)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,6 @@
 """`senone align`"""
 
+import errno
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,10 @@ from senone.cli.common import (
     jobs_option,
     lexicon_options,
     overwrite_option,
+    scheduler_option,
+    work_option,
 )
+from senone.runtime.claims import claimed, is_left_over, note_writing
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
@@ -55,8 +59,10 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
     multiple=True,
     help="A TextGrid tier to align; may be repeated.  [default: all but notes and translations]",
 )
+@work_option
 @corpus_options
 @jobs_option
+@scheduler_option
 @overwrite_option
 def command(
     source: Path,
@@ -69,6 +75,7 @@ def command(
     hop: str | None,
     states: bool,
     tiers: tuple[str, ...],
+    work: Path | None,
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -91,23 +98,25 @@ def command(
     from senone.model import Model
     from senone.model.sources import nothing_done
 
-    corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
-    targets = _targets(corpus, output, formats, overwrite)
-    if train:
-        from senone import training
+    with claimed(output, is_folder=True) as own:
+        corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
+        targets = _targets(corpus, output, formats, overwrite, own)
+        work = work or own
+        if train:
+            from senone import training
 
-        aligner, lexicon = (
-            training.train(corpus, lexicon=lexicon, rules=rules, recipe="align"),
-            None,
-        )
-    elif model:
-        aligner, lexicon = load(model, lexicon=lexicon), None
-    else:
-        aligner = Model.english()
-    results = aligner.align_corpus(corpus, lexicon=lexicon, states=states)
-    if not results:
-        raise nothing_done(results.problems)
-    problems = _write(results, corpus, targets, step)
+            aligner = training.train(
+                corpus, lexicon=lexicon, rules=rules, recipe="align", work=work
+            )
+            lexicon = None
+        elif model:
+            aligner, lexicon = load(model, lexicon=lexicon), None
+        else:
+            aligner = Model.english()
+        results = aligner.align_corpus(corpus, lexicon=lexicon, states=states, work=work)
+        if not results:
+            raise nothing_done(results.problems)
+        problems = _write(results, corpus, targets, step, own)
     log.info("Aligned %d utterances; the results are in %s", len(results), output)
     _summarise(results)
     finish([*results.problems, *problems])
@@ -127,7 +136,7 @@ def _seconds(hop: str) -> float:
 
 
 def _targets(
-    corpus: "Corpus", folder: Path, formats: tuple[str, ...], overwrite: bool
+    corpus: "Corpus", folder: Path, formats: tuple[str, ...], overwrite: bool, work: Path
 ) -> dict[str, dict[str, Path]]:
     """The file for each recording and format. All are checked before any work is done."""
     from senone.labels import RECORDING_EXTENSIONS
@@ -146,7 +155,7 @@ def _targets(
         if path.exists() and path.resolve() in transcripts:
             raise SenoneError(f"{path} is a transcript; write the results to another folder")
         if path.parent not in checked or path.exists():
-            check_output(path, overwrite=overwrite)
+            check_output(path, overwrite=overwrite or is_left_over(work, path))
             checked.add(path.parent)
     return targets
 
@@ -168,6 +177,7 @@ def _write(
     corpus: "Corpus",
     targets: dict[str, dict[str, Path]],
     hop: float | None,
+    work: Path,
 ) -> list[Problem]:
     from senone.corpus import recording_duration
     from senone.labels import write_recording
@@ -179,6 +189,7 @@ def _write(
     problems = []
     for name, alignments in by_recording.items():
         first: Utterance = utterances[alignments[0].id]
+        note_writing(work)
         is_whole = first.start == 0 and first.end is None
         for format, path in targets[name].items():
             try:
@@ -194,6 +205,8 @@ def _write(
                     by_speaker=grid is not None,
                 )
             except SenoneError as error:
+                if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                    raise  # The work folder stays, for when there is room.
                 problems.append(Problem(name, str(error)))
     return problems
 

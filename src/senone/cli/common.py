@@ -22,6 +22,20 @@ def _use_jobs(context: click.Context, _: click.Parameter, jobs: int | None) -> N
         context.with_resource(using_jobs(jobs))
 
 
+def _use_scheduler(context: click.Context, _: click.Parameter, address: str | None) -> None:
+    if address is not None:
+        from senone.runtime.cluster import using_scheduler
+
+        context.with_resource(using_scheduler(address))
+
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=_use_scheduler,
+    help="Work on the Dask cluster of this address, or scheduler file.",
+)
 jobs_option = click.option(
     "-j",
     "--jobs",

@@ -7,7 +7,14 @@ from typing import Any
 
 import click
 
-from senone.cli.common import PATH, finish, jobs_option, lexicon_options, overwrite_option
+from senone.cli.common import (
+    PATH,
+    finish,
+    jobs_option,
+    lexicon_options,
+    overwrite_option,
+    scheduler_option,
+)
 from senone.cli.score import table
 from senone.runtime.progress import log
 
@@ -49,6 +56,7 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 @click.option("--pdf", is_flag=True, help="Write the plots as PDF, and not as SVG.")
 @click.option("--models", is_flag=True, help="Also write each trained model.")
 @jobs_option
+@scheduler_option
 @overwrite_option
 def command(
     file: Path, output: Path, folds: int | None, settings: dict[str, Any], **options: Any

@@ -12,6 +12,7 @@ from senone.cli.common import (
     jobs_option,
     lexicon_options,
     overwrite_option,
+    scheduler_option,
     work_option,
 )
 from senone.runtime.claims import claimed
@@ -39,6 +40,7 @@ from senone.runtime.progress import log
 @work_option
 @corpus_options
 @jobs_option
+@scheduler_option
 @overwrite_option
 def command(
     corpus: Path,
@@ -66,7 +68,7 @@ def command(
     from senone.corpus import read_corpus
     from senone.training import train
 
-    with claimed(output) as own:
+    with claimed(output, overwrite=overwrite) as own:
         speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
         tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
         model = train(

@@ -1,10 +1,21 @@
 """`senone transcribe`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.common import (
+    PATH,
+    Channel,
+    corpus_options,
+    finish,
+    jobs_option,
+    overwrite_option,
+    scheduler_option,
+    work_option,
+)
+from senone.runtime.claims import claimed, is_left_over, note_writing, work_folder
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -44,8 +55,10 @@ from senone.runtime.progress import log
 @click.option(
     "--pause", type=float, help="Seconds that end an utterance on standard input.  [default: 0.6]"
 )
+@work_option
 @corpus_options
 @jobs_option
+@scheduler_option
 @overwrite_option
 def command(
     source: Path,
@@ -62,6 +75,7 @@ def command(
     lattices: Path | None,
     rate: int | None,
     pause: float | None,
+    work: Path | None,
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -85,7 +99,8 @@ def command(
     from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
 
     if lattices:
-        check_lattice_folder(lattices, overwrite=overwrite)
+        is_rerun = output is not None and is_left_over(work_folder(output), lattices)
+        check_lattice_folder(lattices, overwrite=overwrite or is_rerun)
     corpus = Corpus(())
     if not live:
         corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
@@ -105,15 +120,18 @@ def command(
 
         transcribe_input(recogniser, rate, pause, channel, output, lattices)
         return
-    results = recogniser.transcribe_corpus(corpus)
-    if not results:
-        raise nothing_done(results.problems)
-    for result in results:
-        if lattices and result.lattice:
-            write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
-    if output:
-        write_alignments(output, results)
-        log.info("Wrote the words of %d utterances to %s", len(results), output)
-    else:
-        click.echo(format_alignments(results), nl=False)
+    with claimed(output, overwrite=overwrite) if output else nullcontext() as own:
+        results = recogniser.transcribe_corpus(corpus, work=work or own)
+        if not results:
+            raise nothing_done(results.problems)
+        for result in results:
+            if lattices and result.lattice:
+                if own:
+                    note_writing(own)
+                write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
+        if output:
+            write_alignments(output, results)
+            log.info("Wrote the words of %d utterances to %s", len(results), output)
+        else:
+            click.echo(format_alignments(results), nl=False)
     finish(results.problems)

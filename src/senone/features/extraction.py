@@ -16,13 +16,15 @@ from senone.features.analyser import Analyser
 from senone.features.frames import Frames
 from senone.runtime.arrays import Bools, Floats, Seconds, offsets_of
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.parallel import job_count, map_shards
+from senone.runtime.parallel import job_count, map_shards, on_cluster
 from senone.runtime.progress import Advance, log, progress
+from senone.runtime.scratch import Rows
 
 MIN_RATE = 4_000
 _WIDE_BAND = 16_000
 _RATE_SAMPLE = 64  # headers
 _SHARD = 16  # utterances, at most
+_MOST_TASKS = 10_000  # on a cluster, whose scheduler spends a millisecond on each
 _LONG = 300  # seconds: longer utterances are read in pieces
 _PIECE = 60  # seconds; whole ones, as those start on a sample at every rate
 _MARGIN = 1  # seconds read beside a piece, for its last window and for the resampler to settle
@@ -40,7 +42,6 @@ class Analysed:
 
 
 class _Done(NamedTuple):
-    utterance: Utterance
     info: AudioInfo
     values: Floats
     speech: Bools
@@ -57,17 +58,23 @@ def choose_rate(utterances: Sequence[Utterance]) -> int:
 
 
 def analyse_utterances(
-    analyser: Analyser, utterances: Sequence[Utterance], centres: bool = False
+    analyser: Analyser, utterances: Sequence[Utterance], centres: bool = False, quiet: bool = False
 ) -> Analysed:
     """Read and analyse short utterances a thread each, and long ones on all threads.
 
     If the caller `centres` the frames, files of features that lack their mean will do.
     """
     size = min(_SHARD, 1 + len(utterances) // (8 * job_count()))
-    shards = [utterances[first : first + size] for first in range(0, len(utterances), size)]
-    done, problems = [], []
+    sent = utterances
+    if on_cluster():
+        size, sent = max(size, len(sent) // _MOST_TASKS), [each.anchored() for each in sent]
+    shards = [sent[first : first + size] for first in range(0, len(sent), size)]
+    values, speech = Rows(np.float32, analyser.dimensions), Rows(bool)
+    kept, infos, lengths, problems = [], [], [], []
     with progress("Computing features", len(utterances)) as advance:
-        tried = map_shards(lambda shard: [_if_short(analyser, u, centres) for u in shard], shards)
+        tried = map_shards(
+            lambda own: [_if_short(analyser, u, centres) for u in own], shards, far=True
+        )
         for utterance, result in zip(utterances, chain.from_iterable(tried), strict=True):
             if isinstance(result, AudioInfo):
                 result = _in_pieces(analyser, utterance, result, advance)
@@ -75,18 +82,18 @@ def analyse_utterances(
                 advance(1)
             if isinstance(result, Problem):
                 problems.append(result)
-            else:
-                done.append(result)
-    _warn_of_narrow_band([each.info.rate for each in done], analyser.rate)
-    kept = tuple(each.utterance for each in done)
+                continue
+            values.append(result.values)
+            speech.append(result.speech)
+            kept.append(utterance)
+            infos.append(result.info)
+            lengths.append(len(result.speech))
+    if not quiet:
+        warn_of_narrow_band([each.rate for each in infos], analyser.rate)
     numbers: dict[str, int] = {}
-    frames = Frames(
-        np.concatenate([np.empty((0, analyser.dimensions), np.float32), *(d.values for d in done)]),
-        offsets_of([len(each.speech) for each in done]),
-        np.array([numbers.setdefault(each.speaker, len(numbers)) for each in kept], np.int64),
-        np.concatenate([np.empty(0, bool), *(each.speech for each in done)]),
-    )
-    return Analysed(frames, kept, tuple(problems), np.array([each.info.duration for each in done]))
+    speakers = np.array([numbers.setdefault(each.speaker, len(numbers)) for each in kept], np.int64)
+    frames = Frames(values.array(), offsets_of(lengths), speakers, speech.array())
+    return Analysed(frames, tuple(kept), tuple(problems), np.array([i.duration for i in infos]))
 
 
 def _if_short(
@@ -100,7 +107,7 @@ def _if_short(
 
             vectors = stored_analysis(analyser, utterance, info.features, centres=centres)
             overhang = (analyser.window - analyser.hop) / analyser.rate * (utterance.end is None)
-            return _Done(utterance, AudioInfo(analyser.rate, 1, info.duration + overhang), *vectors)
+            return _Done(AudioInfo(analyser.rate, 1, info.duration + overhang), *vectors)
         if info.duration > _LONG:
             return info
         samples = read_audio(utterance, analyser.rate)
@@ -110,7 +117,7 @@ def _if_short(
         lasts, window = 1000 * info.duration, 1000 * analyser.window / analyser.rate
         return Problem(utterance.id, f"lasts {lasts:.0f} ms, under one window of {window:.0f} ms")
     info = _as_read(info, len(samples) / analyser.rate)
-    return _Done(utterance, info, *analyser.finish([analyser.filter(analyser.padded(samples))]))
+    return _Done(info, *analyser.finish([analyser.filter(analyser.padded(samples))]))
 
 
 def _in_pieces(
@@ -138,7 +145,7 @@ def _in_pieces(
             advance(1 / len(starts))
     except SenoneError as error:
         return Problem(whole.id, str(error))
-    return _Done(whole, _as_read(info, reached), *analyser.finish(pieces))
+    return _Done(_as_read(info, reached), *analyser.finish(pieces))
 
 
 def _as_read(info: AudioInfo, seconds: Seconds) -> AudioInfo:
@@ -146,7 +153,8 @@ def _as_read(info: AudioInfo, seconds: Seconds) -> AudioInfo:
     return info if info.duration - seconds < 1 / MIN_RATE else replace(info, duration=seconds)
 
 
-def _warn_of_narrow_band(rates: list[int], wanted: int) -> None:
+def warn_of_narrow_band(rates: list[int], wanted: int) -> None:
+    """Say how many of the sampling `rates` are below the `wanted` one."""
     if narrow := [rate for rate in rates if rate < wanted]:
         log.warning(
             f"{len(narrow)} of {len(rates)} utterances are sampled at less than the front end's "

@@ -1,11 +1,14 @@
 """The frames of many utterances in one array."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+from senone.runtime.scratch import lent, take
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,4 +52,18 @@ class Frames:
         """A copy of some utterances, in the given order."""
         rows = self.rows(utterances)
         offsets = offsets_of(self.lengths[utterances])
-        return type(self)(self.values[rows], offsets, self.speakers[utterances], self.speech[rows])
+        values, speech = take(self.values, rows), take(self.speech, rows)
+        return type(self)(values, offsets, self.speakers[utterances], speech)
+
+    def lent(self, utterances: range) -> Callable[[], "Frames"]:
+        """A way to get a view of consecutive utterances, whose lowest speaker is then 0."""
+        offsets = self.offsets[utterances.start : utterances.stop + 1]
+        speakers, rows = self.speakers[utterances.start : utterances.stop], slice(*offsets[[0, -1]])
+        own = offsets - offsets[0], speakers - speakers.min()
+        return partial(_opened, lent(self.values[rows]), *own, lent(self.speech[rows]))
+
+
+def _opened(
+    values: Callable[[], Floats], offsets: Ints, speakers: Ints, speech: Callable[[], Bools]
+) -> Frames:
+    return Frames(values(), offsets, speakers, speech())

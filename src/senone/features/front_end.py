@@ -51,11 +51,11 @@ class FrontEnd:
         first, hop = self._timing()
         return np.asarray(frame_indices) * hop + first
 
-    def analyse(self, utterances: Sequence[Utterance]) -> Analysed:
+    def analyse(self, utterances: Sequence[Utterance], *, quiet: bool = False) -> Analysed:
         """Read and analyse the utterances. The frames have not been through the steps."""
         rate = self.rate or choose_rate(utterances)
         return analyse_utterances(
-            analyser_for(self.analysis, rate), utterances, centres(self.steps)
+            analyser_for(self.analysis, rate), utterances, centres(self.steps), quiet
         )
 
     def fitted(self, frames: Frames) -> Self:
@@ -63,9 +63,9 @@ class FrontEnd:
         levelled = all(part.noise_floor is not None for part in parts_of(self.analysis))
         return replace(self, steps=fit_chain(self.steps, self._source(frames), levelled=levelled))
 
-    def apply(self, frames: Frames) -> Frames:
-        """Analysed frames after all steps."""
-        return frames.with_values(run_chain(self.steps, self._source(frames)).read_all())
+    def apply(self, frames: Frames, out: Floats | None = None) -> Frames:
+        """Analysed frames after all steps; their values are written to `out` if that is given."""
+        return frames.with_values(run_chain(self.steps, self._source(frames)).read_all(out))
 
     def sample(self, frames: Frames, rows: Ints) -> Floats:
         """`apply(frames).values[rows]` for sorted `rows`, without holding the other rows."""

@@ -65,11 +65,12 @@ class Source:
         first, last = max(0, start - left), min(stop + right, len(self.frames.values))
         return self.read(first, last), self.utterances(first, last)[1], start - first
 
-    def read_all(self) -> Floats:
+    def read_all(self, out: Floats | None = None) -> Floats:
         """(frames, dimensions)"""
-        out = np.empty((len(self.frames.values), self.dimensions), np.float32)
-        run_shards(lambda block: self.fill(block[0], out[block[0] : block[1]]), self.blocks())
-        return out
+        shape = len(self.frames.values), self.dimensions
+        values = np.empty(shape, np.float32) if out is None else out
+        run_shards(lambda block: self.fill(block[0], values[block[0] : block[1]]), self.blocks())
+        return values
 
     def read_rows(self, rows: Ints) -> Floats:
         """(len(rows), dimensions), for rows in rising order."""

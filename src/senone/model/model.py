@@ -56,9 +56,11 @@ class Model(Parts):
         """The words of an audio file, or of `(samples, rate)`, under the model's own LM."""
         return self._recogniser.transcribe(audio)
 
-    def transcribe_corpus(self, corpus: PathLike | Corpus) -> Results[Transcript]:
+    def transcribe_corpus(
+        self, corpus: PathLike | Corpus, *, work: PathLike | None = None
+    ) -> Results[Transcript]:
         """The words of each utterance of a corpus or folder, under the model's own LM."""
-        return self._recogniser.transcribe_corpus(corpus)
+        return self._recogniser.transcribe_corpus(corpus, work=work)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
         """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""
@@ -104,9 +106,13 @@ class Model(Parts):
         *,
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
+        work: PathLike | None = None,
     ) -> Results[Alignment]:
-        """The same for each utterance of a corpus. With `states`, phones have their HMM states."""
-        return Aligner(self, lexicon, states=states).align_corpus(corpus)
+        """The same for each utterance of a corpus. With `states`, phones have their HMM states.
+
+        A call that is cut short leaves its results in the folder `work`, where the next goes on.
+        """
+        return Aligner(self, lexicon, states=states).align_corpus(corpus, work)
 
     def pronounce(self, word: str) -> tuple[Pronunciation, ...]:
         """The listed pronunciations of a word, or else guesses; none if it cannot be said."""

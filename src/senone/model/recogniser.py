@@ -73,6 +73,7 @@ class Recogniser:
                 self._pause_label = inventory.pause_label
         settings = SearchSettings(parts, words, weights, beams, adapt, decoder == "stack")
         self._search = search_for(settings, lm, grammar)
+        self._settings = settings, self._search.lm, self._pause_label, lattices
         self._front_end, self._keeps_lattices = parts.front_end, lattices
         self._can_stream = decoder == "tree"
 
@@ -80,10 +81,17 @@ class Recogniser:
         """The words of one recording, of any length."""
         return self.transcribe_corpus(as_single_corpus(audio)).only()
 
-    def transcribe_corpus(self, corpus: PathLike | Corpus) -> Results[Transcript]:
-        """The words of each utterance. All that a speaker says helps to adapt to them."""
+    def transcribe_corpus(
+        self, corpus: PathLike | Corpus, *, work: PathLike | None = None
+    ) -> Results[Transcript]:
+        """The words of each utterance. All that a speaker says helps to adapt to them.
+
+        A call that is cut short leaves its results in the folder `work`, where the next goes on.
+        """
         corpus = as_corpus(corpus, need_text=False)
-        return work_through(corpus, self._front_end, "Transcribing", self._transcribe)
+        return work_through(
+            corpus, self._front_end, "Transcribing", self._transcribe, work, self._settings
+        )
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
         """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""

@@ -1,27 +1,35 @@
 """What a model can be given to work on, and what it gives back for many utterances."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from senone.corpus import Corpus, Utterance, audio_info, read_corpus, utterance_from_samples
+from senone.corpus.audio import AudioInfo
 from senone.features import Analysed, FrontEnd
+from senone.features.extraction import warn_of_narrow_band
 from senone.labels import Alignment
 from senone.runtime.arrays import Records, Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
-from senone.runtime.parallel import split_evenly, using_jobs
-from senone.runtime.progress import Advance, progress
+from senone.runtime.fingerprint import fingerprint
+from senone.runtime.parallel import job_count, map_shards, on_cluster, split_evenly, using_jobs
+from senone.runtime.progress import Advance, log, progress
+from senone.runtime.work import WorkFolder
 
 Audio = PathLike | tuple[Records, int] | Utterance
 """An audio file, or samples and their rate."""
 Result = TypeVar("Result", bound=Alignment)
 
-_BATCH: Seconds = 3600.0
+BATCH: Seconds = 600.0
+_LONGEST_TURN: Seconds = 3600.0
+_AT_ONCE: Seconds = 7200.0  # of audio in memory
 
 
 @dataclass(frozen=True)
@@ -77,36 +85,89 @@ def work_through(
     front_end: FrontEnd,
     task: str,
     work: Callable[[Analysed, Advance], Iterator[Result | Problem]],
+    folder: PathLike | None = None,
+    settings: object = None,
 ) -> Results[Result]:
-    """Analyse whole speakers an hour at a time, which bounds the memory, and `work` on each batch.
+    """Analyse a few whole speakers at a time, which bounds the memory, and `work` on each batch.
 
-    `work` reports its progress in seconds of audio.
+    `work` reports its progress in seconds of audio. Its results are kept in the work `folder`,
+    where a later call finds them if the batch and the `settings` are the same.
     """
-    by_speaker: dict[str, list[Utterance]] = defaultdict(list)
-    for utterance in corpus.utterances:
-        by_speaker[utterance.speaker].append(utterance)
-    groups = list(by_speaker.values())
-    lengths = [sum(map(duration_of, group)) for group in groups]
-    done, problems = [], list(corpus.problems)
-    with using_jobs(None), progress(task, sum(lengths)) as advance:
-        for batch in split_evenly(lengths, _BATCH):
-            analysed = front_end.analyse([each for n in batch for each in groups[n]])
-            problems += analysed.problems
-            for result in work(analysed, advance) if analysed.utterances else ():
-                if isinstance(result, Problem):
-                    problems.append(result)
-                else:
-                    done.append(result)
+    infos = {each.id: _header(each) for each in corpus.utterances}
+    warn_of_narrow_band([each.rate for each in infos.values() if each], front_end.rate or 0)
+    durations = {name: info.duration if info else 0.0 for name, info in infos.items()}
+    batches = _batches(corpus.utterances, durations)
+    lengths = [sum(durations[each.id] for each in batch) for batch in batches]
+    at_once = max(2, min(job_count(), int(_AT_ONCE / max([BATCH, *lengths]))))
+    folder = folder if len(batches) > 1 else None
+    found: list[Result | Problem] = [*corpus.problems]
+    with using_jobs(None), progress(task, sum(lengths)) as advance, WorkFolder(folder) as saved:
+        common = fingerprint(task, settings) if folder else ""
+        keys = [fingerprint(common, batch) if folder else "" for batch in batches]
+        earlier = [saved.load(key) for key in keys]
+        left = [batch for batch, done in zip(batches, earlier, strict=True) if done is None]
+        if len(left) < len(batches):
+            count = len(corpus.utterances) - sum(map(len, left))
+            log.info(f"Going on after {count:,} utterances, from {saved.path}")
+        is_far = on_cluster()
+        do = partial(_batch, front_end, work, None if is_far else advance)
+        left = [[each.anchored() for each in batch] for batch in left] if is_far else left
+        new = map_shards(do, left, at_once=at_once)
+        for seconds, key, done in zip(lengths, keys, earlier, strict=True):
+            if is_far or done is not None:
+                advance(seconds)
+            if done is None:
+                saved.save(key, done := next(new))
+            found += done
+        next(new, None)  # Lets the map end.
     order = {utterance.id: n for n, utterance in enumerate(corpus.utterances)}
-    return Results(tuple(sorted(done, key=lambda result: order[result.id])), tuple(problems))
+    results = [each for each in found if not isinstance(each, Problem)]
+    problems = tuple(each for each in found if isinstance(each, Problem))
+    return Results(tuple(sorted(results, key=lambda result: order[result.id])), problems)
+
+
+def _batches(utterances: Sequence[Utterance], seconds: dict[str, Seconds]) -> list[list[Utterance]]:
+    """Whole speakers; but one who says more than adaptation has any use for is taken in parts."""
+    groups, lengths = [], []
+    for said in by_speaker(utterances):
+        own = [seconds[each.id] for each in said]
+        size = (sum(own) + 1) / (1 + sum(own) // _LONGEST_TURN)
+        for part in split_evenly(own, size):
+            groups.append(said[part.start : part.stop])
+            lengths.append(sum(own[part.start : part.stop]))
+    return [[*chain(*groups[own.start : own.stop])] for own in split_evenly(lengths, BATCH)]
+
+
+def _batch(
+    front_end: FrontEnd,
+    work: Callable[[Analysed, Advance], Iterator[Result | Problem]],
+    advance: Advance | None,
+    utterances: Sequence[Utterance],
+) -> list[Result | Problem]:
+    analysed = front_end.analyse(utterances, quiet=True)
+    results = work(analysed, advance or (lambda seconds: None)) if analysed.utterances else ()
+    return [*analysed.problems, *results]
+
+
+def by_speaker(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+    """Each speaker's, in the order in which they come."""
+    groups: dict[str, list[Utterance]] = defaultdict(list)
+    for utterance in utterances:
+        groups[utterance.speaker].append(utterance)
+    return list(groups.values())
 
 
 def duration_of(utterance: Utterance) -> Seconds:
     """From the header; 0 if that cannot be read, which the analysis will report."""
+    info = _header(utterance)
+    return info.duration if info else 0.0
+
+
+def _header(utterance: Utterance) -> AudioInfo | None:
     try:
-        return audio_info(utterance).duration
+        return audio_info(utterance)
     except SenoneError:
-        return 0.0
+        return None
 
 
 def nothing_done(problems: Sequence[Problem]) -> SenoneError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,7 +35,9 @@ class _ByValue(pickle.Pickler):
         if hasattr(kind, "files_read"):
             return tuple, ((str(value), value.files_read()),)
         if kind.__module__.startswith("senone.") and hasattr(value, "__dict__"):
-            own = [item for item in vars(value).items() if item[0] not in _caches(cast(Any, kind))]
+            own = [
+                item for item in vars(value).items() if item[0] not in _incidental(cast(Any, kind))
+            ]
             return tuple, ((kind.__name__, own),)
         return NotImplemented
 
@@ -48,8 +51,12 @@ def _stamp(path: Path) -> tuple[object, ...]:
 
 
 @cache
-def _caches(kind: type) -> set[str]:
-    return {name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)}
+def _incidental(kind: type) -> set[str]:
+    """The attributes that are no part of a value."""
+    unequal = (
+        {each.name for each in fields(kind) if not each.compare} if is_dataclass(kind) else set()
+    )
+    return unequal | {n for n in dir(kind) if isinstance(getattr(kind, n, None), cached_property)}
 
 
 @cache

@@ -6,7 +6,8 @@ Reading a pickle can run code. These files never travel: see `WorkFolder` for wh
 import io
 import pickle
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -36,28 +37,26 @@ def derived(make: Callable[..., Value], *inputs: object) -> Value:
 
 def pack(value: object, refer: Callable[[Any], object] | None = None) -> list[Records]:
     """The parts of a file. Where `refer` gives a name for an object, that stands in for it."""
-
-    class Packer(pickle.Pickler):
-        def reducer_override(self, each: Any) -> Any:
-            by_identity = type(each).__hash__ is object.__hash__
-            return _derivations[each] if by_identity and each in _derivations else NotImplemented
-
-    if refer:
-        Packer.persistent_id = staticmethod(refer)  # type: ignore[method-assign,assignment]
     stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    Packer(stream, 5, buffer_callback=buffers.append).dump(value)
+    kind = _ReferringPacker if refer else _Packer if _derivations else _PlainPacker
+    packer = kind(stream, 5, buffer_callback=buffers.append)
+    vars(packer)["refer"] = refer
+    packer.dump(value)
     raw: list[Any] = [stream.getvalue(), *(each.raw() for each in buffers)]
     return [np.frombuffer(each, np.uint8) for each in raw]
 
 
-def write_packed(path: Path, parts: Sequence[Records]) -> None:
+def write_packed(
+    path: Path,
+    parts: Sequence[Records],
+    pieces: Callable[[Records], Iterable[Records]] = lambda part: [part],
+) -> None:
     """The file holds the number of parts, their sizes, the parts, and a checksum of all that."""
     header = np.array([len(parts), *map(len, parts)], np.int64).view(np.uint8)
     checksum = 0
     with atomic_path(path) as partial, partial.open("wb") as file:
         for part in (header, *parts):
-            chunks = [part[first : first + _CHUNK] for first in range(0, len(part), _CHUNK)]
-            for chunk in (*chunks, np.zeros(-len(part) % _ALIGNMENT, np.uint8)):
+            for chunk in chain(pieces(part), [np.zeros(-len(part) % _ALIGNMENT, np.uint8)]):
                 file.write(chunk.data)
                 checksum = zlib.crc32(chunk.data, checksum)
         file.write(checksum.to_bytes(4))
@@ -83,9 +82,26 @@ def unpack(content: Records, find: Callable[[Any], object] | None = None) -> Any
     sizes = np.append(8 + 8 * count, content[8 : 8 + 8 * count].view(np.int64))
     starts = offsets_of(sizes + -sizes % _ALIGNMENT)
     _, stream, *buffers = (content[at : at + size] for at, size in zip(starts, sizes, strict=False))
+    unpacker = _Unpacker(io.BytesIO(stream.data), buffers=buffers)
+    vars(unpacker)["find"] = find
+    return unpacker.load()
 
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, name: Any) -> Any:
-            return find and find(name)
 
-    return Unpacker(io.BytesIO(stream.data), buffers=buffers).load()
+class _PlainPacker(pickle.Pickler):
+    """Much faster for many small objects."""
+
+
+class _Packer(pickle.Pickler):
+    def reducer_override(self, each: Any) -> Any:
+        by_identity = type(each).__hash__ is object.__hash__
+        return _derivations[each] if by_identity and each in _derivations else NotImplemented
+
+
+class _ReferringPacker(_Packer):
+    def persistent_id(self, each: Any) -> Any:
+        return vars(self)["refer"](each)
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, name: Any) -> Any:
+        return vars(self)["find"](name)

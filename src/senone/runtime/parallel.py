@@ -4,12 +4,12 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from functools import cache
+from contextvars import Context, ContextVar
+from functools import cache, partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,12 @@ from senone.runtime.arrays import offsets_of
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 Other = TypeVar("Other")
+Workers = Callable[[Callable[[Any], Any], list[Any]], Iterator[Any]]
+"""A map that computes elsewhere."""
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 _libraries = cache(ThreadpoolController)
 
 
@@ -64,28 +68,85 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard]) -> Iterator[Result]:
+@contextmanager
+def using_workers(workers: Workers) -> Iterator[None]:
+    """Hand the shards that can travel to `workers` inside the block."""
+    token = _workers.set(workers)
+    try:
+        yield
+    finally:
+        _workers.reset(token)
+
+
+def on_cluster() -> bool:
+    """Whether shards that can travel do."""
+    return _workers.get() is not None
+
+
+def map_shards(
+    function: Callable[[Shard], Result],
+    shards: Iterable[Shard],
+    *,
+    at_once: int = 0,
+    far: bool | None = None,
+) -> Iterator[Result]:
     """`function` of each shard, in order, computed on threads.
 
-    Few results wait at a time, so a running sum needs little memory. A map inside a map is serial.
+    Few results wait at a time, so a running sum needs little memory. A map inside a map is serial,
+    unless the shards are large: then only `at_once` are open, and their own maps share the threads.
+
+    Large shards, and those marked `far`, go to the cluster if there is one. So `function` must
+    change nothing, and all that it refers to is sent along.
     """
-    shards = list(shards)
-    jobs = min(job_count(), len(shards))
-    if jobs <= 1:
-        yield from map(function, shards)
-        return
-    pool = ThreadPoolExecutor(jobs, initializer=_jobs.set, initargs=(1,))
-    waiting: deque[Future[Result]] = deque()
+    shards, jobs = list(shards), job_count()
+    if (at_once if far is None else far) and (workers := _workers.get()):
+        yield from workers(function, shards)
+    elif min(jobs, len(shards)) <= 1:
+        yield from map(partial(_afresh, jobs, None, function) if at_once else function, shards)
+    elif shared := _pool.get():
+        yield from _in_order(shared, function, shards, 4 * jobs)
+    elif not at_once:
+        with _threads(min(jobs, len(shards))) as pool:
+            yield from _in_order(pool, function, shards, 4 * jobs)
+    else:
+        at_once += jobs // 8
+        with _threads(at_once) as openers, _threads(jobs) as pool:
+            yield from _in_order(openers, partial(_afresh, jobs, pool, function), shards, at_once)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    pool, wait = ThreadPoolExecutor(count, initializer=_jobs.set, initargs=(1,)), True
     with _serial_blas:
         try:
-            for shard in shards:
-                waiting.append(pool.submit(function, shard))
-                if len(waiting) > 4 * jobs:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+            yield pool
+        except (KeyboardInterrupt, GeneratorExit):
+            wait = False  # A running shard may take long.
+            raise
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait, cancel_futures=True)
+
+
+def _in_order(
+    pool: Executor, function: Callable[[Shard], Result], shards: list[Shard], ahead: int
+) -> Iterator[Result]:
+    waiting: deque[Future[Result]] = deque()
+    for shard in shards:
+        waiting.append(pool.submit(function, shard))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _afresh(
+    jobs: int, pool: Executor | None, function: Callable[[Shard], Result], shard: Shard
+) -> Result:
+    """As on a worker, a large shard sees none of the caller's context."""
+    context = Context()
+    context.run(_jobs.set, jobs)
+    context.run(_pool.set, pool)
+    return context.run(function, shard)
 
 
 def run_shards(function: Callable[[Shard], object], shards: Iterable[Shard]) -> None:
@@ -107,6 +168,6 @@ def side_by_side(wide: Callable[[], Result], narrow: Callable[[], Other]) -> tup
     """The results of a job that uses all threads, and of one that could use only one."""
     if job_count() == 1:
         return wide(), narrow()
-    with ThreadPoolExecutor(1, initializer=_jobs.set, initargs=(1,)) as pool:
+    with _threads(1) as pool:
         beside = pool.submit(narrow)
         return wide(), beside.result()

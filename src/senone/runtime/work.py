@@ -13,8 +13,12 @@ from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
 from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.runtime.progress import log
+from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 
 Value = TypeVar("Value")
+
+_NO_NAME, _STORED = (None, None), "stored "
+_LARGE = 1 << 24  # bytes of a file that is mapped, not read
 
 
 class WorkFolder:
@@ -34,6 +38,7 @@ class WorkFolder:
                 self.path.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):
                     (self.path / "origin").touch(exist_ok=False)
+                clear_scratch(self.path)
                 origin = (self.path / "origin").stat()
             self._origin = origin.st_ino, origin.st_ctime_ns
 
@@ -41,7 +46,8 @@ class WorkFolder:
         return self
 
     def __exit__(self, failure: type | None, *_: object) -> None:
-        self._writer.shutdown(wait=failure is not KeyboardInterrupt, cancel_futures=bool(failure))
+        is_urgent = failure is KeyboardInterrupt
+        self._writer.shutdown(wait=not is_urgent, cancel_futures=is_urgent)
         if not failure:
             self._wait()
 
@@ -76,12 +82,18 @@ class WorkFolder:
         """The value under `key`; None if there is none, or if it is damaged."""
         if key not in self:
             return None
+        self._wait()
         found = dict(given)
 
         def find(name: str) -> Any:
             if name not in found:
                 check_packed(path := self._file(name))
-                found[name] = unpack(np.fromfile(path, np.uint8), find)
+                if name.startswith(_STORED):
+                    found[name] = Stored.at(path)
+                elif scratch_folder() and path.stat().st_size > _LARGE:
+                    found[name] = unpack(mapped(path), find)
+                else:
+                    found[name] = unpack(np.fromfile(path, np.uint8), find)
             return found[name]
 
         try:
@@ -91,21 +103,27 @@ class WorkFolder:
             log.warning(f"{error} is damaged or gone, so its work is done again")
             return None
         self._names = {id(each): (each, name) for name, each in found.items() if name != key}
+        found.clear()  # `find` refers to itself, and would keep them all until the next collection.
         return value
+
+    def discard(self, key: str) -> None:
+        """Remove a value, once all that was saved before is written. Its parts stay."""
+        self._writing.append(self._writer.submit(self._file(key).unlink, missing_ok=True))
 
     def _write(self, value: object, names: Mapping[int, tuple[object, str]], key: str = "") -> str:
         key = key or uuid.uuid4().hex
+        if isinstance(value, Stored) and value.path:
+            with explained("write", path := self._file(_STORED + key)):
+                value.path = value.path.replace(path)
+            return _STORED + key
         parts = pack(value, (lambda each: names.get(id(each), _NO_NAME)[1]) if names else None)
-        self._writing.append(self._writer.submit(write_packed, self._file(key), parts))
+        self._writing.append(self._writer.submit(write_packed, self._file(key), parts, regions))
         return key
 
     def _wait(self) -> None:
         while self._writing:
-            self._writing.pop().result()
+            self._writing.pop(0).result()
 
     def _file(self, key: str) -> Path:
         assert self.path
         return self.path / f"{fingerprint(self._origin, key)}.saved"
-
-
-_NO_NAME = (None, None)

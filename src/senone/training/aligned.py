@@ -1,19 +1,29 @@
 """An alignment of the training speech, hard or soft, and what the estimators take from it."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors, accumulate
-from senone.acoustic.estimation import TRANSITION_FLOOR, estimate_transitions
 from senone.acoustic.scoring import Scorer
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.search.forward_backward import Occupancies
 from senone.search.viterbi import STEP, Paths
 
 _GARBAGE_STRIDE = 37  # the garbage model also learns from one in so many frames of speech
+
+
+def _kept(compute: Callable[[Any], Posteriors]) -> Any:
+    """Like `cached_property`, which before Python 3.12 lets only one shard compute at a time."""
+
+    def get(self: Any) -> Posteriors:
+        if compute.__name__ not in vars(self):
+            vars(self)[compute.__name__] = compute(self)
+        return vars(self)[compute.__name__]
+
+    return property(get, doc=compute.__doc__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +32,43 @@ class Aligned:
 
     paths: Paths
     model: AcousticModel
-    transition_floor: float = TRANSITION_FLOOR
+    """Its tree and the shape of its transitions. The Gaussians are dropped."""
+
+    def __post_init__(self) -> None:
+        bare = self.model.with_mixtures(self.model.mixtures.select(np.zeros(0, int)))
+        object.__setattr__(self, "model", bare)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the posteriors, which are quicker to sort again than to write."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def nothing(cls, model: AcousticModel) -> Self:
         """Before the first alignment."""
         none = np.zeros(0, int)
         return cls(Paths(none, np.zeros(1, int), none, np.zeros(0, STEP), np.zeros(0)), model)
+
+    @staticmethod
+    def joined(
+        parts: Sequence["Aligned"], utterances: Sequence[int], rows: Ints, states: Ints
+    ) -> "Aligned":
+        """Of consecutive shards, given the first utterance, row and state of each."""
+        if len(parts) == 1:
+            return parts[0]
+        paths = [part.paths for part in parts]
+        sizes = [len(each.rows) for each in paths]
+        steps = np.concatenate([each.steps for each in paths])
+        steps["state"] += states.repeat(sizes)
+        whole = Paths(
+            np.concatenate(
+                [each.utterances + n for each, n in zip(paths, utterances, strict=True)]
+            ),
+            offsets_of(np.concatenate([np.diff(each.offsets) for each in paths])),
+            np.concatenate([each.rows for each in paths]) + rows.repeat(sizes),
+            steps,
+            np.concatenate([each.scores for each in paths]),
+        )
+        return Aligned(whole, parts[0].model)
 
     def by_class(self, classes: Ints, count: int) -> Posteriors:
         """The frames of each of `count` classes, given the class of each state of the graph."""
@@ -40,7 +80,7 @@ class Aligned:
         steps["senone"] = senones[steps["state"]]
         return replace(self, paths=replace(self.paths, steps=steps), model=model)
 
-    @cached_property
+    @_kept
     def posteriors(self) -> Posteriors:
         """Of all frames. A sample of the speech also counts as garbage."""
         sample, garbage = self._garbage()
@@ -48,22 +88,17 @@ class Aligned:
         senones = np.concatenate([self.paths.steps["senone"], garbage])
         return Posteriors.of(rows, senones, len(self.model.transitions))
 
-    @cached_property
+    @_kept
     def speech(self) -> Posteriors:
         """Of the frames of phones."""
-        everything = self.posteriors
-        return everything.where(self.model.speech_senones.repeat(np.diff(everything.offsets)))
+        return self.posteriors.of_senones(self.model.speech_senones)
 
-    @cached_property
-    def transitions(self) -> Floats:
-        """Their log probabilities, by how often they are taken."""
-        return estimate_transitions(self._transition_counts(), self.transition_floor)
+    def score_terms(self, scorer: Scorer, frames: Floats) -> tuple[float, int]:
+        """What to add to the log likelihood of `posteriors`, and divide by, for that of a frame."""
+        return 0.0, len(self.posteriors)
 
-    def frame_score(self, total: float, scorer: Scorer, frames: Floats) -> float:
-        """The log likelihood a frame, from the `total` of `posteriors` under `scorer`."""
-        return total / len(self.posteriors)
-
-    def _transition_counts(self) -> Floats | Ints:
+    def transition_counts(self) -> Floats | Ints:
+        """(senones, most choices): how often each is taken."""
         steps, shape = self.paths.steps, self.model.transitions.shape
         counts = np.bincount(steps["senone"] * shape[1] + steps["choice"], minlength=np.prod(shape))
         return counts.reshape(shape)
@@ -90,7 +125,7 @@ class SoftlyAligned(Aligned):
     def under(self, model: AcousticModel, senones: Ints) -> Self:
         return replace(super().under(model, senones), senones=senones)
 
-    @cached_property
+    @_kept
     def posteriors(self) -> Posteriors:
         entries, (sample, garbage) = self.occupancies.entries, self._garbage()
         rows = np.concatenate([entries["row"], sample])
@@ -98,14 +133,14 @@ class SoftlyAligned(Aligned):
         weights = np.concatenate([entries["weight"], np.ones(len(sample), np.float32)])
         return Posteriors.of(rows, senones, len(self.model.transitions), weights)
 
-    def frame_score(self, total: float, scorer: Scorer, frames: Floats) -> float:
-        """That of all paths, with their transitions; EM's lower bound if the model has changed."""
+    def score_terms(self, scorer: Scorer, frames: Floats) -> tuple[float, int]:
+        """For all paths, with their transitions; EM's lower bound if the model has changed."""
         garbage = Posteriors.of(*self._garbage(), len(self.model.transitions))
-        total -= accumulate(scorer, frames, garbage).log_likelihood
-        total += self.occupancies.scores.sum() - self.occupancies.emission_score
-        return float(total / len(self.paths.rows))
+        rest = self.occupancies.scores.sum() - self.occupancies.emission_score
+        rest -= accumulate(scorer, frames, garbage).log_likelihood
+        return float(rest), len(self.paths.rows)
 
-    def _transition_counts(self) -> Floats:
+    def transition_counts(self) -> Floats:
         count = len(self.model.transitions)
         choices = self.occupancies.choices.T
         return np.column_stack([np.bincount(self.senones, each, count) for each in choices])

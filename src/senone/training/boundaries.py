@@ -1,6 +1,7 @@
 """The stage that trains the model for alignment's last pass."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from senone.model.aligning.stretches import (
 )
 from senone.model.aligning.timeline import phones_of, states_of
 from senone.model.boundary_model import STATES, BoundaryModel
-from senone.runtime.arrays import Seconds
+from senone.runtime.arrays import Ints, Seconds
 from senone.runtime.parallel import map_shards
 from senone.runtime.settings import check_range
 from senone.search.viterbi import best_paths
+from senone.training.shards import OpenShard
 from senone.training.state import State
 
 _HIGHEST_RATE = 16_000
@@ -67,11 +69,25 @@ class Boundaries:
 
 def _aligned_stretches(state: State, seconds: Seconds) -> list[Stretch]:
     """About so much of the speech, newly aligned."""
-    paths = best_paths(state.graph, state.acoustic, state.frames, state.subset(seconds))
-    runs = states_of(state.graph, paths, np.zeros(len(state.frames.values), np.float32))
-    stretches: list[Stretch] = []
-    for n, phones in zip(paths.utterances, map(phones_of, runs), strict=True):
-        edges = np.append(phones["start"], state.frames.offsets[n + 1]) - state.frames.offsets[n]
-        times = np.append(0, state.front_end.boundary_times(edges[1:]))
-        stretches += stretches_of(state.utterances[n], phones["unit"], times)
+    model, chosen, stretches = state.acoustic, state.subset(seconds), list[Stretch]()
+
+    def align(shard: OpenShard) -> list[tuple[int, Ints, Ints]]:
+        """For each chosen utterance its number, its units, and the frame at which each ends."""
+        paths, offsets = (
+            best_paths(shard.graph, model, shard.frames, shard.own(chosen)),
+            shard.frames.offsets,
+        )
+        runs = states_of(shard.graph, paths, np.zeros(offsets[-1], np.float32))
+        return [
+            (
+                shard.utterances[n],
+                own["unit"],
+                np.append(own["start"][1:], offsets[n + 1]) - offsets[n],
+            )
+            for n, own in zip(paths.utterances, map(phones_of, runs), strict=True)
+        ]
+
+    for n, units, ends in chain.from_iterable(state.map(align)):
+        times = np.append(0, state.front_end.boundary_times(ends))
+        stretches += stretches_of(state.utterances[n], units, times)
     return stretches

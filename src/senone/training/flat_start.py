@@ -9,6 +9,8 @@ from senone.features import Frames
 from senone.runtime.arrays import Ints, expand_ranges
 from senone.search.transcripts import Transcripts
 
+_MOST_FRAMES = 2_000_000
+
 
 def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> AcousticModel:
     """Monophones of one Gaussian a state, from an even spread of the states over the loud frames.
@@ -18,9 +20,10 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
     table, inventory = transcripts.table, transcripts.inventory
     tree = ContextTree.monophones(inventory)
     pause = tree.senones_of_unit(PAUSE_UNIT)
-    rows, senones = frames.rows(utterances), []
-    for n in utterances:
-        variants = table.first_variants[transcripts.rows[n]]
+    utterances = utterances[:: 1 + frames.lengths[utterances].sum() // _MOST_FRAMES]
+    frames, senones = frames.select(utterances), []
+    for n, utterance in enumerate(utterances):
+        variants = table.first_variants[transcripts.rows[utterance]]
         places = expand_ranges(table.first_units[variants], table.first_units[variants + 1])[1]
         units = table.units[places]
         owners, states = expand_ranges(np.zeros_like(units), inventory.state_counts[units])
@@ -30,7 +33,9 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
         spread = pause[np.arange(len(loud)) % len(pause)]
         spread[loud] = said[np.linspace(0, len(said), loud.sum(), endpoint=False).astype(int)]
         senones.append(spread)
-    posteriors = Posteriors.of(rows, np.concatenate(senones), tree.senone_count)
+    posteriors = Posteriors.of(
+        np.arange(frames.offsets[-1]), np.concatenate(senones), tree.senone_count
+    )
     counts = np.ones((tree.senone_count, inventory.most_choices))
     counts[:, 0] = 4  # The first arc of a state is its loop.
     mixtures = single_gaussians(class_moments(frames.values, posteriors))

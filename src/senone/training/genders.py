@@ -38,9 +38,8 @@ class Genders:
         common = state.acoustic.mixtures
         for done in range(self.passes):
             state = state.realigned() if done else state
-            scorer, values = state.acoustic.mixtures.scorer, state.frames.values
-            statistics = accumulate(scorer, values, state.aligned.posteriors)
-            likelihood = state.aligned.frame_score(statistics.log_likelihood, scorer, values)
+            statistics = (sums := state.statistics(state.acoustic.mixtures)).statistics
+            likelihood = sums.a_frame(statistics.log_likelihood)
             log.info(f"{state.stage}: log likelihood {likelihood:.3f} a frame")
             mixtures = map_adapt(common, statistics, self.prior_frames, weights=True)
             likelihoods = (*state.likelihoods, (state.stage, likelihood))
@@ -67,7 +66,7 @@ def with_genders(state: State) -> State:
     genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.utterances])
     if not known.all():
         trial = _divided(_tagged(state, genders))
-        speech, mixtures = trial.speech, trial.acoustic.mixtures
+        speech, mixtures = trial.aligned.speech, trial.acoustic.mixtures
         speech = speech.where(known.repeat(state.frames.lengths)[speech.rows])
         statistics = accumulate(mixtures.scorer, state.frames.values, speech)
         model = trial.acoustic.with_mixtures(map_adapt(mixtures, statistics, _PRIOR_FRAMES))
@@ -82,12 +81,14 @@ def with_genders(state: State) -> State:
 
 def _tagged(state: State, genders: Ints) -> State:
     transcripts = replace(state.transcripts, genders=genders)
-    return replace(state, transcripts=transcripts, graph=state.graph.with_genders(genders))
+    return replace(state, transcripts=transcripts).with_graphs(
+        lambda shard: shard.graph.with_genders(genders[shard.utterances])
+    )
 
 
 def _divided(state: State) -> State:
     """With a copy, for the second gender, of each senone of speech that both genders use."""
-    model, graph = state.acoustic, state.graph
+    model = state.acoustic
     shared = np.flatnonzero(model.speech_senones)
     for gender in range(len(GENDERS)):
         shared = np.intersect1d(shared, model.tree.given(GENDER, gender).pruned()[1])
@@ -97,8 +98,7 @@ def _divided(state: State) -> State:
     )
     mixtures, transitions = model.mixtures.select(originals), model.transitions[originals]
     model = replace(model, tree=tree, mixtures=mixtures, transitions=transitions)
-    aligned = state.aligned.under(model, tree.senones(graph.contexts)[graph.state_contexts])
-    return replace(state, acoustic=model, aligned=aligned)
+    return state.under(model, keep_transitions=True)
 
 
 def _asking(tree: ContextTree, senones: Ints) -> ContextTree:

@@ -22,11 +22,13 @@ from senone.model.vocabulary import examples
 from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
+from senone.runtime.scratch import Stored
 from senone.runtime.settings import check_range
 from senone.search.graph import Graph
 from senone.search.word_graph import NO_PLACE, WordGraph, join_edges
 from senone.search.word_table import FIRST_WORD, PAUSE_WORD, Pauses, WordTable
 from senone.training.schedule import MOST_PASSES, Method
+from senone.training.shards import Shard
 from senone.training.state import Aligned, State
 
 Span = tuple[int, Seconds, Seconds]
@@ -49,15 +51,16 @@ class Labels:
         units, frames = labelled_segments(state)
         graph, everything = _graph(units, state.acoustic.inventory), np.arange(len(units))
         # To the trainer, each segment is an utterance of one unit.
-        inner = replace(state, frames=frames, unadapted=frames, graph=graph, stage="labels")
+        shard = Shard(range(len(units)), Stored(graph), Stored(Aligned.nothing(state.acoustic)))
+        inner = replace(state, analysed=frames, unadapted=frames, frames=frames, shards=(shard,))
+        inner = replace(inner, stage="labels")
         inner = _spread_evenly(inner, units)
         for done in range(self.viterbi_passes + self.baum_welch_passes):
             method: Method = "viterbi" if done < self.viterbi_passes else "baum-welch"
             inner = inner.using(replace(state.estimation, method=method))
             inner = inner.realigned(everything).reestimated()
-        acoustic = inner.acoustic
-        aligned = Aligned.nothing(acoustic)
-        return replace(state, acoustic=acoustic, aligned=aligned, likelihoods=inner.likelihoods)
+        state = state.unaligned(inner.acoustic)
+        return replace(state, acoustic=inner.acoustic, likelihoods=inner.likelihoods)
 
 
 def labelled_segments(state: State) -> tuple[Ints, Frames]:

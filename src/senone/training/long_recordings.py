@@ -1,6 +1,6 @@
 """Cutting long recordings into utterances that training can use, by aligning them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -29,9 +29,12 @@ _LATIN = dict(pair.split("=") for pair in _LETTER_SOUNDS.split())
 _VOWELS = {_LATIN[letter] for letter in "aeiou"}
 
 
-def short_and_long(utterances: Sequence[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
+def short_and_long(
+    utterances: Sequence[Utterance], durations: Mapping[str, Seconds] | None = None
+) -> tuple[list[Utterance], list[Utterance]]:
     """Those that training can take as they are, and the others."""
-    is_long = {each.id: duration_of(each) > LONG for each in utterances}
+    durations = durations or {each.id: duration_of(each) for each in utterances}
+    is_long = {each.id: durations[each.id] > LONG for each in utterances}
     return [u for u in utterances if not is_long[u.id]], [u for u in utterances if is_long[u.id]]
 
 

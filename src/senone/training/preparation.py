@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from senone.features import Analysed, FrontEnd, choose_rate
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
-from senone.model.sources import nothing_done, unusable
+from senone.model.sources import by_speaker, nothing_done, unusable
 from senone.model.vocabulary import Texts, examples
 from senone.runtime.errors import SenoneError
 from senone.runtime.packing import derived
@@ -23,10 +24,12 @@ from senone.search.transcripts import Transcripts
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.flat_start import flat_start
-from senone.training.state import Aligned, State
+from senone.training.shards import new_shards, through
+from senone.training.state import State
 from senone.training.units import Units
 
 _BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=5.0, penalty=3.0)
+_FITTED_FRAMES = 2_000_000  # enough for the front end's statistics
 
 
 def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
@@ -57,19 +60,22 @@ def first_state(
     spell = partial(_in_phones, phones) if phones else _in_units
     front_end = replace(front_end, rate=front_end.rate or choose_rate(utterances))
     analysed, covered = side_by_side(
-        lambda: front_end.analyse(utterances),
+        lambda: front_end.analyse([*chain(*by_speaker(utterances))]),
         lambda: spell(lexicon, utterances, states, units or Units()),
     )
     lexicon, texts, inventory = covered
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
     speech, transcripts = usable_speech(analysed, texts, inventory, pauses)
-    front_end = front_end.fitted(speech.frames)
-    features, graph = side_by_side(
-        partial(derived, front_end.apply, speech.frames), transcripts.graph
+    frames, step = speech.frames, 1 + len(speech.frames.values) // _FITTED_FRAMES
+    front_end = front_end.fitted(
+        frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
     )
+    features = derived(through, front_end, frames)
     acoustic = flat_start(transcripts, features, np.arange(1))
-    data = (speech.frames, front_end, features, features, lexicon, transcripts, graph)
-    state = State(*data, acoustic, Aligned.nothing(acoustic), speech.utterances)
+    data = frames, front_end, features, features, transcripts
+    state = State(
+        *data, new_shards(transcripts, frames, acoustic), lexicon, acoustic, speech.utterances
+    )
     return replace(state, pauses=pauses, weights=weights, left_out=speech.problems)
 
 

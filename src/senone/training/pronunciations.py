@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from senone.runtime.arrays import Ints
 from senone.runtime.settings import check_range
 from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import FIRST_WORD, Pauses
+from senone.training.shards import OpenShard
 from senone.training.state import State
 
 
@@ -22,20 +25,10 @@ class Pronunciations:
         check_range("pause_prior", self.pause_prior, 0.01, 1e6)
 
     def run(self, state: State) -> State:
-        graph, paths, table = state.graph, state.aligned.paths, state.transcripts.table
-        phones = graph.state_phones[paths.steps["state"]]
-        phones = phones[np.flatnonzero(np.diff(phones, prepend=-1))]
-        phones = phones[graph.phones.places[phones] == 0]
-        variants, nodes = graph.phones.variants[phones], graph.phones.nodes[phones]
-        places = graph.words.places[nodes]
-        uses = np.bincount(variants, minlength=len(table.variants))
-
-        # After an utterance's last word a pause says nothing of the word.
-        said = np.flatnonzero(places != NO_PLACE)
-        inner = places[said[1:]] > places[said[:-1]]
-        words, paused = table.variant_words[variants[said[:-1][inner]]], np.diff(said)[inner] > 1
-        usual = float((paused.sum() + 1) / (len(paused) + 2))
-        totals, pauses = (np.bincount(words, each, len(table.words)) for each in (None, paused))
+        table = state.transcripts.table
+        counted = state.total(partial(_counts, table.variant_words))
+        uses, (totals, pauses) = counted[0], counted[1:, : len(table.words)]
+        usual = float((pauses.sum() + 1) / (totals.sum() + 2))
 
         # Spellings that differ in case share their entry, and so their counts.
         by_key: dict[str, list[int]] = defaultdict(list)
@@ -54,3 +47,20 @@ class Pronunciations:
                 probabilities[key] = (counts / counts.max()).round(5).clip(1e-5).tolist()
         lexicon = state.lexicon.with_probabilities(probabilities)
         return replace(state, lexicon=lexicon, pauses=Pauses(usual, after))
+
+
+def _counts(variant_words: Ints, shard: OpenShard) -> Ints:
+    """(3, variants): the uses of each; and by word, how often a word follows, and after a pause."""
+    graph = shard.graph
+    phones = graph.state_phones[shard.aligned.paths.steps["state"]]
+    phones = phones[np.flatnonzero(np.diff(phones, prepend=-1))]
+    phones = phones[graph.phones.places[phones] == 0]
+    variants, nodes = graph.phones.variants[phones], graph.phones.nodes[phones]
+    places = graph.words.places[nodes]
+
+    # After an utterance's last word a pause says nothing of the word.
+    said = np.flatnonzero(places != NO_PLACE)
+    inner = places[said[1:]] > places[said[:-1]]
+    words, paused = variant_words[variants[said[:-1][inner]]], np.diff(said)[inner] > 1
+    counted = variants, words, words[paused]
+    return np.stack([np.bincount(each, minlength=len(variant_words)) for each in counted])

@@ -1,34 +1,35 @@
 """What one stage of training hands to the next, and the passes that all stages are made of."""
 
+import operator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Mixtures, Posteriors, Statistics, accumulate
-from senone.acoustic.estimation import Smoothing, reestimate
+from senone.acoustic import AcousticModel, Mixtures, Statistics, accumulate
+from senone.acoustic.estimation import Smoothing, estimate_transitions, reestimate
 from senone.acoustic.pruning import pruned
 from senone.acoustic.variational import Beliefs, Prior
 from senone.corpus import Corpus, Utterance
-from senone.features import Frames, FrontEnd
+from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
 from senone.model.boundary_model import BoundaryModel
 from senone.model.parts import Parts
-from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.packing import derived
 from senone.runtime.progress import log
 from senone.search.forward_backward import all_paths
-from senone.search.graph import Graph
-from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.aligned import Aligned, SoftlyAligned
 from senone.training.own_lm import OwnLm
 from senone.training.schedule import PASSES_TO_PART, Estimation
-from senone.transforms import adapt_speakers, apply_speaker_transforms
+from senone.training.sharded import Speech
+from senone.training.shards import OpenShard, transformed
+from senone.transforms import adapt_speakers
 
 _SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
@@ -40,22 +41,26 @@ class _Learnt(NamedTuple):
     passes: int
 
 
+class _Sums(NamedTuple):
+    """Of an E step. The rest are the terms of `Aligned.score_terms`."""
+
+    statistics: Statistics
+    offset: float
+    frames: int
+
+    def plus(self, other: "_Sums") -> "_Sums":
+        return _Sums(*map(operator.add, self, other))
+
+    def a_frame(self, log_likelihood: float) -> float:
+        return (log_likelihood + self.offset) / self.frames
+
+
 @dataclass(frozen=True, eq=False)
-class State:
+class State(Speech):
     """The data and the model so far. Passes return changed copies."""
 
-    analysed: Frames
-    """Before the front end's steps."""
-    front_end: FrontEnd
-    unadapted: Frames
-    """After them."""
-    frames: Frames
-    """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
     lexicon: Lexicon
-    transcripts: Transcripts
-    graph: Graph
     acoustic: AcousticModel
-    aligned: Aligned
     utterances: tuple[Utterance, ...]
     held_out: Ints = field(default_factory=lambda: np.zeros(0, int))
     """The utterances that no pass may use until weights have been tuned on them."""
@@ -65,12 +70,15 @@ class State:
     own_lm: OwnLm = field(default_factory=OwnLm)
     seed: int = 0
     speaker_transforms: Floats | None = None
+    """Those of each shard's speakers, one shard after another."""
     pauses: Pauses = field(default_factory=Pauses)
     weights: Weights = field(default_factory=Weights)
     boundaries: BoundaryModel | None = None
     estimation: Estimation = field(default_factory=Estimation)
     learnt: _Learnt | None = None
     stage: str = ""
+    growth: tuple[int, ...] = ()
+    """The total of Gaussians to split towards after each pass of the stage."""
     likelihoods: tuple[tuple[str, float], ...] = ()
     """The stage and the log likelihood a frame of each pass."""
     left_out: tuple[Problem, ...] = ()
@@ -84,11 +92,6 @@ class State:
     def usable(self) -> Ints:
         """The utterances that are not held out."""
         return np.setdiff1d(np.arange(len(self.frames)), self.held_out)
-
-    @property
-    def speech(self) -> Posteriors:
-        """The aligned frames of phones."""
-        return self.aligned.speech
 
     def using(self, estimation: Estimation) -> Self:
         """With the settings that passes follow from here on."""
@@ -108,54 +111,94 @@ class State:
 
     def realigned(self, utterances: Ints | None = None, beam: float = 100.0) -> Self:
         """After a Viterbi or forward-backward pass over `utterances`, by default the last ones."""
-        utterances = self.aligned.paths.utterances if utterances is None else utterances
-        graph, floor = self.graph, self.estimation.transition_floor
-        task = graph, self.acoustic.with_mixtures(self._scored), self.frames, utterances, beam
-        if self.estimation.method == "viterbi":
-            aligned = Aligned(best_paths(*task), self.acoustic, floor)
-        else:
+        chosen = self.aligned_utterances if utterances is None else utterances
+        model, is_hard = (
+            self.acoustic.with_mixtures(self._scored),
+            self.estimation.method == "viterbi",
+        )
+
+        def align(shard: OpenShard) -> Aligned:
+            task = shard.graph, model, shard.frames, shard.own(chosen), beam
+            if is_hard:
+                return Aligned(best_paths(*task), model)
             paths, occupancies = all_paths(*task)
-            senones = self.acoustic.tree.senones(graph.contexts)[graph.state_contexts]
-            aligned = SoftlyAligned(
-                paths, self.acoustic, floor, occupancies=occupancies, senones=senones
-            )
-        acoustic = replace(self.acoustic, transitions=aligned.transitions)
-        return replace(self, aligned=aligned, acoustic=acoustic)
+            senones = model.tree.senones(shard.graph.contexts)[shard.graph.state_contexts]
+            return SoftlyAligned(paths, model, occupancies=occupancies, senones=senones)
+
+        return self._timed(*self.with_alignments(align), self.acoustic)
+
+    def under(self, model: AcousticModel, *, keep_transitions: bool = False) -> Self:
+        """With a model of another tree, and the same alignment under its senones."""
+
+        def relabel(shard: OpenShard) -> Aligned:
+            senones = model.tree.senones(shard.graph.contexts)[shard.graph.state_contexts]
+            return shard.aligned.under(model, senones)
+
+        state, counts = self.with_alignments(relabel)
+        return (
+            replace(state, acoustic=model)
+            if keep_transitions
+            else self._timed(state, counts, model)
+        )
+
+    def _timed(self, state: Self, counts: Floats, model: AcousticModel) -> Self:
+        transitions = estimate_transitions(counts, self.estimation.transition_floor)
+        return replace(state, acoustic=replace(model, transitions=transitions))
 
     def realigned_on(self, utterances: Ints) -> Self:
         """Like `realigned`; in speaker-adaptive training, new speech also adapts its speakers."""
-        is_new = ~np.isin(utterances, self.aligned.paths.utterances)
+        is_new = ~np.isin(utterances, self.aligned_utterances)
         if self.speaker_transforms is None or not is_new.any():
             return self.realigned(utterances)
         return self.realigned(utterances).adapted()
 
     def adapted(self) -> Self:
         """With each speaker's fMLLR transform estimated anew on the alignment."""
-        speech, frames = self.acoustic.for_adaptation(self.aligned.posteriors), self.unadapted
-        speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
-        strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
-        sample = speech.where(speech.rows % strides[speakers] == 0)
-        matrices = adapt_speakers(
-            self.acoustic.mixtures,
-            frames,
-            sample,
-            adapted=self.frames,
-            start=self.speaker_transforms,
-        )
-        frames = derived(apply_speaker_transforms, frames, matrices)
+        model, start = self.acoustic, self.speaker_transforms
+
+        def estimate(shard: OpenShard) -> Floats:
+            speech, frames = model.for_adaptation(shard.aligned.posteriors), shard.unadapted
+            speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
+            strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
+            sample = speech.where(speech.rows % strides[speakers] == 0)
+            own = None if start is None else start[shard.transforms]
+            return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=own)
+
+        matrices = np.concatenate([*self.map(estimate)])
+        frames = derived(transformed, self.unadapted, matrices)
         return replace(self, frames=frames, speaker_transforms=matrices)
+
+    def statistics(
+        self, mixtures: Mixtures, senones: Bools | None = None, summed: Frames | None = None
+    ) -> _Sums:
+        """The E step on the alignment, for all senones or the marked ones.
+
+        With `summed`, other features of the same frames, the moments are theirs.
+        """
+
+        is_moved = summed is not None
+
+        def sums(shard: OpenShard) -> _Sums:
+            aligned, values = shard.aligned, shard.frames.values
+            own = aligned.posteriors if senones is None else aligned.posteriors.of_senones(senones)
+            statistics = accumulate(
+                mixtures.scorer, values, own, shard.unadapted.values if is_moved else None
+            )
+            return _Sums(statistics, *aligned.score_terms(mixtures.scorer, values))
+
+        return replace(self, unadapted=summed or self.frames).total(sums, _Sums.plus)
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
-        old, values = self._scored, self.frames.values
-        statistics = accumulate(old.scorer, values, self.aligned.posteriors)
+        old = self._scored
+        statistics = (sums := self.statistics(old)).statistics
         smoothing, learnt = self.estimation.smoothing(self.acoustic), None
         if self.estimation.variational:
             learnt = self._learnt(statistics, smoothing)
             mixtures, total = learnt.beliefs.predictive, learnt.beliefs.bound
         else:
             mixtures, total = reestimate(old, statistics, smoothing), statistics.log_likelihood
-        likelihood = self.aligned.frame_score(total, old.scorer, values)
+        likelihood = sums.a_frame(total)
         log.info(
             f"{self.stage}: {len(old.sizes):,} senones, {len(old.weights):,} Gaussians, "
             f"{'bound' if learnt else 'log likelihood'} {likelihood:.3f} a frame"
@@ -185,15 +228,13 @@ class State:
         prior = before.beliefs.prior if before else Prior.of(old, statistics, smoothing)
         beliefs, passes = Beliefs.of(prior, old, statistics), before.passes if before else 0
         if passes >= PASSES_TO_PART:
-            beliefs = pruned(beliefs, self.frames.values, self.aligned.posteriors)
+            beliefs = pruned(beliefs, lambda *tried: self.statistics(*tried).statistics)
         return _Learnt(beliefs, passes + 1)
 
     def acoustic_for(self, frames: Frames) -> AcousticModel:
         """The model moved to other features of the same frames, in a single pass."""
         old, smoothing = self._scored, self.estimation.smoothing(self.acoustic)
-        statistics = accumulate(
-            old.scorer, self.frames.values, self.aligned.posteriors, frames.values
-        )
+        statistics = self.statistics(old, summed=frames).statistics
         if not self.estimation.variational:
             return self.acoustic.with_mixtures(reestimate(old, statistics, smoothing))
         prior = Prior.of(old, statistics, smoothing)

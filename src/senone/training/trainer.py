@@ -1,6 +1,6 @@
 """Running a recipe."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
@@ -12,11 +12,12 @@ from senone.model import Model
 from senone.model.parts import History
 from senone.model.sources import as_corpus, duration_of, nothing_done
 from senone.model.vocabulary import check_shared_words
+from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
-from senone.runtime.settings import to_data, type_name
+from senone.runtime.settings import to_data
 from senone.runtime.work import WorkFolder
 from senone.training.checkpoints import Checkpoints
 from senone.training.genders import Genders, check_genders
@@ -29,6 +30,7 @@ from senone.training.recipe import Recipe, load_recipe
 from senone.training.state import State
 from senone.training.triphones import Triphones
 from senone.training.tuning import Tune
+from senone.training.workplace import workplace
 
 _ENOUGH_TO_START = 600.0  # seconds of short utterances
 _CUTTING = Recipe((Monophones(passes=12), Triphones(size=0.3, passes=6, hours=1.5)))
@@ -76,8 +78,9 @@ def train(
             stage.check_inputs(corpus.utterances, words)
     if lm is not None and not recipe.phones:
         check_shared_words(lm, words)
-    with using_jobs(None), WorkFolder(work) as folder:
-        short = _in_short_utterances(folder, corpus.utterances, words, seed)
+    durations = {each.id: duration_of(each) for each in corpus.utterances}
+    with using_jobs(None), workplace(work, sum(durations.values()), recipe) as folder:
+        short = _in_short_utterances(folder, corpus.utterances, durations, words, seed)
         if recipe.phones:
             short, words = in_phones(short, words, recipe.phones)
             dev = dev and in_phones(dev, words, recipe.phones)[0]
@@ -89,14 +92,18 @@ def train(
 
 
 def _in_short_utterances(
-    work: WorkFolder, utterances: Sequence[Utterance], lexicon: Lexicon, seed: int
+    work: WorkFolder,
+    utterances: Sequence[Utterance],
+    durations: Mapping[str, Seconds],
+    lexicon: Lexicon,
+    seed: int,
 ) -> Corpus:
     """A flat start needs short utterances, so small models first cut the long ones."""
-    short, long = short_and_long(utterances)
+    short, long = short_and_long(utterances, durations)
     cut = Corpus(())
     if long:
         log.info(f"Cutting {len(long):,} long recordings into utterances")
-        needs_help = sum(map(duration_of, short)) < _ENOUGH_TO_START
+        needs_help = sum(durations[each.id] for each in short) < _ENOUGH_TO_START
         if needs_help:
             cut = work.remembered(cut_by_english, long, lexicon)
         for _ in range(1 + needs_help):
@@ -134,11 +141,9 @@ def _run(
             state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
         if tune and not done:
             state = replace(state, held_out=tune.hold_out(state.frames, state.front_end.hop, seed))
-        advance(done)
-        for number, stage in enumerate(recipe.stages[done:], done + 1):
-            advance(1)
-            state = stage.run(replace(state, stage=type_name(type(stage))))
-            checkpoints.save(number, state)
+        advance(1)
+        for state in checkpoints.run(done, state, advance):  # noqa: B007, B020
+            pass
         parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
     parts = replace(parts, history=_history(state, recipe, checkpoints.seconds))
     return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})

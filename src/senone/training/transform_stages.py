@@ -11,9 +11,9 @@ from senone.acoustic.estimation import reestimate
 from senone.features import Deltas, FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS
 from senone.runtime.arrays import Floats
-from senone.runtime.packing import derived
 from senone.runtime.settings import check_range
 from senone.training.state import State
+from senone.training.stepwise import Step, Stepwise
 
 _TRANSFORM_FRAMES = 250_000  # enough for a global transform
 
@@ -39,14 +39,9 @@ class _Projection(ABC):
             steps = steps[:-1] if steps and isinstance(steps[-1], Deltas) else steps
             steps = (*steps, Stack(self.stack, self.stack))
         wide = replace(state.front_end, steps=steps)
-        speech = _thinned(state.speech, _TRANSFORM_FRAMES)
-        rows, places = np.unique(speech.rows, return_inverse=True)
-        values, dimensions = (
-            wide.sample(state.analysed, rows),
-            min(self.dimensions, wide.dimensions),
-        )
-        matrix = self._estimate(values, replace(speech, rows=places), dimensions, state.seed)
-        state = _with_front_end(state, _projected(wide, matrix))
+        values, speech = state.sample(_TRANSFORM_FRAMES, wide)
+        matrix = self._estimate(values, speech, min(self.dimensions, wide.dimensions), state.seed)
+        state = state.with_front_end(_projected(wide, matrix))
         return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
 
 
@@ -92,21 +87,20 @@ class Mllt:
         check_range("passes", self.passes, 1, 100)
 
     def run(self, state: State) -> State:
-        speech = _thinned(state.speech, _TRANSFORM_FRAMES)
-        values = state.frames.values[speech.rows]
-        speech = replace(speech, rows=np.arange(len(speech)))
+        values, speech = state.sample(_TRANSFORM_FRAMES)
+        values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):
             turn = transforms.mllt(mixtures, values, speech).matrix
             values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
             mixtures = replace(mixtures, means=mixtures.means @ turn.T)
             mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech))
-        state = _with_front_end(state, _projected(state.front_end, matrix))
+        state = state.with_front_end(_projected(state.front_end, matrix))
         return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
 
 
 @dataclass(frozen=True)
-class Sat:
+class Sat(Stepwise):
     """Speaker-adaptive training: from here on, model each speaker's fMLLR-transformed features."""
 
     passes: int = 2
@@ -114,14 +108,8 @@ class Sat:
     def __post_init__(self) -> None:
         check_range("passes", self.passes, 1, 100)
 
-    def run(self, state: State) -> State:
-        for _ in range(self.passes):
-            state = state.adapted().reestimated()
-        return state
-
-
-def _thinned(speech: Posteriors, most: int) -> Posteriors:
-    return speech.where(speech.rows % max(1, -(-len(speech) // most)) == 0)
+    def steps(self) -> list[Step]:
+        return [lambda state: state.adapted().reestimated()] * self.passes
 
 
 def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:
@@ -130,7 +118,3 @@ def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:
     if steps and isinstance(last := steps[-1], Project) and last.offset is None:
         steps, matrix = steps[:-1], matrix @ last.matrix
     return replace(front_end, steps=(*steps, Project(matrix)))
-
-
-def _with_front_end(state: State, front_end: FrontEnd) -> State:
-    return replace(state, front_end=front_end, unadapted=derived(front_end.apply, state.analysed))

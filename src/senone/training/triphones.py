@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,18 +14,21 @@ from senone.acoustic.tying import Tying, tie
 from senone.corpus import Utterance
 from senone.lexicon import Lexicon
 from senone.lexicon.pronunciation import stress_of
+from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range
 from senone.training.genders import check_genders, with_genders
 from senone.training.schedule import HOUR, MOST_PASSES, Estimation, check_schedule
+from senone.training.shards import OpenShard
 from senone.training.state import State
+from senone.training.stepwise import Step, Stepwise
 
 _GAIN = 13.0  # the log likelihood that a split must gain for each dimension
 _MOST_SENONES = 60_000
 
 
 @dataclass(frozen=True)
-class Triphones(Estimation, Tying):
+class Triphones(Estimation, Tying, Stepwise):
     """Tie units in context, by default cross-word triphones by trees, and grow new mixtures."""
 
     senones: int | None = None
@@ -58,17 +62,24 @@ class Triphones(Estimation, Tying):
                 'the tag "stress" needs a lexicon whose vowels have stress digits, as in CMUdict'
             )
 
-    def run(self, state: State) -> State:
+    def steps(self) -> list[Step]:
+        return [self._start, *(partial(self._pass, done) for done in range(self.passes))]
+
+    def _start(self, state: State) -> State:
         state = state.using(self).realigned_on(state.subset(self.hours and self.hours * HOUR))
-        hours = len(state.aligned.paths.rows) * state.front_end.hop / HOUR
+        hours = (
+            int(state.frames.lengths[state.aligned_utterances].sum()) * state.front_end.hop / HOUR
+        )
         gaussians = self.gaussians or round(5500 * self.size * hours**0.7)
         state = with_genders(state) if GENDER in self.columns else state
         state = _tied(state, self, *self._limits(state, hours))
-        for done, size in enumerate(self.growth(state.acoustic.mixtures, gaussians, self.passes)):
-            if done and done % self.realign_every == 0:
-                state = state.realigned()
-            state = state.reestimated(size)
-        return state
+        sizes = self.growth(state.acoustic.mixtures, gaussians, self.passes)
+        return replace(state, growth=tuple(sizes))
+
+    def _pass(self, done: int, state: State) -> State:
+        if done and done % self.realign_every == 0:
+            state = state.realigned()
+        return state.reestimated(state.growth[done])
 
     def _limits(self, state: State, hours: float) -> tuple[int, float]:
         """The most senones, and the least gain of a split."""
@@ -81,17 +92,28 @@ class Triphones(Estimation, Tying):
 
 def _tied(state: State, tying: Tying, senones: int, least_gain: float) -> State:
     """A new tree with a Gaussian for each leaf. The alignment stays, under its new senones."""
-    graph, old = state.graph, state.acoustic
-    by_context = state.aligned.by_class(graph.state_contexts, len(graph.contexts))
+    old, (contexts, moments) = state.acoustic, state.total(_by_context, _merged)
+    tree = tie(old.inventory, contexts, moments, tying, senones, least_gain)
+    totals = np.zeros((tree.senone_count, moments.shape[1]))
+    np.add.at(totals, tree.senones(contexts), moments)
+    blank = np.zeros((tree.senone_count, old.transitions.shape[1]), np.float32)
+    return state.under(AcousticModel(old.inventory, tree, single_gaussians(totals), blank))
+
+
+def _by_context(shard: OpenShard) -> tuple[Ints, Floats]:
+    """The contexts that have frames, and their sums of [x, x², 1]."""
+    graph = shard.graph
+    by_context = shard.aligned.by_class(graph.state_contexts, len(graph.contexts))
     seen = np.flatnonzero(np.diff(by_context.offsets))
     by_context = replace(by_context, offsets=np.append(by_context.offsets[seen], len(by_context)))
-    moments = class_moments(state.frames.values, by_context)
-    tree = tie(old.inventory, graph.contexts[seen], moments, tying, senones, least_gain)
+    return graph.contexts[seen], class_moments(shard.frames.values, by_context)
 
-    leaves = tree.senones(graph.contexts)
-    totals = np.zeros((tree.senone_count, moments.shape[1]))
-    np.add.at(totals, leaves[seen], moments)
-    blank = np.zeros((tree.senone_count, old.transitions.shape[1]), np.float32)
-    model = AcousticModel(old.inventory, tree, single_gaussians(totals), blank)
-    aligned = state.aligned.under(model, leaves[graph.state_contexts])
-    return replace(state, acoustic=replace(model, transitions=aligned.transitions), aligned=aligned)
+
+def _merged(one: tuple[Ints, Floats], other: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
+    contexts = np.concatenate([one[0], other[0]])
+    keys = np.ravel_multi_index(tuple(contexts.T), contexts.max(0, initial=0) + 1)
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    moments = np.zeros((len(firsts), one[1].shape[1]))
+    moments[places[: len(one[0])]] = one[1]
+    moments[places[len(one[0]) :]] += other[1]
+    return contexts[firsts], moments

@@ -78,11 +78,13 @@ def adapt_speakers(
     return transforms
 
 
-def apply_speaker_transforms(frames: Frames, transforms: Floats) -> Frames:
+def apply_speaker_transforms(
+    frames: Frames, transforms: Floats, out: Floats | None = None
+) -> Frames:
     """A x + b for each frame x, where [A b] is `transforms[speaker]`."""
     matrices = transforms.transpose(0, 2, 1).astype(np.float32, order="C")
-    values = np.empty((len(frames.values), transforms.shape[1]), np.float32)
-    adapted = frames.with_values(values)
+    shape = len(frames.values), transforms.shape[1]
+    adapted = frames.with_values(np.empty(shape, np.float32) if out is None else out)
 
     def apply(utterances: range) -> None:
         for utterance in utterances:

@@ -47,17 +47,19 @@ class Aligner:
         """One recording, of any length. Without `text`, its transcript lies beside it."""
         return self.align_corpus(as_single_corpus(audio, text, need_text=True)).only()
 
-    def align_corpus(self, corpus: PathLike | Corpus) -> Results[Alignment]:
+    def align_corpus(
+        self, corpus: PathLike | Corpus, work: PathLike | None = None
+    ) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
         corpus = as_corpus(corpus, need_text=True)
         texts = Texts.of(corpus.utterances, self._lexicon)
         check_language(self._parts, texts)
 
-        def work(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:
+        def align(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:
             yield from self._align(analysed, texts.of_each(analysed.utterances))
             advance(analysed.durations.sum())
 
-        results = work_through(corpus, self._parts.front_end, "Aligning", work)
+        results = work_through(corpus, self._parts.front_end, "Aligning", align, work, self)
         unknown = {
             word.label: count
             for word, count in texts.unlisted.items()

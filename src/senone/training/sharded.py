@@ -1,0 +1,130 @@
+"""The training speech and its alignment, and the ways to go over all of it a shard at a time."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Self, TypeVar
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Posteriors
+from senone.features import Frames, FrontEnd
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.packing import derived
+from senone.runtime.parallel import map_shards, split_evenly
+from senone.runtime.scratch import Stored, scratch_folder
+from senone.search.graph import Graph
+from senone.search.transcripts import Transcripts
+from senone.training.aligned import Aligned
+from senone.training.shards import OpenShard, Shard, openers, through
+
+Result = TypeVar("Result")
+
+_MOST_SUMS = 128  # that come back from a cluster in one pass
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    """A function for `map` or `total` must change nothing, and should refer to no `Speech`."""
+
+    analysed: Frames
+    """Before the front end's steps."""
+    front_end: FrontEnd
+    unadapted: Frames
+    """After them."""
+    frames: Frames
+    """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
+    transcripts: Transcripts
+    shards: tuple[Shard, ...]
+
+    def map(self, function: Callable[[OpenShard], Result]) -> Iterator[Result]:
+        """`function` of each shard."""
+        return map_shards(lambda opener: function(opener()), self._openers(), at_once=2)
+
+    def total(
+        self,
+        function: Callable[[OpenShard], Result],
+        add: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """The sum of `function` of each shard, in an order that depends on the data alone."""
+        each = self._openers()
+        groups = split_evenly(np.ones(len(each)), -(-len(each) // _MOST_SUMS))
+        sums = map_shards(
+            lambda group: reduce(add, (function(opener()) for opener in group)),
+            [each[group.start : group.stop] for group in groups],
+            at_once=2,
+        )
+        return reduce(add, sums)
+
+    def with_front_end(self, front_end: FrontEnd) -> Self:
+        """With other `unadapted` features."""
+        unadapted = derived(through, front_end, self.analysed)
+        return replace(self, front_end=front_end, unadapted=unadapted)
+
+    def with_graphs(self, make: Callable[[OpenShard], Graph]) -> Self:
+        """With another graph of the same states for each shard."""
+        folder = scratch_folder()
+        pairs = zip(self.shards, self.map(lambda shard: Stored(make(shard), folder)), strict=True)
+        return replace(self, shards=tuple(replace(old, graph=new.owned()) for old, new in pairs))
+
+    def with_alignments(self, align: Callable[[OpenShard], Aligned]) -> tuple[Self, Floats]:
+        """With another alignment for each shard; and how often each transition is taken."""
+        folder, shards, counts = scratch_folder(), [], np.zeros(1)
+
+        def kept(shard: OpenShard) -> tuple[Stored[Aligned], Floats | Ints]:
+            aligned = align(shard)
+            return Stored(aligned, folder), aligned.transition_counts()
+
+        for shard, (aligned, own) in zip(self.shards, self.map(kept), strict=True):
+            shards.append(replace(shard, aligned=aligned.owned()))
+            counts = counts + own
+        return replace(self, shards=tuple(shards)), counts
+
+    def unaligned(self, model: AcousticModel) -> Self:
+        """As before the first pass."""
+        nothing = Stored(Aligned.nothing(model))
+        return replace(self, shards=tuple(replace(each, aligned=nothing) for each in self.shards))
+
+    @property
+    def aligned_utterances(self) -> Ints:
+        """Those that the last pass found a path for."""
+        return np.concatenate(
+            [each.aligned.get().paths.utterances + each.utterances.start for each in self.shards]
+        )
+
+    def sample(self, most: int, front_end: FrontEnd | None = None) -> tuple[Floats, Posteriors]:
+        """About `most` aligned frames of phones, as `front_end` makes them or else as modelled."""
+        stride = max(1, -(-self.total(lambda shard: len(shard.aligned.speech)) // most))
+
+        def thinned(shard: OpenShard) -> tuple[Floats, Ints, Posteriors]:
+            speech = shard.aligned.speech
+            speech = speech.where((shard.first_row + speech.rows) % stride == 0)
+            rows, places = np.unique(speech.rows, return_inverse=True)
+            if front_end is None:
+                return shard.frames.values[rows], places, speech
+            return front_end.sample(shard.analysed, rows), places, speech
+
+        values, places, parts = zip(*self.map(thinned), strict=True)
+        firsts = np.cumsum([0, *(len(each) for each in values)])
+        rows = np.concatenate([own + first for own, first in zip(places, firsts, strict=False)])
+        senones = np.concatenate([part.senones for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        speech = Posteriors.of(rows, senones, len(parts[0].offsets) - 1, weights)
+        return np.concatenate(values), speech
+
+    @cached_property
+    def graph(self) -> Graph:
+        """That of the whole corpus, in memory: for stages that do not go by shards."""
+        return self.shards[0].graph.get() if len(self.shards) == 1 else self.transcripts.graph()
+
+    @cached_property
+    def aligned(self) -> Aligned:
+        """Likewise, the alignment; of several shards, their best paths alone."""
+        firsts = [each.utterances.start for each in self.shards]
+        states = np.cumsum([0, *(each.graph.get().first_states[-1] for each in self.shards)])
+        parts = [each.aligned.get() for each in self.shards]
+        return Aligned.joined(parts, firsts, self.frames.offsets[firsts], states[:-1])
+
+    def _openers(self) -> list[Callable[[], OpenShard]]:
+        return openers(self.shards, self.analysed, self.unadapted, self.frames)

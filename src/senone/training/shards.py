@@ -1,0 +1,137 @@
+"""The corpus in shards of whole speakers. A pass holds few in memory, and each can be far away."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.acoustic import AcousticModel
+from senone.features import Frames, FrontEnd
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.parallel import map_shards
+from senone.runtime.scratch import Stored, filled, scratch_folder
+from senone.search.graph import Graph
+from senone.search.transcripts import Transcripts
+from senone.training.aligned import Aligned
+from senone.transforms import apply_speaker_transforms
+
+SHARD_FRAMES = 800_000  # on average, at most. Smaller shards would spend more on adding statistics.
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Consecutive utterances. Its graph and its alignment count from the first of them."""
+
+    utterances: range
+    graph: Stored[Graph]
+    aligned: Stored[Aligned]
+
+
+class OpenShard(NamedTuple):
+    """A shard as a small corpus, whose utterances, rows, states and speakers count from 0."""
+
+    utterances: range
+    first_row: int
+    """In the whole corpus."""
+    transforms: slice
+    """Its speakers' part of a state's `speaker_transforms`."""
+    analysed: Frames
+    unadapted: Frames
+    frames: Frames
+    graph: Graph
+    aligned: Aligned
+
+    def own(self, utterances: Ints) -> Ints:
+        """Those of some utterances of the corpus that are here, by their numbers here."""
+        own = utterances - self.utterances.start
+        return own[(own >= 0) & (own < len(self.utterances))]
+
+
+def shard_ranges(frames: Frames) -> list[range]:
+    """About equal runs of utterances. Only a speaker who said very much is in more than one."""
+    total = int(frames.offsets[-1])
+    count = -(-total // SHARD_FRAMES)
+    changes = np.flatnonzero(np.diff(frames.speakers, prepend=-1))
+    cuts = {0, len(frames)}
+    for row in range(1, count):
+        distances = np.abs(frames.offsets - row * total / count)
+        change = changes[distances[changes].argmin()]
+        cuts.add(int(change if distances[change] < total / count / 3 else distances.argmin()))
+    return [range(first, last) for first, last in pairwise(sorted(cuts))]
+
+
+def new_shards(transcripts: Transcripts, frames: Frames, model: AcousticModel) -> tuple[Shard, ...]:
+    """With their graphs, and nothing aligned."""
+    ranges, folder = shard_ranges(frames), scratch_folder()
+    table, inventory, genders = transcripts.table, transcripts.inventory, transcripts.genders
+
+    def graph(said: tuple[Sequence[Ints], Ints | None]) -> Stored[Graph]:
+        return Stored(Transcripts(table, said[0], inventory, said[1]).graph(), folder)
+
+    parts = [slice(own.start, own.stop) for own in ranges]
+    said = [(transcripts.rows[own], None if genders is None else genders[own]) for own in parts]
+    graphs, nothing = map_shards(graph, said, at_once=2), Stored(Aligned.nothing(model))
+    return tuple(
+        Shard(own, each.owned(), nothing) for own, each in zip(ranges, graphs, strict=True)
+    )
+
+
+def openers(
+    shards: Sequence[Shard], analysed: Frames, unadapted: Frames, frames: Frames
+) -> list[Callable[[], OpenShard]]:
+    """For each shard a small object that opens it, here or on a worker."""
+    ranges = [shard.utterances for shard in shards]
+    return [
+        partial(
+            _open,
+            shard,
+            int(frames.offsets[own.start]),
+            transforms,
+            [each.lent(own) for each in (analysed, unadapted, frames)],
+        )
+        for shard, own, transforms in zip(shards, ranges, _speakers(frames, ranges), strict=True)
+    ]
+
+
+def through(front_end: FrontEnd, analysed: Frames) -> Frames:
+    """`front_end.apply(analysed)`, shard by shard."""
+    parts = [analysed.lent(own) for own in shard_ranges(analysed)]
+    return _made(
+        analysed, lambda part, out: front_end.apply(part(), out), parts, front_end.dimensions
+    )
+
+
+def transformed(frames: Frames, transforms: Floats) -> Frames:
+    """Under the transforms of each shard's speakers, one shard after another."""
+    ranges = shard_ranges(frames)
+    owns = zip(ranges, _speakers(frames, ranges), strict=True)
+    parts = [(frames.lent(own), transforms[speakers]) for own, speakers in owns]
+    return _made(
+        frames,
+        lambda part, out: apply_speaker_transforms(part[0](), part[1], out),
+        parts,
+        transforms.shape[1],
+    )
+
+
+def _made(
+    frames: Frames, fill: Callable[..., object], parts: Sequence[object], size: int
+) -> Frames:
+    lengths = [frames.offsets[own.stop] - frames.offsets[own.start] for own in shard_ranges(frames)]
+    return replace(frames, values=filled(fill, parts, lengths, size))
+
+
+def _speakers(frames: Frames, ranges: Sequence[range]) -> list[slice]:
+    counts = [np.ptp(frames.speakers[own.start : own.stop]) + 1 for own in ranges]
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *counts]).tolist())]
+
+
+def _open(
+    shard: Shard, first_row: int, transforms: slice, frames: Sequence[Callable[[], Frames]]
+) -> OpenShard:
+    analysed, unadapted, adapted = (each() for each in frames)
+    stored = shard.graph.get(), shard.aligned.get()
+    return OpenShard(shard.utterances, first_row, transforms, analysed, unadapted, adapted, *stored)

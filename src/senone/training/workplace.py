@@ -1,0 +1,57 @@
+"""Choosing between memory and disk for a training, before it starts."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from senone.features.analysis import parts_of
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.parallel import map_shards, on_cluster
+from senone.runtime.progress import log
+from senone.runtime.scratch import check_disk, using_scratch
+from senone.runtime.work import WorkFolder
+from senone.training.recipe import Recipe
+
+IN_MEMORY: Seconds = 6 * 3600.0  # of speech, at most
+_GRAPH, _ALIGNMENT = 60, 24  # bytes a frame
+_VERSIONS = 3  # of the features at one time: unadapted, adapted, and adapted anew
+
+
+@contextmanager
+def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterator[WorkFolder]:
+    """The folder for checkpoints. Inside the block, the arrays of a large corpus are on disk."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(WorkFolder(work))
+        place, is_on_disk = folder.path, speech > IN_MEMORY or on_cluster()
+        if is_on_disk and not place:
+            place = Path(stack.enter_context(TemporaryDirectory(prefix="senone-")))
+        if place:
+            _check_room(place, _bytes_needed(speech, recipe, is_on_disk))
+        if place and is_on_disk:
+            log.info(f"The features of {speech / 3600:,.1f} hours of speech stay in {place}")
+            stack.enter_context(using_scratch(place))
+            if not all(map_shards(Path.is_dir, [place] * 64, far=True)):
+                raise SenoneError(f"a worker cannot see {place}; name a shared folder with --work")
+        yield folder
+
+
+def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
+    front_end = recipe.front_end
+    analysed = 4 * front_end.analysis.dimensions
+    a_frame = analysed + _GRAPH + _ALIGNMENT * (1 + len(recipe.stages) / 2)
+    if is_on_disk:
+        sizes = [getattr(stage, "dimensions", 0) for stage in recipe.stages]
+        a_frame += analysed + 4 * _VERSIONS * max(front_end.dimensions, *sizes)
+    return a_frame * speech / parts_of(front_end.analysis)[0].hop
+
+
+def _check_room(folder: Path, size: float) -> None:
+    """What an earlier run wrote there will probably not be written again."""
+    written = 0
+    for path in folder.glob("*.saved"):
+        with suppress(OSError):
+            written += path.stat().st_size
+    check_disk(folder, max(size - written, size / 2))

@@ -1,0 +1,104 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import senone
+from senone import labels
+from senone.model import sources
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The batches that were started. Each speaker is one, and the second fails once."""
+    started, work = [], sources._batch
+
+    def failing(*task):
+        started.append(task[-1][0].speaker)
+        if len(started) == 2:
+            raise senone.SenoneError("crash")
+        return work(*task)
+
+    monkeypatch.setattr(sources, "BATCH", 1.0)
+    monkeypatch.setattr(sources, "_batch", failing)
+    return started
+
+
+def contents(path):
+    return [each.read_bytes() for each in sorted([path, *path.rglob("*")]) if each.is_file()]
+
+
+@pytest.mark.parametrize("verb", ["transcribe", "align"])
+def test_the_same_command_goes_on(cli, verb, batches, synthetic, model_file, tmp_path):
+    command = verb, synthetic / "test", "-m", model_file, "-j", 1, "-o"
+    cli(*command, "out", status=1)
+    assert "Going on after" in cli(*command, "out").stderr
+    assert batches.count(batches[0]) == 1
+    cli(*command, "whole")
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole") != []
+    assert not [*tmp_path.rglob("*senone-work")]
+
+
+@pytest.mark.parametrize("change", [("--beam", 100), ("--word-penalty", 1), ("--no-adapt",)])
+def test_other_settings_start_again(cli, change, batches, synthetic, model_file):
+    command = "transcribe", synthetic / "test", "-m", model_file, "-j", 1, "-o", "out"
+    cli(*command, status=1)
+    cli(*command, *change)
+    assert batches.count(batches[0]) == 2
+
+
+def test_a_full_disk_among_the_outputs_needs_no_overwrite(
+    cli, synthetic, model_file, tmp_path, monkeypatch
+):
+    command, write = (
+        ("align", synthetic / "test", "-m", model_file, "-o", "out"),
+        labels.write_recording,
+    )
+
+    def filling(path, *rest, **more):
+        if [*tmp_path.rglob("*.TextGrid")]:
+            raise senone.SenoneError("no space") from OSError(errno.ENOSPC, "")
+        write(path, *rest, **more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(labels, "write_recording", filling)
+        cli(*command, status=1)
+    (first,) = tmp_path.rglob("*.TextGrid")
+    written = first.stat().st_mtime
+    os.utime(first, (written + 99, written + 99))  # as if the user had corrected it
+    assert "exists" in cli(*command, status=1).stderr
+    os.utime(first, (written + 1e-3, written + 1e-3))
+    cli(*command)
+
+
+def test_a_speaker_who_never_stops_is_taken_in_parts(synthetic):
+    said = [senone.corpus.Utterance(str(n), "ann", synthetic, "") for n in range(1000)]
+    batches = sources._batches(said, {each.id: 10.0 for each in said})
+    assert [each for batch in batches for each in batch] == said
+    assert len(batches) == 3 and all(330 < len(batch) < 337 for batch in batches)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no signal to send")
+def test_ctrl_c_does_not_wait_for_a_shard(tmp_path):
+    script = """
+import threading, senone.corpus
+from senone.cli import main
+from senone.runtime.parallel import run_shards
+def stuck(n):
+    print(flush=True)
+    threading.Event().wait()
+senone.corpus.read_corpus = lambda *_, **__: run_shards(stuck, range(2))
+main(["train", ".", "-o", "model", "-j", "2"])
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
+        try:
+            child.stdout.readline()
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[1].strip() == b"Aborted!"
+        finally:
+            child.kill()
+    assert not [*tmp_path.iterdir()]

@@ -1,0 +1,245 @@
+"""Shards, files and workers change where the work is done, and not its result."""
+
+import errno
+import itertools
+import logging
+import os
+import shutil
+import signal
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import senone
+from senone.corpus import Corpus
+from senone.features import Frames, FrontEnd
+from senone.lexicon import load_lexicon
+from senone.model import sources
+from senone.runtime import scratch
+from senone.runtime.arrays import offsets_of
+from senone.runtime.progress import log
+from senone.training import (
+    Boundaries,
+    Genders,
+    Lda,
+    Mllt,
+    Monophones,
+    Pronunciations,
+    Recipe,
+    Reestimate,
+    Sat,
+    Triphones,
+    checkpoints,
+    shards,
+    workplace,
+)
+from senone.training.preparation import first_state
+from senone.training.state import State
+
+RECIPE = Recipe(
+    (
+        Monophones(passes=5, gaussians=200, hours=0.02),
+        Triphones(passes=3, realign_every=2, method="baum-welch"),
+        Lda(),
+        Mllt(passes=1),
+        Sat(),
+        Reestimate(passes=3, realign_every=3, variational=True),
+        Genders(passes=1),
+        Pronunciations(),
+        Boundaries(hours=0.005),
+    )
+)
+
+
+@pytest.fixture(scope="module")
+def corpus(synthetic):
+    some = senone.read_corpus(synthetic / "train").utterances[::2]
+    genders = {each.speaker: "fm"[len(each.speaker) % 2] for each in some}
+    return Corpus(tuple(replace(each, gender=genders[each.speaker]) for each in some))
+
+
+@pytest.fixture(scope="module")
+def train(corpus, synthetic, tmp_path_factory):
+    """Gives the bytes of a model that is trained in several shards."""
+    path = tmp_path_factory.mktemp("shards") / "model"
+
+    def run(jobs=1, work=None):
+        with pytest.MonkeyPatch.context() as patch, senone.using_jobs(jobs):
+            patch.setattr(shards, "SHARD_FRAMES", 5000)
+            lexicon = synthetic / "lexicon.txt"
+            senone.train(corpus, lexicon=lexicon, recipe=RECIPE, work=work).save(path)
+        return path.read_bytes()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def expected(train):
+    return train()
+
+
+@pytest.fixture
+def on_disk(monkeypatch):
+    monkeypatch.setattr(workplace, "IN_MEMORY", 0.0)
+    monkeypatch.setattr(scratch, "_REGION", 100_000)
+    monkeypatch.setattr("senone.runtime.work._LARGE", 100_000)
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {
+        "dashboard_address": None,
+        "scheduler_kwargs": quiet,
+        "silence_logs": logging.CRITICAL,
+    }
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", **options
+        ) as own,
+        distributed.Client(own, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch):
+    def state_after_passes():
+        lexicon = load_lexicon(synthetic / "lexicon.txt", None)
+        state = first_state(corpus.utterances, lexicon, FrontEnd(), 3)
+        return Monophones(passes=1, hours=0.03).run(state).realigned(state.usable[1:])
+
+    whole = state_after_passes()
+    monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
+    parts = state_after_passes()
+    assert len(whole.shards) == 1 and len(parts.shards) > 2
+    # The garbage model's sample of the speech is all that differs.
+    parts = replace(parts, acoustic=whole.acoustic).realigned()
+    whole = whole.realigned()
+    for name in "utterances", "offsets", "rows", "steps":
+        assert np.array_equal(
+            getattr(parts.aligned.paths, name), getattr(whole.aligned.paths, name)
+        )
+    assert np.array_equal(parts.graph.first_states, whole.graph.first_states)
+    assert np.array_equal(parts.acoustic.transitions, whole.acoustic.transitions)
+    mixtures, speech = whole.acoustic.mixtures, whole.acoustic.speech_senones
+    sums = [each.statistics(mixtures, speech).statistics.moments for each in (parts, whole)]
+    np.testing.assert_allclose(*sums, rtol=1e-3, atol=0.05)
+    samples = [each.sample(1000, each.front_end) for each in (parts, whole)]
+    np.testing.assert_allclose(*(values[own.rows] for values, own in samples), atol=1e-4)
+    np.testing.assert_allclose(
+        parts.adapted().frames.values, whole.adapted().frames.values, atol=0.3
+    )
+    assert Pronunciations().run(parts).pauses == Pronunciations().run(whole).pauses
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_shards_are_about_equal_and_keep_small_speakers_whole(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    monkeypatch.setattr(shards, "SHARD_FRAMES", 1000)
+    speakers = np.arange(60).repeat(random.choice([1, 5, 20, 400], 60))
+    offsets = offsets_of(random.integers(1, 20, len(speakers)))
+    ranges = shards.shard_ranges(Frames(None, offsets, speakers, None))
+    assert [n for each in ranges for n in each] == [*range(len(speakers))]
+    assert max(offsets[each.stop] - offsets[each.start] for each in ranges) < 1700
+    places = Counter(who for each in ranges for who in {*speakers[each]})
+    assert all(places[who] == 1 for who in range(60) if (speakers == who).sum() <= 20)
+
+
+def test_threads_and_files_change_no_bit(train, expected, on_disk, caplog):
+    caplog.set_level(logging.INFO, "senone")
+    assert train(jobs=3) == expected
+    assert "stay in" in caplog.text
+
+
+@pytest.mark.parametrize("is_on_disk", [False, True])
+def test_a_crash_at_any_pass_changes_no_bit(
+    train, expected, is_on_disk, request, tmp_path, monkeypatch
+):
+    if is_on_disk:
+        request.getfixturevalue("on_disk")
+    monkeypatch.setattr(checkpoints, "_INTERVAL", 0.0)
+    reestimated, calls = State.reestimated, []
+
+    def crashing(state, *sizes):
+        if len(state.likelihoods) >= 5 and len(state.likelihoods) not in calls:
+            calls.append(len(state.likelihoods))
+            raise ZeroDivisionError
+        done.append(len(state.likelihoods))
+        return reestimated(state, *sizes)
+
+    monkeypatch.setattr(State, "reestimated", crashing)
+    model, done = None, []
+    while not model:
+        with suppress(ZeroDivisionError):
+            model = train(2, tmp_path)
+    assert model == expected and len(calls) == 8
+    assert done == [*range(13)]
+    assert not [*tmp_path.glob("*.scratch")]
+
+
+def test_a_lost_worker_changes_no_bit(train, expected, client, tmp_path, monkeypatch):
+    victims = [min(client.run(os.getpid).values())]
+
+    def kill(message):
+        if victims and message.startswith("triphones"):
+            os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    monkeypatch.setattr(log, "info", kill)
+    with senone.using_scheduler(client):
+        assert train(work=tmp_path) == expected
+    assert not victims
+
+
+def test_workers_transcribe_and_align_alike(
+    cli, client, synthetic, model_file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sources, "BATCH", 5.0)
+    shutil.copytree(synthetic / "test", tmp_path / "speech")
+    far = "--scheduler", client.scheduler.address
+    cli("transcribe", "speech", "-m", model_file, "-o", "near.json")
+    cli("align", "speech", "-m", model_file, "-o", "near")
+    monkeypatch.setattr(FrontEnd, "analyse", None)  # No audio is touched here.
+    cli("transcribe", "speech", "-m", model_file, "-o", "far.json", *far)
+    cli("align", "speech", "-m", model_file, "-o", "far", *far)
+    assert (tmp_path / "far.json").read_text() == (tmp_path / "near.json").read_text()
+    far, near = (
+        [p.read_text() for p in sorted(tmp_path.glob(f"{n}/*/*"))] for n in ("far", "near")
+    )
+    assert far == near != []
+
+
+def test_a_cluster_that_is_not_there_is_named(cli, synthetic):
+    pytest.importorskip("distributed")
+    result = cli("train", synthetic / "train", "-o", "m", "--scheduler", "none.json", status=1)
+    assert "cannot reach the Dask scheduler at none.json" in result.stderr
+
+
+def test_a_small_disk_is_refused_before_any_work(cli, synthetic, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    monkeypatch.setattr(FrontEnd, "analyse", None)
+    assert "--work" in cli("train", synthetic / "train", "-o", "m", status=1).stderr
+    assert not [*tmp_path.iterdir()]
+
+
+def test_a_disk_that_fills_costs_only_time(train, expected, on_disk, tmp_path, monkeypatch):
+    opened, count = Path.open, itertools.count()
+
+    def filling(path, mode="r", *rest, **more):
+        if mode in ("wb", "r+b") and next(count) > room:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return opened(path, mode, *rest, **more)
+
+    for room in 3, 260:  # noqa: B007
+        with (
+            monkeypatch.context() as patch,
+            pytest.raises(senone.SenoneError, match="cannot write"),
+        ):
+            patch.setattr(Path, "open", filling)
+            train(2, tmp_path)
+    assert train(2, tmp_path) == expected
