@@ -48,7 +48,10 @@ def test_the_demo_runs_twice_and_replaces_nothing(cli, monkeypatch):
     first = cli("demo", "-o", "my demo").stdout
     commands = [shlex.split(line)[2:] for line in first.splitlines() if line.startswith("$ senone")]
     assert [words[0] for words in commands] == ["train", "transcribe", "score", "align"]
-    assert "WER" in cli(*commands[2]).stdout and cli(*commands[2]).stdout in first
+    scored = cli(*commands[2], "--overwrite").stdout
+    assert "WER" in scored and scored in first
+    assert first.endswith(Path("my demo/report.html").absolute().as_uri() + "\n")
+    assert "<title>Alignments" in Path("my demo/report.html").read_text("utf-8")
 
     Path("my demo/lexicon.txt").write_text("the user's own")
     before = contents("my demo")

@@ -15,6 +15,7 @@ from senone.cli.common import (
     jobs_option,
     lexicon_options,
     overwrite_option,
+    report_option,
     scheduler_option,
     work_option,
 )
@@ -60,6 +61,7 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
     help="A TextGrid tier to align; may be repeated.  [default: all but notes and translations]",
 )
 @work_option
+@report_option
 @corpus_options
 @jobs_option
 @scheduler_option
@@ -76,6 +78,7 @@ def command(
     states: bool,
     tiers: tuple[str, ...],
     work: Path | None,
+    report: Path | None,
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -92,6 +95,8 @@ def command(
     if ("durations" in formats) != (hop is not None):
         raise click.UsageError("--format durations and --hop go together")
     step = None if hop is None else _seconds(hop)
+    if report:
+        check_output(report, overwrite=overwrite)
 
     from senone.corpus import read_corpus
     from senone.interop import load
@@ -117,8 +122,14 @@ def command(
         if not results:
             raise nothing_done(results.problems)
         problems = _write(results, corpus, targets, step, own)
+        if report:
+            from senone.reports import alignment_report
+
+            alignment_report(results, corpus, report, str(source))
     log.info("Aligned %d utterances; the results are in %s", len(results), output)
     _summarise(results)
+    if report:
+        log.info("The report is in %s", report)
     finish([*results.problems, *problems])
 
 

@@ -54,6 +54,17 @@ work_option = click.option(
 )
 
 
+def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"name a page to write, such as report.html, not {path}")
+    return path
+
+
+report_option = click.option(
+    "--report", metavar="FILE.html", type=PATH, callback=_page, help="Also write a page to browse."
+)
+
+
 def lexicon_options(command: Command) -> Command:
     """Add `lexicon` and `rules`."""
     lexicon = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")

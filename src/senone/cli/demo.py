@@ -24,7 +24,7 @@ from senone.runtime.progress import log
 @jobs_option
 @click.pass_context
 def command(context: click.Context, output: Path) -> None:
-    """Train, transcribe and align on synthetic speech, offline.
+    """Train, transcribe, align and report on synthetic speech, offline.
 
     Each step prints its command, which works the same on your own recordings.
     """
@@ -38,9 +38,12 @@ def command(context: click.Context, output: Path) -> None:
     make_corpus(folder)
     _run(context, "train", folder / "train", "--lexicon", folder / "lexicon.txt", "-o", model)
     _run(context, "transcribe", folder / "test", "-m", model, "-o", words)
-    _run(context, "score", folder / "test", words)
-    _run(context, "align", folder / "test", "-m", model, "-o", grids)
+    errors, times = folder / "errors.html", folder / "report.html"
+    _run(context, "score", folder / "test", words, "--report", errors)
+    _run(context, "align", folder / "test", "-m", model, "-o", grids, "--report", times)
     _show_words(min(grids.rglob("*.TextGrid")))
+    click.echo("\nTo see the errors, and to see and hear the alignments, open these in a browser:")
+    click.echo("\n".join(page.absolute().as_uri() for page in (errors, times)))
 
 
 def _unused_folder(output: Path) -> Path:

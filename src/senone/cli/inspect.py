@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from senone.cli.common import PATH, overwrite_option
+from senone.cli.common import PATH, overwrite_option, report_option
 from senone.cli.score import table
 from senone.runtime.files import check_output, write_text
+from senone.runtime.progress import log
 
 
 @click.command("inspect")
@@ -19,6 +20,7 @@ from senone.runtime.files import check_output, write_text
 @click.option("--state", type=click.IntRange(min=1), help="Of one state alone; the first is 1.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("-o", "--output", type=PATH, help="Write to a file. With .svg, trees are drawn.")
+@report_option
 @overwrite_option
 def command(
     model: Path,
@@ -27,6 +29,7 @@ def command(
     state: int | None,
     as_json: bool,
     output: Path | None,
+    report: Path | None,
     overwrite: bool,
 ) -> None:
     """Show what a model is made of and how it was trained, or its decision trees."""
@@ -35,8 +38,10 @@ def command(
         raise click.UsageError("--state and a picture need --tree UNIT; --units lists the units")
     if draws and as_json:
         raise click.UsageError("choose --json or a picture")
-    if output:
-        check_output(output, overwrite=overwrite)
+    if report and output == report:
+        raise click.UsageError("--output and --report need a file each")
+    for path in filter(None, (output, report)):
+        check_output(path, overwrite=overwrite)
 
     from senone.acoustic.drawing import as_svg, as_text, trees_of
     from senone.interop import load
@@ -55,29 +60,17 @@ def command(
         write_text(output, text)
     else:
         click.echo(text, nl=False)
+    if report:
+        from senone.reports import model_report
+
+        model_report(loaded, report, str(model))
+        log.info("The report is in %s", report)
 
 
 def _report(data: dict[str, Any], units: bool) -> Iterator[str]:
-    front_end, weights, lm = data["front_end"], data["weights"], data["lm"]
-    steps = ", ".join(step["type"] for step in (front_end["analysis"], *front_end["steps"]))
-    *kinds, (_, total) = data["parameters"].items()
-    origin = {"Trained on": f"{data['hours']:.2f} hours by {data['speakers']:,} speakers"}
-    if "imported_from" in data["recipe"]:
-        origin = {"Imported from": data["recipe"]["imported_from"]}
-    rows = {
-        "Recognises": data["recognises"] + ", adapting to speakers" * data["adapts_to_speakers"],
-        **origin,
-        "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
-        "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
-        "Units": f"{len(data['units']):,}, with {data['states']:,} states",
-        "Senones": f"{data['senones']:,}",
-        "Gaussians": f"{data['gaussians']:,}",
-        "Parameters": f"{total:,}: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds),
-        "Lexicon": f"{data['lexicon_words']:,} words",
-        "Language model": f"{lm['order']}-gram of {lm['symbols']:,} symbols",
-        "Weights": f"LM weight {weights['lm']:g}, word penalty {weights['penalty']:g}",
-    }
-    yield from table(list(rows.items()), figures=False)
+    from senone.model.summary import description
+
+    yield from table(list(description(data).items()), figures=False)
     if data["likelihoods"]:
         yield from ("", "Log likelihood a frame, before each pass")
         lines = [

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from senone.cli.common import PATH, finish
+from senone.cli.common import PATH, finish, overwrite_option, report_option
+from senone.runtime.files import check_output
+from senone.runtime.progress import log
 
 if TYPE_CHECKING:
     from senone.evaluation import BoundaryScore, Counts, Pair, Score
@@ -45,6 +47,8 @@ _PAIRS_IN_ROW = 12
     help="What those two take as independent.  [default: utterance]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@report_option
+@overwrite_option
 def command(
     reference: Path,
     hypothesis: Path,
@@ -57,6 +61,8 @@ def command(
     against: Path | None,
     resample: "Unit | None",
     as_json: bool,
+    report: Path | None,
+    overwrite: bool,
 ) -> None:
     """Score recognised words, or aligned times, against a reference.
 
@@ -64,6 +70,9 @@ def command(
     Recognised phones are scored against REF's label files, or its words in a --lexicon.
     For boundaries, both are files or folders of TextGrid, JSON, or TIMIT's .wrd and .phn.
     """
+    if report:
+        check_output(report, overwrite=overwrite)
+
     from senone.evaluation import are_alignments, score, score_boundaries
 
     interval = interval or bool(against or resample)
@@ -105,6 +114,11 @@ def command(
         click.echo(json.dumps(result.to_json() | details, ensure_ascii=False))
     else:
         click.echo("\n".join(lines))
+    if report:
+        from senone.reports import score_report
+
+        score_report(result, report, f"{hypothesis} against {reference}")
+        log.info("The report is in %s", report)
     finish(result.problems)
 
 

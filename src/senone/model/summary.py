@@ -49,6 +49,29 @@ def summary(parts: Parts) -> dict[str, Any]:
     }
 
 
+def description(data: dict[str, Any]) -> dict[str, str]:
+    """The main points of a `summary`, in words."""
+    front_end, weights, lm = data["front_end"], data["weights"], data["lm"]
+    steps = ", ".join(step["type"] for step in (front_end["analysis"], *front_end["steps"]))
+    *kinds, (_, total) = data["parameters"].items()
+    origin = {"Trained on": f"{data['hours']:.2f} hours by {data['speakers']:,} speakers"}
+    if "imported_from" in data["recipe"]:
+        origin = {"Imported from": data["recipe"]["imported_from"]}
+    return {
+        "Recognises": data["recognises"] + ", adapting to speakers" * data["adapts_to_speakers"],
+        **origin,
+        "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
+        "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
+        "Units": f"{len(data['units']):,}, with {data['states']:,} states",
+        "Senones": f"{data['senones']:,}",
+        "Gaussians": f"{data['gaussians']:,}",
+        "Parameters": f"{total:,}: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds),
+        "Lexicon": f"{data['lexicon_words']:,} words",
+        "Language model": f"{lm['order']}-gram of {lm['symbols']:,} symbols",
+        "Weights": f"LM weight {weights['lm']:g}, word penalty {weights['penalty']:g}",
+    }
+
+
 def _with_shapes(settings: object) -> dict[str, Any]:
     """Settings as data, with each array's shape in its place."""
     arrays: dict[str, np.ndarray] = {}

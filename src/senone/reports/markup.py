@@ -10,11 +10,12 @@ from html import escape
 from importlib.resources import files
 from numbers import Integral, Real
 
+from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike, write_text
 
 _VOID = {"br", "input", "meta"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
-_FIGURE = re.compile(r"[-+−]?\d|–$")
+_FIGURE = re.compile(r"(<[^>]*>)*[-+−]?\d|–$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def table(
     """A table that sorts on a click. None and NaN are dashes; the `marked` rows stand out."""
     cells = [[_shown(cell, decimals) for cell in each] for each in rows]
     kinds = [
-        "figure" if all(_FIGURE.match(str(each[n])) for each in cells) else None
+        "figure" if all(_FIGURE.match(_markup(each[n])) for each in cells) else None
         for n in range(len(header))
     ]
 
@@ -88,6 +89,22 @@ def table(
     whole = tag("table", tag("thead", tag("tr", line("th", header))), tag("tbody", body))
     above = caption and tag("figcaption", caption)
     return tag("figure", above, tag("div", whole, class_="scrolls"), class_="table")
+
+
+def left_out(problems: Sequence[Problem]) -> Html | None:
+    """The section on inputs that could not be used, if there are any."""
+    rows = [[problem.subject, problem.reason] for problem in problems]
+    return section(f"Left out ({len(rows):,})", table(["Input", "Reason"], rows)) if rows else None
+
+
+def searchable(hint: str, orders: Sequence[str]) -> tuple[Html, Html]:
+    """A search box, a menu of orders, and a list that a script fills with `searchableList`."""
+    controls = (
+        tag("input", type="search", id="find", placeholder=hint, aria_label=hint),
+        tag("select", (tag("option", each) for each in orders), id="order", aria_label="Order"),
+        tag("span", id="found", class_="note"),
+    )
+    return tag("div", controls, class_="controls"), tag("div", id="rows")
 
 
 def data(name: str, value: object) -> Html:

@@ -1,0 +1,191 @@
+"""The page of alignments: each with its spectrogram, tiers and sound, the doubtful ones first.
+
+The page holds the first clips. The rest are scripts in a folder beside it, fetched when they are
+chosen: a script is the only kind of file that a browser lets a page read from the disk.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from os import fsencode
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from senone.corpus import Corpus, Utterance
+from senone.labels import Alignment
+from senone.reports.clips import clips_of, packed
+from senone.reports.markup import (
+    Html,
+    data,
+    facts,
+    left_out,
+    searchable,
+    section,
+    table,
+    tag,
+    write_page,
+)
+from senone.runtime.arrays import Seconds, offsets_of
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, explained, write_text
+from senone.runtime.parallel import map_shards, split_evenly
+from senone.runtime.progress import progress
+
+_IN_PAGE: Seconds = 600.0
+_IN_FILE: Seconds = 60.0
+_OWN_FILE = re.compile(r"clips-[0-9a-f]{16}\.js")
+_MOST_UNKNOWN = 500
+
+
+def alignment_report(
+    alignments: Iterable[Alignment], corpus: PathLike | Corpus, path: PathLike, subtitle: str = ""
+) -> None:
+    """Write the page of what `Model.align_corpus` gave for `corpus`.
+
+    Sound beyond ten minutes goes into a folder beside the page: `NAME_files` for `NAME.html`.
+    """
+    from senone.model import doubtful
+    from senone.model.sources import as_corpus
+
+    path, whole = Path(path), list(alignments)
+    utterances = {each.id: each for each in as_corpus(corpus, need_text=False).utterances}
+    if strays := [each.id for each in whole if each.id not in utterances]:
+        raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
+    clips = [clip for each in whole for clip in clips_of(each)]
+    is_doubtful = [bool(doubtful([clip])) for clip in clips]
+    order = sorted(range(len(clips)), key=lambda n: (not is_doubtful[n], clips[n].score or 0))
+    folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
+    held, files = _store(clips, order, utterances, folder)
+    index = [
+        {"number": n, "doubtful": is_doubtful[n], "file": files.get(n), **_entry(clips[n])}
+        for n in order
+    ]
+    seconds = sum(each.end - each.start for each in whole)
+    headline = {
+        "Utterances": len(whole),
+        "Audio": f"{seconds / 3600:.1f} h" if seconds > 3600 else f"{seconds / 60:.1f} min",
+        "Words": sum(len(each.words) for each in whole),
+        "To check by ear": len(doubtful(whole)),
+    }
+    unknown = sorted(getattr(alignments, "unknown_words", {}).items(), key=lambda item: -item[1])
+    write_page(
+        path,
+        "Alignments",
+        tag("p", subtitle),
+        facts(headline),
+        _viewer(),
+        searchable("Find an id, a speaker or a word", ["Doubtful first", "In order"]),
+        section("Speakers", _speakers(whole, {each.id for each in doubtful(whole)})),
+        _unknown_words(unknown) if unknown else None,
+        left_out(getattr(alignments, "problems", ())),
+        data("index", {"folder": quote(fsencode(folder.name)), "clips": index}),
+        (data(f"clip-{n}", clip) for n, clip in held.items()),
+        script="alignments.js",
+    )
+    if replaces:
+        _remove_stale(folder, {*files.values()})
+
+
+def _store(
+    clips: Sequence[Alignment], order: list[int], utterances: Mapping[str, Utterance], folder: Path
+) -> tuple[dict[int, Any], dict[int, str]]:
+    """The clips that the page holds, and the file of each other one; both by number."""
+    seconds = np.array([clip.end - clip.start for clip in clips])
+    in_page = {*np.array(order)[offsets_of(seconds[order])[:-1] < _IN_PAGE].tolist()}
+
+    def pack(numbers: range) -> tuple[range, dict[int, Any], str]:
+        own = {n: packed(clips[n], utterances[clips[n].id]) for n in numbers}
+        kept = {n: own.pop(n) for n in numbers if n in in_page}
+        script = f"receive({json.dumps(own, separators=(',', ':'))});\n"
+        # Named by its content, a file replaces none that an earlier page still needs.
+        name = f"clips-{sha256(script.encode()).hexdigest()[:16]}.js"
+        if own:
+            write_text(folder / name, script)
+        return numbers, kept, name
+
+    held: dict[int, Any] = {}
+    files: dict[int, str] = {}
+    with progress("Writing the report", len(clips)) as advance:
+        for numbers, kept, name in map_shards(pack, split_evenly(seconds, _IN_FILE)):
+            held |= kept
+            files |= {n: name for n in numbers if n not in kept}
+            advance(len(numbers))
+    return held, files
+
+
+def _remove_stale(folder: Path, needed: set[str]) -> None:
+    with explained("write", folder):
+        for file in folder.glob("clips-*"):
+            if _OWN_FILE.fullmatch(file.name) and file.name not in needed:
+                file.unlink()
+
+
+def _entry(clip: Alignment) -> dict[str, Any]:
+    return {
+        "id": clip.id,
+        "speaker": clip.speaker,
+        "start": round(clip.start, 3),
+        "end": round(clip.end, 3),
+        "fit": clip.score,
+        "doubts": "; ".join(doubt.label[:80] for doubt in clip.doubts),
+        "text": clip.text,
+    }
+
+
+def _viewer() -> Html:
+    controls = (
+        tag("button", "Previous", id="previous"),
+        tag("button", "Next", id="next"),
+        tag("audio", controls=True),
+        tag(
+            "label",
+            "Zoom ",
+            tag("input", type="range", id="zoom", min=4, max=11, step=0.1, value=8.5),
+        ),
+    )
+    help = (
+        "Click a word or a phone to hear it, or the spectrogram (0 to 8 kHz) to play from there. "
+        "The right words fit by 3 or more; labels that fit by less than 0 are shaded."
+    )
+    return tag(
+        "div",
+        tag("h3", id="chosen"),
+        tag("div", tag("div", id="strip"), id="window"),
+        tag("div", controls, class_="controls"),
+        tag("p", help, class_="note"),
+        id="viewer",
+    )
+
+
+def _speakers(alignments: Sequence[Alignment], doubtful: set[str]) -> Html:
+    groups: dict[str, list[Alignment]] = {}
+    for each in alignments:
+        groups.setdefault(each.speaker, []).append(each)
+    rows: list[list[Any]] = [
+        [
+            speaker,
+            len(own),
+            sum(each.end - each.start for each in own) / 60,
+            sum(each.id in doubtful for each in own),
+            fmean(each.score or 0 for each in own),
+        ]
+        for speaker, own in groups.items()
+    ]
+    header = ["Speaker", "Utterances", "Minutes", "To check", "Mean fit"]
+    return table(header, sorted(rows, key=lambda each: each[-1]), decimals=1)
+
+
+def _unknown_words(counts: Sequence[tuple[str, int]]) -> Html:
+    about = "The lexicon lacks them, so they were guessed, or aligned as spn."
+    about += f" These are the {_MOST_UNKNOWN} most frequent." * (len(counts) > _MOST_UNKNOWN)
+    rows = (
+        [word, tag("a", count, href="#find", data_find=f" {word} ")]
+        for word, count in counts[:_MOST_UNKNOWN]
+    )
+    title = f"Unknown words ({len(counts):,})"
+    return section(title, tag("p", about, class_="note"), table(["Word", "Times"], rows))

@@ -1,0 +1,145 @@
+"""The page of a score: errors by speaker, confusions and aligned sentences."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from senone.corpus import Vocabulary
+from senone.evaluation import BoundaryScore, Score
+from senone.reports.markup import (
+    Html,
+    data,
+    facts,
+    left_out,
+    row,
+    searchable,
+    section,
+    table,
+    tag,
+    write_page,
+)
+from senone.reports.plots import Bars, Curve, Curves, HeatMap, figure
+from senone.runtime.files import PathLike
+
+_MOST_BARS, _MOST_LISTED, _MOST_IN_MATRIX = 30, 50, 64
+_NOTHING = "∅"
+
+Confusions = Counter[tuple[str | None, str | None]]
+
+
+def score_report(score: Score | BoundaryScore, path: PathLike, subtitle: str = "") -> None:
+    """Write the page of what `senone.score` or `senone.score_boundaries` gave."""
+    about, problems = tag("p", subtitle), left_out(score.problems)
+    if isinstance(score, BoundaryScore):
+        write_page(path, "Boundary errors", about, _boundaries(score), problems)
+        return
+    unit, rate = ("Phone", "PER") if score.phones else ("Word", "WER")
+    headline = {
+        rate: f"{score.wer:.2f}%",
+        "Correct": f"{score.correct:.2f}%",
+        "Sentence errors": f"{score.ser:.1f}%",
+        **({} if score.phones else {"Letter errors": f"{score.ler:.2f}%"}),
+        f"{unit}s": score.words,
+        "Substituted": score.substitutions,
+        "Deleted": score.deletions,
+        "Inserted": score.insertions,
+    }
+    sentences = [
+        [id, [pair.reference if pair.edit == "C" else pair[:2] for pair in pairs]]
+        for id, pairs in score.pairs.items()
+    ]
+    write_page(
+        path,
+        f"{unit} errors",
+        about,
+        facts(headline),
+        section("Speakers", _speakers(score, unit, rate)),
+        section("Confusions", _confusions(_count(score))) if score.errors else None,
+        section(
+            "Sentences",
+            tag("p", "The reference is above, and what was recognised below.", class_="note"),
+            searchable("Find an id or a word", ["Most errors first", "In order"]),
+        ),
+        problems,
+        data("sentences", sentences),
+        script="scores.js",
+    )
+
+
+def _speakers(score: Score, unit: str, rate: str) -> Html:
+    worst = sorted(score.speakers.items(), key=lambda item: -item[1].wer)
+    rows = [
+        [name, c.utterances, c.words, c.substitutions, c.deletions, c.insertions, c.wer, c.ser]
+        for name, c in worst
+    ]
+    counts = np.array([each[2:6] for each in rows[:_MOST_BARS]])
+    shares = 100 * counts[:, 1:] / np.maximum(counts[:, :1], 1)
+    bars = Bars(
+        [name for name, _ in worst[:_MOST_BARS]],
+        dict(zip(["Substituted", "Deleted", "Inserted"], shares.T, strict=True)),
+        f"{rate} (%)",
+    )
+    caption = f"The worst {_MOST_BARS} of {len(rows):,}." if len(rows) > _MOST_BARS else None
+    header = ["Speaker", "Utterances", f"{unit}s", "Sub", "Del", "Ins", rate, "SER"]
+    return row(figure(bars, caption), table(header, rows, decimals=1))
+
+
+def _count(score: Score) -> Confusions:
+    """How often each word became each other. Spellings that scoring takes for one word are one."""
+    spelled = Counter(pair[:2] for pairs in score.pairs.values() for pair in pairs)
+    if score.phones:
+        return spelled
+    words = [pair[side] for side in (0, 1) for pair, _ in spelled.most_common() if pair[side]]
+    key = Vocabulary(sorted({said for said, _ in spelled if said})).key
+    usual = {key(word): word for word in reversed(words) if word}
+    counts: Confusions = Counter()
+    for (said, heard), count in spelled.items():
+        counts[said and usual[key(said)], heard and usual[key(heard)]] += count
+    return counts
+
+
+def _confusions(counts: Confusions) -> Iterator[Html]:
+    totals: Counter[str | None] = Counter()
+    for (said, _), count in counts.items():
+        totals[said] += count
+
+    def link(said: str | None, heard: str | None, count: int) -> Html:
+        return tag("a", count, href="#find", data_find=f" {said or _NOTHING}→{heard or _NOTHING} ")
+
+    errors = [(a, b, link(a, b, count)) for (a, b), count in counts.most_common() if a != b]
+    lists = {
+        "Substitutions": (["Said", "Recognised"], [[a, b, n] for a, b, n in errors if a and b]),
+        "Deletions": (["Said"], [[a, n] for a, b, n in errors if not b]),
+        "Insertions": (["Recognised"], [[b, n] for a, b, n in errors if not a]),
+    }
+    yield tag("p", "The most frequent. A count leads to its sentences.", class_="note")
+    yield row(
+        table([*header, "Times"], rows[:_MOST_LISTED], title)
+        for title, (header, rows) in lists.items()
+        if rows
+    )
+    labels = sorted({label for pair in counts for label in pair if label})
+    if len(labels) <= _MOST_IN_MATRIX:
+        sides = [*labels, None]
+        shares = [
+            [100 * counts[a, b] / totals[a] if counts[a, b] and a != b else np.nan for b in sides]
+            for a in sides
+        ]
+        names = [*labels, _NOTHING]
+        matrix = HeatMap(shares, names, names, "Recognised", "Said", "Share of the row (%)")
+        caption = f"Errors alone. The column {_NOTHING} has deletions, and the row insertions."
+        yield figure(matrix, caption)
+
+
+def _boundaries(score: BoundaryScore) -> Iterator[Html]:
+    levels = {name: e for name, e in (("Words", score.words), ("Phones", score.phones)) if e}
+    within = {f"{name} within 25 ms": f"{each.within[25]:.1f}%" for name, each in levels.items()}
+    yield facts({"Recordings": score.recordings, **within})
+    curves = [Curve(name, [*each.within], [*each.within.values()]) for name, each in levels.items()]
+    yield figure(Curves(curves, "Tolerance (ms)", "Boundaries within it (%)"))
+    yield table(
+        ["", "Labels", "Found", *(f"{ms} ms (%)" for ms in curves[0].x), "Mean error (ms)"],
+        [[name, e.labels, e.found, *e.within.values(), e.mean_error] for name, e in levels.items()],
+        decimals=1,
+    )
