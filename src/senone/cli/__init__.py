@@ -23,6 +23,7 @@ _COMMANDS = [
     "lm",
     "pronounce",
     "features",
+    "dimension",
     "sweep",
     "inspect",
     "import",

@@ -1,10 +1,14 @@
 """`senone features`"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+
+if TYPE_CHECKING:
+    from senone.features import FrontEnd
 
 
 @click.command("features")
@@ -36,11 +40,7 @@ def command(
     By default: 13 MFCCs every 10 ms, less each speaker's mean, with deltas and delta-deltas.
     If INPUT is Kaldi's .ark or .scp of features, they are copied to the format of the output.
     """
-    if model and recipe:
-        raise click.UsageError("give --model or --recipe, not both")
-
     from senone.corpus import read_corpus
-    from senone.features import FrontEnd
     from senone.features.ark import holds_kaldi_features, read_kaldi_features
     from senone.features.files import check_features_output, write_features
     from senone.runtime.errors import SenoneError
@@ -54,15 +54,7 @@ def command(
         write_features(output, list(stored), list(stored.values()))
         log.info("Copied the features of %d utterances to %s", len(stored), output)
         return
-    front_end = FrontEnd()
-    if model:
-        from senone.interop import load
-
-        front_end = load(model).front_end
-    elif recipe:
-        from senone.training import load_recipe
-
-        front_end = load_recipe(recipe).front_end
+    front_end = chosen_front_end(model, recipe)
     corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
     check_features_output(output, [each.id for each in corpus.utterances], overwrite=overwrite)
     analysed = front_end.analyse(corpus.utterances)
@@ -73,3 +65,20 @@ def command(
     write_features(output, [each.id for each in analysed.utterances], frames)
     log.info("Wrote %d frames of %d dimensions to %s", *frames.values.shape, output)
     finish(problems)
+
+
+def chosen_front_end(model: Path | None, recipe: str | None) -> "FrontEnd":
+    """That of `--model` or of `--recipe`, or else the default one."""
+    if model and recipe:
+        raise click.UsageError("give --model or --recipe, not both")
+    if model:
+        from senone.interop import load
+
+        return load(model).front_end
+    if recipe:
+        from senone.training import load_recipe
+
+        return load_recipe(recipe).front_end
+    from senone.features import FrontEnd
+
+    return FrontEnd()

@@ -1,13 +1,13 @@
-"""A self-organising map of documents, on which neighbours use like words (Kohonen, 2001)."""
+"""A self-organising map of documents, on which neighbours use like words."""
 
 import numpy as np
 
+from senone.lm.self_organising import self_organise
 from senone.runtime.arrays import Floats, Ints
 
 _MOST_WORDS = 6000
 _MOST_SAMPLED = 1500
 _DIMENSION = 64
-_STEPS = 30
 _LAST_RADIUS = 0.3  # in cells
 
 
@@ -41,18 +41,8 @@ def document_vectors(symbols: Ints, documents: Ints) -> Floats:
 
 
 def map_documents(vectors: Floats, side: int) -> Ints:
-    """The cell of each vector on a square map, as `row * side + column`, by the batch rule."""
-    grid = np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2
-    squared_distances = ((grid[:, None] - grid) ** 2).sum(axis=2)
-    # Starting in the plane of the two leading axes orders the map, and leaves nothing to chance.
-    plane = np.pad(vectors, ((0, 0), (0, 1)))[:, :2]
-    places = np.argsort(np.argsort(plane, axis=0), axis=0) * side // len(vectors)
-    cells = places[:, 0] * side + places[:, 1]
-    for radius in np.geomspace(side / 3, _LAST_RADIUS, _STEPS):
-        sums = np.column_stack([np.bincount(cells, axis, side * side) for axis in vectors.T])
-        prototypes = _of_unit_length(np.exp(-squared_distances / (2 * radius**2)) @ sums)
-        cells = np.argmax(vectors @ prototypes.T, axis=1)
-    return cells
+    """The cell of each vector on a square map, as `row * side + column`."""
+    return self_organise(vectors, (side, side), _LAST_RADIUS, spherical=True)[1]
 
 
 def _of_unit_length(vectors: Floats) -> Floats:
