@@ -58,7 +58,7 @@ def correlation_dimension(points: Floats) -> Correlation:
 
     def later_pairs(first: int) -> Floats:
         block = _distances(points[first : first + _BLOCK], points[first:]).astype(np.float32)
-        return block[~np.tri(*block.shape, dtype=bool)]
+        return block[np.arange(len(block))[:, None] < np.arange(block.shape[1])]
 
     pairs = np.concatenate([*map_shards(later_pairs, range(0, len(points), _BLOCK))])
     pairs.sort()

@@ -12,7 +12,7 @@ _STEPS = 30
 def lattice_distances(shape: tuple[int, ...]) -> Floats:
     """The squared distances between the cells of a lattice; shape (cells, cells)."""
     places = np.indices(shape, float).reshape(len(shape), -1)
-    return sum(np.subtract.outer(axis, axis) ** 2 for axis in places)
+    return ((places[:, :, None] - places[:, None]) ** 2).sum(axis=0)
 
 
 def self_organise(

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from senone.corpus import Utterance, read_audio
+from senone.corpus import Utterance, audio_info, read_audio
 from senone.labels import Alignment
 from senone.labels.intervals import LEVELS
-from senone.runtime.arrays import Seconds
+from senone.runtime.arrays import Floats, Seconds
 
 RATE = 16000
 _LONGEST: Seconds = 40.0
@@ -53,7 +53,10 @@ def packed(clip: Alignment, utterance: Utterance) -> dict[str, Any]:
     """The tiers and the sound of a clip, ready for JSON. Times count from the clip's start."""
     import soundfile
 
-    samples = read_audio(replace(utterance, start=clip.start, end=clip.end), RATE)
+    if audio_info(utterance).features:  # Such a file has no sound; its tiers are still shown.
+        samples: Floats = np.zeros(round(RATE * (clip.end - clip.start)), np.float32)
+    else:
+        samples = read_audio(replace(utterance, start=clip.start, end=clip.end), RATE)
     samples -= samples.mean()
     samples *= (2 ** (_BITS - 1) - 1) / max(np.abs(samples).max(), 1e-20)
     sound = BytesIO()

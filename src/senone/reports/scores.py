@@ -87,12 +87,12 @@ def _speakers(score: Score, unit: str, rate: str) -> Html:
 
 def _count(score: Score) -> Confusions:
     """How often each word became each other. Spellings that scoring takes for one word are one."""
-    spelled = Counter(pair[:2] for pairs in score.pairs.values() for pair in pairs)
+    spelled: Confusions = Counter(pair[:2] for pairs in score.pairs.values() for pair in pairs)
     if score.phones:
         return spelled
-    words = [pair[side] for side in (0, 1) for pair, _ in spelled.most_common() if pair[side]]
-    key = Vocabulary(sorted({said for said, _ in spelled if said})).key
-    usual = {key(word): word for word in reversed(words) if word}
+    references, hypotheses = zip(*(pair for pair, _ in spelled.most_common()), strict=True)
+    key = Vocabulary(sorted({*filter(None, references)})).key
+    usual = {key(word): word for word in reversed(references + hypotheses) if word}
     counts: Confusions = Counter()
     for (said, heard), count in spelled.items():
         counts[said and usual[key(said)], heard and usual[key(heard)]] += count
@@ -108,7 +108,7 @@ def _confusions(counts: Confusions) -> Iterator[Html]:
         return tag("a", count, href="#find", data_find=f" {said or _NOTHING}→{heard or _NOTHING} ")
 
     errors = [(a, b, link(a, b, count)) for (a, b), count in counts.most_common() if a != b]
-    lists = {
+    lists: dict[str, tuple[list[str], list[list[object]]]] = {
         "Substitutions": (["Said", "Recognised"], [[a, b, n] for a, b, n in errors if a and b]),
         "Deletions": (["Said"], [[a, n] for a, b, n in errors if not b]),
         "Insertions": (["Recognised"], [[b, n] for a, b, n in errors if not a]),
