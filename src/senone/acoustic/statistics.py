@@ -112,6 +112,14 @@ def expected_parameters(
     return rows[:, :size], -2 * rows[:, size : 2 * size]
 
 
+def score_entries(scorer: Scorer, frames: Floats, posteriors: Posteriors) -> Floats:
+    """(entries,): the log likelihood of each one's frame under its senone."""
+    found = np.empty(len(posteriors), np.float32)
+    entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
+    _score_entries(scorer, new_block(scorer), frames, entries, simd.aligned_zeros(1, BLOCK), found)
+    return found
+
+
 @jit
 def _share_block(
     scorer: Scorer,
@@ -206,3 +214,20 @@ def _expect(
                         block.shares, column, 1, BLOCK, scorer.table, table_at + lane, size
                     )
                     simd.store_four(expected, start + column, lane, sums)
+
+
+@jit
+def _score_entries(
+    scorer: Scorer,
+    block: Block,
+    frames: Floats,
+    entries: tuple[Ints, Ints, Floats],
+    scores: Floats,
+    found: Floats,
+) -> None:
+    offsets = entries[0]
+    for senone in range(len(scorer.sizes)):
+        for start in range(offsets[senone], offsets[senone + 1], BLOCK):
+            _share_block(scorer, block, frames, entries, senone, start, scores)
+            for column in range(min(BLOCK, offsets[senone + 1] - start)):
+                found[start + column] = scores[0, column]

@@ -2,6 +2,7 @@
 
 from senone.training.adaptation import adapt
 from senone.training.boundaries import Boundaries
+from senone.training.discriminative import Mmi
 from senone.training.genders import Genders
 from senone.training.labelled_start import Labels
 from senone.training.monophones import Monophones
@@ -24,6 +25,7 @@ __all__ = [
     "Labels",
     "Lda",
     "Mllt",
+    "Mmi",
     "Monophones",
     "Pca",
     "Pronunciations",

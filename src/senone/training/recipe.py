@@ -13,6 +13,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import check_choice, check_range, from_data
 from senone.training.boundaries import Boundaries
+from senone.training.discriminative import Mmi
 from senone.training.genders import Genders
 from senone.training.monophones import Monophones
 from senone.training.phones import PhoneSource
@@ -34,6 +35,7 @@ Stage = (
     | Ica
     | Mllt
     | Sat
+    | Mmi
     | Pronunciations
     | Tune
     | Boundaries
@@ -74,6 +76,11 @@ class Recipe:
         kinds = [type(stage) for stage in self.stages]
         if Sat in kinds and {Lda, Hlda, Pca, Ica, Mllt} & set(kinds[kinds.index(Sat) :]):
             raise SenoneError("stages that transform the features must come before `sat`")
+        if Mmi in kinds and {*kinds[kinds.index(Mmi) :]} - {Mmi, Pronunciations, Tune, Boundaries}:
+            raise SenoneError(
+                "only `tune`, `pronunciations` and `boundaries` may follow `mmi`: other stages "
+                "estimate the Gaussians anew, which would undo it"
+            )
 
 
 def load_recipe(recipe: PathLike | Recipe) -> Recipe:

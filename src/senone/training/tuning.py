@@ -47,17 +47,8 @@ class Tune:
         total = frames.lengths.sum()
         if total * hop < _LEAST_SPEECH:
             return np.zeros(0, int)
-        groups = frames.speakers
-        if np.bincount(groups, frames.lengths)[np.unique(groups)].min() > total / 5:
-            groups = np.arange(len(frames))
-        sizes = np.bincount(groups, frames.lengths)
-        order = np.random.default_rng(seed).permutation(
-            np.flatnonzero((sizes > 0) & (sizes <= total / 5))
-        )
-        before = np.cumsum(sizes[order]) - sizes[order]
-        wanted = (before < min(self.minutes * 60 / hop, total / 8)) | (np.arange(len(order)) < 2)
-        chosen = order[wanted & (before + sizes[order] <= total / 5)]
-        return np.flatnonzero(np.isin(groups, chosen))
+        wanted = min(self.minutes * 60 / hop, total / 8)
+        return some_speakers(frames.speakers, frames.lengths, wanted, seed)
 
     def run(self, state: State) -> State:
         frames, references = _development(state, state.dev) if state.dev else self._held_out(state)
@@ -75,6 +66,21 @@ class Tune:
         each = self.minutes * 60 / state.front_end.hop / speakers
         chosen = sample_of_each_speaker(state.frames, each, state.held_out)
         return state.unadapted.select(chosen), [state.transcripts.labels(n) for n in chosen]
+
+
+def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> Ints:
+    """The utterances of speakers with about so many `frames`, and at most a fifth of all.
+
+    If each speaker has more, single utterances are chosen.
+    """
+    groups, most = speakers, lengths.sum() / 5
+    if np.bincount(groups, lengths)[np.unique(groups)].min() > most:
+        groups = np.arange(len(lengths))
+    sizes = np.bincount(groups, lengths)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero((sizes > 0) & (sizes <= most)))
+    before = np.cumsum(sizes[order]) - sizes[order]
+    wanted = (before < frames) | (np.arange(len(order)) < 2)
+    return np.flatnonzero(np.isin(groups, order[wanted & (before + sizes[order] <= most)]))
 
 
 def _development(state: State, dev: Corpus) -> tuple[Frames, list[list[str]]]:
