@@ -15,7 +15,9 @@ def scipy_scores(mixtures, frames):
     return np.column_stack([logsumexp(own, axis=0) for own in senones])
 
 
-@pytest.mark.parametrize(("dimensions", "count"), [(1, 1), (2, 31), (13, 32), (16, 33), (40, 70)])
+@pytest.mark.parametrize(
+    ("dimensions", "count"), [(1, 1), (2, 31), (13, 32), (16, 33), (40, 70), (3, 550)]
+)
 def test_scores_equal_scipys(dimensions, count):
     random = np.random.default_rng(0)
     mixtures = random_mixtures(random, [*range(1, 10), 37, *[1] * 9], dimensions)

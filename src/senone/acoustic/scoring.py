@@ -10,6 +10,9 @@ from senone.runtime.jit import jit, jit_inline
 
 BLOCK = 32  # frames
 GROUP = 4  # Gaussians scored together
+_ROWS = 6  # the same when all senones are scored: their sums fill 12 of AVX2's 16 registers
+_TILE = 16  # senones, whose scores for a frame fill a cache line
+_SPAN = 512  # frames, whose terms stay in the cache
 
 
 class Scorer(NamedTuple):
@@ -93,22 +96,89 @@ def score_senone(scorer: Scorer, block: Block, senone: Int, scores: Floats, row:
 def score_frames(scorer: Scorer, frames: Floats) -> Floats:
     """(frames, senones): the log likelihood of every frame under every senone."""
     scores = np.empty((len(frames), len(scorer.sizes)), np.float32)
-    _score_frames(scorer, new_block(scorer), frames, simd.aligned_zeros(16, BLOCK), scores)
+    width, most = 2 * scorer.dimensions, _TILE * int(scorer.sizes.max()) + _ROWS
+    rows = np.zeros(most, np.int64)
+    densities, tile = simd.aligned_zeros(most, simd.LANES), simd.aligned_zeros(_TILE, simd.LANES)
+    for start in range(0, len(frames), _SPAN):
+        some = frames[start : start + _SPAN]
+        terms = simd.aligned_zeros(-(-len(some) // simd.LANES) * width, simd.LANES)
+        _score_frames(scorer, some, terms, rows, densities, tile, scores[start:])
     return scores
 
 
 @jit
 def _score_frames(
-    scorer: Scorer, block: Block, frames: Floats, tile: Floats, scores: Floats
+    scorer: Scorer,
+    frames: Floats,
+    terms: Floats,
+    rows: Ints,
+    densities: Floats,
+    tile: Floats,
+    scores: Floats,
 ) -> None:
-    senones = scores.shape[1]
-    for start in range(0, len(frames), BLOCK):
-        load_block(block, frames, start)
-        # A tile of senones fills one cache line of each frame's scores.
-        for first in range(0, senones, len(tile)):
-            count = min(len(tile), senones - first)
-            for row in range(count):
-                score_senone(scorer, block, first + row, tile, row)
-            for column in range(min(BLOCK, len(frames) - start)):
-                for row in range(count):
-                    scores[start + column, first + row] = tile[row, column]
+    """Take a tile of senones through all frames, while its Gaussians are in the cache.
+
+    `terms` gets x and x² of each vector of frames in turn, and `rows` where each Gaussian starts.
+    """
+    size, senones = scorer.dimensions, len(scorer.sizes)
+    width = 2 * size
+    for frame in range(len(frames)):
+        own, lane = terms[frame // simd.LANES * width :], frame % simd.LANES
+        for dimension in range(size):
+            value = frames[frame, dimension]
+            own[dimension, lane], own[size + dimension, lane] = value, value * value
+    for first in range(0, senones, _TILE):
+        sizes, count = scorer.sizes[first : first + _TILE], 0
+        for senone in range(len(sizes)):
+            for gaussian in range(sizes[senone]):
+                rows[count] = (scorer.first_rows[first + senone] + gaussian) * scorer.table.shape[1]
+                count += 1
+        for start in range(0, len(frames), simd.LANES):
+            for frame in range(start, min(start + simd.LANES, len(frames))):
+                simd.prefetch(scores, frame * senones + first + len(sizes) - 1)
+            for at in range(0, count, _ROWS):
+                _six_densities(scorer, rows, at, terms, start * width, densities)
+            _add_up(sizes, densities, tile)
+            for lane in range(min(simd.LANES, len(frames) - start)):
+                out = scores[start + lane, first:]
+                for senone in range(len(sizes)):
+                    out[np.uint64(senone)] = tile[np.uint64(senone), np.uint64(lane)]
+
+
+@jit_inline
+def _six_densities(
+    scorer: Scorer, rows: Ints, at: int, terms: Floats, first: int, densities: Floats
+) -> None:
+    """The log densities of `rows[at : at + 6]`, which may be of several senones."""
+    table, count = scorer.table, 2 * scorer.dimensions
+    r0, r1, r2, r3, r4, r5 = (
+        rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4], rows[at + 5]
+    )  # fmt: skip
+    a, b = simd.load_splat(table, r0 + count), simd.load_splat(table, r1 + count)
+    c, d = simd.load_splat(table, r2 + count), simd.load_splat(table, r3 + count)
+    e, f = simd.load_splat(table, r4 + count), simd.load_splat(table, r5 + count)
+    for k in range(count):
+        lanes = simd.load(terms, first + k * simd.LANES)
+        a = a + simd.load_splat(table, r0 + k) * lanes
+        b = b + simd.load_splat(table, r1 + k) * lanes
+        c = c + simd.load_splat(table, r2 + k) * lanes
+        d = d + simd.load_splat(table, r3 + k) * lanes
+        e = e + simd.load_splat(table, r4 + k) * lanes
+        f = f + simd.load_splat(table, r5 + k) * lanes
+    simd.store_four(densities, at, 0, (a, b, c, d))
+    simd.store(densities, (at + 4) * simd.LANES, e)
+    simd.store(densities, (at + 5) * simd.LANES, f)
+
+
+@jit_inline
+def _add_up(sizes: Ints, densities: Floats, tile: Floats) -> None:
+    """The logarithm of the sum of each senone's densities."""
+    stop = 0
+    for senone in range(len(sizes)):
+        start, stop = stop, stop + sizes[senone] * simd.LANES
+        best, total = simd.splat(-np.inf), simd.splat(0.0)
+        for at in range(start, stop, simd.LANES):
+            best = simd.maximum(best, simd.load(densities, at))
+        for at in range(start, stop, simd.LANES):
+            total = total + simd.exp(simd.load(densities, at) - best)
+        simd.store(tile, senone * simd.LANES, best + simd.log(total))
