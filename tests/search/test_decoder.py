@@ -9,7 +9,7 @@ from search.exhaustive import Problem, full_table, log_probability, read_table
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.lm.automaton import step_batch
 from senone.search.decoding import Beams, Decoder, SearchSpace, decoder
-from senone.search.decoding.look_ahead import build_look_ahead, look_ahead, new_caches
+from senone.search.decoding.look_ahead import build_look_ahead, look_ahead, new_caches, with_spans
 from senone.search.decoding.outlook import phases_of
 from senone.search.lattice import NO_WORD, best_path, nbest
 from senone.search.weights import Weights
@@ -53,6 +53,8 @@ def test_with_no_pruning_the_search_is_exhaustive(seed, tmp_path):
         found = best_path(lattice)
         assert found.score == pytest.approx(max(expected.values()), abs=2e-3)
         assert expected[found.text] == pytest.approx(found.score, abs=2e-3)  # Homophones may tie.
+        searcher.advance(scores)
+        assert expected[" ".join(searcher.finish_words())] == pytest.approx(found.score, abs=2e-3)
         for other in nbest(lattice, 30):
             assert other.score <= expected[other.text] + 2e-3
 
@@ -185,7 +187,7 @@ def test_look_ahead_is_an_upper_bound_that_is_reached_without_back_off(seed, tmp
     model = read_table(table, order, tmp_path)
     lm, ranked = model.automaton, random.choice([*map(model.words.index, "abc")], 7)
     spans = np.array([(low, high) for low in range(7) for high in range(7, low, -1)], np.int32)
-    look, cache = build_look_ahead(lm, ranked.astype(np.int32), spans), new_caches()[0]
+    look, cache = with_spans(build_look_ahead(lm, ranked.astype(np.int32)), spans), new_caches()[0]
     for state in random.permutation(2 * [*range(len(lm.backoff_states))]):
         log_probs = step_batch(lm, np.full(7, state), ranked)[0]
         assert look.any_word[state] >= log_probs.max() - 1e-5

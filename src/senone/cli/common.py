@@ -1,6 +1,8 @@
 """Options that several commands share, under one name everywhere, and their common ending."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -96,6 +98,17 @@ def corpus_options(command: Command) -> Command:
         "--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp."
     )
     return channel(run_commands(command))
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For making many objects that live to the end, so the garbage collector need not see them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def finish(problems: Sequence[Problem]) -> None:

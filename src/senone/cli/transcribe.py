@@ -11,6 +11,7 @@ from senone.cli.common import (
     corpus_options,
     finish,
     jobs_option,
+    loading,
     overwrite_option,
     scheduler_option,
     work_option,
@@ -105,16 +106,17 @@ def command(
     if not live:
         corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
     check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
-    recogniser = load(model, lexicon=lexicon).recogniser(
-        lm,
-        grammar=grammar,
-        decoder=decoder,
-        lm_weight=lm_weight,
-        word_penalty=word_penalty,
-        beam=beam,
-        adapt=not no_adapt,
-        lattices=lattices is not None,
-    )
+    with loading():
+        recogniser = load(model, lexicon=lexicon).recogniser(
+            lm,
+            grammar=grammar,
+            decoder=decoder,
+            lm_weight=lm_weight,
+            word_penalty=word_penalty,
+            beam=beam,
+            adapt=not no_adapt,
+            lattices=lattices is not None,
+        )
     if live:
         from senone.cli.live import transcribe_input
 

@@ -16,13 +16,14 @@ from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.parallel import map_shards
 from senone.search.decoding import Beams, Decoder, SearchSpace
-from senone.search.lattice import Lattice, best_labels
+from senone.search.lattice import Lattice
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 
 _CHUNK = 256  # frames scored at a time
-_QUICK_TOKENS = 300  # in a pass that only serves adaptation, which a few more errors do not harm
+# A few more errors do no harm in a pass that only serves adaptation.
+_QUICK_TOKENS, _QUICK_BEAM, _QUICK_STRIDE = 300, 0.85, 2
 _FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 
@@ -49,9 +50,9 @@ class Passes:
     ) -> Iterator[Lattice]:
         """One for each utterance, or each chosen one; its times begin at the frame in `starts`."""
         genders = self.genders(frames)
-        scores, decode = self.scores(frames, genders), self._decoding(self.beams)
+        scores, decoder = self.scores(frames, genders), self._decoders(self.beams)
         return map_shards(
-            lambda n: decode(self.space_for(genders, n), scores(n), starts[n]),
+            lambda n: self.decode(decoder(self.space_for(genders, n)), scores(n), starts[n]),
             range(len(frames)) if chosen is None else chosen,
         )
 
@@ -106,12 +107,16 @@ class Passes:
 
     def _recognised_speech(self, voices: Voices, utterances: Ints) -> Posteriors:
         """The phones that a narrow search hears in some utterances, aligned with their frames."""
-        beams = replace(self.beams, lattice=0.0, most_tokens=_QUICK_TOKENS)
-        decode, scorer = self._decoding(beams), voices.acoustic.mixtures.scorer
+        beams = Beams(
+            _QUICK_BEAM * self.beams.states, _QUICK_BEAM * self.beams.words, 0.0, _QUICK_TOKENS
+        )
+        decoders, scorer = self._decoders(beams), voices.acoustic.mixtures.scorer
 
         def words_of(n: int) -> list[str]:
-            lattice = decode(self.space, _in_chunks(scorer, voices.frames[n]), 0)
-            return [lattice.words[label] for label in best_labels(lattice)]
+            decoder = decoders(self.space)
+            for scores in _in_chunks(scorer, voices.frames[n], _QUICK_STRIDE):
+                decoder.advance(scores)
+            return decoder.finish_words()
 
         heard = dict(zip(utterances.tolist(), map_shards(words_of, utterances), strict=True))
         graph = self.transcripts([heard.get(n, []) for n in range(len(voices.frames))]).graph()
@@ -129,18 +134,22 @@ class Passes:
         words = [join_pieces([table.words[table.rows[p]] for p in each]) for each in sentences]
         return Transcripts.of(words, inventory, self.parts.pauses)
 
-    def _decoding(self, beams: Beams) -> Callable[[SearchSpace, Iterable[Floats], int], Lattice]:
-        """A function that decodes one utterance, with a decoder for each thread that calls it."""
+    def _decoders(self, beams: Beams) -> Callable[[SearchSpace], Decoder]:
+        """A function that gives each thread that calls it a decoder of its own."""
         threads = threading.local()
 
-        def decode(space: SearchSpace, scores: Iterable[Floats], start: int) -> Lattice:
+        def own(space: SearchSpace) -> Decoder:
             if getattr(threads, "space", None) is not space:
                 threads.space, threads.decoder = space, Decoder(space, self.weights, beams)
-            return self.decode(threads.decoder, scores, start)
+            decoder: Decoder = threads.decoder
+            return decoder
 
-        return decode
+        return own
 
 
-def _in_chunks(scorer: Scorer, frames: Floats) -> Iterator[Floats]:
+def _in_chunks(scorer: Scorer, frames: Floats, stride: int = 1) -> Iterator[Floats]:
+    """With a `stride`, only one frame in so many is scored, and stands for those after it."""
     for first in range(0, len(frames), _CHUNK):
-        yield score_frames(scorer, frames[first : first + _CHUNK])
+        chunk = frames[first : first + _CHUNK]
+        scores = score_frames(scorer, np.ascontiguousarray(chunk[::stride]))
+        yield scores if stride == 1 else scores.repeat(stride, axis=0)[: len(chunk)]

@@ -11,8 +11,7 @@ from senone.transforms import apply_speaker_transforms
 from senone.transforms.fmllr import FmllrStatistics, estimate_fmllr, model_frame
 
 _MEMORY = 20_000.0  # frames of speech
-_PRIOR_FRAMES = 300.0  # more than in a batch, as the transform is for speech yet to come
-_LEAST_FRAMES = 200.0
+_PRIOR_FRAMES = 500.0  # more than in a batch, as the transform is for speech yet to come
 _SURE = 500.0  # log likelihood by which an utterance must show another voice
 _GENDER_FRAMES = 1000
 
@@ -76,7 +75,6 @@ class RunningVoice:
         own = accumulate(parts.acoustic.mixtures.scorer, self.adapted(frames).values, speech)
         jacobian = speech.weights.sum() * np.linalg.slogdet(self._transform[:, :-1]).logabsdet
         anyone = accumulate(parts.unadapted.scorer, frames.values, speech)
-        self.gain = (own.log_likelihood + jacobian - anyone.log_likelihood, speech.weights.sum())
         return bool(anyone.log_likelihood > own.log_likelihood + jacobian + _SURE)
 
     def _estimate(
@@ -89,6 +87,6 @@ class RunningVoice:
             if self._earlier is not None:
                 total += self._earlier * float(np.exp(-total.count / _MEMORY))
             self._transform = estimate_fmllr(
-                total, self._transform, prior=prior * _PRIOR_FRAMES, least_frames=_LEAST_FRAMES
+                total, self._transform, prior=prior * _PRIOR_FRAMES
             ).matrix
         self._earlier = total if final else self._earlier

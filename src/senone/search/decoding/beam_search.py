@@ -17,6 +17,7 @@ from senone.search.decoding.word_ends import enter_hubs, follow_exits, score_wor
 
 _USUAL_ARCS = 4
 _BINS = 64
+_LINE = 16  # scores in a cache line
 _LEAST_BEAM = 1.0  # or tokens that tie would narrow it to nothing, and all die
 
 
@@ -29,6 +30,10 @@ def advance(space: Space, settings: Settings, room: Room, scores: Floats, hopes:
     """
     network = space.network
     for frame in range(len(scores)):
+        # Rows are read in no order, so the CPU would not fetch them ahead by itself.
+        for at in range(frame * scores.shape[1], (frame + 1) * scores.shape[1], _LINE):
+            simd.prefetch(scores, at)
+            simd.prefetch(hopes, at + scores.shape[1])
         if not follow_exits(network, space.pause_log_probs, settings, room):
             return frame
         floor = _first_threshold(network, room, hopes[frame])

@@ -7,27 +7,27 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel
-from senone.acoustic.inventory import FIRST_PHONE
-from senone.lm.automaton import CompiledModel, step_batch
+from senone.lm.automaton import step_batch
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
-from senone.search.decoding.look_ahead import build_look_ahead, new_caches
-from senone.search.decoding.network import build_network
-from senone.search.decoding.outlook import phases_of, with_outlook
-from senone.search.decoding.prefix_tree import GOING_ON, PAUSING, build_prefix_tree
-from senone.search.decoding.room import NONE, STATUS, TOKEN, Frame, Room, Settings, Space
-from senone.search.decoding.traces import END, START, TRACE, collect, to_lattice
+from senone.search.decoding.look_ahead import new_caches
+from senone.search.decoding.outlook import with_outlook
+from senone.search.decoding.prefix_tree import GOING_ON, PAUSING
+from senone.search.decoding.room import NONE, STATUS, TOKEN, Frame, Room, Settings
+from senone.search.decoding.space import SearchSpace
+from senone.search.decoding.traces import END, START, TRACE, appended, collect, to_lattice
 from senone.search.decoding.word_ends import follow_exits
 from senone.search.lattice import Lattice
 from senone.search.weights import Weights
-from senone.search.word_table import FIRST_WORD, PAUSE_WORD, WordTable
+from senone.search.word_table import PAUSE_WORD
 
 _FIRST_ROOM = 1 << 14  # tokens; it doubles when a frame needs more
-_MOST_TOKENS = 200_000
+_NARROWEST = 0.9  # times the usual beam, however low the LM weight: the sounds vary as much
+_WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
 _WAITING = 30  # frames that are not searched until more come, or the end
-_LAST_BEAM = np.float32(2.5)  # for those at the end, in times the usual
+_LAST_BEAM = 2.5  # for those at the end, in times the usual
+_LAST_PAUSE, _PAUSE_FIT = 15, 2.0  # frames, and the log likelihood that each may lose
 
 
 @dataclass(frozen=True)
@@ -52,47 +52,12 @@ class Beams:
         if states is not None and not states > 0:
             raise SenoneError("beams must be greater than 0")
         usual = cls()
-        default = usual.states * max(1.0, weights.lm / Weights().lm)
+        default = usual.states * max(_NARROWEST, weights.lm / Weights().lm)
         ratio = (default if states is None else states) / usual.states
-        tokens = min(
-            usual.most_tokens * max(ratio * usual.states / default, 0.1) ** 4, _MOST_TOKENS
-        )
-        return cls(
-            ratio * usual.states, ratio * usual.words, ratio * usual.lattice, math.ceil(tokens)
-        )
-
-
-class SearchSpace:
-    """Words, a language model and the HMMs' structure. Any number of decoders can share one."""
-
-    def __init__(self, table: WordTable, model: AcousticModel, lm: CompiledModel, symbols: Ints):
-        """`symbols` has the LM's symbol for each word of `table` after the fillers."""
-        self.table, self.lm, self.phases = table, lm, phases_of(model)
-        self._symbols = symbols
-        lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
-        variants = np.flatnonzero(lowest_units >= FIRST_PHONE)
-        if not table.continues[variants].any():
-            variants = variants[~table.joins[variants]]
-        if table.continues[variants].all():
-            raise SenoneError("the model can pronounce no word of the language model")
-        tree = build_prefix_tree(table, variants, model.tree)
-        network = build_network(tree, model)
-        symbols = np.pad(symbols, (FIRST_WORD, 0)).astype(np.int32)
-        ranked_symbols = symbols[table.variant_words[tree.ranked]]
-        self.arrays = Space(
-            network,
-            lm.automaton,
-            build_look_ahead(lm.automaton, ranked_symbols, network.spans),
-            table.variant_words.astype(np.int32),
-            table.variant_log_probs.astype(np.float32),
-            (~table.continues).astype(np.float32),
-            symbols,
-            table.pause_log_probs.astype(np.float32),
-        )
-
-    def under(self, model: AcousticModel) -> Self:
-        """The same words and language model, with the HMMs of another model."""
-        return type(self)(self.table, model, self.lm, self._symbols)
+        asked = ratio * usual.states / default
+        tokens = math.ceil(usual.most_tokens * min(max(asked, 0.1), _WIDEST) ** 4)
+        lattice = ratio * min(1, _WIDEST / asked) * usual.lattice
+        return cls(ratio * usual.states, ratio * usual.words, lattice, tokens)
 
 
 class Decoder:
@@ -143,24 +108,42 @@ class Decoder:
         if self._space.table.joins.any():
             ends["previous"] = [self._before_open_word(at) for at in tokens["trace"]]
         ends["winner"], ends["frame"], ends["label"] = len(traces), status["frame"], END
-        return self._lattice(np.concatenate([traces, ends]), seconds)
+        return self._lattice(appended(traces, ends), seconds)
 
     def finish(self, seconds: Callable[[Ints], Floats], *, early: bool = False) -> Lattice:
         """End the utterance; if `early`, after the frames that are `searched`.
 
         `seconds` gives the times of the boundaries before frames.
         """
+        return self._lattice(self._ended(early), seconds)
+
+    def finish_words(self) -> list[str]:
+        """End the utterance, and give only the words or pieces of its best path."""
+        traces, table, words = self._ended(False), self._space.table, []
+        labels, previous, at = traces["label"], traces["previous"], traces["winner"][-1]
+        while at := previous[at]:
+            if labels[at] >= 0:
+                words.append(table.words[table.variant_words[labels[at]]].label)
+        return words[::-1]
+
+    def _ended(self, early: bool) -> Records:
         # In a tightly cut recording, the paths that finish their word in time lie far behind those
         # that take their time.
-        beam, word_beam = self._settings.beam, self._settings.word_beam
-        wide = self._settings._replace(beam=_LAST_BEAM * beam, word_beam=_LAST_BEAM * word_beam)
+        usual, times = self._settings, np.float32(1 if self._ends_in_pause() else _LAST_BEAM)
+        wide = usual._replace(beam=times * usual.beam, word_beam=times * usual.word_beam)
         self._take(self._waiting, 0 if early else len(self._waiting), wide)
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
         while not follow_exits(network, pauses, self._settings, self._room):
             self._make_room()
         traces = self._with_ends()
         self.restart()
-        return self._lattice(traces, seconds)
+        return traces
+
+    def _ends_in_pause(self) -> bool:
+        """Whether a pause fits the last frames about as well as any senone does."""
+        if len(last := self._waiting[-_LAST_PAUSE:]) < _LAST_PAUSE:
+            return False
+        return bool((last.max(1) - last[:, self._space.pause_senones].max(1)).mean() < _PAUSE_FIT)
 
     def _lattice(self, traces: Records, seconds: Callable[[Ints], Floats]) -> Lattice:
         kept, _ = collect(traces, traces["winner"][-1:], self._beams.lattice)
@@ -205,7 +188,7 @@ class Decoder:
             score = status["offset"] + lasts["score"][0] - lasts["ahead"][0]
             last = self._before_open_word(lasts["trace"][0])
             cut = (score, last, len(traces), status["frame"], PAUSING, 0.0)
-            lasts["trace"], traces = len(traces), np.append(traces, np.array([cut], TRACE))
+            lasts["trace"], traces = len(traces), appended(traces, np.array([cut], TRACE))
         states, lasts = room.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
         ends = np.zeros(len(lasts), TRACE)
         log_probs = step_batch(lm, states, np.full_like(states, lm.end))[0]
@@ -216,7 +199,7 @@ class Decoder:
         ends["score"] = traces["score"][lasts] + self._weights.lm * ends["log_prob"]
         ends["previous"], ends["winner"] = lasts, len(traces)
         ends["frame"], ends["label"] = status["frame"], END
-        return np.concatenate([traces, ends[np.argsort(-ends["score"], kind="stable")]])
+        return appended(traces, ends[np.argsort(-ends["score"], kind="stable")])
 
     def _before_open_word(self, at: int) -> int:
         """The last trace of a path, without the pieces of a word that it has not finished."""

@@ -41,8 +41,8 @@ class LookAhead(NamedTuple):
     """(states,): the look-ahead of the span of all words."""
 
 
-def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAhead:
-    """`ranked_symbols` has the LM's symbol for the variant of each rank."""
+def build_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LookAhead:
+    """A table with no spans yet. `ranked_symbols` has the symbol for the variant of each rank."""
     states = len(lm.backoff_states)
     firsts = group_offsets(ranked_symbols, int(lm.symbols.max()) + 1)
     arcs, places = expand_ranges(firsts[lm.symbols], firsts[lm.symbols + 1])
@@ -52,9 +52,6 @@ def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAh
     offsets, ranks = group_offsets(sources, states), ranks[order].astype(np.int32)
     log_probs = lm.log_probs[arcs[order]]
 
-    by_rank = np.full(len(ranked_symbols) + 1, -np.inf, np.float32)
-    by_rank[ranks[: offsets[1]]] = log_probs[: offsets[1]]
-    unigram = np.maximum.reduceat(by_rank, spans.ravel())[::2].copy()
     maxima, stop = np.tile(log_probs, 2), len(log_probs)
     while stop > 1:
         first = (stop + 1) // 2
@@ -70,9 +67,16 @@ def build_look_ahead(lm: Automaton, ranked_symbols: Ints, spans: Ints) -> LookAh
             break
     # In a grammar, nothing but the end may follow a word. That is no reason to drop it.
     any_word[any_word == -np.inf] = 0
-    return LookAhead(
-        offsets, ranks, maxima, lm.backoff_states, lm.backoff_weights, spans, unigram, any_word
-    )
+    backoff, no_spans = (lm.backoff_states, lm.backoff_weights), np.zeros((0, 2), np.int32)
+    return LookAhead(offsets, ranks, maxima, *backoff, no_spans, log_probs[:0], any_word)
+
+
+def with_spans(table: LookAhead, spans: Ints) -> LookAhead:
+    """The table for the spans of a network, of which one has all ranks."""
+    by_rank, count = np.full(spans.max() + 1, -np.inf, np.float32), table.offsets[1]
+    by_rank[table.ranks[:count]] = table.maxima[len(table.ranks) :][:count]
+    unigram = np.maximum.reduceat(by_rank, spans.ravel())[::2].copy()
+    return table._replace(spans=spans, unigram=unigram)
 
 
 def new_caches() -> tuple[Records, Records]:

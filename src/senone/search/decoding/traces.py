@@ -28,6 +28,11 @@ TRACE = np.dtype(
 )
 
 
+def appended(traces: Records, more: Records) -> Records:
+    """Both in one array. NumPy would copy records field by field, many times more slowly."""
+    return np.concatenate([traces.view(np.uint8), more.view(np.uint8)]).view(TRACE)
+
+
 def collect(traces: Records, alive: Ints, beam: float) -> tuple[Records, Ints]:
     """The traces within `beam` of the best way to one of `alive`, and new numbers for the old."""
     losses = np.full(len(traces), np.inf, np.float32)
@@ -35,7 +40,7 @@ def collect(traces: Records, alive: Ints, beam: float) -> tuple[Records, Ints]:
     _spread_losses(traces, beam, losses)
     keep = losses <= beam
     numbers = np.cumsum(keep, dtype=np.int32) - 1
-    kept = traces[np.flatnonzero(keep)]
+    kept = traces.take(np.flatnonzero(keep))
     kept["previous"], kept["winner"] = numbers[kept["previous"]], numbers[kept["winner"]]
     return kept, numbers
 
