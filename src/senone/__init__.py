@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from senone.corpus import read_corpus
     from senone.evaluation import score, score_boundaries
     from senone.experiments import sweep
-    from senone.interop import import_model, load
+    from senone.interop import export_model, import_model, load
     from senone.model import Model
     from senone.runtime.cluster import using_scheduler
     from senone.runtime.errors import SenoneError
@@ -25,6 +25,7 @@ __all__ = [
     "Recipe",
     "SenoneError",
     "adapt",
+    "export_model",
     "import_model",
     "load",
     "read_corpus",
@@ -41,6 +42,7 @@ _HOMES = {
     "Recipe": "training",
     "SenoneError": "runtime.errors",
     "adapt": "training",
+    "export_model": "interop",
     "import_model": "interop",
     "load": "interop",
     "read_corpus": "corpus",

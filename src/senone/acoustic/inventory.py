@@ -52,10 +52,14 @@ class Inventory:
 
     Kaldi's trees need that, as they also ask where in its word a neighbour stands.
     """
+    short_pause_states: int = 0
+    """If not 0, so many states of the pause are HTK's `sp`, and the rest are its `sil`."""
 
     def __post_init__(self) -> None:
         if self.units[:FIRST_PHONE] != (PAUSE, GARBAGE) or len(self.units) != len(self.topologies):
             raise SenoneError("the units do not match their topologies")
+        if not 0 <= self.short_pause_states < self.topologies[PAUSE_UNIT].states:
+            raise SenoneError("the short pause has more states than the pause")
         if len(self.units) > MOST_UNITS:
             raise SenoneError(f"{len(self.units):,} units; the limit is {MOST_UNITS:,}")
         if self.by_position and (len(self.units) - FIRST_PHONE) % POSITIONS:

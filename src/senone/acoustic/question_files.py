@@ -65,7 +65,9 @@ def _commands(text: str) -> Iterator[WrittenQuestion]:
         try:
             if not (found := _QS_BODY.match(text, command.end())):
                 raise SenoneError('expected QS "NAME" { PATTERN,PATTERN }')
-            patterns = [_parsed(each.strip("\"'")) for each in found[2].replace(",", " ").split()]
+            patterns = [
+                parse_pattern(each.strip("\"'")) for each in found[2].replace(",", " ").split()
+            ]
             if len({column for column, _ in patterns}) != 1:
                 raise SenoneError("a question needs patterns, all about the same side; split it")
         except SenoneError as error:
@@ -75,7 +77,7 @@ def _commands(text: str) -> Iterator[WrittenQuestion]:
         yield WrittenQuestion(found[1].strip("\"'"), patterns[0][0], phones)
 
 
-def _parsed(pattern: str) -> tuple[int, str]:
+def parse_pattern(pattern: str) -> tuple[int, str]:
     """The side that a pattern is about, and its phone. `*+*` asks for any phone on the right."""
     found = _PATTERN.fullmatch(pattern)
     parts = list(zip((LEFT, UNIT, RIGHT), found.groups(), strict=True)) if found else []

@@ -27,6 +27,7 @@ _COMMANDS = [
     "sweep",
     "inspect",
     "import",
+    "export",
 ]
 
 

@@ -21,7 +21,7 @@ from senone.cli.common import (
 )
 from senone.runtime.claims import claimed, is_left_over, note_writing
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import check_output
+from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from senone.labels import Alignment
     from senone.model import Results
 
-_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
+_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "mlf"]
+_MLF = "aligned.mlf"
 
 
 @click.command("align")
@@ -45,7 +46,7 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations"]
     multiple=True,
     default=["textgrid"],
     show_default=True,
-    help="May be given several times.",
+    help=f"May be given several times. `mlf` is one file for all, {_MLF}.",
 )
 @click.option(
     "--hop",
@@ -105,7 +106,9 @@ def command(
 
     with claimed(output, is_folder=True) as own:
         corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
-        targets = _targets(corpus, output, formats, overwrite, own)
+        targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), overwrite, own)
+        if "mlf" in formats:
+            check_output(output / _MLF, overwrite=overwrite)
         work = work or own
         if train:
             from senone import training
@@ -126,6 +129,10 @@ def command(
             from senone.reports import alignment_report
 
             alignment_report(results, corpus, report, str(source))
+        if "mlf" in formats:
+            from senone.labels.mlf import format_aligned
+
+            write_text(output / _MLF, format_aligned(results.utterances))
     log.info("Aligned %d utterances; the results are in %s", len(results), output)
     _summarise(results)
     if report:

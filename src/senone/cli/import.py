@@ -16,10 +16,24 @@ from senone.runtime.progress import log
 )
 @click.option("--lexicon", type=PATH, help="Pronunciation dictionary, in the model's phones.")
 @click.option("--lm", metavar="ARPA", type=PATH, help="[default: all words are equally likely]")
+@click.option(
+    "--with",
+    "files",
+    metavar="FILE",
+    type=PATH,
+    multiple=True,
+    help="A configuration, list of HMMs, trees or macros of an HTK model; may be repeated.  "
+    "[default: those that fit it, in its folder or the one above]",
+)
 @jobs_option
 @overwrite_option
 def command(
-    path: Path, output: Path, lexicon: Path | None, lm: Path | None, overwrite: bool
+    path: Path,
+    output: Path,
+    lexicon: Path | None,
+    lm: Path | None,
+    files: tuple[Path, ...],
+    overwrite: bool,
 ) -> None:
     """Convert a model of Kaldi, Montreal Forced Aligner or HTK.
 
@@ -30,7 +44,7 @@ def command(
 
     from senone.interop import import_model
 
-    model = import_model(path, lexicon=lexicon, lm=lm)
+    model = import_model(path, lexicon=lexicon, lm=lm, files=files)
     model.save(output)
     if not len(model.lexicon):
         log.warning("The model has no words: give --lexicon here, or whenever you use it.")

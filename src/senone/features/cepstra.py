@@ -16,7 +16,7 @@ def feature_vectors(analysis: Mfcc | Fbank | Plp, outputs: Floats, centres: Floa
     if isinstance(analysis, Fbank):
         vectors = np.log(outputs[:-1])
     elif isinstance(analysis, Mfcc):
-        vectors = _cosine_transform(analysis) @ np.log(outputs[:-1])
+        vectors = cosine_transform(analysis) @ np.log(outputs[:-1])
     else:
         vectors = _lifter(analysis) * _predictive_cepstra(analysis, outputs[:-1], centres)
     is_htk = analysis.convention == "htk"
@@ -49,7 +49,7 @@ def _lifter(analysis: Mfcc | Plp) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def _cosine_transform(analysis: Mfcc) -> Floats:
+def cosine_transform(analysis: Mfcc) -> Floats:
     """(cepstra, filters), liftered."""
     filters = analysis.details.filters
     angles = np.outer(np.arange(analysis.cepstra), np.arange(filters) + 0.5) * np.pi / filters

@@ -1,4 +1,4 @@
-"""Writing features as NumPy's or Kaldi's files."""
+"""Writing features as NumPy's, Kaldi's or HTK's files."""
 
 import re
 import zipfile
@@ -14,6 +14,7 @@ from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import atomic_path, check_output
 
+HTK_EXTENSIONS = {"MFCC": ".mfc", "FBANK": ".fbk", "PLP": ".plp", "USER": ".htk"}
 _KALDI = (".ark", ".scp")
 
 
@@ -51,12 +52,22 @@ def write_features(path: Path, ids: Sequence[str], frames: Frames | Sequence[Flo
                 np.save(stream, frames[n])
 
 
+def htk_files(path: Path, ids: Sequence[str], base: str, *, overwrite: bool) -> dict[str, Path]:
+    """A checked place for each utterance's features of a `base` kind: `path`, or a file in it."""
+    if not _is_folder(path) and (len(ids) > 1 or path.suffix.lower() in (".npy", ".npz", *_KALDI)):
+        raise SenoneError(f"HTK's features take a file for each utterance; {path} is no folder")
+    files = dict(zip(ids, _files(path, ids, HTK_EXTENSIONS[base]), strict=True))
+    for file in files.values():
+        check_output(file, overwrite=overwrite)
+    return files
+
+
 def _is_folder(path: Path) -> bool:
     return path.is_dir() or not path.suffix
 
 
-def _files(path: Path, ids: Sequence[str]) -> list[Path]:
+def _files(path: Path, ids: Sequence[str], extension: str = ".npy") -> list[Path]:
     if not _is_folder(path):
         return list(dict.fromkeys([path, ark_of(path)]))
     names = (re.sub(r"[%/\\:\0]", lambda match: quote(match[0], safe=""), name) for name in ids)
-    return [path / f"{name}.npy" for name in names]
+    return [path / f"{name}{extension}" for name in names]

@@ -3,11 +3,14 @@
 from dataclasses import replace
 from itertools import product
 
-from senone.corpus.parameter_files import Kind
+from senone.corpus.parameter_files import Kind, write_parameters
+from senone.features.analysis import parts_of
 from senone.features.front_end import FrontEnd
 from senone.features.normalise import Normalise
 from senone.features.steps import Branches, Deltas, Select, Step
 from senone.features.stored import static_kind
+from senone.runtime.arrays import Floats
+from senone.runtime.files import PathLike
 
 USER = Kind("USER")
 
@@ -46,3 +49,11 @@ def as_stored(front_end: FrontEnd) -> FrontEnd:
     """The front end whose vectors go into a file. HTK applies _N only as it reads one."""
     has_n = "N" in kind_of(front_end)
     return replace(front_end, steps=front_end.steps[:-1]) if has_n else front_end
+
+
+def write_htk_features(
+    path: PathLike, values: Floats, front_end: FrontEnd, *, compress: bool = False
+) -> None:
+    """Write an utterance's (frames, dimensions) under the kind and the hop of `front_end`."""
+    kind = kind_of(front_end).changed("CK" if compress else "K")
+    write_parameters(path, values, parts_of(front_end.analysis)[0].hop, kind)

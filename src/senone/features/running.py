@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from senone.features.analyser import Analyser
+from senone.features.analysis import parts_of
 from senone.features.frames import Frames
 from senone.features.level import NOMINAL_LEVEL, speech_level
 from senone.features.normalise import Normalise, RunningNormalise
 from senone.features.source import Source
 from senone.features.steps import Branches, Step, chain_dimensions, run_chain
 from senone.runtime.arrays import Bools, Floats, Seconds
+from senone.runtime.errors import SenoneError
 
 _LEVEL_MEMORY: Seconds = 15.0
 _NOISE_SPAN: Seconds = 2.5  # over which steady noise is told from speech
@@ -26,6 +28,8 @@ class Tape:
     """The filter outputs of the utterance at hand, which can be played again at a better level."""
 
     def __init__(self, analyser: Analyser) -> None:
+        if any(part.energy and part.energy_scale for part in parts_of(analyser.analysis)):
+            raise SenoneError("this model normalises energy (ENORMALISE), so it needs whole files")
         self._analyser, self._hop = analyser, analyser.hop / analyser.rate
         self._outputs = analyser.filter(np.zeros(0, np.float32))
         # The powers of the utterance, of the last seconds, and of earlier speech.

@@ -6,6 +6,7 @@ from senone.corpus.parameter_files import Kind, ParameterFile
 from senone.corpus.utterance import Utterance
 from senone.features.analyser import Analyser
 from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, Streams
+from senone.features.cepstra import cosine_transform
 from senone.features.level import speech_level
 from senone.runtime.arrays import Bools, Floats
 from senone.runtime.errors import SenoneError
@@ -43,7 +44,10 @@ def stored_analysis(
     stop = file.frames if utterance.end is None else round(utterance.end / file.period)
     values = np.delete(file.read(first, min(max(stop, first + 1), file.frames)), unwanted, 1)
     values = values[:, : analysis.dimensions]
-    return values, _speech(analysis, values, hop)
+    powers = _powers(analyser, analysis, values)
+    return values, np.ones(len(values), bool) if powers is None else speech_level(
+        powers, hop
+    ).speech
 
 
 def static_kind(analysis: Analysis) -> Kind | None:
@@ -52,22 +56,25 @@ def static_kind(analysis: Analysis) -> Kind | None:
         return None
     if analysis.details.taper not in ("hamming", "rectangular"):
         return None
+    if analysis.centred or analysis.dither or analysis.energy_floor:
+        return None
     base = next(name for name, kind in ANALYSES.items() if isinstance(analysis, kind))
     has_c0 = not isinstance(analysis, Fbank) and analysis.has_c0
     return Kind(base).changed("0" * has_c0 + "E" * analysis.energy)
 
 
-def _speech(analysis: Mfcc | Fbank | Plp, values: Floats, hop: float) -> Bools:
-    """Judged by whichever number tells how loud a frame is. With none, all frames are speech."""
-    exponent = 1 if analysis.details.power else 2
-    if analysis.energy:
-        log_powers = values[:, -1] / (analysis.energy_scale or 1)
-    elif isinstance(analysis, Fbank):
-        log_powers = exponent * values.mean(1)
-    elif not analysis.has_c0:
-        return np.ones(len(values), bool)
-    elif isinstance(analysis, Plp):
-        log_powers = exponent * values[:, -1] / analysis.compression
+def _powers(analyser: Analyser, analysis: Mfcc | Fbank | Plp, values: Floats) -> Floats | None:
+    """(frames,): how loud each is, but for a common factor; None if no number tells."""
+    if isinstance(analysis, Fbank):
+        logs = values[:, : analysis.details.filters].T
+    elif isinstance(analysis, Mfcc) and analysis.has_c0:
+        cepstra = np.roll(values[:, : analysis.cepstra], 1, axis=1)
+        logs = np.linalg.pinv(cosine_transform(analysis)) @ cepstra.T
+    elif analysis.energy:
+        return np.exp((values[:, -1] - values[:, -1].max()) / (analysis.energy_scale or 1))
+    elif isinstance(analysis, Plp) and analysis.has_c0:
+        exponent = (1 if analysis.details.power else 2) / analysis.compression
+        return np.exp((values[:, -1] - values[:, -1].max()) * exponent)
     else:
-        log_powers = exponent * values[:, -1] / np.sqrt(2 * analysis.details.filters)
-    return speech_level(np.exp(log_powers - log_powers.max()), hop).speech
+        return None
+    return analyser.powers([np.pad(np.exp(logs - logs.max()), ((0, 1), (0, 0)))])

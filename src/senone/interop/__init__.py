@@ -1,5 +1,6 @@
 """Other toolkits' models. Every `-m` comes through here, so each reader is imported when needed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,13 +11,15 @@ from senone.model import Model
 from senone.model.vocabulary import check_shared_words, extended_lexicon
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
+from senone.runtime.settings import check_choice
 
-__all__ = ["import_model", "load"]
+__all__ = ["export_model", "import_model", "load"]
 
 # Modules with `recognises(path)` and `read(path, lexicon)`, and what to give each of them.
 _READERS = {
     "mfa": "an acoustic model archive of Montreal Forced Aligner",
     "kaldi": "a Kaldi folder with final.mdl",
+    "htk": "HTK's hmmdefs or its folder",
 }
 
 
@@ -36,18 +39,30 @@ def import_model(
     *,
     lexicon: PathLike | Lexicon | None = None,
     lm: PathLike | NgramModel | None = None,
+    files: Sequence[PathLike] = (),
 ) -> Model:
     """Another toolkit's model as one of ours. Its kind is recognised from what is there.
 
     Unlisted words will be guessed from `lexicon`. Without `lm`, all its words are equally likely.
+    `files` are those of an HTK model that do not lie beside it: macros, list, trees, configuration.
     """
     from senone.lexicon.g2p import with_g2p
 
-    model = _read(Path(path), lexicon)
+    model = _read(Path(path), lexicon, files)
     if lm is not None:
         model = replace(model, lm=load_ngrams(lm))
         check_shared_words(model.lm, model.lexicon)
     return replace(model, lexicon=with_g2p(model.lexicon)) if len(model.lexicon) else model
+
+
+def export_model(
+    model: Model, path: PathLike, *, format: str = "htk", overwrite: bool = False
+) -> None:
+    """Write a model to the folder `path`, as another toolkit's files."""
+    check_choice("format", format, ["htk"])
+    from senone.interop.htk.writing import write
+
+    write(model, Path(path), overwrite=overwrite)
 
 
 def _is_zip(path: PathLike) -> bool:
@@ -55,13 +70,15 @@ def _is_zip(path: PathLike) -> bool:
         return file.read(4) == b"PK\3\4"
 
 
-def _read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
+def _read(path: Path, lexicon: PathLike | Lexicon | None, files: Sequence[PathLike] = ()) -> Model:
     with explained("read", path):
         path.stat()
         for name in _READERS:
             reader = import_module(f"senone.interop.{name}")
             if reader.recognises(path):
-                return reader.read(path, lexicon)
+                if files and name != "htk":
+                    raise SenoneError(f"{path} is no HTK model, and takes no further files")
+                return reader.read(path, lexicon, *files)
     raise SenoneError(
         f"{path} is no model that can be imported; name {', or '.join(_READERS.values())}"
     )

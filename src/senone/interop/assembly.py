@@ -17,7 +17,9 @@ def assembled(
 ) -> Model:
     """A model that finds the words of `lexicon` equally likely. `parts` are its other fields."""
     check_phones(lexicon, acoustic.inventory)
+    silent = {key for key, output in parts.get("outputs", {}).items() if not output}
     words = [word for word in lexicon.spellings if not is_tag(word)]
+    words = [word for word in words if lexicon.key(word) not in silent] if silent else words
     lm = estimate([words or ["<unk>"]], 1)
     history = History(recipe={"imported_from": toolkit})
     model = Model(front_end, acoustic, lexicon, lm, history=history, **parts)

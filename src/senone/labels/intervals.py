@@ -1,7 +1,7 @@
 """Labels with times: what recognition and alignment produce."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from senone.runtime.arrays import Seconds
 
@@ -47,6 +47,8 @@ class Alignment:
     """How well the words fit the sound, taken together."""
     doubts: tuple[Interval, ...] = ()
     """Spans to check by ear. Each label says what seems wrong there."""
+    log_likelihood: float | None = field(default=None, kw_only=True, compare=False)
+    """Of an alignment: the natural logarithm of its frames' and transitions' probability."""
 
     @property
     def text(self) -> str:

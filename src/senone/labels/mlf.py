@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from senone.labels import htk
 from senone.labels.fields import LineError, numbered_lines, spanning
-from senone.labels.intervals import Alignment
+from senone.labels.intervals import Alignment, Interval
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 
@@ -99,6 +99,22 @@ def format_mlf(alignments: Sequence[Alignment], levels: int = 1, extension: str 
         for a in alignments
     )
     return f"{HEADER}\n{''.join(entries)}"
+
+
+def format_aligned(alignments: Sequence[Alignment]) -> str:
+    """Phones and words as HERest trains on them: `sp` ends each word, and `sil` is around all."""
+
+    def with_pauses(alignment: Alignment) -> Alignment:
+        def silence(word: str, start: float, end: float) -> Interval:
+            return Interval(word, start, end, parts=(Interval("sil", start, end),))
+
+        words = alignment.words
+        paused = [silence("<s>", alignment.start, words[0].start)]
+        for word, end in zip(words, [*(w.start for w in words[1:]), words[-1].end], strict=True):
+            paused.append(replace(word, parts=(*word.parts, Interval("sp", word.end, end))))
+        return replace(alignment, words=(*paused, silence("</s>", words[-1].end, alignment.end)))
+
+    return format_mlf([with_pauses(each) for each in alignments], 2, "lab")
 
 
 def parse_mlf(text: str) -> Iterator[tuple[int, Alignment]]:

@@ -22,6 +22,7 @@ def format_json(alignments: Sequence[Alignment], duration: Seconds | None = None
     records = (
         {"id": a.id, "recording": a.recording, "speaker": a.speaker, "text": a.text}
         | _timing(a)
+        | ({} if a.log_likelihood is None else {"log_likelihood": round(a.log_likelihood, 2)})
         | {"words": [_record(word, 0) for word in a.words]}
         | ({"doubts": [_record(doubt, 0) for doubt in a.doubts]} if a.doubts else {})
         for a in alignments

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 
 from senone.corpus.text import is_tag
+from senone.labels.htk import unescape
 from senone.lexicon.letters import Letters
 from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import GARBAGE, PAUSE
@@ -17,6 +18,7 @@ _QUOTED = re.compile(r'"(\S[^"]*)" (.*)')
 _SLASHED = re.compile(r"([^\s~]+)(?:~\S*)?\s+/([^/]*)/")
 _OUTPUT = re.compile(r"\[[^\]]*\] ")
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|['\"\\])")
+_OCTAL = re.compile(r"(?:\\[23][0-7][0-7])+")
 _NUMBER = re.compile(r"-?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LEAST_PROBABILITY = 1e-6
 _MOST_WHOLE_WORD_UNITS = 2000
@@ -67,7 +69,9 @@ def read_with_pauses(path: PathLike) -> tuple[Lexicon, list[tuple[str, tuple[flo
     weights = _take_probabilities(rows)
     is_htk = _drop_short_pauses(rows, has_outputs) or has_outputs
     _clean_words(rows, is_htk)
-    if not text.isascii():
+    if is_htk and "\\" in text:
+        _unescape_phones(rows)
+    if not all(map(str.isascii, rows.phones)):
         rows.phones = unicodedata.normalize("NFC", "\n".join(rows.phones)).split("\n")
     _mark_non_speech(rows)
     for row, weight in weights.items():
@@ -210,6 +214,17 @@ def _clean_words(rows: _Rows, is_htk: bool) -> None:
                 raise rows.error(
                     row, f"the escapes in {word} are not UTF-8; type it out"
                 ) from error
+
+
+def _unescape_phones(rows: _Rows) -> None:
+    """HDMan writes phones that are not ASCII in octal. Other backslashes are X-SAMPA's."""
+    for row, phones in enumerate(rows.phones):
+        try:
+            rows.phones[row] = _OCTAL.sub(lambda codes: unescape(0, codes[0]), phones)
+        except ValueError as error:
+            raise rows.error(
+                row, "the escapes in the phones are not UTF-8; type them out"
+            ) from error
 
 
 def _mark_non_speech(rows: _Rows) -> None:

@@ -75,7 +75,7 @@ class GrammarSearch(Search):
 
         return map_shards(search, pieces.by_utterance())
 
-    def words(self, lattice: Lattice) -> Hypothesis | None:
+    def _best(self, lattice: Lattice) -> Hypothesis | None:
         if not self._allows(best := best_path(lattice)):
             return None
         # Words of minimum risk are chosen one by one, so together they may be no sentence.

@@ -45,6 +45,8 @@ class Parts:
     boundaries: BoundaryModel | None = None
     """Without it, an alignment's boundaries stay on the frames of `front_end`."""
     history: History = field(default_factory=History)
+    outputs: dict[str, str] = field(default_factory=dict)
+    """By a word's key: what a transcript shows in its place, which may be nothing."""
 
     def check(self) -> None:
         """Refuse parts that do not fit together, or that hold a NaN."""

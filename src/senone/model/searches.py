@@ -78,6 +78,14 @@ class Search:
 
     def words(self, lattice: Lattice) -> Hypothesis | None:
         """What was said, with confidences; None if nothing that can be said fits."""
+        parts, best = self.passes.parts, self._best(lattice)
+        if best is None or not parts.outputs:
+            return best
+        labels = (parts.outputs.get(parts.lexicon.key(w.label), w.label) for w in best.words)
+        pairs = zip(best.words, labels, strict=True)
+        return replace(best, words=tuple(replace(w, label=label) for w, label in pairs if label))
+
+    def _best(self, lattice: Lattice) -> Hypothesis | None:
         return confident_words(lattice)
 
 

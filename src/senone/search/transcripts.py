@@ -10,6 +10,7 @@ from senone.acoustic import Inventory
 from senone.lexicon import Word
 from senone.runtime.arrays import Ints
 from senone.search.graph import Graph
+from senone.search.short_pauses import with_short_pauses
 from senone.search.word_graph import transcript_graph
 from senone.search.word_table import FIRST_WORD, Pauses, WordTable
 
@@ -51,4 +52,6 @@ class Transcripts:
     def graph(self) -> Graph:
         """The states of each transcript's words in order, with optional pauses."""
         graph = Graph.of(transcript_graph(self.rows, self.table), self.table, self.inventory)
+        if short_states := self.inventory.short_pause_states:
+            graph = with_short_pauses(graph, short_states)
         return graph if self.genders is None else graph.with_genders(self.genders)

@@ -96,11 +96,12 @@ class Aligner:
                 yield Problem(lost.id, f"{lost.audio}: no word of its transcript is found in it")
             else:
                 fit, count = fitted.totals[own].sum(0)
-                found[n] = states, phones_of(states), fit / max(count, 1)
+                total = float(fitted.log_likelihoods[own].sum())
+                found[n] = states, phones_of(states), fit / max(count, 1), total
         for n, times in zip(
             found, self._boundaries(analysed, {n: found[n][1] for n in found}), strict=True
         ):
-            (states, phones, fit), labels = found[n], whole.labels(n)
+            (states, phones, fit, total), labels = found[n], whole.labels(n)
             utterance: Utterance = analysed.utterances[n]
             times = utterance.start + times
             words = words_of(phones, times, whole.table, labels, states if self._states else None)
@@ -109,7 +110,8 @@ class Aligner:
                 (utterance.recording, utterance.speaker),
             )
             doubts = tuple(doubts_of(phones, times, labels))
-            yield Alignment(utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
+            fields = (utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
+            yield Alignment(*fields, log_likelihood=None if np.isnan(total) else total)
 
     def _adapted(self, graph: Graph, voices: Voices) -> Voices:
         frames = voices.frames

@@ -40,6 +40,8 @@ class Fitted:
     """For each piece, a `timeline.STATE` for each state on its path."""
     totals: Floats
     """(pieces, 2): the fit of the transcript as it is written, and the frames that it sums."""
+    log_likelihoods: Floats
+    """(pieces,): of the frames and transitions on the path of that transcript; NaN without one."""
 
 
 class _Fits(NamedTuple):
@@ -111,7 +113,10 @@ def fitted_paths(
         return found[0] if found else np.zeros(0, STATE)
 
     shards = map_shards(lambda shard: [*map(repaired, shard)], split_evenly(frames.lengths, 20_000))
-    return Fitted([each for shard in shards for each in shard], totals)
+    steps, likelihoods = paths.steps, np.full(len(frames), np.nan)
+    scores = steps["score"] + model.transitions[steps["senone"], steps["choice"]]
+    likelihoods[paths.utterances] = np.add.reduceat(scores, paths.offsets[:-1], dtype=float)
+    return Fitted([each for shard in shards for each in shard], totals, likelihoods)
 
 
 def worst_loss(fits: Floats) -> float:

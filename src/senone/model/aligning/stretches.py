@@ -10,6 +10,7 @@ import numpy as np
 from senone.acoustic import Posteriors, class_moments
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.corpus import Utterance, read_audio
+from senone.corpus.parameter_files import holds_features
 from senone.features import Frames, FrontEnd
 from senone.features.analyser import analyser_for
 from senone.model.boundary_model import STATES
@@ -50,8 +51,8 @@ class Stretch:
 
 
 def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[Stretch]:
-    """Cut an utterance whose phones have the (units + 1,) boundaries `times`."""
-    if (units == PAUSE_UNIT).all():
+    """Cut an utterance whose phones have the (units + 1,) boundaries `times`; if it has sound."""
+    if (units == PAUSE_UNIT).all() or holds_features(utterance.audio):
         return
     # A faint last sound can swallow a short pause, so one is offered at both ends.
     before, after = int(units[0] != PAUSE_UNIT), int(units[-1] != PAUSE_UNIT)

@@ -1,0 +1,61 @@
+"""From HTK's files to a `Model`."""
+
+from pathlib import Path
+from typing import Any
+
+from senone.features.htk import USER
+from senone.interop.assembly import assembled
+from senone.interop.htk.acoustic import Fillers, acoustic_model
+from senone.interop.htk.config import front_end_of
+from senone.interop.htk.extras import EXTRAS, read_extras
+from senone.interop.htk.sources import Sources, definition_files
+from senone.interop.htk.words import lexicon_for, read_outputs
+from senone.lexicon import Lexicon, load_lexicon
+from senone.model import Model
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.progress import log
+from senone.search.word_table import Pauses
+
+_LEAST_PROBABILITY = 0.01
+
+
+def recognises(path: Path) -> bool:
+    """Whether `path` is a file of HMM definitions, or a folder with some."""
+    return bool(definition_files(path))
+
+
+def read(path: Path, lexicon: PathLike | Lexicon | None, *files: PathLike) -> Model:
+    """`files` are further definitions, configurations, a list of HMMs or trees."""
+    sources = Sources(path, [*map(Path, files)])
+    found = sources.hmm_set()
+    config, logical = sources.config(found), sources.logical(found)
+    fillers = Fillers.among(logical)
+    parts: dict[str, Any] = {}
+    if fillers.short_pause and (skipping := logical[fillers.short_pause].transitions[0, -1]):
+        pausing = min(max(1 - float(skipping), _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
+        parts["pauses"] = Pauses(pausing)
+    front_end = None
+    if file := sources.beside(EXTRAS):
+        (extras := read_extras(file)).unscale(found)
+        parts |= {"weights": extras.weights, "pauses": extras.pauses}
+        front_end = extras.front_end if found.kind == USER else None
+    front_end = front_end or front_end_of(config, found.kind)
+    if front_end.dimensions != found.dimensions:
+        raise SenoneError(
+            f"{path} is for vectors of {found.dimensions} numbers, and the configuration gives "
+            f"{found.kind} of {front_end.dimensions}; give the one that HCopy used, with --with"
+        )
+    cross_word = config["ALLOWXWRDEXP"].value if "ALLOWXWRDEXP" in config else None
+    trees = sources.trees(found)
+    try:
+        acoustic = acoustic_model(found, logical, trees, cross_word)
+    except SenoneError as error:
+        raise SenoneError(f"{path}: {error}") from error
+    lexicon = sources.dictionary() if lexicon is None else lexicon
+    words = Lexicon() if lexicon is None else load_lexicon(lexicon)
+    if lexicon is not None and not isinstance(lexicon, Lexicon):
+        parts["outputs"] = read_outputs(lexicon, words)
+    log.info("Read %s", ", ".join(map(str, sources.used)))
+    words = lexicon_for(words, acoustic.inventory, fillers)
+    return assembled("HTK", front_end, acoustic, words, **parts)

@@ -1,0 +1,108 @@
+"""The symbols of HTK's definition language, in its text form and its binary one."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from senone.corpus.parameter_files import Kind
+from senone.labels import htk
+from senone.labels.fields import LineError
+from senone.runtime.arrays import Floats
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import explained
+
+END = "the end of the file"
+
+# In a binary file, a keyword is a colon and its number.
+_KEYWORDS = """BEGINHMM USE ENDHMM NUMMIXES NUMSTATES STREAMINFO VECSIZE NULLD POISSOND GAMMAD RELD
+GEND DIAGC FULLC XFORMC STATE TMIX MIXTURE STREAM SWEIGHTS MEAN VARIANCE INVCOVAR XFORM GCONST
+DURATION INVDIAGC TRANSP DPROB LLTC LLTCOVAR""".split()  # noqa: SIM905
+_CODES = dict(enumerate(_KEYWORDS)) | {110: "RCLASS", 119: "HMMSETID"}
+_SYMBOL = re.compile(rb"\s*(?:<\s*(\w+)\s*>|(~[A-Za-z])|:(.)|(\S{1,20}))?", re.DOTALL)
+_STRING = re.compile(rb"\s*(?:" + htk.STRING.encode() + rb"|([^\s<]+))")
+_NUMBERS = re.compile(rb"[^<~:]*")
+_NUMBER = re.compile(rb"\s*([^\s<~]+)")
+
+
+class Tokens:
+    """A cursor in a file. `symbol` is the next keyword or macro type: "<MEAN>" or "~s"."""
+
+    def __init__(self, path: Path) -> None:
+        with explained("read", path):
+            self._content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        self.path, self._at, self._is_binary = path, 0, False
+
+    def error(self, reason: str) -> SenoneError:
+        """A fault at the cursor."""
+        place = f"byte {self._at}" if self._is_binary else f"line {self._line()}"
+        return SenoneError(f"{self.path}, {place}: {reason}")
+
+    @property
+    def symbol(self) -> str:
+        return self._peek()[0]
+
+    def take(self) -> str:
+        """Pass the next symbol, and give it."""
+        symbol, self._at, self._is_binary = self._peek()
+        return symbol
+
+    def accept(self, symbol: str) -> bool:
+        """Pass `symbol` if it is next."""
+        return self.symbol == symbol and bool(self.take())
+
+    def accept_kind(self) -> Kind | None:
+        """Pass a parameter kind if one is next."""
+        if kind := self.symbol.startswith("<") and Kind.parse(self.symbol[1:-1]):
+            self.take()
+        return kind or None
+
+    def string(self) -> str:
+        if not (found := _STRING.match(self._content, self._at)):
+            raise self.error("expected a name")
+        self._at = found.end()
+        try:
+            text = htk.unescape(0, b"".join(found.groups(b"")).decode())
+        except (UnicodeDecodeError, LineError) as error:
+            raise self.error("the name is not UTF-8; save the file as UTF-8") from error
+        return unicodedata.normalize("NFC", text)
+
+    def count(self, least: int = 1, most: int = 32767) -> int:
+        """A whole number in a range."""
+        value = self._read(1, ">i2", _NUMBER)[0]
+        if value != int(value) or not least <= value <= most:
+            raise self.error(f"expected a whole number from {least} to {most}, not {value:g}")
+        return int(value)
+
+    def floats(self, count: int) -> Floats:
+        """The numbers up to the next symbol, which must be so many."""
+        return self._read(count, ">f4", _NUMBERS)
+
+    def _read(self, count: int, binary_type: str, text: re.Pattern[bytes]) -> Floats:
+        try:
+            if self._is_binary:
+                values = np.frombuffer(self._content, binary_type, count, self._at)
+                stop = self._at + values.nbytes
+            else:
+                found = text.match(self._content, self._at)
+                fields, stop = (found[0].split(), found.end()) if found else ([], self._at)
+                values = np.array(fields, float)
+            if len(values) == count and (np.abs(values) < 1e30).all():
+                self._at = stop
+                return values.astype(np.float32)
+        except ValueError:
+            pass
+        raise self.error(f"expected {count} finite numbers" if count > 1 else "expected a number")
+
+    def _peek(self) -> tuple[str, int, bool]:
+        found = _SYMBOL.match(self._content, self._at)
+        assert found
+        keyword, macro, code, other = found.groups()
+        if code:
+            return f"<{_CODES.get(ord(code), f'keyword {ord(code)}')}>", found.end(), True
+        symbol = b"<%s>" % keyword.upper() if keyword else macro.lower() if macro else other
+        return symbol.decode(errors="replace") if symbol else END, found.end(), False
+
+    def _line(self) -> int:
+        return self._content.count(b"\n", 0, self._at) + 1
