@@ -1,5 +1,7 @@
 import logging
+import pickle
 import re
+from contextvars import Context
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,8 @@ from senone.acoustic import score_frames
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.corpus import Corpus
 from senone.runtime.arrays import expand_ranges
+from senone.runtime.parallel import using_workers
+from senone.runtime.scratch import using_scratch
 from senone.training import (
     Genders,
     Mmi,
@@ -22,6 +26,7 @@ from senone.training import (
     Tune,
     Units,
     discriminative,
+    shards,
 )
 from senone.training.competitors import Competitors
 
@@ -58,6 +63,10 @@ def noisy(state):
     return replace(state, frames=frames, acoustic=state.acoustic_for(frames)).reestimated()
 
 
+def opened(state):
+    return state.map(lambda shard: shard)
+
+
 def logged(caplog, pattern):
     return [float(each.replace(",", "")) for each in re.findall(pattern, caplog.text)]
 
@@ -71,10 +80,11 @@ def paths(arcs, node=0):
 
 def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
-    model, aligned = state.acoustic, state.realigned(state.usable).aligned
-    competitors = Competitors(replace(state, aligned=aligned), SCALE, 0.3)
+    model = state.acoustic
+    state = replace(state.realigned(state.usable), acoustic=model)
+    competitors, aligned, [shard] = Competitors(state, SCALE, 0.3), state.aligned, opened(state)
     for n in chosen:
-        lattice = competitors.of(np.array([n]))
+        [lattice] = competitors.of(shard, np.array([n]))
         arcs, (senones, starts, stops) = lattice.arcs, lattice.runs.T
         runs, rows = expand_ranges(
             starts - state.frames.offsets[n], stops - state.frames.offsets[n]
@@ -96,7 +106,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
 
 def test_lattices_hold_the_alignment_and_competitors(state, noisy):
     assert_lattices_agree_with_alignment(state, range(0, len(state.frames), 30))
-    arcs = Competitors(noisy, SCALE, 0.3).of(np.arange(5)).arcs
+    arcs = Competitors(noisy, SCALE, 0.3).of(*opened(noisy), np.arange(5))[0].arcs
     assert (arcs.errors > 0).sum() > arcs.is_said.sum() / 2
 
 
@@ -129,13 +139,23 @@ def test_the_objective_rises_and_held_out_errors_fall(noisy, caplog, stage):
     assert np.array_equal(after.variances, before.variances) != stage.variances
 
 
-def test_threads_change_nothing(noisy):
-    def means(jobs):
-        with senone.using_jobs(jobs):
-            return Mmi(passes=3).run(noisy).acoustic.mixtures.means
+def test_shards_may_be_on_disk_and_far_away(noisy, monkeypatch, tmp_path):
+    dumps = pytest.importorskip("cloudpickle").dumps
 
-    assert np.array_equal(alone := means(1), means(3))
-    assert not np.array_equal(alone, noisy.acoustic.mixtures.means)
+    def far(function, parts):
+        return (Context().run(*pickle.loads(dumps((function, part)))) for part in parts)
+
+    def means(jobs):
+        parts = shards.new_shards(noisy.transcripts, noisy.frames, noisy.acoustic)
+        assert len(parts) > 2
+        with senone.using_jobs(jobs):
+            return Mmi(passes=3).run(replace(noisy, shards=parts)).acoustic.mixtures.means
+
+    monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
+    here = means(3)
+    assert not np.array_equal(here, noisy.acoustic.mixtures.means)
+    with using_scratch(tmp_path), using_workers(far):
+        assert np.array_equal(here, means(1))
 
 
 def test_the_model_stays_unless_a_pass_helps(state, noisy, monkeypatch):

@@ -1,113 +1,121 @@
 """Finding what the model could mistake the training speech for."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from senone.acoustic import score_frames
-from senone.acoustic.inventory import GARBAGE_UNIT, GENDER, GENDERS, PAUSE_UNIT, UNIT
+from senone.acoustic.inventory import GARBAGE_UNIT, GENDER, GENDERS, PAUSE_UNIT
 from senone.lexicon import Pronunciation, Word
 from senone.lm.estimation import estimate_from_symbols
 from senone.lm.protocol import MARKERS
 from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
+from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.decoding import Beams, Decoder, SearchSpace
 from senone.search.lattice.competition import Competition, MarkedLattice
-from senone.search.lattice.marking import Marker, TimedWords
+from senone.search.lattice.marking import Marker, Marks, TimedWords
 from senone.search.lattice.sweeps import best_backward, best_forward, only
 from senone.search.weights import Weights
 from senone.search.word_table import FIRST_WORD, PAUSE_WORD, WordTable
+from senone.training.shards import OpenShard
 from senone.training.state import State
 
 _BEAMS = 10.0, 7.0, 7.0  # of states, words and the lattice, in scaled log likelihood
 _TOKENS = 600
 _DENSITY = 1.0  # arcs a frame, at most
-_FLATTENING = 0.5
-_SURE = 1000.0  # added to garbage, which has no competitor: nobody knows what it should sound like
+_FLATTENING = 0.5  # the power of the unigram's counts, so that rare words compete too
+_SURE = 1000.0  # added to garbage, which has no competitor: nobody knows how it should sound
+_BATCH_FRAMES = 20_000
+
+
+class _Said(NamedTuple):
+    """An aligned utterance."""
+
+    frames: Floats
+    first_row: int
+    words: TimedWords
+    units: Ints
+    """(frames,)"""
+    gender: int
 
 
 class Competitors:
-    """Decodes aligned utterances under a unigram of pronunciations, so that errors are many."""
+    """Decodes aligned speech under a weak LM, a unigram of pronunciations, and with the boost."""
 
     def __init__(self, state: State, scale: float, boost: float) -> None:
-        graph, paths, model = state.graph, state.aligned.paths, state.acoustic
-        self._frames, self._scorer, self._paths = state.frames, model.mixtures.scorer, paths
-        self._scale, self._boost, self._genders = scale, boost, state.transcripts.genders
+        model, self._genders = state.acoustic, state.transcripts.genders
+        self._scorer, self._scale, self._boost = model.mixtures.scorer, scale, boost
         self._table = table = _word_for_each_variant(state)
         self._words = np.unique([word.key for word in table.words], return_inverse=True)[1]
-
-        phones = graph.state_phones[paths.steps["state"]]
-        self._starts = np.flatnonzero(np.diff(graph.phones.nodes[phones], prepend=-1))
-        self._variants = graph.phones.variants[phones[self._starts]]
+        units, _, senones = model.tree.uses(model.inventory)
         self._units = np.zeros(len(model.transitions), np.int32)
-        self._units[model.tree.senones(graph.contexts)] = graph.contexts[:, UNIT]
+        self._units[senones] = units
 
-        counts = np.bincount(self._variants, minlength=len(table.variants))[FIRST_WORD:]
-        counts = np.ceil((counts + 1) ** _FLATTENING).astype(int)
+        size = len(table.variants)
+        counts = state.total(lambda shard: np.bincount(_aligned_words(shard)[1], minlength=size))
+        counts = np.ceil((counts[FIRST_WORD:] + 1) ** _FLATTENING).astype(int)
         self._log_probs = np.pad(np.log(counts / counts.sum()), (FIRST_WORD, 0))
         self._log_probs[table.units[table.first_units[:-1]] == GARBAGE_UNIT] += _SURE
         symbols = len(MARKERS) + np.arange(len(counts))
         labels = [*MARKERS, *(word.label for word in table.words[FIRST_WORD:])]
         lm = estimate_from_symbols(labels, symbols.repeat(counts), counts.sum(keepdims=True), 1)
-        trees = [model.tree]
-        if self._genders is not None:
-            trees = [model.tree.given(GENDER, gender) for gender in range(len(GENDERS))]
-        models = [replace(model, tree=tree) for tree in trees]
+
+        genders = range(1 if self._genders is None else len(GENDERS))
+        models = [replace(model, tree=model.tree.given(GENDER, gender)) for gender in genders]
         self._spaces = [SearchSpace(table, each, lm, symbols) for each in models]
         self._markers = [Marker(table, each) for each in models]
 
-    def of(self, utterances: Ints) -> Competition:
-        """The lattices of some of the aligned utterances."""
-        weights = Weights(1 / self._scale)
-        states, words, lattice = (beam / self._scale for beam in _BEAMS)
-        beams = Beams(states, words, lattice, _TOKENS)
-        decoders = [Decoder(space, weights, beams) for space in self._spaces]
-        genders = [0 if self._genders is None else self._genders[n] for n in utterances]
-        pairs = zip(utterances, genders, strict=True)
-        return Competition.of([self._lattice(n, decoders[g], self._markers[g]) for n, g in pairs])
+    def of(self, shard: OpenShard, utterances: Ints) -> list[Competition]:
+        """The lattices of some aligned utterances of a shard, in batches."""
+        frames, paths, (starts, variants) = shard.frames, shard.aligned.paths, _aligned_words(shard)
 
-    def _lattice(self, utterance: int, decoder: Decoder, marker: Marker) -> MarkedLattice:
-        said, phones = self._said(utterance)
-        scores = score_frames(self._scorer, self._frames[utterance])
-        is_wrong = self._units != phones[:, None]
-        heard = self._heard(decoder, scores + np.float32(self._boost / self._scale) * is_wrong)
-        words, sources, targets, arcs = marker.joined(TimedWords(*np.hstack([said, heard])))
-        is_aligned = np.isin(np.arange(len(sources)), arcs[: len(said.variants)])
-        marks = marker.marks(words, scores)
+        def said(n: int) -> _Said:
+            first, stop = paths.offsets[paths.utterances.searchsorted(n) :][:2]
+            own = slice(*starts.searchsorted([first, stop]))
+            times = np.append(starts[own], stop) - first
+            nodes = np.arange(len(times))
+            words = TimedWords.of_arcs(self._table, variants[own], nodes[:-1], nodes[1:], times)
+            units = self._units[paths.steps["senone"][first:stop]]
+            gender = 0 if self._genders is None else self._genders[shard.utterances[n]]
+            return _Said(frames[n], frames.offsets[n], words, units, gender)
 
-        # What follows a pause is free; a word pays for itself, and for pausing after it or not.
+        def batch(some: range) -> Competition:
+            states, words, lattice = (beam / self._scale for beam in _BEAMS)
+            weights, beams = Weights(1 / self._scale), Beams(states, words, lattice, _TOKENS)
+            decoders = [Decoder(space, weights, beams) for space in self._spaces]
+            each = map(said, utterances[some])
+            return Competition.of([self._lattice(x, decoders[x.gender]) for x in each])
+
+        return [*map_shards(batch, split_evenly(frames.lengths[utterances], _BATCH_FRAMES))]
+
+    def _lattice(self, said: _Said, decoder: Decoder) -> MarkedLattice:
+        """The decoder's words and the aligned ones, so that the transcript is always there."""
+        scores, marker = score_frames(self._scorer, said.frames), self._markers[said.gender]
+        boosts = np.float32(self._boost / self._scale) * (self._units != said.units[:, None])
+        both = np.hstack([said.words, self._heard(decoder, scores + boosts)])
+        words, sources, targets, arcs = marker.joined(TimedWords(*both))
+        marks, is_said = marker.marks(words, scores), self._agree(words, said.words)
+
         pausing = self._table.pause_log_probs[words.variants, (words.rights == PAUSE_UNIT) * 1]
         language = (self._log_probs[words.variants] + pausing) * (words.variants != PAUSE_WORD)
-        senones, starts, stops = marks.segments.T
-        kinds, places = np.unique(self._units, return_inverse=True)
-        wrong = np.cumsum(np.pad(phones, (1, 0))[:, None] != kinds, 0, np.int32)
-        wrong = wrong[stops, places[senones]] - wrong[starts, places[senones]]
-        is_said = self._agree(words, said)
-        errors = np.diff(offsets_of(wrong)[offsets_of(marks.sizes)]) * ~is_said
-
+        errors = self._wrong_frames(marks, said.units) * ~is_said
         total = language + self._scale * marks.scores + self._boost * errors
-        keep = _likeliest(sources, targets, total, round(_DENSITY * len(phones))) | is_aligned
-        nodes = np.unique([sources[keep], targets[keep]], return_inverse=True)[1].reshape(2, -1)
-        first = self._frames.offsets[utterance]
-        return MarkedLattice(
-            nodes[0].astype(np.int32),
-            nodes[1].astype(np.int32),
-            language[keep],
-            marks.transitions[keep],
-            errors[keep],
-            is_said[keep],
-            marks.sizes[keep],
-            marks.segments[keep.repeat(marks.sizes)] + [0, first, first],
-        )
+        keep = _likeliest(sources, targets, total, round(_DENSITY * len(scores)))
+        keep[arcs[: len(said.words.variants)]] = True
 
-    def _said(self, utterance: int) -> tuple[TimedWords, Ints]:
-        """The aligned words of an utterance, and the unit of each frame."""
-        place = np.searchsorted(self._paths.utterances, utterance)
-        start, stop = self._paths.offsets[place : place + 2]
-        own = slice(*self._starts.searchsorted([start, stop]))
-        frames = np.append(self._starts[own], stop) - start
-        nodes = np.arange(len(frames))
-        words = TimedWords.of_arcs(self._table, self._variants[own], nodes[:-1], nodes[1:], frames)
-        return words, self._units[self._paths.steps["senone"][start:stop]]
+        nodes = np.unique([sources[keep], targets[keep]], return_inverse=True)[1]
+        sources, targets = nodes.reshape(2, -1).astype(np.int32)
+        segments = marks.segments[keep.repeat(marks.sizes)] + [0, said.first_row, said.first_row]
+        columns = language, marks.transitions, errors, is_said, marks.sizes
+        return MarkedLattice._make([sources, targets, *(each[keep] for each in columns), segments])
+
+    def _heard(self, decoder: Decoder, scores: Floats) -> TimedWords:
+        decoder.advance(scores)
+        lattice = decoder.finish(lambda frames: frames.astype(float))
+        variants = np.array([*map(int, lattice.words), PAUSE_WORD])[lattice.labels]
+        ends = lattice.sources, lattice.targets
+        return TimedWords.of_arcs(self._table, variants, *ends, lattice.times.astype(int))
 
     def _agree(self, words: TimedWords, said: TimedWords) -> Bools:
         """Which span the middle of the same word of `said` and no other, or are pauses in none."""
@@ -118,12 +126,22 @@ class Competitors:
         is_same = (stop == first + 1) & (self._words[words.variants] == expected)
         return np.where(words.variants == PAUSE_WORD, stop == first, is_same)
 
-    def _heard(self, decoder: Decoder, scores: Floats) -> TimedWords:
-        decoder.advance(scores)
-        lattice = decoder.finish(lambda frames: frames.astype(float))
-        variants = np.array([*map(int, lattice.words), PAUSE_WORD])[lattice.labels]
-        ends = lattice.sources, lattice.targets
-        return TimedWords.of_arcs(self._table, variants, *ends, lattice.times.astype(int))
+    def _wrong_frames(self, marks: Marks, units: Ints) -> Ints:
+        """(words,): in how many frames the senone is not one of that frame's unit."""
+        senones, starts, stops = marks.segments.T
+        # The frames of each unit in order, one unit after another.
+        keys = np.sort(units * np.int64(len(units)) + np.arange(len(units)))
+        zeros = self._units[senones] * np.int64(len(units))
+        right = keys.searchsorted(zeros + stops) - keys.searchsorted(zeros + starts)
+        return np.diff(offsets_of(stops - starts - right)[offsets_of(marks.sizes)])
+
+
+def _aligned_words(shard: OpenShard) -> tuple[Ints, Ints]:
+    """The step of the paths at which each word or pause starts, and its variant."""
+    graph = shard.graph
+    phones = graph.state_phones[shard.aligned.paths.steps["state"]]
+    starts = np.flatnonzero(np.diff(graph.phones.nodes[phones], prepend=-1))
+    return starts, graph.phones.variants[phones[starts]]
 
 
 def _word_for_each_variant(state: State) -> WordTable:

@@ -1,30 +1,34 @@
 """The stage that trains the Gaussians to tell each transcript from its competitors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
-from senone.acoustic import Mixtures, Posteriors, accumulate
+from senone.acoustic import Posteriors, Scorer, Statistics, accumulate
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.acoustic.estimation import reestimate
-from senone.runtime.arrays import Floats, Ints, Seconds
-from senone.runtime.parallel import map_shards, split_evenly
+from senone.runtime.arrays import Ints, Seconds
+from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
+from senone.runtime.scratch import Stored, scratch_folder
 from senone.runtime.settings import check_range
 from senone.search.lattice.competition import Competition, Outcome
 from senone.training.competitors import Competitors
 from senone.training.schedule import HOUR, check_schedule
+from senone.training.shards import OpenShard
 from senone.training.state import State
 from senone.training.tuning import some_speakers
 
 _HELD_OUT: Seconds = 1800.0  # at most
-_SHARD_FRAMES = 20_000
 _PASSES_TO_FORGET = 2  # of EM without the held-out speakers
 _LEAST_GAP = 2e-3  # a cell's occupancy
-_LEAST_GAIN = 0.002, 1.0  # of a pass that helps: a share of the held-out errors, and frames
+_LEAST_GAIN = 0.002  # a pass that helps saves this share of the held-out errors, and one frame
 _PATIENCE = 2  # passes
+
+_Lattices = dict[range, Stored[list[Competition]]]
+"""By the utterances of each shard."""
 
 
 @dataclass(frozen=True)
@@ -57,110 +61,107 @@ class Mmi:
         check_range("prior_frames", self.prior_frames, 0, 1e6)
 
     def run(self, state: State) -> State:
-        aligned = state.realigned_on(state.usable)
-        frames, chosen = aligned.frames, state.subset(self.hours and self.hours * HOUR)
-        chosen = np.intersect1d(chosen, aligned.aligned.paths.utterances)
-        most = _HELD_OUT / state.front_end.hop
-        held = chosen[
-            some_speakers(frames.speakers[chosen], frames.lengths[chosen], most, state.seed)
-        ]
+        aligned, frames = state.realigned_on(state.usable), state.frames
+        chosen = state.subset(self.hours and self.hours * HOUR)
+        chosen = np.intersect1d(chosen, aligned.aligned_utterances)
+        speakers, lengths = frames.speakers[chosen], frames.lengths[chosen]
+        held = chosen[some_speakers(speakers, lengths, _HELD_OUT / state.front_end.hop, state.seed)]
         if not len(held):
-            log.warning(
-                f"{state.stage}: too few utterances to hold any out; the model stays as it is"
-            )
+            log.warning(f"{state.stage}: too few utterances to hold any out, so nothing changes")
             return state
 
         trial = _without(aligned, held)
-        competitors = Competitors(trial, self._scale(state), self.boost)
-        held_out, rest = (
-            list(map_shards(competitors.of, _shards(state, each)))
-            for each in (held, np.setdiff1d(chosen, held))
-        )
+        competitors = Competitors(trial, self.scale / _lm_weight(state), self.boost)
+        held_out = _lattices(trial, competitors, held)
+        rest = _lattices(trial, competitors, np.setdiff1d(chosen, held))
         if not (passes := self._best_passes(trial, rest, held_out)):
-            log.info(f"{state.stage}: no pass helps the held-out speech; the model stays as it is")
+            log.info(f"{state.stage}: no pass helps the held-out speech, so nothing changes")
             return state
-        for mixtures, objective in islice(self._improved(aligned, rest + held_out), passes):
-            log.info(
-                f"{state.stage}: objective {objective / frames.lengths[chosen].sum():.5f} a frame"
+        for _ in range(passes):
+            aligned, objective = self._improved(aligned, rest, held_out)
+            log.info(f"{state.stage}: objective {objective / lengths.sum():.5f} a frame")
+        return aligned
+
+    def _improved(self, state: State, *lattices: _Lattices) -> tuple[State, float]:
+        """After one pass; and the objective before it."""
+        mixtures = state.acoustic.mixtures
+        scorer, scale, boost = mixtures.scorer, self.scale / _lm_weight(state), self.boost
+
+        def sums(shard: OpenShard) -> tuple[float, Statistics, Statistics]:
+            outcomes = _outcomes(shard, lattices, scorer, scale, boost)
+            gaps = _joined([each.gaps for each in outcomes], len(scorer.sizes))
+            sizes, values = replace(gaps, weights=np.abs(gaps.weights)), shard.frames.values
+            return (
+                sum(each.objective for each in outcomes),
+                accumulate(scorer, values, sizes.where(gaps.weights > 0)),
+                accumulate(scorer, values, sizes.where(gaps.weights < 0)),
             )
-            acoustic = aligned.acoustic.with_mixtures(mixtures)
-        return replace(aligned, acoustic=acoustic)
 
-    def _scale(self, state: State) -> float:
-        return self.scale / max(state.weights.lm, 1.0)
-
-    def _improved(
-        self, state: State, lattices: Sequence[Competition]
-    ) -> Iterator[tuple[Mixtures, float]]:
-        """The Gaussians after each pass, and the objective before it."""
-        mixtures, values = state.acoustic.mixtures, state.frames.values
+        objective, *sides = state.total(sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]))
+        moved = extended_baum_welch(mixtures, sides[0], sides[1], self.inertia, self.prior_frames)
         # Variances that Gaussians share would part.
-        variances = self.variances and state.estimation.variances == "gaussian"
-        while True:
-            objective, _, gaps = _outcome(
-                lattices, mixtures, values, self._scale(state), self.boost
-            )
-            sizes = replace(gaps, weights=np.abs(gaps.weights))
-            numerator, denominator = (
-                accumulate(mixtures.scorer, values, sizes.where(side))
-                for side in (gaps.weights > 0, gaps.weights < 0)
-            )
-            moved = extended_baum_welch(
-                mixtures, numerator, denominator, self.inertia, self.prior_frames
-            )
-            mixtures = moved if variances else replace(mixtures, means=moved.means)
-            yield mixtures, objective
+        if not self.variances or state.estimation.variances != "gaussian":
+            moved = replace(mixtures, means=moved.means)
+        return replace(state, acoustic=state.acoustic.with_mixtures(moved)), objective
 
-    def _best_passes(
-        self, state: State, lattices: Sequence[Competition], held_out: Sequence[Competition]
-    ) -> int:
-        """The number after which decoding, with no boost, expects the fewest held-out errors."""
-
-        def errors_of(mixtures: Mixtures, done: int) -> float:
-            scale = self._scale(state) / self.scale
-            errors = _outcome(held_out, mixtures, state.frames.values, scale, 0.0).errors
+    def _best_passes(self, state: State, lattices: _Lattices, held_out: _Lattices) -> int:
+        """The number after which the fewest errors are expected in the held-out speech."""
+        best, fewest = 0, np.inf
+        for done in range(self.passes + 1):
+            state = self._improved(state, lattices)[0] if done else state
+            errors = _errors(state, held_out)
             log.info(f"{state.stage}: trial pass {done}, {errors:,.0f} held-out frames wrong")
-            return errors
-
-        best, fewest, (share, frames) = 0, errors_of(state.acoustic.mixtures, 0), _LEAST_GAIN
-        for done, (mixtures, _) in enumerate(
-            islice(self._improved(state, lattices), self.passes), 1
-        ):
-            if (errors := errors_of(mixtures, done)) < (1 - share) * fewest - frames:
+            if errors < (1 - _LEAST_GAIN) * fewest - 1:
                 best, fewest = done, errors
             elif done - best >= _PATIENCE:
                 break
         return best
 
 
-def _shards(state: State, utterances: Ints) -> list[Ints]:
-    shards = split_evenly(state.frames.lengths[utterances], _SHARD_FRAMES)
-    return [utterances[shard.start : shard.stop] for shard in shards]
+def _lm_weight(state: State) -> float:
+    return max(state.weights.lm, 1.0)
 
 
 def _without(state: State, utterances: Ints) -> State:
     """With Gaussians that have all but forgotten some utterances, which are then as new to them."""
-    frames, model, posteriors = state.frames, state.acoustic, state.aligned.posteriors
-    is_kept = ~np.isin(np.arange(len(frames)), utterances)
-    posteriors = posteriors.where(is_kept.repeat(frames.lengths)[posteriors.rows])
+    model = state.acoustic
     mixtures, smoothing = model.mixtures, state.estimation.smoothing(model)
+
+    def statistics(scorer: Scorer, shard: OpenShard) -> Statistics:
+        frames, posteriors = shard.frames, shard.aligned.posteriors
+        is_kept = ~np.isin(np.arange(len(frames)), shard.own(utterances)).repeat(frames.lengths)
+        return accumulate(scorer, frames.values, posteriors.where(is_kept[posteriors.rows]))
+
     for _ in range(_PASSES_TO_FORGET):
-        mixtures = reestimate(
-            mixtures, accumulate(mixtures.scorer, frames.values, posteriors), smoothing
-        )
+        sums = state.total(partial(statistics, mixtures.scorer))
+        mixtures = reestimate(mixtures, sums, smoothing)
     return replace(state, acoustic=model.with_mixtures(mixtures))
 
 
-def _outcome(
-    lattices: Sequence[Competition], mixtures: Mixtures, frames: Floats, scale: float, boost: float
-) -> Outcome:
-    scorer = mixtures.scorer
-    outcomes = map_shards(
-        lambda each: each.outcome(scorer, frames, scale, boost, _LEAST_GAP), lattices
+def _lattices(state: State, competitors: Competitors, utterances: Ints) -> _Lattices:
+    folder = scratch_folder()
+    found = state.map(lambda shard: Stored(competitors.of(shard, shard.own(utterances)), folder))
+    return {shard.utterances: own.owned() for shard, own in zip(state.shards, found, strict=True)}
+
+
+def _outcomes(
+    shard: OpenShard, lattices: Sequence[_Lattices], scorer: Scorer, scale: float, boost: float
+) -> list[Outcome]:
+    own, values = (
+        [x for each in lattices for x in each[shard.utterances].get()],
+        shard.frames.values,
     )
-    objectives, errors, gaps = zip(*outcomes, strict=True)
-    entries = ((each.rows, each.senones, each.weights) for each in gaps)
-    rows, senones, weights = map(np.concatenate, zip(*entries, strict=True))
-    return Outcome(
-        sum(objectives), sum(errors), Posteriors.of(rows, senones, len(scorer.sizes), weights)
-    )
+    return [*map_shards(lambda each: each.outcome(scorer, values, scale, boost, _LEAST_GAP), own)]
+
+
+def _errors(state: State, lattices: _Lattices) -> float:
+    """The expected number of frames with the wrong phone, with scores weighed as in decoding."""
+    weighing = state.acoustic.mixtures.scorer, 1 / _lm_weight(state), 0.0
+    return state.total(lambda shard: sum(x.errors for x in _outcomes(shard, [lattices], *weighing)))
+
+
+def _joined(parts: Sequence[Posteriors], senone_count: int) -> Posteriors:
+    entries = [(each.rows, each.senones, each.weights) for each in parts]
+    nothing = np.zeros((3, 0), np.int64)
+    rows, senones, weights = map(np.concatenate, zip(nothing, *entries, strict=True))
+    return Posteriors.of(rows, senones, senone_count, weights)
