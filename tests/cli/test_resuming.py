@@ -1,5 +1,6 @@
 import errno
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -7,8 +8,9 @@ import sys
 import pytest
 
 import senone
-from senone import labels
+from senone import labels, lm
 from senone.model import sources
+from senone.runtime.fingerprint import fingerprint
 
 
 @pytest.fixture
@@ -102,3 +104,25 @@ main(["train", ".", "-o", "model", "-j", "2"])
         finally:
             child.kill()
     assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("kind", ["tree", "stack", "grammar"])
+def test_every_kind_of_recogniser_can_travel_and_be_known_again(kind, trained, synthetic):
+    corpus = senone.read_corpus(synthetic / "test")
+    said = [each.text.lower().rstrip(".").split() for each in corpus.utterances]
+    all_kinds = lm.LmSettings(
+        topics=lm.Topics(), classes=lm.Classes(), state_space=lm.StateSpace(8)
+    )
+    if kind == "grammar":
+        recogniser = trained.recogniser(grammar=lm.Grammar.from_phrases(map(" ".join, said)))
+    else:
+        recogniser = trained.recogniser(
+            lm.train([*said, [], *said[::2]], all_kinds, held_out=said), decoder=kind
+        )
+    before, text = (
+        fingerprint(recogniser._settings),
+        recogniser.transcribe(corpus.utterances[0]).text,
+    )
+    copy = pickle.loads(pickle.dumps(recogniser))
+    assert copy.transcribe(corpus.utterances[0]).text == text
+    assert fingerprint(recogniser._settings) == fingerprint(copy._settings) == before

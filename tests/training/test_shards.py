@@ -9,6 +9,7 @@ import signal
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ import pytest
 
 import senone
 from senone.corpus import Corpus
+from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
 from senone.lexicon import load_lexicon
 from senone.model import sources
@@ -212,6 +214,19 @@ def test_workers_transcribe_and_align_alike(
         [p.read_text() for p in sorted(tmp_path.glob(f"{n}/*/*"))] for n in ("far", "near")
     )
     assert far == near != []
+
+
+def test_workers_take_a_model_of_a_sweep_each(client, corpus, synthetic, tmp_path, monkeypatch):
+    monkeypatch.chdir(synthetic)
+    stages = [[Monophones(passes=passes, gaussians=100)] for passes in (1, 2)]
+    experiment = Experiment({"a": Comparison({"stages": stages}, plots=())})
+    data = {"corpus": Corpus(corpus.utterances[::3]), "test": Corpus(corpus.utterances[1:3])}
+    sweep = partial(senone.sweep, experiment, settings={"lexicon": "lexicon.txt"}, **data)
+    near = sweep(work=tmp_path / "near")
+    monkeypatch.setattr(FrontEnd, "analyse", None)
+    with senone.using_scheduler(client):
+        far = sweep(work=tmp_path / "far")
+    assert [each.texts for each in far] == [each.texts for each in near] and not far.problems
 
 
 def test_a_cluster_that_is_not_there_is_named(cli, synthetic):

@@ -1,7 +1,7 @@
 """Utterances and the corpus that holds them."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -84,10 +84,6 @@ class Utterance:
     """The TextGrid that gave the text and times, if one did."""
     gender: Gender | None = None
     """The speaker's, if the corpus gives it."""
-
-    def anchored(self) -> Self:
-        """With a path that also holds in another working folder."""
-        return replace(self, audio=self.audio.absolute()) if isinstance(self.audio, Path) else self
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, product
 from operator import attrgetter
 from pathlib import Path
 
@@ -30,7 +30,7 @@ from senone.model import Model
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
-from senone.runtime.parallel import using_jobs
+from senone.runtime.parallel import map_shards, on_cluster, using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import check_choice
 from senone.runtime.work import WorkFolder
@@ -141,15 +141,14 @@ def _results(
     failures: dict[Place, str] = {}
     groups = _sharing_decodes(experiment, points, dev is not None)
     with progress("Sweeping", len(folds) * len(groups)) as advance:
+        far = _on_workers(folds, groups, dev, work.path) if on_cluster() else None
         for n, fold in enumerate(folds, 1):
             bench, which = Bench(fold, dev, work), f", fold {n}" * (len(folds) > 1)
             for group in groups:
+                found = next(far) if far else None
                 if group[0][:2] not in failures:
-                    try:
-                        found = bench.outcomes([each.system for each in group])
-                    except Exception as error:
-                        reason = str(error) if isinstance(error, SenoneError) else repr(error)
-                        failures |= {each[:2]: reason for each in group}
+                    if isinstance(found := found or _tried(bench, group), str):
+                        failures |= {each[:2]: found for each in group}
                         _news.info(f"{_name_of(group)}{which}: failed")
                     else:
                         for point, outcome in zip(group, found, strict=True):
@@ -170,6 +169,29 @@ def _results(
         results += [each if each is baseline else each.against(baseline, by) for each in pooled]
     problems = (p for own in outcomes.values() for o in own for p in o.problems)
     return Results(experiment, tuple(results), tuple(problems))
+
+
+def _tried(bench: Bench, group: Sequence[Point]) -> list[Outcome] | str:
+    """The outcomes, or why there are none."""
+    try:
+        return bench.outcomes([each.system for each in group])
+    except Exception as error:
+        return str(error) if isinstance(error, SenoneError) else repr(error)
+
+
+def _on_workers(
+    folds: Sequence[Fold], groups: Sequence[list[Point]], dev: Corpus | None, work: Path | None
+) -> Iterator[list[Outcome] | str] | None:
+    """A model to a worker, if there are several; a single one sends its shards there instead."""
+
+    def test(task: tuple[int, list[list[Point]]]) -> list[list[Outcome] | str]:
+        with WorkFolder(work) as kept:
+            bench = Bench(folds[task[0]], dev, kept)
+            return [_tried(bench, group) for group in task[1]]
+
+    by_model = groupby(groups, lambda own: fingerprint(trained_part(own[0].system, bool(dev))))
+    tasks = [*product(range(len(folds)), [[*own] for _, own in by_model])]
+    return chain.from_iterable(map_shards(test, tasks, far=True)) if len(tasks) > 1 else None
 
 
 def _sharing_decodes(

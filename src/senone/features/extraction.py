@@ -65,10 +65,8 @@ def analyse_utterances(
     If the caller `centres` the frames, files of features that lack their mean will do.
     """
     size = min(_SHARD, 1 + len(utterances) // (8 * job_count()))
-    sent = utterances
-    if on_cluster():
-        size, sent = max(size, len(sent) // _MOST_TASKS), [each.anchored() for each in sent]
-    shards = [sent[first : first + size] for first in range(0, len(sent), size)]
+    size = max(size, len(utterances) // _MOST_TASKS) if on_cluster() else size
+    shards = [utterances[first : first + size] for first in range(0, len(utterances), size)]
     values, speech = Rows(np.float32, analyser.dimensions), Rows(bool)
     kept, infos, lengths, problems = [], [], [], []
     with progress("Computing features", len(utterances)) as advance:

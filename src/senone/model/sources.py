@@ -111,7 +111,6 @@ def work_through(
             log.info(f"Going on after {count:,} utterances, from {saved.path}")
         is_far = on_cluster()
         do = partial(_batch, front_end, work, None if is_far else advance)
-        left = [[each.anchored() for each in batch] for batch in left] if is_far else left
         new = map_shards(do, left, at_once=at_once)
         for seconds, key, done in zip(lengths, keys, earlier, strict=True):
             if is_far or done is not None:

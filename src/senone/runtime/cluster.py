@@ -7,7 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from contextvars import Context
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -72,10 +72,11 @@ class _Workers:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 # As a task, and not scattered, so that the scheduler can replace a lost copy.
                 shared = client.submit(bytes, dumps(function, 5), key=f"model-{name}")
+            code, folder = fingerprint(), str(Path.cwd())
             for n, shard in enumerate(shards):
                 # Each pass gives a shard to the same worker, which has its files in its cache.
                 near = [workers[n * len(workers) // len(shards)]]
-                task = name, shared, dumps(shard, 5), fingerprint()
+                task = name, shared, dumps(shard, 5), code, folder
                 options = {"key": f"shard{name}-{n}", "workers": near, "allow_other_workers": True}
                 futures.append(client.submit(_run, *task, **options))
             while futures:
@@ -101,8 +102,35 @@ class _Workers:
         return [address for address in sorted(counts) for _ in range(counts[address])]
 
 
+class _Directory:
+    """A worker's, which is the client's while its shards run, since inputs have relative paths."""
+
+    def __init__(self) -> None:
+        self._turn, self._folder, self._inside = threading.Condition(), "", 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def changed_to(self, folder: str) -> Iterator[None]:
+        with self._turn:
+            self._turn.wait_for(lambda: not self._inside or self._folder == folder)
+            if not self._inside and Path(folder).is_dir():
+                self._restore.enter_context(chdir(folder))
+            self._folder, self._inside = folder, self._inside + 1
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._inside -= 1
+                if not self._inside:
+                    self._restore.close()
+                    self._turn.notify_all()
+
+
+_directory = _Directory()
+
+
 def _run(
-    name: str, function: bytes, shard: bytes, code: str
+    name: str, function: bytes, shard: bytes, code: str, folder: str
 ) -> tuple[bytes, list[tuple[int, str]]]:
     """On a worker: the result for one shard, and the warnings that came with it."""
     from cloudpickle import dumps
@@ -118,7 +146,7 @@ def _run(
     heard.addFilter(lambda record: record.thread == thread and record.levelno >= logging.WARNING)
 
     def alone() -> bytes:
-        with using_jobs(1):
+        with using_jobs(1), _directory.changed_to(folder):
             return dumps(work(pickle.loads(shard)), 5)
 
     log.addHandler(heard)
