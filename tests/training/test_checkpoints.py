@@ -8,6 +8,8 @@ import pytest
 import senone
 from senone.corpus import Corpus
 from senone.runtime.claims import claimed
+from senone.runtime.scratch import scratch_folder, using_scratch
+from senone.runtime.work import WorkFolder
 from senone.training import Lda, Monophones, Recipe, Sat, Triphones, Tune
 
 STAGES = (
@@ -85,3 +87,11 @@ def test_two_runs_cannot_share_an_output(cli, synthetic, tmp_path):
         result = cli("train", synthetic / "train", "-o", "model", status=1)
     assert "another senone is writing model" in result.stderr
     assert not [*tmp_path.iterdir()]
+
+
+def test_only_the_scratch_files_of_dead_runs_are_cleared(tmp_path):
+    (dead := tmp_path / "0.scratch").mkdir()
+    (dead / "lock").touch()
+    with using_scratch(tmp_path), WorkFolder(tmp_path):
+        assert [*tmp_path.glob("*.scratch")] == [scratch_folder()]
+    assert not [*tmp_path.glob("*.scratch")]

@@ -16,8 +16,11 @@ _INSIDE = ".senone-work"
 _WRITING = 10.0  # seconds that one output may take
 
 
-def locked(path: Path) -> IO[bytes] | None:
-    """The file, made if need be, and ours until it is closed or we die; None if it is another's."""
+def locked(path: Path, *, for_sure: bool = False) -> IO[bytes] | None:
+    """The file, made if need be, and ours until it is closed or we die; None if it is another's.
+
+    Some network file systems have no locks. There it counts as ours, unless we ask `for_sure`.
+    """
     file = path.open("ab")
     try:
         if sys.platform == "win32":
@@ -28,11 +31,10 @@ def locked(path: Path) -> IO[bytes] | None:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        file.close()
-        return None
-    except OSError:
-        pass  # Some network file systems have no locks.
+    except OSError as error:
+        if for_sure or isinstance(error, BlockingIOError | PermissionError):
+            file.close()
+            return None
     return file
 
 

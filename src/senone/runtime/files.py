@@ -11,6 +11,7 @@ from pathlib import Path
 from senone.runtime.errors import SenoneError
 
 PathLike = str | os.PathLike[str]
+PARTIAL = f".{'[0-9a-f]' * 32}.partial"  # the pattern of the end of a temporary name
 
 
 @contextmanager
@@ -66,10 +67,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def partial_files(path: Path) -> list[Path]:
     """What `atomic_path` left behind in a killed run: for the file `path`, or in that folder."""
-    ending = f".{'[0-9a-f]' * 32}.partial"
     if path.is_dir():
-        return [*path.rglob(f".*{ending}")]
-    return [*path.parent.glob(f".{glob.escape(path.name[:40])}{ending}")]
+        return [*path.rglob(f".*{PARTIAL}")]
+    return [*path.parent.glob(f".{glob.escape(path.name[:40])}{PARTIAL}")]
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -35,6 +35,11 @@ def derived(make: Callable[..., Value], *inputs: object) -> Value:
     return value
 
 
+def is_derived(value: Any) -> bool:
+    """Whether `derived` made it."""
+    return type(value).__hash__ is object.__hash__ and value in _derivations
+
+
 def pack(value: object, refer: Callable[[Any], object] | None = None) -> list[Records]:
     """The parts of a file. Where `refer` gives a name for an object, that stands in for it."""
     stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
@@ -93,8 +98,7 @@ class _PlainPacker(pickle.Pickler):
 
 class _Packer(pickle.Pickler):
     def reducer_override(self, each: Any) -> Any:
-        by_identity = type(each).__hash__ is object.__hash__
-        return _derivations[each] if by_identity and each in _derivations else NotImplemented
+        return _derivations[each] if is_derived(each) else NotImplemented
 
 
 class _ReferringPacker(_Packer):

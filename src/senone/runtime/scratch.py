@@ -21,7 +21,7 @@ from numpy.typing import DTypeLike
 from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.claims import locked
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import explained
+from senone.runtime.files import PARTIAL, explained
 from senone.runtime.packing import pack, unpack, write_packed
 from senone.runtime.parallel import map_shards
 
@@ -40,24 +40,28 @@ def using_scratch(work: Path) -> Iterator[None]:
     with explained("write in", work):
         folder.mkdir()
         lock = locked(folder / "lock")
-    token = _folder.set(folder)
+    token, has_time = _folder.set(folder), True
     try:
         yield
+    except KeyboardInterrupt:
+        has_time = False  # Gigabytes take seconds to remove. The next run does it.
+        raise
     finally:
         _folder.reset(token)
         if lock:
             lock.close()
-        shutil.rmtree(folder, ignore_errors=True)
+        if has_time:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def clear_scratch(work: Path) -> None:
     """Remove what killed runs left in `work`."""
     for path in work.glob("*.scratch/lock"):
         with suppress(OSError):
-            if lock := locked(path):
+            if lock := locked(path, for_sure=True):
                 lock.close()
                 shutil.rmtree(path.parent)
-    for path in work.glob(".*.partial"):
+    for path in work.glob(f".*{PARTIAL}"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - _ABANDONED:
                 path.unlink()
@@ -149,9 +153,11 @@ def filled(
 def lent(array: Records) -> Callable[[], Records]:
     """A way to get a contiguous array again. That of a file can travel, and maps it anew."""
     start = array.ctypes.data
-    for path, whole in list(_maps.items()):
-        if array.size and 0 <= (offset := start - whole.ctypes.data) < whole.nbytes:
-            return partial(_open, path, array.dtype, array.shape, offset)
+    for reference in _maps.valuerefs():  # Unlike its items, these are safe beside other threads.
+        if (whole := reference()) is None or not array.size:
+            continue
+        if 0 <= (offset := start - whole.ctypes.data) < whole.nbytes:
+            return partial(_open, reference.key, array.dtype, array.shape, offset)
     return partial(np.asarray, array)
 
 

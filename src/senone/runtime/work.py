@@ -11,7 +11,14 @@ import numpy as np
 
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
-from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
+from senone.runtime.packing import (
+    DamagedError,
+    check_packed,
+    is_derived,
+    pack,
+    unpack,
+    write_packed,
+)
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 
@@ -74,7 +81,8 @@ class WorkFolder:
         names = {id(each): (each, name) for name, each in given.items() if each is not None}
         for each in apart:
             if id(each) not in names:
-                names[id(each)] = self._names.get(id(each)) or (each, self._write(each, names))
+                known, inputs = self._names.get(id(each)), names if is_derived(each) else {}
+                names[id(each)] = known or (each, self._write(each, inputs))
         self._write(value, names, key)
         self._names = names
 
