@@ -13,6 +13,7 @@ from senone.runtime.errors import SenoneError
 
 _COMMANDS = [
     "demo",
+    "download",
     "check",
     "train",
     "transcribe",
