@@ -16,7 +16,7 @@ from collections import defaultdict
 from kaldialign import edit_distance
 
 from senone.lexicon.g2p import G2P
-from senone.lm.compression import read_unpacked
+from senone.runtime.compression import read_unpacked
 from senone.runtime.parallel import using_jobs
 
 PARTS = {"tuning": {0}, "test": {1, 2}, "training": set(range(3, 20))}

@@ -106,7 +106,7 @@ def test_nothing_usable_is_an_error(tmp_path):
         read_corpus(tmp_path / "absent")
     with pytest.raises(SenoneError, match="holds no recordings"):
         read_corpus(tmp_path)
-    fill(tmp_path, {"wavs/a.wav": None, "metadata.csv": "a|hi"})
+    fill(tmp_path, {"wavs/a.wav": None, "metadata.csv": "a,hi"})
     with pytest.raises(SenoneError, match=r"(?s)a\.wav: no transcript.*metadata\.csv"):
         read_corpus(tmp_path)
     assert len(read_corpus(tmp_path, allow_empty=True).problems) == 1

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from lm.reference import LN_10, word_scores, zipf_sentences
 
-from senone.lm import arpa, compression, estimate, read_arpa, write_arpa
+from senone.lm import arpa, estimate, read_arpa, write_arpa
+from senone.runtime import compression
 from senone.runtime.errors import SenoneError
 
 CLEAN = """\\data\\

@@ -95,7 +95,7 @@ def corpus_options(command: Command) -> Command:
         "transcript has its own.  [default: mix all]",
     )
     run_commands = click.option(
-        "--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp."
+        "--run-commands", is_flag=True, help="Run the shell commands that a corpus lists."
     )
     return channel(run_commands(command))
 

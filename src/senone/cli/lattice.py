@@ -155,10 +155,10 @@ def _decoded(id: str, lattice: "Lattice", n: int | None, best: bool) -> Iterator
 
 
 def _read_references(path: Path) -> dict[str, str]:
-    from senone.corpus import read_transcripts
+    from senone.corpus import is_corpus, read_transcripts
     from senone.labels import read_hypotheses
 
-    if path.is_dir():
+    if is_corpus(path):
         return {u.id: u.text or "" for u in read_transcripts(path).utterances}
     return read_hypotheses(path)
 

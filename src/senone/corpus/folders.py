@@ -2,13 +2,12 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from senone.corpus.names import Split, as_id, distinct
+from senone.corpus.names import Split, as_id, composed, distinct
 from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -20,17 +19,20 @@ if TYPE_CHECKING:
 Channel = int | Literal["speaker"] | None
 
 # The last group cannot be decoded. They count as audio so that the user hears of them.
-_AUDIO = re.compile(
+AUDIO_EXTENSION = re.compile(
     "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
     "m4a|mp4|aac|wma|webm|amr|3gp"
 )
-_FEATURES = ("mfc", "mfcc", "fbk", "plp", "htk")  # HTK's. They count where there is no audio.
+FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
+"""HTK's. They count where there is no audio."""
 _TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
 
 
-class _File(NamedTuple):
+class File(NamedTuple):
+    """A file that was found in the input."""
+
     folder: str
     """Relative to the input, ending in a slash unless it is empty."""
     stem: str
@@ -40,7 +42,7 @@ class _File(NamedTuple):
     @property
     def place(self) -> str:
         """What a recording and its transcript have in common."""
-        return _composed(self.folder + self.stem)
+        return composed(self.folder + self.stem)
 
     @property
     def in_timit(self) -> "Sentence | None":
@@ -52,8 +54,41 @@ class _File(NamedTuple):
         return sentence_of(self.path)
 
 
+class Folder(NamedTuple):
+    """The files under a folder, and its subfolders that could not be listed."""
+
+    files: list[File]
+    problems: list[Problem]
+
+
+def list_folder(path: Path) -> Folder:
+    """All visible files, at any depth."""
+    problems: list[Problem] = []
+    return Folder(list(_walk(path, "", set(), problems)), problems)
+
+
+def is_recording(file: File) -> bool:
+    """Whether it is named as audio is."""
+    return AUDIO_EXTENSION.fullmatch(file.extension) is not None
+
+
+def is_transcribed(files: Sequence[File]) -> bool:
+    """Whether at least half of the recordings have a transcript beside them."""
+    places = {file.place for file in files if is_recording(file)}
+    beside = (f for f in files if f.extension in (*_TRANSCRIPTS, "wrd") and f.place in places)
+    return 2 * len({file.place for file in beside if _is_transcript(file)}) >= len(places) > 0
+
+
+def _is_transcript(file: File) -> bool:
+    try:
+        return file.extension != "textgrid" or (file.path.is_file() and bool(read_turns(file.path)))
+    except SenoneError:
+        return True
+
+
 def read_folder(
     path: Path,
+    folder: Folder | None,
     channel: Channel,
     *,
     need_text: bool,
@@ -62,20 +97,18 @@ def read_folder(
     split: Split | None = None,
 ) -> Corpus:
     """The utterances of a folder, of a split of TIMIT or of one audio file. No audio is opened."""
-    problems: list[Problem] = []
-    if path.is_dir():
-        files = _timit_files(list(_walk(path, "", set(), problems)), split)
+    problems = list(folder.problems) if folder else []
+    if folder:
+        files = _timit_files(folder.files, split)
         if split and not files:
             raise SenoneError(f"{path} has no sentence of TIMIT's split `{split}`")
-        recordings = [file for file in files if _AUDIO.fullmatch(file.extension)]
-        recordings = recordings or [file for file in files if file.extension in _FEATURES]
+        recordings = list(filter(is_recording, files))
+        recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
         recordings = [_file(path.parent, "", path.name)]
-        stem = _composed(recordings[0].stem)
+        stem = composed(recordings[0].stem)
         names = (entry.name for entry in os.scandir(path.parent))
-        files = [
-            _file(path.parent, "", n) for n in names if _composed(n).rpartition(".")[0] == stem
-        ]
+        files = [_file(path.parent, "", n) for n in names if composed(n).rpartition(".")[0] == stem]
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     own = {place for place, file in texts.items() if file.extension == "lab"}
@@ -101,16 +134,12 @@ def read_folder(
     return Corpus(tuple(unique), tuple(problems))
 
 
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
-
-
-def _file(parent: Path, folder: str, name: str) -> _File:
+def _file(parent: Path, folder: str, name: str) -> File:
     stem, dot, extension = name.rpartition(".")
-    return _File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
+    return File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
 
 
-def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[_File]:
+def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[File]:
     """The visible files under `path`, sorted. Links are followed, but to no folder twice."""
     if (real := path.resolve()) in seen:
         return
@@ -130,7 +159,7 @@ def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> 
             yield _file(path, folder, name)
 
 
-def _timit_files(files: list[_File], split: Split | None) -> list[_File]:
+def _timit_files(files: list[File], split: Split | None) -> list[File]:
     """Those of a split; or all, but for the documents that come with TIMIT."""
     if split:
         return [f for f in files if (found := f.in_timit) and found.is_in(split)]
@@ -140,7 +169,7 @@ def _timit_files(files: list[_File], split: Split | None) -> list[_File]:
     return files
 
 
-def _whole_recordings(files: list[_File], timit: "dict[str, Sentence]") -> Iterator[Utterance]:
+def _whole_recordings(files: list[File], timit: "dict[str, Sentence]") -> Iterator[Utterance]:
     """An utterance for each file, with its id, name and speaker.
 
     Each folder that holds audio is a speaker. To take one voice for two costs little, and to take
@@ -163,7 +192,7 @@ def _whole_recordings(files: list[_File], timit: "dict[str, Sentence]") -> Itera
 
 
 def _transcribed(
-    whole: Utterance, text: _File | None, by_speaker: bool, tiers: Sequence[str]
+    whole: Utterance, text: File | None, by_speaker: bool, tiers: Sequence[str]
 ) -> list[Utterance]:
     """The utterances that a transcript makes of a recording."""
     if text is None:
@@ -205,7 +234,7 @@ def _plain_text(path: Path) -> str:
     return " ".join(" ".join(lines).split())
 
 
-def _without_audio(texts: dict[str, _File], recordings: list[_File]) -> Iterator[Problem]:
+def _without_audio(texts: dict[str, File], recordings: list[File]) -> Iterator[Problem]:
     """Transcripts that lack their recording. Documents and our own output are no transcripts."""
     places = {file.place for file in recordings}
     audio_at_top = any(not file.folder for file in recordings)

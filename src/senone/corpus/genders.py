@@ -1,14 +1,19 @@
 """The genders of speakers, from a file `spk2gender`."""
 
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
+from senone.corpus.names import composed
 from senone.corpus.utterance import Corpus, Gender
 from senone.runtime.files import read_text
 from senone.runtime.progress import log
 
 _SPELLINGS: dict[str, Gender] = {"f": "f", "female": "f", "m": "m", "male": "m"}
+
+
+def gender_of(text: str) -> Gender | None:
+    """For `f`, `Male`, Common Voice's `female_feminine` and the like."""
+    return _SPELLINGS.get(text.strip().lower().partition("_")[0])
 
 
 def with_genders(corpus: Corpus, folder: Path) -> Corpus:
@@ -19,8 +24,8 @@ def with_genders(corpus: Corpus, folder: Path) -> Corpus:
     genders: dict[str, Gender | None] = {}
     faults = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        if fields := _composed(line).strip().rsplit(maxsplit=1):
-            speaker, gender = fields[0], _SPELLINGS.get(fields[-1].lower())
+        if fields := composed(line).strip().rsplit(maxsplit=1):
+            speaker, gender = fields[0], gender_of(fields[-1])
             if len(fields) < 2 or gender is None:
                 faults.append(f"line {number}: expected SPEAKER f or SPEAKER m")
             elif genders.setdefault(speaker, gender) != gender:
@@ -30,11 +35,7 @@ def with_genders(corpus: Corpus, folder: Path) -> Corpus:
         more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
         log.warning(f"{path}, {faults[0]}; the speaker's gender stays unknown{more}")
     utterances = (
-        replace(each, gender=genders.get(_composed(each.speaker), each.gender))
+        replace(each, gender=genders.get(composed(each.speaker), each.gender))
         for each in corpus.utterances
     )
     return replace(corpus, utterances=tuple(utterances))
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)

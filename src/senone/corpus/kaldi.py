@@ -4,13 +4,13 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from senone.corpus.names import as_file_name, distinct
-from senone.corpus.pipes import decoded_file
-from senone.corpus.sources import AudioError, open_source
-from senone.corpus.utterance import Audio, Command, Corpus, Utterance
+from senone.corpus.pipes import piped_audio
+from senone.corpus.utterance import Audio, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
 
@@ -86,12 +86,12 @@ def read_kaldi_text(folder: Path) -> Corpus:
     utterances, problems = [], []
     for id in texts.values:
         try:
-            recording, start, end, _ = (
+            recording, start, end, channel = (
                 _segment(segments, id) if id in segments.values else (id, 0.0, None, None)
             )
             speaker, name = speakers.get(id) or recording, as_file_name(recording)
             utterances.append(
-                Utterance(id, speaker, folder, recording, texts.get(id), start, end, name=name)
+                Utterance(id, speaker, folder, recording, texts.get(id), start, end, channel, name)
             )
         except SenoneError as error:
             problems.append(Problem(id, str(error)))
@@ -134,23 +134,10 @@ def _audio(scp: _Table, recording: str, run_commands: bool) -> tuple[Audio, int 
         raise scp.error(recording, "expected an audio file after the id")
     if not entry.endswith("|"):
         return locate_listed(entry, scp.path.parent), None
-    command = Command(entry[:-1].strip())
-    if decoded := decoded_file(command.line):
-        path = locate_listed(decoded[0], scp.path.parent)
-        if not run_commands or _opens(path):
-            return path, decoded[1]
-    if not run_commands:
-        reason = f"{command} is a command; pass --run-commands if you trust it"
-        raise scp.error(recording, reason)
-    return command, None
-
-
-def _opens(path: Path) -> bool:
     try:
-        with open_source(path):
-            return True
-    except AudioError:
-        return False
+        return piped_audio(entry[:-1], partial(locate_listed, folder=scp.path.parent), run_commands)
+    except SenoneError as error:
+        raise scp.error(recording, str(error)) from error
 
 
 def locate_listed(name: str, folder: Path) -> Path:

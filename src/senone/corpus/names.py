@@ -2,14 +2,29 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 Split = Literal["train", "dev", "core", "test"]
 """Of TIMIT."""
 _LONGEST_NAME_BYTES = 200
+LIST_EXTENSION = re.compile(
+    r"\.(?:(fileids|transcription|trans\.txt|scp)|([ct]sv|jsonl?)(?:\.gz)?)$", re.I
+)
+
+
+def composed(name: str) -> str:
+    """`name` in NFC. Some file systems keep names decomposed."""
+    return unicodedata.normalize("NFC", name)
+
+
+def list_extension(name: str) -> str:
+    """That of a file which may be a list of recordings, in lower case; empty for other files."""
+    found = LIST_EXTENSION.search(name)
+    return (found[1] or found[2]).lower() if found else ""
 
 
 def as_id(text: str) -> str:
@@ -47,10 +62,9 @@ def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[s
     return names
 
 
-def with_split(path: Path) -> tuple[Path, Split | None]:
+def with_split(path: Path) -> tuple[Path, str | None]:
     """The folder and the split in `FOLDER:core`. A path that exists stands for itself."""
-    folder, _, name = str(path).rpartition(":")
-    split = next((each for each in get_args(Split) if each == name), None)
-    if split and folder and Path(folder).is_dir() and not os.path.lexists(path):
+    folder, _, split = str(path).rpartition(":")
+    if split and folder and os.path.isdir(folder) and not os.path.lexists(path):  # noqa: PTH112
         return Path(folder), split
     return path, None

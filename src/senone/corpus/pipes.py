@@ -1,8 +1,13 @@
-"""The commands in a wav.scp that only decode one file, and so need not be run."""
+"""The commands in a list of recordings that only decode one file, and so need not be run."""
 
 import re
 import shlex
-from pathlib import PurePosixPath
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from senone.corpus.sources import AudioError, open_source
+from senone.corpus.utterance import Command
+from senone.runtime.errors import SenoneError
 
 # Each is matched against the arguments, every one of which is followed by a line break.
 _FILE = r"(?P<file>[^-\n].*)\n"
@@ -19,6 +24,28 @@ _DECODERS = {
     ),
 }
 _SHELL_SYNTAX = re.compile(r"[|;&$`<>*?~]")
+
+
+def piped_audio(
+    line: str, locate: Callable[[str], Path], run_commands: bool
+) -> tuple[Path | Command, int | None]:
+    """The file that stands in for a command, or the command if it may run; and its channel."""
+    command = Command(line.strip())
+    if decoded := decoded_file(command.line):
+        path = locate(decoded[0])
+        if not run_commands or _opens(path):
+            return path, decoded[1]
+    if not run_commands:
+        raise SenoneError(f"{command} is a command; pass --run-commands if you trust it")
+    return command, None
+
+
+def _opens(path: Path) -> bool:
+    try:
+        with open_source(path):
+            return True
+    except AudioError:
+        return False
 
 
 def decoded_file(command: str) -> tuple[str, int | None] | None:

@@ -1,23 +1,24 @@
 """Reading an input of any layout, and setting aside what cannot be used."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import get_args
 
 from senone.corpus.audio import frame_span
-from senone.corpus.folders import Channel, read_folder
+from senone.corpus.folders import Channel, is_transcribed, list_folder, read_folder
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
-from senone.corpus.names import with_split
+from senone.corpus.names import Split, list_extension, with_split
 from senone.corpus.sources import AudioError, open_source
 from senone.corpus.text import split_words
-from senone.corpus.utterance import Command, Corpus, Utterance
+from senone.corpus.utterance import Command, Corpus, Job, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained
 
 _PROBLEMS_SHOWN = 10
-_TABLES = (".csv", ".tsv")
 
 
 def read_corpus(
@@ -29,9 +30,9 @@ def read_corpus(
     tiers: Sequence[str] = (),
     allow_empty: bool = False,
 ) -> Corpus:
-    """The utterances of a folder, a Kaldi data directory or one audio file.
+    """The utterances of a folder in any layout, of a list of recordings or of one audio file.
 
-    `TIMIT:train`, `:dev`, `:core` and `:test` name the standard splits of the folder TIMIT.
+    `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets.
     The header of each audio file is checked, and what is unusable is listed in `problems`.
     `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel.
     `tiers` names those that are transcripts. If nothing is usable that is an error, unless
@@ -40,13 +41,12 @@ def read_corpus(
     path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()
+        job = Job(need_text, None if channel == "speaker" else channel, run_commands)
         if not split and is_kaldi_directory(path, need_audio=True):
-            fixed = None if channel == "speaker" else channel
-            listed = read_kaldi(path, fixed, need_text=need_text, run_commands=run_commands)
+            listed = read_kaldi(path, job.channel, need_text=need_text, run_commands=run_commands)
         else:
-            listed = read_folder(
-                path, channel, need_text=need_text, need_audio=True, tiers=tiers, split=split
-            )
+            as_folder = partial(read_folder, channel=channel, need_audio=True, tiers=tiers)
+            listed = _read_layout(path, split, job, as_folder)
         listed = with_genders(listed, path)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):
@@ -68,10 +68,53 @@ def read_transcripts(path: PathLike) -> Corpus:
         if not split and is_kaldi_directory(path, need_audio=False):
             corpus = read_kaldi_text(path)
         else:
-            corpus = read_folder(path, None, need_text=True, need_audio=False, split=split)
+            as_folder = partial(read_folder, channel=None, need_audio=False)
+            # An utterance whose audio is a command has its text too, but must not keep the command.
+            corpus = _read_layout(path, split, Job(run_commands=True), as_folder)
+            own = corpus.utterances
+            safe = (replace(u, audio=path) if isinstance(u.audio, Command) else u for u in own)
+            corpus = replace(corpus, utterances=tuple(safe))
     if not corpus.utterances:
         raise _nothing_usable(path, list(corpus.problems))
     return corpus
+
+
+def is_corpus(path: PathLike) -> bool:
+    """Whether `path` is a folder, a split or a list of recordings, and not a file of texts."""
+    path = with_split(Path(path))[0]
+    if not list_extension(path.name) or path.is_dir():
+        return path.is_dir()
+    from senone.corpus.layouts import reader_of
+
+    return reader_of(path, need_text=True) is not None
+
+
+def _read_layout(
+    path: Path, split: str | None, job: Job, as_folder: Callable[..., Corpus]
+) -> Corpus:
+    """Transcripts beside the recordings come first, then lists, then a master label file."""
+    read = partial(as_folder, path, need_text=job.need_text)
+    if not path.is_dir():
+        if not list_extension(path.name):
+            return read(None)
+        from senone.corpus.layouts import read_list
+
+        return read_list(path, job)
+    folder = list_folder(path)
+    lists = [file for file in folder.files if list_extension(file.path.name)]
+    labels = [file.path for file in folder.files if file.extension == "mlf" and job.need_text]
+    timit = split in get_args(Split) and any(file.in_timit for file in folder.files)
+    if (lists or labels) and not timit and (split or not is_transcribed(folder.files)):
+        from senone.corpus.layouts import read_splits, scripts, splits_in
+
+        if splits := splits_in(folder.files, lists):
+            corpus = read_splits(path, splits, split, folder.files, job)
+            return replace(corpus, problems=(*folder.problems, *corpus.problems))
+        if not split and (labels := [file for file in labels if not scripts.is_result(file)]):
+            return scripts.with_master_labels(read(folder, need_text=False), path, labels)
+    if split and split not in get_args(Split):
+        raise SenoneError(f"{path} has no split `{split}`: it holds no lists of recordings")
+    return read(folder, split=split)
 
 
 def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance | Problem]:
@@ -104,6 +147,7 @@ def _nothing_usable(path: Path, problems: list[Problem]) -> SenoneError:
     lines += [f"  {problem}" for problem in problems[:_PROBLEMS_SHOWN]]
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"  and {len(problems) - _PROBLEMS_SHOWN} more; `senone check` lists them all")
-    if table := next((p for p in (path, *path.glob("*.[ct]sv")) if p.suffix in _TABLES), None):
-        lines.append(f"Tables such as {table.name} are not read: give each recording a .txt file.")
+    lists = (file for file in path.glob("*") if list_extension(file.name))
+    if (table := min(lists, default=None)) and not is_corpus(table):
+        lines.append(f"{table.name} was not taken for a list; `senone check {table}` tells why.")
     return SenoneError("\n".join(lines))

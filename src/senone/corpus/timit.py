@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from senone.corpus.names import Split
 from senone.corpus.utterance import Gender
 
 SILENCE = "sil"
@@ -73,13 +72,13 @@ class Sentence(NamedTuple):
         """The first letter of the speaker's name."""
         return "f" if self.speaker[0] == "f" else "m"
 
-    def is_in(self, split: Split) -> bool:
+    def is_in(self, split: str) -> bool:
         """All speakers read the same two SA sentences, so no split has those."""
         if self.name.startswith("sa"):
             return False
         if split in SPEAKERS:
             return self.speaker in SPEAKERS[split]
-        return self.is_test == (split == "test")
+        return split == ("test" if self.is_test else "train")
 
 
 def sentence_of(file: object) -> Sentence | None:

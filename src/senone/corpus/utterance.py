@@ -85,6 +85,11 @@ class Utterance:
     gender: Gender | None = None
     """The speaker's, if the corpus gives it."""
 
+    @property
+    def channel_name(self) -> str:
+        """As results name the channel: from 1, and empty for all together."""
+        return "" if self.channel is None else str(self.channel + 1)
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -92,6 +97,15 @@ class Corpus:
 
     utterances: tuple[Utterance, ...]
     problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the reader of a corpus is asked for."""
+
+    need_text: bool = True
+    channel: int | None = None
+    run_commands: bool = False
 
 
 def utterance_from_samples(

@@ -8,11 +8,11 @@ from itertools import islice, pairwise
 import numpy as np
 
 from senone.lm.arpa_lines import Fault, Rows, WordTable, format_lines, parse_lines
-from senone.lm.compression import compress_for, read_unpacked
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import MAX_ORDER, Level, Ngrams
 from senone.lm.protocol import END, find_marker
 from senone.runtime.arrays import offsets_of
+from senone.runtime.compression import compress_for, read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, decode_text
 from senone.runtime.parallel import map_shards

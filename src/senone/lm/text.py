@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count, pairwise
-from pathlib import Path
 from typing import Self, cast
 
 import numpy as np
 
-from senone.corpus import Vocabulary, read_transcripts, split_words
-from senone.lm.compression import read_unpacked
+from senone.corpus import Vocabulary, is_corpus, read_transcripts, split_words
 from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, find_marker
 from senone.runtime.arrays import Bools, Ints, expand_ranges, offsets_of
+from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, decode_text
 
@@ -29,7 +28,7 @@ def read_sentences(
     Punctuation is stripped from all words but the `known` ones. Transcripts that cannot be read
     are added to `problems`.
     """
-    if Path(path).is_dir():
+    if is_corpus(path):
         corpus = read_transcripts(path)
         lines = [utterance.text or "" for utterance in corpus.utterances]
         if problems is not None:

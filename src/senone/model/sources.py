@@ -10,7 +10,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance, audio_info, read_corpus, utterance_from_samples
+from senone.corpus import (
+    Corpus,
+    Utterance,
+    audio_info,
+    is_corpus,
+    read_corpus,
+    utterance_from_samples,
+)
 from senone.corpus.audio import AudioInfo
 from senone.features import Analysed, FrontEnd
 from senone.features.extraction import warn_of_narrow_band
@@ -67,8 +74,9 @@ def as_single_corpus(audio: Audio, text: str | None = None, *, need_text: bool =
         utterance = utterance_from_samples(*audio)
     elif isinstance(audio, np.ndarray):
         raise SenoneError("give samples together with their rate: (samples, 16000)")
-    elif Path(audio).is_dir():
-        raise SenoneError(f"{audio} is a folder; use transcribe_corpus or align_corpus")
+    elif is_corpus(audio):
+        kind = "folder" if Path(audio).is_dir() else "corpus"
+        raise SenoneError(f"{audio} is a {kind}; use transcribe_corpus or align_corpus")
     else:
         found = read_corpus(audio, need_text=need_text and text is None).utterances
         if not need_text or text is not None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from senone.labels import htk
 from senone.labels.fields import LineError, finite
-from senone.lm.compression import compress_for, read_unpacked
 from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.compression import compress_for, read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, decode_text
 from senone.search.lattice.folders import bare_name
