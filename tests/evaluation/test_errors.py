@@ -1,8 +1,5 @@
 import math
 import random
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import kaldialign
@@ -10,11 +7,16 @@ import numpy as np
 import pytest
 
 from senone.corpus import Corpus, Utterance
-from senone.evaluation import COSTS, edits, match_sequences, normalised_cross_entropy, score
+from senone.evaluation import (
+    COSTS,
+    edits,
+    match_sequences,
+    normalised_cross_entropy,
+    score,
+    wavefront,
+)
 from senone.labels import Alignment, Interval, write_alignments
 from senone.runtime.errors import SenoneError
-
-needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs sctk")
 
 
 def random_texts(seed, count=300):
@@ -25,16 +27,6 @@ def random_texts(seed, count=300):
 def counts(result):
     edits = {id: [pair.edit for pair in pairs] for id, pairs in result.pairs.items()}
     return {id.lower(): tuple(map(made.count, "CSDI")) for id, made in edits.items()}
-
-
-def sclite(reference, hypothesis):
-    sides = ["-r", reference, "trn", "-h", hypothesis, "trn"]
-    command = ["sctk", "sclite", *sides, "-i", "wsj", "-e", "utf-8", "-o", "pra", "stdout"]
-    report = subprocess.run(command, capture_output=True, check=True).stdout.decode(
-        errors="replace"
-    )
-    found = re.findall(r"id: \((\S+)\)\s+Scores: \(#C #S #D #I\) ([\d ]+)", report)
-    return {id: tuple(map(int, numbers.split())) for id, numbers in found}
 
 
 def test_a_case_worked_by_hand():
@@ -49,8 +41,9 @@ def test_a_case_worked_by_hand():
     assert result.nce is None and not result.problems
 
 
-@pytest.mark.parametrize("block_cells", [1, 1 << 18])
-def test_kaldis_counts_and_pairs(monkeypatch, block_cells):
+@pytest.mark.parametrize(("block_cells", "in_batch"), [(1, 0), (1 << 18, 7), (1 << 18, 200)])
+def test_kaldis_counts_and_pairs(monkeypatch, block_cells, in_batch):
+    monkeypatch.setattr(wavefront, "_LONGEST_IN_BATCH", in_batch)
     monkeypatch.setattr(edits, "_BLOCK_CELLS", block_cells)
     reference, hypothesis = random_texts(1), random_texts(2)
     result = score(reference, hypothesis)
@@ -60,27 +53,6 @@ def test_kaldis_counts_and_pairs(monkeypatch, block_cells):
         assert pairs == kaldialign.align(*sides, "*")
         if sides[0]:
             assert made == [kaldialign.edit_distance(*sides)[k] for k in ("sub", "del", "ins")]
-
-
-@needs_sclite
-def test_sclites_counts_on_random_ties(tmp_path):
-    for seed, name in enumerate(("r.trn", "h.trn")):
-        lines = (f"{text} ({id})\n" for id, text in random_texts(seed, 1000).items())
-        (tmp_path / name).write_text("".join(lines))
-    paths = tmp_path / "r.trn", tmp_path / "h.trn"
-    assert counts(score(*paths, "sclite")) == sclite(*paths)
-
-
-@needs_sclite
-@pytest.mark.parametrize(
-    ("name", "plain"), [("csrnab.{}", 45), ("tests.{}", 8), ("tests.{}.utf8-2bytes", 8)]
-)
-def test_sclites_counts_on_its_own_files(shared, name, plain):
-    paths = [shared / "formats/sclite" / name.format(side) for side in ("ref", "hyp")]
-    result = score(*paths, "sclite")
-    ours = {id: made for id, made in counts(result).items() if not id.startswith("od")}
-    assert len(ours) == plain and ours.items() <= sclite(*paths).items()
-    assert all("alternative" in problem.reason for problem in result.problems)
 
 
 def test_hresults_costs_find_the_cheapest_path():

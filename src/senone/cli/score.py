@@ -33,11 +33,9 @@ _PAIRS_IN_ROW = 12
 @click.option(
     "--costs",
     type=click.Choice(["kaldi", "sclite", "hresults"], case_sensitive=False),
-    default="kaldi",
-    show_default=True,
-    help="Whose edit costs align the words.",
+    help="Whose edit costs align the words.  [default: sclite for trn, STM or CTM; else kaldi]",
 )
-@click.option("--by-speaker", is_flag=True, help="Add a row for each speaker.")
+@click.option("--by-speaker", is_flag=True, help="Add a row for each speaker and STM label.")
 @click.option("--pairs", is_flag=True, help="Show the aligned words of each utterance.")
 @click.option("--interval", is_flag=True, help="Add the 95% bootstrap interval of the error rate.")
 @click.option("--against", metavar="HYP2", type=PATH, help="Add a paired test against this output.")
@@ -54,7 +52,7 @@ def command(
     hypothesis: Path,
     measure: str | None,
     lexicon: Path | None,
-    costs: str,
+    costs: str | None,
     by_speaker: bool,
     pairs: bool,
     interval: bool,
@@ -99,7 +97,7 @@ def command(
             lexicon=lexicon,
         )
         lines = _error_report(result, by_speaker, pairs)
-        details = {"costs": costs} | ({"pairs": result.pairs} if pairs else {})
+        details = {"costs": result.costs} | ({"pairs": dict(result.pairs)} if pairs else {})
         if interval:
             phones = result.phones
             other = (
@@ -128,7 +126,8 @@ def _error_report(score: "Score", by_speaker: bool, pairs: bool) -> Iterator[str
     units, rate = ("phones", "PER") if score.phones else ("words", "WER")
     if by_speaker:
         header = ["Speaker", "Utterances", units.title(), "Sub", "Del", "Ins", rate, "SER", "LER"]
-        rows = [header, *([name, *_figures(counts)] for name, counts in score.speakers.items())]
+        groups = [*score.speakers.items(), *((f"<{n}>", c) for n, c in score.subsets.items())]
+        rows = [header, *([name, *_figures(counts)] for name, counts in groups)]
         yield from (*table([row[:-1] if score.phones else row for row in rows]), "")
     yield (
         f"{rate} {score.wer:.2f}%  ({score.errors} of {score.words} {units}: {score.substitutions} "

@@ -29,7 +29,7 @@ from senone.runtime.progress import log
     "--output",
     metavar="HYP",
     type=PATH,
-    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn or .mlf.  "
+    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn, .stm or .mlf.  "
     "[default: standard output]",
 )
 @click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")

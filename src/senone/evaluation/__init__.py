@@ -7,7 +7,8 @@ from senone.evaluation.boundaries import (
 )
 from senone.evaluation.confidence import normalised_cross_entropy
 from senone.evaluation.edits import COSTS, Costs, edit_distance, match_sequences
-from senone.evaluation.errors import Counts, Pair, Score, score
+from senone.evaluation.errors import Counts, Score, score
+from senone.evaluation.matches import Pair
 from senone.evaluation.pairing import are_alignments
 from senone.evaluation.significance import Difference, confidence_interval, paired_test
 

@@ -113,7 +113,7 @@ def _score_level(level: str, pairs: Mapping[str, tuple[Tiers, Tiers]]) -> Bounda
     for name, *sides in tracks:
         ordered = (sorted(side, key=attrgetter("start")) for side in sides)
         said, heard = (_keyed(level, side, keyed_words) for side in ordered)
-        check_length(name, said, heard)
+        check_length(name, max(len(said), len(heard)))
         labels, offered = labels + len(said), offered + len(heard)
         keys = [label.key for label in said], [label.key for label in heard]
         for i, j in match_labels(*keys, COSTS["sclite"]):  # these costs favour true matches

@@ -11,9 +11,11 @@ from rapidfuzz.distance import Levenshtein
 from senone.runtime.arrays import Ints
 
 GAP = -1
+PAIR, INSERT, DELETE = (1, 1), (0, 1), (1, 0)
+NULL_COST = 0.001
+"""Of taking an empty alternative: it only breaks ties."""
 
 _BLOCK_CELLS = 1 << 18
-_PAIR, _INSERT, _DELETE = (1, 1), (0, 1), (1, 0)
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,16 @@ class Costs:
     substitution: int
     insertion: int
     deletion: int
-    preference: tuple[tuple[int, int], ...] = (_PAIR, _INSERT, _DELETE)
+    preference: tuple[tuple[int, int], ...] = (PAIR, INSERT, DELETE)
     """Steps, as the number of labels that they take from the reference and the hypothesis."""
+    optional: float = NULL_COST
+    """Of leaving an optional word unpaired."""
 
 
 COSTS = {
-    "kaldi": Costs(1, 1, 1, (_INSERT, _DELETE, _PAIR)),
-    "sclite": Costs(4, 3, 3, (_PAIR, _INSERT, _DELETE)),
-    "hresults": Costs(10, 7, 7, (_PAIR, _DELETE, _INSERT)),
+    "kaldi": Costs(1, 1, 1, (INSERT, DELETE, PAIR)),
+    "sclite": Costs(4, 3, 3, (PAIR, INSERT, DELETE), optional=2),
+    "hresults": Costs(10, 7, 7, (PAIR, DELETE, INSERT)),
 }
 
 
@@ -64,7 +68,7 @@ def match_labels(
         saved = _savings(first_rows.pop()[: j + 1], gains).item
         i = len(gains)
         while i:
-            for up, left in costs.preference if j else (_DELETE,):
+            for up, left in costs.preference if j else (DELETE,):
                 gain = gains.item(i - 1, j - 1) if up and left else 0
                 if saved(i - up, j - left) + gain == saved(i, j):
                     break

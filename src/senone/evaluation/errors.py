@@ -1,30 +1,27 @@
 """Word, sentence and letter error rates."""
 
+import gc
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple, Self
+from itertools import chain, starmap
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Self
 
-from rapidfuzz.distance import Levenshtein
-
-from senone.evaluation.confidence import normalised_cross_entropy
-from senone.evaluation.edits import COSTS, GAP, Costs, match_labels
+from senone.evaluation.edits import COSTS, Costs
+from senone.evaluation.matches import Matches, Pair
+from senone.evaluation.networks import NetworkBuilder
 from senone.evaluation.pairing import Transcripts, pair_utterances
-from senone.evaluation.words import Keyed, WordKeys, check_length
-from senone.labels import Interval
-from senone.labels.intervals import has_confidences
-from senone.lexicon import Lexicon
+from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_forms
+from senone.evaluation.words import WordKeys
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 
+if TYPE_CHECKING:
+    from senone.lexicon import Lexicon
 
-class Pair(NamedTuple):
-    """Two aligned words, as their files spell them. None stands opposite an unpaired word."""
-
-    reference: str | None
-    hypothesis: str | None
-    edit: str
-    """C for correct, S for a substitution, D for a deletion, I for an insertion."""
+_AFTER_SPEAKER = re.compile("[-_/]")
 
 
 @dataclass(frozen=True)
@@ -94,6 +91,11 @@ class Score(Counts):
     by_utterance: Mapping[str, Counts] = field(default_factory=dict, repr=False)
     speaker_of: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Of each utterance."""
+    subsets: Mapping[str, Counts] = field(default_factory=dict, repr=False)
+    """By the labels of an STM reference."""
+    costs: str | Costs = "kaldi"
+    with_choices: frozenset[str] = field(default=frozenset(), repr=False)
+    """The utterances with alternations or optional words, whose length the hypothesis decides."""
 
     @classmethod
     def of(cls, by_utterance: Mapping[str, Counts], speaker_of: Mapping[str, str]) -> Self:
@@ -108,86 +110,82 @@ class Score(Counts):
     def to_json(self) -> dict[str, Any]:
         """The rates and the counts, in all and by speaker."""
         speakers = {name: counts.to_json() for name, counts in self.speakers.items()}
-        return super().to_json() | {"nce": self.nce, "phones": self.phones, "speakers": speakers}
+        subsets = {name: counts.to_json() for name, counts in self.subsets.items()}
+        details = {"nce": self.nce, "phones": self.phones, "speakers": speakers}
+        return super().to_json() | details | ({"subsets": subsets} if subsets else {})
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Scoring makes millions of objects and no cycles, and the search for those is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collections()
 def score(
     reference: Transcripts,
     hypothesis: Transcripts,
-    costs: str | Costs = "kaldi",
+    costs: str | Costs | None = None,
     *,
     phones: bool | None = None,
-    lexicon: PathLike | Lexicon | None = None,
+    lexicon: "PathLike | Lexicon | None" = None,
 ) -> Score:
     """Compare recognised words with the reference. Each is a path, corpus, results or id -> text.
 
-    `costs` are those of "kaldi", which give the fewest errors, of "sclite" or of "hresults".
+    `costs` are those of "kaldi", which give the fewest errors, of "sclite" or of "hresults". The
+    default is sclite's for a reference in trn, STM or CTM, and Kaldi's for any other.
     An utterance without a hypothesis counts as deleted, and is among the `problems`.
 
     With `phones`, the hypothesis is phones, and the reference's come from `lexicon` or from its
     label files. That is taken for granted if there is a `lexicon`, or if the phones are TIMIT's.
     """
-    from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_keys
-
-    if isinstance(costs, str):
-        if costs not in COSTS:
-            raise SenoneError(f"no costs are called {costs}; choose from {', '.join(COSTS)}")
-        costs = COSTS[costs]
-    utterances, problems = pair_utterances(reference, hypothesis)
+    if isinstance(costs, str) and costs not in COSTS:
+        raise SenoneError(f"no costs are called {costs}; choose from {', '.join(COSTS)}")
+    utterances, problems, is_nist = pair_utterances(reference, hypothesis)
+    costs = costs or ("sclite" if is_nist else "kaldi")
     if phones is None:
         phones = lexicon is not None or holds_timit_phones(utterances)
     if phones:
         utterances, unknown = in_phones(utterances, reference, lexicon)
         problems += unknown
-    keyed = phone_keys if phones else WordKeys(w for each, _ in utterances for w in each.words)
-    pairs, counts, speaker_of = {}, {}, {}
-    recognised: list[Interval] = []
-    for utterance, words in utterances:
-        said, heard = keyed(utterance.words), keyed(words)
-        check_length(utterance.id, said, heard)
-        pairs[utterance.id], counts[utterance.id] = _compare(said, heard, costs)
-        speaker_of[utterance.id] = utterance.speaker or re.split("[-_/]", utterance.id)[0]
-        recognised += (word.interval for word in heard)
-    total = Score.of(counts, speaker_of)
+        build = NetworkBuilder(phone_forms, choices=False)
+    else:
+        keys = WordKeys(chain.from_iterable(each.words for each, _ in utterances))
+        build = NetworkBuilder(keys.nist_forms if is_nist else keys.forms)
+    said = build({each.id: each.words for each, _ in utterances})
+    heard = build({each.id: words for each, words in utterances})
+    matches = Matches(said, heard, COSTS[costs] if isinstance(costs, str) else costs)
+    counts = dict(zip(matches, starmap(Counts, matches.counts()), strict=True))
+    total = Score.of(
+        counts, {u.id: u.speaker or _AFTER_SPEAKER.split(u.id, 1)[0] for u, _ in utterances}
+    )
     if not total.words:
         cause = f" ({problems[0]})" if problems else ""
         raise SenoneError(f"the reference has no words to score{cause}")
-    nce = None
-    if has_confidences(recognised):
-        right = [p.edit == "C" for aligned in pairs.values() for p in aligned if p.edit != "D"]
-        nce = normalised_cross_entropy([word.score or 0.0 for word in recognised], right)
-    return replace(total, nce=nce, pairs=pairs, problems=tuple(problems), phones=phones)
-
-
-def _compare(
-    said: Sequence[Keyed], heard: Sequence[Keyed], costs: Costs
-) -> tuple[tuple[Pair, ...], Counts]:
-    said_keys, heard_keys = [word.key for word in said], [word.key for word in heard]
-
-    def pair(i: int, j: int) -> Pair:
-        if i == GAP:
-            return Pair(None, heard[j].spelling, "I")
-        if j == GAP:
-            return Pair(said[i].spelling, None, "D")
-        return Pair(said[i].spelling, heard[j].spelling, "CS"[said_keys[i] != heard_keys[j]])
-
-    pairs = tuple(pair(i, j) for i, j in match_labels(said_keys, heard_keys, costs))
-    edits = [pair.edit for pair in pairs]
-    letters = " ".join(said_keys)
-    return pairs, Counts(
-        utterances=1,
-        wrong_utterances=int(said_keys != heard_keys),
-        words=len(said),
-        substitutions=edits.count("S"),
-        deletions=edits.count("D"),
-        insertions=edits.count("I"),
-        letters=len(letters),
-        letter_errors=Levenshtein.distance(letters, " ".join(heard_keys)),
+    subsets: dict[str, list[Counts]] = {}
+    for each, _ in utterances:
+        for name in dict.fromkeys(each.subsets):
+            subsets.setdefault(name, []).append(counts[each.id])
+    return replace(
+        total,
+        nce=matches.cross_entropy(),
+        pairs=matches,
+        problems=tuple(problems),
+        phones=phones,
+        subsets={name: Counts(**_sum(own)) for name, own in sorted(subsets.items())},
+        costs=costs,
+        with_choices=matches.with_choices,
     )
 
 
 def _sum(parts: Collection[Counts]) -> dict[str, Any]:
-    return {name: sum(getattr(part, name) for part in parts) for name in _COUNTED}
+    return {name: sum(map(attrgetter(name), parts)) for name in _COUNTED}
 
 
 def _percent(count: int, total: int) -> float:

@@ -1,49 +1,65 @@
 """Reading references and hypotheses, and finding which words belong to which utterance."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, filterfalse
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from senone.corpus import Corpus, normalise, read_transcripts
+from senone.corpus import Corpus, is_corpus, normalise, read_transcripts
 from senone.corpus.names import with_split
+from senone.evaluation.timing import channels_apart, share_by_time
 from senone.labels import Alignment, Interval, read_alignments
 from senone.labels.fields import one_field, spanning, untimed
+from senone.labels.formats import read_with_format
 from senone.labels.sets import alignment_files, read_alignment_set
-from senone.runtime.errors import Problem, SenoneError
+from senone.labels.stm import is_ignored
+from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
-from senone.runtime.progress import log
 
 Transcripts = PathLike | Corpus | Mapping[str, str] | Iterable[Alignment]
 Pairs = list[tuple[Alignment, Sequence[Interval]]]
 
-_ALTERNATION = re.compile(r"\{[^{}/]*/[^{}]*\}")
+_NIST_FORMATS = ("trn", "stm", "ctm")
 
 
-def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> tuple[Pairs, list[Problem]]:
+class Paired(NamedTuple):
     """Each reference utterance with the words recognised in it, and what could not be paired."""
+
+    utterances: Pairs
+    problems: list[Problem]
+    is_nist: bool
+    """Whether the reference is in one of sclite's formats, whose conventions then hold."""
+
+
+class _Side(NamedTuple):
+    utterances: list[Alignment]
+    problems: Sequence[Problem] = ()
+    format: str = ""
+
+
+def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
+    """Read both. The spans that an STM reference ignores are left out, with their words."""
     timed = are_alignments(hypothesis)
-    references, problems = _read(reference, timed and are_alignments(reference))
-    hypotheses, unreadable = _read(hypothesis, timed)
-    heard, strays = _assign(references, hypotheses)
-    problems += unreadable
+    said, heard = _read(reference, timed and are_alignments(reference)), _read(hypothesis, timed)
+    references, hypotheses = channels_apart(said.utterances, heard.utterances)
+    if heard.format == "stm":  # Its words have no times but those of their segments.
+        hypotheses = [
+            replace(h, words=tuple(Interval(word.label, h.start, h.end) for word in h.words))
+            for h in hypotheses
+            if not is_ignored(h)
+        ]
+    assigned, strays = _assign(references, hypotheses, said.format, heard.format)
+    problems = [*said.problems, *heard.problems]
     problems += [Problem(id, "not in the reference; not scored") for id in strays]
-    pairs: Pairs = []
-    for utterance in references:
-        words = heard.get(utterance.id, ())
-        if any(map(_ALTERNATION.search, (utterance.text, " ".join(w.label for w in words)))):
-            problems.append(Problem(utterance.id, "has { alternative / words }; not scored"))
-            continue
-        if utterance.id not in heard:
-            problems.append(Problem(utterance.id, "no hypothesis; its words count as deleted"))
-        pairs.append((utterance, words))
-    return pairs, problems
+    scored = list(filterfalse(is_ignored, references))
+    missing = (utterance.id for utterance in scored if utterance.id not in assigned)
+    problems += [Problem(id, "no hypothesis; its words count as deleted") for id in missing]
+    pairs: Pairs = [(utterance, assigned.get(utterance.id, ())) for utterance in scored]
+    return Paired(pairs, problems, said.format in _NIST_FORMATS)
 
 
 def match_names(names: Collection[str], known: Collection[str]) -> dict[str, str]:
@@ -81,7 +97,7 @@ def are_alignments(*sources: Transcripts) -> bool:
 
     def holds_alignments(path: Path) -> bool:
         if path.suffix.lower() == ".json" and path.is_file():
-            return any(alignment.phones for alignment in read_alignments(path))
+            return not is_corpus(path) and any(each.phones for each in read_alignments(path))
         return bool(alignment_files(path))
 
     return all(
@@ -90,16 +106,16 @@ def are_alignments(*sources: Transcripts) -> bool:
     )
 
 
-def _read(source: Transcripts, timed: bool) -> tuple[list[Alignment], list[Problem]]:
+def _read(source: Transcripts, timed: bool) -> _Side:
     """A folder is read for its alignment files if `timed`, and otherwise as a corpus."""
     if isinstance(source, Mapping):
-        return [spanning(id, untimed(text.split())) for id, text in source.items()], []
+        return _Side([Alignment(id, untimed(t.split()), 0.0, 0.0) for id, t in source.items()])
     if isinstance(source, Corpus):
-        return list(_transcribed(source)), list(source.problems)
+        return _Side(list(_transcribed(source)), source.problems)
     if not isinstance(source, str | os.PathLike):
-        return list(source), []
+        return _Side(list(source))
     path = Path(source)
-    if (path.is_dir() and not timed) or with_split(path)[1]:
+    if is_corpus(path) and not (timed and path.is_dir()):
         return _read(read_transcripts(path), timed)
     if path.is_dir() or (path.suffix.lower() != ".json" and alignment_files(path)):
         recordings, problems = read_alignment_set(path)
@@ -107,32 +123,37 @@ def _read(source: Transcripts, timed: bool) -> tuple[list[Alignment], list[Probl
             name: t.get("words", t.get("phones", {})).values() for name, t in recordings.items()
         }
         words = {name: sorted(chain(*t), key=attrgetter("start")) for name, t in tiers.items()}
-        return [spanning(name, labels, name) for name, labels in words.items()], problems
-    alignments = read_alignments(path)
-    return [a if a.id else replace(a, id=path.stem, recording=path.stem) for a in alignments], []
+        return _Side([spanning(name, labels, name) for name, labels in words.items()], problems)
+    alignments, format = read_with_format(path)
+    named = [a if a.id else replace(a, id=path.stem, recording=path.stem) for a in alignments]
+    return _Side(named, format=format)
 
 
 def _transcribed(corpus: Corpus) -> Iterator[Alignment]:
     for u in corpus.utterances:
         if u.text is not None:
             end = float("inf") if u.end is None else u.end
-            yield Alignment(u.id, untimed(u.text.split()), u.start, end, u.recording, u.speaker)
+            words, names = untimed(u.text.split()), (u.recording, u.speaker)
+            yield Alignment(u.id, words, u.start, end, *names, channel=u.channel_name)
 
 
 def _assign(
-    references: Sequence[Alignment], hypotheses: Sequence[Alignment]
+    references: Sequence[Alignment], hypotheses: Sequence[Alignment], *formats: str
 ) -> tuple[dict[str, list[Interval]], list[str]]:
     """The recognised words by reference id, and the ids of hypotheses that belong to none.
 
-    They pair by id, or by time where one side has whole recordings, as CTM does.
+    They pair by id, or by time where one side has whole recordings, as CTM does, or is STM.
     """
     segments: dict[str, list[Alignment]] = {}
     for utterance in references:
         segments.setdefault(utterance.recording or utterance.id, []).append(utterance)
+    is_stm = "stm" in formats
     ids = match_names([h.id for h in hypotheses], {r.id for r in references})
     recordings = match_names({h.recording for h in hypotheses if h.recording}, segments)
     if len(segments) == len(hypotheses) == 1 and hypotheses[0].recording and not ids:
         recordings = {hypotheses[0].recording: next(iter(segments))}  # names need not agree
+    if is_stm:
+        ids = _match_segments(hypotheses, segments, recordings, ids)
     heard: dict[str, list[Interval]] = {}
     strays = []
     for h in sorted(hypotheses, key=attrgetter("start")):
@@ -140,9 +161,10 @@ def _assign(
         if h.id == h.recording:
             by_time = len(utterances) > 1 or h.id not in ids
         else:  # a segment, which belongs to a reference of its whole recording
-            by_time = h.id not in ids and all(u.id == u.recording for u in utterances)
+            by_time = h.id not in ids and (is_stm or all(u.id == u.recording for u in utterances))
         if utterances and by_time:
-            for id, words in _share_by_time(h.words, utterances).items():
+            shared = share_by_time(h.words, utterances, as_sclite=formats[0] == "stm")
+            for id, words in shared.items():
                 heard.setdefault(id, []).extend(words)
         elif h.id in ids:
             heard.setdefault(ids[h.id], []).extend(h.words)
@@ -151,24 +173,24 @@ def _assign(
     return heard, strays
 
 
-def _share_by_time(
-    words: Sequence[Interval], segments: Sequence[Alignment]
-) -> dict[str, list[Interval]]:
-    """Give each word to the segment that holds its middle, or else to the nearest one."""
-    segments = sorted(segments, key=attrgetter("start"))
-    if len(segments) > 1 and len({(s.start, s.end) for s in segments}) == 1:
-        raise SenoneError(
-            f"the reference gives no times for the segments of {segments[0].recording}; "
-            "score a hypothesis with utterance ids, such as JSON or text"
-        )
-    if any(later.start < earlier.end - 0.05 for earlier, later in pairwise(segments)):
-        log.warning(
-            "segments of %s overlap, so times cannot tell whose a word is; score JSON or text",
-            segments[0].recording,
-        )
-    starts, ends = np.array([(s.start, s.end) for s in segments]).T
-    shared: dict[str, list[Interval]] = {segment.id: [] for segment in segments}
-    for word in words:
-        middle = (word.start + word.end) / 2
-        shared[segments[np.maximum(starts - middle, middle - ends).argmin()].id].append(word)
-    return shared
+def _match_segments(
+    hypotheses: Sequence[Alignment],
+    segments: Mapping[str, Sequence[Alignment]],
+    recordings: Mapping[str, str],
+    ids: Mapping[str, str],
+) -> dict[str, str]:
+    """STM's ids are made up, so a segment's counterpart is the one with its speaker and times.
+
+    A hypothesis that has only an id may also be named as a recording of one segment is.
+    """
+
+    def key(recording: str | None, a: Alignment) -> tuple[object, ...]:
+        return recording, one_field(a.speaker), f"{a.start:.3f} {a.end:.3f}"
+
+    spans = {key(name, each): each.id for name, own in segments.items() for each in own}
+    bare = [h.id for h in hypotheses if not h.recording]
+    named = match_names(bare, {name for name, own in segments.items() if len(own) == 1})
+    matches = {id: ids[id] for id in bare if id in ids}
+    matches |= {id: segments[name][0].id for id, name in named.items()}
+    keys = ((h.id, key(recordings.get(h.recording), h)) for h in hypotheses)
+    return matches | {id: spans[each] for id, each in keys if each in spans}

@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from senone.corpus import Corpus, is_tag, read_transcripts
-from senone.corpus.names import with_split
+from senone.corpus import Corpus, is_corpus, is_tag, read_transcripts
 from senone.corpus.segments import HOW_TO_LABEL, read_segments
 from senone.corpus.timit import PHONES, SILENCE, to_39
+from senone.evaluation.networks import has_alternation
 from senone.evaluation.pairing import Pairs, Transcripts
 from senone.evaluation.phones import PAUSES, is_timit, plain_phones
-from senone.evaluation.words import Keyed
+from senone.evaluation.words import Form
 from senone.labels import Alignment, Interval
 from senone.labels.fields import untimed
-from senone.lexicon import Lexicon, load_lexicon, unit_of
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
+
+if TYPE_CHECKING:  # Lexicons load Numba, which takes longer than scoring most files does.
+    from senone.lexicon import Lexicon
 
 _NO_PHONES = PAUSES | {"spn"}
 
@@ -24,18 +27,20 @@ _NO_PHONES = PAUSES | {"spn"}
 def holds_timit_phones(pairs: Pairs) -> bool:
     """Whether TIMIT's phones were recognised, its silence among them, where words were said."""
     heard = {word.label for _, words in pairs for word in words}
-    said = {word.label for utterance, _ in pairs for word in utterance.words}
-    return SILENCE in heard and heard <= PHONES and not said <= PHONES
+    said = (word.label for utterance, _ in pairs for word in utterance.words)
+    return SILENCE in heard and heard <= PHONES and not PHONES.issuperset(said)
 
 
 def in_phones(
-    pairs: Pairs, reference: Transcripts, lexicon: PathLike | Lexicon | None
+    pairs: Pairs, reference: Transcripts, lexicon: "PathLike | Lexicon | None"
 ) -> tuple[Pairs, list[Problem]]:
     """The pairs with phones on both sides, and the utterances whose phones are not known.
 
     Those of the reference come from `lexicon`, or else from a corpus's label files. Without either
     its text must be phones already.
     """
+    from senone.lexicon import load_lexicon
+
     problems: list[Problem] = []
     if lexicon is not None:
         phones, problems = _pronounced(pairs, load_lexicon(lexicon))
@@ -64,30 +69,34 @@ def in_phones(
     return [(replace(u, words=form(phones[u.id])), form(words)) for u, words in kept], problems
 
 
-def phone_keys(phones: Sequence[Interval]) -> list[Keyed]:
+def phone_forms(label: str, quoted: bool) -> list[Form]:
     """Unlike words, phones keep their case and their signs."""
-    return [Keyed(phone.label, phone.label, phone) for phone in phones]
+    return [Form(label, label)]
 
 
 def _folded(phones: Sequence[Interval]) -> tuple[Interval, ...]:
+    from senone.lexicon import unit_of
+
     return tuple(replace(p, label=new) for p in phones for new in to_39([unit_of(p.label)]))
 
 
 def _spoken(phones: Sequence[Interval]) -> tuple[Interval, ...]:
     """Without stress, pauses and noises."""
+    from senone.lexicon import unit_of
+
     spoken = (p for p in phones if p.label.lower() not in _NO_PHONES and not is_tag(p.label))
     return tuple(replace(phone, label=unit_of(phone.label)) for phone in spoken)
 
 
 def _labelled(reference: Transcripts) -> dict[str, Sequence[Interval]]:
-    if isinstance(reference, str | Path) and with_split(Path(reference))[0].is_dir():
+    if isinstance(reference, str | Path) and is_corpus(reference):
         reference = read_transcripts(reference)
     labels = read_segments(reference.utterances)[0] if isinstance(reference, Corpus) else {}
     return {id: segments.phones for id, segments in labels.items() if segments.phones}
 
 
 def _pronounced(
-    pairs: Pairs, lexicon: Lexicon
+    pairs: Pairs, lexicon: "Lexicon"
 ) -> tuple[dict[str, Sequence[Interval]], list[Problem]]:
     """Unlisted words are guessed as they are in training."""
     from senone.lexicon.g2p import with_g2p
@@ -103,7 +112,9 @@ def _pronounced(
     problems = []
     for each in utterances:
         words = lexicon.words_of(each.text)
-        if unsaid := [w.label for w in words if not w.pronunciations and not is_tag(w.label)]:
+        if has_alternation(each.text):
+            problems.append(Problem(each.id, "has { alternative / words }; not scored as phones"))
+        elif unsaid := [w.label for w in words if not w.pronunciations and not is_tag(w.label)]:
             problems.append(Problem(each.id, f"cannot pronounce {unsaid[0]}; not scored"))
         else:
             phones[each.id] = untimed(phones_of_words(words))

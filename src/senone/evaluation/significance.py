@@ -53,9 +53,10 @@ def paired_test(first: Score, second: Score, by: Unit = "utterance") -> Differen
 
 def are_paired(first: Score, second: Score) -> bool:
     """Whether both count the errors on the same utterances, with as many words in each."""
+    free = first.with_choices | second.with_choices
     ours, theirs = (
-        {id: (each.words, score.speaker_of[id]) for id, each in score.by_utterance.items()}
-        for score in (first, second)
+        {id: (id in free or each.words, s.speaker_of[id]) for id, each in s.by_utterance.items()}
+        for s in (first, second)
     )
     return ours == theirs
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from senone.labels import ctm, mlf, records, subtitles, transcripts
+from senone.labels import ctm, mlf, records, stm, subtitles, transcripts
 from senone.labels.durations import format_durations
 from senone.labels.intervals import Alignment
 from senone.labels.textgrid import format_textgrid
@@ -26,6 +26,7 @@ RECORDING_EXTENSIONS = {
 _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
     "text": transcripts.format_text,
     "trn": transcripts.format_trn,
+    "stm": stm.format_stm,
     "mlf": mlf.format_mlf,
     "ctm": ctm.format_ctm,
     "phone-ctm": partial(ctm.format_ctm, level="phones"),
@@ -36,6 +37,7 @@ _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
 _PARSERS: dict[str, Callable[[str], Iterator[tuple[int, Alignment]]]] = {
     "text": transcripts.parse_text,
     "trn": transcripts.parse_trn,
+    "stm": stm.parse_stm,
     "mlf": mlf.parse_mlf,
     "ctm": ctm.parse_ctm,
     "json": records.parse_json,
@@ -62,7 +64,7 @@ def check_format(format: str, recordings: Iterable[str]) -> None:
 
 
 def format_alignments(alignments: Iterable[Alignment], format: str = "text") -> str:
-    """The content of a file in `format`: text, trn, mlf, ctm, phone-ctm, json, csv or srt."""
+    """The content of a file in `format`: text, trn, stm, mlf, ctm, phone-ctm, json, csv or srt."""
     alignments = list(alignments)
     check_format(format, (alignment.recording for alignment in alignments))
     return _FORMATTERS[format](alignments)
@@ -109,6 +111,11 @@ def read_alignments(path: PathLike) -> list[Alignment]:
     Words have times of 0 where the format has none. CTM and SRT know only recordings, so each
     recording comes as one utterance; that of an SRT file has an empty id.
     """
+    return read_with_format(path)[0]
+
+
+def read_with_format(path: PathLike) -> tuple[list[Alignment], str]:
+    """What `read_alignments` gives, and the format, which for trn the name need not tell."""
     text, format = read_text(path), format_of(path)
     if format == "text" and transcripts.is_trn(text):
         format = "trn"
@@ -120,7 +127,7 @@ def read_alignments(path: PathLike) -> list[Alignment]:
                 raise ValueError(f"{place}the id {alignment.id} comes twice; keep one of them")
     except ValueError as error:
         raise SenoneError(f"{path}, {error}") from error
-    return list(alignments.values())
+    return list(alignments.values()), format
 
 
 def read_hypotheses(path: PathLike) -> dict[str, str]:

@@ -49,6 +49,10 @@ class Alignment:
     """Spans to check by ear. Each label says what seems wrong there."""
     log_likelihood: float | None = field(default=None, kw_only=True, compare=False)
     """Of an alignment: the natural logarithm of its frames' and transitions' probability."""
+    channel: str = field(default="", kw_only=True)
+    """As CTM and STM name it, from 1 or A. Empty for all channels together."""
+    subsets: tuple[str, ...] = field(default=(), kw_only=True)
+    """The labels of an STM segment, by which errors are counted too."""
 
     @property
     def text(self) -> str:

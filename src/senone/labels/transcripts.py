@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from senone.labels.fields import LineError, numbered_lines, spanning, untimed
+from senone.labels.fields import LineError, numbered_lines, untimed
 from senone.labels.intervals import Alignment
 
 _TRN_LINE = re.compile(r"(.*)\(((?:[^()\s]|\([^()\s]*\))+)\)")  # an id may itself hold brackets
@@ -19,13 +19,23 @@ def parse_text(text: str) -> Iterator[tuple[int, Alignment]]:
     """Each utterance of a Kaldi `text` file, with the number of its line."""
     for number, line in numbered_lines(text):
         id, *words = line.split()
-        yield number, spanning(id, untimed(words))
+        yield number, Alignment(id, untimed(words), 0.0, 0.0)
 
 
 def format_trn(alignments: Sequence[Alignment]) -> str:
     """`WORD WORD ... (ID)`, one line an utterance."""
-    lines = (" ".join([*a.text.replace(";", r"\;").split(), f"({a.id})"]) for a in alignments)
-    return "".join(line + "\n" for line in lines)
+    return "".join(" ".join([*format_words(a), f"({a.id})\n"]) for a in alignments)
+
+
+def format_words(alignment: Alignment) -> list[str]:
+    """The words as trn and STM hold them."""
+    return alignment.text.replace(";", r"\;").split()
+
+
+def parse_words(text: str) -> list[str]:
+    """Those of trn or STM without their `;tags`, and without `@` unless it is an alternative."""
+    words = (_TRN_TAGS.sub("", text).replace(r"\;", ";") if ";" in text else text).split()
+    return [word for word in words if word != "@"] if "@" in text and "{" not in text else words
 
 
 def is_trn(text: str) -> bool:
@@ -35,9 +45,8 @@ def is_trn(text: str) -> bool:
 
 
 def parse_trn(text: str) -> Iterator[tuple[int, Alignment]]:
-    """Each utterance of a trn file, without the null word `@` and the `;tags` of words."""
+    """Each utterance of a trn file."""
     for number, line in numbered_lines(text, ";;"):
         if not (match := _TRN_LINE.fullmatch(line)):
             raise LineError(number, "expected WORD WORD ... (ID)")
-        words = _TRN_TAGS.sub("", match[1]).replace(r"\;", ";").split()
-        yield number, spanning(match[2], untimed(word for word in words if word != "@"))
+        yield number, Alignment(match[2], untimed(parse_words(match[1])), 0.0, 0.0)

@@ -126,7 +126,15 @@ class Recogniser:
             words = [*with_pauses(words, self._pause_label, *span)] if self._pause_label else words
             whole = concatenate(kept) if kept else None
             names = (utterance.recording, utterance.speaker)
-            yield Transcript(utterance.id, tuple(words), *span, *names, score, lattice=whole)
+            yield Transcript(
+                utterance.id,
+                tuple(words),
+                *span,
+                *names,
+                score,
+                lattice=whole,
+                channel=utterance.channel_name,
+            )
 
 
 def with_pauses(phones: list[Interval], label: str, start: float, end: float) -> Iterator[Interval]:

@@ -46,7 +46,7 @@ def score_report(score: Score | BoundaryScore, path: PathLike, subtitle: str = "
         "Inserted": score.insertions,
     }
     sentences = [
-        [id, [pair.reference if pair.edit == "C" else pair[:2] for pair in pairs]]
+        [id, [(pair[0] or pair[1]) if pair.edit == "C" else pair[:2] for pair in pairs]]
         for id, pairs in score.pairs.items()
     ]
     write_page(
@@ -87,7 +87,11 @@ def _speakers(score: Score, unit: str, rate: str) -> Html:
 
 def _count(score: Score) -> Confusions:
     """How often each word became each other. Spellings that scoring takes for one word are one."""
-    spelled: Confusions = Counter(pair[:2] for pairs in score.pairs.values() for pair in pairs)
+    spelled: Confusions = Counter(
+        (pair[0] or pair[1],) * 2 if pair.edit == "C" else pair[:2]
+        for pairs in score.pairs.values()
+        for pair in pairs
+    )
     if score.phones:
         return spelled
     references, hypotheses = zip(*(pair for pair, _ in spelled.most_common()), strict=True)

@@ -111,7 +111,8 @@ class Aligner:
             )
             doubts = tuple(doubts_of(phones, times, labels))
             fields = (utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
-            yield Alignment(*fields, log_likelihood=None if np.isnan(total) else total)
+            known = None if np.isnan(total) else total
+            yield Alignment(*fields, log_likelihood=known, channel=utterance.channel_name)
 
     def _adapted(self, graph: Graph, voices: Voices) -> Voices:
         frames = voices.frames

@@ -1,0 +1,74 @@
+"""Which reference segment a recognised word belongs to, judged by its time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from operator import attrgetter
+
+import numpy as np
+
+from senone.labels import Alignment, Interval
+from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
+
+_SIDES = {"a": "1", "b": "2"}
+
+
+def channels_apart(
+    references: list[Alignment], hypotheses: list[Alignment]
+) -> tuple[list[Alignment], list[Alignment]]:
+    """Both sides, with `RECORDING-CHANNEL` for each recording that has several channels."""
+    several = set()
+    for side in (references, hypotheses):
+        first: dict[str, str] = {}
+        for recording, channel in {(a.recording.lower(), a.channel.lower()) for a in side}:
+            if first.setdefault(recording, channel) != channel:
+                several.add(recording)
+    sides = _SIDES if any(a.channel for a in references) else {}
+
+    def renamed(a: Alignment) -> Alignment:
+        if not a.channel or a.recording.lower() not in several:
+            return a
+        name = f"{a.recording}-{sides.get(a.channel.lower(), a.channel)}"
+        is_whole = a.id in (a.recording, f"{a.recording}-{a.channel}")
+        return replace(a, id=name if is_whole else a.id, recording=name)
+
+    if not several:
+        return references, hypotheses
+    return list(map(renamed, references)), list(map(renamed, hypotheses))
+
+
+def share_by_time(
+    words: Sequence[Interval], segments: Sequence[Alignment], *, as_sclite: bool
+) -> dict[str, list[Interval]]:
+    """Give each word to the segment that holds its middle, or else to the nearest one.
+
+    sclite goes through both in order, and gives a segment the words whose middles precede its end.
+    So a word between segments belongs to the later one.
+    """
+    segments = sorted(segments, key=attrgetter("start"))
+    starts, ends = np.array([(s.start, s.end) for s in segments]).T
+    middles = np.array([word.start + word.end for word in words]) / 2
+    if as_sclite:
+        passed = np.maximum.accumulate(ends[:-1].astype(np.float32))
+        owners = np.searchsorted(passed, np.maximum.accumulate(middles), "right").tolist()
+    else:
+        _check_times(segments)
+        owners = [np.maximum(starts - middle, middle - ends).argmin() for middle in middles]
+    shared: list[list[Interval]] = [[] for _ in segments]
+    for owner, word in zip(owners, words, strict=True):
+        shared[owner].append(word)
+    return {segment.id: own for segment, own in zip(segments, shared, strict=True)}
+
+
+def _check_times(segments: Sequence[Alignment]) -> None:
+    if len(segments) > 1 and len({(s.start, s.end) for s in segments}) == 1:
+        raise SenoneError(
+            f"the reference gives no times for the segments of {segments[0].recording}; "
+            "score a hypothesis with utterance ids, such as JSON or text"
+        )
+    if any(later.start < earlier.end - 0.05 for earlier, later in pairwise(segments)):
+        log.warning(
+            "segments of %s overlap, so times cannot tell whose a word is; score JSON or text",
+            segments[0].recording,
+        )
