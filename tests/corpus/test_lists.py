@@ -279,6 +279,8 @@ def test_lhotses_channels_cuts_and_sources(tmp_path):
         ("u", "r", 1.25, 1.75, 1, "m")
     ]
     assert all(word in reasons(corpus) for word in ("--run-commands", "Speed", "sources", "mixed"))
+    put(tmp_path, {"cuts.jsonl": cuts[1:2]})
+    assert fields(read_transcripts(tmp_path), "text audio")[0] == ("x", tmp_path)
 
 
 def test_sphinxs_marks_segments_and_shared_names(tmp_path):
@@ -323,7 +325,7 @@ def test_real_lists(shared, tmp_path):
     assert corpus.utterances[0].text.startswith("DIAL ONE TWO")
 
 
-def test_the_commands_work_on_a_list(cli, synthetic, model_file, tmp_path):
+def test_the_commands_work_on_a_list(cli, synthetic, trained, model_file, tmp_path):
     spoken = {u.id: u for u in read_corpus(synthetic / "test").utterances[:3]}
     rows = [(id, u.speaker, u.text) for id, u in spoken.items()]
     build(tmp_path / "cv", "common voice", rows, lambda id: spoken[id].audio)
@@ -332,5 +334,7 @@ def test_the_commands_work_on_a_list(cli, synthetic, model_file, tmp_path):
     assert "Utterances     3" in cli("check", "cv:test").stdout
     cli("transcribe", "cv/test.tsv", "-m", model_file, "-o", "hyp.ctm")
     assert json.loads(cli("score", "cv:test", "hyp.ctm", "--json").stdout)["wer"] < 50
+    with pytest.raises(SenoneError, match="is a corpus"):
+        trained.transcribe("cv/test.tsv")
     cli("align", "cv:test", "-m", model_file, "-o", "out")
     assert {path.stem for path in Path("out").iterdir()} == set(spoken)

@@ -155,6 +155,23 @@ def test_stm_pairs_with_segments_and_whole_recordings(tmp_path):
     assert score(path, {"b": "so", "bo-000": "no"}).deletions == 1
 
 
+@pytest.mark.parametrize(
+    ("segments", "text"),
+    [
+        (["u talk 0 2 0", "v talk 0 2 1"], ["u a c", "v b"]),
+        (["u talk-1 0 2", "v talk-2 0 2"], ["u a c", "v b"]),
+        (["u talk 0 1", "v talk 1 2"], ["u a b", "v c"]),
+        ([], ["talk a b c"]),
+    ],
+)
+def test_two_channels_against_a_corpus(tmp_path, segments, text):
+    written(tmp_path / "segments", segments)
+    written(tmp_path / "text", text)
+    lines = ["talk 1 0 0.2 a", "talk 1 1.5 0.2 c", "talk 2 0.5 0.2 b"]
+    result = score(tmp_path, written(tmp_path / "h.ctm", lines))
+    assert result.errors == 0 and not result.problems
+
+
 def test_systems_that_take_other_alternatives_can_be_compared():
     said = {"a": "{ it's / it is }", "b": "x"}
     first, second = (score(said, {"a": text, "b": "x"}) for text in ("it's", "it is"))

@@ -50,6 +50,9 @@ class Matches(Mapping[str, tuple[Pair, ...]]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._numbers)
 
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
     def __getitem__(self, id: str) -> tuple[Pair, ...]:
         number = self._numbers[id]
         own = slice(*self._offsets[number : number + 2])

@@ -17,25 +17,35 @@ _SIDES = {"a": "1", "b": "2"}
 def channels_apart(
     references: list[Alignment], hypotheses: list[Alignment]
 ) -> tuple[list[Alignment], list[Alignment]]:
-    """Both sides, with `RECORDING-CHANNEL` for each recording that has several channels."""
+    """Both sides, with `RECORDING-CHANNEL` for each recording that has several channels.
+
+    Where the reference has such a recording without channels, those of the hypothesis are merged.
+    """
     several = set()
     for side in (references, hypotheses):
         first: dict[str, str] = {}
         for recording, channel in {(a.recording.lower(), a.channel.lower()) for a in side}:
             if first.setdefault(recording, channel) != channel:
                 several.add(recording)
-    sides = _SIDES if any(a.channel for a in references) else {}
-
-    def renamed(a: Alignment) -> Alignment:
-        if not a.channel or a.recording.lower() not in several:
-            return a
-        name = f"{a.recording}-{sides.get(a.channel.lower(), a.channel)}"
-        is_whole = a.id in (a.recording, f"{a.recording}-{a.channel}")
-        return replace(a, id=name if is_whole else a.id, recording=name)
-
     if not several:
         return references, hypotheses
-    return list(map(renamed, references)), list(map(renamed, hypotheses))
+    sides = _SIDES if any(a.channel for a in references) else {}
+    mixed = {(a.recording or a.id).lower() for a in references if not a.channel}
+
+    def renamed(utterances: list[Alignment]) -> list[Alignment]:
+        by_id: dict[str, Alignment] = {}
+        for a in utterances:
+            if a.channel and (key := a.recording.lower()) in several:
+                suffix = "" if key in mixed else f"-{sides.get(a.channel.lower(), a.channel)}"
+                is_whole = a.id in (a.recording, f"{a.recording}-{a.channel}")
+                name = a.recording + suffix
+                a = replace(a, id=name if is_whole else a.id, recording=name)
+            if other := by_id.get(a.id):
+                a = replace(a, words=tuple(sorted(other.words + a.words, key=attrgetter("start"))))
+            by_id[a.id] = a
+        return list(by_id.values())
+
+    return renamed(references), renamed(hypotheses)
 
 
 def share_by_time(
