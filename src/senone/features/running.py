@@ -53,13 +53,13 @@ class Tape:
             self._powers[-span:] = 0
         self._find_level()
 
-    def frames(self, first: int) -> Frames:
-        """The analysis of the frames from `first` on."""
-        values = np.empty((len(self) - first, self._analyser.dimensions), np.float32)
-        for at in range(first, len(self), _BLOCK):
-            outputs = [each[:, at : at + _BLOCK] for each in self._outputs]
+    def frames(self, first: int, stop: int) -> Frames:
+        """The analysis of some frames, at the present level."""
+        values = np.empty((stop - first, self._analyser.dimensions), np.float32)
+        for at in range(first, stop, _BLOCK):
+            outputs = [each[:, at : min(at + _BLOCK, stop)] for each in self._outputs]
             self._analyser.fill(outputs, self.level, self.start + at, values[at - first :])
-        return Frames.single(values, self.speech[first:])
+        return Frames.single(values, self.speech[first:stop])
 
     @property
     def sounding(self) -> Bools:

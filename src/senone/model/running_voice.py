@@ -8,7 +8,7 @@ from senone.model.passes import Passes
 from senone.runtime.arrays import Floats
 from senone.search.viterbi import best_paths
 from senone.transforms import apply_speaker_transforms
-from senone.transforms.fmllr import FmllrStatistics, estimate_fmllr, model_frame
+from senone.transforms.fmllr import PRIOR_FRAMES, FmllrStatistics, estimate_fmllr, model_frame
 
 _MEMORY = 20_000.0  # frames of speech
 _PRIOR_FRAMES = 500.0  # more than in a batch, as the transform is for speech yet to come
@@ -33,13 +33,13 @@ class RunningVoice:
 
     def adapted(self, frames: Frames) -> Frames:
         """The frames after the speaker's transform."""
-        if self._transform is None:
+        if self._transform is None or not len(frames.values):
             return frames
         return apply_speaker_transforms(frames, self._transform[None])
 
-    def scores(self, adapted: Floats) -> Floats:
-        """(frames, senones)"""
-        return score_frames(self._acoustic.mixtures.scorer, adapted)
+    def scores(self, frames: Frames) -> Floats:
+        """(frames, senones), of frames that have not been adapted."""
+        return score_frames(self._acoustic.mixtures.scorer, self.adapted(frames).values)
 
     def learn(self, frames: Frames, words: list[str], *, final: bool) -> bool:
         """Adapt to one utterance. If it is clearly another voice's, return False instead.
@@ -81,12 +81,11 @@ class RunningVoice:
         self, frames: Frames, speech: Posteriors, prior: FmllrStatistics, final: bool
     ) -> None:
         scorer = self.passes.parts.acoustic.mixtures.scorer
+        prior *= _PRIOR_FRAMES if final else PRIOR_FRAMES
         # A first transform shares the frames among the Gaussians better than none could.
         for _ in range(2 if self._transform is None else 1):
             total = FmllrStatistics.of(scorer, self.adapted(frames).values, speech, frames.values)
             if self._earlier is not None:
                 total += self._earlier * float(np.exp(-total.count / _MEMORY))
-            self._transform = estimate_fmllr(
-                total, self._transform, prior=prior * _PRIOR_FRAMES
-            ).matrix
+            self._transform = estimate_fmllr(total, self._transform, prior=prior).matrix
         self._earlier = total if final else self._earlier

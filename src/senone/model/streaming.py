@@ -107,6 +107,7 @@ class Stream:
         return sentence is not None and bool(sentence.words)
 
     def _end_utterance(self, *, last: bool) -> list[Transcript]:
+        self._listener.settle(last=last)
         decoder, self._partial = self._listener.decoder, None
         frames, paused = len(self._tape) if last else decoder.searched, decoder.paused
         lattice = decoder.finish(self._seconds, early=not last)
