@@ -32,6 +32,13 @@ class Posteriors:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __add__(self, other: Self) -> Self:
+        rows, senones, weights = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("rows", "senones", "weights")
+        )
+        return self.of(rows, senones, len(self.offsets) - 1, weights)
+
     @property
     def senones(self) -> Ints:
         """(entries,)"""

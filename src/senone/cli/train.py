@@ -33,7 +33,7 @@ from senone.runtime.progress import log
     metavar="NAME|FILE.toml",
     default="standard",
     show_default=True,
-    help="`fast`, `standard`, `timit`, `timit-flat` or your own.",
+    help="`fast`, `standard`, `best`, `timit`, `timit-flat` or your own.",
 )
 @click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices.")

@@ -4,6 +4,7 @@ from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, Streams
 from senone.features.extraction import Analysed, choose_rate
 from senone.features.frames import Frames
 from senone.features.front_end import FrontEnd
+from senone.features.network import Layer, Network
 from senone.features.normalise import Normalise
 from senone.features.steps import Branches, Deltas, Project, Select, Stack, Step
 
@@ -15,7 +16,9 @@ __all__ = [
     "Fbank",
     "Frames",
     "FrontEnd",
+    "Layer",
     "Mfcc",
+    "Network",
     "Normalise",
     "Plp",
     "Project",

@@ -42,7 +42,7 @@ class Layer:
         check_range("spacing (in frames)", self.spacing, 1, _MOST_REACH)
         shape = self.weights.shape
         if len(shape) != 3 or shape[1] % 2 == 0 or self.offset.shape != shape[:1]:
-            raise SenoneError(f"a layer cannot have weights {shape} and offsets {self.offset.shape}")
+            raise SenoneError(f"a layer has weights {shape} and offsets {self.offset.shape}")
         check_range("the number of outputs", shape[0], 1, MOST_UNITS)
         if self.function == "residual" and shape[0] != shape[2]:
             raise SenoneError("a residual layer must have as many outputs as inputs")

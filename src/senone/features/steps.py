@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from senone.features.network import Network
 from senone.features.normalise import Normalise
 from senone.features.source import Source
 from senone.runtime.arrays import Floats, Ints
@@ -148,7 +149,7 @@ class Branches:
         return source.then(self.dimensions(source.dimensions), fill)
 
 
-Step = Normalise | Deltas | Stack | Project | Select | Branches
+Step = Normalise | Deltas | Stack | Project | Select | Branches | Network
 
 
 def chain_dimensions(steps: Sequence[Step], dimensions: int) -> int:
@@ -158,6 +159,11 @@ def chain_dimensions(steps: Sequence[Step], dimensions: int) -> int:
         dimensions = step.dimensions(dimensions)
         check_range("the number of dimensions", dimensions, 1, MAX_DIMENSIONS)
     return dimensions
+
+
+def without_deltas(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Less its final deltas, whose place stacked frames take."""
+    return steps[:-1] if steps and isinstance(steps[-1], Deltas) else steps
 
 
 def centres(steps: Sequence[Step]) -> bool:

@@ -42,6 +42,6 @@ def for_gender(parts: Parts, gender: int) -> Parts:
     tree, kept = model.tree.given(GENDER, gender).pruned()
     mixtures, transitions = model.mixtures.select(kept), model.transitions[kept]
     model = replace(model, tree=tree, mixtures=mixtures, transitions=transitions)
-    return replace(
-        parts, acoustic=model, unadapted=parts.unadapted and parts.unadapted.select(kept)
-    )
+    unadapted = parts.unadapted and parts.unadapted.select(kept)
+    hybrid = parts.hybrid and parts.hybrid.select(kept)
+    return replace(parts, acoustic=model, unadapted=unadapted, hybrid=hybrid)

@@ -8,6 +8,7 @@ from senone.features import FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
 from senone.model.boundary_model import BoundaryModel
+from senone.model.hybrid_model import HybridModel
 from senone.runtime.errors import Problem, SenoneError
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
@@ -47,6 +48,8 @@ class Parts:
     history: History = field(default_factory=History)
     outputs: dict[str, str] = field(default_factory=dict)
     """By a word's key: what a transcript shows in its place, which may be nothing."""
+    hybrid: HybridModel | None = None
+    """Its scores join those of `acoustic` in the last pass of recognition."""
 
     def check(self) -> None:
         """Refuse parts that do not fit together, or that hold a NaN."""
@@ -55,5 +58,7 @@ class Parts:
         self.acoustic.check(self.front_end.dimensions)
         if self.unadapted is not None:
             self.acoustic.with_mixtures(self.unadapted).check(self.front_end.dimensions)
+        if self.hybrid is not None:
+            self.hybrid.check(self.acoustic, self.front_end.dimensions)
         if self.boundaries is not None:
             self.boundaries.check(len(self.acoustic.inventory))

@@ -8,10 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from senone.acoustic import Posteriors, Scorer, score_frames
+from senone.acoustic import Posteriors
 from senone.acoustic.inventory import GENDERS
 from senone.features import Frames
 from senone.model.parts import Parts
+from senone.model.speaker_scores import Scores, quick_scores, speaker_scores
 from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.parallel import map_shards
@@ -21,9 +22,8 @@ from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 
-_CHUNK = 256  # frames scored at a time
 # A few more errors do no harm in a pass that only serves adaptation.
-_QUICK_TOKENS, _QUICK_BEAM, _QUICK_STRIDE = 300, 0.85, 2
+_QUICK_TOKENS, _QUICK_BEAM = 300, 0.85
 _FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 
@@ -68,24 +68,23 @@ class Passes:
         """The passes with only the senones that utterance `n` may use."""
         return self if genders is None else self._of_genders[genders[n]]
 
-    def scores(self, frames: Frames, genders: Ints | None) -> Callable[[int], Iterator[Floats]]:
-        """Adapt. The result gives an utterance's scores, (frames, senones), a chunk at a time."""
+    def scores(self, frames: Frames, genders: Ints | None) -> Scores:
+        """Adapt to each speaker."""
         if genders is not None:
             return self._scores_by_gender(frames, genders)
         voices = Voices.unknown(self.parts, frames)
-        scorers: dict[int, Scorer] = {}
+        heard = None
         if self.adapt and self.parts.unadapted is not None:
             first = sample_of_each_speaker(frames, _FIRST_FRAMES)
-            voices = voices.adapted(self._recognised_speech(voices, first))
+            voices = voices.adapted(heard := self._recognised_speech(voices, first))
             # A speaker who said more than that is heard again, now with fewer errors.
             talkative = np.isin(frames.speakers, np.delete(frames.speakers, first))
             if talkative.any():
                 second = sample_of_each_speaker(frames, _SECOND_FRAMES, np.flatnonzero(talkative))
                 speech = self._recognised_speech(voices, second)
                 voices = voices.adapted(speech)
-                scorers = voices.own_scorers(speech)
-        common = voices.acoustic.mixtures.scorer
-        return lambda n: _in_chunks(scorers.get(frames.speakers[n], common), voices.frames[n])
+                heard = heard.where(~talkative.repeat(frames.lengths)[heard.rows]) + speech
+        return speaker_scores(voices, heard, self.parts.hybrid)
 
     def decode(self, decoder: Searcher, scores: Iterable[Floats], start: int) -> Lattice:
         """The lattice of one utterance, whose times begin at frame `start`."""
@@ -93,7 +92,7 @@ class Passes:
             decoder.advance(chunk)
         return decoder.finish(lambda at: self.parts.front_end.boundary_times(start + at))
 
-    def _scores_by_gender(self, frames: Frames, genders: Ints) -> Callable[[int], Iterator[Floats]]:
+    def _scores_by_gender(self, frames: Frames, genders: Ints) -> Scores:
         own = {gender: np.flatnonzero(genders == gender) for gender in np.unique(genders)}
         scores = {g: self._of_genders[g].scores(frames.select(own[g]), None) for g in own}
         return lambda n: scores[genders[n]](int(np.searchsorted(own[genders[n]], n)))
@@ -110,12 +109,12 @@ class Passes:
         beams = Beams(
             _QUICK_BEAM * self.beams.states, _QUICK_BEAM * self.beams.words, 0.0, _QUICK_TOKENS
         )
-        decoders, scorer = self._decoders(beams), voices.acoustic.mixtures.scorer
+        decoders, scores = self._decoders(beams), quick_scores(voices)
 
         def words_of(n: int) -> list[str]:
             decoder = decoders(self.space)
-            for scores in _in_chunks(scorer, voices.frames[n], _QUICK_STRIDE):
-                decoder.advance(scores)
+            for chunk in scores(n):
+                decoder.advance(chunk)
             return decoder.finish_words()
 
         heard = dict(zip(utterances.tolist(), map_shards(words_of, utterances), strict=True))
@@ -145,11 +144,3 @@ class Passes:
             return decoder
 
         return own
-
-
-def _in_chunks(scorer: Scorer, frames: Floats, stride: int = 1) -> Iterator[Floats]:
-    """With a `stride`, only one frame in so many is scored, and stands for those after it."""
-    for first in range(0, len(frames), _CHUNK):
-        chunk = frames[first : first + _CHUNK]
-        scores = score_frames(scorer, np.ascontiguousarray(chunk[::stride]))
-        yield scores if stride == 1 else scores.repeat(stride, axis=0)[: len(chunk)]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from senone.model.streaming import Stream
 
 _TURN = 15_000  # frames of a long recording that are adapted to together
+_HYBRID_CARE = 1.17  # its scores are worth a wider search, which then adds little to their time
 _LEAST_PAUSE = 0.025  # seconds: its HMM takes three frames
 
 
@@ -61,7 +62,7 @@ class Recogniser:
             parts.weights.lm if lm_weight is None else lm_weight,
             parts.weights.penalty if word_penalty is None else word_penalty,
         )
-        beams = Beams.suiting(weights, beam)
+        beams = Beams.suiting(weights, beam, _HYBRID_CARE if parts.hybrid else 1.0)
         words = extended_lexicon(parts, lexicon)
         # Aligning imports this module too, and needs none of the searches.
         from senone.model.searches import SearchSettings, search_for

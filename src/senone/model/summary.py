@@ -8,6 +8,7 @@ import numpy as np
 
 from senone.acoustic import parameter_count
 from senone.acoustic.drawing import unit_names
+from senone.model.hybrid_model import HybridModel
 from senone.model.parts import Parts
 from senone.runtime.settings import to_data
 
@@ -34,6 +35,7 @@ def summary(parts: Parts) -> dict[str, Any]:
         ],
         "front_end": _with_shapes(front_end) | {"dimensions": front_end.dimensions},
         "adapts_to_speakers": parts.unadapted is not None,
+        "network": parts.hybrid and _sizes(parts.hybrid),
         "states": int(inventory.state_counts.sum()),
         "senones": len(sizes),
         "gaussians": int(sizes.sum()),
@@ -62,6 +64,7 @@ def description(data: dict[str, Any]) -> dict[str, str]:
         **origin,
         "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
         "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
+        **({"Network": _network(**data["network"])} if data["network"] else {}),
         "Units": f"{len(data['units']):,}, with {data['states']:,} states",
         "Senones": f"{data['senones']:,}",
         "Gaussians": f"{data['gaussians']:,}",
@@ -70,6 +73,16 @@ def description(data: dict[str, Any]) -> dict[str, str]:
         "Language model": f"{lm['order']}-gram of {lm['symbols']:,} symbols",
         "Weights": f"LM weight {weights['lm']:g}, word penalty {weights['penalty']:g}",
     }
+
+
+def _network(layers: int, weights: int, gaussians: int) -> str:
+    return f"{layers} layers, {weights:,} weights, and {gaussians:,} more Gaussians"
+
+
+def _sizes(hybrid: HybridModel) -> dict[str, int]:
+    layers = (*hybrid.network.layers, hybrid.classes)
+    weights = sum(each.weights.size + each.offset.size for each in layers)
+    return {"layers": len(layers), "weights": weights, "gaussians": len(hybrid.mixtures.weights)}
 
 
 def _with_shapes(settings: object) -> dict[str, Any]:

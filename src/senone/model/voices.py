@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Posteriors, Scorer, accumulate
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.acoustic.inventory import GENDER
 from senone.features import Frames
 from senone.model.parts import Parts
@@ -15,23 +15,30 @@ from senone.transforms import RegressionTree, adapt_speakers, apply_speaker_tran
 from senone.transforms.fmllr import LEAST_FRAMES
 
 _MLLR_FRAMES = 5_000
+_SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
 
 @dataclass(frozen=True, eq=False)
 class Voices:
     """`frames` and `acoustic` belong together at every step."""
 
-    parts: Parts
+    target: AcousticModel
+    """The model of adapted frames."""
     unadapted: Frames
     frames: Frames
     acoustic: AcousticModel
     transforms: Floats | None = None
 
     @classmethod
+    def of(cls, model: AcousticModel, frames: Frames) -> Self:
+        """For a model that has no other Gaussians for new speakers."""
+        return cls(model, frames, frames, model)
+
+    @classmethod
     def unknown(cls, parts: Parts, frames: Frames) -> Self:
         """Before anything is known of the speakers."""
         mixtures = parts.unadapted or parts.acoustic.mixtures
-        return cls(parts, frames, frames, parts.acoustic.with_mixtures(mixtures))
+        return cls(parts.acoustic, frames, frames, parts.acoustic.with_mixtures(mixtures))
 
     def genders(self) -> Ints | None:
         """(utterances,): each speaker's likelier gender, if the model depends on it."""
@@ -46,7 +53,7 @@ class Voices:
 
         A speaker with under `least_frames` gets a diagonal one.
         """
-        acoustic, frames, transforms = self.parts.acoustic, self.frames, self.transforms
+        acoustic, frames, transforms = self.target, self.frames, self.transforms
         speech = acoustic.for_adaptation(speech)
         # The second round shares the frames among the Gaussians better than the first could.
         for _ in range(2):
@@ -61,7 +68,7 @@ class Voices:
             frames = apply_speaker_transforms(self.unadapted, transforms)
         return replace(self, frames=frames, acoustic=acoustic, transforms=transforms)
 
-    def own_scorers(self, speech: Posteriors) -> dict[int, Scorer]:
+    def own_mixtures(self, speech: Posteriors) -> dict[int, Mixtures]:
         """Gaussians moved by MLLR, for each speaker who has enough of `speech` to gain by it."""
         mixtures, frames = self.acoustic.mixtures, self.frames
         speech = self.acoustic.for_adaptation(speech)
@@ -71,11 +78,18 @@ class Voices:
             return {}
         tree = RegressionTree.of(mixtures, self.acoustic.speech_senones)
 
-        def scorer(speaker: int) -> Scorer:
+        def moved(speaker: int) -> Mixtures:
             own = accumulate(mixtures.scorer, frames.values, speech.where(speakers == speaker))
-            return mllr(mixtures, own, tree).scorer
+            return mllr(mixtures, own, tree)
 
-        return dict(zip(chosen, map_shards(scorer, chosen), strict=True))
+        return dict(zip(chosen, map_shards(moved, chosen), strict=True))
+
+
+def evenly_sampled(speech: Posteriors, frames: Frames) -> Posteriors:
+    """As many of each speaker's entries as their transform needs."""
+    speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
+    strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
+    return speech.where(speech.rows % strides[speakers] == 0)
 
 
 def sample_of_each_speaker(frames: Frames, most_frames: float, among: Ints | None = None) -> Ints:

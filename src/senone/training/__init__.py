@@ -6,6 +6,7 @@ from senone.training.discriminative import Mmi
 from senone.training.genders import Genders
 from senone.training.labelled_start import Labels
 from senone.training.monophones import Monophones
+from senone.training.networks import Hybrid, Mlp
 from senone.training.pronunciations import Pronunciations
 from senone.training.recipe import Recipe, Stage, load_recipe
 from senone.training.reestimation import Reestimate
@@ -21,10 +22,12 @@ __all__ = [
     "Estimation",
     "Genders",
     "Hlda",
+    "Hybrid",
     "Ica",
     "Labels",
     "Lda",
     "Mllt",
+    "Mlp",
     "Mmi",
     "Monophones",
     "Pca",

@@ -70,6 +70,10 @@ def adapt(
             adapted = replace(
                 model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted
             )
+        if hybrid := model.hybrid:
+            features = hybrid.features(hybrid.widened(voices.frames))
+            mixtures = _moved(model.acoustic.with_mixtures(hybrid.mixtures), features, aligned)
+            adapted = replace(adapted, hybrid=replace(hybrid, mixtures=mixtures))
     left_out = (*corpus.problems, *cut.problems, *speech.problems, *faults)
     return replace(adapted, lexicon=words, history=replace(model.history, left_out=left_out))
 

@@ -104,10 +104,13 @@ class Aligned:
         return counts.reshape(shape)
 
     def _garbage(self) -> tuple[Ints, Ints]:
-        """The rows of the sample of speech, and the garbage model's senone for each."""
-        rows, senones = self.paths.rows, self.paths.steps["senone"]
-        sample = rows[::_GARBAGE_STRIDE][self.model.speech_senones[senones[::_GARBAGE_STRIDE]]]
-        return sample, np.full(len(sample), self.model.garbage_senone, np.int32)
+        return garbage_sample(self.paths.rows, self.paths.steps["senone"], self.model)
+
+
+def garbage_sample(rows: Ints, senones: Ints, model: AcousticModel) -> tuple[Ints, Ints]:
+    """A sample of those rows that hold speech, and the garbage model's senone for each."""
+    sample = rows[::_GARBAGE_STRIDE][model.speech_senones[senones[::_GARBAGE_STRIDE]]]
+    return sample, np.full(len(sample), model.garbage_senone, np.int32)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

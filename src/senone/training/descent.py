@@ -8,15 +8,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise, starmap
+from typing import Self
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from senone.features.network import Layer, Network
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.parallel import map_shards, run_shards
 from senone.runtime.progress import log, progress
+from senone.training.perturbation import Labelled
 
 UNLABELLED = -100
 
@@ -37,6 +40,20 @@ class Examples:
     """(frames, dimensions), of mean 0 and variance 1."""
     targets: Ints
     """(frames,): the class of each, and `UNLABELLED` in the margins."""
+
+    @classmethod
+    def of(cls, speech: Sequence[Labelled], margin: int, mean: Floats, deviation: Floats) -> Self:
+        """A margin repeats the frame at the edge, as `Network` does."""
+        sizes = [len(each.senones) + 2 * margin * len(each.frames) for each in speech]
+        values = np.empty((sum(sizes), len(mean)), np.float16)
+        targets = np.empty(len(values), np.int32)
+        for each, own in zip(speech, starmap(slice, pairwise(offsets_of(sizes))), strict=True):
+            starts, ends = each.frames.offsets[:-1], each.frames.offsets[1:]
+            owners, rows = expand_ranges(starts - margin, ends + margin)
+            inside = rows.clip(starts[owners], ends[owners] - 1)
+            values[own] = (each.frames.values[inside] - mean.astype("f4")) / deviation.astype("f4")
+            targets[own] = np.where(rows == inside, each.senones[inside], UNLABELLED)
+        return cls(values, targets)
 
 
 def trained(
@@ -124,7 +141,7 @@ def _gradients(
     inputs, outputs = chunk_rows(network, starts)
     targets = examples.targets.take(outputs.ravel(), mode="clip").astype(np.int64)
 
-    def tensor(array: Floats) -> torch.Tensor:
+    def tensor(array: Floats | Bools) -> torch.Tensor:
         return torch.from_numpy(array).to(weights[0])
 
     def normal(deviation: float, *shape: int) -> Floats:

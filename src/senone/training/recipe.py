@@ -16,6 +16,7 @@ from senone.training.boundaries import Boundaries
 from senone.training.discriminative import Mmi
 from senone.training.genders import Genders
 from senone.training.monophones import Monophones
+from senone.training.networks import Hybrid, Mlp
 from senone.training.phones import PhoneSource
 from senone.training.pronunciations import Pronunciations
 from senone.training.reestimation import Reestimate
@@ -34,6 +35,8 @@ Stage = (
     | Pca
     | Ica
     | Mllt
+    | Mlp
+    | Hybrid
     | Sat
     | Mmi
     | Pronunciations
@@ -41,6 +44,7 @@ Stage = (
     | Boundaries
 )
 
+_LAST_STAGES = {Hybrid, Mmi, Pronunciations, Tune, Boundaries}
 _BUILT_IN = files("senone.training") / "recipes"
 
 
@@ -74,12 +78,14 @@ class Recipe:
         if not self.stages or not isinstance(self.stages[0], Monophones):
             raise SenoneError("the first stage must be `monophones`")
         kinds = [type(stage) for stage in self.stages]
-        if Sat in kinds and {Lda, Hlda, Pca, Ica, Mllt} & set(kinds[kinds.index(Sat) :]):
+        if Sat in kinds and {Lda, Hlda, Pca, Ica, Mllt, Mlp} & set(kinds[kinds.index(Sat) :]):
             raise SenoneError("stages that transform the features must come before `sat`")
-        if Mmi in kinds and {*kinds[kinds.index(Mmi) :]} - {Mmi, Pronunciations, Tune, Boundaries}:
+        if Hybrid in kinds and {*kinds[kinds.index(Hybrid) :]} - _LAST_STAGES - {Reestimate}:
+            raise SenoneError("`hybrid` must follow all stages that change features or senones")
+        if Mmi in kinds and {*kinds[kinds.index(Mmi) :]} - _LAST_STAGES:
             raise SenoneError(
-                "only `tune`, `pronunciations` and `boundaries` may follow `mmi`: other stages "
-                "estimate the Gaussians anew, which would undo it"
+                "only `hybrid`, `tune`, `pronunciations` and `boundaries` may follow `mmi`: other "
+                "stages estimate the Gaussians anew, which would undo it"
             )
 
 

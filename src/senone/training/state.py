@@ -11,11 +11,13 @@ from senone.acoustic.estimation import Smoothing, estimate_transitions, reestima
 from senone.acoustic.pruning import pruned
 from senone.acoustic.variational import Beliefs, Prior
 from senone.corpus import Corpus, Utterance
-from senone.features import Frames
+from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
 from senone.model.boundary_model import BoundaryModel
+from senone.model.hybrid_model import HybridModel
 from senone.model.parts import Parts
+from senone.model.voices import evenly_sampled
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.packing import derived
@@ -30,8 +32,6 @@ from senone.training.schedule import PASSES_TO_PART, Estimation
 from senone.training.sharded import Speech
 from senone.training.shards import OpenShard, transformed
 from senone.transforms import adapt_speakers
-
-_SPEAKER_FRAMES = 15_000  # enough for one speaker's transform
 
 
 class _Learnt(NamedTuple):
@@ -74,6 +74,7 @@ class State(Speech):
     pauses: Pauses = field(default_factory=Pauses)
     weights: Weights = field(default_factory=Weights)
     boundaries: BoundaryModel | None = None
+    hybrid: HybridModel | None = None
     estimation: Estimation = field(default_factory=Estimation)
     learnt: _Learnt | None = None
     stage: str = ""
@@ -158,9 +159,7 @@ class State(Speech):
 
         def estimate(shard: OpenShard) -> Floats:
             speech, frames = model.for_adaptation(shard.aligned.posteriors), shard.unadapted
-            speakers = frames.speakers.repeat(frames.lengths)[speech.rows]
-            strides = -(-np.bincount(speakers) // _SPEAKER_FRAMES)
-            sample = speech.where(speech.rows % strides[speakers] == 0)
+            sample = evenly_sampled(speech, frames)
             own = None if start is None else start[shard.transforms]
             return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=own)
 
@@ -241,10 +240,15 @@ class State(Speech):
         beliefs = Beliefs(prior, old.senones, statistics.moments, np.zeros(len(old.sizes)))
         return self.acoustic.with_mixtures(beliefs.predictive)
 
+    def moved_to(self, front_end: FrontEnd) -> Self:
+        """With other features, and Gaussians for them."""
+        state = self.with_front_end(front_end)
+        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+
     def parts(self, lm: NgramModel) -> Parts:
         """The model as it stands."""
         is_adapted = self.speaker_transforms is not None
         unadapted = self.acoustic_for(self.unadapted).mixtures.compact() if is_adapted else None
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
         rest = self.weights, self.pauses, unadapted, self.boundaries
-        return Parts(self.front_end, acoustic, self.lexicon, lm, *rest)
+        return Parts(self.front_end, acoustic, self.lexicon, lm, *rest, hybrid=self.hybrid)

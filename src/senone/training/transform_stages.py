@@ -8,8 +8,8 @@ import numpy as np
 from senone import transforms
 from senone.acoustic import Posteriors, accumulate
 from senone.acoustic.estimation import reestimate
-from senone.features import Deltas, FrontEnd, Project, Stack
-from senone.features.steps import MAX_DIMENSIONS
+from senone.features import FrontEnd, Project, Stack
+from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
 from senone.runtime.settings import check_range
 from senone.training.state import State
@@ -36,13 +36,11 @@ class _Projection(ABC):
     def run(self, state: State) -> State:
         steps = state.front_end.steps
         if self.stack:
-            steps = steps[:-1] if steps and isinstance(steps[-1], Deltas) else steps
-            steps = (*steps, Stack(self.stack, self.stack))
+            steps = (*without_deltas(steps), Stack(self.stack, self.stack))
         wide = replace(state.front_end, steps=steps)
         values, speech = state.sample(_TRANSFORM_FRAMES, wide)
         matrix = self._estimate(values, speech, min(self.dimensions, wide.dimensions), state.seed)
-        state = state.with_front_end(_projected(wide, matrix))
-        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+        return state.moved_to(_projected(wide, matrix))
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,7 @@ class Mllt:
             values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
             mixtures = replace(mixtures, means=mixtures.means @ turn.T)
             mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech))
-        state = state.with_front_end(_projected(state.front_end, matrix))
-        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+        return state.moved_to(_projected(state.front_end, matrix))
 
 
 @dataclass(frozen=True)

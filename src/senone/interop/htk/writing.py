@@ -62,6 +62,8 @@ def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
     save_lm(parts.lm, folder / "lm.arpa")
     for name, text in texts.items():
         write_text(folder / name, text)
+    if parts.hybrid is not None:
+        log.warning("HTK cannot run the network, so it gets only the Gaussians that need none.")
     if parts.unadapted is not None:
         log.warning("HTK has no passes that adapt, so it gets the speaker-independent Gaussians.")
     if kind == USER:

@@ -1,0 +1,98 @@
+"""More speakers from the same speech, played faster and slower (Ko and others, 2015)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Posteriors
+from senone.corpus import Utterance, audio_info, read_audio
+from senone.features import Frames, FrontEnd
+from senone.features.analyser import analyser_for
+from senone.model.voices import Voices, evenly_sampled
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+from senone.runtime.parallel import map_shards
+from senone.training.aligned import garbage_sample
+from senone.training.shards import OpenShard
+from senone.training.state import State
+
+_LEAST_FRAMES = 5  # of an utterance that still has some when it is played faster
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Speech in which every frame has a senone."""
+
+    frames: Frames
+    senones: Ints
+
+    def select(self, utterances: Ints) -> Self:
+        """Some utterances."""
+        senones = self.senones[self.frames.rows(utterances)]
+        return type(self)(self.frames.select(utterances), senones)
+
+    def in_precision(self, dtype: type) -> Self:
+        """Half precision is enough to learn from, and takes half the memory."""
+        return replace(self, frames=self.frames.with_values(self.frames.values.astype(dtype)))
+
+    def posteriors(self, model: AcousticModel) -> Posteriors:
+        """Of all frames. A sample of the speech also counts as garbage."""
+        rows = np.arange(len(self.senones))
+        sample, garbage = garbage_sample(rows, self.senones, model)
+        every = np.concatenate([rows, sample]), np.concatenate([self.senones, garbage])
+        return Posteriors.of(*every, len(model.transitions))
+
+
+def at_speeds(
+    state: State, speeds: Sequence[float], front_end: FrontEnd | None = None
+) -> list[Labelled]:
+    """Each shard's aligned speech at each speed, as `front_end` makes it or else as modelled.
+
+    The labels are stretched with the speech, not found again. Files of features have one speed.
+    """
+    model, utterances = state.acoustic, state.utterances
+    is_adapted = front_end is None and state.speaker_transforms is not None
+    front_end = front_end or state.front_end
+
+    def copies(shard: OpenShard) -> list[Labelled]:
+        paths = shard.aligned.paths
+        frames = shard.frames if is_adapted else front_end.apply(shard.analysed)
+        original = Labelled(frames.select(paths.utterances), paths.steps["senone"])
+        own = [utterances[shard.utterances[n]] for n in paths.utterances]
+        is_audio = np.array([not audio_info(each).features for each in own], bool)
+        chosen = np.flatnonzero(is_audio & (original.frames.lengths >= _LEAST_FRAMES))
+
+        def copy(speed: float) -> Labelled:
+            if speed == 1 or not len(chosen):
+                return original
+            played = _played(original.select(chosen), [own[n] for n in chosen], front_end, speed)
+            return _adapted(played, model) if is_adapted else played
+
+        return [copy(speed).in_precision(np.float16) for speed in speeds if own]
+
+    return [*chain.from_iterable(state.map(copies))]
+
+
+def _played(
+    original: Labelled, utterances: Sequence[Utterance], front_end: FrontEnd, speed: float
+) -> Labelled:
+    analyser, old = analyser_for(front_end.analysis, front_end.rate), original.frames
+
+    def analyse(utterance: Utterance) -> tuple[Floats, Bools]:
+        # Fewer samples, played at the same rate, are faster and higher.
+        samples = read_audio(utterance, round(analyser.rate / speed))
+        return analyser.finish([analyser.filter(analyser.padded(samples))])
+
+    values, speech = zip(*map_shards(analyse, utterances), strict=True)
+    lengths = np.array([*map(len, speech)])
+    analysed = Frames(np.vstack(values), offsets_of(lengths), old.speakers, np.hstack(speech))
+    owners, times = expand_ranges(np.zeros_like(lengths), lengths)
+    rows = old.offsets[owners] + ((times + 0.5) * (old.lengths / lengths)[owners]).astype(int)
+    return Labelled(front_end.apply(analysed), original.senones[rows])
+
+
+def _adapted(speech: Labelled, model: AcousticModel) -> Labelled:
+    sample = evenly_sampled(speech.posteriors(model), speech.frames)
+    return replace(speech, frames=Voices.of(model, speech.frames).adapted(sample).frames)

@@ -1,0 +1,139 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from spoken import TEXT, audio, say, small_corpus, wer
+
+import senone
+from senone.corpus import Utterance
+from senone.corpus.utterance import Samples
+from senone.features import Fbank, Frames, FrontEnd
+from senone.features.source import Source
+from senone.model.hybrid_model import Shares
+from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
+from senone.training.descent import UNLABELLED, Examples, chunk_rows, forward, tensors_of, trained
+from senone.training.perturbation import Labelled, _played
+
+SMALL = {"hidden": 64, "layers": 3, "epochs": 2}
+START = (Monophones(passes=10), Triphones(size=0.3, passes=6))
+
+
+@pytest.fixture(scope="module")
+def train(synthetic, tmp_path_factory):
+    work, lexicon = tmp_path_factory.mktemp("work"), synthetic / "lexicon.txt"
+    return lambda *stages: senone.train(
+        synthetic / "train", lexicon=lexicon, recipe=Recipe((*START, *stages)), work=work
+    )
+
+
+@pytest.fixture(scope="module")
+def hybrid(train):
+    return train(Lda(), Sat(), Hybrid(**SMALL))
+
+
+def errors(model, synthetic):
+    return wer(synthetic / "test", model.transcribe_corpus(synthetic / "test"))
+
+
+def test_the_saved_network_gives_the_outputs_of_pytorch(hybrid, tmp_path):
+    hybrid.save(tmp_path / "m")
+    saved = senone.Model.load(tmp_path / "m").hybrid
+    network = replace(saved.network, layers=(*saved.network.layers, saved.classes))
+    values = np.random.default_rng(0).normal(size=(200, 40)).astype(np.float32)
+    ours = network.after(Source.of(Frames.single(values, np.ones(200, bool)))).read_all()
+    inputs, outputs = chunk_rows(network, np.array([0, 1, 2, 106]))
+    stacks = torch.from_numpy(values.take(inputs, axis=0, mode="clip"))
+    theirs = forward(network.layers, tensors_of(network), stacks).numpy()
+    assert np.abs(ours[outputs] - theirs).max() < 1e-4
+
+
+@pytest.mark.parametrize("shares", [(0.3, 0.2, 0.4), (0, 0.6, 0), (0, 0, 1.5)])
+def test_each_expert_recognises_new_voices(hybrid, synthetic, shares):
+    model = replace(hybrid, hybrid=replace(hybrid.hybrid, shares=Shares(*shares)))
+    assert errors(model, synthetic) < 8
+
+
+def test_a_hybrid_model_transcribes_without_pytorch(hybrid, synthetic, tmp_path):
+    hybrid.save(tmp_path / "m")
+    path = next((synthetic / "test").rglob("*.wav"))
+    code = "import sys; sys.modules['torch'] = None; from senone.cli import main; main()"
+    command = [sys.executable, "-c", code, "transcribe", path, "-m", tmp_path / "m"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert printed.split()[1:] == hybrid.transcribe(path).text.split()
+
+
+def test_without_pytorch_best_says_at_once_what_to_install(cli, synthetic, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    output = cli("train", synthetic / "train", "--recipe", "best", "-o", "m", status=1).output
+    assert "senone[mlp]" in output and "monophones" not in output
+
+
+def test_a_hybrid_model_aligns_and_adapts(hybrid, synthetic):
+    assert hybrid.align(audio(say()), TEXT).text == TEXT
+    adapted = senone.adapt(hybrid, synthetic / "test")
+    assert not np.array_equal(adapted.hybrid.mixtures.means, hybrid.hybrid.mixtures.means)
+    assert errors(adapted, synthetic) <= errors(hybrid, synthetic)
+
+
+@pytest.mark.parametrize(
+    ("settings", "dimensions"),
+    [({"delay": 0}, 40), ({"features": "posteriors", "joined": True, "dimensions": 20}, 59)],
+)
+def test_a_network_feeds_the_gaussians(train, synthetic, tmp_path, settings, dimensions):
+    train(Mlp(**SMALL, speeds=(1.0,), **settings), Sat()).save(tmp_path / "m")
+    model = senone.Model.load(tmp_path / "m")
+    assert model.front_end.dimensions == dimensions
+    assert errors(model, synthetic) < 8
+
+
+def test_the_number_of_threads_changes_no_bit(synthetic, tmp_path):
+    corpus = small_corpus(synthetic, tmp_path / "corpus", ["ben"])
+    recipe = Recipe((Monophones(passes=4), Hybrid(hidden=32, layers=2, epochs=1)))
+    for jobs in (1, 2):
+        with senone.using_jobs(jobs):
+            senone.train(corpus, recipe=recipe).save(tmp_path / str(jobs))
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+
+
+def test_a_network_learns_what_only_distant_frames_tell():
+    values = np.random.default_rng(0).normal(size=(20_000, 2)).astype(np.float16)
+    targets = (np.roll(values[:, 0], 4) * np.roll(values[:, 1], -4) > 0).astype(np.int32)
+    targets[::5] = UNLABELLED
+    first = Mlp(stack=1, hidden=32, layers=3)._untrained(2, 2, 0)
+    network = trained(first, Examples(values, targets), 100_000, noise=0, seed=0)
+    frames = Frames.single(values, np.ones(len(values), bool))
+    guesses = network.after(Source.of(frames)).read_all().argmax(1)
+    assert np.mean((guesses == targets)[targets != UNLABELLED]) > 0.9
+
+
+@pytest.mark.parametrize("speed", [0.8, 1.25])
+def test_speech_played_faster_is_shorter_and_higher_and_keeps_its_labels(speed):
+    front_end, times = FrontEnd(Fbank(filters=80), (), 16000), np.arange(16000) / 16000
+
+    def tones(*pitches):
+        samples = np.concatenate([np.sin(2 * np.pi * each * times) for each in pitches])
+        utterance = Utterance("u", "s", Samples(samples[:, None], 16000), "u")
+        return utterance, front_end.analyse([utterance]).frames
+
+    utterance, frames = tones(500, 2000)
+    labels = (np.arange(len(frames.values)) >= 99).astype(int)
+    played = _played(Labelled(frames, labels), [utterance], front_end, speed)
+    assert abs(len(played.senones) - 200 / speed) <= 2
+    peaks = tones(500 * speed, 2000 * speed)[1].values[[50, 150]].argmax(1)
+    assert np.sum(played.frames.values.argmax(1) != peaks[played.senones]) <= 3
+
+
+@pytest.mark.parametrize("stages", [(Hybrid(), Triphones()), (Hybrid(), Sat()), (Sat(), Mlp())])
+def test_stages_that_would_leave_the_network_behind_are_refused(stages):
+    with pytest.raises(senone.SenoneError, match="must"):
+        Recipe((Monophones(), *stages))
+
+
+def test_best_works_as_it_ships_on_a_minute_of_speech(synthetic, tmp_path):
+    assert any(isinstance(stage, Hybrid) for stage in load_recipe("best").stages)
+    corpus = small_corpus(synthetic, tmp_path / "corpus", ["ben", "hal"])
+    model = senone.train(corpus, lexicon=synthetic / "lexicon.txt", recipe="best")
+    assert wer(corpus, model.transcribe_corpus(corpus)) < 3
