@@ -198,13 +198,10 @@ def test_features_as_hcopy_writes_them(shared, cli, tmp_path, config, output):
 @pytest.mark.parametrize("extension", ["mfc", "wav"])
 def test_hmm7_aligns_as_hvite_does(shared, cli, tmp_path, extension):
     run = shared / "formats/htk-voxforge"
-    (tmp_path / "data").mkdir()
-    for file in run.glob(f"audio/*.{extension}"):
-        shutil.copy(file, tmp_path / "data")
-        words = (word.label for word in MasterLabels(run / "words.mlf").find(file))
-        (tmp_path / f"data/{file.stem}.lab").write_text("\n".join(words))
+    shutil.copy(run / "words.mlf", tmp_path)
+    (tmp_path / "a.scp").write_text("\n".join(map(str, run.glob(f"audio/*.{extension}"))))
     cli("import", run / "hmm7", "-o", "m.senone")
-    cli("align", "data", "-m", "m.senone", "-o", "out", "--format", "json", "--format", "mlf")
+    cli("align", "a.scp", "-m", "m.senone", "-o", "out", "--format", "json", "--format", "mlf")
     scores = re.findall(r"Ac=(\S+)", (run / "HVite_log").read_text())
     masters = [MasterLabels(folder / "aligned.mlf") for folder in (tmp_path / "out", run)]
     for n, score in enumerate(scores[:4], 1):

@@ -43,9 +43,10 @@ def test_levels_scores_and_alternatives(tmp_path):
     assert words(other) == "EYES"
 
 
-def test_two_levels_are_written_and_read(tmp_path):
+@pytest.mark.parametrize("label", ["'em", "2.5", "7"])
+def test_two_levels_are_written_and_read(tmp_path, label):
     phones = (Interval("ɛ", 0.5, 0.75), Interval("m", 0.75, 1.0))
-    word = Interval("'em", 0.5, 1.0, parts=phones)
+    word = Interval(label, 0.5, 1.0, parts=phones)
     (tmp_path / "a").write_text(format_mlf([Alignment("é", (word,), 0, 1)], levels=2))
     assert is_mlf(tmp_path / "a") and not is_mlf(tmp_path)
     assert MasterLabels(tmp_path / "a").find("é.wav") == (word,)

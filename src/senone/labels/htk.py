@@ -24,6 +24,7 @@ _SPECIAL = re.compile(rb"""^['"]|\\|[^!-~]""")
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
 _TIME = re.compile(r"\d{1,18}(\.\d*)?", re.ASCII)
 _SCORE = re.compile(r"[-+]?\d+\.\d*(e[-+]?\d\d?)?|-\d+", re.ASCII | re.IGNORECASE)
+_NUMERIC = re.compile(r"[-+.]?\d")
 _MOST_LEVELS = 100
 
 
@@ -84,7 +85,9 @@ def format_labels(labels: Iterable[Interval], origin: Seconds = 0.0, levels: int
     """Lines with times from `origin`. With more `levels`, parts of labels have the lines."""
 
     def lines(label: Interval, above: list[str], depth: int) -> Iterator[str]:
-        names = [escape(one_field(label.label)), *above]
+        # After another name, a bare number would be taken for that one's score.
+        write = quote if depth > 1 and _NUMERIC.match(label.label) else escape
+        names = [write(one_field(label.label)), *above]
         if depth > 1 and label.parts:
             for place, part in enumerate(label.parts):
                 yield from lines(part, [] if place else names, depth - 1)
@@ -105,7 +108,12 @@ def _levels(number: int, line: str) -> list[Interval]:
         times.append(float(fields.pop(0)) / UNITS)
     levels: list[Interval] = []
     for field in fields:
-        if levels and levels[-1].score is None and _SCORE.fullmatch(field):
+        if (
+            levels
+            and levels[-1].score is None
+            and _SCORE.fullmatch(field)
+            and field in line.split()
+        ):
             levels[-1] = replace(levels[-1], score=float(field))
         else:
             levels.append(Interval(field, min(times, default=0.0), max(times, default=0.0)))

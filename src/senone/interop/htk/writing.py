@@ -114,6 +114,8 @@ class _Definitions:
                 self._add(name, unit, own)
             else:
                 self.listed.append(f"{name} {first}\n")
+            if phones.cross_word and before == after == PAUSE_UNIT:
+                self.listed.append(f"{phones.names[phone]} {first}\n")
 
     def _add(
         self, name: str, unit: int, senones: Sequence[int], first: int = 0, entering: float = 1.0
