@@ -79,7 +79,10 @@ def check_as_htk_would(folder):
         q: p.replace('"', "").split(",") for q, p in re.findall(r"QS (\S+) { (.*) }", text)
     }
     trees = {tree.split()[0]: tree.split("\n")[1:] for tree in text.split("\n\n")[1:]}
-    for name in [*names][3::37] if text else ():
+    # Where contexts cross words, a name that lacks one is only there for other tools.
+    for name in (
+        [n for n in names if "+" in n or "ALLOWXWRDEXP" not in config][3::37] if text else ()
+    ):
         for number, state in enumerate(found.hmms[names[name]].states, 2):
             lines = [line.split() for line in trees[f"{split_name(name)[1]}[{number}]"]]
             nodes, at = {line[0]: line[1:] for line in lines if line}, lines[0][0].replace("{", "0")

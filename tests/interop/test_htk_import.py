@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import struct
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -13,12 +14,14 @@ import senone
 from senone import SenoneError
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.corpus.parameter_files import Kind, parameter_file, write_parameters
+from senone.features import FrontEnd
 from senone.interop import htk
 from senone.interop.htk.config import format_config, front_end_of, read_config
 from senone.interop.htk.contexts import read_hmm_list, split_name
 from senone.interop.htk.mmf import read_mmf
 from senone.labels.htk import lowest_level
 from senone.labels.mlf import MasterLabels
+from senone.model.boundary_model import BoundaryModel
 
 CONFIG = "TARGETKIND = FBANK\nTARGETRATE = 1e5\nHPARM: NUMCHANS = 2 # few\nSOURCERATE = 625\n"
 OPTIONS = "~o <VecSize> 2 <FBANK> <nullD> <DiagC>\n"
@@ -136,6 +139,26 @@ def test_words_are_shown_by_their_output_symbols(small, cli, tmp_path):
     labels = MasterLabels(tmp_path / "out/aligned.mlf").find("u.fbk")
     assert [word.label for word in labels] == ["<s>", "EA", "AE", "</s>"]
     assert " ".join(each.label for each in lowest_level(labels)) == "sil é a sp a é sp sil"
+    assert "Problems       0" in cli("check", "u.fbk").stdout
+
+
+def test_sp_is_between_words_and_sil_around_them(small, tmp_path):
+    edit(small / "hmmdefs", '~s "quiet"', '<Mean> 2 0 -2 ~v "unit"')
+    means = np.repeat([[0, -2], [4, 0], [0, -2], [4, 0], [0, -2]], [5, 4, 12, 4, 5], axis=0)
+    write_parameters(tmp_path / "u.fbk", means * 1.0, 0.01, Kind("FBANK"))
+    # A pass for boundaries would need the sound.
+    boundaries = BoundaryModel(FrontEnd(rate=16000), np.zeros((12, 39)), np.ones(39))
+    aligned = replace(htk.read(small, None), boundaries=boundaries).align(tmp_path / "u.fbk", "A A")
+    short_pause = 12 * -2 + 11 * np.log(0.9) + np.log(0.1)
+    expected = -30 * np.log(2 * np.pi) + 18 * np.log(0.5) + short_pause
+    assert aligned.log_likelihood == pytest.approx(expected)
+
+
+def test_normalised_energy_cannot_be_streamed(small):
+    edit(small / "macros", "<FBANK>", "<MFCC_E>")
+    edit(small / "../config", "FBANK", "MFCC_E\nNUMCEPS = 1")
+    with pytest.raises(SenoneError, match="ENORMALISE"):
+        htk.read(small, None).stream()
 
 
 @pytest.mark.parametrize(

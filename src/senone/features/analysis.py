@@ -116,6 +116,7 @@ class CepstralAnalysis(MelAnalysis):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("cepstra (at most one a filter)", self.cepstra, 1, self.details.filters)
+        check_range("the number of dimensions", self.dimensions, 1, self.cepstra + 1)
         check_range("lifter", self.lifter, 0, 1000)
 
     @property

@@ -63,7 +63,7 @@ def check_corpus(corpus: Corpus, lexicon: Lexicon) -> CorpusReport:
         duration=sum(info.duration for _, info in usable),
         speakers=len({utterance.speaker for utterance, _ in usable}),
         utterances=len(usable),
-        rates=dict(Counter(info.rate for _, info in usable).most_common()),
+        rates=dict(Counter(info.rate for _, info in usable if not info.features).most_common()),
         words=counts.total(),
         distinct_words=len(labels),
         unknown=dict(unknown.most_common()),
@@ -88,6 +88,9 @@ def _listen(corpus: Corpus) -> list[AudioInfo | Problem]:
 def _decode(utterance: Utterance) -> AudioInfo | Problem:
     try:
         info = audio_info(utterance)
+        if info.features:
+            info.features.read(0, None if utterance.end is None else 1)  # which finds any damage
+            return info
         samples = read_audio(utterance, info.rate)
     except SenoneError as error:
         return Problem(utterance.id, str(error))
