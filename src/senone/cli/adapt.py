@@ -38,7 +38,10 @@ def command(
     from senone.training import adapt
 
     speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
-    adapted = adapt(load(model) if model else Model.english(), speech, lexicon=lexicon)
+    if model:
+        adapted = adapt(load(model, lexicon=lexicon), speech)
+    else:
+        adapted = adapt(Model.english(), speech, lexicon=lexicon)
     adapted.save(output)
     log.info("Wrote %s", output)
     finish(adapted.history.left_out)

@@ -65,7 +65,8 @@ def command(
     if holds_kaldi_features(source):
         if model or recipe or config or format:
             raise click.UsageError("INPUT holds features, and a front end needs the audio")
-        stored = read_kaldi_features(source)
+        if not (stored := read_kaldi_features(source)):
+            raise SenoneError(f"{source} is empty")
         check_features_output(output, list(stored), overwrite=overwrite)
         write_features(output, list(stored), list(stored.values()))
         log.info("Copied the features of %d utterances to %s", len(stored), output)

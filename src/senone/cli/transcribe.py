@@ -23,7 +23,13 @@ from senone.runtime.progress import log
 
 @click.command("transcribe")
 @click.argument("source", metavar="INPUT", type=PATH)
-@click.option("-m", "--model", type=PATH, required=True, help="From `senone train`.")
+@click.option(
+    "-m",
+    "--model",
+    type=PATH,
+    required=True,
+    help="From `senone train` or `import`, or an MFA archive.",
+)
 @click.option(
     "-o",
     "--output",

@@ -103,7 +103,7 @@ class KaldiStream:
         if len({len(row) for row in rows}) > 1:
             raise self.error("the rows of a matrix differ in length")
         values = self._numbers(text.split(), np.float32)
-        is_matrix = b"\n" in self._data[start : self.at].lstrip()
+        is_matrix = len(self._data[start : self.at].lstrip().splitlines()) > 1
         return values.reshape(len(rows), -1) if rows and is_matrix else values
 
     def _compressed(self, kind: str) -> Floats:

@@ -31,7 +31,13 @@ def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
     if _is_zip(path):
         return _read(Path(path), lexicon)
     model = Model.load(path)
-    return model if lexicon is None else replace(model, lexicon=extended_lexicon(model, lexicon))
+    if lexicon is None:
+        return model
+    if "imported_from" in model.history.recipe and not len(model.lexicon):
+        from senone.interop.dictionary import with_first_words
+
+        return with_first_words(model, lexicon)
+    return replace(model, lexicon=extended_lexicon(model, lexicon))
 
 
 def import_model(

@@ -1,38 +1,74 @@
-"""A dictionary with the pauses that Kaldi and MFA learn for its words."""
+"""A dictionary for an imported model, with the pauses that Kaldi and MFA learn for its words."""
 
 from collections import defaultdict
+from dataclasses import replace
 
+from senone.acoustic import Inventory
+from senone.interop.assembly import assembled
 from senone.lexicon import Lexicon
 from senone.lexicon.dictionary import read_with_pauses
+from senone.model import Model
+from senone.model.vocabulary import examples
 from senone.runtime.files import PathLike
+from senone.runtime.progress import log
 from senone.search.word_table import Pauses
 
 _LEAST = 0.001
 
 
-def dictionary_of(source: PathLike | Lexicon | None, usual: float = 0.5) -> tuple[Lexicon, Pauses]:
+def dictionary_of(
+    source: PathLike | Lexicon | None, inventory: Inventory, usual: float = 0.5
+) -> tuple[Lexicon, Pauses]:
     """The words, and their pauses. `usual` is the probability of one after any other word.
 
-    The columns are those of Chen et al. (2015). They belong to pronunciations, and pauses belong
-    to words here, so a word takes those of its likeliest pronunciation.
+    A line's columns belong to its pronunciation, and pauses belong to words here, so a word takes
+    those of its likeliest pronunciation.
     """
-    usual = _clipped(usual)
-    if source is None or isinstance(source, Lexicon):
-        return Lexicon() if source is None else source, Pauses(usual)
-    lexicon, rows = read_with_pauses(source)
+    if source is None:
+        source = Lexicon()
+    lexicon, rows = (source, []) if isinstance(source, Lexicon) else read_with_pauses(source)
     by_word = defaultdict(list)
     for word, columns in rows:
-        by_word[lexicon.key(word)].append(columns)
-    after, before = {}, {}
-    for key, own in by_word.items():
-        _, pausing, paused, unpaused = max(own)
+        by_word[word].append(columns)
+    usual, after, before = _clipped(usual), {}, {}
+    for word, own in by_word.items():
+        _, pausing, paused, unpaused = max(own, key=lambda columns: columns[0])
         # MFA writes 0 for what it has not estimated.
         if pausing > 0 and pausing != usual:
-            after[key] = _clipped(pausing)
-        paused, unpaused = (_clipped(x, 1 / _LEAST) if x > 0 else 1 for x in (paused, unpaused))
+            after[lexicon.key(word)] = _clipped(pausing)
         if paused != unpaused:
-            before[key] = paused / unpaused
-    return lexicon, Pauses(usual, after, before)
+            paused, unpaused = (_clipped(x, 1 / _LEAST) if x > 0 else 1 for x in (paused, unpaused))
+            before[lexicon.key(word)] = paused / unpaused
+    return _sayable(lexicon, inventory), Pauses(usual, after, before)
+
+
+def with_first_words(model: Model, source: PathLike | Lexicon) -> Model:
+    """A model that was imported without a dictionary, as if it had been given this one."""
+    lexicon, pauses = dictionary_of(source, model.acoustic.inventory, model.pauses.usual)
+    flat = assembled("", model.front_end, model.acoustic, lexicon).lm
+    has_lm = len(model.lm.words) > len(model.lm.markers)
+    return replace(model, lexicon=lexicon, pauses=pauses, lm=model.lm if has_lm else flat)
+
+
+def _sayable(lexicon: Lexicon, inventory: Inventory) -> Lexicon:
+    """Without the pronunciations that have a phone that the model lacks, as MFA has it.
+
+    Published dictionaries are often newer than their models. If most words would be lost, the two
+    do not belong together, and the lexicon stays whole so that it is refused.
+    """
+    if not (lacking := {phone for phone in lexicon.phones if inventory.number(phone) is None}):
+        return lexicon
+    kept, affected = {}, []
+    for word, (_, ways) in zip(lexicon.spellings, lexicon.items(), strict=True):
+        kept[word] = [way for way in ways if lacking.isdisjoint(way.phones)]
+        affected += [word] * (len(kept[word]) < len(ways))
+    if 2 * sum(map(bool, kept.values())) <= len(kept):
+        return lexicon
+    log.warning(
+        f"The model lacks the phones {examples(sorted(lacking))}, so the pronunciations that have "
+        f"them are left out, in {len(affected):,} words: {examples(affected)}"
+    )
+    return Lexicon(kept, lexicon.speller)
 
 
 def _clipped(value: float, most: float = 1 - _LEAST) -> float:

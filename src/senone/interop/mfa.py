@@ -22,7 +22,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 
 _MB = 1_000_000
-# The files that are read, with their largest sizes. The published models have about 50 MB.
+# The files that are read, with their largest sizes. 150,000 Gaussians take 50 MB.
 _FILES = {
     "final.mdl": 500 * _MB,
     "final.alimdl": 500 * _MB,
@@ -82,9 +82,11 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
     acoustic, mixtures = convert(model, first_pass, read_tree(files["tree"]), names, pause)
     dimensions = model.mixtures.means.shape[1]
     features = front_end(options, files.get("lda.mat"), dimensions, str(path), plp=False)
-    words, pauses = dictionary_of(lexicon, meta.get("silence_probability", float, 0.5))
-    toolkit = "Montreal Forced Aligner"
-    return assembled(toolkit, features, acoustic, words, pauses=pauses, unadapted=mixtures)
+    usual = meta.get("silence_probability", float, 0.5)
+    words, pauses = dictionary_of(lexicon, acoustic.inventory, usual)
+    # `mfa align` of version 3.3 makes one pass, with final.alimdl, and users expect its times.
+    parts = {"pauses": pauses, "unadapted": mixtures, "adapts_to_align": False}
+    return assembled("Montreal Forced Aligner", features, acoustic, words, **parts)
 
 
 class _Meta:

@@ -43,6 +43,8 @@ class Parts:
     pauses: Pauses = field(default_factory=Pauses)
     unadapted: Mixtures | None = None
     """If `acoustic` models features that are adapted to each speaker: Gaussians for a new one."""
+    adapts_to_align: bool = True
+    """If not, alignment uses `unadapted` alone, and only recognition adapts."""
     boundaries: BoundaryModel | None = None
     """Without it, an alignment's boundaries stay on the frames of `front_end`."""
     history: History = field(default_factory=History)

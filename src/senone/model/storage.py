@@ -67,7 +67,9 @@ def _parts_of(arrays: dict[str, Records]) -> dict[str, Any]:
     description = json.loads(arrays["description"].tobytes())
     description = {"outputs": {}, "hybrid": None} | description  # which version 1 lacks
     values = {
-        name: from_data(hint, description[name], arrays) for name, hint in _settings().items()
+        name: from_data(hint, description[name], arrays)
+        for name, hint in _settings().items()
+        if name in description  # Later parts have defaults.
     }
     lexicon = Lexicon.from_json(description["lexicon"])
     if "g2p" in description:

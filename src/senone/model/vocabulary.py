@@ -33,6 +33,8 @@ def examples(words: Sequence[str]) -> str:
 def extended_lexicon(parts: Parts, extra: PathLike | Lexicon | None) -> Lexicon:
     """The model's lexicon, with the entries of `extra` in place of its own."""
     if extra is None:
+        if "imported_from" in parts.history.recipe and not len(parts.lexicon):
+            raise SenoneError("the model was imported without words; give --lexicon")
         return parts.lexicon
     added = load_lexicon(extra)
     check_phones(added, parts.acoustic.inventory)
@@ -116,7 +118,8 @@ def search_space(
     parts: Parts, lm: CompiledModel, lexicon: Lexicon, *, quiet: bool = False
 ) -> SearchSpace:
     """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
-    spoken = _spoken_words(lm)
+    if not (spoken := _spoken_words(lm)) and not quiet:
+        raise SenoneError("the language model has no words; give one that has")
     table = word_table(parts, list(spoken.values()), lexicon)
     unsaid = [table.words[row].label for row in table.unpronounced]
     if unsaid and not quiet:

@@ -69,7 +69,7 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
             options = options.with_file(_file(folder / name))
     dimensions = model.mixtures.means.shape[1]
     features = front_end(options, _file(lda) if lda else None, dimensions, model.name, plp)
-    words, pauses = dictionary_of(lexicon)
+    words, pauses = dictionary_of(lexicon, acoustic.inventory)
     return assembled("Kaldi", features, acoustic, words, pauses=pauses, unadapted=mixtures)
 
 

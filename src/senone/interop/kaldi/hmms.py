@@ -24,7 +24,9 @@ from senone.runtime.errors import SenoneError
 
 # Kaldi's recipes scale the sound and the self-loops by 0.1, but not the choice among other arcs.
 _CHOICE_WEIGHT = 10.0
-_MOST_STEPS = 5_000_000  # down the tree, for all states; 10,000 leaves take about 200,000
+_MOST_STEPS = 5_000_000  # down the tree, for all states together
+_MOST_QUESTIONS = 10_000
+_MOST_MEANS = 100_000_000  # numbers; 150,000 Gaussians of 40 dimensions have 6 million
 _HELPER_SYMBOL = re.compile(r"#(\d+|nonterm.*)")
 
 Triple = tuple[int, int, int]
@@ -54,6 +56,8 @@ def convert(
     def gaussians(source: GmmModel) -> Mixtures:
         if len(source.mixtures.sizes) != len(model.mixtures.sizes):
             raise SenoneError(f"{source.name} and {model.name} differ in their number of pdfs")
+        if source.mixtures.sizes[senones.pdfs].sum() * source.mixtures.means.shape[1] > _MOST_MEANS:
+            raise SenoneError(f"{source.name} has far too many Gaussians")
         return with_garbage(source.mixtures.select(np.array(senones.pdfs)), speech)
 
     acoustic = AcousticModel(inventory, tree, gaussians(model), transitions)
@@ -164,7 +168,7 @@ def _tree(
                 while isinstance(node, Split) and (node.column in known or unit == PAUSE_UNIT):
                     node = node.yes if known.get(node.column, 0) in node.values else node.no
                     steps += 1
-                if (steps := steps + 1) > _MOST_STEPS:
+                if (steps := steps + 1) > _MOST_STEPS or len(asked) > _MOST_QUESTIONS:
                     raise SenoneError(f"the tree of {model.name} is far too large")
                 if isinstance(node, Split):
                     question = asked.setdefault((node.column, node.values), len(asked))

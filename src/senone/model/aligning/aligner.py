@@ -116,7 +116,7 @@ class Aligner:
 
     def _adapted(self, graph: Graph, voices: Voices) -> Voices:
         frames = voices.frames
-        if self._parts.unadapted is None:
+        if self._parts.unadapted is None or not self._parts.adapts_to_align:
             return voices
         paths = best_paths(
             graph, voices.acoustic, frames, sample_of_each_speaker(frames, _ADAPTATION_FRAMES)

@@ -1,0 +1,92 @@
+"""Compare imported models with the toolkits that made them: whole commands, on all cores.
+
+    python benchmarks/imported.py kaldi CORPUS TRAINED WORK --peer COMMAND --programs FOLDER
+    python benchmarks/imported.py mfa FOLDER ARCHIVE DICTIONARY WORK --programs FOLDER
+
+CORPUS and COMMAND are those of compare.py, and TRAINED is where the peer has trained on CORPUS.
+FOLDER has recordings with their transcripts. `--programs` holds Kaldi's programs, or `mfa`.
+"""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+from measure import SENONE, median_run, print_table, run
+
+import senone
+from senone.acoustic import score_frames
+from senone.features.ark import read_kaldi_features, write_kaldi_features
+
+SCORED_UTTERANCES = 10
+
+
+def likelihood_gaps(arguments, model):
+    """The differences from `gmm-compute-likes` on our features."""
+    utterances = senone.read_corpus(arguments.corpus / "dev").utterances
+    analysed = model.front_end.analyse(utterances[:: len(utterances) // SCORED_UTTERANCES])
+    frames = model.front_end.apply(analysed.frames).values
+    features, scores = arguments.work / "features.scp", arguments.work / "scores.ark"
+    write_kaldi_features(features, [("all", frames)])
+    run("gmm-compute-likes", arguments.trained / "sat/mdl", f"scp:{features}", f"ark:{scores}")
+    theirs = read_kaldi_features(scores)["all"]
+    ours = score_frames(model.acoustic.mixtures.scorer, frames)[:, : theirs.shape[1]]
+    return np.abs(ours - theirs)
+
+
+def kaldi(arguments):
+    dev, lexicon, lm = (arguments.corpus / name for name in ("dev", "lexicon.txt", "lm.arpa"))
+    model, words = arguments.work / "kaldi.senone", arguments.work / "hyp.txt"
+    options = ("--lexicon", lexicon, "--lm", lm, "-o", model, "--overwrite")
+    yield (
+        "Import, s",
+        f"{run(*SENONE, 'import', arguments.trained / 'sat', *options).seconds:.1f}",
+        "",
+    )
+    gaps = likelihood_gaps(arguments, senone.load(model))
+    yield f"Largest difference in {gaps.size:,} log likelihoods", f"{gaps.max():.1e}", ""
+    ours = median_run(*SENONE, "transcribe", dev, "-m", model, "-o", words, "--overwrite")
+    peer = json.loads(run(arguments.peer, "decode", arguments.trained, "sat", dev, lm).output)
+    yield "WER", f"{senone.score(dev, words).wer:.1f}", f"{peer['wer']:.1f}"
+    yield from speed("Transcribe", ours.seconds, peer["decode_s"])
+
+
+def mfa(arguments):
+    ours, theirs = arguments.work / "ours", arguments.work / "theirs"
+    os.environ["MFA_ROOT_DIR"] = str(arguments.work / "mfa")
+    places = (arguments.folder, arguments.dictionary, arguments.archive, theirs)
+    peer = min(
+        run("mfa", "align", "--clean", "--overwrite", "-j", os.cpu_count(), *places)
+        for _ in range(2)
+    )
+    options = ("-m", arguments.archive, "--lexicon", arguments.dictionary, "--overwrite")
+    own = median_run(*SENONE, "align", arguments.folder, *options, "-o", ours)
+    score = senone.score_boundaries(theirs, ours)
+    for level, errors in (("Word", score.words), ("Phone", score.phones)):
+        yield f"{level} boundaries within 20 ms of the peer's, %", f"{errors.within[20]:.1f}", ""
+    yield from speed("Align", own.seconds, peer.seconds)
+
+
+def speed(job, ours, theirs):
+    yield f"{job}, s", f"{ours:.1f}", f"{theirs:.1f}"
+    yield "Times as fast", f"{theirs / ours:.1f}", ""
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    commands = parser.add_subparsers(required=True)
+    for rows, names in (
+        (kaldi, ("corpus", "trained", "work", "--peer", "--programs")),
+        (mfa, ("folder", "archive", "dictionary", "work", "--programs")),
+    ):
+        command = commands.add_parser(rows.__name__)
+        command.set_defaults(rows=rows)
+        for name in names:
+            command.add_argument(name, type=Path, **{"required": True} if "--" in name else {})
+    chosen = parser.parse_args()
+    chosen.work.mkdir(parents=True, exist_ok=True)
+    os.environ["PATH"] = f"{chosen.programs}{os.pathsep}{os.environ['PATH']}"
+    print_table(["", "senone", "Peer"], chosen.rows(chosen))
