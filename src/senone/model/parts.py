@@ -43,8 +43,6 @@ class Parts:
     pauses: Pauses = field(default_factory=Pauses)
     unadapted: Mixtures | None = None
     """If `acoustic` models features that are adapted to each speaker: Gaussians for a new one."""
-    adapts_to_align: bool = True
-    """If not, alignment uses `unadapted` alone, and only recognition adapts."""
     boundaries: BoundaryModel | None = None
     """Without it, an alignment's boundaries stay on the frames of `front_end`."""
     history: History = field(default_factory=History)
@@ -52,6 +50,8 @@ class Parts:
     """By a word's key: what a transcript shows in its place, which may be nothing."""
     hybrid: HybridModel | None = None
     """Its scores join those of `acoustic` in the last pass of recognition."""
+    adapts_to_align: bool = True
+    """If not, alignment uses `unadapted` alone, and only recognition adapts."""
 
     def check(self) -> None:
         """Refuse parts that do not fit together, or that hold a NaN."""

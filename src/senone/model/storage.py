@@ -65,7 +65,6 @@ def load_parts(path: PathLike) -> dict[str, Any]:
 
 def _parts_of(arrays: dict[str, Records]) -> dict[str, Any]:
     description = json.loads(arrays["description"].tobytes())
-    description = {"outputs": {}, "hybrid": None} | description  # which version 1 lacks
     values = {
         name: from_data(hint, description[name], arrays)
         for name, hint in _settings().items()
