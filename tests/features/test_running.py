@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 
-from senone.features import Branches, Deltas, Frames, Normalise, Project, Select, Stack
+from senone.features import (
+    Branches,
+    Deltas,
+    Frames,
+    Layer,
+    Network,
+    Normalise,
+    Project,
+    Select,
+    Stack,
+)
 from senone.features.running import RunningChain
 from senone.features.source import Source
 from senone.features.steps import fit_chain, run_chain
@@ -20,8 +30,9 @@ def pushed(chain, size):
 
 @pytest.mark.parametrize("size", [1, 7, 200])
 def test_any_chain_gives_in_parts_what_it_gives_whole(size):
+    network = Network((Layer(RANDOM.normal(0, 0.1, (5, 3, 56)), np.zeros(5), "rectified", 4),))
     branches = Branches(((Stack(0, 5), Select(2)), (Normalise("corpus", True), Deltas(3))))
-    steps = (Stack(3, 1), Project(RANDOM.normal(size=(3, 20))), branches, Deltas(1))
+    steps = (Stack(3, 1), Project(RANDOM.normal(size=(3, 20))), branches, Deltas(1), network)
     steps = fit_chain(steps, Source.of(FRAMES), levelled=True)
     whole = run_chain(steps, Source.of(FRAMES)).read_all()
     np.testing.assert_allclose(pushed(RunningChain(steps, 4), size), whole, atol=1e-4)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from spoken import TEXT, audio, say, small_corpus, wer
+from spoken import TEXT, assert_on_time, audio, joined, quiet, say, small_corpus, streamed, wer
 
 import senone
 from senone.corpus import Utterance
@@ -54,6 +54,16 @@ def test_the_saved_network_gives_the_outputs_of_pytorch(hybrid, tmp_path):
 def test_each_expert_recognises_new_voices(hybrid, synthetic, shares):
     model = replace(hybrid, hybrid=replace(hybrid.hybrid, shares=Shares(*shares)))
     assert errors(model, synthetic) < 8
+
+
+def test_a_stream_takes_the_networks_scores(hybrid):
+    model = replace(hybrid, hybrid=replace(hybrid.hybrid, shares=Shares(0, 0.3, 0.8)))
+    speech = joined(say(), quiet(1), say())
+    results = streamed(model.stream(), speech.samples)
+    assert [each.text for each in results] == [TEXT] * 2
+    assert_on_time([word for each in results for word in each.words], speech.words)
+    assert results == streamed(model.stream(), speech.samples, (777,))
+    assert results != streamed(replace(model, hybrid=None).stream(), speech.samples)
 
 
 def test_a_hybrid_model_transcribes_without_pytorch(hybrid, synthetic, tmp_path):

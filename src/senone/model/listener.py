@@ -14,7 +14,7 @@ from senone.search.lattice import Lattice, best_labels
 
 _MEAN_MEMORY = 6000  # frames of speech
 _FIRST_SPEECH = 300  # frames, after which an utterance is first heard again
-_LONGEST_REPLAY = 640  # frames: searching them again must not hold up a result
+_LONGEST_REPLAY = 640  # frames, or half with a network: more would hold up a result
 _SETTLED = 1.5  # times the earlier speech, beyond which it is also heard again at its end
 _LEVEL_DRIFT = 2.0  # 3 dB
 
@@ -51,7 +51,7 @@ class Listener:
         if tape.has_other_level():
             tape.forget()
             self._forget()
-        elif self._taken and len(tape) <= _LONGEST_REPLAY and not last:
+        elif self._taken and self._is_short and not last:
             if not 1 / _LEVEL_DRIFT < tape.level / self._level < _LEVEL_DRIFT:
                 self._begin(None)
             elif self._speech >= max(_FIRST_SPEECH, 2 * self._speech_at_start):
@@ -60,14 +60,18 @@ class Listener:
 
     def settle(self, *, last: bool) -> None:
         """Hear an utterance that has ended once more, if it tells much about the voice."""
-        if len(self._tape) <= _LONGEST_REPLAY and self._speech > _SETTLED * self._earlier_speech:
+        if (
+            len(self._tape) <= self._longest_replay
+            and self._speech > _SETTLED * self._earlier_speech
+        ):
             self._rewind()
             self._play(last)
 
     def again(self, beams: Beams, count: int) -> Lattice:
         """Another search of the first `count` frames."""
         decoder = Decoder(self._passes.space, self._passes.weights, beams)
-        decoder.advance(self._voice.scores(self._whole(self._tape.frames(0, count))))
+        self._voice.restart()
+        decoder.advance(self._voice.scores(self._whole(self._tape.frames(0, count)), last=True))
         return decoder.finish(self._seconds)
 
     def move_on(self, count: int, lattice: Lattice | None) -> None:
@@ -77,12 +81,17 @@ class Listener:
         self._begin(None)
 
     @property
+    def _is_short(self) -> bool:
+        return len(self._tape) <= _LONGEST_REPLAY // (2 if self._passes.parts.hybrid else 1)
+
+    @property
     def _speech(self) -> int:
         return self._earlier_speech + int(self._tape.speech.sum())
 
     def _begin(self, memory: float | None) -> None:
         """Go back to the start of the tape. `memory` is that of `RunningChain.restart`."""
         self._chain.restart(memory)
+        self._voice.restart()
         if (passes := self._voice.passes) is not self._passes:
             self._passes, self.decoder = passes, Decoder(passes.space, passes.weights, passes.beams)
         self.decoder.restart()
@@ -91,7 +100,7 @@ class Listener:
     def _play(self, last: bool) -> None:
         frames = self._chain.push(self._tape.frames(self._taken, len(self._tape)), last=last)
         self._taken = len(self._tape)
-        self.decoder.advance(self._voice.scores(frames))
+        self.decoder.advance(self._voice.scores(frames, last=last))
 
     def _rewind(self) -> None:
         """Adapt to the words so far, and go back."""
