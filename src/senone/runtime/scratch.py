@@ -24,6 +24,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PARTIAL, explained
 from senone.runtime.packing import pack, unpack, write_packed
 from senone.runtime.parallel import map_shards
+from senone.runtime.recycling import recycled
 
 Value = TypeVar("Value")
 
@@ -135,7 +136,7 @@ def filled(
 ) -> Records:
     """(sum(lengths), columns), float32, where `fill(shard, out)` has written each shard's rows."""
     offsets, path = offsets_of(lengths).tolist(), _new_file()
-    whole = np.empty((0 if path else offsets[-1], columns), np.float32)
+    whole = np.empty((0, columns), np.float32) if path else recycled(offsets[-1], columns)
 
     def write(task: tuple[Value, int, int]) -> None:
         shard, start, stop = task

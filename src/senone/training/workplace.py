@@ -11,6 +11,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log
+from senone.runtime.recycling import recycling
 from senone.runtime.scratch import check_disk, using_scratch
 from senone.runtime.work import WorkFolder
 from senone.training.recipe import Recipe
@@ -24,6 +25,7 @@ _VERSIONS = 3  # of the features at one time: unadapted, adapted, and adapted an
 def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterator[WorkFolder]:
     """The folder for checkpoints. Inside the block, the arrays of a large corpus are on disk."""
     with ExitStack() as stack:
+        stack.enter_context(recycling())
         folder = stack.enter_context(WorkFolder(work))
         place, is_on_disk = folder.path, speech > IN_MEMORY or on_cluster()
         if is_on_disk and not place:
