@@ -125,6 +125,8 @@ class Rows:
     def array(self) -> Records:
         if self._path and self._count:
             return _shaped(self._path, self._empty, self._count)
+        if self._path:
+            _remove(self._path)
         return self._pieces[1] if len(self._pieces) == 2 else np.concatenate(self._pieces)
 
 
