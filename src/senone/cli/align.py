@@ -19,7 +19,7 @@ from senone.cli.common import (
     scheduler_option,
     work_option,
 )
-from senone.runtime.claims import claimed, is_left_over, note_writing
+from senone.runtime.claims import claimed, is_left_over, note_writing, work_folder
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
@@ -97,7 +97,8 @@ def command(
         raise click.UsageError("--format durations and --hop go together")
     step = None if hop is None else _seconds(hop)
     if report:
-        check_output(report, overwrite=overwrite)
+        is_own = is_left_over(work_folder(output, is_folder=True), report)
+        check_output(report, overwrite=overwrite or is_own)
 
     from senone.corpus import read_corpus
     from senone.interop import load
@@ -108,7 +109,7 @@ def command(
         corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
         targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), overwrite, own)
         if "mlf" in formats:
-            check_output(output / _MLF, overwrite=overwrite)
+            check_output(output / _MLF, overwrite=overwrite or is_left_over(own, output / _MLF))
         work = work or own
         if train:
             from senone import training
