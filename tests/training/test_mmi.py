@@ -82,9 +82,9 @@ def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
     model = state.acoustic
     state = replace(state.realigned(state.usable), acoustic=model)
-    competitors, aligned, [shard] = Competitors(state, SCALE, 0.3), state.aligned, opened(state)
+    competitors, aligned, [shard] = Competitors(state, SCALE), state.aligned, opened(state)
     for n in chosen:
-        [lattice] = competitors.of(shard, np.array([n]))
+        [lattice] = competitors.of(shard, np.array([n]), 0.3)
         arcs, (senones, starts, stops) = lattice.arcs, lattice.runs.T
         runs, rows = expand_ranges(
             starts - state.frames.offsets[n], stops - state.frames.offsets[n]
@@ -106,7 +106,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
 
 def test_lattices_hold_the_alignment_and_competitors(state, noisy):
     assert_lattices_agree_with_alignment(state, range(0, len(state.frames), 30))
-    arcs = Competitors(noisy, SCALE, 0.3).of(*opened(noisy), np.arange(5))[0].arcs
+    arcs = Competitors(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
     assert (arcs.errors > 0).sum() > arcs.is_said.sum() / 2
 
 

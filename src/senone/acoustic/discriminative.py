@@ -22,7 +22,7 @@ def extended_baum_welch(
     """Means and variances moved towards the frames of `numerator`, away from `denominator`'s.
 
     Each Gaussian also counts D frames of itself: `inertia`, E, times its frames in the denominator,
-    and at least twice as many as keep its variances positive (Woodland and Povey, 2002).
+    and at least twice as many as keep its variances positive.
     I-smoothing adds `prior_frames`, τ, more (Povey et al., 2008). The weights stay.
     """
     moments, itself = numerator.moments - denominator.moments, _one_frame(mixtures)

@@ -41,11 +41,11 @@ class _Said(NamedTuple):
 
 
 class Competitors:
-    """Decodes aligned speech under a weak LM, a unigram of pronunciations, and with the boost."""
+    """Decodes aligned speech under a weak LM, a unigram of pronunciations."""
 
-    def __init__(self, state: State, scale: float, boost: float) -> None:
+    def __init__(self, state: State, scale: float) -> None:
         model, self._genders = state.acoustic, state.transcripts.genders
-        self._scorer, self._scale, self._boost = model.mixtures.scorer, scale, boost
+        self._scorer, self._scale = model.mixtures.scorer, scale
         self._table = table = _word_for_each_variant(state)
         self._words = np.unique([word.key for word in table.words], return_inverse=True)[1]
         units, _, senones = model.tree.uses(model.inventory)
@@ -66,8 +66,8 @@ class Competitors:
         self._spaces = [SearchSpace(table, each, lm, symbols) for each in models]
         self._markers = [Marker(table, each) for each in models]
 
-    def of(self, shard: OpenShard, utterances: Ints) -> list[Competition]:
-        """The lattices of some aligned utterances of a shard, in batches."""
+    def of(self, shard: OpenShard, utterances: Ints, boost: float) -> list[Competition]:
+        """The lattices of some aligned utterances, in batches. `boost` favours errors."""
         frames, paths, (starts, variants) = shard.frames, shard.aligned.paths, _aligned_words(shard)
 
         def said(n: int) -> _Said:
@@ -85,14 +85,14 @@ class Competitors:
             weights, beams = Weights(1 / self._scale), Beams(states, words, lattice, _TOKENS)
             decoders = [Decoder(space, weights, beams) for space in self._spaces]
             each = map(said, utterances[some])
-            return Competition.of([self._lattice(x, decoders[x.gender]) for x in each])
+            return Competition.of([self._lattice(x, decoders[x.gender], boost) for x in each])
 
         return [*map_shards(batch, split_evenly(frames.lengths[utterances], _BATCH_FRAMES))]
 
-    def _lattice(self, said: _Said, decoder: Decoder) -> MarkedLattice:
+    def _lattice(self, said: _Said, decoder: Decoder, boost: float) -> MarkedLattice:
         """The decoder's words and the aligned ones, so that the transcript is always there."""
         scores, marker = score_frames(self._scorer, said.frames), self._markers[said.gender]
-        boosts = np.float32(self._boost / self._scale) * (self._units != said.units[:, None])
+        boosts = np.float32(boost / self._scale) * (self._units != said.units[:, None])
         both = np.hstack([said.words, self._heard(decoder, scores + boosts)])
         words, sources, targets, arcs = marker.joined(TimedWords(*both))
         marks, is_said = marker.marks(words, scores), self._agree(words, said.words)
@@ -100,7 +100,7 @@ class Competitors:
         pausing = self._table.pause_log_probs[words.variants, (words.rights == PAUSE_UNIT) * 1]
         language = (self._log_probs[words.variants] + pausing) * (words.variants != PAUSE_WORD)
         errors = self._wrong_frames(marks, said.units) * ~is_said
-        total = language + self._scale * marks.scores + self._boost * errors
+        total = language + self._scale * marks.scores + boost * errors
         keep = _likeliest(sources, targets, total, round(_DENSITY * len(scores)))
         keep[arcs[: len(said.words.variants)]] = True
 

@@ -22,10 +22,10 @@ from senone.training.state import State
 from senone.training.tuning import some_speakers
 
 _HELD_OUT: Seconds = 1800.0  # at most
+_SEARCH_BOOST = 0.5  # of the boost; with all of it, the search would lose the near misses
 _PASSES_TO_FORGET = 2  # of EM without the held-out speakers
 _LEAST_GAP = 2e-3  # a cell's occupancy
-_LEAST_GAIN = 0.002  # a pass that helps saves this share of the held-out errors, and one frame
-_PATIENCE = 2  # passes
+_CHANCE = 0.5  # times √errors: a rise in the held-out errors that says nothing
 
 _Lattices = dict[range, Stored[list[Competition]]]
 """By the utterances of each shard."""
@@ -70,13 +70,14 @@ class Mmi:
             log.warning(f"{state.stage}: too few utterances to hold any out, so nothing changes")
             return state
 
-        trial = _without(aligned, held)
-        competitors = Competitors(trial, self.scale / _lm_weight(state), self.boost)
-        held_out = _lattices(trial, competitors, held)
-        rest = _lattices(trial, competitors, np.setdiff1d(chosen, held))
-        if not (passes := self._best_passes(trial, rest, held_out)):
+        trial, boost = _without(aligned, held), _SEARCH_BOOST * self.boost
+        competitors = Competitors(trial, self.scale / _lm_weight(state))
+        rest = _lattices(trial, competitors, np.setdiff1d(chosen, held), boost)
+        # Errors are counted in lattices with no boost, which would crowd out the likely ones.
+        if not (passes := self._best_passes(trial, rest, _lattices(trial, competitors, held, 0.0))):
             log.info(f"{state.stage}: no pass helps the held-out speech, so nothing changes")
             return state
+        held_out = _lattices(trial, competitors, held, boost)
         for _ in range(passes):
             aligned, objective = self._improved(aligned, rest, held_out)
             log.info(f"{state.stage}: objective {objective / lengths.sum():.5f} a frame")
@@ -105,16 +106,16 @@ class Mmi:
         return replace(state, acoustic=state.acoustic.with_mixtures(moved)), objective
 
     def _best_passes(self, state: State, lattices: _Lattices, held_out: _Lattices) -> int:
-        """The number after which the fewest errors are expected in the held-out speech."""
-        best, fewest = 0, np.inf
+        """The most that help the held-out speech, but for chance, as much as any number does."""
+        best, errors = 0, list[float]()
         for done in range(self.passes + 1):
             state = self._improved(state, lattices)[0] if done else state
-            errors = _errors(state, held_out)
-            log.info(f"{state.stage}: trial pass {done}, {errors:,.0f} held-out frames wrong")
-            if errors < (1 - _LEAST_GAIN) * fewest - 1:
-                best, fewest = done, errors
-            elif done - best >= _PATIENCE:
+            errors.append(_errors(state, held_out))
+            log.info(f"{state.stage}: trial pass {done}, {errors[-1]:,.0f} held-out frames wrong")
+            if errors[-1] > min(errors) + _CHANCE * min(errors) ** 0.5:
                 break
+            if errors[-1] < errors[0] - 1:
+                best = done
         return best
 
 
@@ -138,9 +139,11 @@ def _without(state: State, utterances: Ints) -> State:
     return replace(state, acoustic=model.with_mixtures(mixtures))
 
 
-def _lattices(state: State, competitors: Competitors, utterances: Ints) -> _Lattices:
+def _lattices(state: State, competitors: Competitors, utterances: Ints, boost: float) -> _Lattices:
     folder = scratch_folder()
-    found = state.map(lambda shard: Stored(competitors.of(shard, shard.own(utterances)), folder))
+    found = state.map(
+        lambda shard: Stored(competitors.of(shard, shard.own(utterances), boost), folder)
+    )
     return {shard.utterances: own.owned() for shard, own in zip(state.shards, found, strict=True)}
 
 
