@@ -56,13 +56,12 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
     names = read_symbols(_needed(folder, *_PHONES))
     # Kaldi's scripts number the silences first, and most recipes call the optional one so.
     pause = next((name for name in names.values() if name.lower() == "sil"), names.get(1, ""))
-    acoustic, mixtures = convert(
-        model, first_pass, read_tree(_needed(folder, "tree")), names, pause
-    )
+    tree = read_tree(_needed(folder, "tree"))
+    acoustic, mixtures = convert(model, first_pass, tree, names, pause)
 
-    lda = _find(
-        folder, "final.mat", "mat", *["../lda/mat"] * (found.name == "mdl" and bool(unadapted))
-    )
+    lda = _find(folder, "final.mat", "mat")
+    if not lda and (folder / "first").is_file():
+        lda = _find(folder, "../lda/mat")
     options, plp = _analysis_options(folder)
     for name in ("cmvn_opts", "delta_opts", "splice_opts"):
         if (folder / name).is_file():
