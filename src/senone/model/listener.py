@@ -60,10 +60,7 @@ class Listener:
 
     def settle(self, *, last: bool) -> None:
         """Hear an utterance that has ended once more, if it tells much about the voice."""
-        if (
-            len(self._tape) <= self._longest_replay
-            and self._speech > _SETTLED * self._earlier_speech
-        ):
+        if self._is_short and self._speech > _SETTLED * self._earlier_speech:
             self._rewind()
             self._play(last)
 
