@@ -23,7 +23,7 @@ from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 
 # A few more errors do no harm in a pass that only serves adaptation.
-_QUICK_TOKENS, _QUICK_BEAM = 300, 0.85
+_QUICK_TOKENS, _QUICK_BEAM = 300, 0.8
 _FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 

@@ -23,7 +23,6 @@ from senone.search.weights import Weights
 from senone.search.word_table import PAUSE_WORD
 
 _FIRST_ROOM = 1 << 14  # tokens; it doubles when a frame needs more
-_NARROWEST = 0.9  # times the usual beam, however low the LM weight: the sounds vary as much
 _WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
 _WAITING = 30  # frames that are not searched until more come, or the end
 _LAST_BEAM = 2.5  # for those at the end, in times the usual
@@ -52,7 +51,7 @@ class Beams:
         if states is not None and not states > 0:
             raise SenoneError("beams must be greater than 0")
         usual = cls()
-        default = usual.states * max(_NARROWEST, weights.lm / Weights().lm)
+        default = usual.states * max(1.0, weights.lm / Weights().lm)
         ratio = (care * default if states is None else states) / usual.states
         asked = ratio * usual.states / default
         tokens = math.ceil(usual.most_tokens * min(max(asked, 0.1), _WIDEST) ** 4)
