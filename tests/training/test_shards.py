@@ -229,10 +229,11 @@ def test_workers_take_a_model_of_a_sweep_each(client, corpus, synthetic, tmp_pat
     assert [each.texts for each in far] == [each.texts for each in near] and not far.problems
 
 
-def test_a_cluster_that_is_not_there_is_named(cli, synthetic):
+@pytest.mark.parametrize("address", ["none.json", "odd://127.0.0.1:1", "127.0.0.1"])
+def test_a_cluster_that_is_not_there_is_named(cli, address, synthetic):
     pytest.importorskip("distributed")
-    result = cli("train", synthetic / "train", "-o", "m", "--scheduler", "none.json", status=1)
-    assert "cannot reach the Dask scheduler at none.json" in result.stderr
+    result = cli("train", synthetic / "train", "-o", "m", "--scheduler", address, status=1)
+    assert f"cannot reach the Dask scheduler at {address}" in result.stderr
 
 
 def test_a_small_disk_is_refused_before_any_work(cli, synthetic, tmp_path, monkeypatch):

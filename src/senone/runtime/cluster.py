@@ -39,22 +39,32 @@ def using_scheduler(scheduler: Any) -> Iterator[None]:
         from distributed import Client
     except ImportError as error:
         raise SenoneError('a cluster needs Dask: pip install "senone[dask]"') from error
-    try:
-        if isinstance(scheduler, Client):
-            client = scheduler
-        elif not str(scheduler).endswith(".json"):
-            client = Client(scheduler, timeout=_PATIENCE, set_as_default=False)
-        else:
-            Path(scheduler).stat()  # Dask would wait for it without a word.
-            client = Client(scheduler_file=str(scheduler), timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise SenoneError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from error
-    try:
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, Client):
+            # Dask logs a traceback for what `_Workers` says in a line.
+            noisy = logging.getLogger("distributed.client")
+            stack.callback(noisy.setLevel, noisy.level)
+            noisy.setLevel(logging.CRITICAL)
+            stack.callback((client := _connected(scheduler)).close)
         with using_workers(_Workers(client)):
             yield
-    finally:
-        if client is not scheduler:
-            client.close()
+
+
+def _connected(scheduler: Any) -> Any:
+    from distributed import Client
+    from distributed.comm import resolve_address
+
+    # Dask would wait for a missing file without a word, and takes a wrong address badly.
+    try:
+        if str(scheduler).endswith(".json"):
+            Path(scheduler).stat()
+            return Client(scheduler_file=str(scheduler), timeout=_PATIENCE, set_as_default=False)
+        if isinstance(scheduler, str):
+            resolve_address(scheduler)
+        return Client(scheduler, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise SenoneError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from error
 
 
 class _Workers:
