@@ -2,7 +2,9 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from senone.runtime import simd
@@ -82,3 +84,14 @@ def test_all_of_this_holds_on_a_cpu_without_wide_vectors(tmp_path):
         "sys.exit(pytest.main([sys.argv[1], '-q', '-k', 'not without_wide_vectors']))"
     )
     subprocess.run([sys.executable, "-c", program, __file__], env=os.environ | generic, check=True)
+
+
+def test_bounds_checks_reach_the_lanes():
+    def copy(source, start, target, place):
+        simd.store(target, place, simd.load(source, start) + simd.load_splat(source, start))
+
+    kernel, values = numba.njit(boundscheck=True)(copy), np.ones(simd.LANES, np.float32)
+    kernel(values, 0, values.copy(), 0)
+    for start, place in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+        with pytest.raises(IndexError):
+            kernel(values, start, values.copy(), place)

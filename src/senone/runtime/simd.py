@@ -48,9 +48,18 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    start = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(start, [offset]), _FLOATS.as_pointer())
+def _element(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
+    """The address of `count` elements, which NUMBA_BOUNDSCHECK checks like any other index."""
+    array = context.make_array(kind)(context, builder, array)
+    if count and context.enable_boundscheck:
+        for index in (offset, builder.add(offset, offset.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.gep(array.data, [offset])
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    first = _element(context, builder, kind, array, offset, LANES)
+    return builder.bitcast(first, _FLOATS.as_pointer())
 
 
 def _is_flat_float32(array: Any) -> bool:
@@ -93,8 +102,8 @@ def load_splat(typing: Any, array: Any, offset: Any) -> Any:
     """The element `offset` of a contiguous float32 array, in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = context.make_array(array)(context, builder, values[0]).data
-        return _spread(builder, builder.load(builder.gep(start, [values[1]])))
+        element = _element(context, builder, array, values[0], values[1], 1)
+        return _spread(builder, builder.load(element))
 
     return (_vector(array, types.intp), emit) if _is_flat_float32(array) else None
 
@@ -104,7 +113,8 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line of element `offset` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        element = _element(context, builder, array, values[0], values[1], 0)  # Any is harmless.
+        address = builder.bitcast(element, cgutils.voidptr_t)
         read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
 
