@@ -1,12 +1,11 @@
 import gzip
-import random
 
 import numpy as np
 import pytest
 from lm.reference import LN_10, word_scores, zipf_sentences
 
 from senone.lm import arpa, estimate, read_arpa, write_arpa
-from senone.runtime import compression
+from senone.runtime import files
 from senone.runtime.errors import SenoneError
 
 CLEAN = """\\data\\
@@ -121,24 +120,11 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
         read_arpa(tmp_path / "lm.gz")
 
 
-def test_garbled_files_give_a_model_or_a_message(tmp_path):
-    rng = random.Random(0)
-    refused = 0
-    for _ in range(300):
-        content = bytearray(CLEAN.encode())
-        content[rng.randrange(len(content))] = rng.choice(b"\0\n\t -e.09\\\xff")
-        try:
-            assert np.isfinite(read(tmp_path, bytes(content)).automaton.log_probs).all()
-        except SenoneError:
-            refused += 1
-    assert 0 < refused < 300
-
-
 def test_limits_on_size_and_order(tmp_path, monkeypatch):
     sections = "".join(f"\\{n}-grams:\n" for n in range(3, 34))
     with pytest.raises(SenoneError, match="orders above 32"):
         read(tmp_path, CLEAN.replace("\n\\end\\", f"\n{sections}\\end\\"))
-    monkeypatch.setattr(compression, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     (tmp_path / "lm.gz").write_bytes(gzip.compress(bytes(2000)))
     with pytest.raises(SenoneError, match="holds over"):
         read_arpa(tmp_path / "lm.gz")

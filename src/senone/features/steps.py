@@ -3,6 +3,7 @@
 A step has `dimensions(inputs)`, the length of its vectors, and `after(source)`, its output.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from senone.runtime.settings import check_range
 
 MAX_DIMENSIONS = 8192
 _MAX_STEPS = 32
+_MOST_WAYS = 256
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ class Project:
     def __post_init__(self) -> None:
         for name in ("matrix", "offset"):
             if (array := getattr(self, name)) is not None:
-                if not (np.abs(array) < 1e18).all():
-                    raise SenoneError(f"{name} must hold finite numbers")
+                if not (np.abs(array) < 1e6).all():
+                    raise SenoneError(f"{name} must hold finite numbers, under a million in size")
                 object.__setattr__(self, name, np.ascontiguousarray(array, np.float32))
         if self.matrix.ndim != 2:
             raise SenoneError(f"matrix must have rows and columns, not shape {self.matrix.shape}")
@@ -158,7 +160,13 @@ def chain_dimensions(steps: Sequence[Step], dimensions: int) -> int:
     for step in steps:
         dimensions = step.dimensions(dimensions)
         check_range("the number of dimensions", dimensions, 1, MAX_DIMENSIONS)
+    check_range("the number of ways through the branches", _ways(steps), 1, _MOST_WAYS)
     return dimensions
+
+
+def _ways(steps: Sequence[Step]) -> int:
+    """Each chain computes its inputs anew, so the work multiplies where branches follow others."""
+    return math.prod(sum(map(_ways, s.chains)) for s in steps if isinstance(s, Branches))
 
 
 def without_deltas(steps: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -19,7 +19,7 @@ from senone.interop.kaldi.hmms import convert
 from senone.lexicon import Lexicon
 from senone.model import Model
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike
+from senone.runtime.files import PathLike, read_bytes
 
 _MB = 1_000_000
 # The files that are read, with their largest sizes. 150,000 Gaussians take 50 MB.
@@ -107,7 +107,7 @@ class _Meta:
 
 def _unpacked(folder: Path) -> dict[str, File]:
     paths = (folder / name for name in _FILES)
-    return {path.name: File(str(path), path.read_bytes()) for path in paths if path.is_file()}
+    return {path.name: File(str(path), read_bytes(path)) for path in paths if path.is_file()}
 
 
 def _members(path: Path) -> dict[str, File]:

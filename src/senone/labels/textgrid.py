@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 from senone.labels.fields import finite
@@ -12,7 +11,7 @@ from senone.labels.intervals import Alignment, Interval
 from senone.labels.timeline import Span, fill, lanes
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, decode_text, explained
+from senone.runtime.files import PathLike, decode_text, read_bytes
 
 SPEAKER_MARK = " - "
 _SHORTEST: Seconds = 1e-5  # times are written to the microsecond
@@ -127,8 +126,7 @@ def _read_tiers(path: PathLike) -> list[_Tier]:
     from praatio.utilities.errors import PraatioException
     from praatio.utilities.textgrid_io import parseTextgridStr
 
-    with explained("read", path):
-        content = Path(path).read_bytes()
+    content = read_bytes(path, text=True)
     try:
         # Praat itself saves UTF-16, with this mark, whenever a label is not ASCII.
         wide = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import math
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained
+from senone.runtime.files import PathLike, explained, read_blocks
 
-MAX_BYTES = 4 << 30
-_BLOCK = 1 << 20
+# Text shrinks to a quarter or so. A small file that unpacks to far more is not read to its end.
+MOST_GROWTH, FREE_GROWTH = 100, 256 << 20
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": partial(gzip.compress, compresslevel=4, mtime=0),
@@ -23,19 +24,21 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def read_unpacked(path: PathLike) -> bytearray:
-    """The content of a file, up to `MAX_BYTES`."""
+    """The content of a text file."""
     path = Path(path)
     content = bytearray()
     with explained("read", path), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        size = path.stat().st_size
+        room = FREE_GROWTH + MOST_GROWTH * path.stat().st_size if path.is_file() else math.inf
         try:
-            while size <= MAX_BYTES and (block := file.read(_BLOCK)):
+            for block in read_blocks(file, path):
                 content += block
-                size = len(content)
+                if len(content) > room:
+                    raise SenoneError(
+                        f"{path} unpacks to over {MOST_GROWTH} times its size, as no real text "
+                        "does; if you trust it, unpack it first"
+                    )
         except (EOFError, zlib.error, lzma.LZMAError) as error:
             raise SenoneError(f"{path} is cut short or damaged ({error}); copy it again") from error
-    if size > MAX_BYTES:
-        raise SenoneError(f"{path} holds over {MAX_BYTES >> 30} GiB of text; use a smaller file")
     return content
 
 

@@ -7,11 +7,16 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from senone.runtime.errors import SenoneError
 
 PathLike = str | os.PathLike[str]
 PARTIAL = f".{'[0-9a-f]' * 32}.partial"  # the pattern of the end of a temporary name
+MAX_BYTES = 4 << 30
+LONGEST_LINE = 128 << 20  # bytes; some collections of text, and JSON files, are one line
+_BLOCK = 1 << 20
+_LINE_ENDS = (b"\n", b"\r")
 
 
 @contextmanager
@@ -21,6 +26,34 @@ def explained(action: str, path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise SenoneError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def check_size(path: PathLike, size: int | None = None) -> None:
+    """Refuse a file that is too large to be read whole. By default, `size` is that on disk."""
+    if (Path(path).stat().st_size if size is None else size) > MAX_BYTES:
+        raise SenoneError(f"{path} holds over {MAX_BYTES >> 30} GiB; use a smaller file")
+
+
+def read_blocks(file: BinaryIO, path: PathLike, *, text: bool = True) -> Iterator[bytes]:
+    """All that is in the open file `path`, which may be a pipe, unless it passes a limit."""
+    check_size(path)
+    size = line = 0
+    while block := file.read(_BLOCK):
+        check_size(path, size := size + len(block))
+        first = min((at for at in map(block.find, _LINE_ENDS) if at >= 0), default=len(block))
+        if text and line + first > LONGEST_LINE:
+            raise SenoneError(
+                f"{path} has a line of over {LONGEST_LINE >> 20} MiB; if it is text, divide that"
+            )
+        last = max(map(block.rfind, _LINE_ENDS))
+        line = len(block) - 1 - last if last >= 0 else line + len(block)
+        yield block
+
+
+def read_bytes(path: PathLike, *, text: bool = False) -> bytes:
+    """The content of a file. That of a `text` file must have lines."""
+    with explained("read", path), Path(path).open("rb") as file:
+        return b"".join(read_blocks(file, path, text=text))
 
 
 def decode_text(content: bytes, path: PathLike) -> str:
@@ -34,8 +67,7 @@ def decode_text(content: bytes, path: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     """The content of a UTF-8 file."""
-    with explained("read", path):
-        return decode_text(Path(path).read_bytes(), path)
+    return decode_text(read_bytes(path, text=True), path)
 
 
 def check_output(path: PathLike, *, overwrite: bool) -> None:

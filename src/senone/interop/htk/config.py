@@ -1,5 +1,6 @@
 """HTK's configuration files, to and from a front end."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from senone.runtime.progress import log
 
 _SETTING = re.compile(r"""(?:\w+\s*:\s*)?(\w+)\s*=\s*("[^"]*"|'[^']*'|[^\s#]+)\s*(?:#.*)?""")
 _INCLUDE = re.compile(r"""#include\s*["']([^"']+)["']""")
-_DEEPEST_INCLUDE = 3
+_MOST_INCLUDED = 30
 _USUAL_RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000)
 
 DEFAULTS: dict[str, float | bool] = {
@@ -67,16 +68,23 @@ class Setting:
 Config = dict[str, Setting]
 
 
-def read_config(path: PathLike, depth: int = 0) -> Config:
+def read_config(path: PathLike) -> Config:
     """The variables of a file and of those that it includes, whichever modules they are for."""
+    return _with_included(path, [])
+
+
+def _with_included(path: PathLike, opened: list[PathLike]) -> Config:
     config: Config = {}
     for number, line in numbered_lines(read_text(path)):
         place = f"{path}, line {number}"
         if included := _INCLUDE.match(line):
-            if depth == _DEEPEST_INCLUDE:
-                raise SenoneError(f"{place}: the files include each other too deeply")
-            beside = Path(path).parent / included[1]
-            config |= read_config(beside if beside.is_file() else included[1], depth + 1)
+            if len(opened) == _MOST_INCLUDED:
+                raise SenoneError(f"{place}: the files include each other too deeply, or too often")
+            places = (Path(path).parent / included[1], Path(included[1]))
+            if not (file := next(filter(os.path.isfile, places), None)):
+                raise SenoneError(f"{place}: there is no file {included[1][:200]!r}; mend its path")
+            opened.append(file)
+            config |= _with_included(file, opened)
         elif found := _SETTING.fullmatch(line):
             name = found[1].upper()
             config[name] = Setting(_typed(name, found[2].strip("\"'"), place), place)

@@ -11,7 +11,7 @@ from senone.labels import htk
 from senone.labels.fields import LineError
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import explained
+from senone.runtime.files import read_bytes
 
 END = "the end of the file"
 
@@ -30,8 +30,7 @@ class Tokens:
     """A cursor in a file. `symbol` is the next keyword or macro type: "<MEAN>" or "~s"."""
 
     def __init__(self, path: Path) -> None:
-        with explained("read", path):
-            self._content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        self._content = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
         self.path, self._at, self._is_binary = path, 0, False
 
     def error(self, reason: str) -> SenoneError:

@@ -11,7 +11,7 @@ from senone.interop.kaldi.hmms import convert
 from senone.lexicon import Lexicon
 from senone.model import Model
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained
+from senone.runtime.files import PathLike, explained, read_bytes
 from senone.runtime.progress import log
 
 _MODELS = ("final.mdl", "mdl")
@@ -108,5 +108,4 @@ def _needed(folder: Path, *patterns: str) -> File:
 
 
 def _file(path: Path) -> File:
-    with explained("read", path):
-        return File(str(path), path.read_bytes())
+    return File(str(path), read_bytes(path))
