@@ -4,16 +4,23 @@
 """
 
 import json
+import re
+from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from spoken import TEXT, audio, say
 
 from senone import Model
 from senone.acoustic import score_frames
 from senone.corpus import utterance_from_samples
-from senone.model.storage import FORMAT_VERSION
+from senone.model.parts import Parts
+from senone.model.storage import FORMAT_VERSION, _from_version_1
+from senone.runtime.settings import type_name
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -22,13 +29,16 @@ def behaviour(model):
     """Something that depends on each part of the model."""
     time = np.arange(8000) / 16000
     chirp = utterance_from_samples(time * np.sin(2 * np.pi * 3000 * time**2), 16000)
-    frames = model.front_end.apply(model.front_end.analyse([chirp]).frames).values
-    mixtures = (model.acoustic.mixtures, model.unadapted)
+    frames = model.front_end.apply(model.front_end.analyse([chirp]).frames)
+    own = partial(score_frames, model.acoustic.mixtures.scorer)
+    scores = [own(frames.values), score_frames(model.unadapted.scorer, frames.values)]
+    if model.hybrid:
+        scores.append(model.hybrid.scores(own, model.hybrid.widened(frames).values))
     return {
         "text": model.transcribe(audio(say())).text,
         "guess": list(model.pronounce("greens")[0].phones),
         "starts": [word.start for word in model.align(audio(say()), TEXT).words],
-        "scores": [float(score_frames(each.scorer, frames).mean()) for each in mixtures],
+        "scores": [float(each.mean()) for each in scores],
         "numbers": [model.weights.lm, model.pauses.usual, float(model.boundaries.means.std())],
     }
 
@@ -41,3 +51,42 @@ def test_a_model_of_each_format_version_gives_what_it_gave(version):
     assert found["starts"] == pytest.approx(expected["starts"], abs=0.03)
     assert found["scores"] == pytest.approx(expected["scores"], rel=1e-3)
     assert found["numbers"] == pytest.approx(expected["numbers"])
+
+
+def description_of(path):
+    return json.loads(load_file(path)["description"].tobytes())
+
+
+def test_the_migration_leaves_no_field_to_a_default(tmp_path):
+    Model.load(FORMATS / "version-1.senone").save(tmp_path / "new")
+    old, new = description_of(FORMATS / "version-1.senone"), description_of(tmp_path / "new")
+    assert old != new == _from_version_1(old, "parts")
+
+
+def test_what_is_saved_changes_only_with_the_version(tmp_path):
+    newest = FORMATS / f"version-{FORMAT_VERSION}.senone"
+    (model := Model.load(newest)).save(tmp_path / "again")
+    assert description_of(tmp_path / "again") == description_of(newest)
+    assert model.hybrid and '"type": "network"' in json.dumps(description_of(newest)["front_end"])
+
+
+def saved_classes(hint, found):
+    if is_dataclass(hint) and hint not in found:
+        found.add(hint)
+        hints = get_type_hints(hint)
+        for name in hints.keys() - {"left_out"} - ({"lm"} if hint is Parts else set()):
+            saved_classes(hints[name], found)
+    for member in get_args(hint):
+        saved_classes(member, found)
+    return found
+
+
+def test_the_manual_has_every_table_and_field():
+    page = (FORMATS.parents[2] / "docs" / "model-format.md").read_text("utf-8")
+    entries, tables = page.partition("## The description")[2].split("### Front end")
+    rows = {"parts": entries} | dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", tables))
+    for name, base in (("mfcc", "fbank"), ("plp", "mfcc")):
+        rows[name] += rows[base]
+    for cls in saved_classes(Parts, set()):
+        names = {field.name for field in fields(cls) if field.init} - {"seconds"}
+        assert names <= set(re.findall(r"`(\w+)`", rows[type_name(cls)])), cls

@@ -1,6 +1,10 @@
-"""The model file: safetensors, with all that is no array as JSON. Loading never runs code."""
+"""The model file: safetensors, with all that is no array as JSON. Loading never runs code.
+
+docs/model-format.md describes it.
+"""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -16,11 +20,22 @@ from senone.lm import NgramModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, atomic_path, explained
+from senone.runtime.files import PathLike, atomic_path, check_size, explained
 from senone.runtime.settings import from_data, to_data
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OWN_FORM = ("lexicon", "lm")
+# The fields that version 2 added, by the type of their table, and what version 1 meant without.
+_MEL = {"centred": False, "dither": 0, "energy_floor": 0, "energy_scale": None, "energy_range": 50}
+_NEW_IN_2: dict[str, dict[str, Any]] = {
+    "fbank": _MEL,
+    "mfcc": _MEL | {"c0": None},
+    "plp": _MEL | {"c0": None},
+    "normalise": {"pauses": False},
+    "inventory": {"by_position": False, "short_pause_states": 0},
+    "pauses": {"before": {}},
+    "parts": {"outputs": {}, "hybrid": None, "adapts_to_align": True},
+}
 
 
 def save_parts(parts: Parts, path: PathLike) -> None:
@@ -46,7 +61,7 @@ def save_parts(parts: Parts, path: PathLike) -> None:
 def load_parts(path: PathLike) -> dict[str, Any]:
     """The fields of `Parts`, checked."""
     with explained("read", path), open(path, "rb"):  # noqa: PTH123
-        pass
+        check_size(path)
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["senone"])
@@ -54,8 +69,13 @@ def load_parts(path: PathLike) -> dict[str, Any]:
         if header["version"] <= FORMAT_VERSION:
             if header["crc32"] != _checksum(arrays):
                 raise SenoneError("its checksum is wrong")
-            return _parts_of(arrays)
-    except (SafetensorError, SenoneError, LookupError, TypeError, ValueError) as error:
+            description = _parsed(arrays["description"].tobytes().decode())
+            if header["version"] == 1:
+                description = _from_version_1(description, "parts")
+            return _parts_of(description, arrays)
+    except (
+        SafetensorError, SenoneError, LookupError, TypeError, ValueError, RecursionError
+    ) as error:  # fmt: skip
         raise SenoneError(f"{path} is damaged, or is no senone model ({error})") from error
     raise SenoneError(
         f"{path} has format version {header['version']}, and this release reads up to "
@@ -63,12 +83,25 @@ def load_parts(path: PathLike) -> dict[str, Any]:
     )
 
 
-def _parts_of(arrays: dict[str, Records]) -> dict[str, Any]:
-    description = json.loads(arrays["description"].tobytes())
+def _parsed(text: str) -> Any:
+    data = json.loads(text)
+    if re.search(r"\\u[dD]", text):  # JSON can spell half a character, which nothing can print.
+        json.dumps(data, ensure_ascii=False).encode()
+    return data
+
+
+def _from_version_1(data: Any, kind: str = "") -> Any:
+    """A description as version 2 writes it. The history stays as it was recorded."""
+    if isinstance(data, list) and data and not isinstance(data[0], str):  # Words are many.
+        return [*map(_from_version_1, data)]
+    if not isinstance(data, dict) or (kind := data.get("type", kind)) in ("", "history"):
+        return data
+    return _NEW_IN_2.get(kind, {}) | {name: _from_version_1(item) for name, item in data.items()}
+
+
+def _parts_of(description: dict[str, Any], arrays: dict[str, Records]) -> dict[str, Any]:
     values = {
-        name: from_data(hint, description[name], arrays)
-        for name, hint in _settings().items()
-        if name in description  # Later parts have defaults.
+        name: from_data(hint, description[name], arrays) for name, hint in _settings().items()
     }
     lexicon = Lexicon.from_json(description["lexicon"])
     if "g2p" in description:
