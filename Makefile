@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo browser
+.PHONY: test lint demo browser fuzz bounds
 
 test: lint browser
 	$(BIN)/pytest
@@ -19,6 +19,13 @@ browser:
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
 	chromium chromium-driver >/dev/null; } \
 	|| echo "To test the reports too, install chromium and chromium-driver."
+
+# Ten minutes of CPU time for each parser. It goes on from where it stopped.
+fuzz: .venv/.installed
+	PYTHONPATH=tests $(BIN)/python -m fuzzing
+
+bounds: .venv/.installed
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/build/bounds $(BIN)/pytest
 
 demo: .venv/.installed
 	$(BIN)/senone demo

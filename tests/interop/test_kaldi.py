@@ -280,7 +280,7 @@ def test_a_lexicon_loses_a_few_words_of_other_phones_but_not_most(tmp_path, capl
 
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("name", ["final.mdl", "tree"])
-def test_damage_is_refused_or_leaves_a_sound_model(tmp_path, name, binary):
+def test_a_cut_file_is_refused(tmp_path, name, binary):
     system, random = System.random(0, "a", ("",), dimensions=3), np.random.default_rng(0)
     files = system.files(binary) | {"mfcc.conf": "--num-ceps=1"}
     whole = files[name]
@@ -288,13 +288,6 @@ def test_damage_is_refused_or_leaves_a_sound_model(tmp_path, name, binary):
     for _ in range(25):
         with pytest.raises(SenoneError):
             senone.import_model(write(tmp_path, {name: whole[: random.integers(len(whole) - 2)]}))
-    for _ in range(100):
-        damaged = bytearray(whole)
-        damaged[random.integers(min(len(whole), 1500))] = random.choice([*b"\0\x7f\xff019-] "])
-        try:
-            senone.import_model(write(tmp_path, {name: bytes(damaged)})).check()
-        except SenoneError as error:
-            assert len(str(error)) < 500
 
 
 def test_a_very_deep_tree_needs_no_deep_stack(tmp_path):

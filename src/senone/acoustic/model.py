@@ -13,6 +13,13 @@ from senone.runtime.arrays import Bools, Floats
 from senone.runtime.errors import SenoneError
 
 _PAUSE_WEIGHT = 0.05
+_LARGEST = 1e9
+
+
+def can_be_scored(means: Floats, variances: Floats) -> bool:
+    """Whether the log densities of Gaussians stay far within the range of single precision."""
+    is_sound = (variances > 1 / _LARGEST) & (variances < _LARGEST**2)
+    return bool(is_sound.all() and (np.abs(means) < _LARGEST).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +90,11 @@ class AcousticModel:
             tree.children < np.where(leaf, senones, nodes - 1),
             mixtures.offsets[[0, -1]] == [0, gaussians],
             mixtures.sizes > 0,
-            mixtures.weights > 0,
-            mixtures.variances > 0,
+            (mixtures.weights > 0) & (mixtures.weights < _LARGEST),
+            np.abs(self.transitions) < _LARGEST,
         ]
-        if not all(holds.all() for holds in in_range):
+        if not (
+            all(holds.all() for holds in in_range)
+            and can_be_scored(mixtures.means, mixtures.variances)
+        ):
             raise SenoneError("a value of the acoustic model is out of range")

@@ -1,6 +1,7 @@
 """Kaldi's archives of matrices (ark), and its lists of places in them (scp)."""
 
 import mmap
+import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -62,7 +63,7 @@ def holds_kaldi_features(path: Path) -> bool:
     """Whether a file is an archive, or a list of places in archives."""
     if not path.is_file() or path.suffix.lower() != ".scp":
         return path.is_file() and path.suffix.lower() == ".ark"
-    return bool(re.match(r"\s*\S+[ \t]+\S.*:\d+(\[.*\])?\s*(\n|$)", read_text(path)))
+    return bool(re.match(r"\s*\S+[ \t]+\S.*:\d+(\[[^][]*\])?\s*(\n|$)", read_text(path)))
 
 
 @contextmanager
@@ -98,7 +99,7 @@ def _listed(path: Path) -> Iterator[tuple[str, Floats]]:
             entries.append((where, fields[0], *found.groups()))
     for name, group in groupby(entries, lambda entry: entry[2]):
         own = list(group)
-        if not (archive := locate_listed(name, path.parent)).is_file():
+        if not os.path.isfile(archive := locate_listed(name, path.parent)):  # noqa: PTH113
             raise SenoneError(f"{own[0][0]}: there is no file {name}; mend its path")
         with _opened(archive) as stream:
             for where, id, _, offset, *ranges in own:

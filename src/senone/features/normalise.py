@@ -28,7 +28,7 @@ class Moments:
     def __post_init__(self) -> None:
         if self.mean.ndim != 1 or self.mean.shape != self.variance.shape:
             raise SenoneError("mean and variance must be vectors of the same length")
-        if not (np.abs([self.mean, self.variance]) < 1e18).all() or (self.variance < 0).any():
+        if not ((np.abs(self.mean) < 1e9) & (self.variance >= 0) & (self.variance < 1e18)).all():
             raise SenoneError("mean and variance must be finite, and no variance negative")
 
 

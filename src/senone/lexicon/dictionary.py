@@ -19,7 +19,7 @@ _SLASHED = re.compile(r"([^\s~]+)(?:~\S*)?\s+/([^/]*)/")
 _OUTPUT = re.compile(r"\[[^\]]*\] ")
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|['\"\\])")
 _OCTAL = re.compile(r"(?:\\[23][0-7][0-7])+")
-_NUMBER = re.compile(r"-?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"-?(?:[0-9]++[.,]?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LEAST_PROBABILITY = 1e-6
 _MOST_WHOLE_WORD_UNITS = 2000
 

@@ -93,6 +93,7 @@ class Ngrams:
             for name in ("counts", "symbols", "contexts", "successors")
         )
         log_probs, weights = (_vector(arrays, name, "f") for name in ("log_probs", "backoffs"))
+        _require(min(log_probs.itemsize, weights.itemsize) >= 4, "its weights are too coarse")
         size = len(symbols)
         _require(1 <= len(counts) <= MAX_ORDER and counts[0] > 0, "its order is impossible")
         _require(

@@ -9,7 +9,7 @@ import numpy as np
 from senone.lm.joins import has_pieces
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
 from senone.lm.text import number_documents
-from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
+from senone.runtime.arrays import Bools, Float, Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import split_evenly
 
@@ -55,9 +55,15 @@ def perplexity(
         sentences=count,
         words=len(known) - count,
         unknown_words=int((~known).sum()),
-        perplexity=float(np.exp(-log_probs.mean())) if scored else None,
-        perplexity_without_unknown=float(np.exp(-log_probs[known].mean())),
+        perplexity=from_log_prob(log_probs.mean()) if scored else None,
+        perplexity_without_unknown=from_log_prob(log_probs[known].mean()),
     )
+
+
+def from_log_prob(mean: Float) -> float:
+    """The perplexity for a mean log probability. It is infinite where that is far too small."""
+    with np.errstate(over="ignore"):
+        return float(np.exp(-mean))
 
 
 def score_text(

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from senone.acoustic.model import can_be_scored
 from senone.features import FrontEnd
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
@@ -33,7 +32,6 @@ class BoundaryModel:
             self.front_end.rate
             and self.means.shape == (units * STATES, dimensions)
             and self.variances.shape == (dimensions,)
-            and np.isfinite([*self.means, self.variances]).all()
-            and (self.variances > 0).all()
+            and can_be_scored(self.means, self.variances)
         ):
-            raise SenoneError("an array of the boundary model has the wrong shape or a NaN")
+            raise SenoneError("an array of the boundary model has the wrong shape or values")

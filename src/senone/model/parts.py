@@ -30,6 +30,13 @@ class History:
     seconds: float = field(default=0.0, compare=False)
     """The CPU time of training. It is not saved, so that equal models make equal files."""
 
+    def __post_init__(self) -> None:
+        stages = self.recipe.get("stages", [])
+        if not isinstance(stages, list) or not all(
+            isinstance(stage, dict) and isinstance(stage.get("type"), str) for stage in stages
+        ):
+            raise SenoneError("the stages of a recipe must be a list of tables, each with a type")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Parts:

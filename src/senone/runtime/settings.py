@@ -20,6 +20,7 @@ from senone.runtime.errors import SenoneError
 Arrays = Mapping[str, np.ndarray]
 
 _MAX_DEPTH = 32
+_ARRAY_TYPES = ("bool", "int32", "int64", "float32", "float64")
 _hints = cache(get_type_hints)
 _DESCRIPTIONS = {
     bool: "true or false",
@@ -139,7 +140,7 @@ def _read_plain(hint: Any, data: Any, arrays: Arrays, path: tuple[str, ...]) -> 
     if kind is dict:
         return {key: _read(members[1], x, arrays, (*path, f".{key}")) for key, x in data.items()}
     if kind is np.ndarray:
-        return _read_array(data, arrays)
+        return _of_type(_read_array(data, arrays), members)
     return float(data) if kind is float else data
 
 
@@ -152,6 +153,15 @@ def _read_array(data: str | list[Any], arrays: Arrays) -> np.ndarray:
         return np.array(data, np.float64)
     except (ValueError, TypeError, OverflowError):
         raise SenoneError("expected numbers, in rows of equal length") from None
+
+
+def _of_type(array: np.ndarray, members: tuple[Any, ...]) -> np.ndarray:
+    """Kernels take no half-precision numbers, and sums of narrow or unsigned integers wrap."""
+    wanted = get_args(members[1])[0] if members else Any
+    wanted = np.generic if wanted is Any else get_origin(wanted) or wanted
+    if array.dtype.name not in _ARRAY_TYPES or not np.issubdtype(array.dtype, wanted):
+        raise SenoneError(f"the array cannot be of the type {array.dtype}")
+    return array
 
 
 def _choose_class(classes: list[Any], data: dict[str, Any], default: Any) -> Any:

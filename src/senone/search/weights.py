@@ -1,9 +1,10 @@
 """How the language model counts against the sound."""
 
-import math
 from dataclasses import dataclass
 
 from senone.runtime.errors import SenoneError
+
+_LARGEST = 1e9
 
 
 @dataclass(frozen=True)
@@ -14,5 +15,8 @@ class Weights:
     penalty: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (0 <= self.lm < math.inf and math.isfinite(self.penalty)):
-            raise SenoneError("the LM weight must be 0 or more, and the word penalty a number")
+        if not (0 <= self.lm <= _LARGEST and abs(self.penalty) <= _LARGEST):
+            raise SenoneError(
+                "the LM weight must be 0 or more, and the word penalty a number; "
+                f"neither can be over {_LARGEST:g} in size"
+            )

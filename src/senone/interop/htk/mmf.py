@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from senone.acoustic.model import can_be_scored
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus.parameter_files import Kind
 from senone.interop.htk.tokens import END, Tokens
@@ -159,6 +160,8 @@ class _Parser:
         mean, variance = self.shared("~u"), self.shared("~v")
         if variance.min() < 1e-20:
             raise self.tokens.error("a variance is not above 0; train with a variance floor")
+        if not can_be_scored(mean, variance):
+            raise self.tokens.error("a mean or a variance is far outside the range of any features")
         if self.tokens.accept("<GCONST>"):
             self.tokens.floats(1)
         return mean, variance

@@ -7,6 +7,7 @@ import numpy as np
 
 from senone.acoustic import Mixtures
 from senone.acoustic.inventory import LEFT, RIGHT, STATE, UNIT
+from senone.acoustic.model import can_be_scored
 from senone.features.kaldi_stream import KaldiStream
 from senone.runtime.arrays import Floats, offsets_of
 from senone.runtime.errors import SenoneError
@@ -164,11 +165,12 @@ def _mixtures(stream: KaldiStream) -> Mixtures:
     if not (pdfs and dimensions):
         raise stream.error("the model has no Gaussians")
     weights, scaled_means, precisions = map(np.concatenate, zip(*pdfs, strict=True))
-    is_sound = (precisions > 1e-12) & (precisions < 1e12) & (np.abs(scaled_means) < 1e12)
-    if not (is_sound.all() and ((weights >= 0) & (weights < 1e12)).all()):
+    with np.errstate(all="ignore"):
+        means, variances = scaled_means / precisions, 1 / precisions
+    if not (can_be_scored(means, variances) and ((weights >= 0) & (weights < 1e6)).all()):
         raise SenoneError(f"{stream.name} is damaged: a Gaussian has an impossible value")
     offsets, weights = offsets_of([len(pdf[0]) for pdf in pdfs]), weights.clip(_LEAST_WEIGHT)
-    return Mixtures(offsets, weights, scaled_means / precisions, 1 / precisions).compact()
+    return Mixtures(offsets, weights, means, variances).compact()
 
 
 def read_tree(file: File) -> Node:

@@ -10,7 +10,7 @@ import numpy as np
 
 from senone.corpus import Vocabulary
 from senone.lm.joins import MARK, Piece, grouped, has_pieces, marked
-from senone.lm.perplexity import Perplexity
+from senone.lm.perplexity import Perplexity, from_log_prob
 from senone.lm.pieces.units import LITERAL_MARK
 from senone.lm.protocol import END, NO_SYMBOL, LanguageModel, can_focus, focused, fresh
 from senone.lm.text import number_words
@@ -61,10 +61,10 @@ def word_perplexity(
         sentences=count,
         words=words,
         unknown_words=unknown,
-        perplexity=float(np.exp(-total / (words + count))) if has_all else None,
-        perplexity_without_unknown=float(np.exp(-known / (words - unknown + count))),
+        perplexity=from_log_prob(total / (words + count)) if has_all else None,
+        perplexity_without_unknown=from_log_prob(known / (words - unknown + count)),
         pieces=pieces,
-        perplexity_a_piece=float(np.exp(-total / (pieces + count))) if has_all else None,
+        perplexity_a_piece=from_log_prob(total / (pieces + count)) if has_all else None,
     )
 
 

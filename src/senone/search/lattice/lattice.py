@@ -17,6 +17,7 @@ from senone.search.weights import Weights
 NO_WORD = -1
 NO_PATH = "no path leads from the start of the lattice to its end"
 
+_HUGE = 1e30  # as good as infinite; sums of larger numbers could overflow
 _INDICES = ("sources", "targets", "labels")
 _SCORES = ("acoustic", "language", "lexical")
 
@@ -91,8 +92,8 @@ class Lattice:
         ends, nodes = np.array([sources, targets], np.int64), len(clock)
         if not _within(np.append(ends, [start, end]), 0, nodes):
             raise SenoneError(f"the lattice refers to a node that is not among its {nodes}")
-        if not (scores < np.inf).all():
-            raise SenoneError("a score in the lattice is infinite or no number")
+        if not (scores < _HUGE).all() or (np.abs(clock) > _HUGE).any():
+            raise SenoneError("a score or a time in the lattice is infinite or no number")
         order = topological_order(ends[0], ends[1], nodes)
         if len(order) < nodes:
             raise SenoneError("the lattice has a cycle, as a grammar may but no result of a search")
@@ -102,7 +103,7 @@ class Lattice:
             return cls.build(words, clock[[start, end]], *pause, weights, start=0, end=1)
         rank = np.argsort(order).astype(np.int32)
         arcs = np.argsort(rank[ends[0]], kind="stable")
-        arcs = arcs[np.isfinite(scores).all(axis=0)[arcs]]
+        arcs = arcs[scores.min(axis=0)[arcs] > -_HUGE]
         if not len(arcs):
             raise NoPathError(NO_PATH)
         ordered = cls(

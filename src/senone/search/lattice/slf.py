@@ -46,7 +46,8 @@ def read_named_slf(path: PathLike) -> tuple[str, Lattice]:
     text = decode_text(bytes(read_unpacked(path)), path)
     try:
         file = _SlfFile(text)
-        return file.name(bare_name(path)), file.lattice()
+        with np.errstate(all="ignore"):  # The lattice refuses what overflows.
+            return file.name(bare_name(path)), file.lattice()
     except LineError as error:
         raise SenoneError(f"{path}, {error}") from error
     except SenoneError as error:
@@ -208,9 +209,8 @@ class _SlfFile:
 
     def _natural_logs(self, scores: Floats) -> Floats:
         base = self.header["base"]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            # HTK takes base=1 for natural logarithms.
-            return np.log(scores) if base == 0 else scores * (math.log(base) or 1.0)
+        # HTK takes base=1 for natural logarithms.
+        return np.log(scores) if base == 0 else scores * (math.log(base) or 1.0)
 
     def _weighed(
         self, acoustic: Floats, language: Floats, lexical: Floats
