@@ -18,7 +18,7 @@ from senone.experiments.reweighting import joined_lattices
 from senone.model import Recogniser
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
-from senone.training import Monophones, Recipe, Triphones
+from senone.training import Monophones, Recipe, Triphones, triphones
 
 FIRST = Monophones(passes=6, gaussians=150)
 STAGES = 'stages = [{ type = "monophones", passes = 6, gaussians = 150 }]\n'
@@ -50,12 +50,12 @@ def calls(monkeypatch):
     """The names of the stages that ran, and `decode` for each decode."""
     calls = []
 
-    def count(cls, method, name):
-        real = getattr(cls, method)
-        monkeypatch.setattr(cls, method, lambda *a: (calls.append(name), real(*a))[1])
+    def count(owner, function, name):
+        real = getattr(owner, function)
+        monkeypatch.setattr(owner, function, lambda *a: (calls.append(name), real(*a))[1])
 
     count(Monophones, "run", "monophones")
-    count(Triphones, "run", "triphones")
+    count(triphones, "tie", "triphones")
     count(Recogniser, "transcribe_corpus", "decode")
     return calls
 

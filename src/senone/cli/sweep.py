@@ -9,6 +9,7 @@ import click
 
 from senone.cli.common import (
     PATH,
+    corpus_options,
     finish,
     jobs_option,
     lexicon_options,
@@ -55,6 +56,7 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 @click.option("--work", metavar="DIR", type=PATH, help="For finished work.  [default: DIR/work]")
 @click.option("--pdf", is_flag=True, help="Write the plots as PDF, and not as SVG.")
 @click.option("--models", is_flag=True, help="Also write each trained model.")
+@corpus_options
 @jobs_option
 @scheduler_option
 @overwrite_option

@@ -1,24 +1,23 @@
 """Training and testing systems on one fold. All that is done is kept in the work folder."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from senone import interop, lm
 from senone.acoustic import parameter_count
-from senone.corpus import Corpus, read_transcripts, split_words
+from senone.corpus import Corpus, read_transcripts
 from senone.corpus.segments import read_segments
-from senone.evaluation import Counts, score
+from senone.evaluation import Counts
+from senone.experiments.counting import count_errors
 from senone.experiments.likelihood import log_likelihood, sample_of, sentences_of
 from senone.experiments.reweighting import Joined, joined_lattices
 from senone.experiments.splits import Fold
 from senone.experiments.system import Lm, System
 from senone.lexicon import load_lexicon
-from senone.lm.pieces import in_pieces, units_named
 from senone.model import Model
 from senone.model.sources import nothing_done
 from senone.model.vocabulary import is_of_phones
@@ -97,8 +96,9 @@ class Bench:
         lm_weight = _within(own.lm, [each.lm for each in grid])
         penalty = _within(own.penalty, [each.penalty for each in grid])
         system = replace(system, lm_weight=lm_weight, word_penalty=penalty)
-        files = map(_content, (system.text, system.grammar, system.lm))
-        key = fingerprint(self._training_key(system), replace(system, costs="kaldi"), *files)
+        key = fingerprint(
+            self._training_key(system), replace(system, costs="kaldi"), _files(system)
+        )
         return self._kept(
             fingerprint(key, grid, system.costs), lambda: self._outcomes(key, system, trained, grid)
         )
@@ -130,14 +130,9 @@ class Bench:
 
     def _training_key(self, system: System) -> str:
         part = trained_part(system, self._dev is not None)
-        stages = part.recipe.stages
-        questions = [file for each in stages if isinstance(each, Triphones) for file in each.files]
-        files = map(
-            _content, (part.model, part.lexicon, part.rules, part.text, part.lm, *questions)
-        )
-        starts = {each.start for each in stages if isinstance(each, Monophones)}
+        starts = {each.start for each in part.recipe.stages if isinstance(each, Monophones)}
         reads_labels = part.recipe.phones in ("labels", "timit") or starts != {"flat"}
-        return fingerprint(self._key, part, reads_labels and self._labels, *files)
+        return fingerprint(self._key, part, reads_labels and self._labels, _files(part))
 
     @cached_property
     def _labels(self) -> str:
@@ -170,10 +165,8 @@ class Bench:
             (each.lm, each.penalty) == (system.lm_weight, system.word_penalty) for each in grid
         ]
         lattices_key = fingerprint(key, "lattices")
-        decoded, lattices = (
-            self._work.load(key),
-            [] if all(exact) else self._work.load(lattices_key),
-        )
+        decoded = self._work.load(key)
+        lattices = [] if all(exact) else self._work.load(lattices_key)
         if decoded is None or lattices is None:
             decoded, lattices = self._decoded(system, keep_lattices=not all(exact))
             self._work.save(key, decoded)
@@ -187,7 +180,8 @@ class Bench:
             return texts
 
         texts = list(map_shards(texts_at, range(len(grid))))
-        counts, unscored = self._counts(system, texts)
+        lexicon = self.model(system).lexicon if system.recipe.phones == "lexicon" else None
+        counts, unscored = count_errors(self._fold.test, texts, system, lexicon)
         figures = trained.figures | decoded.figures
         problems = (*trained.problems, *decoded.problems, *unscored)
         at_each = [figures | {"lm_weight": w.lm, "word_penalty": w.penalty} for w in grid]
@@ -220,44 +214,13 @@ class Bench:
 
     def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
         if isinstance(settings := system.lm, Lm):
-            key = fingerprint(self._key, settings, _content(settings), _content(system.text))
-            return self._kept(key, lambda: self._estimated(settings, system.text))
+            key = fingerprint(self._key, settings, _files(system))
+            return self._kept(key, lambda: settings.estimate(self._fold.train, system.text))
         given = self._load_lm(settings) if settings else None
         if given and system.recipe.phones and not is_of_phones(given, model.acoustic.inventory):
             log.warning(f"{settings} is of words, so recognisers of phones use their own LM")
             return None
         return given
-
-    def _estimated(self, settings: Lm, text: str | None) -> lm.LanguageModel:
-        said = (split_words(each.text or "") for each in self._fold.train.utterances)
-        sentences = chain(filter(None, said), [[]], lm.read_sentences(text) if text else ())
-        if settings.units == "word":
-            return lm.train(sentences, settings)
-        units = units_named(settings.units) if isinstance(settings.units, str) else settings.units
-        pieces = in_pieces(sentences, units)
-        return lm.train(pieces.sentences, settings, pieces.vocabulary)
-
-    def _counts(
-        self, system: System, texts: Sequence[Mapping[str, str]]
-    ) -> tuple[list[dict[str, Counts]], list[Problem]]:
-        """Neighbouring weights mostly agree, so each distinct hypothesis is scored once."""
-        test = {each.id: each for each in self._fold.test.utterances}
-        numbers: dict[tuple[str, str], str] = {}
-        rows = [
-            {id: numbers.setdefault((id, own.get(id, "")), str(len(numbers))) for id in test}
-            for own in texts
-        ]
-        phones = system.recipe.phones
-        scored = score(
-            Corpus(tuple(replace(test[id], id=n) for (id, _), n in numbers.items())),
-            {n: text for (_, text), n in numbers.items()},
-            system.costs,
-            phones=bool(phones),
-            lexicon=self.model(system).lexicon if phones == "lexicon" else None,
-        )
-        counts, ids = scored.by_utterance, {n: id for (id, _), n in numbers.items()}
-        problems = [replace(each, subject=ids[each.subject]) for each in scored.problems]
-        return [{id: counts[n] for id, n in row.items() if n in counts} for row in rows], problems
 
 
 def _opened(path: str, system: System) -> Model:
@@ -272,11 +235,14 @@ def _within(value: float, others: Sequence[float]) -> float:
     return min(max(value, min(others)), max(others))
 
 
-def _content(source: str | Lm | None) -> object:
-    """What stands for a named file, or a corpus's transcripts, in a fingerprint."""
-    name = source.units if isinstance(source, Lm) else source
-    if not isinstance(name, str):
-        return None
-    if Path(name).is_dir():
-        return [each.text for each in read_transcripts(name).utterances]
-    return Path(name)
+def _files(system: System) -> list[object]:
+    """What stands for the files that a system names, in a key. A text may be a corpus."""
+    language = system.lm.units if isinstance(system.lm, Lm) else system.lm
+    names = [system.model, system.lexicon, system.rules, system.text, system.grammar, language]
+    names += [f for each in system.recipe.stages if isinstance(each, Triphones) for f in each.files]
+    files: list[object] = [
+        Path(name) for name in names if isinstance(name, str) and Path(name).is_file()
+    ]
+    if system.text and Path(system.text).is_dir():
+        files += [each.text for each in read_transcripts(system.text).utterances]
+    return files

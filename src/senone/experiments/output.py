@@ -9,10 +9,8 @@ from pathlib import Path
 
 from senone.experiments.experiment import Experiment
 from senone.experiments.page import write_results_page
-from senone.experiments.plots import plots_of
 from senone.experiments.results import Results
 from senone.model import Model
-from senone.reports import save_plot
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_output, explained, write_text
 
@@ -71,12 +69,7 @@ def _write_files(
             write_text(folder / "hypotheses" / f"{each.name}.txt", "".join(lines))
     for name, model in models:
         model.save(folder / "models" / f"{name}.senone")
-    comparisons = results.experiment.comparisons.items()
-    plots = {name: list(plots_of(each, results.of(name))) for name, each in comparisons}
-    for name, own in plots.items():
-        for number, (plot, _) in enumerate(own, 1):
-            save_plot(plot, folder / "plots" / f"{name}-{number}.{format}")
-    write_results_page(folder / "index.html", results, plots)
+    write_results_page(folder, results, format)
 
 
 def _digest(file: Path) -> str:

@@ -1,33 +1,33 @@
 """The page of a sweep's results."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from senone.experiments.experiment import Comparison, Experiment
-from senone.experiments.plots import Captioned
+from senone.experiments.plots import plots_of
 from senone.experiments.results import Result, Results
 from senone.experiments.system import plain
 from senone.experiments.tables import DETAILS, Table, summary_of, table_of
 from senone.reports import Html, details, facts, figure, row, section, table, tag, write_page
-from senone.runtime.files import PathLike
 
 
-def write_results_page(
-    path: PathLike, results: Results, plots: Mapping[str, Sequence[Captioned]]
-) -> None:
-    """A section for each comparison, with its `plots`."""
+def write_results_page(folder: Path, results: Results, format: str) -> None:
+    """Write index.html, with a section for each comparison, and its plots as files in `format`."""
     experiment, problems = results.experiment, results.problems
     score = next(each.score for each in results if each.score)
     sizes = {"Points": len(results), "Test utterances": score.utterances}
     sizes |= {"Test speakers": len(score.speakers), "Test " + _unit(score.phones): score.words}
     write_page(
-        path,
+        folder / "index.html",
         experiment.title,
         tag("p", _speech(experiment)),
         experiment.note and tag("p", experiment.note),
         facts(sizes),
         (
-            section(each.title or name, _comparison(each, results.of(name), plots[name]))
+            section(
+                each.title or name, _comparison(each, results.of(name), folder / "plots", format)
+            )
             for name, each in experiment.comparisons.items()
         ),
         problems
@@ -37,10 +37,10 @@ def write_results_page(
             tag(
                 "p",
                 f"Intervals are of a bootstrap over {experiment.resample}s. p is that of an exact "
-                "paired randomisation test against the first row of the table, with no correction "
-                "for the number of rows. Likelihoods are for a frame in a forced alignment, and "
-                "compare only between models of the same features. Training times count shared "
-                "stages in full.",
+                "paired randomisation test against the first system at the best of its weights, "
+                "with no correction for the number of tests. Likelihoods are for a frame in a "
+                "forced alignment, and compare only between models of the same features. Training "
+                "times count shared stages in full.",
             ),
         ),
     )
@@ -62,7 +62,7 @@ def _speech(experiment: Experiment) -> str:
 
 
 def _comparison(
-    comparison: Comparison, results: Sequence[Result], plots: Sequence[Captioned]
+    comparison: Comparison, results: Sequence[Result], folder: Path, format: str
 ) -> Iterator[Html]:
     if comparison.note:
         yield tag("p", comparison.note)
@@ -72,11 +72,16 @@ def _comparison(
     if any(each.score and not each.decoded for each in results):
         notes.append("Weights were swept on the lattices of one decode.")
     yield _table(summary, " ".join(notes))
-    yield row(figure(plot, caption or None) for plot, caption in plots)
+    yield row(
+        figure(plot, caption or None, folder / f"{results[0].point.comparison}-{n}.{format}")
+        for n, (plot, caption) in enumerate(plots_of(comparison, results), 1)
+    )
     yield details("All points and measures", _table(table_of(results, DETAILS)))
     settings = json.dumps(plain(results[0].point.system), ensure_ascii=False, indent=2)
     yield details("The settings of point 1, but for defaults", tag("pre", settings))
 
 
 def _table(cells: Table, caption: str = "") -> Html:
-    return table(cells.header, cells.rows, caption or None, marked=cells.best)
+    # A long name of a setting may break at its dots.
+    header = [Html(tag("span", name).markup.replace(".", ".<wbr>")) for name in cells.header]
+    return table(header, cells.rows, caption or None, marked=cells.best)

@@ -19,8 +19,6 @@ from senone.experiments.results import Result, grouped
 from senone.reports import Curve, Curves, HeatMap
 from senone.runtime.arrays import Floats
 
-Captioned = tuple[Curves | HeatMap, str]
-
 _USUAL = {
     ("wer",): "",
     ("correct", "accuracy"): "%",
@@ -38,8 +36,10 @@ _MOST_MAPS = 12  # for one measure; more would take long to draw, and say less t
 _MOST_BANDS = 3
 
 
-def plots_of(comparison: Comparison, results: Sequence[Result]) -> Iterator[Captioned]:
-    """Those that it asks for, or else one for each usual measure that varies."""
+def plots_of(
+    comparison: Comparison, results: Sequence[Result]
+) -> Iterator[tuple[Curves | HeatMap, str]]:
+    """Those that it asks for, or else of each usual measure that varies; with their captions."""
     results = [each for each in results if not each.failure]
     axes = {name: list(labels) for name, labels in comparison.axes.items() if len(labels) > 1}
     if not axes or not results:

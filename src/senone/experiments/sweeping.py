@@ -1,42 +1,33 @@
-"""Running an experiment."""
+"""A sweep from end to end: its inputs checked and read, its points run, its results written."""
 
-import logging
 import tempfile
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, groupby, product
-from operator import attrgetter
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from senone.corpus import Corpus, read_corpus
 from senone.corpus.timit import sentence_of
-from senone.experiments.bench import Bench, Outcome, trained_part
 from senone.experiments.experiment import (
-    WEIGHTS,
     Comparison,
     Experiment,
     Point,
-    describe,
     load_experiment,
 )
 from senone.experiments.output import OutputFolder
-from senone.experiments.results import Result, Results, at_best_weights
+from senone.experiments.results import Results
+from senone.experiments.running import briefly, models_of, results_of
 from senone.experiments.splits import Fold, Split
 from senone.experiments.system import Settings, plain
 from senone.lexicon import load_lexicon
-from senone.model import Model
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
-from senone.runtime.parallel import map_shards, on_cluster, using_jobs
-from senone.runtime.progress import log, progress
+from senone.runtime.parallel import using_jobs
 from senone.runtime.settings import check_choice
 from senone.runtime.work import WorkFolder
-
-_news = log.getChild("sweep")
-Place = tuple[str, int]
 
 
 def sweep(
@@ -53,6 +44,8 @@ def sweep(
     pdf: bool = False,
     models: bool = False,
     overwrite: bool = False,
+    channel: int | Literal["speaker"] | None = None,
+    run_commands: bool = False,
 ) -> Results:
     """Train and test every point of an experiment, and write the results to the folder `output`.
 
@@ -60,6 +53,7 @@ def sweep(
     names the comparisons to run. Finished work is kept in the folder `work`, by default inside
     `output`, and is never done twice. A point that fails is among the result's `problems`.
     With `pdf`, plots are PDF and not SVG. With `models`, each trained model is written too.
+    `channel` and `run_commands` are those of `read_corpus`.
     """
     experiment = load_experiment(experiment)
     if test and split:
@@ -79,7 +73,8 @@ def sweep(
     _check_inputs(experiment, points)
     folder = None if output is None else OutputFolder(output, experiment, overwrite)
 
-    corpora = {n: s if isinstance(s, Corpus) else read_corpus(s) for n, s in sources.items() if s}
+    read = partial(read_corpus, channel=channel, run_commands=run_commands)
+    corpora = {n: s if isinstance(s, Corpus) else read(s) for n, s in sources.items() if s}
     speech, tuning = corpora.get("corpus", Corpus(())), corpora.get("dev")
     folds = [Fold(speech, corpora["test"])] if "test" in corpora else experiment.split.of(speech)
     if all(sentence_of(each.audio) for part in folds[0] for each in part.utterances):
@@ -88,16 +83,16 @@ def sweep(
         if work is None:
             work = folder.work if folder else stack.enter_context(tempfile.TemporaryDirectory())
         kept = stack.enter_context(WorkFolder(work))
-        for context in (using_jobs(None), _briefly()):
+        for context in (using_jobs(None), briefly()):
             stack.enter_context(context)
-        results = _results(experiment, points, folds, tuning, kept)
+        results = results_of(experiment, points, folds, tuning, kept)
         unread = (each for corpus in corpora.values() for each in corpus.problems)
         results = replace(results, left_out=tuple(dict.fromkeys((*unread, *results.left_out))))
         if all(each.failure for each in results):
             reasons = dict.fromkeys(each.failure or "" for each in results)
             raise SenoneError("\n  ".join(["every point failed", *reasons]))
         if folder:
-            trained = _models(results, folds, tuning, kept) if models else ()
+            trained = models_of(results, folds, tuning, kept) if models else ()
             folder.write(results, trained, "pdf" if pdf else "svg")
     return results
 
@@ -128,126 +123,3 @@ def _check_inputs(experiment: Experiment, points: Sequence[Point]) -> None:
     for name in dict.fromkeys(name for name in names if isinstance(name, str)):
         with explained("read", name):
             Path(name).stat()
-
-
-def _results(
-    experiment: Experiment,
-    points: Sequence[Point],
-    folds: Sequence[Fold],
-    dev: Corpus | None,
-    work: WorkFolder,
-) -> Results:
-    outcomes: dict[Place, list[Outcome]] = defaultdict(list)
-    failures: dict[Place, str] = {}
-    groups = _sharing_decodes(experiment, points, dev is not None)
-    with progress("Sweeping", len(folds) * len(groups)) as advance:
-        far = _on_workers(folds, groups, dev, work.path) if on_cluster() else None
-        for n, fold in enumerate(folds, 1):
-            bench, which = Bench(fold, dev, work), f", fold {n}" * (len(folds) > 1)
-            for group in groups:
-                found = next(far) if far else None
-                if group[0][:2] not in failures:
-                    if isinstance(found := found or _tried(bench, group), str):
-                        failures |= {each[:2]: found for each in group}
-                        _news.info(f"{_name_of(group)}{which}: failed")
-                    else:
-                        for point, outcome in zip(group, found, strict=True):
-                            outcomes[point[:2]].append(outcome)
-                        _news.info(f"{_name_of(group)}{which}: {_in_brief(found)}")
-                advance(1)
-
-    speakers = {each.id: each.speaker for fold in folds for each in fold.test.utterances}
-    results, by = [], experiment.resample
-    for _, own in groupby(points, attrgetter("comparison")):
-        pooled = [
-            Result(point, failure=failures[point[:2]])
-            if point[:2] in failures
-            else Result.of(point, outcomes[point[:2]], speakers, by)
-            for point in own
-        ]
-        baseline = at_best_weights(pooled)[0]
-        results += [each if each is baseline else each.against(baseline, by) for each in pooled]
-    problems = (p for own in outcomes.values() for o in own for p in o.problems)
-    return Results(experiment, tuple(results), tuple(problems))
-
-
-def _tried(bench: Bench, group: Sequence[Point]) -> list[Outcome] | str:
-    """The outcomes, or why there are none."""
-    try:
-        return bench.outcomes([each.system for each in group])
-    except Exception as error:
-        return str(error) if isinstance(error, SenoneError) else repr(error)
-
-
-def _on_workers(
-    folds: Sequence[Fold], groups: Sequence[list[Point]], dev: Corpus | None, work: Path | None
-) -> Iterator[list[Outcome] | str] | None:
-    """A model to a worker, if there are several; a single one sends its shards there instead."""
-
-    def test(task: tuple[int, list[list[Point]]]) -> list[list[Outcome] | str]:
-        with WorkFolder(work) as kept:
-            bench = Bench(folds[task[0]], dev, kept)
-            return [_tried(bench, group) for group in task[1]]
-
-    by_model = groupby(groups, lambda own: fingerprint(trained_part(own[0].system, bool(dev))))
-    tasks = [*product(range(len(folds)), [[*own] for _, own in by_model])]
-    return chain.from_iterable(map_shards(test, tasks, far=True)) if len(tasks) > 1 else None
-
-
-def _sharing_decodes(
-    experiment: Experiment, points: Sequence[Point], has_dev: bool
-) -> list[list[Point]]:
-    """The points in groups that take one decode each. Those of one model follow each other."""
-    models: dict[str, dict[object, list[Point]]] = defaultdict(lambda: defaultdict(list))
-    for point in points:
-        system = point.system
-        on_lattices = experiment.comparisons[point.comparison].weights_on == "lattices"
-        if on_lattices and not system.grammar:
-            system = replace(system, lm_weight=None, word_penalty=None)
-        model = fingerprint(trained_part(system, has_dev))
-        models[model][point.comparison, fingerprint(system)].append(point)
-    # A decode that keeps its lattices also serves a single point, so those come first.
-    return [each for own in models.values() for each in sorted(own.values(), key=len, reverse=True)]
-
-
-def _name_of(group: Sequence[Point]) -> str:
-    comparison, _, labels, _ = group[0]
-    varied = WEIGHTS if len(group) > 1 else ()
-    return describe(comparison, {axis: x for axis, x in labels.items() if axis not in varied})
-
-
-def _in_brief(outcomes: Sequence[Outcome]) -> str:
-    errors = min(sum(each.errors for each in own.counts.values()) for own in outcomes)
-    rate = 100 * errors / sum(each.words for each in outcomes[0].counts.values())
-    return f"{rate:.1f}% errors" + f" at the best of {len(outcomes)} weights" * (len(outcomes) > 1)
-
-
-def _models(
-    results: Results, folds: Sequence[Fold], dev: Corpus | None, work: WorkFolder
-) -> Iterator[tuple[str, Model]]:
-    """Each distinct model, by the name of its first point."""
-    firsts: dict[str, Result] = {}
-    for each in results:
-        if not each.failure:
-            firsts.setdefault(fingerprint(trained_part(each.point.system, dev is not None)), each)
-    for n, fold in enumerate(folds, 1):
-        bench = Bench(fold, dev, work)
-        for each in firsts.values():
-            yield each.name + f"-fold-{n}" * (len(folds) > 1), bench.model(each.point.system)
-
-
-@contextmanager
-def _briefly() -> Iterator[None]:
-    """Drop the news of each training pass, and give each warning once."""
-    seen: set[str] = set()
-
-    def is_new_warning(record: logging.LogRecord) -> bool:
-        is_new = record.levelno >= logging.WARNING and record.getMessage() not in seen
-        seen.add(record.getMessage())
-        return is_new
-
-    log.addFilter(is_new_warning)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_new_warning)

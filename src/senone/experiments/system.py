@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import MISSING, dataclass, fields, is_dataclass
+from itertools import chain
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from senone import lm
+from senone.corpus import Corpus, split_words
 from senone.features import FrontEnd, Step
-from senone.lm import LmSettings
-from senone.lm.pieces import Morphs, Syllables, units_named
-from senone.runtime.errors import SenoneError
+from senone.lm.pieces import Morphs, Syllables, in_pieces, units_named
+from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.progress import log
 from senone.runtime.settings import check_choice, check_range, from_data, type_name
 from senone.training import Recipe, Stage, load_recipe
 from senone.training.phones import PhoneSource
@@ -22,7 +25,7 @@ Node = dict[str, Any] | list[Any]
 
 
 @dataclass(frozen=True)
-class Lm(LmSettings):
+class Lm(lm.LmSettings):
     """A language model to estimate from the training transcripts and the system's `text`."""
 
     units: str | Morphs | Syllables = "word"
@@ -32,6 +35,20 @@ class Lm(LmSettings):
         super().__post_init__()
         if isinstance(self.units, str) and self.units != "word":
             units_named(self.units)
+
+    def estimate(self, corpus: Corpus, text: str | None) -> lm.LanguageModel:
+        """The transcripts of `corpus` count as one document, before those of the file `text`."""
+        said = (split_words(each.text or "") for each in corpus.utterances)
+        unread: list[Problem] = []
+        more = lm.read_sentences(text, problems=unread) if text else ()
+        for problem in unread:
+            log.warning(f"Not in the language model: {problem}")
+        sentences = chain(filter(None, said), [[]], more)
+        if self.units == "word":
+            return lm.train(sentences, self)
+        units = units_named(self.units) if isinstance(self.units, str) else self.units
+        pieces = in_pieces(sentences, units)
+        return lm.train(pieces.sentences, self, pieces.vocabulary)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from senone.experiments.plots import are_of_phones, varies
 from senone.experiments.results import Result, at_best_weights
 
 _SIZES = ("dimensions", "senones", "gaussians", "parameters", "perplexity", "unknown_words")
+_FEW = 12
 _DECIMALS = {"train_likelihood": 2, "test_likelihood": 2}
 DETAILS = (
     *("correct", "accuracy", "sentence_accuracy", "ler", "substitutions", "deletions"),
@@ -48,10 +49,10 @@ def table_of(results: Sequence[Result], measures: Sequence[str]) -> Table:
 
 
 def summary_of(comparison: Comparison, results: Sequence[Result]) -> Table:
-    """With the measures that are plotted and the sizes that vary, at the best weights tried."""
+    """With the plotted measures and the sizes that vary; of many points, at the best weights."""
     plotted = [name for plot in comparison.plots or () for name in (*plot.measures, plot.x)]
     chosen = [n for n in DETAILS if n in plotted or (n in _SIZES and varies(n, results))]
-    return table_of(at_best_weights(results), chosen)
+    return table_of(results if len(results) <= _FEW else at_best_weights(results), chosen)
 
 
 def _statistics(result: Result) -> list[str]:

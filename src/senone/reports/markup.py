@@ -15,7 +15,7 @@ from senone.runtime.files import PathLike, write_text
 
 _VOID = {"br", "input", "meta"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
-_FIGURE = re.compile(r"(<[^>]*>)*[-+−]?\d|–$")
+_FIGURE = re.compile(r"(<[^>]*>)*[-+−<]?\d|–$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def facts(named: Mapping[str, object]) -> Html:
 
 
 def table(
-    header: Sequence[str],
+    header: Sequence[str | Html],
     rows: Iterable[Sequence[object]],
     caption: str | None = None,
     *,

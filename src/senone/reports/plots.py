@@ -164,9 +164,11 @@ class HeatMap:
             axes.bar(x, 1, 1, y - 0.5, fill=False, edgecolor=_COLOURS[1], lw=2, clip_on=False)
 
 
-def figure(plot: Plot, caption: str | None = None) -> Html:
-    """The plot as part of a page. Its labels are text there, set in the browser's fonts."""
-    svg = _rendered(plot, "svg").decode()
+def figure(plot: Plot, caption: str | None = None, file: Path | None = None) -> Html:
+    """The plot as part of a page, and also in `file`. Its labels stay text."""
+    if file:
+        save_plot(plot, file)
+    svg = (file.read_bytes() if file and file.suffix == ".svg" else _rendered(plot, "svg")).decode()
     # The names of groups would be the same in each figure of a page.
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     return tag("figure", Html(svg), caption and tag("figcaption", caption), class_="plot")
