@@ -15,7 +15,7 @@ from senone import SenoneError
 from senone.features import Branches, FrontEnd, Select
 from senone.interop.htk.config import read_config
 from senone.interop.htk.mmf import read_mmf
-from senone.labels import read_alignments, read_textgrid
+from senone.labels import mlf, read_alignments, read_textgrid
 from senone.lexicon import read_lexicon
 from senone.lm import load_lm
 from senone.lm.grammar import read_grammar
@@ -87,3 +87,22 @@ def test_work_cannot_multiply_through_branches_or_included_files(tmp_path):
     assert read_config(tmp_path / "b")["NUMCEPS"].value == 9
     with pytest.raises(SenoneError, match="too often"):
         read_config(tmp_path / "a")
+
+
+def test_tables_of_yaml_cannot_multiply(tmp_path):
+    lines = [f"t{n + 1}: &t{n + 1} {{<<: [*t{n}, *t{n}]}}" for n in range(12)]
+    (tmp_path / "meta.yaml").write_text("\n".join(["t0: &t0 {a: 1}", *lines]))
+    for name in ("final.mdl", "tree"):
+        (tmp_path / name).touch()
+    with pytest.raises(SenoneError, match=r"meta\.yaml is damaged"):
+        senone.import_model(tmp_path)
+
+
+def test_labels_are_found_at_once_where_speakers_share_file_names(tmp_path, monkeypatch):
+    entries = (f'"{("*", "/data")[n % 2]}/s{n}/take.lab"\nw{n}\n.\n' for n in range(100))
+    (tmp_path / "all.mlf").write_text("#!MLF!#\n" + "".join(entries))
+    tried, matches = set(), mlf.Entry.matches
+    monkeypatch.setattr(mlf.Entry, "matches", lambda e, path: tried.add(e.line) or matches(e, path))
+    labels = mlf.MasterLabels(tmp_path / "all.mlf")
+    assert [labels.find(f"/data/s{n}/take.wav")[0].label for n in (98, 99)] == ["w98", "w99"]
+    assert len(tried) == 2

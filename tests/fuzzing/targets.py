@@ -3,6 +3,7 @@
 import json
 import random
 import warnings
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from fuzzing import seeds
 from fuzzing.mutations import mutated
 from kaldi_files import write
-from spoken import RATE, say
+from spoken import RATE, say, streamed
 
 import senone
 from senone import Model, SenoneError, lm
@@ -71,6 +72,11 @@ def _only(folder):
     return next(folder.iterdir())
 
 
+def _lot(folder):
+    """A number by which to choose among uses, the same whenever the case is run."""
+    return zlib.crc32(_only(folder).read_bytes())
+
+
 def _recognise(model, text="please move", **settings):
     """Either job may be refused, and the other must still end well."""
     with suppress(SenoneError):
@@ -82,7 +88,7 @@ def _use_lm(folder):
     model = lm.load_lm(_only(folder))
     with suppress(SenoneError):
         lm.perplexity(model, [[*model.words[:40]], ["the", "new"]])
-    decoder = ("tree", "stack")[_only(folder).stat().st_size % 2]
+    decoder = "tree" if _lot(folder) % 2 else "stack"
     _model().recogniser(model, decoder=decoder, adapt=False).transcribe(_second())
 
 
@@ -128,7 +134,10 @@ def _use_ark(folder):
 def _use_model(folder):
     model = Model.load(_only(folder))
     json.dumps(description(summary(model)), ensure_ascii=False).encode()
-    _recognise(model, "please moves")
+    choice = _lot(folder) % 4
+    _recognise(model, "please moves", decoder="tree" if choice else "stack")
+    if choice == 1:
+        streamed(model.stream(RATE), _second()[0], [4000])
 
 
 TARGETS = {

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from kaldi_files import System, write
 from model.test_storage import read, rewritten
 
 from senone import Model, SenoneError, lm
+from senone.acoustic import Topology
 from senone.features.ark import read_kaldi_features
 from senone.interop.htk.config import read_config
 from senone.interop.htk.mmf import read_mmf
@@ -85,6 +87,15 @@ def test_an_imported_gaussian_that_would_overflow_is_refused_by_its_file(tmp_pat
     system.mixtures.means[0, 0], system.mixtures.variances[0, 0] = mean, variance
     with pytest.raises(SenoneError, match="mdl is damaged: a Gaussian"):
         read_model(File("mdl", system.model_file()))
+
+
+def test_every_arc_of_a_topology_stays_within_it():
+    """Also those of a state that only a backward arc reaches, or that names a successor twice."""
+    rows = [row for size in range(3) for row in product(range(-1, 5), repeat=size)]
+    for first, second in product([(0, 1), (0, 2), (1, 2, 3)], rows):
+        with suppress(SenoneError):
+            Topology((first, second, (2, 1, 3)))
+            assert 0 < len(second) == len(set(second) & {0, 1, 2, 3})
 
 
 @pytest.mark.parametrize("words", [("a", "b"), ("a+", "+b")])

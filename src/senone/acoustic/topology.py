@@ -1,5 +1,6 @@
 """The shape of a unit's HMM, as data."""
 
+import reprlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,10 +21,15 @@ class Topology:
     def __post_init__(self) -> None:
         reached = {0}
         for state, targets in enumerate(self.successors):
-            if state in reached and len(set(targets)) == len(targets):
+            if state in reached:
                 reached.update(targets)
-        if reached != set(range(self.states + 1)) or not 0 < self.states <= MOST_STATES:
-            raise SenoneError(f"the topology {self.successors} does not lead through its states")
+        if not (
+            0 < self.states <= MOST_STATES
+            and reached == set(range(self.states + 1))
+            and all(0 < len(each) == len(reached.intersection(each)) for each in self.successors)
+        ):
+            shown = reprlib.repr(self.successors)
+            raise SenoneError(f"the topology {shown} does not lead through its states")
 
     @classmethod
     def left_to_right(cls, states: int, skips: bool = False) -> Self:

@@ -8,6 +8,7 @@ import reprlib
 import unicodedata
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -140,7 +141,11 @@ def _parsed(file: File) -> dict[Any, Any]:
     if file.name.endswith(".yaml"):
         import yaml
 
-        parse, faults = yaml.safe_load, (*faults, yaml.YAMLError)
+        class Loader(yaml.SafeLoader):
+            def flatten_mapping(self, node: Any) -> None:
+                """Merged tables, which MFA never writes, could double in size on every line."""
+
+        parse, faults = partial(yaml.load, Loader=Loader), (*faults, yaml.YAMLError)
     try:
         table = parse(file.text())
     except faults as error:

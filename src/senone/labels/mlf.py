@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from senone.labels import htk
@@ -52,9 +53,13 @@ class MasterLabels:
         except LineError as error:
             raise SenoneError(f"{path}, {error}") from error
         self._by_name: dict[str, list[Entry]] = {}
+        # By the end of the path that has no wildcard, read backwards: speakers may share names.
+        self._by_ending: dict[tuple[str, ...], list[Entry]] = {}
         for entry in self.entries:
             name = PurePosixPath(entry.pattern).stem
-            self._by_name.setdefault("*" if {"*", "?"} & set(name) else name, []).append(entry)
+            self._by_name.setdefault(name, []).append(entry)
+            ending = takewhile({"*", "?"}.isdisjoint, _backwards(entry.pattern, name))
+            self._by_ending.setdefault(tuple(ending), []).append(entry)
 
     def find(self, recording: PathLike) -> htk.Labels | None:
         """The best transcription in the first entry for an audio or feature file, if it has one.
@@ -64,7 +69,10 @@ class MasterLabels:
         path = Path(recording)
         named = self._by_name.get(path.stem, [])
         spellings = [os.path.splitext(p.as_posix())[0] for p in (path, path.absolute())]  # noqa: PTH122
-        for entry in sorted([*named, *self._by_name.get("*", [])], key=lambda entry: entry.line):
+        places = [_backwards(spelling, path.stem) for spelling in spellings]
+        endings = {place[:length] for place in places for length in range(len(place) + 1)}
+        fitting = (entry for ending in endings for entry in self._by_ending.get(ending, ()))
+        for entry in sorted(fitting, key=lambda entry: entry.line):
             if any(map(entry.matches, spellings)):
                 if entry.folder is None:
                     return entry.alternatives[0]
@@ -81,6 +89,11 @@ class MasterLabels:
         for root in (self.path.parent, Path()):
             for first in range(len(folders), -1, -1):
                 yield root.joinpath(entry.folder or "", *folders[first:], f"{recording.stem}.lab")
+
+
+def _backwards(path: str, name: str) -> tuple[str, ...]:
+    """A file's name, and then its folders from the innermost."""
+    return name, *reversed(path.split("/")[:-1])
 
 
 def is_mlf(path: PathLike) -> bool:
