@@ -139,7 +139,7 @@ def _correlation(found: manifolds.Correlation) -> list[object]:
     slopes = (y[span:] - y[:-span]) / np.where(x[span:] > x[:-span], x[span:] - x[:-span], np.nan)
     local = [
         Curve("Slope", x[span // 2 : -span // 2], slopes),
-        Curve("Estimate", x[[0, -1]], [found.dimension] * 2, dashed=True),
+        Curve("Estimate", x[[0, -span // 2]], [found.dimension] * 2, dashed=True),
     ]
     radius = "Radius (log10)"
     return [
@@ -168,13 +168,13 @@ def _maps(maps: tuple[manifolds.Map, ...]) -> list[object]:
     kept = [100 * each.neighbours_kept for each in maps]
     curve = Curve("", range(1, len(maps) + 1), kept)
     rows = [
-        [" × ".join(map(str, each.shape)), share, 100 * each.quantisation_error]
+        ["×".join(map(str, each.shape)), share, 100 * each.quantisation_error]
         for each, share in zip(maps, kept, strict=True)
     ]
-    header = ["Lattice", "Neighbours kept (%)", "Variance missed (%)"]
+    header = ["Lattice", "Kept (%)", "Variance missed (%)"]
     return [
         figure(
-            Curves([curve], "Dimensions of the lattice", header[1]),
+            Curves([curve], "Dimensions of the lattice", "Neighbours kept (%)"),
             "A lattice with too few dimensions must fold, and one with too many collapse.",
         ),
         table(header, rows, decimals=1, marked=[kept.index(max(kept))]),
