@@ -43,6 +43,7 @@ def test_errors_by_speaker_confusions_and_sentences(cli, open_page):
     assert cells(page, "Insertions") == [["one", "1"]] and cells(page, "Input")[0][0] == "stray"
     assert page.texts(".sentence .note") == ["a-2 · 3 errors", "a-1 · 1 error", "<i>-1 · 1 error"]
     assert page.texts(".substituted")[:2] == ["thea", "<b>x=1+1"]
+    assert {"∅", "Said", "<b>", "2"} <= set(page.texts(".plot text"))
     page.find("a[data-find]").click()
     assert page.texts("#found") == ["2 of 3"] and len(page.texts(".sentence")) == 2
 

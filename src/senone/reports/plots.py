@@ -184,7 +184,7 @@ def save_plot(plot: Plot, path: PathLike) -> None:
 
 
 def _rendered(plot: Plot, format: str) -> bytes:
-    from matplotlib import style
+    from matplotlib import get_cachedir, style
     from matplotlib.figure import Figure
     from matplotlib.text import Text
 
@@ -195,7 +195,8 @@ def _rendered(plot: Plot, format: str) -> bytes:
         texts = drawing.findobj(Text)
         fonts, lacking = _fonts_for({c for text in texts for c in text.get_text() if c.isalpha()})
         if lacking and format != "svg":
-            log.warning("No installed font has %s; install one, or use SVG", min(lacking))
+            remedy = f"use SVG, or install one and delete the list of fonts in {get_cachedir()}"
+            log.warning("matplotlib knows no font with %s; %s", min(lacking), remedy)
         for text in texts:
             text.set_fontfamily([*fonts, "sans-serif"])
         file = BytesIO()

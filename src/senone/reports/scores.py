@@ -104,10 +104,6 @@ def _count(score: Score) -> Confusions:
 
 
 def _confusions(counts: Confusions) -> Iterator[Html]:
-    totals: Counter[str | None] = Counter()
-    for (said, _), count in counts.items():
-        totals[said] += count
-
     def link(said: str | None, heard: str | None, count: int) -> Html:
         return tag("a", count, href="#find", data_find=f" {said or _NOTHING}→{heard or _NOTHING} ")
 
@@ -126,12 +122,9 @@ def _confusions(counts: Confusions) -> Iterator[Html]:
     labels = sorted({label for pair in counts for label in pair if label})
     if len(labels) <= _MOST_IN_MATRIX:
         sides = [*labels, None]
-        shares = [
-            [100 * counts[a, b] / totals[a] if counts[a, b] and a != b else np.nan for b in sides]
-            for a in sides
-        ]
+        times = [[(a != b and counts[a, b]) or np.nan for b in sides] for a in sides]
         names = [*labels, _NOTHING]
-        matrix = HeatMap(shares, names, names, "Recognised", "Said", "Share of the row (%)")
+        matrix = HeatMap(times, names, names, "Recognised", "Said", "Times", decimals=0)
         caption = f"Errors alone. The column {_NOTHING} has deletions, and the row insertions."
         yield figure(matrix, caption)
 
