@@ -164,7 +164,7 @@ def workspace(synthetic, model_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("workspace")
     small_corpus(synthetic, folder / "recordings", ["ben", "dan"])
     shutil.copy(write(folder / "new/ken/talk.wav", say()), folder)
-    write(folder / "new/ken/other.wav", say("take the red cup"))
+    write(folder / "new/jo/other.wav", say("take the red cup"))
     shutil.copy(synthetic / "lexicon.txt", folder)
     shutil.copy(model_file, folder / "my.senone")
     sentences = enumerate(islice(senone.demo.sentences(), 300))
