@@ -11,19 +11,18 @@ from measure import print_table
 
 from senone import read_corpus
 from senone.experiments.dimension import Dimension, estimate_dimension, speech_dimension
-from senone.features import Deltas, Fbank, FrontEnd, Mfcc, Normalise, Stack
+from senone.features import Deltas, Fbank, FrontEnd, Mfcc, Normalise
 
 METHODS = ["Correlation", "Scaling, straight", "Scaling, geodesic", "Map"]
 FRONT_ENDS = {
     "Log mel spectrum": FrontEnd(Fbank(), (Normalise(),)),
     "MFCC": FrontEnd(Mfcc(), (Normalise(),)),
     "MFCC with deltas": FrontEnd(Mfcc(), (Normalise(), Deltas())),
-    "5 frames of log mel": FrontEnd(Fbank(), (Normalise(), Stack(2, 2))),
 }
 
 
 def manifolds(
-    rng: np.random.Generator, size: int = 5000
+    rng: np.random.Generator, size: int = 3000
 ) -> Iterator[tuple[str, float, np.ndarray]]:
     u, normal = rng.random((10, size)), rng.normal(size=(size, 3))
     turns, corners = np.sqrt(20 + 100 * u[0]), np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
@@ -50,7 +49,7 @@ def made_up() -> Iterator[list[object]]:
 def spoken(path: str) -> Iterator[list[object]]:
     corpus = read_corpus(path, need_text=False)
     for name, front_end in FRONT_ENDS.items():
-        result = speech_dimension(corpus, front_end)
+        result = speech_dimension(corpus, front_end, points=3000)
         yield [name, result.points, result.columns, *cells(result)]
 
 
