@@ -152,7 +152,6 @@ def test_the_tutorial_runs_as_written(cli):
                 else:
                     subprocess.run([program, *words], check=True)
     assert senone.score("speech/test", "final.txt").wer < 8
-    )
     for name in (each.content for each in inline("docs/tutorial.md", "code_inline")):
         assert Path(name).exists() or not re.search(r"^speech/|\.html$", name), name
 
