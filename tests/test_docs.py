@@ -4,9 +4,11 @@ import ast
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import tomllib
 from contextlib import chdir
+from copy import copy
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -36,7 +38,9 @@ RUN = """
     word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
-NOT_RUN = re.compile(r"[|<]|\b[A-Z]{3,}\b|download|--scheduler|malayalam|digits/|://")
+NOT_RUN = re.compile(
+    r"[|<:]|\b[A-Z]{3,}\b|download|--scheduler|--config|an4|malayalam|digits/|\.stm"
+)
 ALIASES = {
     "recordings": "corpus train",
     "new": "dev test new-voice talks calls digits corpus/dev",
@@ -48,6 +52,15 @@ ALIASES = {
     "text.txt": "held-out.txt notes.txt",
     "hyp.txt": "other.txt",
 }
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    def refuse(*arguments):
+        pytest.fail(f"an example tried to use the network: {arguments}")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
 
 
 def tokens(page):
@@ -83,12 +96,20 @@ def resolved(words):
     return command, words
 
 
+def parse(command, words):
+    """Without the options' callbacks, which act: one of them connects to a cluster."""
+    parameters = [copy(each) for each in command.params]
+    for each in parameters:
+        each.callback = None
+    click.Command(command.name, params=parameters).make_context("senone", words)
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_and_options_exist(page):
     for line in (line for block in blocks(page, "", "sh") for line in lines_of(block)):
         for command, words in map(resolved, commands_in(line)):
             try:
-                command.make_context("senone", words)
+                parse(command, words)
             except click.BadParameter as error:  # A name in capitals stands for any value.
                 assert re.search(r"'[A-Z|]+'", error.message), f"{line}: {error.format_message()}"
     for code in inline(page, "code_inline"):
