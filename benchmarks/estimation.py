@@ -1,26 +1,21 @@
-"""Compare the estimators on the corpus CORPUS/train with CORPUS/lexicon.txt, on one thread.
+"""The CPU time of Viterbi and Baum-Welch passes, on one thread.
 
-python benchmarks/estimation.py CORPUS passes     the CPU time of Viterbi and Baum-Welch passes
-python benchmarks/estimation.py CORPUS mixtures   variational Bayes on unseen speakers
+    python benchmarks/estimation.py CORPUS
+
+CORPUS holds the corpus `train` and `lexicon.txt`.
 """
 
 import argparse
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from measure import print_table
 
 import senone
-from senone.search.forward_backward import all_paths
 from senone.training import Estimation, Monophones, Recipe, Triphones
 
-ESTIMATORS = {
-    "Maximum likelihood": {"variance_prior": 0},
-    "With the variance prior (default)": {},
-    "Variational Bayes": {"variational": True},
-}
+HEADER = ["Model", "Gaussians", "Viterbi, s", "Baum-Welch, s", "Ratio", "States a frame"]
 
 
 def passes(state):
@@ -47,33 +42,12 @@ def passes(state):
         yield name, f"{len(state.acoustic.mixtures.weights):,}", *figures
 
 
-def mixtures(state):
-    """Monophones from six minutes of speech, scored on every eighth speaker, who is held out."""
-    state = replace(state, held_out=np.flatnonzero(state.frames.speakers % 8 == 0))
-
-    def cell(stage):
-        model = stage.run(state).acoustic
-        paths, occupancies = all_paths(state.graph, model, state.frames, state.held_out)
-        score = occupancies.scores.sum() / len(paths.rows)
-        return f"{score:.2f} ({len(model.mixtures.weights):,})"
-
-    for size in 1, 4, 16, 64:
-        stage = Monophones(hours=0.1, mixture_size=size)
-        yield size, *(cell(replace(stage, **settings)) for settings in ESTIMATORS.values())
-
-
-TABLES = {
-    passes: ["Model", "Gaussians", "Viterbi, s", "Baum-Welch, s", "Ratio", "States a frame"],
-    mixtures: ["mixture_size", *ESTIMATORS],
-}
-
-
 @dataclass(frozen=True)
 class Experiment(Monophones):
     """A first stage that prints a table of what can be made from its state."""
 
     def run(self, state):
-        print_table(TABLES[table], table(state))
+        print_table(HEADER, passes(state))
         raise SystemExit
 
 
@@ -81,11 +55,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    by_name = {each.__name__: each for each in TABLES}
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("table", choices=by_name)
-    arguments = parser.parse_args()
-    corpus, table = arguments.corpus, by_name[arguments.table]
+    corpus = parser.parse_args().corpus
     with senone.using_jobs(1):
         senone.train(
             corpus / "train", lexicon=corpus / "lexicon.txt", recipe=Recipe((Experiment(),))

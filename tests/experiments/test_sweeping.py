@@ -15,6 +15,8 @@ from senone.evaluation import paired_test
 from senone.experiments import Comparison, Experiment, Lm, Split, bench
 from senone.experiments.likelihood import log_likelihood
 from senone.experiments.reweighting import joined_lattices
+from senone.lm import estimate, perplexity, read_sentences
+from senone.lm.pieces import UNITS, in_pieces
 from senone.model import Recogniser
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
@@ -93,9 +95,6 @@ def test_a_grid_of_weights_takes_one_decode(sweep, calls):
 
 @pytest.mark.parametrize("units", ["word", "letter"])
 def test_joined_lattices_give_the_words_of_each_alone(trained, data, synthetic, units):
-    from senone.lm import estimate, read_sentences
-    from senone.lm.pieces import UNITS, in_pieces
-
     sentences = read_sentences(synthetic / "train")
     lm = estimate(sentences if units == "word" else in_pieces(sentences, UNITS[units])[0], 2)
     speech = replace(data["test"], utterances=data["test"].utterances[:5])
@@ -139,6 +138,9 @@ def test_edited_inputs_count(sweep, data, calls, tmp_path):
     text.write_text("".join(each.read_text() + "\n" for each in tmp_path.glob("test/*.lab")) * 9)
     (after,) = sweep(**options)
     assert after.figures["perplexity"] < before.figures["perplexity"]
+    ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), text)
+    expected = perplexity(ngrams, read_sentences(tmp_path / "test")).perplexity_without_unknown
+    assert after.figures["perplexity"] == pytest.approx(expected)
     with next(tmp_path.glob("test/*.lab")).open("a") as transcript:
         transcript.write(" window")
     assert next(iter(sweep(**options))).score.words == before.score.words + 1

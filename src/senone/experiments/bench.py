@@ -13,7 +13,7 @@ from senone.corpus import Corpus, read_transcripts
 from senone.corpus.segments import read_segments
 from senone.evaluation import Counts
 from senone.experiments.counting import count_errors
-from senone.experiments.likelihood import log_likelihood, sample_of, sentences_of
+from senone.experiments.likelihood import log_likelihood, sample_of, text_figures
 from senone.experiments.reweighting import Joined, joined_lattices
 from senone.experiments.splits import Fold
 from senone.experiments.system import Lm, System
@@ -204,11 +204,10 @@ class Bench:
         figures: Figures = {"decode_seconds": time.process_time() - start}
         if not results:
             raise nothing_done(results.problems)
-        sentences = sentences_of(model, self._fold.test, system.recipe.phones).values()
-        if not system.grammar and any(sentences):
-            fit = lm.perplexity(language or model.lm, filter(None, sentences), focus=False)
-            figures["perplexity"] = fit.perplexity_without_unknown
-            figures["unknown_words"] = 100 * fit.unknown_words / fit.words
+        if not system.grammar:
+            figures |= text_figures(
+                model, language or model.lm, self._fold.test, system.recipe.phones
+            )
         texts = {each.id: each.text for each in results}
         return _Decoded(texts, figures, results.problems), joined_lattices(results.utterances)
 

@@ -1,5 +1,6 @@
 """How well a model explains speech whose words are known."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from senone.corpus import Corpus, split_words
 from senone.lexicon.phones import phone_word
+from senone.lm import LanguageModel, perplexity
 from senone.model import Model
 from senone.model.sources import duration_of
 from senone.model.vocabulary import Texts
@@ -52,7 +54,22 @@ def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> 
     return float(paths.steps["score"].mean(dtype=float))
 
 
-def sentences_of(model: Model, corpus: Corpus, phones: PhoneSource | None) -> dict[str, list[str]]:
+def text_figures(
+    model: Model, lm: LanguageModel, corpus: Corpus, phones: PhoneSource | None
+) -> dict[str, float]:
+    """The perplexity and the unknown words. As in recognition, a topic lasts for a speaker."""
+    sentences, documents = _sentences(model, corpus, phones), defaultdict(list)
+    for each in corpus.utterances:
+        if words := sentences.get(each.id):
+            documents[each.speaker].append(words)
+    if not documents:
+        return {}
+    fit = perplexity(lm, (words for own in documents.values() for words in (*own, [])))
+    unknown = 100 * fit.unknown_words / fit.words
+    return {"perplexity": fit.perplexity_without_unknown, "unknown_words": unknown}
+
+
+def _sentences(model: Model, corpus: Corpus, phones: PhoneSource | None) -> dict[str, list[str]]:
     """The words of each utterance, or its phones."""
     if phones:
         spoken = in_phones(corpus, model.lexicon, phones)[0].utterances
@@ -63,5 +80,5 @@ def sentences_of(model: Model, corpus: Corpus, phones: PhoneSource | None) -> di
 def _texts(model: Model, corpus: Corpus, phones: PhoneSource | None) -> Texts:
     if not phones:
         return Texts.of(corpus.utterances, model.lexicon)
-    word, sentences = cache(phone_word), sentences_of(model, corpus, phones)
+    word, sentences = cache(phone_word), _sentences(model, corpus, phones)
     return Texts({id: [*map(word, each)] for id, each in sentences.items()}, {})
