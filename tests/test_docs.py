@@ -33,9 +33,9 @@ PAGES = [
 ]
 # The examples of these pages run on the files of `workspace`; the others need corpora or tools.
 RUN = """
-    alignment corpora decoders estimation features formats g2p grammars language-models lattices
-    lexicons mixtures reports scoring streaming studies/dimension training transcribing tying units
-    word-pieces
+    alignment corpora decoders estimation experiments features formats g2p grammars language-models
+    lattices lexicons mixtures reports scoring streaming studies/dimension training transcribing
+    tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(
@@ -192,6 +192,7 @@ def workspace(synthetic, model_file, tmp_path_factory):
         "words.txt": "two\nthree\n",
         "phone.jsgf": next(each for each in blocks("docs/grammars.md", "") if "#JSGF" in each),
         "mine.toml": blocks("docs/features.md", "toml")[0],
+        "sizes.toml": blocks("docs/experiments.md", "toml")[0],
     }
     with chdir(folder):
         for name, text in texts.items():
