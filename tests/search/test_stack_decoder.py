@@ -3,13 +3,14 @@ import math
 import numpy as np
 import pytest
 from lm.reference import random_table
+from search import test_pieces
 from search.exhaustive import Problem, full_table, log_probability, read_table
-from search.test_decoder import NO_PRUNING, decode, enumerated, random_scores, space_of
+from search.test_decoder import NO_PRUNING, decode, enumerated, planted, random_scores, space_of
 
 from senone.lm import determinising
 from senone.lm.grammar import Grammar
 from senone.search.decoding import Beams, Decoder
-from senone.search.lattice import NO_WORD, best_path, nbest
+from senone.search.lattice import NO_WORD, best_path, confident_words, nbest
 from senone.search.stack import StackDecoder, decoder, stacks, variant_symbols
 from senone.search.weights import Weights
 
@@ -36,6 +37,31 @@ def test_with_wide_beams_both_decoders_find_the_same_path(seed, depth, tmp_path)
         # Homophones may tie.
         ties = [each for each in nbest(lattice, 50) if each.score > found.score - 2e-3]
         assert found.words == expected.words or expected.text in [each.text for each in ties[1:]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_both_decoders_find_the_same_path_through_pieces(seed, tmp_path):
+    problem, order = Problem(seed, tagged=seed % 4 == 3, pieces=True), 2 + seed % 3
+    lm = read_table(random_table(seed, order, closed=True), order, tmp_path)
+    weights = Weights(problem.random.uniform(0.2, 2), problem.random.uniform(-14, 14))
+    space, beams = test_pieces.space_of(problem, lm), Beams(math.inf, math.inf, 5, 10**9)
+    symbols = space.arrays.word_symbols[space.table.variant_words]
+    scores = random_scores(problem, 30)
+    expected = best_path(decode(Decoder(space, weights, beams), scores))
+    lattice = decode(StackDecoder(space, lm, symbols, weights, beams), scores)
+    assert best_path(lattice).score == pytest.approx(expected.score, abs=2e-3)
+    assert "+" not in confident_words(lattice).text
+
+
+def test_a_recording_that_stops_inside_a_word_leaves_no_loose_piece(tmp_path):
+    problem, lm = Problem(2, depth=0, pieces=True), read_table(full_table(0, 2), 2, tmp_path)
+    space = test_pieces.space_of(problem, lm)
+    symbols = space.arrays.word_symbols[space.table.variant_words]
+    said = [problem.ways[label][0] for label in ("b+", "+c", "b+", "+a+", "+a+")]
+    scores = planted(problem, [unit for way in said for unit in problem.units(way)])
+    searcher = StackDecoder(space, lm, symbols, Weights(1, 0), Beams(50, 50, 10))
+    for frames in range(1, len(scores)):
+        assert "+" not in confident_words(decode(searcher, scores[:frames])).text
 
 
 @pytest.mark.parametrize("seed", range(8))

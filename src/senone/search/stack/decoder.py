@@ -7,7 +7,7 @@ import numpy as np
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.search.decoding import Beams, SearchSpace
-from senone.search.decoding.network import ANY_WORD
+from senone.search.decoding.look_ahead import new_caches
 from senone.search.decoding.outlook import with_outlook
 from senone.search.decoding.prefix_tree import PAUSING
 from senone.search.decoding.traces import to_lattice
@@ -39,13 +39,16 @@ class StackDecoder:
     def __init__(
         self, space: SearchSpace, lm: LanguageModel, symbols: Ints, weights: Weights, beams: Beams
     ) -> None:
-        """The unigram of `space` guides the acoustic search. `symbols` are `variant_symbols`."""
+        """The bigrams of `space` guide the acoustic search. `symbols` are `variant_symbols`."""
         self._space, self._symbols = space, symbols
         self._lm, self._weights, self._beams = lm, weights, beams
         arrays, scale = self._space.arrays, np.float32(max(weights.lm, 1e-30))
-        self._tree = Tree(
-            arrays.network, scale * arrays.look.unigram, scale * arrays.pause_log_probs
-        )
+        # A group has only its last word in common, so no longer history can guide it.
+        contexts = arrays.lm.targets[arrays.word_symbols]
+        contexts[PAUSE_WORD] = arrays.lm.start
+        self._aheads = scale * arrays.look.any_word[contexts]
+        pauses = scale * arrays.pause_log_probs
+        self._tree = Tree(arrays.network, arrays.look, new_caches()[0], contexts, scale, pauses)
         self._slots = np.zeros(len(arrays.network.first_arcs), np.uint32)
         self.was_complete = True
         """Whether the last utterance ended between words, and where the model lets it end."""
@@ -75,7 +78,7 @@ class StackDecoder:
         return to_lattice(traces, self._space.table, self._weights, seconds)
 
     def _restart(self) -> None:
-        table, ahead = self._space.table, self._tree.aheads[ANY_WORD]
+        table, ahead = self._space.table, self._aheads[PAUSE_WORD]
         self._stacks = Stacks(self._lm, self._symbols, table, self._weights, self._beams)
         self._tokens = np.array([(0, 0, ahead, self._tree.network.start, 0, PAUSE_WORD, 0)], TOKEN)
         self._crossings, self._used = np.zeros(self._size, CROSSING), 1
@@ -88,9 +91,7 @@ class StackDecoder:
         tokens = self._crossed()
         floor = matching.best_hope(self._tree, tokens, hopes) - self._beam
         if len(matches := self._best_matches(tokens, hopes, floor)):
-            ahead = self._tree.aheads[ANY_WORD]
-            new = self._stacks.push(matches, self._crossings, self._frame, floor - ahead)
-            new["ahead"] = ahead
+            new = self._stacks.push(matches, self._crossings, self._aheads, self._frame, floor)
             tokens = self._with_more(tokens, new)
         arguments = (self._tree, tokens, scores, hopes, floor, self._slots)
         while (count := matching.take_frame(*arguments, self._stepped)) == NO_ROOM:
@@ -126,9 +127,8 @@ class StackDecoder:
         return matches.take(np.argpartition(-matches["hope"], most)[:most])
 
     def _with_more(self, tokens: Records, new: Records) -> Records:
-        if (count := len(tokens) + len(new)) > len(
-            self._sources
-        ) or tokens.base is not self._sources:
+        count = len(tokens) + len(new)
+        if count > len(self._sources) or tokens.base is not self._sources:
             return np.concatenate([tokens, new])
         self._sources[len(tokens) : count] = new
         return self._sources[:count]

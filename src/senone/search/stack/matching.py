@@ -1,6 +1,6 @@
 """The acoustic search: from each stack, through the prefix tree, to the words that may come next.
 
-It knows no language model. A word is known before its last unit starts, so that is where a stack
+It asks no language model, and only prunes by the bigrams of the first pass. A word is known before its last unit starts, so that is where a stack
 stands. A match says that unit in the context of the next word, perhaps a pause, and then the next
 word up to its own last unit. The matches of all stacks advance together, and share one beam.
 """
@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.runtime.arrays import Floats, Int, Ints, Record, Records
+from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
 from senone.runtime.jit import jit, jit_inline
+from senone.search.decoding.look_ahead import LookAhead, look_ahead
 from senone.search.decoding.network import SAME_SPAN, Network
 from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
 
@@ -25,7 +26,7 @@ TOKEN = np.dtype(
     [
         ("score", "f8"),  # of the whole path, from the best hypothesis of its group
         ("hope", "f8"),  # with `ahead` and the acoustic outlook: what pruning goes by
-        ("ahead", "f4"),  # the scaled unigram look-ahead
+        ("ahead", "f4"),  # the scaled bigram look-ahead
         ("node", "u4"),
         ("group", "i4"),  # the first of the hypotheses that the match extends
         ("word", "i4"),  # their last word
@@ -39,13 +40,16 @@ MATCH = np.dtype(
 
 
 class Tree(NamedTuple):
-    """What is searched. Log probabilities are already scaled by the LM weight."""
+    """What is searched."""
 
     network: Network
-    aheads: Floats
-    """(spans,)"""
+    look: LookAhead
+    cache: Records
+    contexts: Ints
+    """(words,): the state of the first pass whose history is that word alone."""
+    lm_weight: np.float32
     pause_scores: Floats
-    """(words, 2)"""
+    """(words, 2): log probabilities times `lm_weight`."""
 
 
 @jit
@@ -165,5 +169,8 @@ def take_frame(
 
 
 @jit_inline
-def _ahead(tree: Tree, token: Record, arc: Record) -> np.float32:
-    return token.ahead if arc.span == SAME_SPAN else tree.aheads[arc.span]
+def _ahead(tree: Tree, token: Record, arc: Record) -> Float:
+    if arc.span == SAME_SPAN:
+        return token.ahead
+    context = np.int64(tree.contexts[token.word])
+    return tree.lm_weight * look_ahead(tree.look, tree.cache, context, np.int64(arc.span))

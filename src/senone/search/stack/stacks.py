@@ -39,8 +39,13 @@ class Stacks:
         """Whether it is time to `tidy`."""
         return 2 * self._count > len(self._all)
 
-    def push(self, matches: Records, crossings: Records, frame: int, floor: float) -> Records:
-        """Fill the stack of `frame`. Return a token for each of its groups, with no `ahead` yet."""
+    def push(
+        self, matches: Records, crossings: Records, aheads: Floats, frame: int, floor: float
+    ) -> Records:
+        """Fill the stack of `frame`, and return a token for each of its groups.
+
+        `aheads` has the look-ahead after each word of the table.
+        """
         owners, previous, behind = self._members(matches["group"])
         variants = matches["variant"][owners]
         log_probs, states = score_once(
@@ -48,11 +53,11 @@ class Stacks:
         )
         scores = matches["score"][owners] + behind + self._scaled(log_probs)
         scores += self._own_scores[variants]
-        hopes = scores + matches["outlook"][owners]
+        words = self._table.variant_words[variants]
+        hopes = scores + aheads[words] + matches["outlook"][owners]
         chosen: Ints = np.flatnonzero(hopes > max(floor, hopes.max() - self._beams.words))
         if not len(chosen):
             return np.empty(0, TOKEN)
-        words = self._table.variant_words[variants]
         groups = words << 32 | matches["hub"][owners]
         chosen = self._best_timed(chosen, previous, scores, groups)
         chosen, winners, leaders = self._stacked(chosen, groups, states, scores, hopes)
@@ -72,6 +77,7 @@ class Stacks:
         tokens, best = np.zeros(len(leaders), TOKEN), chosen[leaders]
         tokens["score"], tokens["node"] = scores[best], matches["hub"][owners[best]]
         tokens["group"], tokens["word"] = first + leaders, words[best]
+        tokens["ahead"] = aheads[words[best]]
         return tokens
 
     def ended(self, tokens: Records, crossings: Records, frame: int) -> tuple[Records, bool]:
