@@ -17,9 +17,10 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
+import numpy as np
 from measure import SENONE, print_table, run
 
 from senone import Model, lm, read_corpus, score, using_jobs
@@ -39,6 +40,24 @@ def known(model, sentences, **options):
     return lm.perplexity(model, sentences, **options).perplexity_without_unknown
 
 
+def within_vocabulary(model, sentences):
+    """The perplexity of the known words, given that they are known.
+
+    A model that saves more for <unk> has less for them, so its share, and that of <s>, is put back.
+    """
+    others = np.array([model.unknown, model.words.index("<s>")], np.int32)
+    symbols = iter(lm.match_words(model, [word for each in sentences for word in each]).tolist())
+    log_probs = []
+    for sentence in filter(None, sentences):
+        state = model.start
+        for symbol in [*islice(symbols, len(sentence)), model.end]:
+            own = model.unknown if symbol == lm.NO_SYMBOL else symbol
+            scores, (state, *_) = model.score(np.full(3, state), np.append(own, others))
+            if own != model.unknown:
+                log_probs.append(scores[0] - np.log1p(-np.exp(scores[1:]).sum()))
+    return np.exp(-np.mean(log_probs))
+
+
 def irstlm(text, held_out):
     sentences = [" ".join(words) for words in lm.read_sentences(text) if words]
     with tempfile.TemporaryDirectory() as folder:
@@ -52,10 +71,16 @@ def irstlm(text, held_out):
         rows = []
         for name, command in commands.items():
             result, seconds = timed(run, *command)
-            scores = lm.perplexity(lm.load_lm(arpa), lm.read_sentences(held_out))
-            both = f"{scores.perplexity_without_unknown:.1f}", f"{scores.perplexity:.1f}"
-            rows.append([name, seconds, f"{result.megabytes:.0f}", *both])
-    print_table(["Trigram", "Time", "Memory (MB)", "Perplexity", "With `<unk>`"], rows)
+            model, test = lm.load_lm(arpa), list(lm.read_sentences(held_out))
+            scores = lm.perplexity(model, test)
+            each = (
+                scores.perplexity_without_unknown,
+                within_vocabulary(model, test),
+                scores.perplexity,
+            )
+            rows.append([name, seconds, f"{result.megabytes:.0f}", *(f"{p:.1f}" for p in each)])
+    perplexities = ["Perplexity", "Within the vocabulary", "With `<unk>`"]
+    print_table(["Trigram", "Time", "Memory (MB)", *perplexities], rows)
 
 
 def ngrams(text, held_out):
