@@ -6,8 +6,9 @@
 Names are imported when they are first used, so that `senone --help` loads no numerical library.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from senone.runtime.lazy import on_first_use
 
 if TYPE_CHECKING:
     from senone.corpus import read_corpus
@@ -53,12 +54,7 @@ _HOMES = {
     "using_jobs": "runtime.parallel",
     "using_scheduler": "runtime.cluster",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'senone' has no attribute {name!r}")
-    return getattr(import_module(f"senone.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,7 @@
 What aligning and transcribing do not always need is imported when it is first used.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from senone.lm.arpa import read_arpa, write_arpa
 from senone.lm.automaton import Automaton
@@ -13,6 +12,7 @@ from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.perplexity import Perplexity, perplexity
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
 from senone.lm.text import read_sentences
+from senone.runtime.lazy import on_first_use
 
 if TYPE_CHECKING:
     from senone.lm.classes import Classes
@@ -75,9 +75,4 @@ _HOMES = {
     "read_lm_settings": "training",
     "train": "training",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'senone.lm' has no attribute {name!r}")
-    return getattr(import_module(f"senone.lm.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)
