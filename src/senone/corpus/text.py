@@ -28,6 +28,7 @@ _BREAK = re.compile(
     r"(?:--+|\.\.+|[–—―…;!?()\[\]{}“”„«»、。，！？；।॥،؛؟]|(?<!\d)[,/]|[,/](?!\d))+"
 )
 _LINK = re.compile(r"[-\u2010\u2011_]|(?<!\d)[.:]|[.:](?!\d)")
+_ANY_LINK = re.compile("[-\u2010\u2011_.:'’]")
 # A quick first look: these ranges, of ASCII, accents and Indic scripts, hold no punctuation.
 _NOT_PLAIN = re.compile(
     r"[^\t-\r 0-9A-Za-z\xc0-\u036f\u0900-\u0963\u0980-\u09fc\u0b00-\u0c76\u0c85-\u0df3]"
@@ -89,7 +90,11 @@ class Vocabulary:
     def key(self, word: str) -> str:
         """The key of the word that matches, or else the key that `word` would have here."""
         index = self.find(word)
-        return _fold(word, self.turkish) if index is None else self.keys[index]
+        return self.own_key(word) if index is None else self.keys[index]
+
+    def own_key(self, word: str) -> str:
+        """The key that `word` would have here, whatever it matches."""
+        return _fold(word, self.turkish)
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self.find(word) is not None
@@ -114,6 +119,11 @@ def is_punctuation(character: str) -> bool:
     if unicodedata.category(character).startswith("P"):
         return character not in "&%‰@#§"
     return character in "`´|"
+
+
+def has_links(word: str) -> bool:
+    """Whether `without_links` may change a word."""
+    return _ANY_LINK.search(word) is not None
 
 
 def without_links(word: str) -> str:

@@ -1,9 +1,7 @@
 """Word, sentence and letter error rates."""
 
-import gc
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain, starmap
 from operator import attrgetter
@@ -15,6 +13,7 @@ from senone.evaluation.networks import NetworkBuilder
 from senone.evaluation.pairing import Transcripts, pair_utterances
 from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_forms
 from senone.evaluation.words import WordKeys
+from senone.runtime.collector import without_collections
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
 
@@ -115,19 +114,7 @@ class Score(Counts):
         return super().to_json() | details | ({"subsets": subsets} if subsets else {})
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Scoring makes millions of objects and no cycles, and the search for those is slow."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def score(
     reference: Transcripts,
     hypothesis: Transcripts,

@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from senone.corpus.text import is_punctuation, is_tag, normalise
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
@@ -18,17 +17,19 @@ class Letters:
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none."""
-        return [() if is_tag(word) else _spell(normalise(word)) for word in words]
+        keys = [*map(normalise, words)]
+        others = {character for character in set("".join(keys)) if not _is_letter(character)}
+        return [_spell(key, others) for key in keys]
 
 
-def _spell(word: str) -> Pronunciations:
-    if all(map(_is_letter, word)):
+def _spell(word: str, others: set[str]) -> Pronunciations:
+    """`others` has each character of `word` that is no letter."""
+    if others.isdisjoint(word):
         return (Pronunciation(tuple(word)),) if word else ()
     letters = "".join(character for character in word if not is_punctuation(character))
-    return _spell(letters) if letters != word else ()
+    return _spell(letters, others) if letters != word and not is_tag(word) else ()
 
 
-@cache
 def _is_letter(character: str) -> bool:
     # Letters too new for Python's tables, and those of private scripts, count as well.
     category = unicodedata.category(character)

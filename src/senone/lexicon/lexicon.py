@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import islice, product
 from typing import Any
 
-from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
+from senone.corpus.text import Vocabulary, has_links, is_tag, split_words, without_links
 from senone.lexicon.letters import Letters
 from senone.lexicon.numbers import DIGIT_NAMES, readings
 from senone.lexicon.pronunciation import (
@@ -90,7 +90,7 @@ class Lexicon:
     def key(self, word: str) -> str:
         """The key of the entry that pronounces `word`, or else the word's own."""
         index = self._find(word)
-        return self._vocabulary.key(word) if index is None else self._vocabulary.keys[index]
+        return self._vocabulary.own_key(word) if index is None else self._vocabulary.keys[index]
 
     def pronounce(self, word: str) -> Pronunciations:
         """The ways to say one word; none if it is unknown."""
@@ -107,7 +107,7 @@ class Lexicon:
         for word in dict.fromkeys(words):
             index = self._find(word)
             if index is None:
-                unlisted[word] = self._vocabulary.key(word)
+                unlisted[word] = self._vocabulary.own_key(word)
             else:
                 found[word] = Word(word, self._vocabulary.keys[index], _parse(self._entries[index]))
         if unlisted:
@@ -181,7 +181,7 @@ class Lexicon:
 
     def _find(self, word: str) -> int | None:
         index = self._vocabulary.find(word)
-        if index is None and self._entries and not word.isalnum():
+        if index is None and self._entries and has_links(word):
             return self._vocabulary.find(without_links(word))
         return index
 

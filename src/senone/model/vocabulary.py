@@ -14,6 +14,7 @@ from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.joins import has_pieces
 from senone.model.parts import Parts
+from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
@@ -114,6 +115,7 @@ def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
             )
 
 
+@without_collections()
 def search_space(
     parts: Parts, lm: CompiledModel, lexicon: Lexicon, *, quiet: bool = False
 ) -> SearchSpace:
