@@ -1,8 +1,9 @@
 """The acoustic search: from each stack, through the prefix tree, to the words that may come next.
 
-It asks no language model, and only prunes by the bigrams of the first pass. A word is known before its last unit starts, so that is where a stack
-stands. A match says that unit in the context of the next word, perhaps a pause, and then the next
-word up to its own last unit. The matches of all stacks advance together, and share one beam.
+A word is known before its last unit starts, so that is where a stack stands. A match says that
+unit in the context of the next word, perhaps a pause, and then the next word up to its own last
+unit. The matches of all stacks advance together and share one beam. They ask no language model,
+but are pruned with a look-ahead by the bigrams of the first pass.
 """
 
 from typing import NamedTuple
