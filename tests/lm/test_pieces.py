@@ -9,8 +9,11 @@ import morfessor
 import pytest
 
 from senone import lm
+from senone.lexicon import Lexicon
+from senone.lexicon.letters import Letters as Spelling
+from senone.lexicon.pieces import look_up_pieces
 from senone.lm.joins import has_pieces, joined, marked
-from senone.lm.pieces import Letters, Morphs, Syllables, in_pieces, read_segmentation
+from senone.lm.pieces import Letters, Morphs, Segmentation, Syllables, in_pieces, read_segmentation
 from senone.lm.pieces.morphs import learn_morphs
 from senone.lm.pieces.scoring import cut_for
 from senone.runtime.errors import SenoneError
@@ -207,3 +210,34 @@ def test_the_unit_options(cli, tmp_path):
     assert "'morph'?" in cli("lm", "train", "a", "-o", "x", "--units", "morphs", status=1).stderr
     cli("lm", "train", "a", "-o", "x", "--morph-weight", "2", status=2)
     cli("lm", "train", "a", "-o", "x", "--units", "morph", "--morph-weight", "nan", status=1)
+
+
+@pytest.mark.parametrize("units", [Letters(), Morphs(), Syllables("turkish")])
+def test_every_piece_of_a_word_with_punctuation_can_be_said(units):
+    words = [f"{stem}{sign}{end}" for stem in STEMS for sign in "'-:." for end in ("da", "nin")]
+    words += [*WORDS, "'ali", "boys'", "a.-b"]
+    pieces = in_pieces([words], units).sentences[0]
+    assert joined(pieces) == words
+    assert all(word.pronunciations for word in look_up_pieces(Lexicon(speller=Spelling()), pieces))
+
+
+def test_a_model_is_one_of_pieces_however_few_words_were_cut():
+    words = ["".join(letters) for letters in product("abcdef", repeat=4)]
+    text = in_pieces([words], Segmentation([["ab", "cd"]]))
+    model = lm.estimate(text.sentences, 2, text.vocabulary)
+    assert has_pieces(model.words) and not lm.perplexity(model, [["abcd", "fed"]]).unknown_words
+
+
+def test_a_users_model_of_pieces_may_answer_with_lists():
+    text = in_pieces(sentences(50), Letters())
+    model = lm.estimate(text.sentences, 2, text.vocabulary)
+
+    class Plain:
+        words, start, end, unknown = model.words, model.start, model.end, model.unknown
+
+        def score(self, states, symbols):
+            return [each.tolist() for each in model.score(states, symbols)]
+
+    assert cut_for(Plain(), [["talo"]]) == cut_for(model, [["talo"]])
+    found, expected = (lm.perplexity(each, [["talo"]]).perplexity for each in (Plain(), model))
+    assert found == pytest.approx(expected)

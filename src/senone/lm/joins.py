@@ -46,9 +46,16 @@ def marks_of(labels: Sequence[str]) -> tuple[Bools, Bools]:
 
 
 def has_pieces(vocabulary: Sequence[str]) -> bool:
-    """Whether a language model is one of pieces. A few words such as `A+` do not make it one."""
+    """Whether a language model is one of pieces. A few words such as `A+` do not make it one.
+
+    One piece in all three places does, however few words were cut.
+    """
     continues, joins = marks_of(vocabulary)
-    return bool(continues.any() and joins.any() and (continues | joins).mean() >= _LEAST_SHARE)
+    if continues.any() and joins.any() and (continues | joins).mean() >= _LEAST_SHARE:
+        return True
+    labels = {vocabulary[n] for n in np.flatnonzero(continues | joins).tolist()}
+    inner = (vocabulary[n] for n in np.flatnonzero(continues & joins).tolist())
+    return any(label[1:] in labels and label[:-1] in labels for label in inner)
 
 
 def marked(bodies: Sequence[str]) -> list[str]:

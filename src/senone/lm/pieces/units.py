@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senone.corpus import Vocabulary, is_tag
+from senone.corpus.text import is_punctuation
 from senone.lm.joins import MARK, Piece, marked
 from senone.lm.pieces import scripts
 from senone.lm.pieces.morphs import Morphs
@@ -91,7 +92,7 @@ def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
     forms = _plain_forms(spellings)
     used = np.unique(tokens).tolist()
     words = sorted({forms[n] for n in used if not is_tag(spellings[n])} - {""})
-    pieces = dict(zip(words, map(marked, units.cut(words)), strict=True))
+    pieces = dict(zip(words, map(marked, map(_audible, units.cut(words))), strict=True))
     cut = [pieces.get(form, [word]) for word, form in zip(spellings, forms, strict=True)]
     stream = [cut[token] for token in tokens.tolist()]
     lines: list[Sequence[str]] = []
@@ -105,12 +106,24 @@ def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
     return PieceText(lines, [Piece(*place).label for place in places])
 
 
+def _audible(pieces: list[str]) -> list[str]:
+    """Punctuation alone has no sound to be recognised by, so it joins the next piece."""
+    kept, silent = [], ""
+    for piece in pieces:
+        if piece[:1].isalpha() or not all(map(is_punctuation, piece)):
+            kept.append(silent + piece)
+            silent = ""
+        else:
+            silent += piece
+    return [*kept[:-1], "".join(kept[-1:]) + silent]
+
+
 def _plain_forms(words: Sequence[str]) -> list[str]:
     """The spelling in which each word is cut: as a rule, its key."""
     forms = list(Vocabulary(words).keys)
     for n, word in enumerate(words):
-        # A key has ss for ß and σ for ς, which nobody wants to read.
-        if "ß" in word or "ς" in word:
+        # A key has ss for ß, σ for ς and եւ for և, which nobody wants to read.
+        if "ß" in word or "ς" in word or "և" in word:
             forms[n] = unicodedata.normalize("NFC", word.lower())
     return [form.replace(MARK, LITERAL_MARK) for form in forms]
 
