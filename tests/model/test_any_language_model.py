@@ -5,7 +5,7 @@ import pytest
 from spoken import TEXT, audio, say
 
 from senone import SenoneError
-from senone.lm import estimate
+from senone.lm import Mixture, estimate
 from senone.lm.stand_ins import drawn_unigram
 from senone.search.lattice import best_path, rescore
 
@@ -85,3 +85,22 @@ def test_faults_in_a_users_class_are_named(trained):
     del lm.end, lm.score
     with pytest.raises(SenoneError, match="lacks end, score"):
         trained.recogniser(lm)
+
+
+@pytest.mark.parametrize("decoder", ["tree", "stack"])
+def test_words_that_only_a_model_without_ngrams_has_are_recognised(trained, decoder):
+    mixture = Mixture.of([estimate([["the", "box"]]), Opaque(trained.lm)])
+    assert set(mixture.first_pass.words) == set(mixture.words)
+    assert trained.recogniser(mixture, decoder=decoder).transcribe(audio(say())).text == TEXT
+
+
+def test_a_word_that_a_users_model_lacks_is_not_taken_for_its_last(trained):
+    class Flat:
+        words, start, end, unknown = ("the", "box", "</s>"), 0, 2, None
+        first_pass = trained.lm
+
+        def score(self, states, symbols):
+            return np.log([0.3, 0.3, 0.4])[symbols], states
+
+    found = trained.recogniser(Flat(), decoder="stack", adapt=False).transcribe(audio(say()))
+    assert set(found.text.split()) <= {"the", "box"}

@@ -79,13 +79,20 @@ class Mixture:
 
     @cached_property
     def first_pass(self) -> NgramModel | None:
-        """The n-grams inside, merged."""
+        """The n-grams inside, merged. A unigram stands in for a model with words that they lack."""
         from senone.lm.merging import merge
+        from senone.lm.stand_ins import drawn_unigram
 
         inside = [first_pass_of(model) for model in self.models]
+        has_word = self.own_symbols != NO_SYMBOL
+        covered = has_word[[ngrams is not None for ngrams in inside]].any(axis=0)
+        if not covered.any():
+            return None
+        for n in np.flatnonzero((has_word & ~covered).any(axis=1)):
+            inside[n] = drawn_unigram(self.models[n])
         models = [model for model in inside if model is not None]
-        if len(models) < 2:
-            return next(iter(models), None)
+        if len(models) == 1:
+            return models[0]
         return merge(Mixture.of(models, self.weights[[m is not None for m in inside]].tolist()))
 
     def fresh(self) -> Self:

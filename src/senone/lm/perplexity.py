@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.lm.joins import has_pieces
-from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
+from senone.lm.protocol import (
+    NO_SYMBOL,
+    LanguageModel,
+    can_focus,
+    checked_score,
+    focused,
+    fresh,
+    match_words,
+)
 from senone.lm.text import number_documents
 from senone.runtime.arrays import Bools, Float, Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
@@ -100,5 +108,5 @@ def _score_sentences(model: LanguageModel, symbols: Ints, lengths: Ints) -> Floa
     unfinished = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
     for position, count in enumerate(unfinished.tolist()):
         at = starts[:count] + position
-        log_probs[at], states = model.score(states[:count], symbols[at])
+        log_probs[at], states = checked_score(model, states[:count], symbols[at])
     return log_probs

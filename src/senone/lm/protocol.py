@@ -94,7 +94,7 @@ def check_model(lm: LanguageModel) -> None:
 
 
 def checked_score(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
-    """`lm.score`, whose answer may be any two sequences."""
+    """`lm.score`, whose answer may be any two sequences. `NO_SYMBOL` scores log zero anyhow."""
     answer = lm.score(states, symbols)
     log_probs, after = np.asarray(answer[0], np.float64), np.asarray(answer[1])
     if not (
@@ -106,4 +106,4 @@ def checked_score(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Float
             f"{type(lm).__name__}.score must give a log probability that is no NaN, "
             "and a state that fits 32 bits, for each symbol that it is asked about"
         )
-    return log_probs, narrow
+    return np.where(symbols == NO_SYMBOL, -np.inf, log_probs), narrow

@@ -12,7 +12,15 @@ from senone.corpus import Vocabulary
 from senone.lm.joins import MARK, Piece, grouped, has_pieces, marked
 from senone.lm.perplexity import Perplexity, from_log_prob
 from senone.lm.pieces.units import LITERAL_MARK
-from senone.lm.protocol import END, NO_SYMBOL, LanguageModel, can_focus, focused, fresh
+from senone.lm.protocol import (
+    END,
+    NO_SYMBOL,
+    LanguageModel,
+    can_focus,
+    checked_score,
+    focused,
+    fresh,
+)
 from senone.lm.text import number_words
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
 from senone.runtime.errors import SenoneError
@@ -81,13 +89,10 @@ def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Se
     sentences = list(sentences)
     if _is_cut(sentences):
         return sentences
-    speller, scorer, count = (
-        _speller_of(tuple(model.words), model.unknown),
-        fresh(model),
-        len(model.words),
-    )
-    cleared = scorer.score(np.array([scorer.start], np.int32), np.array([NO_SYMBOL], np.int32))[1]
-    log_probs = scorer.score(cleared.repeat(count), np.arange(count, dtype=np.int32))[0].tolist()
+    speller, scorer = _speller_of(tuple(model.words), model.unknown), fresh(model)
+    cleared = checked_score(scorer, *np.array([[scorer.start], [NO_SYMBOL]], np.int32))[1]
+    symbols = np.arange(len(model.words), dtype=np.int32)
+    log_probs = checked_score(scorer, cleared.repeat(len(symbols)), symbols)[0].tolist()
 
     @cache
     def cut(word: str) -> list[str]:
@@ -202,7 +207,7 @@ def _forward(model: LanguageModel, arcs: Ints, unknown: Ints, edges: Ints) -> Re
         owners, taken = expand_ranges(offsets[due["place"]], offsets[due["place"] + 1])
         new = due.take(owners)
         states, symbols = new["state"].astype(np.int32), arcs[taken, 2].astype(np.int32)
-        log_probs, new["state"] = model.score(states, symbols)
+        log_probs, new["state"] = checked_score(model, states, symbols)
         new["place"] = arcs[taken, 1]
         new["log_prob"] += log_probs
         new["known_log_prob"] += np.where(unknown[taken], 0, log_probs)
