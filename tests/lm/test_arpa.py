@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from lm.reference import LN_10, word_scores, zipf_sentences
 
-from senone.lm import arpa, estimate, read_arpa, write_arpa
+from senone.lm import estimate, read_arpa, write_arpa
+from senone.lm.files import arpa
 from senone.runtime import files
 from senone.runtime.errors import SenoneError
 

@@ -11,7 +11,7 @@ from lm.reference import topical_documents
 
 from senone import SenoneError, lm
 from senone.cli import main
-from senone.lm import binary
+from senone.lm.files import binary
 
 TEXT, HELD_OUT = topical_documents(0, 16), topical_documents(1, 1)
 

@@ -6,8 +6,7 @@ from itertools import product
 import pytest
 
 from senone import SenoneError
-from senone.lm import determinising, expansions
-from senone.lm.grammar import Grammar, read_grammar
+from senone.lm.grammar import Grammar, determinising, expansions, read_grammar
 
 SHORT = [words for n in range(5) for words in product("abc", repeat=n)]
 

@@ -11,12 +11,12 @@ import pytest
 from lm.reference import assert_sums_to_one, topical_documents, word_scores, zipf_sentences
 
 from senone import SenoneError, lm
-from senone.lm import state_space_training
-from senone.lm.clustering import cluster_words
-from senone.lm.document_map import map_documents
+from senone.lm.classes.clustering import cluster_words
 from senone.lm.mixture import fit_weights
-from senone.lm.rescaling import Rescaled, excesses_of
+from senone.lm.state_space import training as state_space_training
 from senone.lm.text import Text
+from senone.lm.topics.document_map import map_documents
+from senone.lm.topics.rescaling import Rescaled, excesses_of
 
 TEXT, HELD_OUT = zipf_sentences(1, 400), zipf_sentences(3, 40)
 

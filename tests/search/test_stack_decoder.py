@@ -7,8 +7,7 @@ from search import test_pieces
 from search.exhaustive import Problem, full_table, log_probability, read_table
 from search.test_decoder import NO_PRUNING, decode, enumerated, planted, random_scores, space_of
 
-from senone.lm import determinising
-from senone.lm.grammar import Grammar
+from senone.lm.grammar import Grammar, determinising
 from senone.search.decoding import Beams, Decoder
 from senone.search.lattice import NO_WORD, best_path, confident_words, nbest
 from senone.search.stack import StackDecoder, decoder, stacks, variant_symbols

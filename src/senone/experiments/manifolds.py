@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from senone.lm.self_organising import lattice_distances, self_organise
+from senone.lm.topics.self_organising import lattice_distances, self_organise
 from senone.runtime.arrays import Floats
 from senone.runtime.parallel import map_shards
 

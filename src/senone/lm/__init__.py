@@ -5,9 +5,8 @@ What aligning and transcribing do not always need is imported when it is first u
 
 from typing import TYPE_CHECKING
 
-from senone.lm.arpa import read_arpa, write_arpa
 from senone.lm.automaton import Automaton
-from senone.lm.files import load_lm, load_ngrams, save_lm
+from senone.lm.files import load_lm, load_ngrams, read_arpa, save_lm, write_arpa
 from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.perplexity import Perplexity, perplexity
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh, match_words
@@ -16,12 +15,11 @@ from senone.runtime.lazy import on_first_use
 
 if TYPE_CHECKING:
     from senone.lm.classes import Classes
-    from senone.lm.estimation import NgramSettings, estimate, estimate_from_symbols
+    from senone.lm.estimation import NgramSettings, estimate, estimate_from_symbols, prune
     from senone.lm.grammar import Grammar, read_grammar
     from senone.lm.merging import merge
     from senone.lm.mixture import Mixture
-    from senone.lm.pruning import prune
-    from senone.lm.state_space_training import StateSpace
+    from senone.lm.state_space import StateSpace
     from senone.lm.topics import Topics
     from senone.lm.training import LmSettings, read_lm_settings, train
 
@@ -65,12 +63,12 @@ _HOMES = {
     "LmSettings": "training",
     "Mixture": "mixture",
     "NgramSettings": "estimation",
-    "StateSpace": "state_space_training",
+    "StateSpace": "state_space",
     "Topics": "topics",
     "estimate": "estimation",
     "estimate_from_symbols": "estimation",
     "merge": "merging",
-    "prune": "pruning",
+    "prune": "estimation",
     "read_grammar": "grammar",
     "read_lm_settings": "training",
     "train": "training",

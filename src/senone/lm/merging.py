@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from senone.lm.backoff import renormalised, with_suffixes
+from senone.lm.estimation.backoff import renormalised, with_suffixes
 from senone.lm.mixture import Mixture
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import NEVER, Ngrams

@@ -10,7 +10,7 @@ from senone.lm.classes import Classes
 from senone.lm.estimation import NgramSettings
 from senone.lm.mixture import Mixture
 from senone.lm.protocol import MARKERS, UNKNOWN, LanguageModel
-from senone.lm.state_space_training import StateSpace
+from senone.lm.state_space.training import StateSpace
 from senone.lm.text import Text
 from senone.lm.topics import Topics
 from senone.runtime.arrays import Bools

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.lm.backoff import find_suffixes, renormalised, selected, with_suffixes
+from senone.lm.estimation.backoff import find_suffixes, renormalised, selected, with_suffixes
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import Ngrams
 from senone.lm.protocol import BEGIN, find_marker

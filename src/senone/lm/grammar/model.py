@@ -12,9 +12,9 @@ import numpy as np
 
 from senone.corpus import Vocabulary, split_words
 from senone.lm.automaton import Automaton, step_batch
-from senone.lm.determinising import determinised
-from senone.lm.expansions import Expansion, Repeat, Token, any_of, in_order, word_net
-from senone.lm.jsgf import parse_jsgf
+from senone.lm.grammar.determinising import determinised
+from senone.lm.grammar.expansions import Expansion, Repeat, Token, any_of, in_order, word_net
+from senone.lm.grammar.jsgf import parse_jsgf
 from senone.lm.protocol import END, match_words
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError

@@ -6,12 +6,12 @@ from typing import get_args
 
 import numpy as np
 
-from senone.lm.counting import count_ngrams
+from senone.lm.estimation.counting import count_ngrams
+from senone.lm.estimation.pruning import prune
+from senone.lm.estimation.smoothing import Smoothing, smooth
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import MAX_ORDER
 from senone.lm.protocol import BEGIN, END, find_marker
-from senone.lm.pruning import prune
-from senone.lm.smoothing import Smoothing, smooth
 from senone.lm.text import Text
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from senone.lm.backoff import renormalised, selected
-from senone.lm.counting import Counts
+from senone.lm.estimation.backoff import renormalised, selected
+from senone.lm.estimation.counting import Counts
 from senone.lm.ngrams import NEVER, Ngrams
 from senone.runtime.arrays import Floats, Ints
 

@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.corpus.text import Vocabulary
-from senone.lm.document_map import document_vectors, map_documents
 from senone.lm.estimation import NgramSettings
 from senone.lm.mixture import Mixture
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import MARKERS, NO_SYMBOL, LanguageModel
-from senone.lm.rescaling import Rescaled, excesses_of
 from senone.lm.text import MarkersFirst, Text
+from senone.lm.topics.document_map import document_vectors, map_documents
+from senone.lm.topics.rescaling import Rescaled, excesses_of
 from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.lm.counting import count_ngrams
+from senone.lm.estimation.counting import count_ngrams
 from senone.lm.protocol import MARKERS
 from senone.lm.text import Text
 from senone.runtime.arrays import Floats, Ints, group_offsets

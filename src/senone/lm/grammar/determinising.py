@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from senone.lm.automaton import Automaton
-from senone.lm.expansions import FINAL, START, WordNet, too_large
+from senone.lm.grammar.expansions import FINAL, START, WordNet, too_large
 from senone.runtime.errors import SenoneError
 
 _MOST_WORK = 1_000_000  # arcs followed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.lm.state_space import Outputs, StateSpaceModel, softmax
+from senone.lm.state_space.model import Outputs, StateSpaceModel, softmax
 from senone.lm.text import Text
 from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.jit import jit, jit_inline

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from senone.lm.arpa import read_arpa, write_arpa
+from senone.lm.files.arpa import read_arpa, write_arpa
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import LanguageModel
 from senone.runtime.errors import SenoneError
@@ -18,7 +18,7 @@ def load_lm(source: PathLike | LanguageModel) -> LanguageModel:
         return source
     if not _is_binary(source):
         return read_arpa(source)
-    from senone.lm.binary import read_binary
+    from senone.lm.files.binary import read_binary
 
     return read_binary(source)
 
@@ -29,7 +29,7 @@ def save_lm(model: LanguageModel, path: PathLike) -> None:
     if isinstance(model, NgramModel) and Path(path).suffix.lower() != BINARY_SUFFIX:
         write_arpa(model, path)
     else:
-        from senone.lm.binary import write_binary
+        from senone.lm.files.binary import write_binary
 
         write_binary(model, path)
 

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from senone.lm.arpa_lines import Fault, Rows, WordTable, format_lines, parse_lines
+from senone.lm.files.arpa_lines import Fault, Rows, WordTable, format_lines, parse_lines
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import MAX_ORDER, Level, Ngrams
 from senone.lm.protocol import END, find_marker

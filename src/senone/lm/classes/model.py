@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senone.lm.clustering import cluster_words
+from senone.lm.classes.clustering import cluster_words
 from senone.lm.estimation import NgramSettings
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import MARKERS, NO_SYMBOL

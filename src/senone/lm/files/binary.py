@@ -15,7 +15,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from senone.lm.binary_checks import CHECKS
+from senone.lm.files.binary_checks import CHECKS
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import LanguageModel
 from senone.runtime.arrays import Records

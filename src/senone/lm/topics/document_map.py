@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senone.lm.self_organising import self_organise
+from senone.lm.topics.self_organising import self_organise
 from senone.runtime.arrays import Floats, Ints
 
 _MOST_WORDS = 6000

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from senone.lm.expansions import (
+from senone.lm.grammar.expansions import (
     MOST_DEPTH,
     NULL,
     VOID,

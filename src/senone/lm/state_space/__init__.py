@@ -1,0 +1,6 @@
+"""The state-space language model, and its training."""
+
+from senone.lm.state_space.model import Outputs, StateSpaceModel
+from senone.lm.state_space.training import StateSpace
+
+__all__ = ["Outputs", "StateSpace", "StateSpaceModel"]
