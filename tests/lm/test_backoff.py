@@ -106,6 +106,15 @@ def test_pruning_to_a_size_keeps_the_parts_of_each_ngram():
         lm.prune(model, size=3)
 
 
+@pytest.mark.parametrize("smoothing", ["kneser-ney", "witten-bell", "katz"])
+def test_unigrams_alone_can_be_pruned_and_merged(smoothing):
+    model = lm.estimate(TEXT, lm.NgramSettings(1, smoothing))
+    bare = lm.prune(lm.estimate(TEXT, 3), size=len(model.words))
+    for each in (model, bare):
+        for same in (lm.prune(each, 1e-3), lm.merge(lm.Mixture.of([each, each]))):
+            assert same.ngrams.log_probs == pytest.approx(each.ngrams.log_probs, abs=1e-5)
+
+
 def test_pruning_mends_a_file_that_sums_to_over_one(tmp_path, caplog):
     half = (math.log10(0.5), None)
     table = {("<s>",): (-99, 0), ("</s>",): half, ("a",): half, ("<s>", "</s>"): (0, None)}

@@ -46,8 +46,8 @@ def _within_one(ngrams: Ngrams, suffixes: Ints) -> Ngrams:
     longer, probs = slice(ngrams.counts[0], None), np.exp(ngrams.log_probs, dtype=np.float64)
     histories = ngrams.histories[longer]
     rest = 1 - np.bincount(histories, probs[suffixes[longer]])[histories]
-    sums = np.bincount(histories, probs[longer])[histories]
-    sums += np.exp(ngrams.backoffs[histories]) * rest
+    listed = np.bincount(histories, probs[longer])[histories]
+    sums = listed + np.exp(ngrams.backoffs[histories]) * rest
     if (sums < _MOST_MASS).all():
         return ngrams
     log.warning("Some of the model's distributions sum to over one; they are scaled down")
