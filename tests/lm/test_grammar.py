@@ -134,6 +134,8 @@ def test_a_list_allows_its_phrases_in_any_order(tmp_path, newline):
         ("public " + "".join(f"<{n}> = <{n + 1}>;" for n in range(200)) + "<200> = a;", "nested"),
         ("yes\nno | maybe", "line 2: .* no plain word"),
         ("yes, no, maybe", "line 1: .* one a line"),
+        ("yes, please\n1,000\nyes,no", "line 3: .* one a line"),
+        ("zero,12\none,30", "line 1: .* one a line"),
         ("\n# nothing\n", "has no words"),
     ],
     ids=lambda value: value[:30],

@@ -22,7 +22,7 @@ from senone.runtime.files import PathLike, read_text
 
 _JSGF_SUFFIXES = (".jsgf", ".gram", ".jsg")
 _JSGF_SIGNS = re.compile(r"#JSGF|<[^<>\s]+>\s*=")
-_NOT_IN_LISTS = re.compile(r"[|=;*()\[\]{}<>\t]|,.*,")
+_NOT_IN_LISTS = re.compile(r"[|=;*()\[\]{}<>\t]|,.*,|(?<!\d),\S|,[^\s\d]")
 _LONGEST_TEXT = 5_000_000  # characters
 
 
