@@ -38,6 +38,16 @@ def test_other_speech_gives_a_sentence_of_the_grammar_or_nothing(trained, decode
         assert "no sentence of the grammar fits" in caplog.text
 
 
+def test_a_forbidden_word_does_not_end_the_stack_decoders_sentence(trained):
+    grammar = Grammar.from_jsgf("public <s> = window (move | the | green | box | please)*;")
+    speech = audio(say("window move the window behind window window please move the green box"))
+    tree, stack = (
+        trained.recogniser(grammar, decoder=name, beam=100, adapt=False).transcribe(speech)
+        for name in ("tree", "stack")
+    )
+    assert tree.text.endswith("the green box") and stack.text.endswith("the green box")
+
+
 def test_words_of_minimum_risk_that_are_no_sentence_give_way_to_the_best_path(trained):
     words = ("red", "green", "move", "box", "window", "table")
     firsts, seconds = [0, 1, 1, 2], [3, 4, 5, 3]

@@ -68,8 +68,10 @@ class GrammarSearch(Search):
         def search(own: range) -> Lattice:
             for beams in self.tries:
                 whole = chain.from_iterable(map(scores, own))
-                lattice = self.passes.decode(self._decoder(beams, genders, own.start), whole, 0)
-                if self._allows(best_path(lattice)):
+                decoder = self._decoder(beams, genders, own.start)
+                lattice = self.passes.decode(decoder, whole, 0)
+                # A stack decoder that is caught in a forbidden word calls all the rest a pause.
+                if getattr(decoder, "was_complete", True) and self._allows(best_path(lattice)):
                     break
             return lattice
 
