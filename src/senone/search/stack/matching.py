@@ -127,9 +127,9 @@ def best_hope(tree: Tree, tokens: Records, hopes: Floats) -> float:
     for token in tokens:
         for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
             arc = network.arcs[at]
-            best = max(
-                best, token.score + arc.weight + _ahead(tree, token, arc) + hopes[arc.senone]
-            )
+            hope = token.score + arc.weight + hopes[arc.senone]
+            if hope + token.ahead > best:
+                best = max(best, hope + _ahead(tree, token, arc))
     return best
 
 
@@ -150,7 +150,10 @@ def take_frame(
             group, first = token.group, count
         for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
             arc = network.arcs[at]
-            score, ahead = token.score + arc.weight, _ahead(tree, token, arc)
+            score = token.score + arc.weight
+            if not score + token.ahead + hopes[arc.senone] > floor:
+                continue
+            ahead = _ahead(tree, token, arc)
             hope = score + ahead + hopes[arc.senone]
             if not hope > floor:
                 continue
@@ -171,6 +174,7 @@ def take_frame(
 
 @jit_inline
 def _ahead(tree: Tree, token: Record, arc: Record) -> Float:
+    """The look-ahead after `arc`. It is never above the token's own, which costs less to try."""
     if arc.span == SAME_SPAN:
         return token.ahead
     context = np.int64(tree.contexts[token.word])
