@@ -66,7 +66,7 @@ class GrammarSearch(Search):
         scores = (self.any_order if pieces.starts.any() else self.passes).scores(frames, genders)
 
         def search(own: range) -> Lattice:
-            for beams in self.tries:
+            for beams in self.stack_tries if self.stack else self.tries:
                 whole = chain.from_iterable(map(scores, own))
                 decoder = self._decoder(beams, genders, own.start)
                 lattice = self.passes.decode(decoder, whole, 0)

@@ -1,5 +1,6 @@
 """The search in earnest, with whichever decoder suits the language model."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -59,6 +60,12 @@ class Search:
         usual = self.passes.beams
         widths = {name: _WIDER * getattr(usual, name) for name in ("states", "words")}
         return usual, replace(usual, **widths, most_tokens=_WIDER // 2 * usual.most_tokens)
+
+    @property
+    def stack_tries(self) -> tuple[Beams, Beams]:
+        """A word is matched before the model is asked, so a forbidden one may lead by far."""
+        usual, wide = self.tries
+        return usual, replace(wide, states=math.inf)
 
     def sentences(self, pieces: Pieces) -> Pieces:
         """The stretches that get a lattice each."""

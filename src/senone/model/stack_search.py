@@ -22,7 +22,7 @@ class StackSearch(Search):
         scores = passes.scores(frames, genders := passes.genders(frames))
         for n, speaker in enumerate(speakers[pieces.utterances]):
             space, lm = passes.space_for(genders, n), focus.model(speaker)
-            for beams in self.tries:
+            for beams in self.stack_tries:
                 decoder = StackDecoder(space, lm, self.symbols, passes.weights, beams)
                 lattice = passes.decode(decoder, scores(n), pieces.starts[n])
                 if decoder.was_complete:
