@@ -7,6 +7,7 @@ from spoken import TEXT, audio, say
 from senone import SenoneError
 from senone.lm import Mixture, estimate
 from senone.lm.stand_ins import drawn_unigram
+from senone.search.decoding import Beams
 from senone.search.lattice import best_path, rescore
 
 
@@ -44,8 +45,9 @@ def test_rescoring_finds_what_the_ngrams_themselves_find(trained):
     assert trained.recogniser(lm).transcribe(audio(say())).score == pytest.approx(direct.score)
 
 
-def test_limited_rescoring_stays_small_and_keeps_the_best_path(trained):
-    wide = trained.recogniser(beam=3000, adapt=False, lattices=True)
+def test_limited_rescoring_stays_small_and_keeps_the_best_path(trained, monkeypatch):
+    monkeypatch.setattr(Beams, "suiting", lambda *_: Beams(3000, 1500, 2000, 25_000))
+    wide = trained.recogniser(adapt=False, lattices=True)
     lattice = wide.transcribe(audio(say())).lattice
     limited = rescore(lattice, Unforgetting(trained.lm), 3)
     assert 100 < limited.nodes <= 3 * lattice.nodes
