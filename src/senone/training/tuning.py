@@ -26,6 +26,7 @@ from senone.training.state import State
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
 _STEP_COST = 0.15  # for the square of the distance from the defaults, in units of √errors
+_MOSTLY_WRONG = 0.8
 _BEAMS = Beams(most_tokens=1000)
 
 
@@ -139,28 +140,32 @@ def _best_weights(
         Weights(max(start.lm + lm_step, 1.0), start.penalty + step)
         for lm_step, step in steps.tolist()
     ]
-    errors = sum(_errors(state, *pair, grid) for pair in zip(lattices, references, strict=True))
+    pairs, words = zip(lattices, references, strict=True), sum(map(len, references))
+    errors, letter_errors = np.sum([_errors(state, *pair, grid) for pair in pairs], axis=0).T
+    # Where most words are wrong under any weights, only their letters tell the better ones.
+    is_lost = errors.min() > _MOSTLY_WRONG * words and not state.own_lm.of_phones
+    counts = letter_errors if is_lost else errors
 
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
     nearness = np.exp(-0.5 * ((scaled[:, None] - scaled) ** 2).sum(-1))
-    best = int(
-        np.argmin(
-            nearness @ errors / nearness.sum(1)
-            + _STEP_COST * (np.min(errors) + 1) ** 0.5 * (scaled**2).sum(1)
-        )
-    )
-    words = sum(map(len, references))
+    caution = _STEP_COST * (counts.min() + 1) ** 0.5 * (scaled**2).sum(1)
+    best = int(np.argmin(nearness @ counts / nearness.sum(1) + caution))
     log.info(
         f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
-        f"with {np.take(errors, best):.0f} errors in {words:,} words"
+        f"with {errors[best]:.0f} errors in {words:,} words"
     )
-    return grid[best], float(np.take(errors, best))
+    return grid[best], float(errors[best])
 
 
 def _errors(
     state: State, lattice: Lattice, reference: list[str], grid: Sequence[Weights]
 ) -> Floats:
+    """(grid, 2): in words, and in letters."""
     said, keys = [*map(state.lexicon.key, reference)], [*map(state.lexicon.key, lattice.words)]
     heard = ([keys[label] for label in best_labels(lattice, each).tolist()] for each in grid)
-    return np.array([edit_distance(said, words) for words in heard], float)
+    errors = [
+        (edit_distance(said, words), edit_distance(" ".join(said), " ".join(words)))
+        for words in heard
+    ]
+    return np.array(errors, float)
