@@ -14,7 +14,7 @@ from senone.model.passes import Passes
 from senone.model.pieces import Pieces
 from senone.model.vocabulary import search_space
 from senone.model.voices import sample_of_each_speaker
-from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range
 from senone.search.decoding import Beams
@@ -26,7 +26,7 @@ from senone.training.state import State
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
 _STEP_COST = 0.15  # for the square of the distance from the defaults, in units of √errors
-_MOSTLY_WRONG = 0.8
+_MOSTLY_WRONG = 0.6
 _BEAMS = Beams(most_tokens=1000)
 
 
@@ -63,9 +63,11 @@ class Tune:
         return replace(state, held_out=np.zeros(0, int))
 
     def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
-        speakers = max(1, len(np.unique(state.frames.speakers[state.held_out])))
-        each = self.minutes * 60 / state.front_end.hop / speakers
-        chosen = sample_of_each_speaker(state.frames, each, state.held_out)
+        frames, wanted = state.frames, self.minutes * 60 / state.front_end.hop
+        sizes = np.sort(np.bincount(frames.speakers[state.held_out], frames.lengths[state.held_out]))
+        # Each speaker gives the same amount, and those who can make up for those who said less.
+        shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
+        chosen = sample_of_each_speaker(frames, shares.max(initial=0), state.held_out)
         return state.unadapted.select(chosen), [state.transcripts.labels(n) for n in chosen]
 
 
