@@ -42,23 +42,23 @@ def peer_figures(arguments, name, action, *words):
     return json.loads(kept.read_text())
 
 
-def row(job, words, peer, peer_seconds, wer=None):
+def row(times, job, words, peer, peer_seconds, wer=None):
     command = (*SENONE, *words, "--overwrite")
-    ours, pinned = median_run(*command), "-"
+    ours, pinned = median_run(*command, times=times), "-"
     if any(name in os.environ for name in BLAS_PINS):
         pinned = f"{peer_seconds / run(*command, pinned=True).seconds:.1f}"
-    times = (
+    seconds = (
         f"{ours.seconds:.1f}",
         f"{peer_seconds:.1f}",
         f"{peer_seconds / ours.seconds:.1f}",
         pinned,
     )
     errors = (f"{wer():.1f}", f"{peer['wer']:.1f}") if wer else ("", "")
-    return job, *times, *errors, f"{ours.megabytes:.0f}", f"{peer['megabytes']:.0f}"
+    return job, *seconds, *errors, f"{ours.megabytes:.0f}", f"{peer['megabytes']:.0f}"
 
 
 def rows(arguments):
-    corpus, work = arguments.corpus, arguments.work
+    corpus, work, times = arguments.corpus, arguments.work, arguments.times
     train, dev, lexicon, lm = (corpus / name for name in ("train", "dev", "lexicon.txt", "lm.arpa"))
     trained = peer_figures(
         arguments, "train", "train", train, lexicon, *shlex.split(arguments.peer_options)
@@ -75,17 +75,20 @@ def rows(arguments):
         "standard": trained["total_s"],
     }
 
+    if arguments.best:
+        decoded["best"], training["best"] = decoded["standard"], training["standard"]
+
     def wer():
         return json.loads(run(*SENONE, "score", dev, work / "hyp.txt", "--json").output)["wer"]
 
     for recipe, peer in decoded.items():
         model = work / f"{recipe}.senone"
         words = ("train", train, "--lexicon", lexicon, "--recipe", recipe, "-o", model)
-        yield row(f"Train, `{recipe}`", words, trained, training[recipe])
+        yield row(times, f"Train, `{recipe}`", words, trained, training[recipe])
         words = ("transcribe", dev, "-m", model, "--lm", lm, "-o", work / "hyp.txt")
-        yield row(f"Transcribe, `{recipe}`", words, peer, peer["decode_s"], wer)
-    words = ("align", train, "-m", model, "-o", work / "aligned")
-    yield row("Align the training set", words, aligned, aligned["align_s"])
+        yield row(times, f"Transcribe, `{recipe}`", words, peer, peer["decode_s"], wer)
+    words = ("align", train, "-m", work / "standard.senone", "-o", work / "aligned")
+    yield row(times, "Align the training set", words, aligned, aligned["align_s"])
 
 
 if __name__ == "__main__":
@@ -96,4 +99,6 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--peer", type=Path, required=True)
     parser.add_argument("--peer-options", default="", help="for the peer's `train`")
+    parser.add_argument("--best", action="store_true", help="also the recipe `best`")
+    parser.add_argument("--times", type=int, default=3, help="runs, of which the median counts")
     print_table(HEADER, rows(parser.parse_args()))

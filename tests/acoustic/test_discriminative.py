@@ -117,9 +117,20 @@ def test_each_update_raises_the_objective(case):
     mixtures, objectives = case.mixtures, []
     for _ in range(8):
         objectives.append(case.brute_force(mixtures)[0])
-        mixtures = extended_baum_welch(mixtures, *case.statistics(mixtures), 2.0, 30.0)
+        mixtures = extended_baum_welch(mixtures, *case.statistics(mixtures), 2.0, mixtures, 30.0)
     assert (np.diff(objectives) > 0).all() and objectives[-1] < 0
     assert np.allclose(mixtures.means[-1], case.mixtures.means[-1])
+
+
+def test_the_prior_bounds_how_far_the_means_drift(case):
+    def drift(anchored):
+        mixtures = case.mixtures
+        for _ in range(12):
+            prior = case.mixtures if anchored else mixtures
+            mixtures = extended_baum_welch(mixtures, *case.statistics(mixtures), 2.0, prior, 100.0)
+        return np.abs(mixtures.means - case.mixtures.means).max()
+
+    assert 0 < drift(True) < drift(False) / 4
 
 
 def test_with_no_competitor_and_no_smoothing_it_is_maximum_likelihood():
@@ -127,7 +138,9 @@ def test_with_no_competitor_and_no_smoothing_it_is_maximum_likelihood():
     mixtures, frames = random_mixtures(random, [1], 2), random.normal(size=(5000, 2))
     certain = Posteriors.of(np.arange(5000), np.zeros(5000, int), 1)
     numerator = Statistics(expectation(mixtures, frames, certain)[0].T @ terms(frames))
-    new = extended_baum_welch(mixtures, numerator, Statistics(0 * numerator.moments), 2.0, 0.0)
+    new = extended_baum_welch(
+        mixtures, numerator, Statistics(0 * numerator.moments), 2.0, mixtures, 0.0
+    )
     assert np.allclose([*new.means, *new.variances], [frames.mean(0), frames.var(0)], atol=1e-4)
 
 
@@ -136,4 +149,4 @@ def test_variances_stay_positive_whatever_the_competitors(seed):
     random = np.random.default_rng(seed)
     mixtures, rows = random_mixtures(random, [50], 4), terms(random.normal(0, 5, (20, 4)))
     sides = (Statistics(random.exponential(size=(50, 20)) ** 3 @ rows) for _ in range(2))
-    assert (extended_baum_welch(mixtures, *sides, 0.0, 0.0).variances > 0).all()
+    assert (extended_baum_welch(mixtures, *sides, 0.0, mixtures, 0.0).variances > 0).all()

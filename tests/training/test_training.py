@@ -1,6 +1,7 @@
 import logging
 import string
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -136,6 +137,16 @@ def test_tuning_holds_out_whole_speakers_where_it_can_and_at_most_a_fifth(speake
     assert 60 <= len(held) <= 120
     assert set(who[held]).isdisjoint(np.delete(who, held)) == (speakers >= 5)
     assert len(Tune().hold_out(frames, 0.001, seed=0)) == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tuning_hears_its_minutes_however_unevenly_the_speakers_share_them(seed):
+    who = np.sort(np.random.default_rng(seed).zipf(1.5, 400) % 40)
+    frames = Frames(np.zeros((40_000, 1)), offsets_of([100] * 400), who, np.zeros(40_000, bool))
+    transcripts, front_end = SimpleNamespace(labels=str), SimpleNamespace(hop=0.01)
+    state = SimpleNamespace(frames=frames, unadapted=frames, held_out=np.arange(400))
+    vars(state).update(transcripts=transcripts, front_end=front_end)
+    assert 300 <= len(Tune(minutes=5)._held_out(state)[0]) <= 310
 
 
 def test_the_model_depends_on_the_seed_and_not_on_the_threads(train, synthetic, tmp_path):

@@ -17,16 +17,18 @@ def extended_baum_welch(
     numerator: Statistics,
     denominator: Statistics,
     inertia: float,
+    prior: Mixtures,
     prior_frames: float,
 ) -> Mixtures:
     """Means and variances moved towards the frames of `numerator`, away from `denominator`'s.
 
     Each Gaussian also counts D frames of itself: `inertia`, E, times its frames in the denominator,
     and at least twice as many as keep its variances positive.
-    I-smoothing adds `prior_frames`, τ, more (Povey et al., 2008). The weights stay.
+    I-smoothing adds `prior_frames`, τ, of its `prior`, the Gaussian of maximum likelihood (Povey
+    and Woodland, 2002); unanchored, means drift until new voices fit worse. The weights stay.
     """
     moments, itself = numerator.moments - denominator.moments, _one_frame(mixtures)
-    moments += prior_frames * itself
+    moments += prior_frames * _one_frame(prior)
     own = np.maximum(inertia * denominator.counts, 2 * _least_inertia(mixtures, moments))
     moments += (own + _LEAST_FRAMES)[:, None] * itself
     means, variances = means_and_variances(moments)

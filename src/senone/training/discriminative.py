@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from senone.acoustic import Posteriors, Scorer, Statistics, accumulate
+from senone.acoustic import Mixtures, Posteriors, Scorer, Statistics, accumulate
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.acoustic.estimation import reestimate
 from senone.runtime.arrays import Ints, Seconds
@@ -43,12 +43,12 @@ class Mmi:
     """Added to a competitor's log score for each frame of a wrong phone. With 0, plain MMI."""
     scale: float = 0.55
     """Of acoustic scores against the language model's, as a share of the scale in decoding."""
-    passes: int = 12
+    passes: int = 6
     """At most."""
     inertia: float = 2.0
     """E of extended Baum-Welch: the more, the smaller the steps."""
-    prior_frames: float = 30.0
-    """τ of I-smoothing: each Gaussian of the pass before counts as so many frames."""
+    prior_frames: float = 100.0
+    """τ of I-smoothing: each Gaussian that came in counts as so many frames."""
     variances: bool = False
     """Move the variances as well as the means."""
     hours: float | None = None
@@ -78,12 +78,13 @@ class Mmi:
             log.info(f"{state.stage}: no pass helps the held-out speech, so nothing changes")
             return state
         held_out = _lattices(trial, competitors, held, boost)
+        prior = aligned.acoustic.mixtures
         for _ in range(passes):
-            aligned, objective = self._improved(aligned, rest, held_out)
+            aligned, objective = self._improved(aligned, prior, rest, held_out)
             log.info(f"{state.stage}: objective {objective / lengths.sum():.5f} a frame")
         return aligned
 
-    def _improved(self, state: State, *lattices: _Lattices) -> tuple[State, float]:
+    def _improved(self, state: State, prior: Mixtures, *lattices: _Lattices) -> tuple[State, float]:
         """After one pass; and the objective before it."""
         mixtures = state.acoustic.mixtures
         scorer, scale, boost = mixtures.scorer, self.scale / _lm_weight(state), self.boost
@@ -99,7 +100,9 @@ class Mmi:
             )
 
         objective, *sides = state.total(sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]))
-        moved = extended_baum_welch(mixtures, sides[0], sides[1], self.inertia, self.prior_frames)
+        moved = extended_baum_welch(
+            mixtures, sides[0], sides[1], self.inertia, prior, self.prior_frames
+        )
         # Variances that Gaussians share would part.
         if not self.variances or state.estimation.variances != "gaussian":
             moved = replace(mixtures, means=moved.means)
@@ -107,9 +110,9 @@ class Mmi:
 
     def _best_passes(self, state: State, lattices: _Lattices, held_out: _Lattices) -> int:
         """The most that help the held-out speech, but for chance, as much as any number does."""
-        best, errors = 0, list[float]()
+        best, errors, prior = 0, list[float](), state.acoustic.mixtures
         for done in range(self.passes + 1):
-            state = self._improved(state, lattices)[0] if done else state
+            state = self._improved(state, prior, lattices)[0] if done else state
             errors.append(_errors(state, held_out))
             log.info(f"{state.stage}: trial pass {done}, {errors[-1]:,.0f} held-out frames wrong")
             if errors[-1] > min(errors) + _CHANCE * min(errors) ** 0.5:

@@ -64,7 +64,9 @@ class Tune:
 
     def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
         frames, wanted = state.frames, self.minutes * 60 / state.front_end.hop
-        sizes = np.sort(np.bincount(frames.speakers[state.held_out], frames.lengths[state.held_out]))
+        sizes = np.sort(
+            np.bincount(frames.speakers[state.held_out], frames.lengths[state.held_out])
+        )
         # Each speaker gives the same amount, and those who can make up for those who said less.
         shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
         chosen = sample_of_each_speaker(frames, shares.max(initial=0), state.held_out)
