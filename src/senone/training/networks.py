@@ -45,7 +45,7 @@ class _Learning:
     layers: int = 5
     delay: int = 3
     """Later layers also see the one below so many frames before and after. With 0 they do not."""
-    epochs: float = 6.0
+    epochs: float = 9.0
     """It sees so many times the number of frames, drawn from all speeds."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
     noise: float = 1.0
