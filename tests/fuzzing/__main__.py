@@ -59,10 +59,8 @@ def child(folder, name, first, seconds):
         attempt(name, number)
     event.register("numba:compiler_lock", Compiling())
     print("ready", flush=True)
-    start = time.process_time()
     for number in count(first):
-        if (before := time.process_time()) > start + seconds:
-            return
+        before = time.process_time()
         signal.setitimer(signal.ITIMER_PROF, CASE_SECONDS)
         try:
             outcome = "used" if attempt(name, number) else "refused"
@@ -70,7 +68,9 @@ def child(folder, name, first, seconds):
             keep(folder, name, number, traceback.format_exc())
             outcome = "failed"
         signal.setitimer(signal.ITIMER_PROF, 0)
-        print(outcome, time.process_time() - before, flush=True)
+        print(outcome, spent := time.process_time() - before, flush=True)
+        if (seconds := seconds - spent) < 0:
+            return
 
 
 def turn(folder, name, first, seconds):
