@@ -25,7 +25,9 @@ from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
 _LM_STEPS, _PENALTY_STEPS = np.arange(-8, 9, 2.0), np.arange(-30, 31, 7.5)
-_STEP_COST = 0.15  # for the square of the distance from the defaults, in units of √errors
+# For the square of the distance from the defaults, in units of √errors. An LM of the transcripts
+# only stands in for the one that will be used, so its counts must say more.
+_STEP_COST, _STAND_IN_COST = 0.15, 0.6
 _MOSTLY_WRONG = 0.6
 _BEAMS = Beams(most_tokens=1000)
 
@@ -59,7 +61,8 @@ class Tune:
         elif references:
             # A given LM may have seen the training transcripts, so it serves only for `dev`.
             lm = state.lm if state.dev and state.lm else _unbiased_lm(state, references)
-            state = replace(state, weights=_best_weights(state, lm, frames, references)[0])
+            cost = _STEP_COST if state.dev or state.own_lm.of_phones else _STAND_IN_COST
+            state = replace(state, weights=_best_weights(state, lm, frames, references, cost)[0])
         return replace(state, held_out=np.zeros(0, int))
 
     def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
@@ -131,7 +134,11 @@ def _with_morphs(state: State, frames: Frames, references: list[list[str]]) -> S
 
 
 def _best_weights(
-    state: State, lm: NgramModel, frames: Frames, references: list[list[str]]
+    state: State,
+    lm: NgramModel,
+    frames: Frames,
+    references: list[list[str]],
+    step_cost: float = _STEP_COST,
 ) -> tuple[Weights, float]:
     """The weights, and the number of errors that they make."""
     parts, start = state.parts(lm), state.weights
@@ -153,7 +160,7 @@ def _best_weights(
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
     nearness = np.exp(-0.5 * ((scaled[:, None] - scaled) ** 2).sum(-1))
-    caution = _STEP_COST * (counts.min() + 1) ** 0.5 * (scaled**2).sum(1)
+    caution = step_cost * (counts.min() + 1) ** 0.5 * (scaled**2).sum(1)
     best = int(np.argmin(nearness @ counts / nearness.sum(1) + caution))
     log.info(
         f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
