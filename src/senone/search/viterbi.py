@@ -27,6 +27,7 @@ BEAM = 100.0
 _SHARD_FRAMES = 12_000
 _WIDEST_BEAM = 2000.0  # after which nothing is pruned
 _MOST_TOKENS = 20_000_000  # 400 MB: a minute of speech with no pruning at all
+_WIDE_TOKENS = 4_000_000  # to begin a wide beam with
 FOUND, BEAM_TOO_NARROW, OUT_OF_ROOM = range(3)
 _TOKEN = np.dtype(
     [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
@@ -101,10 +102,12 @@ def best_paths(
 
     def align(shard: range) -> None:
         pending, width = np.array(shard), beam
-        room = _new_room(
-            bound.scorer, 60 * lengths[pending].max(), (ends - starts)[pending].max() + 1
-        )
+        longest, states = lengths[pending].max(), (ends - starts)[pending].max() + 1
+        room = _new_room(bound.scorer, 60 * longest, states)
         while len(pending):
+            # A wide beam may keep all states alive, and a search that lacks room starts again.
+            if width > BEAM and len(room.tokens) < (most := min(longest * states, _WIDE_TOKENS)):
+                room = room._replace(tokens=np.empty(most, _TOKEN))
             outcomes, found = np.empty(len(pending), np.int64), np.empty(len(pending))
             (search or align_tasks)(
                 bound,
