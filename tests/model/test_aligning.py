@@ -79,6 +79,19 @@ def test_a_long_recording_with_a_preamble_and_an_unspoken_passage(trained):
     assert doubted_share(result, speech.words[0].start, result.end) < 0.05
 
 
+@pytest.mark.parametrize("mismatch", [1.2, 1.25, 1.3, 1.35, 2.0])
+def test_a_model_that_fits_no_word_well_still_times_them_all(trained, mismatch):
+    acoustic, rng = trained.acoustic, np.random.default_rng(0)
+    mixtures = acoustic.mixtures
+    moves = rng.normal(0, mismatch, mixtures.means.shape) * np.sqrt(mixtures.variances)
+    moves[mixtures.senones == acoustic.garbage_senone] = 0
+    moved = replace(mixtures, means=(mixtures.means + moves).astype(np.float32))
+    stranger = replace(trained, acoustic=acoustic.with_mixtures(moved), unadapted=None)
+    speech = joined(*map(say, new_sentences(4)))
+    result = stranger.align(audio(speech), text_of(speech))
+    assert result.text == text_of(speech) and doubtful([result])
+
+
 def test_a_wrong_transcript_ranks_first_among_the_doubtful(trained, synthetic):
     corpus = senone.read_corpus(synthetic / "test")
     assert len(doubtful(trained.align_corpus(corpus))) <= 2

@@ -11,7 +11,7 @@ from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
 from senone.model.aligning.anchors import abridged, anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
-from senone.model.aligning.fit import fitted_paths, sound_speech
+from senone.model.aligning.fit import DOUBTFUL_FIT, fitted_paths, sound_speech
 from senone.model.aligning.labelling import doubts_of, words_of
 from senone.model.aligning.timeline import has_words, phones_of
 from senone.model.parts import Parts
@@ -32,7 +32,6 @@ _TURN = 6_000  # frames of a long recording that are adapted to together
 _ADAPTATION_FRAMES = 6_000  # of each speaker
 # On fewer frames, a full transform can bend the speech to fit a wrong transcript.
 _FULL_TRANSFORM_FRAMES = 600
-_DOUBTFUL_FIT = 2.0
 
 
 class Aligner:
@@ -137,7 +136,7 @@ class Aligner:
 
 def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:
     """Those that have doubts or fit badly as a whole, the worst first."""
-    chosen = [each for each in alignments if each.doubts or (each.score or 0) < _DOUBTFUL_FIT]
+    chosen = [each for each in alignments if each.doubts or (each.score or 0) < DOUBTFUL_FIT]
     return sorted(chosen, key=lambda each: each.score or 0)
 
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors, score_frames
 from senone.features import Frames
-from senone.model.aligning.timeline import STATE, has_words, states_of
+from senone.model.aligning.timeline import STATE, states_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.graph import LEXICAL_WEIGHT, Graph
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import Paths, best_paths
-from senone.search.word_graph import lenient_graph
+from senone.search.word_graph import NO_PLACE, lenient_graph
 
 NO_FIT = -10.0
+DOUBTFUL_FIT = 2.0
 MISFIT = 150.0  # the log likelihood that a stretch must lose before it is doubted
 _GROSS_MISFIT = 4 * MISFIT
 _INTRUSION, _OMISSION = -200.0, -150.0
@@ -54,6 +55,8 @@ class _Fits(NamedTuple):
     """Whether it is loud, or in a word."""
     losses: Floats
     """For each piece: the most that any stretch of it falls short of the speaker's usual fit."""
+    usual: Floats
+    """For each speaker: the fit of their better stretches."""
     handicaps: Floats
     """For each speaker."""
 
@@ -64,13 +67,13 @@ def _fits_of(paths: Paths, model: AcousticModel, frames: Frames) -> _Fits:
     fits[paths.rows] = paths.steps["score"] - background[paths.rows]
     counted = frames.speech.copy()
     counted[paths.rows] |= model.speech_senones[paths.steps["senone"]]
-    handicaps, losses = _handicaps(model, frames, fits), np.full(len(frames), np.inf)
+    (usual, handicaps), losses = _standards(model, frames, fits), np.full(len(frames), np.inf)
     for n in paths.utterances:
         own = slice(*frames.offsets[n : n + 2])
         # A long quiet pause hides no speech, even if garbage fits it best, as it can zeros.
         np.maximum(fits[own], 0, out=fits[own], where=_widened(~_widened(counted[own])))
         losses[n] = worst_loss(fits[own] + handicaps[frames.speakers[n]])
-    return _Fits(background, fits, counted, losses, handicaps)
+    return _Fits(background, fits, counted, losses, usual, handicaps)
 
 
 def misfits(paths: Paths, model: AcousticModel, frames: Frames) -> Bools:
@@ -90,7 +93,7 @@ def fitted_paths(
 ) -> Fitted:
     """Align each piece with its words; and again, leniently, if some stretch does not fit them."""
     paths = best_paths(graph, model, frames)
-    background, fits, counted, losses, handicaps = _fits_of(paths, model, frames)
+    background, fits, counted, losses, usual, handicaps = _fits_of(paths, model, frames)
     totals = np.column_stack(
         [np.add.reduceat(x, frames.offsets[:-1], dtype=float) for x in (fits * counted, counted)]
     )
@@ -105,7 +108,11 @@ def fitted_paths(
             found := _lenient(transcripts, words, model, handicap, frames, n, background)
         ):
             # In a sentence, words that all fit badly serve the user better than none at all.
-            is_lost = not has_words(found[0]) and len(own) <= _SENTENCE
+            # Nor is a word taken for unspoken by a model that knows none of the speaker's words.
+            kept = found[0][found[0]["place"] != NO_PLACE]
+            best = max(usual[frames.speakers[n]], kept["fit"].sum() / max(totals[n, 1], 1))
+            is_guess = best < DOUBTFUL_FIT and len(np.unique(kept["place"])) < len(words)
+            is_lost = (is_guess or not len(kept)) and len(own) <= _SENTENCE
             return states.get(n, found[0]) if is_lost else found[0]
         if n in states and own.mean() + handicap > 0:
             return states[n]
@@ -137,8 +144,8 @@ def _garbage_scores(model: AcousticModel, frames: Frames) -> Floats:
     return np.concatenate([*map_shards(lambda part: score_frames(scorer, part)[:, 0], parts)])
 
 
-def _handicaps(model: AcousticModel, frames: Frames, fits: Floats) -> Floats:
-    """For each speaker, how far even their better stretches fall short of a good fit.
+def _standards(model: AcousticModel, frames: Frames, fits: Floats) -> Floats:
+    """(2, speakers): the fit of their better stretches, and as a handicap, how far it is from good.
 
     Noise or an accent lowers every fit. The garbage model must not win for that alone. So does
     a faulty transcript, which is no excuse: a handicap counts only as far as no senone fits well.
@@ -148,19 +155,19 @@ def _handicaps(model: AcousticModel, frames: Frames, fits: Floats) -> Floats:
     order = np.argsort(speakers, kind="stable")
     firsts = np.searchsorted(speakers[order], np.arange(1, frames.speakers.max() + 1))
 
-    def handicap(rows: Ints) -> float:
+    def standard(rows: Ints) -> tuple[float, float]:
         if not len(rows):
-            return _GOOD_FIT
+            return 0.0, _GOOD_FIT
         window = min(len(rows), _WINDOW)
         means = fits[rows[: len(rows) // window * window]].reshape(-1, window).mean(1)
-        if (shortfall := _GOOD_FIT - np.quantile(means, 0.75)) <= 0:
-            return 0.0
+        if (usual := float(np.quantile(means, 0.75))) >= _GOOD_FIT:
+            return usual, 0.0
         sample = frames.values[rows[:: -(-len(rows) // _SAMPLE)]]
         scores = score_frames(model.mixtures.scorer, sample)
         best = np.mean(scores.max(1) - scores[:, model.garbage_senone])
-        return float(np.clip(_CLEAR_FIT - best, 0, shortfall))
+        return usual, float(np.clip(_CLEAR_FIT - best, 0, _GOOD_FIT - usual))
 
-    return np.array([*map(handicap, np.split(loud[order], firsts))])
+    return np.array([*map(standard, np.split(loud[order], firsts))]).T
 
 
 def _lenient(
