@@ -201,9 +201,30 @@ def test_splits_are_never_mixed_unasked(tmp_path, monkeypatch, lists, names):
             read(f"{tmp_path}:test")
     for both in ("dev+train", "all", "dev+all"):
         assert fields(read_corpus(f"{tmp_path}:{both}"), "id") == [("dev",), ("train",)]
+    assert fields(read_corpus(tmp_path, all_splits=True), "id") == [("dev",), ("train",)]
     first = tmp_path / next(iter(lists))
     assert fields(read_corpus(first), "id") == [("dev",)]
     assert score(first, {"dev": "x"}).wer == score(f"{tmp_path}:dev", {"dev": "x"}).wer == 0
+
+
+def test_what_holds_no_utterances_itself_says_so(tmp_path):
+    put(tmp_path, {"data/dev/wav.scp": ["a a.wav"], "cv/other.tsv": ["path\tsentence"]})
+    for name in ("data", "data:dev"):
+        with pytest.raises(SenoneError, match=r"Kaldi data directories.*dev"):
+            read_corpus(tmp_path / name)
+    with pytest.raises(SenoneError, match=r"other\.tsv lists no recordings"):
+        read_corpus(tmp_path / "cv:other")
+
+
+@pytest.mark.parametrize(
+    ("lines", "line"),
+    [(["My corpus||", "a|x|x"], 1), (["audio,text,duration", "a.wav,x,2", "Total,,2"], 3)],
+)
+def test_a_title_or_a_total_is_no_utterance(tmp_path, lines, line):
+    put(tmp_path, {"metadata.csv": lines, "a.wav": None})
+    for corpus in (read_corpus(tmp_path), read_transcripts(tmp_path)):
+        assert fields(corpus, "id text") == [("a", "x")]
+        assert f"line {line}" in reasons(corpus) and "a title or a total" in reasons(corpus)
 
 
 def test_quoted_pipes_and_decomposed_speakers(tmp_path):
@@ -330,11 +351,13 @@ def test_the_commands_work_on_a_list(cli, synthetic, trained, model_file, tmp_pa
     rows = [(id, u.speaker, u.text) for id, u in spoken.items()]
     build(tmp_path / "cv", "common voice", rows, lambda id: spoken[id].audio)
     shutil.copy("cv/validated.tsv", "cv/test.tsv")
-    assert "cv:test" in cli("check", "cv", status=1).stderr
+    assert "cv:test" in cli("train", "cv", "-o", "model", status=1).stderr
+    whole = cli("check", "cv")
+    assert "cv:test" in whole.stderr and "Utterances     3" in whole.stdout
     assert "Utterances     3" in cli("check", "cv:test").stdout
     cli("transcribe", "cv/test.tsv", "-m", model_file, "-o", "hyp.ctm")
     assert json.loads(cli("score", "cv:test", "hyp.ctm", "--json").stdout)["wer"] < 50
     with pytest.raises(SenoneError, match="is a corpus"):
         trained.transcribe("cv/test.tsv")
-    cli("align", "cv:test", "-m", model_file, "-o", "out")
+    cli("align", "cv", "-m", model_file, "-o", "out")
     assert {path.stem for path in Path("out").iterdir()} == set(spoken)

@@ -106,7 +106,9 @@ def command(
     from senone.model.sources import nothing_done
 
     with claimed(output, is_folder=True) as own:
-        corpus = read_corpus(source, channel=channel, run_commands=run_commands, tiers=tiers)
+        corpus = read_corpus(
+            source, channel=channel, run_commands=run_commands, tiers=tiers, all_splits=True
+        )
         targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), overwrite, own)
         if "mlf" in formats:
             check_output(output / _MLF, overwrite=overwrite or is_left_over(own, output / _MLF))

@@ -20,7 +20,9 @@ def command(
     from senone.lexicon import check_corpus, load_lexicon
 
     pronunciations = load_lexicon(lexicon, rules)
-    found = read_corpus(corpus, channel=channel, run_commands=run_commands, allow_empty=True)
+    found = read_corpus(
+        corpus, channel=channel, run_commands=run_commands, allow_empty=True, all_splits=True
+    )
     report = check_corpus(found, pronunciations)
     unknown = sum(report.unknown.values())
     share = unknown / max(report.words, 1)

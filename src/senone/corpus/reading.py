@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import get_args
 
 from senone.corpus.audio import frame_span
-from senone.corpus.folders import Channel, is_transcribed, list_folder, read_folder
+from senone.corpus.folders import (
+    Channel,
+    File,
+    is_recording,
+    is_transcribed,
+    list_folder,
+    read_folder,
+)
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.names import Split, list_extension, with_split
@@ -29,10 +36,12 @@ def read_corpus(
     run_commands: bool = False,
     tiers: Sequence[str] = (),
     allow_empty: bool = False,
+    all_splits: bool = False,
 ) -> Corpus:
     """The utterances of a folder in any layout, of a list of recordings or of one audio file.
 
-    `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets.
+    `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets. Where
+    there are several lists one must be named, unless `all_splits` is set.
     The header of each audio file is checked, and what is unusable is listed in `problems`.
     `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel.
     `tiers` names those that are transcripts. If nothing is usable that is an error, unless
@@ -41,7 +50,7 @@ def read_corpus(
     path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()
-        job = Job(need_text, None if channel == "speaker" else channel, run_commands)
+        job = Job(need_text, None if channel == "speaker" else channel, run_commands, all_splits)
         if not split and is_kaldi_directory(path, need_audio=True):
             listed = read_kaldi(path, job.channel, need_text=need_text, run_commands=run_commands)
         else:
@@ -112,9 +121,18 @@ def _read_layout(
             return replace(corpus, problems=(*folder.problems, *corpus.problems))
         if not split and (labels := [file for file in labels if not scripts.is_result(file)]):
             return scripts.with_master_labels(read(folder, need_text=False), path, labels)
+    _refuse_data_directories(path, folder.files)
     if split and split not in get_args(Split):
         raise SenoneError(f"{path} has no split `{split}`: it holds no lists of recordings")
     return read(folder, split=split)
+
+
+def _refuse_data_directories(path: Path, files: Sequence[File]) -> None:
+    """Kaldi's `data` is no corpus itself."""
+    inner = [str(file.path.parent) for file in files if file.path.name == "wav.scp"]
+    if inner and not any(map(is_recording, files)):
+        shown = ", ".join(inner[:_PROBLEMS_SHOWN])
+        raise SenoneError(f"{path} holds Kaldi data directories; name one of them: {shown}")
 
 
 def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance | Problem]:

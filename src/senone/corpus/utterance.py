@@ -106,6 +106,7 @@ class Job:
     need_text: bool = True
     channel: int | None = None
     run_commands: bool = False
+    all_splits: bool = False
 
 
 def utterance_from_samples(

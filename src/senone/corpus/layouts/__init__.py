@@ -13,6 +13,7 @@ from senone.corpus.layouts.entries import Entries, Entry, as_corpus, shared_leng
 from senone.corpus.names import LIST_EXTENSION, composed, distinct, list_extension
 from senone.corpus.utterance import Corpus, Job
 from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
 
 Reader = Callable[[Path, Job], Entries]
 Splits = Mapping[str, Callable[[Job], Entries]]
@@ -80,8 +81,12 @@ def read_splits(
     if choice:
         chosen = [path for name in choice.split("+") for path in _named(name, names, folder)]
     elif len(chosen := list(splits)) > 1:
-        raise SenoneError(f"{folder} holds several splits; {_how_to_choose(folder, names)}")
+        if not job.all_splits:
+            raise SenoneError(f"{folder} holds several splits; {_how_to_choose(folder, names)}")
+        log.info("Taking all splits together. For less, %s", _how_to_choose(folder, names))
     items = [item for path in dict.fromkeys(chosen) for item in splits[path](job)]
+    if choice and not items:
+        raise SenoneError(f"{folder / chosen[0]} lists no recordings")
     listed = {composed(stem_of(str(e.audio))) for e in items if isinstance(e, Entry)}
     # Splits share their audio folders, unless each is a folder, as LibriSpeech's subsets are.
     own = tuple(f"{path}/" for path in chosen) if choice else ""

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -56,6 +57,26 @@ def is_table(head: str, *, need_text: bool) -> bool:
 
 def read_table(path: Path, job: Job) -> Entries:
     """The rows of a table whose cells are divided by commas, semicolons, tabs or pipes."""
+    items = list(_table(path, job))
+    # A table of texts alone may well have an empty one.
+    has_audio = any(isinstance(item, Entry) and _is_found(item) for item in items)
+    for item in items:
+        if has_audio and isinstance(item, Entry) and _is_remark(item):
+            reason = "is no recording and has no text; remove the row if it is a title or a total"
+            yield Problem(item.place, f"`{item.name}` {reason}")
+        else:
+            yield item
+
+
+def _is_found(entry: Entry) -> bool:
+    return isinstance(entry.audio, Path) and os.path.lexists(entry.audio)
+
+
+def _is_remark(entry: Entry) -> bool:
+    return not (entry.text or _AUDIO_FILE.search(entry.name) or _is_found(entry))
+
+
+def _table(path: Path, job: Job) -> Entries:
     text = decode_text(bytes(read_unpacked(path)), path)
     find = Finder(path, *_AUDIO_FOLDERS)
     if not (header := _header(text)):
