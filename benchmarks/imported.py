@@ -10,6 +10,7 @@ FOLDER has recordings with their transcripts. `--programs` holds Kaldi's program
 import argparse
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -52,16 +53,20 @@ def kaldi(arguments):
     yield from speed("Transcribe", ours.seconds, peer["decode_s"])
 
 
+def run_into(folder, *command):
+    """With a new `folder` as its last argument, as replacing a file can take the disk 3 ms."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return run(*command, folder)
+
+
 def mfa(arguments):
     ours, theirs = arguments.work / "ours", arguments.work / "theirs"
     os.environ["MFA_ROOT_DIR"] = str(arguments.work / "mfa")
-    places = (arguments.folder, arguments.dictionary, arguments.archive, theirs)
-    peer = min(
-        run("mfa", "align", "--clean", "--overwrite", "-j", os.cpu_count(), *places)
-        for _ in range(2)
-    )
-    options = ("-m", arguments.archive, "--lexicon", arguments.dictionary, "--overwrite")
-    own = median_run(*SENONE, "align", arguments.folder, *options, "-o", ours)
+    inputs = (arguments.folder, arguments.dictionary, arguments.archive)
+    command = ("mfa", "align", "--clean", "-j", os.cpu_count(), *inputs)
+    peer = min(run_into(theirs, *command) for _ in range(2))
+    options = ("-m", arguments.archive, "--lexicon", arguments.dictionary, "-o")
+    own = sorted(run_into(ours, *SENONE, "align", arguments.folder, *options) for _ in range(3))[1]
     score = senone.score_boundaries(theirs, ours)
     for level, errors in (("Word", score.words), ("Phone", score.phones)):
         yield f"{level} boundaries within 20 ms of the peer's, %", f"{errors.within[20]:.1f}", ""

@@ -57,6 +57,7 @@ def test_round_trip_of_our_models(independent, synthetic, tmp_path, kind):
     np.testing.assert_allclose(after, before, atol=0.01)
     assert [*map(len, phones)] == [*map(len, same_phones)]
     assert (again.weights, again.pauses) == (model.weights, model.pauses)
+    assert again.lm.order == model.lm.order > 1
     assert again.acoustic.inventory.by_position == model.acoustic.tree.asks(POSITION)
     check_as_htk_would(tmp_path)
 

@@ -142,6 +142,16 @@ def test_words_are_shown_by_their_output_symbols(small, cli, tmp_path):
     assert "Problems       0" in cli("check", "u.fbk").stdout
 
 
+def test_a_model_needs_no_import_and_may_get_its_dictionary_later(small, tmp_path):
+    whole = senone.import_model(small)
+    dictionary = (small.parent / "dict").rename(tmp_path / "words")
+    senone.import_model(small).save(tmp_path / "bare")
+    for path in (small, small / "hmmdefs", tmp_path / "bare"):
+        model = senone.load(path, lexicon=dictionary)
+        assert model.outputs == whole.outputs != {} and model.lm.words == whole.lm.words
+        assert [*model.lexicon.items()] == [*whole.lexicon.items()]
+
+
 def test_sp_is_between_words_and_sil_around_them(small, tmp_path):
     edit(small / "hmmdefs", '~s "quiet"', '<Mean> 2 0 -2 ~v "unit"')
     means = np.repeat([[0, -2], [4, 0], [0, -2], [4, 0], [0, -2]], [5, 4, 12, 4, 5], axis=0)

@@ -154,6 +154,7 @@ def test_a_recipe_folder_is_an_ordinary_model(sat, synthetic, cli, tmp_path):
     assert "Imported from   Kaldi" in cli("inspect", "m", "--units").stdout
     model, test = senone.load("m"), synthetic / "test"
     assert model.unadapted is not None and model.pronounce("unlisted")
+    assert "Imported from   Kaldi" in cli("inspect", "exp/tri3").stdout
 
     times = senone.score_boundaries(original.align_corpus(test), model.align_corpus(test))
     assert times.words.within[20] > 90
@@ -176,7 +177,7 @@ def test_a_folder_of_stages_with_a_log_gives_the_same(sat, tmp_path):
     write(work, {"log": "compute-mfcc-feats --low-freq=40 scp:wav ark:mfcc\nLOG done\n"})
     plain.save(tmp_path / "a"), senone.import_model(work / "sat").save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-    with pytest.raises(SenoneError, match=r"several stages; name one of .*sat"):
+    with pytest.raises(SenoneError, match=r"in subfolders; name .*sat"):
         senone.import_model(work)
 
 

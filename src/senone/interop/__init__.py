@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, load_ngrams
@@ -24,11 +25,11 @@ _READERS = {
 
 
 def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
-    """The model in a senone file, or in an archive of Montreal Forced Aligner.
+    """The model in a senone file, or any that `import_model` takes, such as an archive of MFA.
 
     The entries of `lexicon` take the place of its own; an archive has none.
     """
-    if _is_zip(path):
+    if _is_foreign(Path(path)):
         return _read(Path(path), lexicon)
     model = Model.load(path)
     if lexicon is None:
@@ -71,20 +72,32 @@ def export_model(
     write(model, Path(path), overwrite=overwrite)
 
 
-def _is_zip(path: PathLike) -> bool:
-    with explained("read", path), Path(path).open("rb") as file:
-        return file.read(4) == b"PK\3\4"
+def _is_foreign(path: Path) -> bool:
+    with explained("read", path):
+        if path.is_dir():
+            return True
+        with path.open("rb") as file:
+            # Ours begin with the length of their JSON, in eight bytes.
+            is_ours = file.read(9).endswith(b"\0{")
+        return not is_ours and _reader_of(path) is not None
+
+
+def _reader_of(path: Path) -> str | None:
+    fitting = (name for name in _READERS if _module(name).recognises(path))
+    return next(fitting, None)
+
+
+def _module(reader: str) -> ModuleType:
+    return import_module(f"senone.interop.{reader}")
 
 
 def _read(path: Path, lexicon: PathLike | Lexicon | None, files: Sequence[PathLike] = ()) -> Model:
     with explained("read", path):
         path.stat()
-        for name in _READERS:
-            reader = import_module(f"senone.interop.{name}")
-            if reader.recognises(path):
-                if files and name != "htk":
-                    raise SenoneError(f"{path} is no HTK model, and takes no further files")
-                return reader.read(path, lexicon, *files)
+        if name := _reader_of(path):
+            if files and name != "htk":
+                raise SenoneError(f"{path} is no HTK model, and takes no further files")
+            return _module(name).read(path, lexicon, *files)
     raise SenoneError(
         f"{path} is no model that can be imported; name {', or '.join(_READERS.values())}"
     )

@@ -1,12 +1,13 @@
 """What every reader ends with: its parts, checked and joined into a `Model`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from senone.acoustic import AcousticModel
 from senone.corpus import is_tag
 from senone.features import FrontEnd
 from senone.lexicon import Lexicon
-from senone.lm import estimate
+from senone.lm import NgramModel, estimate
 from senone.model import Model
 from senone.model.parts import History
 from senone.model.vocabulary import check_phones
@@ -15,13 +16,18 @@ from senone.model.vocabulary import check_phones
 def assembled(
     toolkit: str, front_end: FrontEnd, acoustic: AcousticModel, lexicon: Lexicon, **parts: Any
 ) -> Model:
-    """A model that finds the words of `lexicon` equally likely. `parts` are its other fields."""
+    """`parts` are the model's other fields. Without an `lm`, all words are equally likely."""
     check_phones(lexicon, acoustic.inventory)
-    silent = {key for key, output in parts.get("outputs", {}).items() if not output}
-    words = [word for word in lexicon.spellings if not is_tag(word)]
-    words = [word for word in words if lexicon.key(word) not in silent] if silent else words
-    lm = estimate([words or ["<unk>"]], 1)
+    lm = parts.pop("lm", None) or flat_lm(lexicon, parts.get("outputs", {}))
     history = History(recipe={"imported_from": toolkit})
     model = Model(front_end, acoustic, lexicon, lm, history=history, **parts)
     model.check()
     return model
+
+
+def flat_lm(lexicon: Lexicon, outputs: Mapping[str, str]) -> NgramModel:
+    """Of all words but tags and those that a transcript would not show."""
+    silent = {key for key, output in outputs.items() if not output}
+    words = [word for word in lexicon.spellings if not is_tag(word)]
+    words = [word for word in words if lexicon.key(word) not in silent] if silent else words
+    return estimate([words or ["<unk>"]], 1)

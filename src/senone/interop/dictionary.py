@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from senone.acoustic import Inventory
-from senone.interop.assembly import assembled
+from senone.interop.assembly import flat_lm
 from senone.lexicon import Lexicon
 from senone.lexicon.dictionary import read_with_pauses
 from senone.model import Model
-from senone.model.vocabulary import examples
+from senone.model.vocabulary import check_phones, examples
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 from senone.search.word_table import Pauses
@@ -44,10 +44,17 @@ def dictionary_of(
 
 def with_first_words(model: Model, source: PathLike | Lexicon) -> Model:
     """A model that was imported without a dictionary, as if it had been given this one."""
-    lexicon, pauses = dictionary_of(source, model.acoustic.inventory, model.pauses.usual)
-    flat = assembled("", model.front_end, model.acoustic, lexicon).lm
+    inventory, pauses, outputs = model.acoustic.inventory, model.pauses, dict[str, str]()
+    if model.history.recipe["imported_from"] == "HTK":
+        from senone.interop.htk.words import read_words
+
+        lexicon, outputs = read_words(source, inventory)
+    else:
+        lexicon, pauses = dictionary_of(source, inventory, pauses.usual)
+    check_phones(lexicon, inventory)
     has_lm = len(model.lm.words) > len(model.lm.markers)
-    return replace(model, lexicon=lexicon, pauses=pauses, lm=model.lm if has_lm else flat)
+    lm = model.lm if has_lm else flat_lm(lexicon, outputs)
+    return replace(model, lexicon=lexicon, pauses=pauses, lm=lm, outputs=outputs)
 
 
 def _sayable(lexicon: Lexicon, inventory: Inventory) -> Lexicon:

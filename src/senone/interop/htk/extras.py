@@ -15,6 +15,7 @@ from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
 EXTRAS = "senone.json"
+EXPORTED_LM = "lm.arpa"
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from senone.features.htk import USER
 from senone.interop.assembly import assembled
 from senone.interop.htk.acoustic import Fillers, acoustic_model
 from senone.interop.htk.config import front_end_of
-from senone.interop.htk.extras import EXTRAS, read_extras
+from senone.interop.htk.extras import EXPORTED_LM, EXTRAS, read_extras
 from senone.interop.htk.sources import Sources, definition_files
-from senone.interop.htk.words import lexicon_for, read_outputs
-from senone.lexicon import Lexicon, load_lexicon
+from senone.interop.htk.words import read_words
+from senone.lexicon import Lexicon
+from senone.lm import load_ngrams
 from senone.model import Model
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -40,6 +41,8 @@ def read(path: Path, lexicon: PathLike | Lexicon | None, *files: PathLike) -> Mo
         (extras := read_extras(file)).unscale(found)
         parts |= {"weights": extras.weights, "pauses": extras.pauses}
         front_end = extras.front_end if found.kind == USER else None
+        if file := sources.beside(EXPORTED_LM):
+            parts["lm"] = load_ngrams(file)
     front_end = front_end or front_end_of(config, found.kind)
     if front_end.dimensions != found.dimensions:
         raise SenoneError(
@@ -52,10 +55,7 @@ def read(path: Path, lexicon: PathLike | Lexicon | None, *files: PathLike) -> Mo
         acoustic = acoustic_model(found, logical, trees, cross_word)
     except SenoneError as error:
         raise SenoneError(f"{path}: {error}") from error
-    lexicon = sources.dictionary() if lexicon is None else lexicon
-    words = Lexicon() if lexicon is None else load_lexicon(lexicon)
-    if lexicon is not None and not isinstance(lexicon, Lexicon):
-        parts["outputs"] = read_outputs(lexicon, words)
+    lexicon = (sources.dictionary() or Lexicon()) if lexicon is None else lexicon
+    words, parts["outputs"] = read_words(lexicon, acoustic.inventory, fillers)
     log.info("Read %s", ", ".join(map(str, sources.used)))
-    words = lexicon_for(words, acoustic.inventory, fillers)
     return assembled("HTK", front_end, acoustic, words, **parts)

@@ -8,14 +8,24 @@ from senone.interop.htk.acoustic import Fillers
 from senone.interop.htk.contexts import split_name
 from senone.labels import htk
 from senone.labels.fields import LineError, numbered_lines, one_field
-from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation
+from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, load_lexicon
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 
+_USUAL = Fillers("sil", "sp", "spn")
 _OUTPUT = re.compile(r'("[^"]*"|\S+)\s+\[([^\]]*)\]\s')
 
 
-def read_outputs(path: PathLike, lexicon: Lexicon) -> dict[str, str]:
+def read_words(
+    source: PathLike | Lexicon, inventory: Inventory, fillers: Fillers = _USUAL
+) -> tuple[Lexicon, dict[str, str]]:
+    """The words in the model's units, and their output symbols."""
+    words = load_lexicon(source)
+    outputs = {} if isinstance(source, Lexicon) else _outputs(source, words)
+    return _in_units(words, inventory, fillers), outputs
+
+
+def _outputs(path: PathLike, lexicon: Lexicon) -> dict[str, str]:
     """By key, the output symbols that differ from their words. A word's first one counts."""
     outputs: dict[str, tuple[str, str]] = {}
     try:
@@ -29,7 +39,7 @@ def read_outputs(path: PathLike, lexicon: Lexicon) -> dict[str, str]:
     return {key: output for key, (word, output) in outputs.items() if output != word}
 
 
-def lexicon_for(lexicon: Lexicon, inventory: Inventory, fillers: Fillers) -> Lexicon:
+def _in_units(lexicon: Lexicon, inventory: Inventory, fillers: Fillers) -> Lexicon:
     """With our names for the model's fillers, and with plain phones for those in context."""
     ours = {fillers.garbage: GARBAGE, fillers.short_pause: PAUSE, fillers.silence: PAUSE}
     foreign = [phone for phone in lexicon.phones if inventory.number(phone) is None]

@@ -17,7 +17,7 @@ from senone.features.htk import USER, kind_of
 from senone.interop.htk.acoustic import IMPOSSIBLE
 from senone.interop.htk.config import format_config
 from senone.interop.htk.contexts import joined_name
-from senone.interop.htk.extras import EXTRAS, Extras, format_extras
+from senone.interop.htk.extras import EXPORTED_LM, EXTRAS, Extras, format_extras
 from senone.interop.htk.phone_set import NOISE, SHORT_PAUSE, SILENCE, PhoneSet
 from senone.interop.htk.tree_writer import TreeWriter
 from senone.lm import save_lm
@@ -27,7 +27,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
 
-_FILES = ("macros", "hmmdefs", "tiedlist", "trees", "dict", "config", EXTRAS, "lm.arpa")
+_FILES = ("macros", "hmmdefs", "tiedlist", "trees", "dict", "config", EXTRAS, EXPORTED_LM)
 _SUM_TOLERANCE = 0.009  # HTK wants transitions to add up to 1, and ours have floors on top
 _VARIANCE_FLOOR = 0.01  # of that of all frames, as HCompV is usually told
 
@@ -59,7 +59,7 @@ def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
         "config": format_config(parts.front_end) + expansion,
         EXTRAS: format_extras(Extras(parts.weights, parts.pauses, own_front_end, scaled)),
     }
-    save_lm(parts.lm, folder / "lm.arpa")
+    save_lm(parts.lm, folder / EXPORTED_LM)
     for name, text in texts.items():
         write_text(folder / name, text)
     if parts.hybrid is not None:

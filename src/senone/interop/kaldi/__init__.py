@@ -42,7 +42,7 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
     """The model of a folder, or a model file with what lies beside it."""
     folder = path if path.is_dir() else path.parent
     if not (found := _find(folder, *_MODELS) if path.is_dir() else path):
-        raise SenoneError(f"{path} holds several stages; name one of {', '.join(_stages(path))}")
+        raise SenoneError(f"{path} has its models in subfolders; name {' or '.join(_stages(path))}")
     for name, method in _REFUSED.items():
         if (folder / name).exists():
             raise SenoneError(
