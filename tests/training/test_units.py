@@ -87,6 +87,24 @@ def test_whole_words_need_no_pronunciation():
     assert states_by_word(lexicon, inventory) == {"1": 6, "2": 6}
 
 
+@pytest.mark.parametrize(
+    ("text", "own"),
+    [
+        ("B " * 40 + "bee " * 30 + "be " * 25, {"bee"}),
+        ("B " * 30 + "bee " * 40, {"b"}),
+        ("B " * 40 + "bee " * 19, set()),
+        ("B " * 400 + "bee " * 30, set()),
+    ],
+)
+def test_only_common_words_with_no_sound_of_their_own_are_homophones(text, own):
+    ways = {
+        "bee": [Pronunciation(("B", "IY0"))],
+        "be": [*map(Pronunciation, [("B", "IY"), ("B",)])],
+    }
+    _, inventory = modelled(text, LEXICON.merged(Lexicon(ways)), homophones=0.1)
+    assert inventory.own_words == own
+
+
 def test_the_most_frequent_word_gets_its_own_phones():
     _, inventory = modelled(function_words=1)
     assert inventory.own_words == {"the"}

@@ -1,7 +1,8 @@
 """Which HMMs a model has, and their shapes: phones, whole words, and phones of single words."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +17,8 @@ from senone.runtime.settings import check_range
 
 Words = tuple[str, ...] | int
 """A list, or so many of the most frequent."""
+
+_LEAST_TIMES = 20  # that a homophone is said, for HMMs of its own
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Units:
     """Of those HMMs: one number, or by word. Others get as many as their phones have together."""
     function_words: Words = ()
     """Words whose phones have HMMs of their own (Lee, 1988)."""
+    homophones: float | None = None
+    """So do words that sound just like a commoner one, and are at least this share of all."""
 
     def __post_init__(self) -> None:
         by_word = self.word_states if isinstance(self.word_states, dict) else {"": self.word_states}
@@ -43,6 +48,7 @@ class Units:
                 check_range(name, words, 0, 10_000)
             elif isinstance(words, str) and (name, words) != ("whole_words", "all"):
                 raise SenoneError(f"{name} must be a list of words or a number, not {words!r}")
+        check_range("homophones", self.homophones, 1e-6, 1)
         if self.word_states and not self.whole_words:
             raise SenoneError('word_states needs whole_words, such as whole_words = "all"')
         if self.function_words and self.whole_words == "all":
@@ -61,10 +67,15 @@ class Units:
         known = set(map(unit_of, lexicon.phones))
         _check_known("phone_states", self.phone_states, known, "the lexicon")
         sizes |= {phone: count for phone, count in self.phone_states.items() if phone in sizes}
-        if self.whole_words or self.function_words:
-            said = _words_by_frequency(lexicon, utterances)
+        if self.whole_words or self.function_words or self.homophones:
+            said, counts = _words_by_frequency(lexicon, utterances)
             whole = self._chosen("whole_words", said, lexicon)
-            for word in self._chosen("function_words", said, lexicon, but=whole).values():
+            function_words = self._chosen("function_words", said, lexicon, but=whole)
+            least = max((self.homophones or math.inf) * counts.total(), _LEAST_TIMES)
+            common = (
+                word for key, word in said.items() if counts[key] >= least and key not in whole
+            )
+            for word in (*function_words.values(), *_homophones(common)):
                 own = {unit_of(phone) for way in word.pronunciations for phone in way.phones}
                 sizes |= {own_unit(phone, word.key): sizes[phone] for phone in own & set(sizes)}
             sizes |= self._sizes_of_words(whole, lexicon, states)
@@ -113,15 +124,27 @@ class Units:
         return Lexicon(noises | entries)
 
 
-def _words_by_frequency(lexicon: Lexicon, utterances: Sequence[Utterance]) -> dict[str, Word]:
-    """By key, each in its commonest spelling."""
+def _words_by_frequency(
+    lexicon: Lexicon, utterances: Sequence[Utterance]
+) -> tuple[dict[str, Word], Counter[str]]:
+    """By key: each in its commonest spelling, and its count."""
     counts = Counter(word for each in utterances for word in split_words(each.text or "", lexicon))
     words: dict[str, Word] = {}
     totals = Counter[str]()
     for word in lexicon.look_up([label for label, _ in counts.most_common()]):
         words.setdefault(word.key, word)
         totals[word.key] += counts[word.label]
-    return {key: words[key] for key, _ in totals.most_common()}
+    return {key: words[key] for key, _ in totals.most_common()}, totals
+
+
+def _homophones(words: Iterable[Word]) -> Iterator[Word]:
+    """Those whose every pronunciation is also an earlier one's."""
+    heard: set[tuple[str, ...]] = set()
+    for word in filter(_is_speech, words):
+        ways = {tuple(map(unit_of, way.phones)) for way in word.pronunciations}
+        if ways and ways <= heard:
+            yield word
+        heard |= ways
 
 
 def _is_speech(word: Word) -> bool:
