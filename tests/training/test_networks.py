@@ -10,7 +10,7 @@ from spoken import TEXT, assert_on_time, audio, joined, quiet, say, small_corpus
 import senone
 from senone.corpus import Utterance
 from senone.corpus.utterance import Samples
-from senone.features import Fbank, Frames, FrontEnd
+from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
 from senone.model.hybrid_model import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
@@ -75,10 +75,24 @@ def test_a_hybrid_model_transcribes_without_pytorch(hybrid, synthetic, tmp_path)
     assert printed.split()[1:] == hybrid.transcribe(path).text.split()
 
 
-def test_without_pytorch_best_says_at_once_what_to_install(cli, synthetic, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    output = cli("train", synthetic / "train", "--recipe", "best", "-o", "m", status=1).output
-    assert "senone[mlp]" in output and "monophones" not in output
+@pytest.mark.parametrize("version", [None, "2.9.1+cpu", "1.13.0"])
+def test_without_a_recent_pytorch_best_says_at_once_what_to_install(
+    cli, tmp_path, monkeypatch, version
+):
+    if version:
+        (tmp_path / f"torch-{version}.dist-info").mkdir()
+        (tmp_path / f"torch-{version}.dist-info/METADATA").write_text(f"Version: {version}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+    else:
+        monkeypatch.setitem(sys.modules, "torch", None)
+    # The corpus is empty, which only reading it would show.
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "sweep.toml").write_text('recipe = "best"')
+    for command in ("train corpus --recipe best", "sweep sweep.toml --corpus corpus"):
+        output = cli(*command.split(), "-o", "out", status=1).output
+        assert "senone[mlp]" in output and (version or "") in output
+    with pytest.raises(senone.SenoneError, match="PyTorch"):
+        senone.train("corpus", recipe="best")
 
 
 def test_a_hybrid_model_aligns_and_adapts(hybrid, synthetic):
@@ -108,6 +122,17 @@ def test_the_number_of_threads_changes_no_bit(synthetic, tmp_path):
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 
 
+@pytest.mark.parametrize("stage", [Hybrid, Mlp])
+def test_features_that_hardly_vary_do_no_harm(synthetic, tmp_path, stage):
+    corpus = small_corpus(synthetic, tmp_path / "corpus", ["ben"])
+    matrix = np.vstack([np.eye(13), np.zeros((4, 13)), 1e-3 * np.eye(3, 13)])
+    front_end = FrontEnd(steps=(Normalise(), Project(matrix, np.repeat([0.0, 60.0], [14, 6]))))
+    network = stage(hidden=32, layers=2, epochs=4, speeds=(1.0,))
+    recipe = Recipe((Monophones(passes=8), network), front_end)
+    model = senone.train(corpus, lexicon=synthetic / "lexicon.txt", recipe=recipe)
+    assert wer(corpus, model.transcribe_corpus(corpus)) < 10
+
+
 def test_a_network_learns_what_only_distant_frames_tell():
     values = np.random.default_rng(0).normal(size=(20_000, 2)).astype(np.float16)
     targets = (np.roll(values[:, 0], 4) * np.roll(values[:, 1], -4) > 0).astype(np.int32)
@@ -117,6 +142,29 @@ def test_a_network_learns_what_only_distant_frames_tell():
     frames = Frames.single(values, np.ones(len(values), bool))
     guesses = network.after(Source.of(frames)).read_all().argmax(1)
     assert np.mean((guesses == targets)[targets != UNLABELLED]) > 0.9
+
+
+def signs(scale=1.0):
+    values = np.random.default_rng(0).normal(size=(2_000, 2))
+    return Examples((scale * values).astype(np.float16), (values[:, 0] > 0).astype(np.int32))
+
+
+def test_the_deepest_network_starts_as_calmly_as_a_shallow_one():
+    frames = Frames.single(signs().values, np.ones(2_000, bool))
+    for layers in (1, 5, 30):
+        network = Mlp(hidden=32, layers=layers)._untrained(2, 2, 0)
+        assert network.after(Source.of(frames)).read_all().std() < 0.5
+
+
+@pytest.mark.parametrize("scale", [np.nan, np.inf])
+def test_a_network_that_diverges_says_so(scale):
+    with pytest.raises(senone.SenoneError, match="diverged"):
+        trained(Mlp(hidden=8)._untrained(2, 2, 0), signs(scale), 1_000, noise=1, seed=0)
+
+
+def test_a_network_that_no_memory_would_hold_is_refused():
+    with pytest.raises(senone.SenoneError, match="lower `hidden` or `layers`"):
+        Hybrid(hidden=8192, layers=30)
 
 
 @pytest.mark.parametrize("speed", [0.8, 1.25])

@@ -66,8 +66,12 @@ def command(
     check_output(output, overwrite=overwrite)
 
     from senone.corpus import read_corpus
-    from senone.training import train
+    from senone.training import load_recipe, train
+    from senone.training.networks import check_pytorch
 
+    # A large corpus takes a while to read.
+    plan = load_recipe(recipe)
+    check_pytorch(plan.stages)
     with claimed(output, overwrite=overwrite) as own:
         speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
         tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
@@ -77,7 +81,7 @@ def command(
             rules=rules,
             lm=lm,
             text=text,
-            recipe=recipe,
+            recipe=plan,
             dev=tuning,
             seed=seed,
             work=work or own,

@@ -28,6 +28,7 @@ from senone.runtime.fingerprint import fingerprint
 from senone.runtime.parallel import using_jobs
 from senone.runtime.settings import check_choice
 from senone.runtime.work import WorkFolder
+from senone.training.networks import check_pytorch
 
 
 def sweep(
@@ -117,6 +118,7 @@ def _check_inputs(experiment: Experiment, points: Sequence[Point]) -> None:
         training = system.model and fingerprint(system.recipe, system.rules, system.seed)
         if training and trainings.setdefault((comparison, str(system.model)), training) != training:
             raise SenoneError(f"{comparison} changes how to train, so it takes no given model")
+    check_pytorch([stage for each in systems if not each.model for stage in each.recipe.stages])
     for rules in {each.rules for each in systems if each.rules}:
         load_lexicon(rules=rules)
     names = (name for s in systems for name in (s.model, s.lexicon, s.text, s.lm, s.grammar))

@@ -17,6 +17,7 @@ from torch.nn import functional
 
 from senone.features.network import Layer, Network
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards, run_shards
 from senone.runtime.progress import log, progress
 from senone.training.perturbation import Labelled
@@ -27,6 +28,7 @@ _CHUNK = 32  # consecutive outputs, which share the work of the lower layers
 _SHARD, _MOST_SHARDS = 24, 4  # chunks; the shards of a step are fixed, so threads change nothing
 _ENOUGH_STEPS, _WARM_STEPS, _COOLING = 1000, 30, 0.7
 _RATE, _DECAY, _MOMENTUM = 4e-3, 0.05, 0.95
+_DIVERGED = 1000.0  # cross entropy a frame; a blind guess has under 12
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 # How strongly each chunk is disturbed, for inputs of variance 1.
 _TURN, _SHIFT, _MASKED, _DROPOUT = 0.3, 0.2, 0.05, 0.3
@@ -75,8 +77,13 @@ def trained(
             rounded = [each.detach().to(precision).requires_grad_() for each in weights]
             of_shard = partial(_gradients, network, rounded, examples, noise, seed + step)
             loss, *gradients = zip(*map_shards(of_shard, batch), strict=True)
-            optimiser.step(gradients, min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING))
             losses.append(float(sum(loss)) / shards)
+            if not losses[-1] < _DIVERGED:
+                raise SenoneError(
+                    f"the network diverged: its cross entropy is {losses[-1]:.3g} a frame at step "
+                    f"{step + 1:,}. Lower `noise` or `layers`, or normalise the features"
+                )
+            optimiser.step(gradients, min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING))
             if (step + 1) % -(-steps // 5) == 0 or step + 1 == steps:
                 log.info(f"mlp: cross entropy {np.mean(losses):.3f} a frame")
                 losses.clear()

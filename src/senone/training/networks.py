@@ -1,9 +1,11 @@
 """The stages that train a multilayer perceptron (MLP) on the aligned senones."""
 
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from importlib import metadata
 from importlib.util import find_spec
 from typing import Literal, get_args
 
@@ -26,7 +28,10 @@ from senone.training.state import State
 
 Features = Literal["bottleneck", "posteriors"]
 
+_OLDEST_TORCH = 2, 13  # as the extra `mlp` asks
+_MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
 _BOTTLENECK = 96
+_EASY_DEPTH = 4  # residual layers; more start smaller, or their sum would grow without bound
 _TRANSFORM_FRAMES, _POSTERIOR_FRAMES = 250_000, 20_000  # enough for a projection
 _PASSES = 3  # of EM, in the new features
 _GAUSSIAN_FRAMES = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
@@ -59,16 +64,17 @@ class _Learning:
         check_range("hidden", self.hidden, 1, 8192)
         check_range("layers", self.layers, 1, MOST_LAYERS - 2)
         check_range("delay", self.delay, 0, 5)
+        inner = (self.layers - 1) * (3 if self.delay else 1) * self.hidden**2
+        if inner > _MOST_WEIGHTS:
+            raise SenoneError(
+                f"{self.layers} layers of {self.hidden} units have {inner:,} weights, and the "
+                f"limit is {_MOST_WEIGHTS:,}; lower `hidden` or `layers`"
+            )
         check_range("epochs", self.epochs, 0.001, 1000)
         check_range("noise", self.noise, 0, 3)
         check_range("the number of speeds", len(self.speeds), 1, 10)
         for speed in self.speeds:
             check_range("a speed", speed, 0.7, 1.4)
-
-    def check_inputs(self) -> None:
-        """Refuse, before any work, to start without PyTorch."""
-        if find_spec("torch") is None:
-            raise SenoneError("this recipe trains a network; run `pip install 'senone[mlp]'`")
 
     def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[Labelled]]:
         state = state.realigned_on(state.subset(self.hours and self.hours * HOUR))
@@ -79,7 +85,9 @@ class _Learning:
         from senone.training.descent import Examples, trained
 
         sample = np.vstack([each.frames.values[:: len(speech)] for each in speech], dtype="f4")
-        mean, deviation = sample.mean(0, "f8"), np.maximum(sample.std(0, "f8"), 1e-3)
+        mean = sample.mean(0, "f8")
+        # An input that hardly varies must not be magnified until its mean swamps the offsets.
+        deviation = np.maximum(sample.std(0, "f8"), 1e-3 + np.abs(mean) / 50)
         network = self._untrained(len(mean), len(state.acoustic.transitions), state.seed)
         examples = Examples.of(speech, network.reach, mean, deviation)
         frames = self.epochs * len(examples.values) / len(self.speeds)
@@ -92,12 +100,13 @@ class _Learning:
     def _untrained(self, inputs: int, senones: int, seed: int) -> Network:
         random, hidden = np.random.default_rng(seed), self.hidden
 
-        def layer(*shape: int) -> Layer:
-            weights = random.uniform(-1, 1, shape) / np.sqrt(shape[1] * shape[2])
+        def layer(*shape: int, gain: float = 1.0) -> Layer:
+            weights = gain * random.uniform(-1, 1, shape) / np.sqrt(shape[1] * shape[2])
             return Layer(weights.astype(np.float32), np.zeros(shape[0], np.float32))
 
         first = replace(layer(hidden, 2 * self.stack + 1, inputs), function="rectified")
-        inner = (layer(hidden, 3 if self.delay else 1, hidden) for _ in range(self.layers - 1))
+        taps, gain = 3 if self.delay else 1, _EASY_DEPTH / max(self.layers - 1, _EASY_DEPTH)
+        inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(self.layers - 1))
         inner = (replace(each, function="residual", spacing=self.delay or 1) for each in inner)
         narrow = min(hidden, max(_BOTTLENECK, self.dimensions))
         return Network((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
@@ -165,6 +174,17 @@ class Hybrid(_Learning):
             sums = reduce(operator.add, (accumulate(mixtures.scorer, *part) for part in parts))
             mixtures, scored = reestimate(mixtures, sums), features
         return replace(state, hybrid=replace(hybrid, mixtures=mixtures.compact()))
+
+
+def check_pytorch(stages: Sequence[object]) -> None:
+    """Refuse, before any work, stages that need a PyTorch which is missing or too old."""
+    if not any(isinstance(stage, _Learning) for stage in stages):
+        return
+    found = [each.version for each in metadata.distributions(name="torch")][:1]
+    is_old = any(tuple(map(int, re.findall(r"\d+", each))) < _OLDEST_TORCH for each in found)
+    if is_old or find_spec("torch") is None:
+        reason = f"a newer PyTorch than {found[0]}" if is_old else "PyTorch"
+        raise SenoneError(f'training a network needs {reason}: pip install "senone[mlp]"')
 
 
 def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:

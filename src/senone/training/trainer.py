@@ -23,7 +23,7 @@ from senone.training.checkpoints import Checkpoints
 from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
 from senone.training.monophones import Monophones
-from senone.training.networks import Hybrid, Mlp
+from senone.training.networks import check_pytorch
 from senone.training.own_lm import OwnLm
 from senone.training.phones import in_phones, in_split
 from senone.training.preparation import check_coverage, first_state
@@ -61,11 +61,9 @@ def train(
     """
     if lm is not None and text is not None:
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
-    recipe, words = load_recipe(recipe), load_lexicon(lexicon, rules)
-    for stage in recipe.stages:
-        if isinstance(stage, Mlp | Hybrid):
-            stage.check_inputs()
-    corpus = as_corpus(corpus, need_text=True)
+    recipe = load_recipe(recipe)
+    check_pytorch(recipe.stages)
+    words, corpus = load_lexicon(lexicon, rules), as_corpus(corpus, need_text=True)
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
     unread: list[Problem] = []
