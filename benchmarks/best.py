@@ -19,7 +19,7 @@ from senone.corpus import Corpus
 from senone.lm import read_arpa
 from senone.model.hybrid_model import Shares
 from senone.search.decoding import Beams
-from senone.training import Hybrid, Mmi, load_recipe
+from senone.training import Hybrid, Mmi, Units, load_recipe
 
 BEST = load_recipe("best")
 
@@ -44,6 +44,7 @@ def systems(retrain):
     yield "without the first Gaussians", BEST, Shares(0, 0.3, 0.7), False
     yield "without `hybrid`", without(Hybrid), None, False
     if retrain:
+        yield "with no HMMs for homophones", replace(BEST, units=Units()), None, False
         yield "at one speed", changed(Hybrid, speeds=(1.0,)), None, False
         yield "with no noise", changed(Hybrid, noise=0.0), None, False
         yield "with no delays, on 15 frames", changed(Hybrid, delay=0, stack=7), None, False
