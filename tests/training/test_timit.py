@@ -13,7 +13,15 @@ from senone.corpus import read_transcripts
 from senone.corpus.timit import PHONES, SPEAKERS, to_39, to_48
 from senone.labels import Alignment, Interval, write_recording
 from senone.lexicon import Lexicon, Pronunciation, load_lexicon, read_lexicon
-from senone.training import Labels, Monophones, Recipe, Triphones, Units, load_recipe
+from senone.training import (
+    Labels,
+    Monophones,
+    Recipe,
+    Triphones,
+    Units,
+    labelled_start,
+    load_recipe,
+)
 from senone.training.labelled_start import labelled_segments
 from senone.training.preparation import first_state
 
@@ -128,6 +136,13 @@ def test_phone_recognition_on_a_corpus_with_a_lexicon(order, synthetic, tmp_path
     heard = senone.Model.load(tmp_path / "model").transcribe_corpus(test)
     assert model.lm.order == order and heard == model.transcribe_corpus(test)
     assert senone.score(test, {each.id: each.text for each in heard}, lexicon=lexicon).wer < 50
+
+
+def test_a_large_corpus_starts_from_a_sample_that_keeps_rare_units():
+    units, lengths = np.append(np.arange(1_000_000) % 3, [7, 7]), np.full(1_000_002, 10)
+    counts = np.bincount(units[labelled_start._thinned(units, lengths)])
+    assert counts[7] == 2 and all(40_000 < count <= 50_000 for count in counts[:3])
+    assert len(labelled_start._thinned(units[:200_000], lengths[:200_000])) == 200_000
 
 
 def test_segments_come_from_a_textgrid(tmp_path, caplog):

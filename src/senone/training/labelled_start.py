@@ -22,7 +22,7 @@ from senone.model.vocabulary import examples
 from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
-from senone.runtime.scratch import Stored
+from senone.runtime.scratch import Stored, take
 from senone.runtime.settings import check_range
 from senone.search.graph import Graph
 from senone.search.word_graph import NO_PLACE, WordGraph, join_edges
@@ -33,6 +33,8 @@ from senone.training.state import Aligned, State
 
 Span = tuple[int, Seconds, Seconds]
 """A unit, and its start and end."""
+
+_ENOUGH_FRAMES = 2_000_000  # for single Gaussians; they are all in memory at once
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,22 @@ def labelled_segments(state: State) -> tuple[Ints, Frames]:
     starts, stops = np.rint(edges).T.clip(0, frames.lengths[owners]).astype(int)
     fits = stops - starts >= inventory.least_frames[units]
     finder.report(units[fits], int((~fits & (units >= FIRST_PHONE)).sum()))
-    owners, units, starts, stops = (each[fits] for each in (owners, units, starts, stops))
+    kept = np.flatnonzero(fits)[_thinned(units[fits], (stops - starts)[fits])]
+    owners, units, starts, stops = (each[kept] for each in (owners, units, starts, stops))
     rows = expand_ranges(frames.offsets[owners] + starts, frames.offsets[owners] + stops)[1]
-    offsets = offsets_of(stops - starts)
-    return units, Frames(frames.values[rows], offsets, frames.speakers[owners], frames.speech[rows])
+    offsets, values = offsets_of(stops - starts), take(frames.values, rows)
+    return units, Frames(values, offsets, frames.speakers[owners], frames.speech[rows])
+
+
+def _thinned(units: Ints, lengths: Ints) -> Ints:
+    """All segments; or of very many, an even sample of each common unit's, and all rare ones."""
+    kept = np.ones(len(units), bool)
+    if lengths.sum() > _ENOUGH_FRAMES:
+        for unit in (present := np.unique(units)):
+            own = np.flatnonzero(units == unit)
+            stride = -(-lengths[own].sum() * len(present) // _ENOUGH_FRAMES)
+            kept[own] = np.arange(len(own)) % stride == 0
+    return np.flatnonzero(kept)
 
 
 class _UnitFinder:
