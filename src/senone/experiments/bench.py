@@ -242,6 +242,8 @@ def _files(system: System) -> list[object]:
     files: list[object] = [
         Path(name) for name in names if isinstance(name, str) and Path(name).is_file()
     ]
+    if system.model and Path(system.model).is_dir():
+        files += sorted(each for each in Path(system.model).iterdir() if each.is_file())
     if system.text and Path(system.text).is_dir():
         files += [each.text for each in read_transcripts(system.text).utterances]
     return files
