@@ -13,6 +13,7 @@ from spoken import TEXT, joined, quiet, say
 from senone import SenoneError
 from senone.cli import main
 from senone.corpus.live import Pipe
+from senone.runtime.claims import claimed
 
 SAMPLES = np.random.default_rng(0).uniform(-0.9, 0.9, (2001, 2))
 
@@ -95,3 +96,19 @@ def test_a_line_comes_while_the_pipe_is_open_and_ctrl_c_loses_no_words(model_fil
         process.send_signal(signal.SIGINT)
         assert process.stdout.read().decode().startswith("stream-00002 please")
         assert process.wait() == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
+def test_a_reader_that_has_gone_does_not_cost_the_file(model_file, tmp_path):
+    command = sys.executable, "-m", "senone", "transcribe", "-", "-m", model_file, "-o", "out"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path}
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(encoded(joined(say(), quiet(1), say()).samples))
+    assert process.returncode == 0
+    assert (tmp_path / "out").read_text() == f"stream-00001 {TEXT}\nstream-00002 {TEXT}\n"
+
+
+def test_two_streams_cannot_share_an_output(model_file, cli):
+    with claimed("out"):
+        assert "another" in cli("transcribe", "-", "-m", model_file, "-o", "out", status=1).stderr

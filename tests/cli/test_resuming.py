@@ -69,11 +69,32 @@ def test_a_full_disk_among_the_outputs_needs_no_overwrite(
         patch.setattr(labels, "write_recording", filling)
         cli(*command, status=1)
     (first,) = tmp_path.rglob("*.TextGrid")
-    written = first.stat().st_mtime
-    os.utime(first, (written + 99, written + 99))  # as if the user had corrected it
+    written = first.stat().st_mtime_ns
+    os.utime(first, ns=(written, written + 2 * 10**9))  # as if the user had corrected it at once
     assert "exists" in cli(*command, status=1).stderr
-    os.utime(first, (written + 1e-3, written + 1e-3))
+    os.utime(first, ns=(written, written))
     cli(*command)
+
+
+def test_a_rerun_replaces_only_its_own_lattices(cli, synthetic, model_file, tmp_path, monkeypatch):
+    command = "transcribe", synthetic / "test", "-m", model_file, "-o", "out", "--lattices", "slf"
+    with monkeypatch.context() as patch:
+        patch.setattr(labels, "write_alignments", lambda *_: sys.exit(9))
+        cli(*command, status=9)
+    last = max((tmp_path / "slf").iterdir())
+    last.write_bytes(b"corrected")
+    assert f"{last.name} exists" in cli(*command, status=1).stderr
+    last.unlink()
+    cli(*command)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "slf"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no full device")  # noqa: PTH110
+def test_a_full_standard_output_is_explained(model_file):
+    command = sys.executable, "-m", "senone", "inspect", model_file
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "cannot write" in done.stderr
 
 
 def test_a_speaker_who_never_stops_is_taken_in_parts(synthetic):

@@ -64,8 +64,10 @@ def test_every_change_is_noticed(train, corpus, synthetic, tmp_path):
     assert train((*stages, Tune()), own)[1]
     assert train((replace(stages[0], passes=2),), own)[1]
     assert train(stages, Corpus((replace(first, audio=audio, text=rest[0].text), *rest)))[1]
-    os.utime(audio, (1, 1))
-    assert train(stages, own)[1]
+    before = audio.stat()
+    audio.write_bytes(audio.read_bytes()[:-2] + b"ab")
+    os.utime(audio, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert train(stages, own)[1] or os.name == "nt"  # There the second time is that of creation.
 
 
 def test_damaged_files_cost_only_time(train, tmp_path):
@@ -90,7 +92,7 @@ def test_two_runs_cannot_share_an_output(cli, synthetic, tmp_path):
 
 
 def test_only_the_scratch_files_of_dead_runs_are_cleared(tmp_path):
-    (dead := tmp_path / "0.scratch").mkdir()
+    (dead := tmp_path / f"{32 * '0'}.scratch").mkdir()
     (dead / "lock").touch()
     with using_scratch(tmp_path), WorkFolder(tmp_path):
         assert [*tmp_path.glob("*.scratch")] == [scratch_folder()]

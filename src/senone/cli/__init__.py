@@ -1,5 +1,6 @@
 """The `senone` command. Each subcommand is a module here that imports the library when it runs."""
 
+import errno
 import os
 import sys
 import threading
@@ -8,7 +9,7 @@ from typing import Any
 
 import click
 
-from senone.cli.display import reporting
+from senone.cli.display import drop_printing, reporting
 from senone.runtime.errors import SenoneError
 
 _COMMANDS = [
@@ -45,6 +46,11 @@ class _Commands(click.Group):
                 return super().invoke(context)
         except SenoneError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            drop_printing()  # Files with names are explained where they are written.
+            raise click.ClickException(f"cannot write the results: {error.strerror}") from error
         except KeyboardInterrupt:
             if all(
                 each.daemon or each is threading.current_thread() for each in threading.enumerate()

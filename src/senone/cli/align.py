@@ -2,6 +2,7 @@
 
 import errno
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from senone.cli.common import (
     scheduler_option,
     work_option,
 )
-from senone.runtime.claims import claimed, is_left_over, note_writing, work_folder
+from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
@@ -96,22 +97,28 @@ def command(
     if ("durations" in formats) != (hop is not None):
         raise click.UsageError("--format durations and --hop go together")
     step = None if hop is None else _seconds(hop)
+    ours = left_overs(work_folder(output, is_folder=True))
+
+    def check(path: Path) -> None:
+        check_output(path, overwrite=overwrite or (bool(ours) and path.resolve() in ours))
+
     if report:
-        is_own = is_left_over(work_folder(output, is_folder=True), report)
-        check_output(report, overwrite=overwrite or is_own)
+        check(report)
 
     from senone.corpus import read_corpus
     from senone.interop import load
     from senone.model import Model
     from senone.model.sources import nothing_done
 
-    with claimed(output, is_folder=True) as own:
+    with claimed(output, is_folder=True, keep=work) as own:
         corpus = read_corpus(
             source, channel=channel, run_commands=run_commands, tiers=tiers, all_splits=True
         )
-        targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), overwrite, own)
+        targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), check)
+        if overwrite and "textgrid" in formats:
+            _spare_annotations(corpus, targets)
         if "mlf" in formats:
-            check_output(output / _MLF, overwrite=overwrite or is_left_over(own, output / _MLF))
+            check(output / _MLF)
         work = work or own
         if train:
             from senone import training
@@ -127,15 +134,16 @@ def command(
         results = aligner.align_corpus(corpus, lexicon=lexicon, states=states, work=work)
         if not results:
             raise nothing_done(results.problems)
-        problems = _write(results, corpus, targets, step, own)
-        if report:
-            from senone.reports import alignment_report
+        with noting_outputs(own):
+            problems = _write(results, corpus, targets, step)
+            if report:
+                from senone.reports import alignment_report
 
-            alignment_report(results, corpus, report, str(source))
-        if "mlf" in formats:
-            from senone.labels.mlf import format_aligned
+                alignment_report(results, corpus, report, str(source))
+            if "mlf" in formats:
+                from senone.labels.mlf import format_aligned
 
-            write_text(output / _MLF, format_aligned(results.utterances))
+                write_text(output / _MLF, format_aligned(results.utterances))
     log.info("Aligned %d utterances; the results are in %s", len(results), output)
     _summarise(results)
     if report:
@@ -157,7 +165,7 @@ def _seconds(hop: str) -> float:
 
 
 def _targets(
-    corpus: "Corpus", folder: Path, formats: tuple[str, ...], overwrite: bool, work: Path
+    corpus: "Corpus", folder: Path, formats: tuple[str, ...], check: Callable[[Path], None]
 ) -> dict[str, dict[str, Path]]:
     """The file for each recording and format. All are checked before any work is done."""
     from senone.labels import RECORDING_EXTENSIONS
@@ -169,14 +177,12 @@ def _targets(
         for each in corpus.utterances
     }
     transcripts = {each.transcript.resolve() for each in corpus.utterances if each.transcript}
-    if overwrite and "textgrid" in formats:
-        _spare_annotations(corpus, targets)
     checked = set()
     for path in (path for paths in targets.values() for path in paths.values()):
         if path.exists() and path.resolve() in transcripts:
             raise SenoneError(f"{path} is a transcript; write the results to another folder")
         if path.parent not in checked or path.exists():
-            check_output(path, overwrite=overwrite or is_left_over(work, path))
+            check(path)
             checked.add(path.parent)
     return targets
 
@@ -198,7 +204,6 @@ def _write(
     corpus: "Corpus",
     targets: dict[str, dict[str, Path]],
     hop: float | None,
-    work: Path,
 ) -> list[Problem]:
     from senone.corpus import recording_duration
     from senone.labels import write_recording
@@ -210,7 +215,6 @@ def _write(
     problems = []
     for name, alignments in by_recording.items():
         first: Utterance = utterances[alignments[0].id]
-        note_writing(work)
         is_whole = first.start == 0 and first.end is None
         for format, path in targets[name].items():
             try:

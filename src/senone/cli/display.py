@@ -1,6 +1,7 @@
 """Messages and progress bars on standard error."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,12 @@ class _Bars:
                 yield lambda steps: bar.advance(task, steps)
         finally:
             self._free = True
+
+
+def drop_printing() -> None:
+    """For a standard output that takes no more. Python would try it again at the end, and fail."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 @contextmanager

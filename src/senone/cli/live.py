@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from senone.cli.common import Channel
+from senone.cli.display import drop_printing
 from senone.corpus.live import Pipe
 from senone.labels import format_alignments, write_alignments
 from senone.model import Recogniser, Transcript
@@ -39,7 +40,7 @@ def transcribe_input(
     def report(results: list[Transcript]) -> None:
         for result in results:
             status.show("")
-            click.echo(format_alignments([result]), nl=False)
+            _print(result, must=not (output or lattices))
             if lattices and result.lattice:
                 write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
             if output:
@@ -56,6 +57,16 @@ def transcribe_input(
     if output:
         write_alignments(output, kept)
         log.info("Wrote the words of %d utterances to %s", len(kept), output)
+
+
+def _print(result: Transcript, *, must: bool) -> None:
+    """Unless we `must` print, a reader that has gone does not cost the files."""
+    try:
+        click.echo(format_alignments([result]), nl=False)
+    except BrokenPipeError:
+        if must:
+            raise
+        drop_printing()
 
 
 def _until_interrupted(chunks: Iterator[Floats]) -> Iterator[Floats]:

@@ -72,7 +72,7 @@ def command(
     # A large corpus takes a while to read.
     plan = load_recipe(recipe)
     check_pytorch(plan.stages)
-    with claimed(output, overwrite=overwrite) as own:
+    with claimed(output, overwrite=overwrite, keep=work) as own:
         speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
         tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
         model = train(

@@ -16,7 +16,7 @@ from senone.cli.common import (
     scheduler_option,
     work_option,
 )
-from senone.runtime.claims import claimed, is_left_over, note_writing, work_folder
+from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -106,8 +106,8 @@ def command(
     from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
 
     if lattices:
-        is_rerun = output is not None and is_left_over(work_folder(output), lattices)
-        check_lattice_folder(lattices, overwrite=overwrite or is_rerun)
+        ours = left_overs(work_folder(output)) if output else set()
+        check_lattice_folder(lattices, overwrite=overwrite, ours=ours)
     corpus = Corpus(())
     if not live:
         corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
@@ -123,20 +123,19 @@ def command(
             adapt=not no_adapt,
             lattices=lattices is not None,
         )
-    if live:
-        from senone.cli.live import transcribe_input
+    with claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as own:
+        if live:
+            from senone.cli.live import transcribe_input
 
-        transcribe_input(recogniser, rate, pause, channel, output, lattices)
-        return
-    with claimed(output, overwrite=overwrite) if output else nullcontext() as own:
+            transcribe_input(recogniser, rate, pause, channel, output, lattices)
+            return
         results = recogniser.transcribe_corpus(corpus, work=work or own)
         if not results:
             raise nothing_done(results.problems)
-        for result in results:
-            if lattices and result.lattice:
-                if own:
-                    note_writing(own)
-                write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
+        with noting_outputs(own) if own else nullcontext():
+            for result in results:
+                if lattices and result.lattice:
+                    write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
         if output:
             write_alignments(output, results)
             log.info("Wrote the words of %d utterances to %s", len(results), output)

@@ -1,19 +1,34 @@
-"""One run at a time for each output, and the work folder that goes with it."""
+"""One run at a time for each output, and the work folder that goes with it.
 
+Any folder may also hold files of the user's, so ours are removed one by one, by their names.
+"""
+
+import hashlib
+import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, check_output, explained, partial_files
+from senone.runtime.files import (
+    PARTIAL,
+    RANDOM_NAME,
+    PathLike,
+    check_output,
+    explained,
+    partial_files,
+    stamp,
+    witnessed,
+)
 
-_INSIDE = ".senone-work"
-_WRITING = 10.0  # seconds that one output may take
+SAVED, SCRATCH = f"{RANDOM_NAME}.saved", f"{RANDOM_NAME}.scratch"  # patterns of names
+ORIGIN, _LOCK, _OUTPUTS = "senone-origin", "senone-lock", "senone-outputs"
+_SUFFIX = ".senone-work"
+_LONGEST_NAME = 55  # letters, of up to four bytes each
 
 
 def locked(path: Path, *, for_sure: bool = False) -> IO[bytes] | None:
@@ -38,60 +53,84 @@ def locked(path: Path, *, for_sure: bool = False) -> IO[bytes] | None:
     return file
 
 
-def note_writing(work: Path) -> None:
-    """Call this before each of many outputs, so that a run after a crash may write them again."""
-    with explained("write in", work):
-        if not (work / "since").exists():
-            (work / "since").touch()
-        (work / "until").touch()
-
-
-def is_left_over(work: Path, output: Path) -> bool:
-    """Whether a run that was cut short wrote `output`, and nobody has changed it since."""
-    try:
-        since, written, until = (
-            p.stat().st_mtime for p in (work / "since", output, work / "until")
-        )
-    except OSError:
-        return False
-    return since <= written <= until + _WRITING
-
-
 def work_folder(output: PathLike, *, is_folder: bool = False) -> Path:
     """`OUTPUT.senone-work`, or `.senone-work` inside an output folder."""
-    target = Path(output).resolve()
-    return target / _INSIDE if is_folder else target.with_name(target.name[-55:] + _INSIDE)
+    name = (target := Path(os.path.realpath(output))).name
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME - 9] + "~" + hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
+    return target / _SUFFIX if is_folder else target.parent / (name + _SUFFIX)
 
 
 @contextmanager
-def claimed(output: PathLike, *, is_folder: bool = False, overwrite: bool = True) -> Iterator[Path]:
-    """Keep other runs from `output`, and give its work folder, which outlasts a failure."""
-    target, work = Path(output).resolve(), work_folder(output, is_folder=is_folder)
-    made = [folder for folder in work.parents if not folder.exists()]
-    is_rerun = work.exists()
+def claimed(
+    output: PathLike, *, is_folder: bool = False, overwrite: bool = True, keep: Path | None = None
+) -> Iterator[Path]:
+    """Keep other runs from `output`, and give its work folder, which outlasts a failure.
+
+    If that is the folder to `keep`, it outlasts a success too.
+    """
+    target, work = Path(os.path.realpath(output)), work_folder(output, is_folder=is_folder)
     with explained("write", output):
+        made, is_rerun = [each for each in work.parents if not each.exists()], work.exists()
+        if os.path.lexists(work) and not work.is_dir():
+            raise SenoneError(f"{work} is in the way of a work folder; rename it")
         work.mkdir(parents=True, exist_ok=True)
-        lock = locked(work / "lock")
+        lock = locked(work / _LOCK)
     if lock is None:
         raise SenoneError(
             f"another senone is writing {output}; wait for it, or choose another name"
         )
     is_done = False
     try:
-        with lock:
-            if not overwrite:  # Another run may have finished since the caller looked.
-                check_output(output, overwrite=False)
-            if is_rerun:
-                for left_over in partial_files(target):
-                    left_over.unlink()
-            yield work
-            if target.is_file():  # It must outlast a power cut before the checkpoints go.
-                with suppress(OSError), target.open("ab") as file:
-                    os.fsync(file.fileno())
-            is_done = True
+        if not overwrite:  # Another run may have finished since the caller looked.
+            check_output(output, overwrite=False)
+        if is_rerun:
+            _remove(*partial_files(target))
+        yield work
+        if target.is_file():  # It must outlast a power cut before the checkpoints go.
+            with suppress(OSError), target.open("ab") as file:
+                os.fsync(file.fileno())
+        is_done = True
     finally:
-        if is_done or not any(chain(work.glob("*.saved"), work.glob("since"))):
-            shutil.rmtree(work, ignore_errors=True)
-            with suppress(OSError):
-                for folder in made:
-                    folder.rmdir()
+        with lock:
+            is_kept = keep is not None and os.path.realpath(keep) == os.path.realpath(work)
+            if not is_kept and (is_done or not any(work.glob(SAVED))):
+                for folder in work.glob(SCRATCH):
+                    shutil.rmtree(folder, ignore_errors=True)
+                _remove(*work.glob(SAVED), *work.glob(f".*{PARTIAL}"), work / ORIGIN)
+            if is_done:
+                _remove(work / _OUTPUTS)
+        _remove(work / _LOCK)
+        with suppress(OSError):
+            for folder in (work, *made):
+                folder.rmdir()
+
+
+@contextmanager
+def noting_outputs(work: Path) -> Iterator[None]:
+    """Note each file that the block writes, just before it appears, for `left_overs`."""
+
+    def note(target: Path, finished: Path) -> None:
+        with (work / _OUTPUTS).open("a", encoding="ascii") as file:
+            file.write("\n" + json.dumps([str(target), *stamp(finished)]))
+
+    with witnessed(note):
+        yield
+
+
+def left_overs(work: Path) -> set[Path]:
+    """The real paths of the outputs of runs that were cut short, if nobody has changed them."""
+    found = set()
+    with suppress(OSError):
+        for line in (work / _OUTPUTS).read_bytes().splitlines():
+            with suppress(OSError, ValueError, TypeError):  # A kill may cut a line short.
+                name, *written = json.loads(line)
+                if stamp(Path(name)) == tuple(written):
+                    found.add(Path(name))
+    return found
+
+
+def _remove(*paths: Path) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()

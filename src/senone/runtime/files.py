@@ -4,19 +4,22 @@ import glob
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from senone.runtime.errors import SenoneError
 
 PathLike = str | os.PathLike[str]
-PARTIAL = f".{'[0-9a-f]' * 32}.partial"  # the pattern of the end of a temporary name
+RANDOM_NAME = "[0-9a-f]" * 32
+PARTIAL = f".{RANDOM_NAME}.partial"  # the pattern of the end of a temporary name
 MAX_BYTES = 4 << 30
 LONGEST_LINE = 128 << 20  # bytes; some collections of text, and JSON files, are one line
 _BLOCK = 1 << 20
 _LINE_ENDS = (b"\n", b"\r")
+_witness: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("witness", default=None)
 
 
 @contextmanager
@@ -76,6 +79,8 @@ def check_output(path: PathLike, *, overwrite: bool) -> None:
     with explained("write", path):
         if path.is_dir():
             raise SenoneError(f"{path} is a folder; name a file to write")
+        if path.exists() and not path.is_file():
+            raise SenoneError(f"{path} is a pipe or a device; name a plain file to write")
         if path.exists() and not overwrite:
             raise SenoneError(f"{path} exists; choose another name, or pass --overwrite")
         tempfile.TemporaryFile(dir=next(p for p in path.absolute().parents if p.exists())).close()
@@ -92,9 +97,27 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
+            if witness := _witness.get():
+                witness(target, partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def witnessed(witness: Callable[[Path, Path], None]) -> Iterator[None]:
+    """In the block, `atomic_path` calls `witness(target, finished)` before it renames a file."""
+    token = _witness.set(witness)
+    try:
+        yield
+    finally:
+        _witness.reset(token)
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """The size of a file and the time of its last write, which renaming it does not change."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def partial_files(path: Path) -> list[Path]:

@@ -14,7 +14,7 @@ import numpy as np
 def fingerprint(*values: object) -> str:
     """32 hex digits, which change with `values` and with senone's code.
 
-    A `Path` stands for its file, by its place, size and time of change. So do those that a
+    A `Path` stands for its file, by its place, size and times of change. So do those that a
     value gives by a method `files_read`.
     """
     digest = hashlib.sha256(_code())
@@ -47,7 +47,8 @@ def _stamp(path: Path) -> tuple[object, ...]:
         status = path.stat()
     except OSError:
         return (str(path),)
-    return str(path.absolute()), status.st_size, status.st_mtime_ns
+    # Copying and unpacking can set the first time, but not the second.
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache

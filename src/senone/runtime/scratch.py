@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from senone.runtime.arrays import Ints, Records, offsets_of
-from senone.runtime.claims import locked
+from senone.runtime.claims import SCRATCH, locked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PARTIAL, explained
 from senone.runtime.packing import pack, unpack, write_packed
@@ -57,7 +57,7 @@ def using_scratch(work: Path) -> Iterator[None]:
 
 def clear_scratch(work: Path) -> None:
     """Remove what killed runs left in `work`."""
-    for path in work.glob("*.scratch/lock"):
+    for path in work.glob(f"{SCRATCH}/lock"):
         with suppress(OSError):
             if lock := locked(path, for_sure=True):
                 lock.close()

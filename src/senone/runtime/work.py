@@ -1,5 +1,7 @@
 """The work folder, in which a job leaves what it has done for a later run to find."""
 
+import os
+import tempfile
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from senone.runtime.claims import ORIGIN
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
 from senone.runtime.packing import (
@@ -33,7 +36,8 @@ class WorkFolder:
 
     Files are written while the job goes on, so use it in a `with` block. With no path, nothing is
     kept. The names of the files depend on when and where this file system made the folder, which
-    no sender can know or set: so no file is ever read from a folder that came from elsewhere.
+    no sender can know or set: so no file is ever read from a folder that was copied here. Nor is
+    one that belongs to another user.
     """
 
     def __init__(self, path: PathLike | None) -> None:
@@ -44,10 +48,13 @@ class WorkFolder:
             with explained("use the work folder", self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):
-                    (self.path / "origin").touch(exist_ok=False)
+                    (self.path / ORIGIN).touch(exist_ok=False)
                 clear_scratch(self.path)
-                origin = (self.path / "origin").stat()
-            self._origin = origin.st_ino, origin.st_ctime_ns
+                origin = (self.path / ORIGIN).lstat()
+                # A network disk may give our files another owner than ourselves.
+                with tempfile.TemporaryFile(dir=self.path) as ours:
+                    self._owner = os.fstat(ours.fileno()).st_uid
+            self._origin = origin.st_ino, origin.st_ctime_ns, self._owner
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +66,10 @@ class WorkFolder:
             self._wait()
 
     def __contains__(self, key: str) -> bool:
-        return self.path is not None and self._file(key).exists()
+        try:
+            return self.path is not None and self._file(key).lstat().st_uid == self._owner
+        except OSError:
+            return False
 
     def remembered(self, make: Callable[..., Value], *inputs: object) -> Value:
         """`make(*inputs)`, as an earlier call saved it. `make` is a function of a module."""
@@ -95,6 +105,8 @@ class WorkFolder:
 
         def find(name: str) -> Any:
             if name not in found:
+                if name not in self:
+                    raise DamagedError(self._file(name))
                 check_packed(path := self._file(name))
                 if name.startswith(_STORED):
                     found[name] = Stored.at(path)

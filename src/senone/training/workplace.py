@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from senone.features.analysis import parts_of
 from senone.runtime.arrays import Seconds
+from senone.runtime.claims import SAVED
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import map_shards, on_cluster
@@ -53,7 +54,7 @@ def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
 def _check_room(folder: Path, size: float) -> None:
     """What an earlier run wrote there will probably not be written again."""
     written = 0
-    for path in folder.glob("*.saved"):
+    for path in folder.glob(SAVED):
         with suppress(OSError):
             written += path.stat().st_size
     check_disk(folder, max(size - written, size / 2))

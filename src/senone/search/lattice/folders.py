@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Container
 from pathlib import Path
 
 from senone.corpus.names import as_file_name, as_id
@@ -25,9 +26,13 @@ def lattice_files(folder: PathLike) -> list[Path]:
         return sorted(file for file in files if not (file.name.startswith(".") or file.is_dir()))
 
 
-def check_lattice_folder(folder: PathLike, *, overwrite: bool) -> None:
-    """Refuse, before any work is done, a folder that cannot take lattices or has some already."""
-    check_output(next(iter(lattice_files(folder)), lattice_path(folder, "")), overwrite=overwrite)
+def check_lattice_folder(folder: PathLike, *, overwrite: bool, ours: Container[Path] = ()) -> None:
+    """Refuse, before any work is done, a folder that cannot take lattices or has some already.
+
+    Those whose real paths are in `ours` do not count.
+    """
+    others = (file for file in lattice_files(folder) if file.resolve() not in ours)
+    check_output(next(others, lattice_path(folder, "")), overwrite=overwrite)
 
 
 def bare_name(path: PathLike) -> str:
