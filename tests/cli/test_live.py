@@ -57,6 +57,7 @@ def test_raw_samples_and_a_cut_stream_lose_only_the_last_odd_byte(caplog):
         (b"", {}, "empty"),
         (bytes(100), {}, "--rate"),
         (encoded(SAMPLES, format="FLAC"), {"rate": 16000}, "plain WAV"),
+        (b".SoX" + bytes(100), {"rate": 16000}, "plain WAV"),
         (encoded(SAMPLES, subtype="IMA_ADPCM"), {}, "compressed"),
         (encoded(SAMPLES)[:30], {}, "damaged"),
         (encoded(SAMPLES)[:42], {}, "damaged"),
@@ -65,11 +66,20 @@ def test_raw_samples_and_a_cut_stream_lose_only_the_last_odd_byte(caplog):
         (encoded(SAMPLES), {"channel": 2}, "no channel 3"),
         (bytes(100), {"rate": -5}, "rate"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_read_is_explained(content, settings, message):
     with pytest.raises(SenoneError, match=message):
         read(content, **settings)
+
+
+def test_a_second_file_in_the_pipe_and_a_low_rate_are_told(model_file):
+    def messages(content):
+        return CliRunner().invoke(main, ["transcribe", "-", "-m", str(model_file)], content).stderr
+
+    assert "only the first was read" in messages(encoded(SAMPLES) * 2)
+    assert "Warning" not in messages(encoded(SAMPLES) + b"LIST\4\0\0\0INFO")
+    assert "nothing above 4000 Hz" in messages(encoded(SAMPLES, 8000))
 
 
 def test_the_command_prints_lines_and_writes_files(model_file, tmp_path, cli):

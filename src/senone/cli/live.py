@@ -57,6 +57,7 @@ def transcribe_input(
     if output:
         write_alignments(output, kept)
         log.info("Wrote the words of %d utterances to %s", len(kept), output)
+    pipe.check_rest()
 
 
 def _print(result: Transcript, *, must: bool) -> None:

@@ -22,7 +22,7 @@ Chunk = ArrayLike | bytes
 _LONGEST_HEADER = 1 << 24  # bytes
 _SAMPLE_BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 _SAMPLE_BYTES |= {"FLOAT": 4, "DOUBLE": 8}
-_OTHER_FORMATS = (b"fLaC", b"OggS", b"ID3", b"FORM", b".snd", b"NIST", b"RIFX", b"RF64", b"riff")
+_OTHER_FORMATS = tuple(b"fLaC OggS ID3 FORM .snd NIST RIFX RF64 riff .SoX caff".split())
 _READ: Seconds = 0.02
 _AS_WAV = "send plain WAV, as `ffmpeg -i FILE -f wav -` does"
 
@@ -70,7 +70,7 @@ class Pipe:
 
     def __init__(self, file: BinaryIO, rate: int | None, channel: int | None, name: str) -> None:
         self._file, self._name, self._channel = file, name, channel
-        self._start, self._size = file.read(12), math.inf
+        self._start, self._size, self._is_at_end = file.read(12), math.inf, False
         if not self._start:
             raise SenoneError(f"{name} is empty")
         if self._start.startswith(b"RIFF") and self._start.endswith(b"WAVE"):
@@ -101,8 +101,17 @@ class Pipe:
             )
             yield samples if self._channel is None else samples[:, self._channel]
             block, left = b"", left - len(block)
+        self._is_at_end = not left
         if 0 < left < math.inf:
             log.warning(f"{self._name} ended {left / width / self.rate:.1f} s early, by its header")
+
+    def check_rest(self) -> None:
+        """Warn if another WAV follows. This waits for the pipe, so give the results first."""
+        if self._is_at_end and b"WAVEfmt " in self._file.read(_LONGEST_HEADER):
+            log.warning(
+                f"{self._name} holds several WAV files, and only the first was read; join them, "
+                "as `sox A.wav B.wav -t wav -` does"
+            )
 
     def _read_header(self, rate: int | None) -> None:
         import soundfile

@@ -6,6 +6,7 @@ import numpy as np
 
 from senone.corpus.live import Chunk, Inlet
 from senone.features.analyser import analyser_for
+from senone.features.extraction import warn_of_narrow_band
 from senone.features.running import Tape
 from senone.labels import Interval
 from senone.model.listener import Listener
@@ -46,6 +47,7 @@ class Stream:
         self._analyser = analyser_for(front_end.analysis, front_end.rate)
         self._hop = front_end.hop
         self._inlet = Inlet(self._analyser.rate if rate is None else rate, self._analyser.rate)
+        warn_of_narrow_band([round(rate)] if rate else [], self._analyser.rate)
         self._samples, self._tape = np.zeros(0, np.float32), Tape(self._analyser)
         self._origin, self._start, self._count = 0.0, 0.0, 0
         self._partial: Transcript | None = None
