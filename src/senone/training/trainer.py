@@ -34,7 +34,7 @@ from senone.training.tuning import Tune
 from senone.training.workplace import workplace
 
 _ENOUGH_TO_START = 600.0  # seconds of short utterances
-_CUTTING = Recipe((Monophones(passes=12), Triphones(size=0.3, passes=6, hours=1.5)))
+_CUTTING = Recipe((Monophones(), Triphones(size=0.3, passes=6, hours=1.5)))
 
 
 def train(
