@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import signal
@@ -80,6 +81,7 @@ def test_a_second_file_in_the_pipe_and_a_low_rate_are_told(model_file):
     assert "only the first was read" in messages(encoded(SAMPLES) * 2)
     assert "Warning" not in messages(encoded(SAMPLES) + b"LIST\4\0\0\0INFO")
     assert "nothing above 4000 Hz" in messages(encoded(SAMPLES, 8000))
+    gc.collect()  # A later command would freeze the resampler, which then reports a leak.
 
 
 def test_the_command_prints_lines_and_writes_files(model_file, tmp_path, cli):

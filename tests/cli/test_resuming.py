@@ -107,9 +107,10 @@ def test_a_speaker_who_never_stops_is_taken_in_parts(synthetic):
 @pytest.mark.skipif(sys.platform == "win32", reason="no signal to send")
 def test_ctrl_c_does_not_wait_for_a_shard(tmp_path):
     script = """
-import threading, senone.corpus
+import signal, threading, senone.corpus
 from senone.cli import main
 from senone.runtime.parallel import run_shards
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
 def stuck(n):
     print(flush=True)
     threading.Event().wait()
