@@ -23,7 +23,7 @@ def test_training_on_long_recordings_alone_leaves_out_their_preambles(synthetic,
         for text in islice(texts, 10):
             one = utterance_from_samples(*audio(speak(text, voice)), text, f"u{len(unheard)}")
             unheard.append(replace(one, speaker=name))
-    recipe = Recipe((Monophones(passes=12), Triphones(passes=6)))
+    recipe = Recipe((Monophones(), Triphones(passes=6)))
     model = senone.train(tmp_path, lexicon=synthetic / "lexicon.txt", recipe=recipe)
     test = Corpus(tuple(unheard))
     assert wer(test, model.transcribe_corpus(test)) < 5
