@@ -1,9 +1,11 @@
 import errno
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -50,6 +52,41 @@ def test_other_settings_start_again(cli, change, batches, synthetic, model_file)
     cli(*command, status=1)
     cli(*command, *change)
     assert batches.count(batches[0]) == 2
+
+
+def test_changed_files_are_noticed_whatever_their_dates(cli, synthetic, trained, tmp_path):
+    def edit(path, change):
+        before = path.stat()
+        path.write_bytes(change(path.read_bytes()))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def redone(verb, *more):
+        """How many batches are new in the work folder."""
+        known = {*tmp_path.glob("work/*.saved")}
+        options = "--lexicon", "lexicon", "--work", "work", "--overwrite", "-j", 1
+        cli(verb, "corpus", "-m", "model", "-o", verb, *options, *more)
+        return len({*tmp_path.glob("work/*.saved")} - known)
+
+    for audio in [min(each.glob("*.wav")) for each in sorted((synthetic / "train").iterdir())[:2]]:
+        (own := tmp_path / "corpus" / audio.parent.name).mkdir(parents=True)
+        shutil.copy(audio, own / "a.wav")
+        (own / "a.lab").write_text("take my blue key")
+    trained.save("model")
+    (tmp_path / "lexicon").write_bytes((synthetic / "lexicon.txt").read_bytes())
+    (tmp_path / "words").write_text("take my blue key")
+    commands = [("align",), ("transcribe",), ("transcribe", "--grammar", "words")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "BATCH", 0.1)
+        assert [redone(*each) for each in commands * 2] == [2, 2, 2, 0, 0, 0]
+        edit(own / "a.lab", lambda old: old.replace(b"key", b"jug"))
+        assert redone("align") == 1
+        redone(*commands[2])
+        edit(tmp_path / "words", lambda old: old.replace(b"key", b"jug"))
+        assert redone(*commands[2]) == 2
+        edit(tmp_path / "lexicon", lambda old: old + b"z" + old.splitlines()[-1])
+        assert [redone(*each) for each in commands[:2]] == [2, 2]
+        replace(trained, weights=replace(trained.weights, lm=3.0)).save("model")
+        assert [redone(*each) for each in commands[:2]] == [2, 2]
 
 
 def test_a_full_disk_among_the_outputs_needs_no_overwrite(
