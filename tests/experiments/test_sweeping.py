@@ -130,6 +130,12 @@ def test_an_interrupted_sweep_goes_on_and_a_failure_spoils_no_other(sweep, calls
     assert not sweep(grid).problems and calls.count("decode") == 3
 
 
+def test_a_fault_in_every_utterance_is_told_briefly(sweep):
+    (problem,) = sweep(systems={"plain": {}, "slow": {"states": 90}}).problems
+    first, *cases, last = problem.reason.splitlines()
+    assert first == "no utterance can be used" and len(cases) == 3 and last.endswith(" more")
+
+
 def test_edited_inputs_count(sweep, data, calls, tmp_path):
     shutil.copytree(data["corpus"] / "ben", tmp_path / "test")
     (text := tmp_path / "text").write_text("please move the box\n")
@@ -234,7 +240,7 @@ def test_the_command_writes_tables_plots_and_a_page(command, open_page):
     points = json.loads(Path("out/results.json").read_text())["points"]
     with Path("out/results.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["system"] for row in rows[:3]] == ["<b>", "'=1+1", "Broken"]
+    assert [row["system"] for row in rows] == ["<b>", "'=1+1", "Broken", *[""] * 6]
     assert len(rows) == len(points) == 9 and rows[3]["word_penalty"] == "-50"
     assert float(rows[0]["wer"]) == pytest.approx(points[0]["wer"]) and rows[2]["wer"] == ""
     assert (points[0]["system"]["costs"], points[0]["system"]["beam"]) == ("sclite", 150)

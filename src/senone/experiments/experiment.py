@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from senone.evaluation.significance import Unit
 from senone.experiments.measures import MEASURES
 from senone.experiments.splits import Split
-from senone.experiments.system import HOMES, Settings, System, changed, plain, system_of
+from senone.experiments.system import HOMES, Settings, System, changed, check_name, plain, system_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import check_choice, check_range, from_data
@@ -155,7 +155,7 @@ def load_experiment(source: PathLike | Experiment) -> Experiment:
         if "comparisons" not in data:
             own = [name for name in _keys(Comparison) if name not in _keys(Experiment)]
             for name in data:
-                check_choice("setting", name.split(".")[0], [*own, *_keys(Experiment), *HOMES])
+                check_name(name, [*own, *_keys(Experiment)])
             single = {name: data.pop(name) for name in own if name in data}
             data["comparisons"] = {"sweep": single | {"title": "Results"}}
         if isinstance(data["comparisons"], dict):
@@ -202,7 +202,7 @@ def _with_settings(table: Any, cls: type) -> Any:
     if not isinstance(table, dict):
         return table
     for name in table:
-        check_choice("setting", name.split(".")[0], [*_keys(cls), *HOMES])
+        check_name(name, _keys(cls))
         if isinstance(table[name], list) and name in HOMES and name not in _LISTS:
             raise SenoneError(f"{name} takes one value; to try several values, write grid.{name}")
     own = {name: value for name, value in table.items() if name in _keys(cls)}

@@ -140,7 +140,9 @@ class Results:
         writer = csv.writer(table)
         writer.writerow(map(_cell, columns))
         for each in self:
-            cells = each.to_json() | each.point.labels
+            point = each.point
+            cells = {"comparison": point.comparison, "point": point.number, **each.figures}
+            cells |= {"decoded": each.decoded, "failure": each.failure, **point.labels}
             writer.writerow(_cell(cells.get(name)) for name in columns)
         return table.getvalue()
 

@@ -27,6 +27,7 @@ from senone.runtime.progress import log, progress
 from senone.runtime.work import WorkFolder
 
 _news = log.getChild("sweep")
+_MOST_LINES = 4  # of the reason for a failure, which must fit a cell of a table
 Place = tuple[str, int]
 
 
@@ -73,11 +74,14 @@ def results_of(
 
 
 def _tried(bench: Bench, group: Sequence[Point]) -> list[Outcome] | str:
-    """The outcomes, or why there are none."""
+    """The outcomes, or why there are none. Of a fault in every utterance, a few cases will do."""
     try:
         return bench.outcomes([each.system for each in group])
     except Exception as error:
-        return str(error) if isinstance(error, SenoneError) else repr(error)
+        lines = (str(error) if isinstance(error, SenoneError) else repr(error)).split("\n")
+        if (more := len(lines) - _MOST_LINES) > 1:
+            lines[_MOST_LINES:] = [f"  and {more:,} more"]
+        return "\n  ".join(lines)
 
 
 def _on_workers(

@@ -1,7 +1,7 @@
 """All the settings of one point of a sweep, and the short names by which they are changed."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from itertools import chain
@@ -11,12 +11,12 @@ import numpy as np
 
 from senone import lm
 from senone.corpus import Corpus, split_words
-from senone.features import FrontEnd, Step
+from senone.features import FrontEnd, Mfcc, Step
 from senone.lm.pieces import Morphs, Syllables, in_pieces, units_named
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.progress import log
 from senone.runtime.settings import check_choice, check_range, from_data, type_name
-from senone.training import Recipe, Stage, load_recipe
+from senone.training import Recipe, Stage, Units, load_recipe
 from senone.training.phones import PhoneSource
 
 Settings = Mapping[str, Any]
@@ -86,8 +86,8 @@ def _names(cls: type) -> list[str]:
     return [each.name for each in fields(cls)]
 
 
-def _types(union: Any) -> list[str]:
-    return [*map(type_name, get_args(getattr(union, "__value__", union)))]
+def _types(union: Any) -> dict[str, type]:
+    return {type_name(cls): cls for cls in get_args(getattr(union, "__value__", union))}
 
 
 _STAGES, _STEPS = ("recipe", "stages"), ("recipe", "front_end", "steps")
@@ -103,13 +103,22 @@ HOMES: dict[str, tuple[str, ...]] = {
 """What a name can begin with, and where in a `System` that is. Wholes come before their parts."""
 
 
+def check_name(name: str, others: Sequence[str] = ()) -> None:
+    """Refuse a setting that begins with none of `HOMES` and `others`, and say where it belongs."""
+    if (first := name.split(".")[0]) not in HOMES and first not in others:
+        parts = _types(Stage) | _types(Step) | {"units": Units, "analysis": Mfcc}
+        if meant := [repr(f"{part}.{name}") for part, cls in parts.items() if first in _names(cls)]:
+            raise SenoneError(f"unknown setting {first!r}; did you mean {' or '.join(meant[:3])}?")
+        check_choice("setting", first, [*others, *HOMES])
+
+
 def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
     """The data of a system, by default the standard one, with each of `layers` applied in turn."""
     data = deepcopy(dict(start or {"recipe": plain(load_recipe("standard"))}))
     for layer in layers:
         changes = list(_leaves(plain(layer)))
         for path, _ in changes:
-            check_choice("setting", path[0], HOMES)
+            check_name(path[0])
         for path, value in sorted(changes, key=lambda each: list(HOMES).index(each[0][0])):
             _change(data, path, value)
     return data
