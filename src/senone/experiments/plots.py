@@ -53,7 +53,8 @@ def plots_of(
             yield _curves(plot, list(axes), results), ""
             continue
         for name, own in product(plot.measures, maps):
-            if varies(name, own):
+            # A map of accuracy is that of the error rate in other colours.
+            if varies(name, own) and (comparison.plots or name != "accuracy"):
                 place = caption({axis: own[0].point.labels[axis] for axis in others[:-1]})
                 yield _heat_map(name, own, {axis: axes[axis] for axis in (others[-1], last)}), place
 

@@ -141,24 +141,26 @@ class HeatMap:
     decimals: int = 1
 
     def draw(self, axes: Any) -> None:
-        """Cells show their values while there is room."""
+        """Cells show their values while there is room, and otherwise a bar explains the colours."""
         values = np.ma.masked_invalid(np.array(self.values, float))
         height, width = values.shape
         axes.figure.set_size_inches(max(5.2, 1.8 + 0.15 * width), max(3.4, 1.0 + 0.15 * height))
         mesh = axes.pcolormesh(np.arange(width), np.arange(height), values, cmap="YlGnBu")
-        bar = axes.figure.colorbar(mesh, label=printable(self.label), aspect=30)
-        bar.outline.set_visible(False)
         _name_ticks(axes.xaxis, self.columns)
         axes.set_yticks(range(height), map(_label, self.rows))
         axes.set(xlabel=printable(self.x_label), ylabel=printable(self.y_label))
         axes.invert_yaxis()
         if values.size <= _MOST_WRITTEN_CELLS and width <= 14:
+            axes.set_title(printable(self.label), size=9, y=1)
             for (y, x), value in np.ma.ndenumerate(values):
                 colour = "white" if mesh.norm(value) > 0.55 else "black"
                 text = f"{value:z.{self.decimals}f}"
                 axes.text(
                     x, y, text, ha="center", va="center", size=7, color=colour, in_layout=False
                 )
+        else:
+            bar = axes.figure.colorbar(mesh, label=printable(self.label), aspect=30)
+            bar.outline.set_visible(False)
         if self.best and values.count():
             y, x = divmod(values.argmin() if self.best == "least" else values.argmax(), width)
             axes.bar(x, 1, 1, y - 0.5, fill=False, edgecolor=_COLOURS[1], lw=2, clip_on=False)
