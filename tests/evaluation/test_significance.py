@@ -72,3 +72,12 @@ def test_the_command(cli, tmp_path):
     result = cli("score", "ref", "hyp", "--against", "other", "--json", status=3)
     assert json.loads(result.stdout)["difference"]["p"] == pytest.approx(2 / 2**6)
     assert "u5 in HYP2: no hypothesis" in result.stderr
+
+
+def test_both_systems_are_scored_by_the_same_costs(cli, tmp_path):
+    # sclite's costs, which a trn file asks for, count six errors in each, and Kaldi's five.
+    (tmp_path / "ref").write_text("u0 a b c d e\nu1 a b c d e\n")
+    (tmp_path / "hyp.txt").write_text("u0 d e x y z\nu1 d e x y z\n")
+    (tmp_path / "hyp.trn").write_text("d e x y z (u0)\nd e x y z (u1)\n")
+    assert "+0.00 points" in cli("score", "ref", "hyp.trn", "--against", "hyp.txt").stdout
+    assert "+0.00 points" in cli("score", "ref", "hyp.txt", "--against", "hyp.trn").stdout

@@ -101,7 +101,7 @@ def command(
         if interval:
             phones = result.phones
             other = (
-                score(reference, against, costs, phones=phones, lexicon=lexicon)
+                score(reference, against, result.costs, phones=phones, lexicon=lexicon)
                 if against
                 else None
             )
