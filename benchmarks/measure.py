@@ -1,8 +1,9 @@
-"""Running a whole command, and printing figures as a table."""
+"""Timing a call or a whole command, and printing figures as a table."""
 
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -42,6 +43,12 @@ def run(*command: object, pinned: bool = False) -> Run:
 def median_run(*command: object, times: int = 3, pinned: bool = False) -> Run:
     """The run of middling length, which also leaves out one that had to compile."""
     return sorted(run(*command, pinned=pinned) for _ in range(times))[times // 2]
+
+
+def timed(function, *arguments):
+    """The result, and the CPU seconds of this process."""
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

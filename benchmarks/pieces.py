@@ -12,14 +12,13 @@ import argparse
 import lzma
 import re
 import tempfile
-import time
 from dataclasses import replace
 from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from measure import print_table
+from measure import print_table, timed
 
 import senone
 from senone import lm
@@ -30,11 +29,6 @@ from senone.lm.pieces.scoring import score_sentences
 from senone.runtime.parallel import using_jobs
 
 ORDERS = {"word": 3, "syllable": 5, "morph": 4, "letter": 6}
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
 
 
 def estimate(sentences, unit):

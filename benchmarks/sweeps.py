@@ -7,21 +7,15 @@ to the error rates, with kernels loaded. The grid's include its decode and its s
 """
 
 import argparse
-import time
 from dataclasses import replace
 from pathlib import Path
 
-from measure import print_table
+from measure import print_table, timed
 
 import senone
 from senone.experiments import Comparison, Experiment
 
 GRID = {"lm_weight": [11, 14, 17, 20, 23], "word_penalty": range(-25, 25, 5)}
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
 
 
 def main(corpus, model, near):
