@@ -33,6 +33,11 @@ MEASURES = {
 }
 
 
+def decimals_of(name: str) -> int:
+    """How many a measure is shown with, unless it is a count."""
+    return 2 if name.endswith("likelihood") else 1
+
+
 def heading(name: str, phones: bool) -> str:
     """Of a measure, in terms of words or of phones. Any other name stands for itself."""
     text = MEASURES.get(name, name)

@@ -14,7 +14,7 @@ from senone.experiments.experiment import (
     caption,
     text_of,
 )
-from senone.experiments.measures import heading
+from senone.experiments.measures import decimals_of, heading
 from senone.experiments.results import Result, grouped
 from senone.reports import Curve, Curves, HeatMap
 from senone.runtime.arrays import Floats
@@ -97,7 +97,7 @@ def _heat_map(name: str, results: Sequence[Result], axes: dict[str, list[Label]]
     cells = {(r.point.labels[y], r.point.labels[x]): r.figures.get(name) for r in results}
     values = np.array([[cells.get((row, column)) for column in columns] for row in rows], float)
     x, y, label = (heading(each, are_of_phones(results)) for each in (x, y, name))
-    decimals = 0 if all(isinstance(each, int) for each in cells.values()) else 1
+    decimals = 0 if all(isinstance(each, int) for each in cells.values()) else decimals_of(name)
     return HeatMap(values, columns, rows, x, y, label, _BEST.get(name), decimals)
 
 

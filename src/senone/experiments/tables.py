@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from senone.experiments.experiment import SYSTEM, WEIGHTS, Comparison, text_of
-from senone.experiments.measures import heading
+from senone.experiments.measures import decimals_of, heading
 from senone.experiments.plots import are_of_phones, varies
 from senone.experiments.results import Result, at_best_weights
 
 _SIZES = ("dimensions", "senones", "gaussians", "parameters", "perplexity", "unknown_words")
 _FEW = 12
-_DECIMALS = {"train_likelihood": 2, "test_likelihood": 2}
 DETAILS = (
     *("correct", "accuracy", "sentence_accuracy", "ler", "substitutions", "deletions"),
     *("insertions", "train_likelihood", "test_likelihood", *_SIZES, *WEIGHTS),
@@ -39,7 +38,7 @@ def table_of(results: Sequence[Result], measures: Sequence[str]) -> Table:
             str(each.point.number),
             *map(text_of, each.point.labels.values()),
             *_statistics(each),
-            *(_figure(each.figures.get(name), _DECIMALS.get(name, 1)) for name in measures),
+            *(_figure(each.figures.get(name), decimals_of(name)) for name in measures),
         ]
         for each in results
     ]
