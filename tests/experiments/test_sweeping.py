@@ -18,6 +18,7 @@ from senone.experiments.reweighting import joined_lattices
 from senone.lm import estimate, perplexity, read_sentences
 from senone.lm.pieces import UNITS, in_pieces
 from senone.model import Recogniser
+from senone.model.passes import Passes
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
 from senone.training import Monophones, Recipe, Triphones, triphones
@@ -91,6 +92,15 @@ def test_a_grid_of_weights_takes_one_decode(sweep, calls):
     assert calls.count("decode") == 1 and [r.point.number for r in results if r.decoded] == [5]
     few, usual, many = (len(" ".join(r.texts.values()).split()) for r in results.results[:3])
     assert few < usual < many
+
+
+def test_a_full_decode_adapts_as_the_lattices_did(trained, data, monkeypatch):
+    heard, real = [], Passes.transcripts
+    monkeypatch.setattr(Passes, "transcripts", lambda *a: (heard.append(a[1]), real(*a))[1])
+    corpus = replace(data["test"], utterances=data["test"].utterances[:2])
+    usual = trained.recogniser().transcribe_corpus(corpus)
+    wordy = trained.recogniser(lm_weight=1, word_penalty=2000).transcribe_corpus(corpus)
+    assert texts(usual) != texts(wordy) and len(heard) == 2 and heard[0] == heard[1]
 
 
 @pytest.mark.parametrize("units", ["word", "letter"])

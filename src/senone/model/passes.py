@@ -105,11 +105,15 @@ class Passes:
         return [replace(self, parts=half, space=self.space.under(half.acoustic)) for half in halves]
 
     def _recognised_speech(self, voices: Voices, utterances: Ints) -> Posteriors:
-        """The phones that a narrow search hears in some utterances, aligned with their frames."""
-        beams = Beams(
-            _QUICK_BEAM * self.beams.states, _QUICK_BEAM * self.beams.words, 0.0, _QUICK_TOKENS
-        )
-        decoders, scores = self._decoders(beams), quick_scores(voices)
+        """The phones that a narrow search hears in some utterances, aligned with their frames.
+
+        It keeps to the model's own weights. Others then change only the last search, and so give
+        nearly the words that they give on a lattice.
+        """
+        own = self.parts.weights
+        share = _QUICK_BEAM * (Beams.suiting(own).states / Beams.suiting(self.weights).states)
+        beams = Beams(share * self.beams.states, share * self.beams.words, 0.0, _QUICK_TOKENS)
+        decoders, scores = replace(self, weights=own)._decoders(beams), quick_scores(voices)
 
         def words_of(n: int) -> list[str]:
             decoder = decoders(self.space)
