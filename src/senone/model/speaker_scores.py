@@ -14,12 +14,12 @@ Scores = Callable[[int], Iterator[Floats]]
 _CHUNK = 256  # frames
 
 
-def quick_scores(voices: Voices) -> Scores:
-    """For a pass that only serves adaptation: every second frame stands for the next one too."""
+def quick_scores(voices: Voices, stride: int) -> Scores:
+    """For a pass that only serves adaptation: one frame in `stride` stands for them all."""
     scorer = voices.acoustic.mixtures.scorer
 
     def score(chunk: Floats) -> Floats:
-        return score_frames(scorer, chunk[::2].copy()).repeat(2, axis=0)[: len(chunk)]
+        return score_frames(scorer, chunk[::stride].copy()).repeat(stride, axis=0)[: len(chunk)]
 
     return lambda n: _in_chunks(score, voices.frames[n])
 
