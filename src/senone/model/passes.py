@@ -12,7 +12,7 @@ from senone.acoustic import Posteriors
 from senone.acoustic.inventory import GENDERS
 from senone.features import Frames
 from senone.model.parts import Parts
-from senone.model.speaker_scores import Scores, quick_scores, speaker_scores
+from senone.model.speaker_scores import Scores, speaker_scores
 from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.parallel import map_shards
@@ -76,12 +76,12 @@ class Passes:
         heard = None
         if self.adapt and self.parts.unadapted is not None:
             first = sample_of_each_speaker(frames, _FIRST_FRAMES)
-            voices = voices.adapted(heard := self._recognised_speech(voices, first, stride=1))
+            voices = voices.adapted(heard := self._recognised_speech(voices, first))
             # A speaker who said more than that is heard again, now with fewer errors.
             talkative = np.isin(frames.speakers, np.delete(frames.speakers, first))
             if talkative.any():
                 second = sample_of_each_speaker(frames, _SECOND_FRAMES, np.flatnonzero(talkative))
-                speech = self._recognised_speech(voices, second, stride=2)
+                speech = self._recognised_speech(voices, second)
                 voices = voices.adapted(speech)
                 heard = heard.where(~talkative.repeat(frames.lengths)[heard.rows]) + speech
         return speaker_scores(voices, heard, self.parts.hybrid)
@@ -104,7 +104,7 @@ class Passes:
         halves = [for_gender(self.parts, gender) for gender in range(len(GENDERS))]
         return [replace(self, parts=half, space=self.space.under(half.acoustic)) for half in halves]
 
-    def _recognised_speech(self, voices: Voices, utterances: Ints, stride: int) -> Posteriors:
+    def _recognised_speech(self, voices: Voices, utterances: Ints) -> Posteriors:
         """The phones that a narrow search hears in some utterances, aligned with their frames.
 
         It keeps to the model's own weights. Others then change only the last search, and so give
@@ -113,7 +113,7 @@ class Passes:
         own = self.parts.weights
         share = _QUICK_BEAM * (Beams.suiting(own).states / Beams.suiting(self.weights).states)
         beams = Beams(share * self.beams.states, share * self.beams.words, 0.0, _QUICK_TOKENS)
-        decoders, scores = replace(self, weights=own)._decoders(beams), quick_scores(voices, stride)
+        decoders, scores = replace(self, weights=own)._decoders(beams), speaker_scores(voices)
 
         def words_of(n: int) -> list[str]:
             decoder = decoders(self.space)

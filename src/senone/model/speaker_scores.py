@@ -14,17 +14,7 @@ Scores = Callable[[int], Iterator[Floats]]
 _CHUNK = 256  # frames
 
 
-def quick_scores(voices: Voices, stride: int) -> Scores:
-    """For a pass that only serves adaptation: one frame in `stride` stands for them all."""
-    scorer = voices.acoustic.mixtures.scorer
-
-    def score(chunk: Floats) -> Floats:
-        return score_frames(scorer, chunk[::stride].copy()).repeat(stride, axis=0)[: len(chunk)]
-
-    return lambda n: _in_chunks(score, voices.frames[n])
-
-
-def speaker_scores(voices: Voices, heard: Posteriors | None, hybrid: HybridModel | None) -> Scores:
+def speaker_scores(voices: Voices, heard: Posteriors | None = None, hybrid: HybridModel | None = None) -> Scores:
     """`voices` are adapted to what was `heard`, by which Gaussians are now moved as well."""
     frames, common = voices.frames, voices.acoustic.mixtures
     own = {} if heard is None else voices.own_mixtures(heard)
