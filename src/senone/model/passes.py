@@ -1,5 +1,6 @@
 """The passes of recognition: quick ones to adapt to each speaker, then the search in earnest."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -22,8 +23,9 @@ from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 
-# A few more errors do no harm in a pass that only serves adaptation.
-_QUICK_TOKENS, _QUICK_BEAM = 300, 0.8
+# A few more errors do little harm in a pass that only serves adaptation.
+_QUICK_TOKENS, _QUICK_BEAM = 0.4, 0.85  # shares of those of the last pass
+_ENOUGH_TOKENS = 1200
 _FIRST_FRAMES, _SECOND_FRAMES = 3_000, 60_000  # of each speaker, in the two such passes
 
 
@@ -112,7 +114,8 @@ class Passes:
         """
         own = self.parts.weights
         share = _QUICK_BEAM * (Beams.suiting(own).states / Beams.suiting(self.weights).states)
-        beams = Beams(share * self.beams.states, share * self.beams.words, 0.0, _QUICK_TOKENS)
+        tokens = min(math.ceil(_QUICK_TOKENS * self.beams.most_tokens), _ENOUGH_TOKENS)
+        beams = Beams(share * self.beams.states, share * self.beams.words, 0.0, tokens)
         decoders, scores = replace(self, weights=own)._decoders(beams), speaker_scores(voices)
 
         def words_of(n: int) -> list[str]:
