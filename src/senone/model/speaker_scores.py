@@ -14,7 +14,9 @@ Scores = Callable[[int], Iterator[Floats]]
 _CHUNK = 256  # frames
 
 
-def speaker_scores(voices: Voices, heard: Posteriors | None = None, hybrid: HybridModel | None = None) -> Scores:
+def speaker_scores(
+    voices: Voices, heard: Posteriors | None = None, hybrid: HybridModel | None = None
+) -> Scores:
     """`voices` are adapted to what was `heard`, by which Gaussians are now moved as well."""
     frames, common = voices.frames, voices.acoustic.mixtures
     own = {} if heard is None else voices.own_mixtures(heard)
