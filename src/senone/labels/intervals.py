@@ -21,6 +21,10 @@ class Interval:
     parts: tuple["Interval", ...] = ()
     """The phones of a word, or the states of a phone."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # A work folder gets millions, and a dataclass's own way looks its fields up for each.
+        return type(self), (self.label, self.start, self.end, self.score, self.parts)
+
     @property
     def phones(self) -> tuple["Interval", ...]:
         """The parts of a word."""
