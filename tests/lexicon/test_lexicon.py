@@ -3,7 +3,7 @@ import json
 import pytest
 
 from senone.lexicon import GARBAGE, Letters, Lexicon, Pronunciation, Rules, load_lexicon
-from senone.lexicon.numbers import DIGIT_NAMES
+from senone.lexicon.numbers import LANGUAGES, readings
 from senone.runtime.errors import SenoneError
 
 
@@ -109,14 +109,15 @@ def test_load_lexicon(tmp_path):
         load_lexicon(None, "klingon")
 
 
-OTHER_WORDS = (
-    "nineteen eighty eighties sixty fifty hundred thousand third twenty first point oh and"
-)
-ENGLISH = lexicon_of({w: w for w in [*DIGIT_NAMES, *OTHER_WORDS.split(), "percent", "dollars"]})
+ENGLISH_WORDS = """zero one two three four five six seven eight nine twelve nineteen twenty thirty
+eighty eighties sixty fifty hundred thousand third first point oh and percent dollar dollars cents
+pounds pence euros half past o'clock p m r d number to degrees"""
+ENGLISH = lexicon_of({word: word for word in ENGLISH_WORDS.split()})
+GERMAN = "zwei drei vier fünf sechs sieben acht neun"
 
 
 @pytest.mark.parametrize(
-    ("token", "readings"),
+    ("token", "ways"),
     [
         ("63", ["sixty three"]),
         (
@@ -134,6 +135,21 @@ ENGLISH = lexicon_of({w: w for w in [*DIGIT_NAMES, *OTHER_WORDS.split(), "percen
         ("007", ["zero zero seven", "oh oh seven"]),
         ("50%", ["fifty percent"]),
         ("$5", ["five dollars"]),
+        ("$1", ["one dollar"]),
+        ("£5", ["five pounds"]),
+        ("5€", ["five euros"]),
+        ("£0.50", ["fifty pence"]),
+        ("$3.20", ["three twenty", "three dollars twenty", "three dollars and twenty cents"]),
+        ("12:30", ["twelve thirty", "half past twelve"]),
+        ("9:05", ["nine oh five"]),
+        ("3PM", ["three p m", "three o'clock p m"]),
+        ("3-4", ["three to four", "three four"]),
+        ("&", ["and"]),
+        ("R&D", ["r and d"]),
+        ("#1", ["number one"]),
+        ("20°", ["twenty degrees"]),
+        ("12:63", []),
+        ("$5%", []),
         ("80s", ["eighties"]),
         ("40", []),
         ("1,00", []),
@@ -141,11 +157,37 @@ ENGLISH = lexicon_of({w: w for w in [*DIGIT_NAMES, *OTHER_WORDS.split(), "percen
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_english_numbers(token, readings):
-    assert said(ENGLISH, token) == readings
+def test_english_numbers(token, ways):
+    assert said(ENGLISH, token) == ways
     assert [word.label for word in ENGLISH.words_of(f"({token}).")] == [token]
 
 
-def test_numbers_need_an_english_lexicon():
+@pytest.mark.parametrize(
+    ("words", "token", "ways"),
+    [
+        (f"{GERMAN} komma prozent", "3,5%", ["drei komma fünf prozent"]),
+        (GERMAN, "3.5", []),
+        ("deux trois quatre cinq six sept huit neuf vingt et un", "21", ["vingt et un"]),
+        ("dos tres cuatro cinco seis siete ocho nueve mil euros", "2.000€", ["dos mil euros"]),
+        ("iki üç dört beş altı yedi sekiz dokuz yüzde elli", "%50", ["yüzde elli"]),
+        # A large dictionary lists another language's digits as loans.
+        (f"{GERMAN} zehn elf two three four five six seven eight nine", "2", ["zwei"]),
+        (f"{GERMAN} two three four five six seven eight nine", "2", []),
+    ],
+)
+def test_numbers_in_the_language_of_the_lexicon(words, token, ways):
+    assert said(lexicon_of({word: word for word in words.split()}), token) == ways
+
+
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda language: language.code)
+def test_each_language_says_any_number_and_is_known_by_its_digits(language):
+    names = [readings(digit, language)[0][0] for digit in "23456789"]
+    assert names == language.two_to_nine.split()
+    for token in ["0", "1100", "2099", "007", *("987654321012345"[:n] for n in range(1, 16))]:
+        ways = readings(token, language)
+        assert ways and all(word.isalpha() for way in ways for word in way)
+
+
+def test_numbers_need_a_lexicon_that_names_the_digits():
     assert said(lexicon_of({"six": "s i s"}).with_speller(Letters()), "6") == []
     assert said(ENGLISH.with_speller(Letters()), "41") == ["f o r t y one"]

@@ -4,6 +4,7 @@ Each entry is divided into graphones, pairs of a letter and its phones, and an n
 the probability of any sequence of graphones. A new word gets the likeliest ones that spell it.
 """
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import chain, compress, pairwise, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from senone.lm import Automaton
 from senone.lm.joins import Piece
 from senone.lm.protocol import BEGIN, END
 from senone.runtime.arrays import Ints, Records, offsets_of
+from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 
@@ -61,21 +63,30 @@ class G2P:
     @classmethod
     def train(cls, entries: Iterable[tuple[str, Sequence[str]]]) -> Self:
         """Learn from pairs of a word and its phones. A word may come with several variants."""
-        usable, longest_run = _regular(entries)
-        if not usable:
+        return cls.of_lines([(word, " ".join(phones)) for word, phones in entries])
+
+    @classmethod
+    def of_lines(cls, lines: Iterable[tuple[str, str]]) -> Self:
+        """The same, from phones that have spaces between them."""
+        words, pronunciations, longest_run = _regular(lines)
+        if not words:
             return cls((), np.zeros(0, np.uint8), np.zeros(0, np.uint8))
-        words, pronunciations = zip(*usable, strict=True)
-        text, phones = "".join(words), list(chain.from_iterable(pronunciations))
-        lengths = np.array([len(word) for word in words], np.uint8)
-        sizes = align_letters(
-            _numbered(text)[1],
+        text, phones = "".join(words), " ".join(pronunciations).split(" ")
+        lengths = np.fromiter(map(len, words), np.uint8)
+        numbers = {phone: number for number, phone in enumerate(sorted(set(phones)))}
+        sizes, kinds = align_letters(
+            np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32),
             offsets_of(lengths),
-            _numbered(phones)[1],
-            offsets_of([len(pronunciation) for pronunciation in pronunciations]),
+            np.fromiter(map(numbers.__getitem__, phones), np.int64, len(phones)),
+            offsets_of(_phone_counts(pronunciations)),
             longest_run,
         )
-        runs = (tuple(phones[a:b]) for a, b in pairwise(accumulate(sizes.tolist(), initial=0)))
-        return cls(*_numbered(list(zip(text, runs, strict=True))), lengths)
+        starts, examples = offsets_of(sizes), np.empty(kinds.max() + 1, np.int64)
+        examples[kinds] = np.arange(len(kinds))
+        found = [(text[n], tuple(phones[starts[n] : starts[n + 1]])) for n in examples.tolist()]
+        ranks = np.argsort(sorted(range(len(found)), key=found.__getitem__))
+        symbols = ranks.astype(np.min_scalar_type(len(found)))[kinds]
+        return cls(tuple(sorted(found)), symbols, lengths)
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """For each word its best pronunciation, and up to two that are nearly as probable.
@@ -177,8 +188,8 @@ def _letters(word: str) -> str:
 
 
 def _is_spelled(letters: str) -> bool:
-    return 0 < len(letters) <= MAX_LETTERS and not (
-        any(map(str.isdigit, letters)) or is_tag(letters)
+    return 0 < len(letters) <= MAX_LETTERS and (
+        letters.isalpha() or not (any(map(str.isdigit, letters)) or is_tag(letters))
     )
 
 
@@ -189,28 +200,27 @@ def _base_letter(letter: str) -> str:
     return unicodedata.normalize("NFKD", letter)
 
 
-def _regular(entries: Iterable[tuple[str, Sequence[str]]]) -> tuple[list[tuple[str, Phones]], int]:
-    """The entries to learn from, and the most phones that one of their letters may stand for.
+def _regular(lines: Iterable[tuple[str, str]]) -> tuple[list[str], list[str], int]:
+    """The words and phones to learn from, and the most phones that a letter may stand for.
 
     That number suits nearly all of the dictionary. The rest, such as `w` or `dr`, follow no rule.
     """
-    distinct = sorted({(_letters(word), tuple(phones)) for word, phones in entries})
+    keyed = ((word.lower() if word.isascii() else _letters(word), said) for word, said in lines)
     spelled = [
-        (word, phones)
-        for word, phones in distinct
-        if _is_spelled(word) and phones and PAUSE not in phones and GARBAGE not in phones
+        (word, said)
+        for word, said in sorted(dict.fromkeys(keyed))
+        if _is_spelled(word) and said and PAUSE not in said and GARBAGE not in said
     ]
-    needs = [-(-len(phones) // len(word)) for word, phones in spelled]
-    enough = np.quantile(needs or [0], _ALIGNED_SHARE, method="higher")
+    words, phones = [word for word, _ in spelled], [said for _, said in spelled]
+    needs = -(-_phone_counts(phones) // np.fromiter(map(len, words), np.int64))
+    enough = np.sort(needs)[math.ceil(_ALIGNED_SHARE * (len(needs) - 1))] if words else 0
     longest = int(np.clip(enough, 2, _MOST_PHONES_A_LETTER))
-    return [entry for entry, need in zip(spelled, needs, strict=True) if need <= longest], longest
+    kept = (needs <= longest).tolist()
+    return [*compress(words, kept)], [*compress(phones, kept)], longest
 
 
-def _numbered(items: Sequence[Any]) -> tuple[tuple[Any, ...], Ints]:
-    """The distinct items, sorted, and each item's index among them."""
-    distinct = tuple(sorted(set(items)))
-    numbers = {item: number for number, item in enumerate(distinct)}
-    return distinct, np.fromiter(map(numbers.__getitem__, items), np.min_scalar_type(len(distinct)))
+def _phone_counts(pronunciations: Sequence[str]) -> Ints:
+    return np.fromiter(map(str.count, pronunciations, repeat(" ")), np.int64) + 1
 
 
 def _likeliest(totals: Mapping[Phones, float]) -> Pronunciations:
@@ -220,9 +230,9 @@ def _likeliest(totals: Mapping[Phones, float]) -> Pronunciations:
     return tuple(Pronunciation(phones, share) for phones, share in relative if share >= _NEARLY)
 
 
+@without_collections()
 def with_g2p(lexicon: Lexicon) -> Lexicon:
     """A lexicon that has no speller learns one from its own entries."""
     if lexicon.speller is not None:
         return lexicon
-    entries = ((word, way.phones) for word, ways in lexicon.items() for way in ways)
-    return lexicon.with_speller(G2P.train(entries))
+    return lexicon.with_speller(G2P.of_lines(lexicon.lines()))

@@ -10,7 +10,7 @@ from typing import Any
 
 from senone.corpus.text import Vocabulary, has_links, is_tag, split_words, without_links
 from senone.lexicon.letters import Letters
-from senone.lexicon.numbers import DIGIT_NAMES, readings
+from senone.lexicon.numbers import Language, language_of, readings
 from senone.lexicon.pronunciation import (
     GARBAGE,
     PAUSE,
@@ -86,6 +86,12 @@ class Lexicon:
     def items(self) -> Iterator[tuple[str, Pronunciations]]:
         """The key and the pronunciations of each listed word, in the order of `spellings`."""
         return zip(self._vocabulary.keys, map(_decode, self._entries), strict=True)
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Far quicker than `items`: a key and phones with spaces, for each pronunciation."""
+        for key, entry in zip(self._vocabulary.keys, self._entries, strict=True):
+            for line in entry.split("\n"):
+                yield key, line.partition("\t")[0]
 
     def key(self, word: str) -> str:
         """The key of the entry that pronounces `word`, or else the word's own."""
@@ -186,13 +192,15 @@ class Lexicon:
         return index
 
     @cached_property
-    def _is_english(self) -> bool:
-        return all(name in self for name in DIGIT_NAMES[1:])
+    def _language(self) -> Language | None:
+        return language_of(self)
 
     def _guess(self, keys: Iterable[str]) -> dict[str, Pronunciations]:
         """Pronunciations for unlisted words: numbers from their words, others by the speller."""
         keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
-        numbers = {key: ways for key in keys if self._is_english and (ways := readings(key))}
+        signed = [key for key in keys if not key.isalpha()]
+        language = self._language if signed else None
+        numbers = {key: ways for key in signed if language and (ways := readings(key, language))}
         parts = sorted({part for ways in numbers.values() for way in ways for part in way})
         said = {p: _parse(self._entries[i]) for p in parts if (i := self._find(p)) is not None}
         rest = [

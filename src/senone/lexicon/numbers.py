@@ -1,64 +1,206 @@
-"""English numbers in words, by the spell-out rules of Unicode's CLDR."""
+"""Numbers and signs in words, by the spell-out rules of Unicode's CLDR.
+
+Languages such as Finnish and Russian are left out: their numerals take case endings that the
+digits do not show.
+"""
 
 import re
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-
-_NUMBER = re.compile(
-    r"(?P<dollars>\$)?(?P<whole>[0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})"
-    r"(?:(?P<ordinal>st|nd|rd|th)|(?P<plural>'?s)|(?:\.(?P<fraction>[0-9]{1,15}))?(?P<percent>%)?)"
-)
 _YEARS = range(1100, 2100)
+_CARDINALS = ("numbering", "cardinal-verbose", "cardinal-masculine", "cardinal-feminine")
+_TELLING = (*range(10, 20), *range(20, 100, 10))
+_NUMBER = (
+    r"(?P<before>[$£€¥₹%]?)(?P<whole>[0-9]{{1,3}}(?:[{0}][0-9]{{3}}){{1,4}}|[0-9]{{1,15}})"
+    r"(?:[{1}](?P<fraction>[0-9]{{1,15}}))?(?P<after>[$£€¥₹%°]?|°[cf])"
+)
+_SUFFIXED = re.compile(r"([0-9,]+)(?:(st|nd|rd|th)|'?s)")
+_CLOCK = re.compile(r"([01]?[0-9]|2[0-4])(?::([0-5][0-9]))?(?:([ap])\.?m)?")
+_RANGE = re.compile(r"([0-9]{1,4})-([0-9]{1,4})")
+_INITIALS = re.compile(r"([a-z]{1,2})&([a-z]{1,2})")
+_CENTS = {"$": "cent|cents", "€": "cent|cents", "£": "penny|pence"}
+_FRACTIONS = {
+    ("½", "1/2"): "a half|one half|half|and a half",
+    ("¼", "1/4"): "a quarter|one quarter|one fourth|and a quarter",
+    ("¾", "3/4"): "three quarters|three fourths|and three quarters",
+}
 
 
-def readings(token: str) -> list[tuple[str, ...]]:
-    """The ways to say a normalised token such as `63`, `1984`, `3rd` or `3.5`; none for others."""
-    found = _NUMBER.fullmatch(token)
+class Language(NamedTuple):
+    """What CLDR does not tell. A bar parts the ways to say one thing."""
+
+    code: str
+    two_to_nine: str
+    point: str
+    """The word for the decimal mark, which is a comma except in English."""
+    units: Mapping[str, str]
+    """The signs that go with a number. They are said after it, unless `{}` marks its place."""
+    signs: Mapping[str, str]
+    """Those that stand alone."""
+
+
+def _other(code: str, digits: str, point: str, percent: str, euro: str, and_: str) -> Language:
+    units = {"%": percent, "€": euro}
+    return Language(code, digits, point, units, units | {"&": and_})
+
+
+_ENGLISH_UNITS = {
+    "%": "percent",
+    "$": "dollar|dollars",
+    "£": "pound|pounds",
+    "€": "euro|euros",
+    "¥": "yen|yuan",
+    "₹": "rupee|rupees",
+    "°": "degree|degrees",
+    "°c": "degrees|degrees celsius|degrees centigrade",
+    "°f": "degrees|degrees fahrenheit",
+}
+ENGLISH = Language(
+    "en",
+    "two three four five six seven eight nine",
+    "point",
+    _ENGLISH_UNITS,
+    _ENGLISH_UNITS
+    | {"&": "and", "+": "plus", "=": "equals", "@": "at", "§": "section"}
+    | {form: words for forms, words in _FRACTIONS.items() for form in forms},
+)
+# The code; two to nine; and the words for the decimal comma, %, € and &.
+_OTHERS = """\
+de; zwei drei vier fünf sechs sieben acht neun; komma; prozent; euro; und
+es; dos tres cuatro cinco seis siete ocho nueve; coma; por ciento; euro|euros; y
+fr; deux trois quatre cinq six sept huit neuf; virgule; pour cent; euro|euros; et
+it; due tre quattro cinque sei sette otto nove; virgola; per cento; euro; e
+nl; twee drie vier vijf zes zeven acht negen; komma; procent; euro; en
+pt; dois três quatro cinco seis sete oito nove; vírgula; por cento; euro|euros; e
+sv; två tre fyra fem sex sju åtta nio; komma; procent; euro; och
+tr; iki üç dört beş altı yedi sekiz dokuz; virgül; yüzde {}; avro|euro; ve"""
+LANGUAGES = (ENGLISH, *(_other(*line.split("; ")) for line in _OTHERS.splitlines()))
+
+
+def language_of(words: Container[str]) -> Language | None:
+    """The one whose names of the digits are among `words`; of several, that with most numerals."""
+    fitting = [each for each in LANGUAGES if all(w in words for w in each.two_to_nine.split())]
+    if len(fitting) > 1:
+        counts = [sum(_say(each, n, "numbering") in words for n in _TELLING) for each in fitting]
+        fitting = [each for each, n in zip(fitting, counts, strict=True) if n == max(counts)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def readings(token: str, language: Language) -> list[tuple[str, ...]]:
+    """The ways to say a normalised token such as `63`, `£3.50` or `&`; none for others."""
+    ways = [*language.signs.get(token, "").split("|"), *_amounts(token, language)]
+    if language is ENGLISH:
+        ways += _english_forms(token)
+    words = (tuple(re.findall(r"[\w']+", way)) for way in ways)
+    return list(dict.fromkeys(filter(None, words)))
+
+
+def _amounts(token: str, language: Language) -> list[str]:
+    """A number, with its decimals and its unit."""
+    found = re.fullmatch(_NUMBER.format(*",." if language is ENGLISH else ".,"), token)
     if not found:
         return []
-    whole, fraction = found["whole"], found["fraction"]
-    value = int(whole.replace(",", ""))
-    if found["ordinal"]:
-        ways = [_say(value, "ordinal"), _say(value, "ordinal-verbose")]
-    elif whole.startswith("0") and len(whole) > 1:
-        ways = _digit_by_digit(whole.replace(",", ""))
-    else:
-        ways = [_say(value, "cardinal"), _say(value, "cardinal-verbose")]
-        if whole.isdigit() and not fraction and value in _YEARS:
-            ways.insert(0, _say(value, "numbering-year"))
-        elif whole.isdigit() and not fraction and len(whole) > 2:
-            ways += _digit_by_digit(whole)
-    if found["dollars"]:
-        unit = "dollar" if value == 1 and not fraction else "dollars"
-        if fraction and len(fraction) == 2:
-            cents = _say(int(fraction), "cardinal")
-            ways = [f"{way} {end}" for way in ways for end in (cents, f"{unit} and {cents} cents")]
-            return _words(ways)
+    whole, fraction, sign = found["whole"], found["fraction"], found["before"] + found["after"]
+    if sign and sign not in language.units:
+        return []
+    ways = _whole_numbers(whole, language, is_count=bool(sign or fraction))
+    units = language.units.get(sign, "").split("|")
+    if language is ENGLISH and sign in _CENTS and len(fraction or "") == 2:
+        return [*_prices(ways, _agreeing(units, whole), int(fraction), _CENTS[sign].split("|"))]
     if fraction:
-        ways = [f"{way} point {digits}" for way in ways for digits in _digit_by_digit(fraction)]
-    if found["plural"]:
-        ways = [re.sub("y$", "ie", re.sub("x$", "xe", way)) + "s" for way in ways]
-    suffix = unit if found["dollars"] else "percent" if found["percent"] else ""
-    return _words([f"{way} {suffix}" for way in ways])
+        decimals = _digit_by_digit(fraction, language)
+        if language is not ENGLISH and fraction[0] != "0":
+            decimals += _cardinals(int(fraction), language)
+        ways = [f"{way} {language.point} {digits}" for way in ways for digits in decimals]
+    units = _agreeing(units, "" if fraction else whole)
+    return [unit.format(way) if "{}" in unit else f"{way} {unit}" for way in ways for unit in units]
 
 
-def _words(ways: list[str]) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(tuple(re.findall("[a-z]+", way)) for way in ways))
+def _agreeing(units: list[str], number: str) -> list[str]:
+    """Of a singular and its plural, the one that suits the number."""
+    return [units[number != "1"]] if units[1:] == [f"{units[0]}s"] else units
 
 
-def _digit_by_digit(digits: str) -> list[str]:
-    names = " ".join(DIGIT_NAMES[int(digit)] for digit in digits)
-    return [names, names.replace("zero", "oh")]
+def _whole_numbers(digits: str, language: Language, *, is_count: bool = False) -> list[str]:
+    """Bare digits may also be a year, or be read one by one."""
+    bare = re.sub("[.,]", "", digits)
+    if bare.startswith("0") and len(bare) > 1:
+        return _digit_by_digit(bare, language)
+    ways = _cardinals(int(bare), language)
+    if digits == bare and int(bare) in _YEARS:
+        return [_say(language, int(bare), "numbering-year"), *ways]
+    if digits == bare and len(bare) > 2 and not is_count:
+        return ways + _digit_by_digit(bare, language)
+    return ways
 
 
-def _say(value: int, style: str) -> str:
-    return str(_engine().format_number(value, ruleset_names=[f"spellout-{style}"]).text)
+def _cardinals(value: int, language: Language) -> list[str]:
+    """In each gender; in English, without and with `and`."""
+    styles = (
+        style for style in _CARDINALS if f"spellout-{style}" in _engine(language.code).rulesets
+    )
+    return list(dict.fromkeys(_say(language, value, style) for style in styles))
+
+
+def _digit_by_digit(digits: str, language: Language) -> list[str]:
+    names = " ".join(_say(language, int(digit), "numbering") for digit in digits)
+    return [names, names.replace("zero", "oh")] if language is ENGLISH else [names]
+
+
+def _prices(ways: list[str], units: list[str], cents: int, names: list[str]) -> Iterator[str]:
+    small, name = _say(ENGLISH, cents, "cardinal"), names[cents != 1]
+    for way in ways:
+        if not cents:
+            yield f"{way} {units[0]}"
+        elif way == "zero":
+            yield f"{small} {name}"
+        else:
+            yield f"{way} {'oh ' * (cents < 10)}{small}"
+            yield f"{way} {units[0]} {small}"
+            yield f"{way} {units[0]} and {small} {name}"
+
+
+def _english_forms(token: str) -> list[str]:
+    """Ordinals, decades, times of day, ranges, `#1` and `R&D`."""
+    if (found := _SUFFIXED.fullmatch(token)) and (ways := _amounts(found[1], ENGLISH)):
+        if found[2]:
+            value = int(found[1].replace(",", ""))
+            return [_say(ENGLISH, value, "ordinal"), _say(ENGLISH, value, "ordinal-verbose")]
+        return [re.sub("y$", "ie", re.sub("x$", "xe", way.strip())) + "s" for way in ways]
+    if (found := _CLOCK.fullmatch(token)) and (found[2] or found[3]):
+        ending = f"{found[3]} m" if found[3] else ""
+        return [f"{way} {ending}" for way in _times_of_day(int(found[1]), int(found[2] or 0))]
+    if found := _RANGE.fullmatch(token):
+        firsts, lasts = (dict.fromkeys(_whole_numbers(n, ENGLISH)) for n in found.groups())
+        return [f"{a} {link} {b}" for a in firsts for b in lasts for link in ("to", "")]
+    if found := _INITIALS.fullmatch(token):
+        return [f"{' '.join(found[1])} and {' '.join(found[2])}"]
+    return [f"number {way}" for way in _amounts(token[1:], ENGLISH)] if token[:1] == "#" else []
+
+
+def _times_of_day(hour: int, minute: int) -> Iterator[str]:
+    def name(number: int) -> str:
+        return _say(ENGLISH, number, "cardinal")
+
+    own, following = name((hour - 1) % 12 + 1), name(hour % 12 + 1)
+    if minute:
+        yield from (f"{each} {'oh ' * (minute < 10)}{name(minute)}" for each in (name(hour), own))
+    else:
+        yield from (own, f"{own} o'clock")
+        yield from [f"{name(hour)} hundred"] * (hour > 12)
+    spoken = {15: f"quarter past {own}", 30: f"half past {own}", 45: f"quarter to {following}"}
+    yield from [spoken[minute]] if minute in spoken else ()
+
+
+def _say(language: Language, value: int, style: str) -> str:
+    rules = [f"spellout-{style}"]
+    return str(_engine(language.code).format_number(value, ruleset_names=rules).text)
 
 
 @cache
-def _engine() -> Any:
+def _engine(code: str) -> Any:
     from unicode_rbnf import RbnfEngine
 
-    return RbnfEngine.for_language("en")
+    return RbnfEngine.for_language(code)
