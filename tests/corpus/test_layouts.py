@@ -2,31 +2,11 @@ import shlex
 
 import numpy as np
 import pytest
-import soundfile
-from praatio import textgrid
+from corpus_files import SOUND, fill
 
 from senone.corpus import read_audio, read_corpus, read_transcripts
 from senone.corpus.pipes import decoded_file
 from senone.runtime.errors import SenoneError
-
-SOUND = np.random.default_rng(0).integers(-9000, 9000, (16000, 2), dtype=np.int16)
-
-
-def fill(folder, files):
-    """Write each file: two seconds of stereo for None, tiers for a dict, or else the text."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            soundfile.write(path, SOUND, 8000, format="WAV")
-        elif isinstance(content, dict):
-            grid = textgrid.Textgrid()
-            for tier, turns in content.items():
-                grid.addTier(textgrid.IntervalTier(tier, turns, 0, 2))
-            grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return folder
 
 
 def rows(corpus, fields):
@@ -205,3 +185,20 @@ def test_commands_run_only_when_allowed_and_once_a_recording(tmp_path):
 )
 def test_only_plain_decodes_are_read_directly(command, expected):
     assert decoded_file(command) == expected
+
+
+def test_libritts(tmp_path):
+    files = {"SPEAKERS.txt": "19 | F", "19/198/19_198.trans.tsv": "a\tDr. No\tDoctor No"}
+    for name in ("19/198/a", "19/198/b", "19/198/c"):
+        files |= {f"{name}.wav": None, f"{name}.original.txt": "Dr. No"}
+    files |= {"19/198/a.normalized.txt": "Doctor No", "19/198/lost.normalized.txt": "gone"}
+    # A recording may have such a name itself, when its loudness was normalised.
+    files |= {"19/198/c.normalized.wav": None, "19/198/c.normalized.txt": "louder"}
+    corpus = read_corpus(fill(tmp_path, files))
+    texts = {"a": "Doctor No", "b": "Dr. No", "c": "Dr. No", "c.normalized": "louder"}
+    assert {each.id: each.text for each in corpus.utterances} == texts
+    assert ["lost.normalized.txt" in str(problem) for problem in corpus.problems] == [True]
+    for id, text in texts.items():
+        assert [each.text for each in read_corpus(tmp_path / f"19/198/{id}.wav").utterances] == [
+            text
+        ]

@@ -4,9 +4,8 @@ import random
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-import soundfile
+from corpus_files import fill
 
 from senone import score
 from senone.corpus import read_corpus, read_transcripts
@@ -17,23 +16,6 @@ ROWS = [
     ("19-198-0001", "19", '"yes; go on'),
     ("26-495-0000", "26", "NA"),
 ]
-SOUND = np.random.default_rng(0).integers(-9000, 9000, (16000, 2), dtype=np.int16)
-
-
-def put(folder, files):
-    """Write each file: two seconds of stereo for None, a copy for a path, or else lines."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            soundfile.write(path, SOUND, 8000, format="WAV")
-        elif isinstance(content, Path):
-            shutil.copy(content, path)
-        else:
-            lines = (each if isinstance(each, str) else json.dumps(each) for each in content)
-            data = "".join(f"{line}\n" for line in lines).encode()
-            path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    return folder
 
 
 def recording(id, path, channels=(0,), **more):
@@ -119,7 +101,7 @@ def layouts(rows):
 
 def build(folder, layout, rows=ROWS, audio=lambda id: None):
     place, lists = layouts(rows)[layout]
-    return put(folder, lists | {place.format(id=id, who=who): audio(id) for id, who, _ in rows})
+    return fill(folder, lists | {place.format(id=id, who=who): audio(id) for id, who, _ in rows})
 
 
 def fields(corpus, names="id speaker text"):
@@ -149,7 +131,7 @@ def test_every_layout_gives_the_same_utterances(tmp_path, layout):
 
 @pytest.mark.parametrize("layout", [name for name in layouts(ROWS) if name != "folder"])
 def test_audio_that_no_list_has_is_not_dropped(tmp_path, layout):
-    put(build(tmp_path, layout), {layouts(ROWS)[layout][0].format(id="more", who=19): None})
+    fill(build(tmp_path, layout), {layouts(ROWS)[layout][0].format(id="more", who=19): None})
     assert [problem.subject for problem in read_corpus(tmp_path).problems] == ["more"]
     assert len(read_corpus(tmp_path, need_text=False).utterances) == 4
 
@@ -192,7 +174,7 @@ def test_damaged_lists_never_crash(tmp_path, layout):
     ],
 )
 def test_splits_are_never_mixed_unasked(tmp_path, monkeypatch, lists, names):
-    monkeypatch.chdir(put(tmp_path, lists | {"wav/dev.wav": None, "wav/train.wav": None}) / "wav")
+    monkeypatch.chdir(fill(tmp_path, lists | {"wav/dev.wav": None, "wav/train.wav": None}) / "wav")
     for read in (read_corpus, read_transcripts, lambda p: read_corpus(p, need_text=False)):
         with pytest.raises(SenoneError, match=f"several splits.*{names}"):
             read(tmp_path)
@@ -208,7 +190,7 @@ def test_splits_are_never_mixed_unasked(tmp_path, monkeypatch, lists, names):
 
 
 def test_what_holds_no_utterances_itself_says_so(tmp_path):
-    put(tmp_path, {"data/dev/wav.scp": ["a a.wav"], "cv/other.tsv": ["path\tsentence"]})
+    fill(tmp_path, {"data/dev/wav.scp": ["a a.wav"], "cv/other.tsv": ["path\tsentence"]})
     for name in ("data", "data:dev"):
         with pytest.raises(SenoneError, match=r"Kaldi data directories.*dev"):
             read_corpus(tmp_path / name)
@@ -221,25 +203,25 @@ def test_what_holds_no_utterances_itself_says_so(tmp_path):
     [(["My corpus||", "a|x|x"], 1), (["audio,text,duration", "a.wav,x,2", "Total,,2"], 3)],
 )
 def test_a_title_or_a_total_is_no_utterance(tmp_path, lines, line):
-    put(tmp_path, {"metadata.csv": lines, "a.wav": None})
+    fill(tmp_path, {"metadata.csv": lines, "a.wav": None})
     for corpus in (read_corpus(tmp_path), read_transcripts(tmp_path)):
         assert fields(corpus, "id text") == [("a", "x")]
         assert f"line {line}" in reasons(corpus) and "a title or a total" in reasons(corpus)
 
 
 def test_quoted_pipes_and_decomposed_speakers(tmp_path):
-    put(tmp_path, {"a.csv": ['"a"|"x | y"'], "b.csv": ["id,spk,text", "a,é,x", "b,e\u0301,x"]})
+    fill(tmp_path, {"a.csv": ['"a"|"x | y"'], "b.csv": ["id,spk,text", "a,é,x", "b,e\u0301,x"]})
     assert fields(read_transcripts(tmp_path / "a.csv"), "id text") == [("a", "x | y")]
     assert fields(read_transcripts(tmp_path / "b.csv"), "speaker") == [("é",), ("é",)]
 
 
 def test_transcripts_beside_the_audio_win_over_tables(tmp_path):
-    put(build(tmp_path, "folder"), {"a.csv": ["path,text"], "b.csv": ["path,text"]})
+    fill(build(tmp_path, "folder"), {"a.csv": ["path,text"], "b.csv": ["path,text"]})
     assert fields(read_corpus(tmp_path)) == ROWS
 
 
 def test_a_recognisers_output_is_no_transcript(tmp_path):
-    put(tmp_path, {"a.wav": None, "hyp.mlf": ["#!MLF!#", '"*/a.rec"', "x", "."]})
+    fill(tmp_path, {"a.wav": None, "hyp.mlf": ["#!MLF!#", '"*/a.rec"', "x", "."]})
     with pytest.raises(SenoneError, match="no transcript"):
         read_corpus(tmp_path)
 
@@ -248,7 +230,7 @@ def test_segments_and_faults_of_a_table(tmp_path):
     rows = ["a.wav;0;0,5;one;Female", "a.wav;1,25;2;two", "b.wav;;;x", "b.wav;;;y", "c.wav;;;z"]
     rows += ["c.wav;;;z", "d.wav;0:01;2;x", "d.wav;0;1;x;;y", ";;;x", "e.wav;2;1;x", "f.wav"]
     files = {"t.csv": ["audio;start;end;text;sex", *rows], "a.wav": None, "c.wav": None}
-    corpus = read_corpus(put(tmp_path, files) / "t.csv", channel=1)
+    corpus = read_corpus(fill(tmp_path, files) / "t.csv", channel=1)
     assert fields(corpus, "id recording start end text gender channel") == [
         ("a-0001", "a", 0, 0.5, "one", "f", 1),
         ("a-0002", "a", 1.25, 2, "two", None, 1),
@@ -285,7 +267,7 @@ def test_segments_and_faults_of_a_table(tmp_path):
 )
 def test_lists_that_cannot_be_read(tmp_path, name, lines, message):
     with pytest.raises(SenoneError, match=message):
-        read_corpus(put(tmp_path / "x", {name: lines, "a.wav": None}) / name)
+        read_corpus(fill(tmp_path / "x", {name: lines, "a.wav": None}) / name)
 
 
 def test_lhotses_channels_cuts_and_sources(tmp_path):
@@ -295,12 +277,12 @@ def test_lhotses_channels_cuts_and_sources(tmp_path):
     inner = segment("u", "r", 0.25, 0.5, channel=1, text="x", gender="M")
     cuts = [{"start": 1, "supervisions": [inner], "recording": stereo}]
     cuts += [{"supervisions": [inner | {"channel": 0}], "recording": each} for each in others]
-    corpus = read_corpus(put(tmp_path, {"cuts.jsonl": [*cuts, {"tracks": []}], "a.wav": None}))
+    corpus = read_corpus(fill(tmp_path, {"cuts.jsonl": [*cuts, {"tracks": []}], "a.wav": None}))
     assert fields(corpus, "id recording start end channel gender") == [
         ("u", "r", 1.25, 1.75, 1, "m")
     ]
     assert all(word in reasons(corpus) for word in ("--run-commands", "Speed", "sources", "mixed"))
-    put(tmp_path, {"cuts.jsonl": cuts[1:2]})
+    fill(tmp_path, {"cuts.jsonl": cuts[1:2]})
     assert fields(read_transcripts(tmp_path), "text audio")[0] == ("x", tmp_path)
 
 
@@ -308,7 +290,7 @@ def test_sphinxs_marks_segments_and_shared_names(tmp_path):
     files = {"etc/x.fileids": ["ann/1", "bo/1", "bo/2 50 150 u"]}
     files["etc/x.transcription"] = ["<s> A(2) <sil> B </s> (1)", "C (1)", "D (u)", "E (v)", "F"]
     files |= dict.fromkeys(["wav/ann/1.wav", "wav/bo/1.wav", "wav/bo/2.wav"])
-    corpus = read_corpus(put(tmp_path, files))
+    corpus = read_corpus(fill(tmp_path, files))
     assert fields(corpus, "id speaker text start end") == [
         ("ann_1", "ann", "A B", 0, None),
         ("bo_1", "bo", "C", 0, None),
@@ -318,14 +300,14 @@ def test_sphinxs_marks_segments_and_shared_names(tmp_path):
 
 
 def test_librispeechs_genders(tmp_path):
-    put(build(tmp_path, "librispeech"), {"SPEAKERS.TXT": [";ID |SEX", "19 | F | dev | |A|B"]})
+    fill(build(tmp_path, "librispeech"), {"SPEAKERS.TXT": [";ID |SEX", "19 | F | dev | |A|B"]})
     assert fields(read_corpus(tmp_path / "dev"), "gender") == [("f",), ("f",), (None,)]
 
 
 def test_parts_of_files_in_a_script(tmp_path):
     labels = ["#!MLF!#", '"*/u.lab"', "SENT-START", "x", ".", '"*/a b.lab"', "y", "."]
     files = {"t.scp": ["u.wav=a.wav[4000,7999]", '"a b.wav"'], "t.mlf": labels}
-    corpus = read_corpus(put(tmp_path, files | {"a.wav": None, "a b.wav": None}))
+    corpus = read_corpus(fill(tmp_path, files | {"a.wav": None, "a b.wav": None}))
     assert fields(corpus, "id text start end") == [("u", "x", 0.5, 1), ("a_b", "y", 0, None)]
 
 
@@ -341,7 +323,7 @@ def test_real_lists(shared, tmp_path):
 
     voxforge = shared / "formats/htk-voxforge"
     script = [f"{voxforge}/audio/sample1.mfc", f"sample2={voxforge}/audio/sample2.mfc[100,199]"]
-    corpus = read_corpus(put(tmp_path, {"train.scp": script, "words.mlf": voxforge / "words.mlf"}))
+    corpus = read_corpus(fill(tmp_path, {"train.scp": script, "words.mlf": voxforge / "words.mlf"}))
     assert fields(corpus, "id start end") == [("sample1", 0, None), ("sample2", 1, 2)]
     assert corpus.utterances[0].text.startswith("DIAL ONE TWO")
 

@@ -1,13 +1,20 @@
 """Folders of recordings, each with its transcript beside it."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from senone.corpus.names import Split, as_id, composed, distinct
+from senone.corpus.listing import (
+    FEATURE_EXTENSIONS,
+    LIBRITTS_TEXTS,
+    File,
+    Folder,
+    files_beside,
+    is_recording,
+)
+from senone.corpus.names import Split, as_id, distinct
 from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -18,58 +25,9 @@ if TYPE_CHECKING:
 
 Channel = int | Literal["speaker"] | None
 
-# The last group cannot be decoded. They count as audio so that the user hears of them.
-AUDIO_EXTENSION = re.compile(
-    "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
-    "m4a|mp4|aac|wma|webm|amr|3gp"
-)
-FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
-"""HTK's. They count where there is no audio."""
-_TRANSCRIPTS = ("lab", "txt", "textgrid")  # In order of preference.
+_TRANSCRIPTS = ("lab", "txt", *LIBRITTS_TEXTS, "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
-
-
-class File(NamedTuple):
-    """A file that was found in the input."""
-
-    folder: str
-    """Relative to the input, ending in a slash unless it is empty."""
-    stem: str
-    extension: str
-    path: Path
-
-    @property
-    def place(self) -> str:
-        """What a recording and its transcript have in common."""
-        return composed(self.folder + self.stem)
-
-    @property
-    def in_timit(self) -> "Sentence | None":
-        """What its path says of it, if it is named as TIMIT's files are."""
-        if self.stem[:2].lower() not in ("sa", "si", "sx"):
-            return None
-        from senone.corpus.timit import sentence_of
-
-        return sentence_of(self.path)
-
-
-class Folder(NamedTuple):
-    """The files under a folder, and its subfolders that could not be listed."""
-
-    files: list[File]
-    problems: list[Problem]
-
-
-def list_folder(path: Path) -> Folder:
-    """All visible files, at any depth."""
-    problems: list[Problem] = []
-    return Folder(list(_walk(path, "", set(), problems)), problems)
-
-
-def is_recording(file: File) -> bool:
-    """Whether it is named as audio is."""
-    return AUDIO_EXTENSION.fullmatch(file.extension) is not None
 
 
 def is_transcribed(files: Sequence[File]) -> bool:
@@ -105,10 +63,8 @@ def read_folder(
         recordings = list(filter(is_recording, files))
         recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
-        recordings = [_file(path.parent, "", path.name)]
-        stem = composed(recordings[0].stem)
-        names = (entry.name for entry in os.scandir(path.parent))
-        files = [_file(path.parent, "", n) for n in names if composed(n).rpartition(".")[0] == stem]
+        files = files_beside(path)
+        recordings = files[:1]
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     own = {place for place, file in texts.items() if file.extension == "lab"}
@@ -132,31 +88,6 @@ def read_folder(
     ids = distinct([utterance.id for utterance in utterances])
     unique = (u if u.id == id else replace(u, id=id) for u, id in zip(utterances, ids, strict=True))
     return Corpus(tuple(unique), tuple(problems))
-
-
-def _file(parent: Path, folder: str, name: str) -> File:
-    stem, dot, extension = name.rpartition(".")
-    return File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
-
-
-def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[File]:
-    """The visible files under `path`, sorted. Links are followed, but to no folder twice."""
-    if (real := path.resolve()) in seen:
-        return
-    seen.add(real)
-    try:
-        with os.scandir(path) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
-    except OSError as error:
-        problems.append(Problem(str(path), f"cannot be listed: {error.strerror}"))
-        return
-    for name, is_folder in entries:
-        if name.startswith("."):
-            continue
-        if is_folder:
-            yield from _walk(path / name, f"{folder}{name}/", seen, problems)
-        else:
-            yield _file(path, folder, name)
 
 
 def _timit_files(files: list[File], split: Split | None) -> list[File]:

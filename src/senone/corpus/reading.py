@@ -8,16 +8,10 @@ from pathlib import Path
 from typing import get_args
 
 from senone.corpus.audio import frame_span
-from senone.corpus.folders import (
-    Channel,
-    File,
-    is_recording,
-    is_transcribed,
-    list_folder,
-    read_folder,
-)
+from senone.corpus.folders import Channel, is_transcribed, read_folder
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
+from senone.corpus.listing import File, is_recording, list_folder
 from senone.corpus.names import Split, list_extension, with_split
 from senone.corpus.sources import AudioError, open_source
 from senone.corpus.text import split_words

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from senone.corpus.folders import File, is_recording
 from senone.corpus.layouts import lhotse, librispeech, manifests, scripts, sphinx
 from senone.corpus.layouts.entries import Entries, Entry, as_corpus, shared_length, stem_of
+from senone.corpus.listing import File, is_recording
 from senone.corpus.names import LIST_EXTENSION, composed, distinct, list_extension
 from senone.corpus.utterance import Corpus, Job
 from senone.runtime.errors import SenoneError

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from senone.corpus.folders import AUDIO_EXTENSION, FEATURE_EXTENSIONS
+from senone.corpus.listing import AUDIO_EXTENSION, FEATURE_EXTENSIONS
 from senone.corpus.names import as_file_name, as_id, composed, distinct
 from senone.corpus.utterance import Command, Corpus, Gender, Job, Utterance
 from senone.runtime.arrays import Seconds

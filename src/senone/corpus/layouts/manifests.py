@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from senone.corpus.folders import AUDIO_EXTENSION
 from senone.corpus.genders import gender_of
 from senone.corpus.layouts.entries import Entries, Entry, Finder
+from senone.corpus.listing import AUDIO_EXTENSION
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Job
 from senone.labels.fields import finite, numbered_lines

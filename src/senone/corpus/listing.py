@@ -1,0 +1,108 @@
+"""The files under a folder, and what their names say of them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from senone.corpus.names import composed
+from senone.runtime.errors import Problem
+
+if TYPE_CHECKING:
+    from senone.corpus.timit import Sentence
+
+# The last group cannot be decoded. They count as audio so that the user hears of them.
+AUDIO_EXTENSION = re.compile(
+    "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
+    "m4a|mp4|aac|wma|webm|amr|3gp"
+)
+FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
+"""HTK's. They count where there is no audio."""
+LIBRITTS_TEXTS = ("normalized.txt", "original.txt")
+
+
+class File(NamedTuple):
+    """A file that was found in the input."""
+
+    folder: str
+    """Relative to the input, ending in a slash unless it is empty."""
+    stem: str
+    extension: str
+    path: Path
+
+    @property
+    def place(self) -> str:
+        """What a recording and its transcript have in common."""
+        return composed(self.folder + self.stem)
+
+    @property
+    def in_timit(self) -> "Sentence | None":
+        """What its path says of it, if it is named as TIMIT's files are."""
+        if self.stem[:2].lower() not in ("sa", "si", "sx"):
+            return None
+        from senone.corpus.timit import sentence_of
+
+        return sentence_of(self.path)
+
+
+class Folder(NamedTuple):
+    """The files under a folder, and its subfolders that could not be listed."""
+
+    files: list[File]
+    problems: list[Problem]
+
+
+def list_folder(path: Path) -> Folder:
+    """All visible files, at any depth."""
+    problems: list[Problem] = []
+    return Folder(_with_long_extensions(list(_walk(path, "", set(), problems))), problems)
+
+
+def files_beside(path: Path) -> list[File]:
+    """The file `path`, and then those in its folder that may be its transcript."""
+    own = _file(path.parent, "", path.name)
+    names = (entry.name for entry in os.scandir(path.parent))
+    alike = [_file(path.parent, "", n) for n in names if composed(n).startswith(f"{own.place}.")]
+    return [own, *_with_long_extensions(alike)]
+
+
+def is_recording(file: File) -> bool:
+    """Whether it is named as audio is."""
+    return AUDIO_EXTENSION.fullmatch(file.extension) is not None
+
+
+def _file(parent: Path, folder: str, name: str) -> File:
+    stem, dot, extension = name.rpartition(".")
+    return File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
+
+
+def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[File]:
+    """The visible files under `path`, sorted. Links are followed, but to no folder twice."""
+    if (real := path.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(path) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+    except OSError as error:
+        problems.append(Problem(str(path), f"cannot be listed: {error.strerror}"))
+        return
+    for name, is_folder in entries:
+        if name.startswith("."):
+            continue
+        if is_folder:
+            yield from _walk(path / name, f"{folder}{name}/", seen, problems)
+        else:
+            yield _file(path, folder, name)
+
+
+def _with_long_extensions(files: list[File]) -> list[File]:
+    """LibriTTS's `X.normalized.txt` belongs to `X.wav`, unless there is an `X.normalized.wav`."""
+    recorded = {file.place for file in files if is_recording(file)}
+    for n, file in enumerate(files):
+        stem, _, form = file.stem.rpartition(".")
+        extension = f"{form.lower()}.{file.extension}"
+        if stem and extension in LIBRITTS_TEXTS and file.place not in recorded:
+            files[n] = file._replace(stem=stem, extension=extension)
+    return files
