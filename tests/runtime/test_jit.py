@@ -1,9 +1,13 @@
 import os
 import subprocess
 import sys
+from collections import namedtuple
 
+import numba
 import numpy as np
+import pytest
 
+from senone.runtime import jit as module
 from senone.runtime.jit import jit
 
 CALLEE = """
@@ -23,6 +27,7 @@ def caller(x):
 
 print(caller(1), "cached" if caller.stats.cache_hits else "compiled")
 """
+FACTOR = 2
 
 
 def run_caller(folder, addend):
@@ -41,11 +46,60 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
     assert run_caller(tmp_path, 2) == ["6", "compiled"]
 
 
-def test_a_kernel_runs_where_no_cache_can_be_kept():
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+def scaled(x):
+    return FACTOR * x
+
+
+def first(pair):
+    return pair.a
+
+
+def afresh(function, argument):
+    """The result as in a new process, and whether it came from the cache."""
+    return (kernel := jit(function))(argument), bool(kernel.stats.cache_hits)
+
+
+def test_a_constant_from_another_file_counts(folder, monkeypatch):
+    assert [afresh(scaled, 1), afresh(scaled, 1)] == [(2, False), (2, True)]
+    monkeypatch.setitem(globals(), "FACTOR", 3)
+    assert afresh(scaled, 1) == (3, False)
+
+
+def test_the_order_of_a_tuples_fields_counts(folder):
+    assert afresh(first, namedtuple("Pair", "a b")(1, 2)) == (1, False)
+    assert afresh(first, namedtuple("Pair", "b a")(1, 2)) == (2, False)
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_file_that_a_crash_cut_short_is_made_again(folder, share):
+    afresh(scaled, 1)
+    (file,) = folder.rglob("*.nbc")
+    os.truncate(file, int(share * file.stat().st_size))
+    assert [afresh(scaled, 1), afresh(scaled, 1)] == [(2, False), (2, True)]
+
+
+def test_a_kernel_runs_though_it_cannot_be_saved(folder):
+    afresh(scaled, 1)
+    (file,) = folder.rglob("*.nbc")
+    file.unlink()
+    file.mkdir()
+    assert afresh(scaled, 1) == (2, False)
+
+
+def test_a_kernel_runs_where_no_cache_can_be_kept(caplog):
     # A function without a file has no folder for a cache, as in a read-only install.
     scope = {}
     exec("def double(x): return 2 * x", scope)
+    module._announce.cache_clear()
     assert jit(scope["double"])(4) == 8
+    assert "set NUMBA_CACHE_DIR" in caplog.text
 
 
 def test_log_zero_and_division_by_zero_follow_numpy():

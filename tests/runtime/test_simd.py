@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -73,17 +74,28 @@ def test_aligned_zeros_start_on_a_cache_line_with_whole_vectors():
         assert not matrix.any()
 
 
-def test_all_of_this_holds_on_a_cpu_without_wide_vectors(tmp_path):
-    generic = {
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": "",
-        "NUMBA_CACHE_DIR": str(tmp_path),
-    }
+@pytest.mark.parametrize(
+    ("lanes", "cpu", "features"), [(8, "generic", ""), (16, "haswell", "+avx,+avx2,+fma")]
+)
+def test_all_of_this_and_scoring_hold_at_each_narrower_width(lanes, cpu, features):
+    if lanes >= simd.LANES:
+        pytest.skip("this CPU's vectors are no wider")
     program = (
-        "import sys, pytest; from senone.runtime import simd; assert simd.LANES == 8;"
-        "sys.exit(pytest.main([sys.argv[1], '-q', '-k', 'not without_wide_vectors']))"
+        f"import sys, pytest; from senone.runtime import simd; assert simd.LANES == {lanes};"
+        "sys.exit(pytest.main([*sys.argv[1:], '-q', '-k', 'not narrower']))"
     )
-    subprocess.run([sys.executable, "-c", program, __file__], env=os.environ | generic, check=True)
+    files = __file__, Path(__file__).parents[1] / "acoustic/test_scoring.py"
+    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-c", program, *files], env=os.environ | target, check=True)
+
+
+def test_a_cpu_whose_features_llvm_does_not_know_gets_the_narrowest(monkeypatch):
+    def unknown():
+        raise RuntimeError("failed to get host cpu features.")
+
+    monkeypatch.setattr(numba.config, "CPU_FEATURES", None)
+    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", unknown)
+    assert simd._register_lanes() == 4
 
 
 def test_bounds_checks_reach_the_lanes():

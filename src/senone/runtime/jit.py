@@ -2,18 +2,23 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
+from numbers import Number
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import atomic_path
 from senone.runtime.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,9 +34,7 @@ def jit(function: Function) -> Function:
     arrays to other kernels at no cost.
     """
     dispatcher = _dispatcher(function)
-    # With no writable folder at all, Numba raises; such a kernel compiles in each run instead.
-    with suppress(RuntimeError):
-        dispatcher._cache = _KernelCache(function)
+    dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -41,46 +44,86 @@ def jit_inline(function: Function) -> Function:
 
 
 def _dispatcher(function: Function, **options: bool) -> Any:
+    _source_digest(inspect.getfile(function))  # Now, since it may be edited before the first call.
     common = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(fastmath=_FAST_MATH, **common, **options)(function)
 
 
-class _KernelCache(FunctionCache):
-    """Numba's cache, which here opens quickly, and notices edits to a callee in another file."""
+class _KernelCache(NullCache):
+    """A file for each compiled kernel, named by all that it depends on.
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        sources = sorted(_source_digest(path) for path in _source_files(self._py_func, set()))
-        return (*super()._index_key(signature, codegen), *sources, numba.config.BOUNDSCHECK)
+    Numba's own cache misses edits to a callee in another file, imports all of the compiler before
+    it loads anything, and has an index that a crash or a second process can leave wrong.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _store(self) -> Any:
+        """Numba chooses the folder: NUMBA_CACHE_DIR, beside the source, or the user's own."""
+        with suppress(RuntimeError):  # None of them can be written.
+            return CompileResultCacheImpl(self._function)
+        return None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba's own method first imports all of its compiler, which takes longer than a short job.
         rtsys.initialize(context)
-        compiled = None
-        with self._guard_against_spurious_io_errors():
-            compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce(self._py_func.__module__)
-        return compiled
+        if self._store:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                content = self._file(signature, context.codegen()).read_bytes()
+                return self._store.rebuild(context, pickle.loads(content))
+        _announce(is_kept=bool(self._store))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._store and self._store.check_cachable(compiled):
+            # A full disk costs the next run a compilation, and this one nothing.
+            with (
+                suppress(SenoneError),
+                atomic_path(self._file(signature, compiled.codegen)) as path,
+            ):
+                path.write_bytes(dumps(self._store.reduce(compiled)))
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        compiler = numba.__version__, numba.config.BOUNDSCHECK, _source_digest(__file__)
+        sources = [*_sources(self._function, set())]
+        key = compiler, codegen.magic_tuple(), sources, [*map(_layout, signature)]
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+        folder = self._store.locator.get_cache_path()
+        return Path(folder, f"{self._store.filename_base}.{digest}.nbc")
 
 
-def _source_files(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> set[str]:
-    """The files of `function` and of all of our kernels and modules that it reaches."""
+def _sources(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> Iterator[object]:
+    """What stands for the file of `function`, and for each kernel and constant that it reaches."""
     seen.add(function)
-    files = {inspect.getfile(function)}
-    for name in function.__code__.co_names:
-        used = function.__globals__.get(name)
-        if isinstance(used, ModuleType) and used.__name__.startswith("senone."):
-            files.add(inspect.getfile(used))
+    yield _source_digest(inspect.getfile(function))
+    enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+    for used in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
+        if isinstance(used, Number):
+            yield used
+        elif isinstance(used, ModuleType) and used.__name__.startswith("senone."):
+            yield _source_digest(inspect.getfile(used))
         elif isinstance(used, Dispatcher) and (callee := used.py_func) not in seen:
-            files |= _source_files(callee, seen)
-    return files
+            yield from _sources(callee, seen)
+
+
+def _layout(kind: Any) -> object:
+    """A type's name, but that of a named tuple would lack its fields."""
+    if isinstance(kind, numba.types.BaseNamedTuple):
+        return kind.instance_class, kind.fields, [*map(_layout, kind)]
+    return str(kind)
 
 
 @cache
 def _source_digest(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    with suppress(OSError):
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    return path  # A notebook's cell has no file, and is named by a hash of its code.
 
 
 @cache
-def _announce(module: str) -> None:
-    log.info("Compiling %s for this CPU (first run only)", module.removeprefix("senone."))
+def _announce(*, is_kept: bool) -> None:
+    if is_kept:
+        log.info("Compiling for this CPU, which only a first run does")
+    else:
+        log.warning("Compiling in each run; set NUMBA_CACHE_DIR to a folder that you can write in")

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from senone.runtime.arrays import Floats
@@ -21,9 +22,9 @@ Vector = Any
 
 
 def _register_lanes() -> int:
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
+    """Those of AVX-512, of AVX, or of SSE and NEON. LLVM makes correct code of any width."""
+    # LLVM's own call raises where it knows no features, as on Apple's CPUs. Numba's does not.
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     return 16 if "+avx512f" in features else 8 if "+avx," in f"{features}," else 4
 
 
