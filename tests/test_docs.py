@@ -33,9 +33,9 @@ PAGES = [
 ]
 # The examples of these pages run on the files of `workspace`; the others need corpora or tools.
 RUN = """
-    alignment corpora decoders estimation experiments features formats g2p grammars language-models
-    lattices lexicons mixtures reports scoring streaming studies/dimension training transcribing
-    tying units word-pieces
+    alignment api corpora decoders estimation experiments features formats g2p grammars
+    language-models lattices lexicons mixtures reports scoring streaming studies/dimension training
+    transcribing tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(

@@ -10,38 +10,21 @@ from typing import TYPE_CHECKING
 
 from senone.runtime.lazy import on_first_use
 
-if TYPE_CHECKING:
-    from senone.corpus import read_corpus
-    from senone.evaluation import score, score_boundaries
-    from senone.experiments import sweep
-    from senone.interop import export_model, import_model, load
-    from senone.model import Model
-    from senone.runtime.cluster import using_scheduler
-    from senone.runtime.errors import SenoneError
-    from senone.runtime.parallel import using_jobs
-    from senone.training import Recipe, adapt, train
-
-__all__ = [
-    "Model",
-    "Recipe",
-    "SenoneError",
-    "adapt",
-    "export_model",
-    "import_model",
-    "load",
-    "read_corpus",
-    "score",
-    "score_boundaries",
-    "sweep",
-    "train",
-    "using_jobs",
-    "using_scheduler",
-]
-
 _HOMES = {
+    "Alignment": "labels",
+    "BoundaryScore": "evaluation",
+    "Corpus": "corpus",
+    "Interval": "labels",
     "Model": "model",
+    "Problem": "runtime.errors",
     "Recipe": "training",
+    "Recogniser": "model",
+    "Results": "model",
+    "Score": "evaluation",
     "SenoneError": "runtime.errors",
+    "Stream": "model.streaming",
+    "Transcript": "model",
+    "Utterance": "corpus",
     "adapt": "training",
     "export_model": "interop",
     "import_model": "interop",
@@ -54,8 +37,37 @@ _HOMES = {
     "using_jobs": "runtime.parallel",
     "using_scheduler": "runtime.cluster",
 }
-__getattr__ = on_first_use(__name__, _HOMES)
+
+if TYPE_CHECKING:  # To a type checker, `X as X` is an export.
+    from senone.corpus import Corpus as Corpus
+    from senone.corpus import Utterance as Utterance
+    from senone.corpus import read_corpus as read_corpus
+    from senone.evaluation import BoundaryScore as BoundaryScore
+    from senone.evaluation import Score as Score
+    from senone.evaluation import score as score
+    from senone.evaluation import score_boundaries as score_boundaries
+    from senone.experiments import sweep as sweep
+    from senone.interop import export_model as export_model
+    from senone.interop import import_model as import_model
+    from senone.interop import load as load
+    from senone.labels import Alignment as Alignment
+    from senone.labels import Interval as Interval
+    from senone.model import Model as Model
+    from senone.model import Recogniser as Recogniser
+    from senone.model import Results as Results
+    from senone.model import Transcript as Transcript
+    from senone.model.streaming import Stream as Stream
+    from senone.runtime.cluster import using_scheduler as using_scheduler
+    from senone.runtime.errors import Problem as Problem
+    from senone.runtime.errors import SenoneError as SenoneError
+    from senone.runtime.parallel import using_jobs as using_jobs
+    from senone.training import Recipe as Recipe
+    from senone.training import adapt as adapt
+    from senone.training import train as train
+else:  # A checker that saw `__getattr__` would take any misspelt name for one of ours.
+    __all__ = [*_HOMES]
+    __getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*_HOMES]
