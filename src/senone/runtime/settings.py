@@ -136,7 +136,8 @@ def _read_plain(hint: Any, data: Any, arrays: Arrays, path: tuple[str, ...]) -> 
         members = members[:1] * len(data) if members[-1] is ... else members
         if len(members) != len(data):
             raise SenoneError(f"expected a list of {len(members)}, not of {len(data)}")
-        return tuple(_read(members[n], x, arrays, (*path, f"[{n}]")) for n, x in enumerate(data))
+        # Items count from 1, as in the settings of a sweep.
+        return tuple(_read(members[n], x, arrays, (*path, f".{n + 1}")) for n, x in enumerate(data))
     if kind is dict:
         return {key: _read(members[1], x, arrays, (*path, f".{key}")) for key, x in data.items()}
     if kind is np.ndarray:
