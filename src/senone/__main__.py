@@ -1,3 +1,24 @@
+"""The process that runs one command."""
+
+import gc
+import io
+import sys
+
 from senone.cli import main
 
-main(prog_name="senone")
+
+def run() -> None:
+    # Libraries and models are many objects that live to the end. Searching them for cycles, as they
+    # are made and again on the way out, takes a tenth of a short command's time.
+    gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8, as files are. Windows would write a pipe or a file in its code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        main(prog_name="senone")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    run()

@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,14 @@ def test_help_loads_no_heavy_library():
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert output.endswith("loaded:\n")
     assert all(f"  {name} " in output for name in main.list_commands(None))
+
+
+def test_results_are_utf8_whatever_the_systems_encoding(tmp_path):
+    (file := tmp_path / "text").write_text("a മലയാളം", "utf-8")
+    (other := tmp_path / "hyp").write_text("a jɛ̃", "utf-8")
+    command = [sys.executable, "-m", "senone", "score", file, other, "--pairs"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "മലയാളം" in output.decode()
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ scheduler_option = click.option(
 jobs_option = click.option(
     "-j",
     "--jobs",
+    metavar="N",
     type=click.IntRange(min=1),
     expose_value=False,
     callback=_use_jobs,

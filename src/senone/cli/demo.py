@@ -24,7 +24,7 @@ from senone.runtime.progress import log
 @jobs_option
 @click.pass_context
 def command(context: click.Context, output: Path) -> None:
-    """Train, transcribe, align and report on synthetic speech, offline.
+    """Train, transcribe and align on synthetic speech, offline.
 
     Each step prints its command, which works the same on your own recordings.
     """
@@ -59,7 +59,7 @@ def _run(context: click.Context, name: str, *arguments: str | Path) -> None:
     """Print a command, and run that very command."""
     from senone.cli import main
 
-    words = [str(argument) for argument in arguments]
+    words = [Path(argument).as_posix() for argument in arguments]  # Every shell takes slashes.
     click.secho(f"\n$ senone {name} {shlex.join(words)}", bold=True)
     step = main.get_command(context, name)
     assert step is not None

@@ -25,7 +25,9 @@ from senone.runtime.progress import log
 @click.option("-m", "--model", type=PATH, help="Use this model's front end.")
 @click.option("--recipe", metavar="NAME|FILE.toml", help="Use this recipe's front end.")
 @click.option("--points", default=5000, show_default=True, help="The most frames to use.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the frames.")
+@click.option(
+    "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Chooses the frames."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @report_option
 @corpus_options
@@ -43,7 +45,7 @@ def command(
     run_commands: bool,
     overwrite: bool,
 ) -> None:
-    """Estimate how many dimensions the features of speech really have.
+    """Estimate the intrinsic dimension of speech features.
 
     INPUT is a corpus, a folder of audio or one file. The methods are the correlation dimension,
     multidimensional scaling and self-organising maps.

@@ -43,10 +43,11 @@ def command(
     run_commands: bool,
     overwrite: bool,
 ) -> None:
-    """Compute the features of a corpus, a folder of audio or one file.
+    """Compute the features of recordings.
 
     By default: 13 MFCCs every 10 ms, less each speaker's mean, with deltas and delta-deltas.
-    If INPUT is Kaldi's .ark or .scp of features, they are copied to the format of the output.
+    INPUT is a corpus, a folder of audio or one file. If it is Kaldi's .ark or .scp of features,
+    they are copied to the format of the output.
     """
     if config and (model or recipe):
         raise click.UsageError("--config takes the place of --model and --recipe")

@@ -17,7 +17,9 @@ from senone.runtime.progress import log
 @click.argument("model", type=PATH)
 @click.option("--units", is_flag=True, help="Add a row for each unit.")
 @click.option("--tree", metavar="UNIT", help="Show the decision trees of a phone or other unit.")
-@click.option("--state", type=click.IntRange(min=1), help="Of one state alone; the first is 1.")
+@click.option(
+    "--state", metavar="N", type=click.IntRange(min=1), help="Of one state alone; the first is 1."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("-o", "--output", type=PATH, help="Write to a file. With .svg, trees are drawn.")
 @report_option
@@ -32,7 +34,7 @@ def command(
     report: Path | None,
     overwrite: bool,
 ) -> None:
-    """Show what a model is made of and how it was trained, or its decision trees."""
+    """Show a model's parts, its training or its decision trees."""
     draws = output is not None and output.suffix.lower() == ".svg"
     if tree is None and (state or draws):
         raise click.UsageError("--state and a picture need --tree UNIT; --units lists the units")

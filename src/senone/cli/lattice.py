@@ -31,9 +31,18 @@ _NOT_NEGATIVE = click.FloatRange(min=0)
     help="The words. Its extension chooses the format; .ctm and .json have confidences.",
 )
 @click.option("--lm", metavar="ARPA", type=PATH, help="Rescore with this language model.")
-@click.option("--lm-weight", type=_NOT_NEGATIVE, help="[default: that of each lattice]")
-@click.option("--word-penalty", type=float, help="Negative for fewer words.  [default: likewise]")
-@click.option("--beam", type=_NOT_NEGATIVE, help="First drop what scores this far below the best.")
+@click.option(
+    "--lm-weight", metavar="W", type=_NOT_NEGATIVE, help="[default: that of each lattice]"
+)
+@click.option(
+    "--word-penalty", metavar="P", type=float, help="Negative for fewer words.  [default: likewise]"
+)
+@click.option(
+    "--beam",
+    metavar="B",
+    type=_NOT_NEGATIVE,
+    help="First drop what scores this far below the best.",
+)
 @click.option(
     "--nbest",
     metavar="N",

@@ -1,5 +1,6 @@
 """`senone transcribe -`: audio from standard input, and each result as it comes."""
 
+import errno
 import shutil
 import signal
 import sys
@@ -64,8 +65,8 @@ def _print(result: Transcript, *, must: bool) -> None:
     """Unless we `must` print, a reader that has gone does not cost the files."""
     try:
         click.echo(format_alignments([result]), nl=False)
-    except BrokenPipeError:
-        if must:
+    except OSError as error:
+        if must or error.errno not in (errno.EPIPE, errno.EINVAL):  # The second is Windows's.
             raise
         drop_printing()
 

@@ -13,13 +13,18 @@ if TYPE_CHECKING:
     from senone.lm import LmSettings
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "order": {"type": click.IntRange(min=1), "help": "Words in the longest n-grams.  [default: 3]"},
+    "order": {
+        "type": click.IntRange(min=1),
+        "metavar": "N",
+        "help": "Words in the longest n-grams.  [default: 3]",
+    },
     "smoothing": {
         "type": click.Choice(["kneser-ney", "witten-bell", "katz"]),
         "help": "[default: kneser-ney]",
     },
     "min_count": {
         "type": click.IntRange(min=1),
+        "metavar": "N",
         "multiple": True,
         "help": "Drop rarer bigrams and longer n-grams. Repeat it to set trigrams and so on apart.",
     },

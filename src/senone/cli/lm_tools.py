@@ -101,7 +101,7 @@ def prune(
 @jobs_option
 @overwrite_option
 def convert(model: Path, output: Path, overwrite: bool) -> None:
-    """Turn an ARPA file into a binary one, which opens at once, or back."""
+    """Turn ARPA into a binary file that opens at once, or back."""
     from senone import lm
 
     check_output(output, overwrite=overwrite)
@@ -111,7 +111,10 @@ def convert(model: Path, output: Path, overwrite: bool) -> None:
 @click.command()
 @click.argument("model", metavar="LM", type=PATH)
 def topics(model: Path) -> None:
-    """List the regions of a topic model's map: row, column and the most telling words."""
+    """List the regions of a topic model's map.
+
+    Each line has a row, a column and the most telling words.
+    """
     from senone import lm
     from senone.lm.topics import TopicModel
 

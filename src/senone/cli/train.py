@@ -26,17 +26,24 @@ from senone.runtime.progress import log
     "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
 )
 @lexicon_options
-@click.option("--lm", metavar="ARPA", type=PATH, help="[default: an n-gram of the transcripts]")
+@click.option(
+    "--lm",
+    metavar="ARPA",
+    type=PATH,
+    help="The language model to keep.  [default: an n-gram of the transcripts]",
+)
 @click.option("--text", metavar="FILE", type=PATH, help="More text for the model's own LM.")
 @click.option(
     "--recipe",
     metavar="NAME|FILE.toml",
     default="standard",
     show_default=True,
-    help="`fast`, `standard`, `best`, `timit`, `timit-flat` or your own.",
+    help="`fast`, `standard`, `best`, `align`, `whole-words`, `timit`, `timit-flat` or your own.",
 )
 @click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices.")
+@click.option(
+    "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Of the random choices."
+)
 @work_option
 @corpus_options
 @jobs_option
@@ -60,8 +67,9 @@ def command(
     """Train a model on recordings and their transcripts.
 
     CORPUS is a folder in which X.lab or X.txt is the transcript of X.wav, with a subfolder for
-    each speaker; or a Kaldi data directory. With no lexicon, words are spelled by their letters.
-    If training is cut short, the same command goes on from where it was.
+    each speaker; or a Kaldi data directory, a manifest or another list of recordings. With no
+    lexicon, words are spelled by their letters. If training is cut short, the same command goes on
+    from where it was.
     """
     check_output(output, overwrite=overwrite)
 

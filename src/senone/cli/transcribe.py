@@ -49,18 +49,32 @@ from senone.runtime.progress import log
     help="The stack decoder is slower, and asks any kind of LM during the search.  [default: tree]",
 )
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
-@click.option("--lm-weight", type=click.FloatRange(0, 1000), help="[default: the model's own]")
-@click.option("--word-penalty", type=click.FloatRange(-1e4, 1e4), help="Negative for fewer words.")
+@click.option(
+    "--lm-weight",
+    metavar="W",
+    type=click.FloatRange(0, 1000),
+    help="How much the LM counts.  [default: the model's own]",
+)
+@click.option(
+    "--word-penalty",
+    metavar="P",
+    type=click.FloatRange(-10_000, 10_000),
+    help="Negative for fewer words.",
+)
 @click.option(
     "--beam",
+    metavar="B",
     type=click.FloatRange(min=1),
-    help="Wider is slower and more exact.  [default: about 170]",
+    help="Wider is slower and more exact.  [default: about 180]",
 )
 @click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
 @click.option("--lattices", metavar="DIR", type=PATH, help="Also write lattices, in HTK's SLF.")
 @click.option("--rate", type=int, metavar="HZ", help="Of raw 16-bit samples on standard input.")
 @click.option(
-    "--pause", type=float, help="Seconds that end an utterance on standard input.  [default: 0.6]"
+    "--pause",
+    metavar="SECONDS",
+    type=float,
+    help="Ends an utterance on standard input.  [default: 0.6]",
 )
 @work_option
 @corpus_options

@@ -2,8 +2,6 @@
 
 import glob
 import os
-import tempfile
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -83,14 +81,21 @@ def check_output(path: PathLike, *, overwrite: bool) -> None:
             raise SenoneError(f"{path} is a pipe or a device; name a plain file to write")
         if path.exists() and not overwrite:
             raise SenoneError(f"{path} exists; choose another name, or pass --overwrite")
-        tempfile.TemporaryFile(dir=next(p for p in path.absolute().parents if p.exists())).close()
+        # On Windows, `tempfile` tries names without end in a folder that refuses them.
+        trial = _partial(next(p for p in path.absolute().parents if p.exists()), path.name)
+        trial.touch(exist_ok=False)
+        trial.unlink()
+
+
+def _partial(folder: Path, name: str) -> Path:
+    return folder / f".{name[:40]}.{os.urandom(16).hex()}.partial"
 
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block ends well."""
     target = Path(path).resolve()
-    partial = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.partial")
+    partial = _partial(target.parent, target.name)
     with explained("write", path):
         if target.exists() and not target.is_file():
             raise SenoneError(f"cannot write {path}: it is not a plain file")
