@@ -3,7 +3,8 @@
 python benchmarks/install.py CORPUS
 
 CORPUS is English speech: a folder for each speaker, with X.lab beside X.wav. A little of it is
-used. The git URL installs the last commit. As root, the commands run as the user `nobody`.
+used. The git URL installs the last commit. As root, the commands run as the user `nobody`, on the
+system's Python. The time to install includes fetching from whatever index pip is set to use.
 """
 
 import os
@@ -12,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,7 +20,14 @@ from measure import BLAS_PINS, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
 SPEAKERS, RECORDINGS = 6, 8
+JOB = [
+    "train ../corpus -o my.senone",
+    "transcribe ../corpus -m my.senone -o words",
+    "align ../corpus -m my.senone -o aligned",
+]
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+PYTHON = shutil.which("python3", path=os.defpath) if NOBODY else sys.executable
+PIP = [sys.executable, "-m", "pip"]
 # Nothing may lead a command to this checkout, or to kernels that are already compiled.
 ENVIRONMENT = {
     name: value
@@ -40,8 +47,8 @@ def call(*command, env=ENVIRONMENT, **options):
 
 def installed(folder, source):
     """The seconds that pip takes to fill a new environment, with no cache of its own."""
-    venv.create(folder, with_pip=True, symlinks=True)
-    seconds, _ = call(folder / "bin/pip", "install", "--no-cache-dir", source, cwd=folder)
+    call(PYTHON, "-m", "venv", "--without-pip", folder)
+    seconds, _ = call(*PIP, "--python", folder, "install", "--no-cache-dir", source, cwd=folder)
     call("chmod", "-R", "a+rX,a-w", folder)
     return seconds
 
@@ -61,10 +68,9 @@ class User:
     def senone(self, line):
         return call(self.install / "bin/senone", *line.split(), **self._options)
 
-    def works(self, align="align ../corpus -m my.senone -o aligned"):
-        """The seconds to train, transcribe and align; and whether the kernels were kept."""
-        lines = "train ../corpus -o my.senone", "transcribe ../corpus -m my.senone -o words", align
-        seconds = [self.senone(line)[0] for line in lines]
+    def works(self):
+        """The seconds to train, transcribe and align; and how many kernels were kept."""
+        seconds = [self.senone(line)[0] for line in JOB]
         words = (self.folder / "words").read_text("utf-8").splitlines()
         grids = [*self.folder.glob("aligned/*/*.TextGrid")]
         recordings = [*self.folder.parent.glob("corpus/*/*.wav")]
@@ -83,7 +89,7 @@ def copy_a_little(corpus, folder):
 
 
 def first_minute(work):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", work, ROOT)
+    call(*PIP, "wheel", "--no-deps", "-w", work, ROOT)
     install = installed(work / "wheel", next(work.glob("senone-*.whl")))
     user, audio = User(work / "wheel", work / "new"), min(work.glob("corpus/*/*.wav"))
     line = f"align ../{audio.relative_to(work)} -o"
