@@ -37,7 +37,7 @@ def passes(state):
         hard, _ = min(timed("viterbi") for _ in range(2))
         soft, after = min(timed("baum-welch") for _ in range(2))
         entries = after.total(lambda shard: len(shard.aligned.occupancies.entries))
-        states = entries / len(after.aligned.paths.rows)
+        states = entries / after.total(lambda shard: len(shard.aligned.paths.rows))
         figures = (f"{each:.2f}" for each in (hard, soft, soft / hard, states))
         yield name, f"{len(state.acoustic.mixtures.weights):,}", *figures
 

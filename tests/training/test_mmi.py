@@ -60,7 +60,8 @@ def noisy(state):
     values = state.frames.values
     noise = np.random.default_rng(0).normal(0, 3.5 * values.std(0), values.shape)
     frames = state.frames.with_values((values + noise).astype(np.float32))
-    return replace(state, frames=frames, acoustic=state.acoustic_for(frames)).reestimated()
+    moved = replace(state, acoustic=state.acoustic_for(frames))
+    return moved.with_frames(frames, state.unadapted).reestimated()
 
 
 def opened(state):
@@ -82,7 +83,8 @@ def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
     model = state.acoustic
     state = replace(state.realigned(state.usable), acoustic=model)
-    competitors, aligned, [shard] = Competitors(state, SCALE), state.aligned, opened(state)
+    competitors, [shard] = Competitors(state, SCALE), opened(state)
+    aligned = shard.aligned
     for n in chosen:
         [lattice] = competitors.of(shard, np.array([n]), 0.3)
         arcs, (senones, starts, stops) = lattice.arcs, lattice.runs.T

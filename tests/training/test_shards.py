@@ -116,6 +116,11 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
         state = first_state(corpus.utterances, lexicon, FrontEnd(), 3)
         return Monophones(passes=1, hours=0.03).run(state).realigned(state.usable[1:])
 
+    def path_of(shard):
+        paths = shard.aligned.paths
+        steps = (paths.steps[name] for name in ("senone", "choice", "score"))
+        return np.column_stack([shard.first_row + paths.rows, *steps])
+
     whole = state_after_passes()
     monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
     parts = state_after_passes()
@@ -123,11 +128,8 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
     # The garbage model's sample of the speech is all that differs.
     parts = replace(parts, acoustic=whole.acoustic).realigned()
     whole = whole.realigned()
-    for name in "utterances", "offsets", "rows", "steps":
-        assert np.array_equal(
-            getattr(parts.aligned.paths, name), getattr(whole.aligned.paths, name)
-        )
-    assert np.array_equal(parts.graph.first_states, whole.graph.first_states)
+    assert np.array_equal(parts.aligned_utterances, whole.aligned_utterances)
+    assert np.array_equal(*(np.vstack([*each.map(path_of)]) for each in (parts, whole)))
     assert np.array_equal(parts.acoustic.transitions, whole.acoustic.transitions)
     mixtures, speech = whole.acoustic.mixtures, whole.acoustic.speech_senones
     sums = [each.statistics(mixtures, speech).statistics.moments for each in (parts, whole)]

@@ -99,15 +99,23 @@ def score_frames(scorer: Scorer, frames: Floats) -> Floats:
     width, most = 2 * scorer.dimensions, _TILE * int(scorer.sizes.max()) + _ROWS
     rows = np.zeros(most, np.int64)
     densities, tile = simd.aligned_zeros(most, simd.LANES), simd.aligned_zeros(_TILE, simd.LANES)
-    for start in range(0, len(frames), _SPAN):
-        some = frames[start : start + _SPAN]
-        terms = simd.aligned_zeros(-(-len(some) // simd.LANES) * width, simd.LANES)
-        _score_frames(scorer, some, terms, rows, densities, tile, scores[start:])
+    terms = simd.aligned_zeros(-(-min(len(frames), _SPAN) // simd.LANES) * width, simd.LANES)
+    _score_frames(scorer, frames, (terms, rows, densities, tile), scores)
     return scores
 
 
 @jit
 def _score_frames(
+    scorer: Scorer, frames: Floats, room: tuple[Floats, Ints, Floats, Floats], scores: Floats
+) -> None:
+    terms, rows, densities, tile = room
+    for start in range(0, len(frames), _SPAN):
+        some = frames[start : start + _SPAN]
+        _score_span(scorer, some, terms, rows, densities, tile, scores[start:])
+
+
+@jit_inline
+def _score_span(
     scorer: Scorer,
     frames: Floats,
     terms: Floats,

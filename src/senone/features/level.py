@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.runtime.arrays import Bools, Floats, Seconds
+from senone.runtime.jit import jit
 
 NOMINAL_LEVEL = 10 ** (-26 / 10)
 """The power of well-recorded speech: 26 dB under full scale."""
@@ -29,16 +30,23 @@ def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
     Frames join from the loudest down, until the next lies 16 dB under their mean or in steady
     noise. Pauses never join, so their length does not matter.
     """
-    falling = np.sort(powers)[::-1].astype(np.float64)
-    peak = falling[min(int(_CLICK / hop), len(falling) - 1)]
+    rising = np.sort(powers)
+    peak = float(rising[-min(1 + int(_CLICK / hop), len(rising))])
     noise = _steady_noise(powers, max(2, round(_STRETCH / hop)), peak * _DIGITAL_SILENCE)
     if peak <= noise:
         # With no speech to go by, quiet noise stays quiet.
         return SpeechLevel(max(noise, NOMINAL_LEVEL), np.zeros(len(powers), bool))
-    means = np.minimum(falling, peak).cumsum() / np.arange(1, len(falling) + 1)
-    last = np.append(falling[1:] <= np.maximum(means[:-1] * _ACTIVE, noise), True).argmax()
-    level = float(means[last])
+    level = _active_mean(rising, peak, noise)
     return SpeechLevel(level, powers > max(level * _SPEECH, noise))
+
+
+@jit
+def _active_mean(rising: Floats, peak: float, noise: float) -> float:
+    total, count = peak, 1
+    while count < len(rising) and rising[-1 - count] > max(total / count * _ACTIVE, noise):
+        total += min(rising[-1 - count], peak)
+        count += 1
+    return total / count
 
 
 def _steady_noise(powers: Floats, stretch: int, silence: float) -> float:

@@ -16,7 +16,7 @@ from senone.runtime.parallel import run_shards
 
 Fill = Callable[[int, Floats], object]
 
-_BLOCK = 2048  # rows
+_BLOCK = 4096  # rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,10 +91,10 @@ class GrammarSearch(Search):
     def _decoder(self, beams: Beams, genders: Ints | None, n: int) -> Searcher:
         weights = self.passes.weights
         if not self.stack:
-            return Decoder(self.passes.space_for(genders, n), weights, beams)
+            return Decoder(self.passes.of_gender(genders, n).space, weights, beams)
         from senone.search.stack import StackDecoder, variant_symbols
 
-        space = self.any_order.space_for(genders, n)
+        space = self.any_order.of_gender(genders, n).space
         return StackDecoder(space, self.lm, variant_symbols(space.table, self.lm), weights, beams)
 
 

@@ -54,17 +54,13 @@ class Passes:
         genders = self.genders(frames)
         scores, decoder = self.scores(frames, genders), self._decoders(self.beams)
         return map_shards(
-            lambda n: self.decode(decoder(self.space_for(genders, n)), scores(n), starts[n]),
+            lambda n: self.decode(decoder(self.of_gender(genders, n).space), scores(n), starts[n]),
             range(len(frames)) if chosen is None else chosen,
         )
 
     def genders(self, frames: Frames) -> Ints | None:
         """Of each utterance, if the model has HMMs for each gender."""
         return Voices.unknown(self.parts, frames).genders()
-
-    def space_for(self, genders: Ints | None, n: int) -> SearchSpace:
-        """The space that the scores of utterance `n` belong to."""
-        return self.of_gender(genders, n).space
 
     def of_gender(self, genders: Ints | None, n: int) -> "Passes":
         """The passes with only the senones that utterance `n` may use."""

@@ -21,7 +21,7 @@ class StackSearch(Search):
         passes, focus = self.passes, Focus(self.lm)
         scores = passes.scores(frames, genders := passes.genders(frames))
         for n, speaker in enumerate(speakers[pieces.utterances]):
-            space, lm = passes.space_for(genders, n), focus.model(speaker)
+            space, lm = passes.of_gender(genders, n).space, focus.model(speaker)
             for beams in self.stack_tries:
                 decoder = StackDecoder(space, lm, self.symbols, passes.weights, beams)
                 lattice = passes.decode(decoder, scores(n), pieces.starts[n])

@@ -55,8 +55,10 @@ class Voices:
         """
         acoustic, frames, transforms = self.target, self.frames, self.transforms
         speech = acoustic.for_adaptation(speech)
+        heard = np.unique(np.arange(len(frames)).repeat(frames.lengths)[speech.rows])
         # The second round shares the frames among the Gaussians better than the first could.
-        for _ in range(2):
+        out = np.empty_like(frames.values)
+        for utterances in heard, None:
             transforms = adapt_speakers(
                 acoustic.mixtures,
                 self.unadapted,
@@ -65,7 +67,7 @@ class Voices:
                 start=transforms,
                 least_frames=least_frames,
             )
-            frames = apply_speaker_transforms(self.unadapted, transforms)
+            frames = apply_speaker_transforms(self.unadapted, transforms, out, utterances)
         return replace(self, frames=frames, acoustic=acoustic, transforms=transforms)
 
     def own_mixtures(self, speech: Posteriors) -> dict[int, Mixtures]:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 @contextmanager
 def without_collections() -> Iterator[None]:
     """For a job that makes millions of objects and no cycles: the search for those is slow."""
-    was_on = gc.isenabled()
-    gc.disable()
+    if was_on := gc.isenabled():  # Whichever thread turns it off turns it on again.
+        gc.disable()
     try:
         yield
     finally:

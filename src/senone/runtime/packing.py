@@ -9,43 +9,27 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 
 from senone.runtime.arrays import Records, offsets_of
 from senone.runtime.files import atomic_path
 
-Value = TypeVar("Value")
-
 _ALIGNMENT = 64  # bytes: a cache line
 _CHUNK = 1 << 24  # bytes
-_derivations: WeakKeyDictionary[Any, tuple[Any, ...]] = WeakKeyDictionary()
 
 
 class DamagedError(Exception):
     """A file is not as it was written, as after a power cut."""
 
 
-def derived(make: Callable[..., Value], *inputs: object) -> Value:
-    """`make(*inputs)`, which is packed as that call: for what is quicker to make than to write."""
-    value = make(*inputs)
-    _derivations[value] = (derived, (make, *inputs))
-    return value
-
-
-def is_derived(value: Any) -> bool:
-    """Whether `derived` made it."""
-    return type(value).__hash__ is object.__hash__ and value in _derivations
-
-
 def pack(value: object, refer: Callable[[Any], object] | None = None) -> list[Records]:
     """The parts of a file. Where `refer` gives a name for an object, that stands in for it."""
     stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    kind = _ReferringPacker if refer else _Packer if _derivations else _PlainPacker
-    packer = kind(stream, 5, buffer_callback=buffers.append)
-    vars(packer)["refer"] = refer
+    packer = (_Packer if refer else pickle.Pickler)(stream, 5, buffer_callback=buffers.append)
+    if refer:
+        vars(packer)["refer"] = refer
     packer.dump(value)
     raw: list[Any] = [stream.getvalue(), *(each.raw() for each in buffers)]
     return [np.frombuffer(each, np.uint8) for each in raw]
@@ -92,16 +76,7 @@ def unpack(content: Records, find: Callable[[Any], object] | None = None) -> Any
     return unpacker.load()
 
 
-class _PlainPacker(pickle.Pickler):
-    """Much faster for many small objects."""
-
-
 class _Packer(pickle.Pickler):
-    def reducer_override(self, each: Any) -> Any:
-        return _derivations[each] if is_derived(each) else NotImplemented
-
-
-class _ReferringPacker(_Packer):
     def persistent_id(self, each: Any) -> Any:
         return vars(self)["refer"](each)
 

@@ -104,7 +104,7 @@ class Stored(Generic[Value]):
     def owned(self) -> Self:
         """From now on, the file goes when this object does, unless it has been moved."""
         if self.path:
-            weakref.finalize(self, _remove, self.path)
+            weakref.finalize(self, remove_file, self.path)
         return self
 
 
@@ -126,7 +126,7 @@ class Rows:
         if self._path and self._count:
             return _shaped(self._path, self._empty, self._count)
         if self._path:
-            _remove(self._path)
+            remove_file(self._path)
         return self._pieces[1] if len(self._pieces) == 2 else np.concatenate(self._pieces)
 
 
@@ -213,10 +213,11 @@ def _write(path: Path, first_row: int, rows: Records) -> None:
 
 def _shaped(path: Path, like: Records, rows: int) -> Records:
     content = mapped(path)
-    weakref.finalize(_maps[path], _remove, path)
+    weakref.finalize(_maps[path].base, remove_file, path)  # Windows must first close the map.
     return content.view(like.dtype).reshape(rows, *like.shape[1:])
 
 
-def _remove(path: Path) -> None:
+def remove_file(path: Path) -> None:
+    """If it is there, and the system lets us: Windows does not while it is mapped."""
     with suppress(OSError):
         path.unlink()

@@ -12,18 +12,19 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from senone.runtime.claims import ORIGIN
+from senone.runtime.collector import without_collections
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
-from senone.runtime.packing import (
-    DamagedError,
-    check_packed,
-    is_derived,
-    pack,
-    unpack,
-    write_packed,
-)
+from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.runtime.progress import log
-from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
+from senone.runtime.scratch import (
+    Stored,
+    clear_scratch,
+    mapped,
+    regions,
+    remove_file,
+    scratch_folder,
+)
 
 Value = TypeVar("Value")
 
@@ -91,8 +92,7 @@ class WorkFolder:
         names = {id(each): (each, name) for name, each in given.items() if each is not None}
         for each in apart:
             if id(each) not in names:
-                known, inputs = self._names.get(id(each)), names if is_derived(each) else {}
-                names[id(each)] = known or (each, self._write(each, inputs))
+                names[id(each)] = self._names.get(id(each)) or (each, self._write(each, {}))
         self._write(value, names, key)
         self._names = names
 
@@ -128,7 +128,7 @@ class WorkFolder:
 
     def discard(self, key: str) -> None:
         """Remove a value, once all that was saved before is written. Its parts stay."""
-        self._writing.append(self._writer.submit(self._file(key).unlink, missing_ok=True))
+        self._writing.append(self._writer.submit(remove_file, self._file(key)))
 
     def _write(self, value: object, names: Mapping[int, tuple[object, str]], key: str = "") -> str:
         key = key or uuid.uuid4().hex
@@ -136,7 +136,9 @@ class WorkFolder:
             with explained("write", path := self._file(_STORED + key)):
                 value.path = value.path.replace(path)
             return _STORED + key
-        parts = pack(value, (lambda each: names.get(id(each), _NO_NAME)[1]) if names else None)
+        refer = (lambda each: names.get(id(each), _NO_NAME)[1]) if names else None
+        with without_collections():
+            parts = pack(value, refer)
         self._writing.append(self._writer.submit(write_packed, self._file(key), parts, regions))
         return key
 

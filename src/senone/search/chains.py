@@ -9,6 +9,8 @@ from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.jit import jit, jit_inline
 
 _NEGLIGIBLE = -20.0  # a log probability
+_STEPS = 128  # for each unit of the table of log(1 + exp(-x)); a line between them is out by 2e-6
+_LOG_SUMS = np.logaddexp(0, -np.arange(-_NEGLIGIBLE * _STEPS + 2) / _STEPS)
 
 
 class Edges(NamedTuple):
@@ -32,12 +34,12 @@ def expected_edges(frames: Floats, means: Floats, rewards: Floats, edges: Edges)
     before frame t adds `rewards[t]` to the log score; there is one more than there are frames.
     """
     cells = offsets_of(edges.lasts - edges.firsts + 1)
-    reach = int((edges.lasts[1:] - edges.firsts[:-1]).max())
+    spans = offsets_of(edges.lasts[1:] - edges.firsts[:-1])
     forward, backward = np.zeros((2, cells[-1]))
     expected = edges.firsts.astype(np.float64)
     zeros = cells[:-1] - edges.firsts
-    room = (forward, backward, np.empty(reach))
-    _forward_backward(frames, means, rewards, edges, zeros, room, expected)
+    room = (forward, backward, np.empty(spans[-1], np.float32))
+    _forward_backward(frames, means, rewards, edges, zeros, spans, room, expected)
     return expected
 
 
@@ -48,13 +50,17 @@ def _forward_backward(
     rewards: Floats,
     edges: Edges,
     zeros: Ints,
+    spans: Ints,
     room: tuple[Floats, Floats, Floats],
     expected: Floats,
 ) -> None:
-    """Cell `zeros[j] + t` holds the log score of all before, or after, edge j if it lies at t."""
-    forward, backward, scores = room
+    """Cell `zeros[j] + t` holds the log score of all before, or after, edge j if it lies at t.
+
+    State j's scores of the frames that it may take start at `spans[j]`.
+    """
+    forward, backward, all_scores = room
     for j in range(len(means)):
-        first, inside = edges.firsts[j], -np.inf
+        first, inside, scores = edges.firsts[j], -np.inf, all_scores[spans[j] :]
         _score(frames, first, edges.lasts[j + 1], means[j], scores)
         for t in range(first, edges.lasts[j + 1]):
             if t <= edges.lasts[j]:
@@ -65,8 +71,7 @@ def _forward_backward(
 
     total = forward[-1] - _prior(rewards, edges, len(means), len(frames))
     for j in range(len(means) - 1, 0, -1):
-        first, inside = edges.firsts[j], -np.inf
-        _score(frames, first, edges.lasts[j + 1], means[j], scores)
+        first, inside, scores = edges.firsts[j], -np.inf, all_scores[spans[j] :]
         for t in range(edges.lasts[j + 1] - 1, first - 1, -1):
             if t + 1 >= edges.firsts[j + 1]:
                 inside = _log_add(inside, backward[zeros[j + 1] + t + 1])
@@ -95,5 +100,9 @@ def _prior(rewards: Floats, edges: Edges, j: int, t: int) -> float:
 
 @jit_inline
 def _log_add(a: float, b: float) -> float:
-    gap = -abs(a - b)
-    return max(a, b) + math.log(1 + math.exp(gap)) if gap > _NEGLIGIBLE else max(a, b)
+    if not abs(a - b) < -_NEGLIGIBLE:
+        return max(a, b)
+    place = abs(a - b) * _STEPS
+    below = np.uint64(place)
+    left, right = _LOG_SUMS[below], _LOG_SUMS[below + np.uint64(1)]
+    return max(a, b) + left + (place - below) * (right - left)

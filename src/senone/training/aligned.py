@@ -1,6 +1,6 @@
 """An alignment of the training speech, hard or soft, and what the estimators take from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors, accumulate
 from senone.acoustic.scoring import Scorer
-from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.runtime.arrays import Floats, Ints
 from senone.search.forward_backward import Occupancies
 from senone.search.viterbi import STEP, Paths
 
@@ -47,28 +47,6 @@ class Aligned:
         """Before the first alignment."""
         none = np.zeros(0, int)
         return cls(Paths(none, np.zeros(1, int), none, np.zeros(0, STEP), np.zeros(0)), model)
-
-    @staticmethod
-    def joined(
-        parts: Sequence["Aligned"], utterances: Sequence[int], rows: Ints, states: Ints
-    ) -> "Aligned":
-        """Of consecutive shards, given the first utterance, row and state of each."""
-        if len(parts) == 1:
-            return parts[0]
-        paths = [part.paths for part in parts]
-        sizes = [len(each.rows) for each in paths]
-        steps = np.concatenate([each.steps for each in paths])
-        steps["state"] += states.repeat(sizes)
-        whole = Paths(
-            np.concatenate(
-                [each.utterances + n for each, n in zip(paths, utterances, strict=True)]
-            ),
-            offsets_of(np.concatenate([np.diff(each.offsets) for each in paths])),
-            np.concatenate([each.rows for each in paths]) + rows.repeat(sizes),
-            steps,
-            np.concatenate([each.scores for each in paths]),
-        )
-        return Aligned(whole, parts[0].model)
 
     def by_class(self, classes: Ints, count: int) -> Posteriors:
         """The frames of each of `count` classes, given the class of each state of the graph."""

@@ -1,13 +1,14 @@
 """The state of training in a work folder, under keys that stand for all that led to it."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from senone.corpus import Utterance
 from senone.corpus.segments import read_segments
+from senone.runtime.derived import Derived
 from senone.runtime.fingerprint import fingerprint
 from senone.runtime.progress import Advance, log
 from senone.runtime.settings import type_name
@@ -52,7 +53,28 @@ class Checkpoints:
         """The CPU time so far, with that of the stages that an earlier run did."""
         return time.process_time() - self._started
 
-    def latest(self, first: Callable[[], State]) -> tuple[int, State]:
+    def run(
+        self, first: Callable[[], State], begin: Callable[[State, bool], State], advance: Advance
+    ) -> State:
+        """The last state. `begin` gets the one to go on from, and whether that is the `first`.
+
+        No caller holds an earlier state, whose features can then leave memory.
+        """
+        done, state = self._latest(first)
+        state = begin(state, not done)
+        advance(1 + sum(step.share for step in self._steps[:done]))
+        passing, saved = "", time.monotonic()
+        for step in self._steps[done:]:
+            state = step.run(replace(state, stage=step.stage))
+            if self._work.path and (step.is_last or time.monotonic() > saved + _INTERVAL):
+                self._save(step.key, state)
+                if passing:
+                    self._work.discard(passing)
+                passing, saved = "" if step.is_last else step.key, time.monotonic()
+            advance(step.share)
+        return state
+
+    def _latest(self, first: Callable[[], State]) -> tuple[int, State]:
         """The last state that is there, and the steps that led to it; or else 0 and `first()`."""
         for done, key in reversed([*enumerate([self._first, *(s.key for s in self._steps)])]):
             if saved := self._work.load(key, **self._given):
@@ -63,24 +85,11 @@ class Checkpoints:
         self._save(self._first, state := first())
         return 0, state
 
-    def run(self, done: int, state: State, advance: Advance) -> Iterator[State]:
-        """The state after each step that is left."""
-        advance(sum(step.share for step in self._steps[:done]))
-        passing, saved = "", time.monotonic()
-        for step in self._steps[done:]:
-            state = step.run(replace(state, stage=step.stage))
-            if self._work.path and (step.is_last or time.monotonic() > saved + _INTERVAL):
-                self._save(step.key, state)
-                if passing:
-                    self._work.discard(passing)
-                passing, saved = "" if step.is_last else step.key, time.monotonic()
-            advance(step.share)
-            yield state
-
     def _save(self, key: str, state: State) -> None:
         """Only those of its parts are written that are other objects than in the last one."""
         values = (getattr(state, f.name) for f in fields(state) if f.name not in _TOGETHER)
         apart = [each for each in values if hasattr(each, "__dict__") or each is state.utterances]
+        apart = [each for each in apart if not isinstance(each, Derived)]
         apart += [each for shard in state.shards for each in (shard.graph, shard.aligned)]
         self._work.save(key, (replace(state), self.seconds), apart, **self._given)
 

@@ -54,7 +54,7 @@ class Mmi:
     hours: float | None = None
 
     def __post_init__(self) -> None:
-        check_schedule(self.passes, None, self.hours)
+        check_schedule(self.passes, hours=self.hours)
         check_range("boost", self.boost, 0, 10)
         check_range("scale", self.scale, 0.05, 10)
         check_range("inertia", self.inertia, 0, 1e3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senone.acoustic import ContextTree, accumulate
+from senone.acoustic import ContextTree, Statistics, accumulate
 from senone.acoustic.inventory import GENDER, GENDERS
 from senone.acoustic.tree import LEAF
 from senone.corpus import Utterance
@@ -15,6 +15,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range
 from senone.training.schedule import check_schedule
+from senone.training.shards import OpenShard
 from senone.training.state import State
 from senone.transforms import map_adapt
 
@@ -30,7 +31,7 @@ class Genders:
     """The common Gaussian counts as so many frames. With 0, a gender's own frames alone decide."""
 
     def __post_init__(self) -> None:
-        check_schedule(self.passes, None, None)
+        check_schedule(passes=self.passes)
         check_range("prior_frames", self.prior_frames, 0, 1e6)
 
     def run(self, state: State) -> State:
@@ -66,10 +67,15 @@ def with_genders(state: State) -> State:
     genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.utterances])
     if not known.all():
         trial = _divided(_tagged(state, genders))
-        speech, mixtures = trial.aligned.speech, trial.acoustic.mixtures
-        speech = speech.where(known.repeat(state.frames.lengths)[speech.rows])
-        statistics = accumulate(mixtures.scorer, state.frames.values, speech)
-        model = trial.acoustic.with_mixtures(map_adapt(mixtures, statistics, _PRIOR_FRAMES))
+        mixtures = trial.acoustic.mixtures
+
+        def of_known(shard: OpenShard) -> Statistics:
+            speech, is_known = shard.aligned.speech, known[shard.utterances]
+            speech = speech.where(is_known.repeat(shard.frames.lengths)[speech.rows])
+            return accumulate(mixtures.scorer, shard.frames.values, speech)
+
+        moved = map_adapt(mixtures, trial.total(of_known), _PRIOR_FRAMES)
+        model = trial.acoustic.with_mixtures(moved)
         genders = np.where(known, genders, likeliest_genders(model, state.frames))
         speakers = sorted({each.speaker for each in state.utterances if each.gender is None})
         log.warning(

@@ -54,8 +54,8 @@ class Labels:
         graph, everything = _graph(units, state.acoustic.inventory), np.arange(len(units))
         # To the trainer, each segment is an utterance of one unit.
         shard = Shard(range(len(units)), Stored(graph), Stored(Aligned.nothing(state.acoustic)))
-        inner = replace(state, analysed=frames, unadapted=frames, frames=frames, shards=(shard,))
-        inner = replace(inner, stage="labels")
+        inner = state.with_frames(frames, frames)
+        inner = replace(inner, analysed=frames, shards=(shard,), stage="labels")
         inner = _spread_evenly(inner, units)
         for done in range(self.viterbi_passes + self.baum_welch_passes):
             method: Method = "viterbi" if done < self.viterbi_passes else "baum-welch"

@@ -23,7 +23,7 @@ from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_choice, check_range
 from senone.training.perturbation import Labelled, at_speeds
-from senone.training.schedule import HOUR, check_schedule
+from senone.training.schedule import HOUR, TRANSFORM_FRAMES, check_schedule
 from senone.training.state import State
 
 Features = Literal["bottleneck", "posteriors"]
@@ -32,7 +32,7 @@ _OLDEST_TORCH = 2, 13  # as the extra `mlp` asks
 _MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
 _BOTTLENECK = 96
 _EASY_DEPTH = 4  # residual layers; more start smaller, or their sum would grow without bound
-_TRANSFORM_FRAMES, _POSTERIOR_FRAMES = 250_000, 20_000  # enough for a projection
+_POSTERIOR_FRAMES = 20_000  # enough for their principal components
 _PASSES = 3  # of EM, in the new features
 _GAUSSIAN_FRAMES = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
 
@@ -58,7 +58,7 @@ class _Learning:
     hours: float | None = 30.0
 
     def __post_init__(self) -> None:
-        check_schedule(1, None, self.hours)
+        check_schedule(hours=self.hours)
         check_range("dimensions", self.dimensions, 1, MAX_DIMENSIONS)
         check_range("stack", self.stack, 0, 50)
         check_range("hidden", self.hidden, 1, 8192)
@@ -113,7 +113,7 @@ class _Learning:
 
     def _discriminants(self, state: State, network: Network, speech: Sequence[Labelled]) -> Floats:
         """The matrix that keeps those directions of the bottleneck which tell senones apart."""
-        values, senones = _outputs(network, speech, _TRANSFORM_FRAMES)
+        values, senones = _outputs(network, speech, TRANSFORM_FRAMES)
         rows = np.flatnonzero(state.acoustic.speech_senones[senones])
         labels = Posteriors.of(rows, senones[rows], len(state.acoustic.transitions))
         return transforms.lda(values, labels, min(self.dimensions, values.shape[1])).matrix
@@ -198,7 +198,7 @@ def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:
 def _outputs(network: Network, speech: Sequence[Labelled], most: int) -> tuple[Floats, Ints]:
     """For a sample of about `most` frames; and their senones."""
     total = sum(len(each.senones) for each in speech)
-    sample = _thinned(speech, -(-total // _TRANSFORM_FRAMES))
+    sample = _thinned(speech, -(-total // TRANSFORM_FRAMES))
     stride = -(-sum(len(each.senones) for each in sample) // most)
     values = [
         network.after(Source.of(each.frames)).read_rows(np.arange(0, len(each.senones), stride))

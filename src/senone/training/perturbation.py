@@ -53,12 +53,13 @@ def at_speeds(
     The labels are stretched with the speech, not found again. Files of features have one speed.
     """
     model, utterances = state.acoustic, state.utterances
-    is_adapted = front_end is None and state.speaker_transforms is not None
+    is_modelled = front_end is None
+    is_adapted = is_modelled and state.speaker_transforms is not None
     front_end = front_end or state.front_end
 
     def copies(shard: OpenShard) -> list[Labelled]:
         paths = shard.aligned.paths
-        frames = shard.frames if is_adapted else front_end.apply(shard.analysed)
+        frames = shard.frames if is_modelled else front_end.apply(shard.analysed)
         original = Labelled(frames.select(paths.utterances), paths.steps["senone"])
         own = [utterances[shard.utterances[n]] for n in paths.utterances]
         is_audio = np.array([not audio_info(each).features for each in own], bool)

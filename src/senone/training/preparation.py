@@ -16,8 +16,8 @@ from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
 from senone.model.sources import by_speaker, nothing_done, unusable
 from senone.model.vocabulary import Texts, examples
+from senone.runtime.derived import Derived
 from senone.runtime.errors import SenoneError
-from senone.runtime.packing import derived
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log
 from senone.search.transcripts import Transcripts
@@ -70,8 +70,9 @@ def first_state(
     front_end = front_end.fitted(
         frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
     )
-    features = derived(through, front_end, frames)
-    acoustic = flat_start(transcripts, features, np.arange(1))
+    features = Derived(through, front_end, frames)
+    # Only its shape counts: the first stage makes its own start.
+    acoustic = flat_start(transcripts, features.get(), np.arange(1))
     data = frames, front_end, features, features, transcripts
     state = State(
         *data, new_shards(transcripts, frames, acoustic), lexicon, acoustic, speech.utterances

@@ -20,7 +20,7 @@ class Reestimate(Estimation, Stepwise):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_schedule(self.passes, self.gaussians, None)
+        check_schedule(self.passes, self.gaussians)
         check_range("realign_every", self.realign_every, 1, MOST_PASSES)
 
     def steps(self) -> list[Step]:

@@ -15,6 +15,7 @@ from senone.runtime.settings import check_choice, check_range
 MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
 _FRAMES_EACH = 5  # the fewest for each Gaussian of a mixture of fixed size
 PASSES_TO_PART = 2  # for the halves of a split Gaussian, before pruning may judge them
+TRANSFORM_FRAMES = 250_000  # enough for a global transform
 HOUR = 3600.0
 
 Method = Literal["viterbi", "baum-welch"]
@@ -76,7 +77,10 @@ class Estimation:
         return [*[0] * start, *sizes.round().astype(int).tolist(), *[0] * (passes - stop)]
 
 
-def check_schedule(passes: int, gaussians: int | None, hours: float | None) -> None:
+def check_schedule(
+    passes: int | None = None, gaussians: int | None = None, hours: float | None = None
+) -> None:
+    """Refuse those of a stage's settings that are out of range."""
     check_range("passes", passes, 1, MOST_PASSES)
     check_range("gaussians", gaussians, 1, _MOST_GAUSSIANS)
     check_range("hours", hours, 0.001, _MOST_HOURS)

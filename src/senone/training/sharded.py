@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,13 +11,13 @@ import numpy as np
 from senone.acoustic import AcousticModel, Posteriors
 from senone.features import Frames, FrontEnd
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.packing import derived
+from senone.runtime.derived import Derived
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.runtime.scratch import Stored, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.aligned import Aligned
-from senone.training.shards import OpenShard, Shard, openers, through
+from senone.training.shards import OpenShard, Shard, openers, through, transformed
 
 Result = TypeVar("Result")
 
@@ -31,12 +31,20 @@ class Speech:
     analysed: Frames
     """Before the front end's steps."""
     front_end: FrontEnd
-    unadapted: Frames
-    """After them."""
-    frames: Frames
-    """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
+    _unadapted: Derived[Frames]
+    _frames: Derived[Frames]
     transcripts: Transcripts
     shards: tuple[Shard, ...]
+
+    @property
+    def unadapted(self) -> Frames:
+        """After the front end's steps."""
+        return self._unadapted.get()
+
+    @property
+    def frames(self) -> Frames:
+        """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
+        return self._frames.get()
 
     def map(self, function: Callable[[OpenShard], Result]) -> Iterator[Result]:
         """`function` of each shard."""
@@ -58,9 +66,17 @@ class Speech:
         return reduce(add, sums)
 
     def with_front_end(self, front_end: FrontEnd) -> Self:
-        """With other `unadapted` features."""
-        unadapted = derived(through, front_end, self.analysed)
-        return replace(self, front_end=front_end, unadapted=unadapted)
+        """With other features, which are not adapted."""
+        features = Derived(through, front_end, self.analysed)
+        return replace(self, front_end=front_end, _unadapted=features, _frames=features)
+
+    def with_transforms(self, matrices: Floats) -> Self:
+        """With `frames` under the transforms of each shard's speakers, one shard after another."""
+        return replace(self, _frames=Derived(transformed, self._unadapted, matrices))
+
+    def with_frames(self, frames: Frames, unadapted: Frames) -> Self:
+        """With features that are at hand."""
+        return replace(self, _frames=Derived.of(frames), _unadapted=Derived.of(unadapted))
 
     def with_graphs(self, make: Callable[[OpenShard], Graph]) -> Self:
         """With another graph of the same states for each shard."""
@@ -112,19 +128,6 @@ class Speech:
         weights = np.concatenate([part.weights for part in parts])
         speech = Posteriors.of(rows, senones, len(parts[0].offsets) - 1, weights)
         return np.concatenate(values), speech
-
-    @cached_property
-    def graph(self) -> Graph:
-        """That of the whole corpus, in memory: for stages that do not go by shards."""
-        return self.shards[0].graph.get() if len(self.shards) == 1 else self.transcripts.graph()
-
-    @cached_property
-    def aligned(self) -> Aligned:
-        """Likewise, the alignment; of several shards, their best paths alone."""
-        firsts = [each.utterances.start for each in self.shards]
-        states = np.cumsum([0, *(each.graph.get().first_states[-1] for each in self.shards)])
-        parts = [each.aligned.get() for each in self.shards]
-        return Aligned.joined(parts, firsts, self.frames.offsets[firsts], states[:-1])
 
     def _openers(self) -> list[Callable[[], OpenShard]]:
         return openers(self.shards, self.analysed, self.unadapted, self.frames)

@@ -20,7 +20,6 @@ from senone.model.parts import Parts
 from senone.model.voices import evenly_sampled
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.errors import Problem
-from senone.runtime.packing import derived
 from senone.runtime.progress import log
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
@@ -30,7 +29,7 @@ from senone.training.aligned import Aligned, SoftlyAligned
 from senone.training.own_lm import OwnLm
 from senone.training.schedule import PASSES_TO_PART, Estimation
 from senone.training.sharded import Speech
-from senone.training.shards import OpenShard, transformed
+from senone.training.shards import OpenShard
 from senone.transforms import adapt_speakers
 
 
@@ -164,8 +163,7 @@ class State(Speech):
             return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=own)
 
         matrices = np.concatenate([*self.map(estimate)])
-        frames = derived(transformed, self.unadapted, matrices)
-        return replace(self, frames=frames, speaker_transforms=matrices)
+        return replace(self.with_transforms(matrices), speaker_transforms=matrices)
 
     def statistics(
         self, mixtures: Mixtures, senones: Bools | None = None, summed: Frames | None = None
@@ -185,7 +183,7 @@ class State(Speech):
             )
             return _Sums(statistics, *aligned.score_terms(mixtures.scorer, values))
 
-        return replace(self, unadapted=summed or self.frames).total(sums, _Sums.plus)
+        return self.with_frames(self.frames, summed or self.frames).total(sums, _Sums.plus)
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
@@ -243,7 +241,7 @@ class State(Speech):
     def moved_to(self, front_end: FrontEnd) -> Self:
         """With other features, and Gaussians for them."""
         state = self.with_front_end(front_end)
-        return replace(state, frames=state.unadapted, acoustic=state.acoustic_for(state.unadapted))
+        return replace(state, acoustic=self.acoustic_for(state.frames))
 
     def parts(self, lm: NgramModel) -> Parts:
         """The model as it stands."""

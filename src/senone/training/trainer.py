@@ -134,18 +134,18 @@ def _run(
     tune = None if dev else next((each for each in recipe.stages if isinstance(each, Tune)), None)
     # What `tune` holds out, the stages before it do not see.
     checkpoints = Checkpoints(work, start, (seed, tune), recipe.stages, utterances, given)
-    with progress("Training", len(recipe.stages) + 1) as advance:
-        done, state = checkpoints.latest(lambda: first_state(*start))
+
+    def begin(state: State, is_first: bool) -> State:
         for stage in recipe.stages:
             if isinstance(stage, Triphones):
                 stage.check_units(state.acoustic.inventory)
-        if not done:
-            state = replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed)
-        if tune and not done:
-            state = replace(state, held_out=tune.hold_out(state.frames, state.front_end.hop, seed))
-        advance(1)
-        for state in checkpoints.run(done, state, advance):  # noqa: B007, B020
-            pass
+        if is_first and tune:
+            held_out = tune.hold_out(state.analysed, state.front_end.hop, seed)
+            state = replace(state, held_out=held_out)
+        return replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed) if is_first else state
+
+    with progress("Training", len(recipe.stages) + 1) as advance:
+        state = checkpoints.run(lambda: first_state(*start), begin, advance)
         parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
     parts = replace(parts, history=_history(state, recipe, checkpoints.seconds))
     return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})

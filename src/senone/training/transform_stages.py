@@ -12,10 +12,9 @@ from senone.features import FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
 from senone.runtime.settings import check_range
+from senone.training.schedule import TRANSFORM_FRAMES
 from senone.training.state import State
 from senone.training.stepwise import Step, Stepwise
-
-_TRANSFORM_FRAMES = 250_000  # enough for a global transform
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class _Projection(ABC):
         if self.stack:
             steps = (*without_deltas(steps), Stack(self.stack, self.stack))
         wide = replace(state.front_end, steps=steps)
-        values, speech = state.sample(_TRANSFORM_FRAMES, wide)
+        values, speech = state.sample(TRANSFORM_FRAMES, wide)
         matrix = self._estimate(values, speech, min(self.dimensions, wide.dimensions), state.seed)
         return state.moved_to(_projected(wide, matrix))
 
@@ -85,7 +84,7 @@ class Mllt:
         check_range("passes", self.passes, 1, 100)
 
     def run(self, state: State) -> State:
-        values, speech = state.sample(_TRANSFORM_FRAMES)
+        values, speech = state.sample(TRANSFORM_FRAMES)
         values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):
@@ -106,7 +105,8 @@ class Sat(Stepwise):
         check_range("passes", self.passes, 1, 100)
 
     def steps(self) -> list[Step]:
-        return [lambda state: state.adapted().reestimated()] * self.passes
+        # As two steps, the old adapted frames are gone before the new ones are made.
+        return [State.adapted, State.reestimated] * self.passes
 
 
 def _projected(front_end: FrontEnd, matrix: Floats) -> FrontEnd:

@@ -63,10 +63,12 @@ class Triphones(Estimation, Tying, Stepwise):
             )
 
     def steps(self) -> list[Step]:
-        return [self._start, *(partial(self._pass, done) for done in range(self.passes))]
+        return [self._align, self._tie, *(partial(self._pass, done) for done in range(self.passes))]
 
-    def _start(self, state: State) -> State:
-        state = state.using(self).realigned_on(state.subset(self.hours and self.hours * HOUR))
+    def _align(self, state: State) -> State:
+        return state.using(self).realigned_on(state.subset(self.hours and self.hours * HOUR))
+
+    def _tie(self, state: State) -> State:
         hours = (
             int(state.frames.lengths[state.aligned_utterances].sum()) * state.front_end.hop / HOUR
         )

@@ -1,6 +1,6 @@
 """Choosing the LM weight and the word penalty on speech that the model has not heard."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
 
@@ -9,12 +9,13 @@ import numpy as np
 from senone.corpus import Corpus, Vocabulary
 from senone.evaluation import edit_distance
 from senone.features import Frames
+from senone.lexicon import Lexicon
 from senone.lm import NgramModel, estimate
 from senone.model.passes import Passes
 from senone.model.pieces import Pieces
 from senone.model.vocabulary import search_space
 from senone.model.voices import sample_of_each_speaker
-from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
+from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range
 from senone.search.decoding import Beams
@@ -151,11 +152,12 @@ def _best_weights(
         Weights(max(start.lm + lm_step, 1.0), start.penalty + step)
         for lm_step, step in steps.tolist()
     ]
-    pairs, words = zip(lattices, references, strict=True), sum(map(len, references))
-    errors, letter_errors = np.sum([_errors(state, *pair, grid) for pair in pairs], axis=0).T
+    said = [[*map(state.lexicon.key, each)] for each in references]
+    heard = [_best_words(lattice, grid, state.lexicon) for lattice in lattices]
+    errors, words = _errors(said, heard), sum(map(len, references))
     # Where most words are wrong under any weights, only their letters tell the better ones.
     is_lost = errors.min() > _MOSTLY_WRONG * words and not state.own_lm.of_phones
-    counts = letter_errors if is_lost else errors
+    counts = _errors(said, heard, " ".join) if is_lost else errors
 
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
@@ -169,14 +171,17 @@ def _best_weights(
     return grid[best], float(errors[best])
 
 
+def _best_words(lattice: Lattice, grid: Sequence[Weights], lexicon: Lexicon) -> list[list[str]]:
+    """The keys of the words on the best path, under each of the weights."""
+    keys = [*map(lexicon.key, lattice.words)]
+    return [[keys[label] for label in best_labels(lattice, each).tolist()] for each in grid]
+
+
 def _errors(
-    state: State, lattice: Lattice, reference: list[str], grid: Sequence[Weights]
-) -> Floats:
-    """(grid, 2): in words, and in letters."""
-    said, keys = [*map(state.lexicon.key, reference)], [*map(state.lexicon.key, lattice.words)]
-    heard = ([keys[label] for label in best_labels(lattice, each).tolist()] for each in grid)
-    errors = [
-        (edit_distance(said, words), edit_distance(" ".join(said), " ".join(words)))
-        for words in heard
-    ]
-    return np.array(errors, float)
+    said: list[list[str]],
+    heard: list[list[list[str]]],
+    units: Callable[[list[str]], Sequence[str]] = list,
+) -> Ints:
+    """(grid,): in the `units` of a sentence, given what was `heard` by utterance and weights."""
+    pairs = zip(map(units, said), heard, strict=True)
+    return np.sum([[edit_distance(right, units(x)) for x in tries] for right, tries in pairs], 0)

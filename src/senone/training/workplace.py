@@ -30,7 +30,9 @@ def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterato
         folder = stack.enter_context(WorkFolder(work))
         place, is_on_disk = folder.path, speech > IN_MEMORY or on_cluster()
         if is_on_disk and not place:
-            place = Path(stack.enter_context(TemporaryDirectory(prefix="senone-")))
+            # Windows cannot remove a file that is still mapped.
+            temporary = TemporaryDirectory(prefix="senone-", ignore_cleanup_errors=True)
+            place = Path(stack.enter_context(temporary))
         if place:
             _check_room(place, _bytes_needed(speech, recipe, is_on_disk))
         if place and is_on_disk:

@@ -79,18 +79,22 @@ def adapt_speakers(
 
 
 def apply_speaker_transforms(
-    frames: Frames, transforms: Floats, out: Floats | None = None
+    frames: Frames, transforms: Floats, out: Floats | None = None, only: Ints | None = None
 ) -> Frames:
-    """A x + b for each frame x, where [A b] is `transforms[speaker]`."""
+    """A x + b for each frame x, where [A b] is `transforms[speaker]`.
+
+    If `only` some utterances are wanted, the rows of the others stay as they are in `out`.
+    """
+    chosen = np.arange(len(frames)) if only is None else only
     matrices = transforms.transpose(0, 2, 1).astype(np.float32, order="C")
     shape = len(frames.values), transforms.shape[1]
     adapted = frames.with_values(np.empty(shape, np.float32) if out is None else out)
 
-    def apply(utterances: range) -> None:
-        for utterance in utterances:
+    def apply(some: range) -> None:
+        for utterance in chosen[some].tolist():
             matrix, result = matrices[frames.speakers[utterance]], adapted[utterance]
             np.matmul(frames[utterance], matrix[:-1], out=result)
             result += matrix[-1]
 
-    run_shards(apply, split_evenly(frames.lengths, _SHARD_FRAMES))
+    run_shards(apply, split_evenly(frames.lengths[chosen], _SHARD_FRAMES))
     return adapted

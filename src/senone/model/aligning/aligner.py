@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance
+from senone.corpus import Corpus
 from senone.features import Analysed
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
@@ -20,6 +21,7 @@ from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, un
 from senone.model.vocabulary import Texts, check_language, extended_lexicon
 from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.collector import without_collections
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance
@@ -32,6 +34,15 @@ _TURN = 6_000  # frames of a long recording that are adapted to together
 _ADAPTATION_FRAMES = 6_000  # of each speaker
 # On fewer frames, a full transform can bend the speech to fit a wrong transcript.
 _FULL_TRANSFORM_FRAMES = 600
+
+
+class _Found(NamedTuple):
+    """The path of an utterance."""
+
+    states: Records
+    phones: Records
+    fit: float
+    log_likelihood: float
 
 
 class Aligner:
@@ -96,22 +107,31 @@ class Aligner:
             else:
                 fit, count = fitted.totals[own].sum(0)
                 total = float(fitted.log_likelihoods[own].sum())
-                found[n] = states, phones_of(states), fit / max(count, 1), total
-        for n, times in zip(
-            found, self._boundaries(analysed, {n: found[n][1] for n in found}), strict=True
-        ):
-            (states, phones, fit, total), labels = found[n], whole.labels(n)
-            utterance: Utterance = analysed.utterances[n]
-            times = utterance.start + times
-            words = words_of(phones, times, whole.table, labels, states if self._states else None)
-            span, names = (
-                (utterance.start, float(utterance.start + analysed.durations[n])),
-                (utterance.recording, utterance.speaker),
-            )
-            doubts = tuple(doubts_of(phones, times, labels))
-            fields = (utterance.id, tuple(words), *span, *names, round(float(fit), 2), doubts)
-            known = None if np.isnan(total) else total
-            yield Alignment(*fields, log_likelihood=known, channel=utterance.channel_name)
+                found[n] = _Found(states, phones_of(states), float(fit / max(count, 1)), total)
+        boundaries = self._boundaries(analysed, {n: each.phones for n, each in found.items()})
+        with without_collections():
+            timed = zip(found, found.values(), boundaries, strict=True)
+            alignments = [self._labelled(analysed, whole, *each) for each in timed]
+        yield from alignments
+
+    def _labelled(
+        self, analysed: Analysed, said: Transcripts, n: int, found: _Found, times: Floats
+    ) -> Alignment:
+        """Utterance `n`, whose phones have the boundaries `times`, from its start."""
+        utterance, labels = analysed.utterances[n], said.labels(n)
+        times, states = utterance.start + times, found.states if self._states else None
+        return Alignment(
+            utterance.id,
+            tuple(words_of(found.phones, times, said.table, labels, states)),
+            utterance.start,
+            float(utterance.start + analysed.durations[n]),
+            utterance.recording,
+            utterance.speaker,
+            round(found.fit, 2),
+            tuple(doubts_of(found.phones, times, labels)),
+            log_likelihood=None if np.isnan(found.log_likelihood) else found.log_likelihood,
+            channel=utterance.channel_name,
+        )
 
     def _adapted(self, graph: Graph, voices: Voices) -> Voices:
         frames = voices.frames

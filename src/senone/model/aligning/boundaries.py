@@ -16,6 +16,7 @@ from senone.model.aligning.stretches import (
 )
 from senone.model.boundary_model import STATES, BoundaryModel
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
+from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards
 from senone.search.chains import Edges, expected_edges
 
@@ -54,22 +55,32 @@ def _refine(model: BoundaryModel, turn: list[Stretch]) -> None:
     sums, counts = moments[:, : front_end.dimensions], moments[:, -1:]
     means = (sums + _PRIOR_FRAMES * model.means) / (counts + _PRIOR_FRAMES)
     scales = np.sqrt(_ACOUSTIC_SCALE / model.variances).astype(np.float32)
-    means = (means * scales).astype(np.float32)
+    means, frames = (means * scales).astype(np.float32), frames.with_values(frames.values * scales)
+    span = max(1, round(_CHANGE_SPAN / front_end.hop))
     for n, stretch in enumerate(turn):
         if len(frames[n]) >= STATES * len(stretch.units):
-            change = _spectral_change(analysed[n], max(1, round(_CHANGE_SPAN / front_end.hop)))
-            rewards = _CHANGE_WEIGHT * np.log(change + 0.1)
+            rewards = np.empty(len(frames[n]) + 1)
+            _reward_change(analysed[n], span, np.zeros(analysed.values.shape[1]), rewards)
             edges = _edges(stretch, front_end, len(frames[n]))
-            found = expected_edges(frames[n] * scales, means[stretch.states], rewards, edges)
+            found = expected_edges(frames[n], means[stretch.states], rewards, edges)
             _move(stretch, stretch.times[0] + front_end.boundary_times(found[::STATES]))
 
 
-def _spectral_change(cepstra: Floats, span: int) -> Floats:
-    """(frames + 1,): the distance between the means of the `span` frames before and after."""
-    rows = np.arange(-span - 1, len(cepstra) + span).clip(0, len(cepstra) - 1)
-    sums = cepstra[rows].cumsum(0, dtype=np.float64)
-    steps = sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span]
-    return np.sqrt(np.einsum("td,td->t", steps, steps)) / span
+@jit
+def _reward_change(cepstra: Floats, span: int, step: Floats, rewards: Floats) -> None:
+    """Reward each edge by the distance between the means of the `span` frames before and after.
+
+    `step`, the running difference of their sums, starts as zeros. The end frames are repeated.
+    """
+    last = len(cepstra) - 1
+    for edge in range(1 - span, len(rewards)):
+        oldest, middle = cepstra[max(edge - span - 1, 0)], cepstra[max(edge - 1, 0)]
+        newest, square = cepstra[min(edge + span - 1, last)], 0.0
+        for d in range(len(step)):
+            step[d] += np.float64(oldest[d]) - 2 * middle[d] + newest[d]
+            square += step[d] * step[d]
+        if edge >= 0:
+            rewards[edge] = _CHANGE_WEIGHT * np.log(np.sqrt(square) / span + 0.1)
 
 
 def _edges(stretch: Stretch, front_end: FrontEnd, frames: int) -> Edges:
