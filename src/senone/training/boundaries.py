@@ -7,16 +7,10 @@ import numpy as np
 
 from senone.acoustic.estimation import single_gaussians
 from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise
-from senone.model.aligning.stretches import (
-    Stretch,
-    analyse_turn,
-    state_moments,
-    stretches_of,
-    turns_of,
-)
+from senone.model.aligning.stretches import Stretch, stretches_of, turns_of
 from senone.model.aligning.timeline import phones_of, states_of
 from senone.model.boundary_model import STATES, BoundaryModel
-from senone.runtime.arrays import Ints, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
 from senone.runtime.settings import check_range
 from senone.search.viterbi import best_paths
@@ -50,18 +44,16 @@ class Boundaries:
         turns = turns_of(_aligned_stretches(state, self.hours * 3600))
         if not turns:
             return state
-        analysed = list(map_shards(lambda turn: analyse_turn(front_end, turn), turns))
+        analysed = list(map_shards(lambda each: each.analysed(front_end), turns))
         values = np.concatenate([each.values for each in analysed])
         speech = np.concatenate([each.speech for each in analysed])
         whole = Frames(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech)
         front_end, count = front_end.fitted(whole), STATES * len(state.acoustic.inventory)
-        moments = np.sum(
-            [
-                state_moments(front_end, turn, front_end.apply(frames), count)
-                for turn, frames in zip(turns, analysed, strict=True)
-            ],
-            axis=0,
-        )
+
+        def moments_of(n: int) -> Floats:
+            return turns[n].state_moments(front_end, front_end.apply(analysed[n]), count).sum(0)
+
+        moments = np.sum([*map_shards(moments_of, range(len(turns)))], axis=0)
         gaussians = single_gaussians(moments).compact()
         variances = np.average(gaussians.variances, 0, moments[:, -1]).astype(np.float32)
         return replace(state, boundaries=BoundaryModel(front_end, gaussians.means, variances))

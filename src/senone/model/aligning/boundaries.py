@@ -7,13 +7,7 @@ import numpy as np
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
 from senone.corpus import Utterance
 from senone.features import FrontEnd
-from senone.model.aligning.stretches import (
-    Stretch,
-    analyse_turn,
-    state_moments,
-    stretches_of,
-    turns_of,
-)
+from senone.model.aligning.stretches import Stretch, Turns, stretches_of, turns_of
 from senone.model.boundary_model import STATES, BoundaryModel
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.jit import jit
@@ -42,27 +36,29 @@ def exact_boundaries(
     for utterance, units, times in aligned:
         boundaries.append(times.copy())
         stretches += stretches_of(utterance, units, boundaries[-1])
-    run_shards(lambda turn: _refine(model, turn), turns_of(stretches))
+    run_shards(lambda turns: _refine(model, turns), turns_of(stretches))
     return boundaries
 
 
-def _refine(model: BoundaryModel, turn: list[Stretch]) -> None:
+def _refine(model: BoundaryModel, turns: Turns) -> None:
     front_end = model.front_end
-    analysed = analyse_turn(front_end, turn)
+    analysed = turns.analysed(front_end)
     frames = front_end.apply(analysed)
     # MAP adaptation on the first alignment, to the voice and as much to the channel and noise.
-    moments = state_moments(front_end, turn, frames, len(model.means))
-    sums, counts = moments[:, : front_end.dimensions], moments[:, -1:]
+    moments = turns.state_moments(front_end, frames, len(model.means))
+    sums, counts = moments[..., : front_end.dimensions], moments[..., -1:]
     means = (sums + _PRIOR_FRAMES * model.means) / (counts + _PRIOR_FRAMES)
     scales = np.sqrt(_ACOUSTIC_SCALE / model.variances).astype(np.float32)
     means, frames = (means * scales).astype(np.float32), frames.with_values(frames.values * scales)
     span = max(1, round(_CHANGE_SPAN / front_end.hop))
-    for n, stretch in enumerate(turn):
+    for n, stretch in enumerate(turns.stretches):
         if len(frames[n]) >= STATES * len(stretch.units):
             rewards = np.empty(len(frames[n]) + 1)
             _reward_change(analysed[n], span, np.zeros(analysed.values.shape[1]), rewards)
             edges = _edges(stretch, front_end, len(frames[n]))
-            found = expected_edges(frames[n], means[stretch.states], rewards, edges)
+            found = expected_edges(
+                frames[n], means[turns.numbers[n], stretch.states], rewards, edges
+            )
             _move(stretch, stretch.times[0] + front_end.boundary_times(found[::STATES]))
 
 

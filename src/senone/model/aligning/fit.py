@@ -155,19 +155,30 @@ def _standards(model: AcousticModel, frames: Frames, fits: Floats) -> Floats:
     order = np.argsort(speakers, kind="stable")
     firsts = np.searchsorted(speakers[order], np.arange(1, frames.speakers.max() + 1))
 
-    def standard(rows: Ints) -> tuple[float, float]:
-        if not len(rows):
-            return 0.0, _GOOD_FIT
-        window = min(len(rows), _WINDOW)
-        means = fits[rows[: len(rows) // window * window]].reshape(-1, window).mean(1)
-        if (usual := float(np.quantile(means, 0.75))) >= _GOOD_FIT:
-            return usual, 0.0
-        sample = frames.values[rows[:: -(-len(rows) // _SAMPLE)]]
-        scores = score_frames(model.mixtures.scorer, sample)
-        best = np.mean(scores.max(1) - scores[:, model.garbage_senone])
-        return usual, float(np.clip(_CLEAR_FIT - best, 0, _GOOD_FIT - usual))
+    by_speaker = np.split(loud[order], firsts)
+    usual = np.array([_better_fit(fits[rows]) for rows in by_speaker])
+    # There may be thousands of speakers who said little, so their samples are scored together.
+    samples = [
+        rows[:: max(1, -(-len(rows) // _SAMPLE))] if fit < _GOOD_FIT else rows[:0]
+        for rows, fit in zip(by_speaker, usual, strict=True)
+    ]
 
-    return np.array([*map(standard, np.split(loud[order], firsts))]).T
+    def best_fits(rows: Ints) -> Floats:
+        scores = score_frames(model.mixtures.scorer, frames.values[rows])
+        return scores.max(1) - scores[:, model.garbage_senone]
+
+    rows, sizes = np.concatenate(samples), np.array([len(each) for each in samples])
+    bests = np.concatenate([*map_shards(best_fits, np.array_split(rows, 1 + len(rows) // 1024))])
+    best = np.bincount(np.arange(len(sizes)).repeat(sizes), bests, len(sizes)) / sizes.clip(1)
+    return np.stack([usual, np.clip(_CLEAR_FIT - best, 0, np.maximum(_GOOD_FIT - usual, 0))])
+
+
+def _better_fit(fits: Floats) -> float:
+    """The upper quartile of the fits of consecutive windows."""
+    if not (window := min(len(fits), _WINDOW)):
+        return 0.0
+    means = np.sort(fits[: len(fits) // window * window].reshape(-1, window).mean(1))
+    return float(np.interp(0.75 * (len(means) - 1), np.arange(len(means)), means))
 
 
 def _lenient(

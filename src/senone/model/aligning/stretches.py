@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from senone.acoustic import Posteriors, class_moments
 from senone.acoustic.inventory import PAUSE_UNIT
-from senone.corpus import Utterance, read_audio
-from senone.corpus.parameter_files import holds_features
+from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
 from senone.features.analyser import analyser_for
 from senone.model.boundary_model import STATES
@@ -45,6 +45,10 @@ class Stretch:
         return np.interp(states, np.arange(len(phones)), phones.clip(0, frames))
 
     @property
+    def duration(self) -> Seconds:
+        return float(self.times[-1] - self.times[0])
+
+    @property
     def states(self) -> Ints:
         """(units · STATES,): rows of the boundary model's means."""
         return (self.units[:, None] * STATES + np.arange(STATES)).ravel()
@@ -52,7 +56,7 @@ class Stretch:
 
 def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[Stretch]:
     """Cut an utterance whose phones have the (units + 1,) boundaries `times`; if it has sound."""
-    if (units == PAUSE_UNIT).all() or holds_features(utterance.audio):
+    if (units == PAUSE_UNIT).all() or audio_info(utterance).features:
         return
     # A faint last sound can swallow a short pause, so one is offered at both ends.
     before, after = int(units[0] != PAUSE_UNIT), int(units[-1] != PAUSE_UNIT)
@@ -71,48 +75,59 @@ def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[S
         yield Stretch(utterance, units[first : last + 1], own, inner)
 
 
-def turns_of(stretches: Sequence[Stretch]) -> list[list[Stretch]]:
-    """Groups of about a minute of one speaker. A long recording may hold several voices."""
+class Turns(NamedTuple):
+    """About a minute of speech. A turn is the part of it that one voice says."""
+
+    stretches: list[Stretch]
+    numbers: Ints
+    """(stretches,): the turn of each, from 0."""
+
+    def analysed(self, front_end: FrontEnd) -> Frames:
+        """The frames of each stretch before the front end's steps, with each turn as a speaker."""
+        analyser, analysed = analyser_for(front_end.analysis, front_end.rate), []
+        for samples in _samples(self.stretches, analyser.rate):
+            if len(samples) < analyser.window:
+                samples = np.zeros(analyser.window, np.float32)
+            analysed.append(analyser.finish([analyser.filter(samples)]))
+        values, speech = zip(*analysed, strict=True)
+        offsets = offsets_of([len(each) for each in speech])
+        return Frames(np.concatenate(values), offsets, self.numbers, np.concatenate(speech))
+
+    def state_moments(self, front_end: FrontEnd, frames: Frames, state_count: int) -> Floats:
+        """(turns, states, 2 · dimensions + 1): the sums of [x, x², 1] over each state's frames."""
+        states = [
+            each.states.repeat(np.diff(np.rint(each.edges(front_end, length)).astype(int)))
+            for each, length in zip(self.stretches, frames.lengths, strict=True)
+        ]
+        classes = np.concatenate(states) + (state_count * self.numbers).repeat(frames.lengths)
+        count = self.numbers[-1] + 1
+        members = Posteriors.of(np.arange(len(classes)), classes, count * state_count)
+        return class_moments(frames.values, members).reshape(count, state_count, -1)
+
+
+def turns_of(stretches: Sequence[Stretch]) -> list[Turns]:
+    """A long recording may hold several voices, so a speaker gets a new turn every minute."""
     by_speaker = defaultdict(list)
     for stretch in stretches:
         by_speaker[stretch.utterance.speaker].append(stretch)
-    return [
+    turns = [
         own[turn.start : turn.stop]
         for own in by_speaker.values()
-        for turn in split_evenly([each.times[-1] - each.times[0] for each in own], _TURN)
+        for turn in split_evenly([each.duration for each in own], _TURN)
+    ]
+    groups = split_evenly([sum(each.duration for each in turn) for turn in turns], _TURN)
+    return [
+        Turns([*chain(*own)], np.arange(len(own)).repeat([len(turn) for turn in own]))
+        for own in (turns[group.start : group.stop] for group in groups)
     ]
 
 
-def analyse_turn(front_end: FrontEnd, turn: Sequence[Stretch]) -> Frames:
-    """The frames of each stretch, before the front end's steps."""
-    analyser, analysed = analyser_for(front_end.analysis, front_end.rate), []
-    for samples in _samples(turn, analyser.rate):
-        if len(samples) < analyser.window:
-            samples = np.zeros(analyser.window, np.float32)
-        analysed.append(analyser.finish([analyser.filter(samples)]))
-    values, speech = zip(*analysed, strict=True)
-    offsets, speakers = offsets_of([len(each) for each in speech]), np.zeros(len(turn), np.int64)
-    return Frames(np.concatenate(values), offsets, speakers, np.concatenate(speech))
-
-
-def _samples(turn: Sequence[Stretch], rate: int) -> Iterator[Floats]:
+def _samples(stretches: Sequence[Stretch], rate: int) -> Iterator[Floats]:
     """Those of each stretch. Neighbours share one read, as seeking in compressed audio is slow."""
-    for (whole, _), group in groupby(turn, lambda each: (each.utterance, each.times[0] // _READ)):
+    reads = groupby(stretches, lambda each: (each.utterance, each.times[0] // _READ))
+    for (whole, _), group in reads:
         spans = np.array([each.times[[0, -1]] for each in group])
         early = spans[0, 0] // _SEEK * _SEEK
         part = replace(whole, start=whole.start + early, end=whole.start + spans[-1, 1])
         samples = read_audio(part, rate)
         yield from (samples[a:b] for a, b in np.rint((spans - early) * rate).astype(int))
-
-
-def state_moments(
-    front_end: FrontEnd, turn: Sequence[Stretch], frames: Frames, state_count: int
-) -> Floats:
-    """(states, 2 · dimensions + 1): the sums of [x, x², 1] over each state's frames."""
-    states = np.concatenate(
-        [
-            stretch.states.repeat(np.diff(np.rint(stretch.edges(front_end, length)).astype(int)))
-            for stretch, length in zip(turn, frames.lengths, strict=True)
-        ]
-    )
-    return class_moments(frames.values, Posteriors.of(np.arange(len(states)), states, state_count))
