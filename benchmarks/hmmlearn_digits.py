@@ -8,13 +8,12 @@ files to a finished model, which also has pauses; hmmlearn's is that of `fit` al
 """
 
 import argparse
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from hmmlearn.hmm import GMMHMM
-from measure import print_table
+from measure import print_table, timed
 
 import senone
 from senone.training import Monophones, Recipe, Units
@@ -53,26 +52,32 @@ def start_peer(sequences):
     return peer
 
 
-def rows(folder):
+def both_trainings(folder, every=1):
+    """The seconds and the percent correct, of senone and then of hmmlearn."""
     train, dev = (senone.read_corpus(folder / name) for name in ("train", "dev"))
     train_senone(replace(train, utterances=train.utterances[::50]), 2)  # Compiles the kernels.
-    start = time.process_time()
-    model = train_senone(train, PASSES)
-    ours, said = time.process_time() - start, {each.id: each.text for each in dev.utterances}
+    train = replace(train, utterances=train.utterances[::every])
+    model, ours = timed(train_senone, train, PASSES)
+    said = {each.id: each.text for each in dev.utterances}
     right = sum(each.text == said[each.id] for each in model.transcribe_corpus(dev))
-    yield "senone", f"{ours:.1f}", "1", f"{100 * right / len(said):.1f}"
+    yield ours, 100 * right / len(said)
 
     examples, peers, theirs = features(model, train), {}, 0.0
     for word in sorted({word for word, _ in examples}):
         own = [frames for label, frames in examples if label == word]
-        peer, start = start_peer(own), time.process_time()
-        peers[word] = peer.fit(np.concatenate(own), [*map(len, own)])
-        theirs += time.process_time() - start
+        peers[word], seconds = timed(start_peer(own).fit, np.concatenate(own), [*map(len, own)])
+        theirs += seconds
     right = sum(
         word == max(peers, key=lambda each: peers[each].score(frames))
         for word, frames in features(model, dev)
     )
-    yield "hmmlearn", f"{theirs:.1f}", f"{theirs / ours:.0f}", f"{100 * right / len(said):.1f}"
+    yield theirs, 100 * right / len(said)
+
+
+def rows(folder):
+    ours, theirs = both_trainings(folder)
+    for name, (seconds, correct) in (("senone", ours), ("hmmlearn", theirs)):
+        yield name, f"{seconds:.1f}", f"{seconds / ours[0]:.0f}", f"{correct:.1f}"
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ import re
 import tempfile
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
-from measure import SENONE, median_run, print_table
+from measure import SENONE, Run, median_run, print_table
 
 from senone.runtime.compression import read_unpacked
 
@@ -47,20 +48,23 @@ def write_files(folder: Path, text: str, count: int) -> None:
         (folder / file).write_text("\n".join(content) + "\n", "utf-8")
 
 
+def both_runs(said: Path, heard: Path, times: int) -> list[tuple[Run, list[int]]]:
+    """senone's and sclite's, each with its words, substitutions, deletions and insertions."""
+    sides = ["-r", said, said.suffix[1:], "-h", heard, heard.suffix[1:]]
+    options = ["-i", "spu_id"] * (said.suffix == ".trn") + ["-D", "-f", 0]
+    theirs = median_run("sctk", "sclite", *sides, *options, "-o", "rsum", "stdout", times=times)
+    ours = median_run(*SENONE, "score", said, heard, "--json", times=times)
+    _, words, _, *edits = re.findall(r"\d+", re.search(r"\| Sum .*", theirs.output)[0])[:6]
+    counts = itemgetter("words", "substitutions", "deletions", "insertions")
+    return [(ours, [*counts(json.loads(ours.output))]), (theirs, [*map(int, (words, *edits))])]
+
+
 def rows(folder: Path, times: int) -> Iterator[list[object]]:
     cases = {"trn": "r.trn h.trn", "trn, 2% choices": "c.trn h.trn", "STM, CTM": "r.stm h.ctm"}
     for case, names in cases.items():
-        said, heard = (folder / name for name in names.split())
-        sides = ["-r", said, said.suffix[1:], "-h", heard, heard.suffix[1:]]
-        options = ["-i", "spu_id"] * (said.suffix == ".trn") + ["-D", "-f", 0]
-        theirs = median_run("sctk", "sclite", *sides, *options, "-o", "rsum", "stdout", times=times)
-        ours = median_run(*SENONE, "score", said, heard, "--json", times=times)
-        _, words, _, *edits = re.findall(r"\d+", re.search(r"\| Sum .*", theirs.output)[0])[:6]
-        counts = json.loads(ours.output)
-        kinds = ("words", "substitutions", "deletions", "insertions")
-        same = [str(counts[kind]) for kind in kinds] == [words, *edits]
+        (ours, counts), (theirs, truth) = both_runs(*(folder / n for n in names.split()), times)
         runs = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in (theirs, ours))
-        yield [case, words, *runs, f"{theirs.seconds / ours.seconds:.1f}", same]
+        yield [case, truth[0], *runs, f"{theirs.seconds / ours.seconds:.1f}", counts == truth]
 
 
 def main() -> None:
