@@ -12,7 +12,7 @@ from spoken import small_corpus
 
 import senone
 from senone.evaluation import paired_test
-from senone.experiments import Comparison, Experiment, Lm, Split, bench
+from senone.experiments import Comparison, Experiment, Lm, Split, bench, sweeping
 from senone.experiments.likelihood import log_likelihood
 from senone.experiments.reweighting import joined_lattices
 from senone.lm import estimate, perplexity, read_sentences
@@ -215,6 +215,18 @@ def test_a_sweep_replaces_only_what_it_wrote(sweep, tmp_path):
         sweep({"lm_weight": [17]}, tmp_path)
     sweep({"lm_weight": [17]}, tmp_path, overwrite=True)
     assert [(tmp_path / n).read_text() for n in ("results.csv", "notes.txt")] == [before, "mine"]
+
+
+def test_a_second_sweep_is_kept_out_of_the_folder(sweep, tmp_path, monkeypatch):
+    def interfering(*arguments):
+        monkeypatch.undo()
+        with pytest.raises(senone.SenoneError, match="another senone is writing"):
+            sweep({"lm_weight": [16]}, tmp_path, overwrite=True)
+        return sweeping.results_of(*arguments)
+
+    monkeypatch.setattr(sweeping, "results_of", interfering)
+    assert len(sweep({"lm_weight": [17]}, tmp_path)) == 1
+    assert not (tmp_path / ".senone-work").exists()
 
 
 @pytest.fixture

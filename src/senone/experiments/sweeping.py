@@ -22,6 +22,7 @@ from senone.experiments.running import briefly, models_of, results_of
 from senone.experiments.splits import Fold, Split
 from senone.experiments.system import Settings, plain
 from senone.lexicon import load_lexicon
+from senone.runtime.claims import claimed
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.fingerprint import fingerprint
@@ -72,15 +73,18 @@ def sweep(
     )
     points = experiment.points(settings)
     _check_inputs(experiment, points)
-    folder = None if output is None else OutputFolder(output, experiment, overwrite)
-
-    read = partial(read_corpus, channel=channel, run_commands=run_commands)
-    corpora = {n: s if isinstance(s, Corpus) else read(s) for n, s in sources.items() if s}
-    speech, tuning = corpora.get("corpus", Corpus(())), corpora.get("dev")
-    folds = [Fold(speech, corpora["test"])] if "test" in corpora else experiment.split.of(speech)
-    if all(sentence_of(each.audio) for part in folds[0] for each in part.utterances):
-        points = experiment.points(settings, phones="timit")
     with ExitStack() as stack:
+        folder = None
+        if output is not None:
+            stack.enter_context(claimed(output, is_folder=True, keep=Path(work) if work else None))
+            folder = OutputFolder(output, experiment, overwrite)
+        read = partial(read_corpus, channel=channel, run_commands=run_commands)
+        corpora = {n: s if isinstance(s, Corpus) else read(s) for n, s in sources.items() if s}
+        speech, tuning = corpora.get("corpus", Corpus(())), corpora.get("dev")
+        tested = corpora.get("test")
+        folds = [Fold(speech, tested)] if tested else experiment.split.of(speech)
+        if all(sentence_of(each.audio) for part in folds[0] for each in part.utterances):
+            points = experiment.points(settings, phones="timit")
         if work is None:
             work = folder.work if folder else stack.enter_context(tempfile.TemporaryDirectory())
         kept = stack.enter_context(WorkFolder(work))
