@@ -154,3 +154,18 @@ def test_the_sphinx_file_with_a_misleading_preamble(shared):
     assert model.ngrams.counts == (107, 1)
     assert model.words[model.unknown] == "<UNK>"
     assert model.automaton.log_probs[model.end] == pytest.approx(-2.0253 * LN_10)
+
+
+def test_words_that_differ_in_any_one_byte_stay_apart(tmp_path):
+    """The parser reads eight bytes at a time."""
+    words = [
+        "!" * n + end + "!" * m for n in range(18) for m in (0, 1, 8) for end in ("a", "b", "¡")
+    ]
+    lines = [f"-1 {word}" for word in [*words, "</s>"]]
+    lines += ["\\2-grams:", *(f"-{n / 100} {word}\t{word}" for n, word in enumerate(words))]
+    header = f"\\data\\\nngram 1={len(words) + 1}\nngram 2={len(words)}\n\\1-grams:\n"
+    (tmp_path / "lm").write_text(header + "\n".join(lines) + "\n\\end\\", "utf-8")
+    model = read_arpa(tmp_path / "lm")
+    assert model.words == (*words, "</s>")
+    bigrams = model.ngrams.spelled_out(np.arange(len(words)) + len(model.words), 2)
+    assert bigrams.tolist() == [[n, n] for n in range(len(words))]

@@ -1,8 +1,11 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from lm.reference import kneser_ney, word_scores, zipf_sentences
 
 from senone.lm import estimate, estimate_from_symbols, perplexity, read_arpa, write_arpa
+from senone.lm.estimation.counting import _tally
 from senone.runtime.errors import SenoneError
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
@@ -86,3 +89,11 @@ def test_unusable_requests_are_refused():
         estimate([["a"]], order=33)
     with pytest.raises(TypeError, match="sequence of words"):
         estimate(["a whole sentence"])
+
+
+@pytest.mark.parametrize("size", [5, 2**56], ids=["packed", "too wide to pack"])
+def test_counts_of_bigrams(size):
+    stream = np.random.default_rng(0).integers(1, 5, 300)
+    keys, indices, counts = _tally(pairs := stream[:-1] * size + stream[1:])
+    assert [*zip(keys, counts, strict=True)] == sorted(Counter(pairs).items())
+    assert (keys[indices] == pairs).all()

@@ -1,5 +1,6 @@
 """Text for language models: sentences from files, and their words as numbers."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,11 @@ def read_sentences(
     else:
         lines = decode_text(bytes(read_unpacked(path)), path).splitlines()
     vocabulary = Vocabulary(known)
-    split = cache(lambda token: split_words(token.translate(_CONTROLS), vocabulary))
+
+    @cache
+    def split(token: str) -> list[str]:
+        return [token] if token.isalnum() else split_words(token.translate(_CONTROLS), vocabulary)
+
     if not any(split(token) for line in lines for token in line.split()):
         raise SenoneError(f"{path} has no words; give a text with one sentence a line")
     return (list(chain.from_iterable(map(split, line.split()))) for line in lines)
@@ -53,13 +58,13 @@ def number_words(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints, I
 def number_documents(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints, Ints, Ints]:
     """`number_words`, and the document of each sentence. An empty sentence ends a document."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    stream, blanks = [numbers[END]], []
+    stream, blanks, number = array("i", [numbers[END]]), [], numbers.__getitem__
     for sentence in sentences:
         if isinstance(sentence, str):
             raise TypeError("a sentence is a sequence of words, not one string")
         if not len(sentence):
             blanks.append(len(stream))
-        stream.extend(map(numbers.__getitem__, sentence))
+        stream.fromlist([*map(number, sentence)])
         stream.append(0)
     tokens = np.array(stream, np.int32)
     is_word = np.array([spelling.lower() not in (BEGIN, END) for spelling in numbers])[tokens]

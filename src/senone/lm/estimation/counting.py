@@ -32,10 +32,22 @@ def count_ngrams(stream: Ints, size: int, begin: int, order: int) -> Iterator[Co
         growing = np.flatnonzero(symbols != begin)
         if not len(growing):
             return
-        keys, longer, counts = np.unique(
-            numbers[growing] * size + symbols[growing], return_inverse=True, return_counts=True
-        )
+        keys, longer, counts = _tally(numbers[growing] * size + symbols[growing])
         suffixes = np.empty(len(keys), np.int64)
         suffixes[longer] = numbers[growing + 1]
         yield Counts(keys, counts, suffixes)
         ends, numbers = ends[growing] + 1, longer
+
+
+def _tally(keys: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct keys, the index of each of `keys` among them, and their counts."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        return np.unique(keys, return_inverse=True, return_counts=True)
+    # Sorting keys with their places in the low bits is several times as fast as `argsort`.
+    packed = np.sort(keys << bits | np.arange(len(keys)))
+    ascending = packed >> bits
+    firsts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    counts, indices = np.diff(firsts, append=len(keys)), np.empty_like(keys)
+    indices[packed & ((1 << bits) - 1)] = np.arange(len(firsts)).repeat(counts)
+    return ascending[firsts], indices, counts

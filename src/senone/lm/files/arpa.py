@@ -7,15 +7,16 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from senone.lm.files.arpa_lines import Fault, Rows, WordTable, format_lines, parse_lines
+from senone.lm.files.arpa_lines import PADDING, Fault, Rows, WordTable, format_lines, parse_lines
 from senone.lm.ngram_model import NgramModel
 from senone.lm.ngrams import MAX_ORDER, Level, Ngrams
 from senone.lm.protocol import END, find_marker
-from senone.runtime.arrays import offsets_of
+from senone.runtime.arrays import Ints, offsets_of
 from senone.runtime.compression import compress_for, read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, decode_text
-from senone.runtime.parallel import map_shards
+from senone.runtime.jit import jit
+from senone.runtime.parallel import map_shards, run_shards
 from senone.runtime.progress import log
 
 # Prose before the header may quote its marks, but not with numbers for the counts.
@@ -25,6 +26,7 @@ _MARK = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t\r]*$", re.MULTILINE)
 _LINE = re.compile(rb"[^\x00-\x20].*")
 _SHARD_BYTES = 1 << 21
 _SHARD_ROWS = 1 << 16
+_NEAR = 8  # keys
 _CAUSES = {
     Fault.PROBABILITY: "does not start with a log probability",
     Fault.TOO_FEW_WORDS: "has too few words for a {order}-gram",
@@ -61,6 +63,7 @@ class _ArpaFile:
                 "by `ngram 1=COUNT` and \\1-grams:. `senone lm train` makes one from text"
             )
         self.sections = self._find_sections(header.end())
+        self.content += bytes(PADDING)
         unigrams = self.sections[0]
         self.table = WordTable.with_room_for(
             min(self.content.count(b"\n", unigrams.start, unigrams.stop), len(unigrams) // 4 + 1)
@@ -128,7 +131,7 @@ class _ArpaFile:
         size = len(unigrams.symbols)
         yield np.arange(size), unigrams.log_probs, unigrams.backoffs
         # The index, in the last level, of the start of each longer n-gram.
-        prefixes = [rows.symbols[:, 0].astype(np.int64) for rows in self.rows[1:]]
+        prefixes: list[Ints] = [rows.symbols[:, 0].astype(np.int64) for rows in self.rows[1:]]
         for order in range(2, len(self.rows) + 1):
             keys, *longer = (
                 prefix * size + rows.symbols[:, order - 1]
@@ -136,14 +139,13 @@ class _ArpaFile:
             )
             _, log_probs, backoffs = self.rows[order - 1]
             level = self._sorted((keys, log_probs, backoffs), order)
-            prefixes = [np.searchsorted(level[0], wanted) for wanted in longer]
-            padded = np.append(level[0], -1)
-            absent = [key[padded[at] != key] for key, at in zip(longer, prefixes, strict=True)]
+            prefixes = _places(level[0], longer)
+            absent = [key[at < 0] for key, at in zip(longer, prefixes, strict=True)]
             if any(map(len, absent)):
                 added = np.unique(np.concatenate(absent))
                 blanks = added, np.full(len(added), np.nan), np.zeros(len(added))
                 level = self._sorted(tuple(map(np.append, level, blanks)), order)
-                prefixes = [np.searchsorted(level[0], wanted) for wanted in longer]
+                prefixes = _places(level[0], longer)
             yield level
 
     def _sorted(self, level: Sequence[np.ndarray], order: int) -> Level:
@@ -165,6 +167,29 @@ class _ArpaFile:
     def _error(self, position: int, message: str) -> SenoneError:
         line = self.content.count(b"\n", 0, position) + 1
         return SenoneError(f"{self.path}, line {line}: {message}")
+
+
+def _places(keys: Ints, wanted: Sequence[Ints]) -> list[Ints]:
+    places: list[Ints] = [np.empty_like(each) for each in wanted]
+    run_shards(lambda pair: _find_keys(keys, *pair), zip(wanted, places, strict=True))
+    return places
+
+
+@jit
+def _find_keys(keys: Ints, wanted: Ints, places: Ints) -> None:
+    """The place of each of `wanted` among the ascending `keys`, or -1. Most come in order too."""
+    at = 0
+    for n in range(len(wanted)):
+        key, size = wanted[n], len(keys)
+        if at + _NEAR < size and keys[at] <= key < keys[at + _NEAR]:
+            size = _NEAR
+        else:
+            at = 0
+        while size > 1:
+            half = size >> 1
+            at += half if keys[at + half] <= key else 0
+            size -= half
+        places[n] = at if size and keys[at] == key else -1
 
 
 def write_arpa(model: NgramModel, path: PathLike) -> None:

@@ -11,6 +11,9 @@ from senone.runtime.jit import jit, jit_inline
 
 _TAB, _NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E, _I, _N, _F = b"\t\n +-.0einf"
 _LOWER_CASE = 0x20
+PADDING = 8
+_LOW_BITS, _TOP_BITS, _AFTER_SPACE = (np.uint64(0x0101010101010101 * n) for n in (1, 0x80, 0x21))
+_MIX, _SIGN = np.uint64(0x2545F4914F6CDD1D), np.uint64(1 << 63)
 _LARGEST = 9999.0
 _DECIMALS = 5
 _LONGEST_NUMBER = len("\t-9999.") + _DECIMALS
@@ -29,14 +32,14 @@ class WordTable(NamedTuple):
     """A hash table from the bytes of a word to its symbol."""
 
     slots: Ints
-    """A symbol or -1. Their number is a power of two, and some stay empty."""
+    """(slots, 2): the key of `_field` and the symbol, or zeros. Their number is a power of two."""
     starts: Ints
     """Where each symbol is spelled in the file."""
     ends: Ints
 
     @classmethod
     def with_room_for(cls, words: int) -> "WordTable":
-        slots = np.full(4 << words.bit_length(), -1, np.int32)
+        slots = np.zeros((2 << words.bit_length(), 2), np.int64)
         return cls(slots, np.empty(words, np.int64), np.empty(words, np.int64))
 
 
@@ -52,7 +55,7 @@ class Rows(NamedTuple):
 def parse_lines(text: Ints, span: range, order: int, table: WordTable) -> tuple[Rows, Fault]:
     """The n-grams in the bytes `span` of `text`, up to the first line with a fault.
 
-    The span ends with a newline. Unigrams enter their words in `table`.
+    The span ends with a newline, before `PADDING` more bytes. Unigrams fill `table`.
     """
     most = len(span) // (2 * order + 2) + 1
     rows = Rows(
@@ -67,25 +70,25 @@ def _parse(text: Ints, at: int, stop: int, table: WordTable, rows: Rows) -> tupl
     order = rows.symbols.shape[1]
     row = field = 0
     while at < stop:
-        start = at
-        while text[at] > _SPACE:
-            at += 1
-        if at == start:
+        if text[at] <= _SPACE:
             if text[at] == _NEWLINE and field > 0:
                 if field <= order:
                     return row, Fault.TOO_FEW_WORDS.value
                 row, field = row + 1, 0
             at += 1
             continue
+        start = at
+        at, key = _field(text, start)
         if 1 <= field <= order:
-            slot = _find_slot(text, start, at, table)
+            slot = _find_slot(text, start, at, key, table)
             if order == 1:
-                if table.slots[slot] >= 0:
+                if table.slots[slot, 0]:
                     return row, Fault.REPEATED.value
-                table.slots[slot], table.starts[row], table.ends[row] = row, start, at
-            elif table.slots[slot] < 0:
+                table.slots[slot, 0], table.slots[slot, 1] = key, row
+                table.starts[row], table.ends[row] = start, at
+            elif not table.slots[slot, 0]:
                 return row, Fault.NO_UNIGRAM.value
-            rows.symbols[row, field - 1] = table.slots[slot]
+            rows.symbols[row, field - 1] = table.slots[slot, 1]
         else:
             number = _number(text, start, at)
             if field > order + 1 or not number <= _LARGEST:
@@ -96,28 +99,54 @@ def _parse(text: Ints, at: int, stop: int, table: WordTable, rows: Rows) -> tupl
             else:
                 rows.backoffs[row] = weight
         field += 1
+        at += text[at] != _NEWLINE
     return row, Fault.NONE.value
 
 
 @jit_inline
-def _find_slot(text: Ints, start: int, end: int, table: WordTable) -> int:
+def _field(text: Ints, at: int) -> tuple[int, int]:
+    """Where a field ends, and its key: its bytes if they are under eight, or else a negative hash.
+
+    Eight bytes are read as one number, since a loop over a word's letters ends unpredictably.
+    """
+    key = np.uint64(0)
+    eight, blanks = _eight_bytes(text, at)
+    while not blanks:
+        key, at = ((key ^ eight) * _MIX) | _SIGN, at + 8
+        eight, blanks = _eight_bytes(text, at)
+    mask = (blanks ^ (blanks - np.uint64(1))) >> np.uint64(8)  # of the bytes before the first
+    length = ((mask & _LOW_BITS) * _LOW_BITS) >> np.uint64(56)
+    return int(np.int64(length)) + at, int(np.int64(key ^ (eight & mask)))
+
+
+@jit_inline
+def _eight_bytes(text: Ints, at: int) -> tuple[np.uint64, np.uint64]:
+    """As one number, and a number whose lowest set bit is the top one of the first blank byte."""
+    eight = np.uint64(0)
+    for n in range(8):  # With unsigned indices, this compiles to one load.
+        eight |= np.uint64(text[np.uint64(at) + np.uint64(n)]) << np.uint64(8 * n)
+    return eight, (eight - _AFTER_SPACE) & ~eight & _TOP_BITS
+
+
+@jit_inline
+def _find_slot(text: Ints, start: int, end: int, key: int, table: WordTable) -> int:
     """The slot that holds the word `text[start:end]`, or the empty one where it belongs."""
-    slot = 0
-    for at in range(start, end):
-        slot = (slot + text[at]) * 0x2545F4914F6CDD1D
-    slot >>= 32
+    slot = int(np.int64((np.uint64(key ^ (key >> 32)) * _MIX) >> np.uint64(32)))
     while True:
         slot = (slot + 1) & (len(table.slots) - 1)
-        symbol = table.slots[slot]
-        if symbol < 0:
-            return slot
-        shift = table.starts[symbol] - start
-        if table.ends[symbol] == end + shift:
-            at = start
-            while at < end and text[at] == text[at + shift]:
-                at += 1
-            if at == end:
+        if table.slots[slot, 0] == key:
+            if key > 0:
                 return slot
+            symbol = table.slots[slot, 1]
+            shift = table.starts[symbol] - start
+            if table.ends[symbol] == end + shift:
+                at = start
+                while at < end and text[at] == text[at + shift]:
+                    at += 1
+                if at == end:
+                    return slot
+        elif not table.slots[slot, 0]:
+            return slot
 
 
 @jit_inline
