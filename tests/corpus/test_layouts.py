@@ -1,10 +1,13 @@
 import shlex
+import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from corpus_files import SOUND, fill
 
-from senone.corpus import read_audio, read_corpus, read_transcripts
+from senone.corpus import audio_info, read_audio, read_corpus, read_transcripts
 from senone.corpus.pipes import decoded_file
 from senone.runtime.errors import SenoneError
 
@@ -202,3 +205,23 @@ def test_libritts(tmp_path):
         assert [each.text for each in read_corpus(tmp_path / f"19/198/{id}.wav").utterances] == [
             text
         ]
+
+
+def test_a_recording_that_changes_is_measured_anew(tmp_path):
+    (utterance,) = read_corpus(fill(tmp_path, {"a.wav": None}), need_text=False).utterances
+    assert audio_info(utterance).duration == 2
+    assert audio_info(replace(utterance, start=0.5)).duration == 1.5
+    soundfile.write(utterance.audio, SOUND[:8000], 8000)
+    assert audio_info(utterance).duration == 1
+    utterance.audio.unlink()
+    with pytest.raises(SenoneError, match="no such file"):
+        audio_info(utterance)
+
+
+def test_output_names_differ_on_systems_that_fold_case_and_accents(tmp_path):
+    fill(tmp_path, {"folder/a.wav": None, "folder/A.flac": None})
+    ids = ["é", "e\u0301", "É"]
+    fill(tmp_path, {"data/wav.scp": [f"{id} {tmp_path}/folder/a.wav" for id in ids]})
+    for name, count in [("folder", 2), ("data", 3)]:
+        names = [each.name for each in read_corpus(tmp_path / name, need_text=False).utterances]
+        assert len({unicodedata.normalize("NFD", each).lower() for each in names}) == count

@@ -1,6 +1,8 @@
 """The samples of an utterance: one channel, at the rate that the caller wants."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from senone.corpus.parameter_files import ParameterFile
 from senone.corpus.sources import AudioError, Source, open_source
 from senone.corpus.utterance import Utterance
 from senone.runtime.arrays import Floats, Records, Seconds
+from senone.runtime.files import stamp
 
 LONGEST_AUDIO: Seconds = 12 * 3600.0
 RATES = range(1_000, 768_001)
@@ -29,13 +32,32 @@ class AudioInfo:
     """The file, if it holds features and no samples."""
 
 
+# Every job asks for lengths more than once, and soundfile opens only one file at a time.
+_known: WeakKeyDictionary[Utterance, tuple[tuple[int, int], AudioInfo]] = WeakKeyDictionary()
+
+
 def audio_info(utterance: Utterance) -> AudioInfo:
     """The format and the length of the utterance's span, from the header of its audio."""
+    if (known := _known.get(utterance)) and known[0] == _stamp(utterance):
+        return known[1]
     with open_source(utterance.audio) as source:
-        first, last = frame_span(utterance, source)
-        return AudioInfo(
-            source.rate, source.channels, (last - first) / source.rate, source.features
-        )
+        return info_from(utterance, source)
+
+
+def info_from(utterance: Utterance, source: Source) -> AudioInfo:
+    """`audio_info` from the open recording. It is remembered for as long as the file stays."""
+    first, last = _frame_span(utterance, source)
+    info = AudioInfo(source.rate, source.channels, (last - first) / source.rate, source.features)
+    if state := _stamp(utterance):
+        _known[utterance] = state, info
+    return info
+
+
+def _stamp(utterance: Utterance) -> tuple[int, int] | None:
+    try:
+        return stamp(utterance.audio) if isinstance(utterance.audio, Path) else None
+    except OSError:
+        return None
 
 
 def read_audio(utterance: Utterance, rate: int) -> Floats:
@@ -44,7 +66,7 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
     Only the utterance's span is decoded, a block at a time, so memory is that of the result.
     """
     with open_source(utterance.audio) as source:
-        first, last = frame_span(utterance, source)
+        first, last = _frame_span(utterance, source)
         samples = np.empty(-(-(last - first) * rate // source.rate), np.float32)
         resampler = None
         if source.rate != rate:
@@ -75,7 +97,7 @@ def read_audio(utterance: Utterance, rate: int) -> Floats:
     return samples
 
 
-def frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
+def _frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
     """The utterance's first frame in its recording and the one after its last, checked."""
     start, end, channel = utterance.start, utterance.end, utterance.channel
     if source.rate not in RATES:

@@ -14,7 +14,7 @@ from senone.corpus.listing import (
     files_beside,
     is_recording,
 )
-from senone.corpus.names import Split, as_id, distinct
+from senone.corpus.names import Split, as_id, distinct, folded
 from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -106,7 +106,10 @@ def _whole_recordings(files: list[File], timit: "dict[str, Sentence]") -> Iterat
     Each folder that holds audio is a speaker. To take one voice for two costs little, and to take
     two for one spoils normalisation and adaptation, so nothing is merged on a guess.
     """
-    names = distinct([f.folder + f.stem for f in files], [f.folder + f.path.name for f in files])
+    paths = [file.folder + file.path.name for file in files]
+    # Results for `a.wav` and `A.flac` need two names, unless the system evidently keeps case.
+    key = folded if len(set(map(folded, paths))) == len(paths) else str
+    names = distinct([file.folder + file.stem for file in files], paths, key=key)
     sentences = [timit.get(file.place) for file in files] if timit else [None] * len(files)
     # Ids in LDC's layout do not depend on which part of the corpus is given.
     stems = [

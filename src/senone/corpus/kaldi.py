@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from senone.corpus.names import as_file_name, distinct
+from senone.corpus.names import as_file_name, distinct, folded
 from senone.corpus.pipes import piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -44,7 +44,7 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
     scp, segments, texts, speakers = (
         _read_table(folder / name) for name in ("wav.scp", "segments", "text", "utt2spk")
     )
-    safe_names = distinct([as_file_name(id) for id in scp.values], key=str.casefold)
+    safe_names = distinct([as_file_name(id) for id in scp.values], key=folded)
     names = dict(zip(scp.values, safe_names, strict=True))
     listing = segments if segments.values else scp
     recordings: dict[str, tuple[Audio, int | None]] = {}

@@ -11,6 +11,7 @@ from typing import Literal
 Split = Literal["train", "dev", "core", "test"]
 """Of TIMIT."""
 _LONGEST_NAME_BYTES = 200
+_DEVICE = re.compile(r"^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.I)
 LIST_EXTENSION = re.compile(
     r"\.(?:(fileids|transcription|trans\.txt|scp)|([ct]sv|jsonl?)(?:\.gz)?)$", re.I
 )
@@ -19,6 +20,11 @@ LIST_EXTENSION = re.compile(
 def composed(name: str) -> str:
     """`name` in NFC. Some file systems keep names decomposed."""
     return unicodedata.normalize("NFC", name)
+
+
+def folded(name: str) -> str:
+    """What the names have in common that macOS or Windows takes for one file."""
+    return composed(name).casefold()
 
 
 def list_extension(name: str) -> str:
@@ -35,6 +41,7 @@ def as_id(text: str) -> str:
 def as_file_name(text: str) -> str:
     """`text` as the name of a visible file that stays in its folder, on any system."""
     safe = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
+    safe = _DEVICE.sub(r"\g<0>_", safe) if os.name == "nt" else safe
     return safe.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
-from senone.corpus.audio import frame_span
+from senone.corpus.audio import info_from
 from senone.corpus.folders import Channel, is_transcribed, read_folder
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
@@ -133,9 +133,9 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
     """Each utterance of one recording, or what is wrong with it."""
     audio = utterances[0].audio
     if need_text:
-        for utterance in (u for u in utterances if not split_words(u.text or "")):
-            yield Problem(utterance.id, f"the transcript of {audio} is empty")
-        utterances = [u for u in utterances if split_words(u.text or "")]
+        empty = dict.fromkeys(u.id for u in utterances if not split_words(u.text or ""))
+        yield from (Problem(id, f"the transcript of {audio} is empty") for id in empty)
+        utterances = [u for u in utterances if u.id not in empty]
     if isinstance(audio, Command) or not utterances:  # A command runs when its samples are needed.
         yield from utterances
         return
@@ -144,7 +144,7 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
             length = source.frames / max(source.rate, 1)
             for utterance in utterances:
                 try:
-                    frame_span(utterance, source)
+                    info_from(utterance, source)
                 except AudioError as error:
                     yield Problem(utterance.id, str(error))
                 else:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from senone.corpus.listing import AUDIO_EXTENSION, FEATURE_EXTENSIONS
-from senone.corpus.names import as_file_name, as_id, composed, distinct
+from senone.corpus.names import as_file_name, as_id, composed, distinct, folded
 from senone.corpus.utterance import Command, Corpus, Gender, Job, Utterance
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem
@@ -127,7 +127,7 @@ def _named(entries: Sequence[Entry]) -> Iterator[Utterance]:
     stems = [as_id(entry.recording or stem_of(entry.name)) for entry in files.values()]
     paths = (f"{folder}/{stem}".lstrip("/") for folder, stem in zip(folders, stems, strict=True))
     recordings = distinct(stems, [as_id(path.replace("/", "_")) for path in paths])
-    names = distinct(list(map(as_file_name, recordings)), key=str.casefold)
+    names = distinct(list(map(as_file_name, recordings)), key=folded)
     known = dict(zip(files, zip(recordings, names, folders, strict=True), strict=True))
     spans = Counter(audio for audio, *_ in {(e.audio, e.start, e.end, e.channel) for e in entries})
     numbers: Counter[str] = Counter()
