@@ -3,8 +3,8 @@
     python benchmarks/inputs.py CORPUS MODEL TEXT WORK [--only PATTERN]
 
 CORPUS holds the corpus `dev` and `lexicon.txt`, MODEL was trained with that lexicon, and TEXT is a
-large text in its language. The inputs are made from them in WORK, once. All the speech is that
-of `dev`; `transcribe` gets an eighth of it. Each command runs once, on all cores.
+text in its language, of which 60,000 sentences are used. The inputs are made in WORK, once. All
+speech is that of `dev`; `transcribe` gets an eighth of it. Each command runs once, on all cores.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import shutil
 import sys
 from dataclasses import replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import soundfile
@@ -24,11 +24,13 @@ from measure import SENONE, print_table, run
 from senone import Model, lm, read_corpus
 from senone.corpus import read_audio
 from senone.lexicon import read_lexicon
+from senone.lexicon.g2p import with_g2p
 from senone.runtime.parallel import run_shards
 
 LARGE_LEXICON = 200_000
 WORDS_A_TINY_FILE = 2
 PART = 8
+SENTENCES = 60_000
 DECODE = """import pathlib, sys, soundfile, concurrent.futures as futures
 files = [p for p in pathlib.Path(sys.argv[1]).rglob("*.*") if p.suffix != ".lab"]
 with futures.ThreadPoolExecutor(int(sys.argv[2])) as pool:
@@ -71,7 +73,10 @@ def write_texts(work, lexicon, text):
     """The text in the lexicon's words; and a large lexicon of compounds, strewn over that text."""
     said = {word: " ".join(ways[0].phones) for word, ways in lexicon.items()}
     spelling = cache(lambda word: word if word in lexicon else "<unk>")
-    sentences = [[*map(spelling, words)] for words in lm.read_sentences(text) if words]
+    sentences = [
+        [*map(spelling, words)]
+        for words in islice(filter(None, lm.read_sentences(text)), SENTENCES)
+    ]
     (work / "plain.txt").write_text("".join(f"{' '.join(words)}\n" for words in sentences))
     rng, stems = random.Random(0), list(said)
     endings = [word for word in stems if len(word) <= 3]
@@ -84,8 +89,12 @@ def write_texts(work, lexicon, text):
 
 
 def make_inputs(options):
-    work, corpus = options.work, read_corpus(options.corpus / "dev")
-    utterances, tiny = corpus.utterances, list(tiny_utterances(corpus, Model.load(options.model)))
+    work, corpus, model = (
+        options.work,
+        read_corpus(options.corpus / "dev"),
+        Model.load(options.model),
+    )
+    utterances, tiny = corpus.utterances, list(tiny_utterances(corpus, model))
     write_corpus(work / "plain", utterances)
     write_corpus(work / "narrow", utterances, rate=8000)
     write_corpus(work / "mp3", utterances, suffix=".mp3")
@@ -93,6 +102,7 @@ def make_inputs(options):
     write_corpus(work / "tiny", tiny)
     write_corpus(work / "strangers", [replace(each, speaker=each.id) for each in tiny])
     write_texts(work, read_lexicon(options.corpus / "lexicon.txt"), options.text)
+    replace(model, lexicon=with_g2p(read_lexicon(work / "large.dict"))).save(work / "large.senone")
     (work / "held-out.txt").write_text("".join(f"{each.text}\n" for each in utterances))
     for text, order, name in [("plain", 3, "plain"), ("plain", 5, "five"), ("large", 3, "large")]:
         words = "lm", "train", work / f"{text}.txt", "--order", order, "--overwrite"
@@ -113,7 +123,7 @@ def cases(options):
             "features": (whole, "-o", out / "features.npz"),
             "align": (whole, "-m", model, *extra, "-o", out / "aligned"),
             "adapt": (whole, "-m", model, *extra, "-o", out / "adapted.senone"),
-            "train": (whole, "--lexicon", words, "-o", work / "trained.senone", "--overwrite"),
+            "train": (whole, "--lexicon", words, "-o", out / "trained.senone"),
             "transcribe": (part, "-m", model, *extra, "--lm", work / f"{arpa}.arpa"),
             "pronounce": ("Dukakis", "-m", model),
             "inspect": (model,),
@@ -137,16 +147,15 @@ def cases(options):
             yield title, name, job(name, speech), "decoding the files", decode
     jobs = "align", "transcribe", "train"
     yield from beside_plain("8 kHz", jobs, speech="narrow")
-    yield from beside_plain("MP3", jobs, speech="mp3")
+    yield from beside_plain("MP3", ("align",), speech="mp3")
     yield from beside_plain("One speaker", jobs, speech="alone")
-    yield from beside_plain("Tiny files", (*jobs, "adapt"), speech="tiny")
+    yield from beside_plain("Tiny files", ("align", "transcribe"), speech="tiny")
     yield from beside_plain("Tiny files, a speaker each", (*jobs, "adapt"), speech="strangers")
     yield from beside_plain("5-gram", ("lm train", "transcribe"), arpa="five")
     title = f"{LARGE_LEXICON:,} words"
     jobs = "lm train", "check", *jobs
     yield from beside_plain(title, jobs, words=work / "large.dict", arpa="large")
-    # The last model that was trained has the large lexicon.
-    yield from beside_plain(title, ("pronounce", "inspect"), model=work / "trained.senone")
+    yield from beside_plain(title, ("pronounce", "inspect"), model=work / "large.senone")
     for name, arpa in [("5-gram", "five"), (title, "large")]:
         peer = sys.executable, "-c", KENLM, work / f"{arpa}.arpa", work / "held-out.txt"
         yield name, "lm perplexity", job("lm perplexity", arpa=arpa), "KenLM", peer

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from operator import add
 
 from senone.corpus.text import is_tag
 from senone.labels.htk import unescape
@@ -115,23 +116,26 @@ def _split(text: str, path: PathLike) -> _Rows:
 
 def _drop_comments(rows: _Rows) -> None:
     """A `#` begins a comment, unless phones follow it: it is a legal word and a legal phone."""
-    plain = [p for w, p in zip(rows.words, rows.phones, strict=True) if "#" not in w + p]
+    marked = [n for n, line in enumerate(map(add, rows.words, rows.phones)) if "#" in line]
+    plain = rows.phones.copy()
+    for row in marked:
+        plain[row] = ""
     phones = set(" ".join(plain).split(" "))
 
     def is_prose(text: str) -> bool:
         fields = [field for field in text.split() if field != "#" and not _NUMBER.fullmatch(field)]
         return 2 * sum(field in phones for field in fields) <= len(fields)
 
-    kept = [
-        i for i, word in enumerate(rows.words) if word[0] != "#" or not is_prose(rows.phones[i])
-    ]
-    rows.numbers = [rows.numbers[row] for row in kept]
-    rows.words = [rows.words[row] for row in kept]
-    rows.phones = [rows.phones[row] for row in kept]
-    for row, text in enumerate(rows.phones):
-        before, _, after = text.partition(" #")
+    comments = {n for n in marked if rows.words[n][0] == "#" and is_prose(rows.phones[n])}
+    for row in marked:
+        before, _, after = rows.phones[row].partition(" #")
         if after and (after[0] == " " or after[0].isalpha()) and is_prose(after):
             rows.phones[row] = before
+    if comments:
+        kept = [row for row in range(len(rows.words)) if row not in comments]
+        rows.numbers = [rows.numbers[row] for row in kept]
+        rows.words = [rows.words[row] for row in kept]
+        rows.phones = [rows.phones[row] for row in kept]
 
 
 def _check_separator(rows: _Rows) -> None:
