@@ -148,6 +148,7 @@ GERMAN = "zwei drei vier fünf sechs sieben acht neun"
         ("R&D", ["r and d"]),
         ("#1", ["number one"]),
         ("20°", ["twenty degrees"]),
+        ("#0", []),
         ("12:63", []),
         ("$5%", []),
         ("80s", ["eighties"]),
@@ -167,6 +168,7 @@ def test_english_numbers(token, ways):
     [
         (f"{GERMAN} komma prozent", "3,5%", ["drei komma fünf prozent"]),
         (GERMAN, "3.5", []),
+        (f"{GERMAN} dritte dritten", "3", ["drei", "dritte", "dritten"]),
         ("deux trois quatre cinq six sept huit neuf vingt et un", "21", ["vingt et un"]),
         ("dos tres cuatro cinco seis siete ocho nueve mil euros", "2.000€", ["dos mil euros"]),
         ("iki üç dört beş altı yedi sekiz dokuz yüzde elli", "%50", ["yüzde elli"]),

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 _YEARS = range(1100, 2100)
 _CARDINALS = ("numbering", "cardinal-verbose", "cardinal-masculine", "cardinal-feminine")
+# German and Turkish write the third as `3.`, whose point is lost with the punctuation.
+_ORDINALS = {"de": ("ordinal", "ordinal-n", "ordinal-r", "ordinal-s"), "tr": ("ordinal",)}
 _TELLING = (*range(10, 20), *range(20, 100, 10))
 _NUMBER = (
     r"(?P<before>[$£€¥₹%]?)(?P<whole>[0-9]{{1,3}}(?:[{0}][0-9]{{3}}){{1,4}}|[0-9]{{1,15}})"
@@ -124,7 +126,7 @@ def _agreeing(units: list[str], number: str) -> list[str]:
 
 
 def _whole_numbers(digits: str, language: Language, *, is_count: bool = False) -> list[str]:
-    """Bare digits may also be a year, or be read one by one."""
+    """Bare digits may also be a year or an ordinal, or be read one by one."""
     bare = re.sub("[.,]", "", digits)
     if bare.startswith("0") and len(bare) > 1:
         return _digit_by_digit(bare, language)
@@ -133,7 +135,8 @@ def _whole_numbers(digits: str, language: Language, *, is_count: bool = False) -
         return [_say(language, int(bare), "numbering-year"), *ways]
     if digits == bare and len(bare) > 2 and not is_count:
         return ways + _digit_by_digit(bare, language)
-    return ways
+    ordinals = () if is_count else _ORDINALS.get(language.code, ())
+    return ways + [_say(language, int(bare), style) for style in ordinals]
 
 
 def _cardinals(value: int, language: Language) -> list[str]:
@@ -177,7 +180,8 @@ def _english_forms(token: str) -> list[str]:
         return [f"{a} {link} {b}" for a in firsts for b in lasts for link in ("to", "")]
     if found := _INITIALS.fullmatch(token):
         return [f"{' '.join(found[1])} and {' '.join(found[2])}"]
-    return [f"number {way}" for way in _amounts(token[1:], ENGLISH)] if token[:1] == "#" else []
+    is_rank = token.startswith("#") and token != "#0"  # which is Kaldi's symbol for backing off
+    return [f"number {way}" for way in _amounts(token[1:], ENGLISH)] if is_rank else []
 
 
 def _times_of_day(hour: int, minute: int) -> Iterator[str]:
