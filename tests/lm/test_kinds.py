@@ -164,7 +164,8 @@ def test_the_map_keeps_neighbours_together():
 def test_focusing_finds_the_topic_and_lowers_perplexity():
     model = lm.train(topical_documents(0, 32), lm.LmSettings(topics=lm.Topics(cache=0)))
     for topic in "ABCD":
-        region = model.regions[model.region_weights([[f"{topic}{n}" for n in range(9)]]).argmax()]
+        best = model.focused([[f"{topic}{n}" for n in range(9)]]).models[1]
+        (region,) = (each for each in model.regions if each.ngrams is best)
         assert {word[0] for word in model.telling_words(region)} == {topic}
     held_out = topical_documents(1, 4)
     plain = perplexity(model, held_out, focus=False)

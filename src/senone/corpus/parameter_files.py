@@ -1,7 +1,6 @@
 """HTK's parameter files, such as .mfc, which hold features and can stand in for a recording."""
 
 import struct
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -112,13 +111,6 @@ def parameter_file(path: PathLike) -> ParameterFile | None:
                 raise SenoneError("the file of HTK features is cut short; copy it again")
             return ParameterFile(Path(path), kind, frames, period / UNITS, size // width, order)
     return None
-
-
-def holds_features(audio: object) -> bool:
-    """Whether a recording is a whole parameter file."""
-    with suppress(SenoneError):
-        return isinstance(audio, Path) and parameter_file(audio) is not None
-    return False
 
 
 def write_parameters(path: PathLike, values: Floats, period: Seconds, kind: Kind) -> None:

@@ -18,9 +18,9 @@ from senone.lm.estimation import NgramSettings
 from senone.lm.mixture import Mixture
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import MARKERS, NO_SYMBOL, LanguageModel
-from senone.lm.text import MarkersFirst, Text
+from senone.lm.text import Text
 from senone.lm.topics.document_map import document_vectors, map_documents
-from senone.lm.topics.rescaling import Rescaled, excesses_of
+from senone.lm.topics.rescaling import LikeFirstPass, Rescaled, excesses_of
 from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
@@ -95,7 +95,7 @@ class Topics:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TopicModel(MarkersFirst):
+class TopicModel(LikeFirstPass):
     """A `LanguageModel` that is its general n-grams, `first_pass`, until it is `focused`."""
 
     first_pass: NgramModel
@@ -104,14 +104,6 @@ class TopicModel(MarkersFirst):
 
     def __str__(self) -> str:
         return f"{self.first_pass}, and {len(self.regions)} topics"
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return self.first_pass.words
-
-    @property
-    def start(self) -> int:
-        return self.first_pass.start
 
     def score(self, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
         """The natural log probability of each symbol in its state, and the state after it."""
@@ -136,10 +128,6 @@ class TopicModel(MarkersFirst):
         shares = np.r_[1 - settings.share, settings.share * weights[best] / weights[best].sum()]
         models = (general, *(self.regions[n].ngrams for n in best))
         return Mixture(self.words, models, shares, own_symbols)
-
-    def region_weights(self, sentences: Sequence[Sequence[str]]) -> Floats:
-        """How much each region is the topic of `sentences`. What is left of one is no topic."""
-        return self._weights(self._latest_symbols(sentences))[:-1]
 
     def telling_words(self, region: Region, count: int = 8) -> list[str]:
         """The words that most set a region apart from the whole text."""

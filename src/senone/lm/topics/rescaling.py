@@ -27,15 +27,10 @@ def excesses_of(model: NgramModel) -> Floats:
     return excesses
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Rescaled:
-    """A `LanguageModel` with the words and the states of its `first_pass`."""
+class LikeFirstPass:
+    """A model that has the words and the states of its n-grams."""
 
     first_pass: NgramModel
-    excesses: Floats
-    """From `excesses_of`."""
-    scales: Floats
-    """One for each word; float32."""
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -52,6 +47,17 @@ class Rescaled:
     @property
     def unknown(self) -> int | None:
         return self.first_pass.unknown
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rescaled(LikeFirstPass):
+    """A `LanguageModel`."""
+
+    first_pass: NgramModel
+    excesses: Floats
+    """From `excesses_of`."""
+    scales: Floats
+    """One for each word; float32."""
 
     @cached_property
     def _sums(self) -> Floats:
