@@ -8,10 +8,11 @@ about eight times the CPU time and the memory, and a quadratic one 64 times.
 
 import logging
 import tempfile
-import time
 import tracemalloc
 from contextlib import suppress
 from pathlib import Path
+
+from measure import print_table, timed
 
 from senone import SenoneError
 from senone.features.ark import holds_kaldi_features, read_kaldi_features
@@ -91,39 +92,31 @@ def text_of(parts, count):
     return text.replace("{count}", str(count)).replace("{next}", str(count + 1))
 
 
+def read(path):
+    with suppress(SenoneError):
+        READERS[path.suffix[1:]](path)
+
+
 def costs(path, text):
     """CPU seconds, and the peak of traced bytes."""
-
-    def seconds():
-        start = time.process_time()
-        with suppress(SenoneError):
-            READERS[path.suffix[1:]](path)
-        return time.process_time() - start
-
     path.write_text(text)
     tracemalloc.start()
-    seconds()
+    read(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds(), peak
+    return timed(read, path)[1], peak
 
 
-def main():
-    logging.disable()
-    print(f"{'':28}{'KB':>8}{'CPU ms':>8}{'× time':>8}{'× memory':>10}")
-    with tempfile.TemporaryDirectory() as folder:
-        for kind, name, *parts in SHAPES:
-            path, texts = (
-                Path(folder, f"a.{kind}"),
-                [text_of(parts, SMALL * n) for n in (1, FACTOR)],
-            )
-            path.write_text(text_of(parts, 2))
-            with suppress(SenoneError):
-                READERS[kind](path)  # compiles
-            (time_before, peak_before), (seconds, peak) = (costs(path, text) for text in texts)
-            ratios = f"{seconds / time_before:8.1f}{peak / peak_before:10.1f}"
-            print(f"{kind:8}{name:20}{len(texts[1]) / 1e3:8.0f}{1e3 * seconds:8.1f}{ratios}")
+def row(folder, kind, name, *parts):
+    path = Path(folder, f"a.{kind}")
+    texts = [text_of(parts, count) for count in (2, SMALL, SMALL * FACTOR)]  # The first compiles.
+    _, (time_before, peak_before), (seconds, peak) = (costs(path, text) for text in texts)
+    figures = len(texts[-1]) / 1e3, 1e3 * seconds, seconds / time_before, peak / peak_before
+    return kind, name, *(f"{figure:.1f}" for figure in figures)
 
 
 if __name__ == "__main__":
-    main()
+    logging.disable()
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["Reader", "Shape", "KB", "CPU ms", "× time", "× memory"]
+        print_table(header, (row(folder, *shape) for shape in SHAPES))

@@ -1,39 +1,32 @@
-"""The figures of docs/language-models.md and docs/mixtures.md. Times are CPU seconds on one core.
+"""The figures of docs/language-models.md and docs/mixtures.md. Times are seconds on one core.
 
-    python benchmarks/language_models.py irstlm TEXT HELD_OUT
+    python benchmarks/language_models.py irstlm TEXT [HELD_OUT]
     python benchmarks/language_models.py ngrams TEXT HELD_OUT
     python benchmarks/language_models.py topics DOCUMENTS.tsv.xz
     python benchmarks/language_models.py kinds DOCUMENTS.tsv.xz word|morph|letter
     python benchmarks/language_models.py recognition TEXT CORPUS
 
+Without HELD_OUT, `irstlm` gives only the times of the whole commands and their ratio.
 A line of DOCUMENTS is a document's name, a genre and a sentence; or a genre and a whole document
 with spaces around its punctuation. Every tenth document is held out.
 """
 
 import lzma
-import os
 import re
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
-from measure import SENONE, print_table, run
+from measure import SENONE, print_table, run, timed
 
 from senone import Model, lm, read_corpus, score, using_jobs
 from senone.corpus import split_words
 from senone.lm.text import Text
 
 MOST_SENTENCES = 150  # of a held-out document, so that no one document decides
-
-
-def timed(function, *arguments):
-    """The result, and the CPU time of this process and its children."""
-    before = sum(os.times()[:4])
-    return function(*arguments), f"{sum(os.times()[:4]) - before:.1f}"
 
 
 def known(model, sentences, **options):
@@ -58,29 +51,35 @@ def within_vocabulary(model, sentences):
     return np.exp(-np.mean(log_probs))
 
 
-def irstlm(text, held_out):
+def irstlm(text, held_out=None):
     sentences = [" ".join(words) for words in lm.read_sentences(text) if words]
+    test = list(lm.read_sentences(held_out)) if held_out else None
+
+    def perplexities(model):
+        scores = lm.perplexity(model, test)
+        return scores.perplexity_without_unknown, within_vocabulary(model, test), scores.perplexity
+
     with tempfile.TemporaryDirectory() as folder:
         plain, marked, arpa = (Path(folder, name) for name in ("plain", "marked", "lm.arpa"))
         plain.write_text("".join(f"{line}\n" for line in sentences))
         marked.write_text("".join(f"<s> {line} </s>\n" for line in sentences))
+        lm.save_lm(lm.estimate([["compile"]]), arpa)
         commands = {
-            "senone": [*SENONE, "lm", "train", plain, "-o", arpa, "-j", 1],
+            "senone": [*SENONE, "lm", "train", plain, "-o", arpa, "-j", 1, "--overwrite"],
             "IRSTLM": ["irstlm", "tlm", f"-tr={marked}", "-n=3", "-lm=ikn", "-ps=no", f"-o={arpa}"],
         }
-        rows = []
+        rows, times = [], []
         for name, command in commands.items():
-            result, seconds = timed(run, *command)
-            model, test = lm.load_lm(arpa), list(lm.read_sentences(held_out))
-            scores = lm.perplexity(model, test)
-            each = (
-                scores.perplexity_without_unknown,
-                within_vocabulary(model, test),
-                scores.perplexity,
-            )
-            rows.append([name, seconds, f"{result.megabytes:.0f}", *(f"{p:.1f}" for p in each)])
-    perplexities = ["Perplexity", "Within the vocabulary", "With `<unk>`"]
-    print_table(["Trigram", "Time", "Memory (MB)", *perplexities], rows)
+            seconds, megabytes, _ = run(*command)
+            times.append(seconds)
+            figures = [
+                seconds,
+                seconds / times[0],
+                *(perplexities(lm.load_lm(arpa)) if test else ()),
+            ]
+            rows.append([name, f"{megabytes:.0f}", *(f"{figure:.1f}" for figure in figures)])
+    more = ["Perplexity", "Within the vocabulary", "With `<unk>`"] if test else []
+    print_table(["Trigram", "Memory (MB)", "Time", "Ratio", *more], rows)
 
 
 def ngrams(text, held_out):
@@ -91,7 +90,12 @@ def ngrams(text, held_out):
         model, seconds = timed(settings.estimate, text)
         name = smoothing + f", counts from {min_counts}" * bool(min_counts)
         name += f", pruned at {prune}" * bool(prune)
-        return name, f"{sum(model.ngrams.counts):,}", f"{known(model, held_out):.1f}", seconds
+        return (
+            name,
+            f"{sum(model.ngrams.counts):,}",
+            f"{known(model, held_out):.1f}",
+            f"{seconds:.1f}",
+        )
 
     cases = [["kneser-ney"], ["witten-bell"], ["katz"], ["kneser-ney", (2,)]]
     cases += [["kneser-ney", (), 3e-7], ["katz", (), 3e-7]]
@@ -100,9 +104,7 @@ def ngrams(text, held_out):
     with tempfile.TemporaryDirectory() as folder:
         for path in (Path(folder, "lm.arpa"), Path(folder, "lm.bin")):
             lm.save_lm(model, path)
-            start = time.process_time()
-            _ = lm.load_ngrams(path).automaton
-            seconds = time.process_time() - start
+            _, seconds = timed(lambda path: lm.load_ngrams(path).automaton, path)
             print(f"{path.name}: {path.stat().st_size / 1e6:.0f} MB, opens in {seconds:.2f} s")
 
 
@@ -126,7 +128,7 @@ def topics(path):
     training, held_out = split(read_documents(path))
     model, seconds = timed(lm.train, training, lm.LmSettings(topics=lm.Topics()))
     plain = known(model, held_out, focus=False)
-    print(f"{model}; trained in {seconds} s; {sum(map(len, held_out)):,} words held out\n")
+    print(f"{model}; trained in {seconds:.1f} s; {sum(map(len, held_out)):,} words held out\n")
 
     def row(name, settings):
         focused = known(replace(model, settings=settings), held_out)
@@ -159,8 +161,11 @@ def kinds(path, unit):
         names = ["trigram" if unit == "word" else "5-gram", *names]
         if set(names) <= settings.keys():
             mixture = lm.Mixture.of([models[name][0] for name in names]).fitted(fitting)
-            models[" + ".join(names)] = mixture, ""
-    rows = ([name, f"{known(m, held_out):.2f}", seconds] for name, (m, seconds) in models.items())
+            models[" + ".join(names)] = mixture, None
+    rows = (
+        [name, f"{known(m, held_out):.2f}", f"{seconds:.1f}" if seconds else ""]
+        for name, (m, seconds) in models.items()
+    )
     print_table(["Model", "Perplexity", "Time"], rows)
 
 
@@ -177,7 +182,8 @@ def recognition(text, corpus):
 
     def row(name, model):
         results, seconds = timed(english.recogniser(model).transcribe_corpus, corpus)
-        return name, f"{score(corpus, {each.id: each.text for each in results}).wer:.1f}", seconds
+        wer = score(corpus, {each.id: each.text for each in results}).wer
+        return name, f"{wer:.1f}", f"{seconds:.1f}"
 
     print_table(["Model", "WER", "Time"], (row(*case) for case in models.items()))
 
