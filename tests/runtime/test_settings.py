@@ -1,10 +1,11 @@
 import json
 import tomllib
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pytest
+from typing_extensions import TypeAliasType
 
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
@@ -50,6 +51,15 @@ def test_arrays_are_kept_aside():
     loaded = from_data(tuple[Tie, ...], json.loads(json.dumps(to_data(ties, arrays))), arrays)
     assert len(arrays) == 3
     assert [tie.weights.tolist() for tie in loaded] == [[1, 1], [[1, 0], [0, 1]]]
+
+
+def test_an_alias_keeps_its_arguments():
+    scalar = TypeVar("scalar")  # As NumPy defines `NDArray` from 2.5 on.
+    array = TypeAliasType("array", np.ndarray[Any, np.dtype[scalar]], type_params=(scalar,))
+    arrays = {"ones": np.ones(2)}
+    assert from_data(array[np.floating[Any]] | None, "ones", arrays) is arrays["ones"]
+    with pytest.raises(SenoneError, match="cannot be of the type float64"):
+        from_data(array[np.integer[Any]], "ones", arrays)
 
 
 def test_toml_as_people_write_it():

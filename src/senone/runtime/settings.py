@@ -106,8 +106,8 @@ def _read(hint: Any, data: Any, arrays: Arrays, path: tuple[str, ...], default: 
 
 def _options(hint: Any) -> list[Any]:
     """The members of a union, or the hint alone, with aliases resolved."""
-    if hasattr(hint, "__value__"):
-        return _options(hint.__value__)
+    if hasattr(hint, "__value__"):  # From NumPy 2.5 on, `NDArray` is one, and has an argument.
+        return _options(hint.__value__[get_args(hint)] if get_args(hint) else hint.__value__)
     if get_origin(hint) in (Union, UnionType):
         return [option for member in get_args(hint) for option in _options(member)]
     return [hint]
