@@ -92,7 +92,7 @@ def _loaded() -> Iterator[tuple[ctypes.CDLL, int]]:
     try:
         import espeakng_loader
     except ImportError as error:
-        raise SenoneError("synthetic speech needs eSpeak: pip install 'senone[demo]'") from error
+        raise SenoneError('synthetic speech needs eSpeak: pip install "senone[demo]"') from error
     library = ctypes.CDLL(espeakng_loader.get_library_path())
     data = espeakng_loader.get_data_path()
     options = _PHONEME_EVENTS | _IPA | _DO_NOT_EXIT

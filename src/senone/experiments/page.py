@@ -10,11 +10,12 @@ from senone.experiments.results import Result, Results
 from senone.experiments.system import plain
 from senone.experiments.tables import DETAILS, Table, summary_of, table_of
 from senone.reports import Html, details, facts, figure, row, section, table, tag, write_page
+from senone.reports.markup import left_out
 
 
 def write_results_page(folder: Path, results: Results, format: str) -> None:
     """Write index.html, with a section for each comparison, and its plots as files in `format`."""
-    experiment, problems = results.experiment, results.problems
+    experiment = results.experiment
     score = next(each.score for each in results if each.score)
     sizes = {"Points": len(results), "Test utterances": score.utterances}
     sizes |= {"Test speakers": len(score.speakers), "Test " + _unit(score.phones): score.words}
@@ -30,8 +31,7 @@ def write_results_page(folder: Path, results: Results, format: str) -> None:
             )
             for name, each in experiment.comparisons.items()
         ),
-        problems
-        and section("Left out", table(["What", "Why"], ((p.subject, p.reason) for p in problems))),
+        left_out(results.problems),
         section(
             "Method",
             tag(

@@ -85,8 +85,10 @@ def sweep(
         folds = [Fold(speech, tested)] if tested else experiment.split.of(speech)
         if all(sentence_of(each.audio) for part in folds[0] for each in part.utterances):
             points = experiment.points(settings, phones="timit")
-        if work is None:
-            work = folder.work if folder else stack.enter_context(tempfile.TemporaryDirectory())
+        if work is None and folder:
+            work = folder.work
+        elif work is None:  # Windows cannot remove a file that is still mapped.
+            work = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         kept = stack.enter_context(WorkFolder(work))
         for context in (using_jobs(None), briefly()):
             stack.enter_context(context)

@@ -66,11 +66,12 @@ def alignment_report(
         for n in order
     ]
     seconds = sum(each.end - each.start for each in whole)
+    to_check = {each.id for each in doubtful(whole)}
     headline = {
         "Utterances": len(whole),
         "Audio": f"{seconds / 3600:.1f} h" if seconds > 3600 else f"{seconds / 60:.1f} min",
         "Words": sum(len(each.words) for each in whole),
-        "To check by ear": len(doubtful(whole)),
+        "To check by ear": len(to_check),
     }
     unknown = sorted(getattr(alignments, "unknown_words", {}).items(), key=lambda item: -item[1])
     write_page(
@@ -80,7 +81,7 @@ def alignment_report(
         facts(headline),
         _viewer(),
         searchable("Find an id, a speaker or a word", ["Doubtful first", "In order"]),
-        section("Speakers", _speakers(whole, {each.id for each in doubtful(whole)})),
+        section("Speakers", _speakers(whole, to_check)),
         _unknown_words(unknown) if unknown else None,
         left_out(getattr(alignments, "problems", ())),
         data("index", {"folder": quote(fsencode(folder.name)), "clips": index}),
