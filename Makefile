@@ -6,7 +6,7 @@ BIN := .venv/bin
 test: lint browser
 	$(BIN)/pytest
 
-lint: .venv/.installed
+lint: .venv/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,16 +21,17 @@ browser:
 	|| echo "To test the reports too, install chromium and chromium-driver."
 
 # Ten minutes of CPU time for each parser. It goes on from where it stopped.
-fuzz: .venv/.installed
+fuzz: .venv/test.installed
 	PYTHONPATH=tests $(BIN)/python -m fuzzing
 
-bounds: .venv/.installed
+bounds: .venv/test.installed
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/build/bounds $(BIN)/pytest
 
-demo: .venv/.installed
+demo: .venv/demo.installed
 	$(BIN)/senone demo
 
-.venv/.installed: pyproject.toml
+# The package, with the extra that the file is named after.
+.venv/%.installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@
