@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 from senone.cli import main
@@ -11,6 +12,8 @@ def run() -> None:
     # Libraries and models are many objects that live to the end. Searching them for cycles, as they
     # are made and again on the way out, takes a tenth of a short command's time.
     gc.set_threshold(50_000)
+    # Once loaded, each of OpenBLAS's idle threads would spin on a core for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are UTF-8, as files are. Windows would write a pipe or a file in its code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

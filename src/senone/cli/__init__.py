@@ -62,7 +62,12 @@ class _Commands(click.Group):
             os._exit(1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+# Click suggests the nearest of `commands` for a misspelt one.
+@click.group(
+    cls=_Commands,
+    commands=dict.fromkeys(_COMMANDS),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="senone")
 def main() -> None:
     """Train speech recognisers, transcribe recordings and align them with their text.

@@ -1,8 +1,6 @@
 """Options that several commands share, under one name everywhere, and their common ending."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -68,6 +66,15 @@ report_option = click.option(
 )
 
 
+def words_file(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """Any unknown extension gets lines of words, but these promise what would not be there."""
+    if path and path.suffix.lower() in (".textgrid", ".vtt", ".eaf"):
+        raise click.BadParameter(
+            f"words cannot be written as {path.suffix}; for times name a .ctm, .json, .csv or .srt"
+        )
+    return path
+
+
 def lexicon_options(command: Command) -> Command:
     """Add `lexicon` and `rules`."""
     lexicon = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")
@@ -99,17 +106,6 @@ def corpus_options(command: Command) -> Command:
         "--run-commands", is_flag=True, help="Run the shell commands that a corpus lists."
     )
     return channel(run_commands(command))
-
-
-@contextmanager
-def loading() -> Iterator[None]:
-    """For making many objects that live to the end, so the garbage collector need not see them."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def finish(problems: Sequence[Problem]) -> None:

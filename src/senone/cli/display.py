@@ -39,6 +39,11 @@ class _Bars:
             self._free = True
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as `1 lattice` or `2 lattices`."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def drop_printing() -> None:
     """For a standard output that takes no more. Python would try it again at the end, and fail."""
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

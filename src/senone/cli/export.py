@@ -11,7 +11,7 @@ from senone.runtime.progress import log
 @click.command("export")
 @click.argument("model", type=PATH)
 @click.option(
-    "--format", type=click.Choice(["htk"], case_sensitive=False), required=True, help="The toolkit."
+    "--format", type=click.Choice(["htk"], case_sensitive=False), default="htk", help="The toolkit."
 )
 @click.option(
     "-o", "--output", metavar="DIR", type=PATH, required=True, help="The folder to write."

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.display import counted
+from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
 
 if TYPE_CHECKING:
     from senone.features import FrontEnd
@@ -60,8 +63,6 @@ def command(
         htk_files,
         write_features,
     )
-    from senone.runtime.errors import SenoneError
-    from senone.runtime.progress import log
 
     if holds_kaldi_features(source):
         if model or recipe or config or format:
@@ -70,7 +71,7 @@ def command(
             raise SenoneError(f"{source} is empty")
         check_features_output(output, list(stored), overwrite=overwrite)
         write_features(output, list(stored), list(stored.values()))
-        log.info("Copied the features of %d utterances to %s", len(stored), output)
+        log.info("Copied the features of %s to %s", counted(len(stored), "utterance"), output)
         return
     if config:
         from senone.interop.htk.config import front_end_of, read_config

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from senone.cli.common import PATH, finish, overwrite_option
+from senone.cli.common import PATH, finish, overwrite_option, words_file
+from senone.cli.display import counted
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output
 from senone.runtime.progress import log, progress
@@ -28,6 +29,7 @@ _NOT_NEGATIVE = click.FloatRange(min=0)
     metavar="HYP",
     type=PATH,
     required=True,
+    callback=words_file,
     help="The words. Its extension chooses the format; .ctm and .json have confidences.",
 )
 @click.option("--lm", metavar="ARPA", type=PATH, help="Rescore with this language model.")
@@ -113,7 +115,7 @@ def command(
     if not results:
         raise SenoneError("\n  ".join(map(str, problems)))
     write_alignments(output, [each for id in sorted(results) for each in results[id]])
-    log.info("Wrote the words of %d lattices to %s", len(results), output)
+    log.info("Wrote the words of %s to %s", counted(len(results), "lattice"), output)
     if tally and tally.words:
         rate = 100 * tally.errors / tally.words
         click.echo(f"Oracle WER {rate:.2f}%  ({tally.errors} of {tally.words} words)")

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from senone.cli.common import Channel
-from senone.cli.display import drop_printing
+from senone.cli.display import counted, drop_printing
 from senone.corpus.live import Pipe
 from senone.labels import format_alignments, write_alignments
 from senone.model import Recogniser, Transcript
@@ -57,7 +57,7 @@ def transcribe_input(
     status.show("")
     if output:
         write_alignments(output, kept)
-        log.info("Wrote the words of %d utterances to %s", len(kept), output)
+        log.info("Wrote the words of %s to %s", counted(len(kept), "utterance"), output)
     pipe.check_rest()
 
 

@@ -11,11 +11,12 @@ from senone.cli.common import (
     corpus_options,
     finish,
     jobs_option,
-    loading,
     overwrite_option,
     scheduler_option,
+    words_file,
     work_option,
 )
+from senone.cli.display import counted
 from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
@@ -35,6 +36,7 @@ from senone.runtime.progress import log
     "--output",
     metavar="HYP",
     type=PATH,
+    callback=words_file,
     help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn, .stm or .mlf.  "
     "[default: standard output]",
 )
@@ -126,17 +128,16 @@ def command(
     if not live:
         corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
     check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
-    with loading():
-        recogniser = load(model, lexicon=lexicon).recogniser(
-            lm,
-            grammar=grammar,
-            decoder=decoder,
-            lm_weight=lm_weight,
-            word_penalty=word_penalty,
-            beam=beam,
-            adapt=not no_adapt,
-            lattices=lattices is not None,
-        )
+    recogniser = load(model, lexicon=lexicon).recogniser(
+        lm,
+        grammar=grammar,
+        decoder=decoder,
+        lm_weight=lm_weight,
+        word_penalty=word_penalty,
+        beam=beam,
+        adapt=not no_adapt,
+        lattices=lattices is not None,
+    )
     with claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as own:
         if live:
             from senone.cli.live import transcribe_input
@@ -152,7 +153,7 @@ def command(
                     write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
         if output:
             write_alignments(output, results)
-            log.info("Wrote the words of %d utterances to %s", len(results), output)
+            log.info("Wrote the words of %s to %s", counted(len(results), "utterance"), output)
         else:
             click.echo(format_alignments(results), nl=False)
     finish(results.problems)

@@ -84,7 +84,7 @@ def check_output(path: PathLike, *, overwrite: bool) -> None:
         # On Windows, `tempfile` tries names without end in a folder that refuses them.
         trial = _partial(next(p for p in path.absolute().parents if p.exists()), path.name)
         trial.touch(exist_ok=False)
-        trial.unlink()
+        trial.unlink(missing_ok=True)
 
 
 def _partial(folder: Path, name: str) -> Path:
