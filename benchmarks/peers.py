@@ -13,7 +13,8 @@ PocketSphinx  Whole commands, with a process a core for it (sphinx.py). Each sid
               sixth test utterance with LIBRI's lexicon and LM, which it gets in its binary format;
               senone reads the ARPA file, and takes the first of `BEAMS` that makes no more errors.
 viter         Whole commands on all cores, with its quickest schedule that has SAT. Both train on
-              every 60th training utterance, and align with that model.
+              every 40th training utterance, and align with that model. viter's boundaries need
+              more speech than senone's do, so its quality here is well under its best.
 hmmlearn      CPU time on one thread, on every tenth recording; see hmmlearn_digits.py.
 kaldi-native-fbank  CPU time on one thread, for the MFCCs of the test set from samples in memory.
               Making its lists of samples and fetching its frames are left out of its time.
@@ -165,7 +166,7 @@ def sphinx_transcribing(arguments, work):
 
 
 def viter(arguments, work):
-    speech = gathered("LibriSpeech", of_corpus(arguments.libri / "train")[::60], work / "train")
+    speech = gathered("LibriSpeech", of_corpus(arguments.libri / "train")[::40], work / "train")
     lexicon, own, other = arguments.libri / "lexicon.txt", work / "a.senone", work / "b.viter"
     options = ("--cpu", "--sat-rounds", 1, "--no-pron-probs")
     theirs = run(*VITER, "train", speech.folder, "--dict", lexicon, *options, "-o", other)
