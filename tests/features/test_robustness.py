@@ -53,6 +53,27 @@ def test_a_click_does_not_set_the_level(voice, features):
     assert abs(np.median(clicked.values[:198, 0] - plain.values[:, 0])) < 1
 
 
+@pytest.mark.parametrize("seconds", [0.25, 3])
+@pytest.mark.parametrize("kind", ["beep", "noise", "clipped noise"])
+def test_a_loud_burst_leaves_the_speech_beside_it_alone(voice, features, kind, seconds):
+    speech, times = np.pad(0.03 * voice(), 3200), np.arange(int(seconds * 16000)) / 16000
+    noise = np.random.default_rng(1).normal(size=len(times))
+    burst = {"beep": np.sin(6000 * times), "noise": 0.3 * noise}.get(kind, np.sign(noise))
+    plain = features(speech)
+    for parts, first in ((speech, burst), 0), ((burst, speech), round(100 * seconds)):
+        beside = features(np.concatenate(parts))
+        assert beside.speech.sum() == plain.speech.sum()
+        np.testing.assert_allclose(beside.values[first:][20:220], plain.values[20:220], atol=0.1)
+
+
+def test_a_held_vowel_between_breaths_is_the_speech(features):
+    times, random = np.arange(16000) / 16000, np.random.default_rng(1)
+    vowel = sum(np.sin(2 * np.pi * 200 * n * times) for n in range(1, 9)) / 20
+    breath = np.pad(0.01 * np.hanning(8000) * random.normal(size=8000), 4000)
+    speech = features(np.concatenate([breath, vowel, breath])).speech
+    assert speech[102:196].all() and speech.sum() < 106
+
+
 @pytest.mark.parametrize("analysis", ANALYSES)
 def test_digital_silence_looks_like_quiet_noise(voice, features, analysis):
     front_end = FrontEnd(analysis, (), 16000)

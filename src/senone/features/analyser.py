@@ -78,8 +78,8 @@ class Analyser:
         """An utterance's vectors and speech mask, from what `filter` gave for its pieces."""
         powers = np.concatenate([self.powers(piece) for piece in pieces])
         level, speech = speech_level(powers, self.hop / self.rate)
-        # Tied to the loudest frame, the noise meets the speech alike after any lead-in.
-        anchor = int(powers.argmax())
+        # Tied to the loudest frame of speech, the noise meets it alike after any lead-in.
+        anchor = int((powers * speech).argmax())
         values = np.empty((len(powers), self.dimensions), np.float32)
         blocks, start = [], 0
         for piece in pieces:

@@ -15,6 +15,11 @@ _ACTIVE = 10 ** (-16 / 10)  # frames down to this part of the level count toward
 _SPEECH = 10 ** (-20 / 10)  # and frames down to this part are speech
 _DIGITAL_SILENCE = 10 ** (-90 / 10)
 _STRETCH = 0.25  # seconds: no speech stays level for so long, but noise does
+_BURST, _LEVEL_SHARE = 0.2, 0.9  # seconds at least, and the share of them near the peak
+_NEAR, _FAR_UNDER = 10 ** (-3 / 10), 10 ** (-10 / 10)
+_EDGE = 3  # frames, whose windows reach into a burst
+# What counts as speech beside a burst: seconds, and rises to well above the background.
+_SOME_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (10 / 10)
 
 
 class SpeechLevel(NamedTuple):
@@ -28,16 +33,33 @@ def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
     """The mean power of the active frames, and the frames near enough to it to be speech.
 
     Frames join from the loudest down, until the next lies 16 dB under their mean or in steady
-    noise. Pauses never join, so their length does not matter.
+    noise. Pauses never join, so their length does not matter. Nor does a beep or a burst of noise,
+    if there is quieter speech beside it.
     """
+    whole, peak = _level(powers, hop)
+    bursts = np.zeros(len(powers), bool)
+    if not _mark_bursts(powers, peak, round(_BURST / hop), bursts) or bursts.all():
+        return whole
+    level, speech = _level(rest := powers[~bursts], hop)[0]
+    # A held vowel is a burst too, but the breaths beside it have few syllables.
+    is_loud = speech & (rest > max(level / 2, _CLEAR * np.quantile(rest, 0.1)))
+    syllables = np.count_nonzero(is_loud[1:] & ~is_loud[:-1])
+    if level > peak * _FAR_UNDER or syllables < _SYLLABLES or speech.sum() * hop < _SOME_SPEECH:
+        return whole
+    whole.speech[bursts], whole.speech[~bursts] = False, speech
+    return SpeechLevel(level, whole.speech)
+
+
+def _level(powers: Floats, hop: Seconds) -> tuple[SpeechLevel, float]:
+    """As if there were no bursts; and the power of the loudest sound that is no click."""
     rising = np.sort(powers)
     peak = float(rising[-min(1 + int(_CLICK / hop), len(rising))])
     noise = _steady_noise(powers, max(2, round(_STRETCH / hop)), peak * _DIGITAL_SILENCE)
     if peak <= noise:
         # With no speech to go by, quiet noise stays quiet.
-        return SpeechLevel(max(noise, NOMINAL_LEVEL), np.zeros(len(powers), bool))
+        return SpeechLevel(max(noise, NOMINAL_LEVEL), np.zeros(len(powers), bool)), peak
     level = _active_mean(rising, peak, noise)
-    return SpeechLevel(level, powers > max(level * _SPEECH, noise))
+    return SpeechLevel(level, powers > max(level * _SPEECH, noise)), peak
 
 
 @jit
@@ -47,6 +69,22 @@ def _active_mean(rising: Floats, peak: float, noise: float) -> float:
         total += min(rising[-1 - count], peak)
         count += 1
     return total / count
+
+
+@jit
+def _mark_bursts(powers: Floats, peak: float, least: int, bursts: Bools) -> bool:
+    """Mark each run of `least` frames or more that stays near the `peak` from start to end."""
+    start, near, found = 0, 0, False
+    for stop in range(len(powers) + 1):
+        if stop < len(powers) and powers[stop] > peak * _FAR_UNDER:
+            near += powers[stop] > peak * _NEAR
+            continue
+        if near >= max(least, _LEVEL_SHARE * (stop - start)):
+            found = True
+            for frame in range(max(start - _EDGE, 0), min(stop + _EDGE, len(powers))):
+                bursts[frame] = True
+        start, near = stop + 1, 0
+    return found
 
 
 def _steady_noise(powers: Floats, stretch: int, silence: float) -> float:
