@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -142,6 +143,17 @@ def test_a_network_learns_what_only_distant_frames_tell():
     frames = Frames.single(values, np.ones(len(values), bool))
     guesses = network.after(Source.of(frames)).read_all().argmax(1)
     assert np.mean((guesses == targets)[targets != UNLABELLED]) > 0.9
+
+
+def test_sequence_training_raises_its_objective(caplog):
+    random = np.random.default_rng(0)
+    targets = np.repeat(np.arange(2_000) % 5, random.integers(3, 12, 2_000)).astype(np.int32)
+    values = (np.eye(5)[targets] + random.normal(size=(len(targets), 5))).astype(np.float16)
+    first = Mlp(hidden=16, layers=2)._untrained(5, 5, 0)
+    with caplog.at_level("INFO", "senone"):
+        trained(first, Examples(values, targets), 30_000, noise=0, seed=0, sequences=1.0)
+    objectives = [float(each) for each in re.findall(r"MMI (\S+)", caplog.text)]
+    assert len(objectives) == 5 and objectives[0] < 1.5 * objectives[-1] < 0
 
 
 def signs(scale=1.0):

@@ -24,9 +24,9 @@ from senone.runtime.settings import check_range
 class Shares:
     """The weight of each expert's log likelihood."""
 
-    gaussians: float = 0.3
-    bottleneck: float = 0.21
-    posteriors: float = 0.42
+    gaussians: float = 0.17
+    bottleneck: float = 0.17
+    posteriors: float = 0.7
 
     def __post_init__(self) -> None:
         for name, share in vars(self).items():

@@ -1,15 +1,11 @@
-"""Training a network by gradient descent. No other module imports PyTorch.
-
-Inner layers take orthogonalised steps (Muon: Jordan and others, 2024), which learn as much in one
-pass as Adam does in three. The rest follow Adam.
-"""
+"""Training a network by gradient descent. Only this module and its optimiser import PyTorch."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, starmap
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,20 +14,23 @@ from torch.nn import functional
 from senone.features.network import Layer, Network
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
-from senone.runtime.parallel import map_shards, run_shards
+from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log, progress
+from senone.training.optimiser import Optimiser
 from senone.training.perturbation import Labelled
+from senone.training.successions import Successions
 
 UNLABELLED = -100
 
 _CHUNK = 32  # consecutive outputs, which share the work of the lower layers
 _SHARD, _MOST_SHARDS = 24, 4  # chunks; the shards of a step are fixed, so threads change nothing
 _ENOUGH_STEPS, _WARM_STEPS, _COOLING = 1000, 30, 0.7
-_RATE, _DECAY, _MOMENTUM = 4e-3, 0.05, 0.95
 _DIVERGED = 1000.0  # cross entropy a frame; a blind guess has under 12
-_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 # How strongly each chunk is disturbed, for inputs of variance 1.
 _TURN, _SHIFT, _MASKED, _DROPOUT = 0.3, 0.2, 0.05, 0.3
+# In sequence training: the scale of a frame's log likelihood, and the weight of its cross entropy.
+_ACOUSTIC_SCALE, _SMOOTHING = 1 / 6, 0.125
+_NEIGHBOURS = np.array([0, -1, 1])  # the frames whose senones count as right
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +58,17 @@ class Examples:
 
 
 def trained(
-    network: Network, examples: Examples, frames: float, noise: float, seed: int
+    network: Network,
+    examples: Examples,
+    frames: float,
+    noise: float,
+    seed: int,
+    sequences: float = 0.0,
 ) -> Network:
-    """`network` after it has seen so many frames. Its last layer gives each class's logit."""
+    """`network` after it has seen so many frames. Its last layer gives each class's logit.
+
+    It learns single frames, and then, in the last share of its steps, `sequences` of them.
+    """
     device, precision = _hardware()
     weights = [each.to(device) for each in tensors_of(network)]
     chunks = max(1, round(frames / _CHUNK))
@@ -71,21 +78,23 @@ def trained(
     if device != "cpu":
         shards, size = 1, shards * size
     starts = _starts(network, len(examples.values), steps * shards * size, seed)
-    optimiser, losses = _Optimiser(weights), []
+    bigram = Successions.of(examples.targets, _stride(network), len(network.layers[-1].offset))
+    optimiser, losses = Optimiser(weights), []
     with _one_thread_each(), progress("Training the network", steps) as advance:
         for step, batch in enumerate(starts.reshape(steps, shards, size)):
             rounded = [each.detach().to(precision).requires_grad_() for each in weights]
-            of_shard = partial(_gradients, network, rounded, examples, noise, seed + step)
+            rivals = bigram if step >= (1 - sequences) * steps else None
+            of_shard = partial(_gradients, network, rounded, examples, rivals, noise, seed + step)
             loss, *gradients = zip(*map_shards(of_shard, batch), strict=True)
-            losses.append(float(sum(loss)) / shards)
-            if not losses[-1] < _DIVERGED:
+            losses.append(np.mean(loss, axis=0))
+            if not (entropy := losses[-1][0]) < _DIVERGED:
                 raise SenoneError(
-                    f"the network diverged: its cross entropy is {losses[-1]:.3g} a frame at step "
+                    f"the network diverged: its cross entropy is {entropy:.3g} a frame at step "
                     f"{step + 1:,}. Lower `noise` or `layers`, or normalise the features"
                 )
             optimiser.step(gradients, min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING))
             if (step + 1) % -(-steps // 5) == 0 or step + 1 == steps:
-                log.info(f"mlp: cross entropy {np.mean(losses):.3f} a frame")
+                log.info(f"mlp: {_summary(np.array(losses))}")
                 losses.clear()
             advance(1)
     arrays = [each.cpu().numpy() for each in weights]
@@ -139,77 +148,70 @@ def _gradients(
     network: Network,
     weights: list[torch.Tensor],
     examples: Examples,
+    rivals: Successions | None,
     noise: float,
     seed: int,
     starts: Ints,
-) -> tuple[torch.Tensor, ...]:
-    """The cross entropy a frame of some chunks, and then its gradient for each of `weights`."""
-    random = np.random.default_rng([seed, starts[0]])
+) -> tuple[Any, ...]:
+    """Some chunks' losses a frame, by frames and by sequences; then a gradient for each weight."""
     inputs, outputs = chunk_rows(network, starts)
+    frames = examples.values.take(inputs, axis=0, mode="clip")
+    random = np.random.default_rng([seed, starts[0]])
+    logits = _disturbed_logits(network, weights, frames, noise, random)
     targets = examples.targets.take(outputs.ravel(), mode="clip").astype(np.int64)
+    labels, count = torch.from_numpy(targets), max(1, np.count_nonzero(targets != UNLABELLED))
+    losses = functional.cross_entropy(
+        logits.flatten(0, 1), labels.to(logits.device), ignore_index=UNLABELLED, reduction="none"
+    )
+    entropy = losses.float().sum() / count
+    if rivals is None:
+        return (entropy.item(), 0.0), *torch.autograd.grad(entropy, weights)
+    ratios = logits.detach().float() - torch.from_numpy(np.log(rivals.priors)).to(logits.device)
+    likelihoods = ratios.mul_(_ACOUSTIC_SCALE * _stride(network)).softmax(-1).cpu().numpy()
+    right = examples.targets.take(outputs[:, :, None] + _NEIGHBOURS, mode="clip")
+    loss, slopes = rivals.compete(likelihoods, right)
+    slopes = torch.from_numpy(slopes).div_(count).to(logits)
+    gradients = torch.autograd.grad([_SMOOTHING * entropy, logits], weights, [None, slopes])
+    return (entropy.item(), loss / count), *gradients
+
+
+def _disturbed_logits(
+    network: Network,
+    weights: list[torch.Tensor],
+    frames: Floats,
+    noise: float,
+    random: np.random.Generator,
+) -> torch.Tensor:
+    """`forward`, with each chunk turned and shifted as if by a new speaker, less some frames."""
+    chunks, width = frames.shape[1], frames.shape[-1]
 
     def tensor(array: Floats | Bools) -> torch.Tensor:
         return torch.from_numpy(array).to(weights[0])
 
     def normal(deviation: float, *shape: int) -> Floats:
-        return noise * deviation * random.standard_normal((len(starts), *shape), np.float32)
+        return noise * deviation * random.standard_normal((chunks, *shape), np.float32)
 
-    # Each chunk is turned and shifted as if by a new speaker, and loses a few frames.
-    stacks = tensor(examples.values.take(inputs, axis=0, mode="clip"))
-    width = stacks.shape[-1]
     turns = tensor(np.eye(width, dtype=np.float32) + normal(_TURN / width**0.5, width, width))
-    stacks = torch.einsum("tcsd,cde->tcse", stacks, turns) + tensor(normal(_SHIFT, 1, width))
+    stacks = torch.einsum("tcsd,cde->tcse", tensor(frames), turns) + tensor(
+        normal(_SHIFT, 1, width)
+    )
     stacks *= tensor(random.random((*stacks.shape[:2], 1, 1)) >= noise * _MASKED)
     gains = [
-        tensor(1 + noise * _DROPOUT * random.uniform(-1, 1, (len(starts), len(layer.offset))))
+        tensor(1 + noise * _DROPOUT * random.uniform(-1, 1, (chunks, len(layer.offset))))
         for layer in network.layers
         if layer.function != "linear"
     ]
-    logits = forward(network.layers, weights, stacks, gains).flatten(0, 1)
-    labels = torch.from_numpy(targets).to(logits.device)
-    total = functional.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none")
-    loss = total.float().sum() / max(1, np.count_nonzero(targets != UNLABELLED))
-    return loss.detach(), *torch.autograd.grad(loss, weights)
+    return forward(network.layers, weights, stacks, gains)
 
 
-class _Optimiser:
-    def __init__(self, weights: list[torch.Tensor]) -> None:
-        self._weights = weights
-        self._momenta = {n: torch.zeros_like(weights[n]) for n in range(0, len(weights) - 2, 2)}
-        rest = [each for n, each in enumerate(weights) if n not in self._momenta]
-        self._adam = torch.optim.AdamW(rest, _RATE, (0.9, 0.98), weight_decay=_DECAY, fused=True)
-
-    def step(self, gradients: Sequence[Sequence[torch.Tensor]], share: float) -> None:
-        """Take a `share` of the full step, given each weight's gradient from each shard."""
-        rate = self._adam.param_groups[0]["lr"] = _RATE * min(share, 1)
-
-        def update(n: int) -> None:
-            weight, (first, *others) = self._weights[n], gradients[n]
-            gradient = sum(others, first.float())
-            if n not in self._momenta:
-                weight.grad = gradient
-                return
-            momentum = self._momenta[n].lerp_(gradient, 1 - _MOMENTUM)
-            direction = _orthogonalised(gradient.lerp(momentum, _MOMENTUM).to(first.dtype))
-            # At this length, its elements are about as large as those of Adam's steps.
-            length = 0.2 * max(weight.shape) ** 0.5
-            weight.mul_(1 - rate * _DECAY).sub_(direction, alpha=rate * length)
-
-        run_shards(update, range(len(gradients)))
-        self._adam.step()
-
-
-def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
-    """With all singular values brought near 1, by five Newton-Schulz iterations."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    first, third, fifth = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        square = matrix @ matrix.T
-        terms = torch.addmm(square, square, square, beta=third, alpha=fifth)
-        matrix = torch.addmm(matrix, terms, matrix, beta=first)
-    return matrix
+def _summary(losses: Floats) -> str:
+    """Of some steps, (steps, 2)."""
+    text, by_sequences = f"cross entropy {losses[:, 0].mean():.3f}", losses[losses[:, 1] > 0, 1]
+    return (
+        f"{text} and MMI {-by_sequences.mean():.3f} a frame"
+        if len(by_sequences)
+        else f"{text} a frame"
+    )
 
 
 def _stride(network: Network) -> int:

@@ -52,6 +52,8 @@ class _Learning:
     """Later layers also see the one below so many frames before and after. With 0 they do not."""
     epochs: float = 9.0
     """It sees so many times the number of frames, drawn from all speeds."""
+    sequences: float = 0.0
+    """The last share of the training, in which it learns whole sequences by lattice-free MMI."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
     noise: float = 1.0
     """Scales how much its inputs are turned, shifted and masked, and its units dropped."""
@@ -71,6 +73,7 @@ class _Learning:
                 f"limit is {_MOST_WEIGHTS:,}; lower `hidden` or `layers`"
             )
         check_range("epochs", self.epochs, 0.001, 1000)
+        check_range("sequences", self.sequences, 0, 1)
         check_range("noise", self.noise, 0, 3)
         check_range("the number of speeds", len(self.speeds), 1, 10)
         for speed in self.speeds:
@@ -91,7 +94,8 @@ class _Learning:
         network = self._untrained(len(mean), len(state.acoustic.transitions), state.seed)
         examples = Examples.of(speech, network.reach, mean, deviation)
         frames = self.epochs * len(examples.values) / len(self.speeds)
-        first, *inner, last = trained(network, examples, frames, self.noise, state.seed).layers
+        network = trained(network, examples, frames, self.noise, state.seed, self.sequences)
+        first, *inner, last = network.layers
         weights = first.weights / deviation
         offset = first.offset - weights.sum(1) @ mean
         first = replace(first, weights=weights.astype("f4"), offset=offset.astype("f4"))
@@ -152,6 +156,8 @@ class Mlp(_Learning):
 class Hybrid(_Learning):
     """Train a network on the adapted frames, whose scores join those of the Gaussians."""
 
+    epochs: float = 12.0
+    sequences: float = 0.3
     shares: Shares = field(default_factory=Shares)
 
     def run(self, state: State) -> State:

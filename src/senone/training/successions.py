@@ -1,0 +1,129 @@
+"""Lattice-free MMI: the aligned senones against all sequences that a bigram of senones allows.
+
+The bigram is counted in the alignment (Xiong and others, 2016). The right sequence may move a
+little in time, and any senone may follow any other at a price (Povey and others, 2016).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from senone.runtime.arrays import Floats, Ints, group_offsets
+from senone.runtime.jit import jit, jit_inline
+
+_LEAK = 0.02  # the probability that a senone is drawn from the prior, whatever came before
+_LEAST_COUNT = 2
+_NEGLIGIBLE = 2e-4  # a senone with less of a frame's forward probability can only leak
+_LEAST_LIKELIHOOD = 1e-20
+
+
+class Successions(NamedTuple):
+    """Which senones follow each, and how often."""
+
+    offsets: Ints
+    """(senones + 1,)"""
+    followers: Ints
+    probabilities: Floats
+    priors: Floats
+    """(senones,)"""
+
+    @classmethod
+    def of(cls, labels: Ints, step: int, senones: int) -> Self:
+        """Of frames that are a `step` apart. A negative label stands for none."""
+        known = labels >= 0
+        paired = known[:-step] & known[step:]
+        pairs = labels[:-step][paired].astype(np.int64) * senones + labels[step:][paired]
+        pairs, counts = np.unique(pairs, return_counts=True)
+        firsts, followers = np.divmod(pairs[counts >= _LEAST_COUNT], senones)
+        counts = counts[counts >= _LEAST_COUNT]
+        shares = (1 - _LEAK) * counts / np.bincount(firsts, counts, senones)[firsts]
+        priors = np.bincount(labels[known], minlength=senones) + 1
+        return cls(
+            group_offsets(firsts, senones),
+            followers.astype(np.uint32),
+            shares.astype(np.float32),
+            (priors / priors.sum()).astype(np.float32),
+        )
+
+    def compete(self, likelihoods: Floats, allowed: Ints) -> tuple[float, Floats]:
+        """-log P(right sequences) of some chunks, and its gradient in the log likelihoods.
+
+        `likelihoods` are (frames, chunks, senones). `allowed`, (frames, chunks, any), has the
+        senones that are right for each frame; if the first is negative, the frame says nothing.
+        """
+        gradient = np.empty_like(likelihoods)
+        room = np.empty((4, len(likelihoods), len(self.priors)), np.float32)
+        return _compete(self, likelihoods, allowed, room, gradient), gradient
+
+
+@jit
+def _compete(
+    bigram: Successions, likelihoods: Floats, allowed: Ints, room: Floats, gradient: Floats
+) -> float:
+    frames, chunks, senones = likelihoods.shape
+    of_all, of_right, rivals, right, loss = room[0], room[1], room[2], room[3], 0.0
+    for chunk in range(chunks):
+        for t in range(frames):
+            is_blank = allowed[t, chunk, 0] < 0
+            for s in range(senones):
+                of_all[t, s] = 1 if is_blank else likelihoods[t, chunk, s] + _LEAST_LIKELIHOOD
+                of_right[t, s] = is_blank
+            for s in allowed[t, chunk]:
+                if s >= 0:
+                    of_right[t, s] = of_all[t, s]
+        loss += _occupancies(bigram, of_all, rivals) - _occupancies(bigram, of_right, right)
+        for t in range(frames):
+            counts = np.float32(allowed[t, chunk, 0] >= 0)
+            for s in range(senones):
+                gradient[t, chunk, s] = counts * (rivals[t, s] - right[t, s])
+    return loss
+
+
+@jit
+def _occupancies(bigram: Successions, likelihoods: Floats, found: Floats) -> float:
+    """Forward-backward, which uses up `likelihoods`. It gives the log of the sum over all paths."""
+    offsets, followers, probabilities, priors = bigram
+    frames, senones = found.shape
+    total, leak = 0.0, np.float32(_LEAK)
+    for t in range(frames):
+        now = found[t]
+        for s in range(senones):
+            now[s] = leak * priors[s]
+        for s in range(senones if t else 0):
+            before = found[t - 1, s]
+            if before > _NEGLIGIBLE:
+                for arc in range(offsets[s], offsets[s + 1]):
+                    now[followers[arc]] += before * probabilities[arc]
+        total += np.log(_normalised_product(now, likelihoods[t]))
+
+    # Each row of `likelihoods` is multiplied by the backward probabilities in turn.
+    for t in range(frames - 2, -1, -1):
+        later, leaked = likelihoods[t + 1], np.float32(0)
+        for s in range(senones):
+            leaked += leak * priors[s] * later[s]
+        for s in range(senones):
+            if found[t, s] > _NEGLIGIBLE:
+                onward = np.float32(0)
+                for arc in range(offsets[s], offsets[s + 1]):
+                    onward += probabilities[arc] * later[followers[arc]]
+                found[t, s] *= 1 + onward / leaked
+                likelihoods[t, s] *= 1 + onward / leaked
+        _normalise(found[t])
+    return total
+
+
+@jit_inline
+def _normalised_product(values: Floats, factors: Floats) -> float:
+    for s in range(len(values)):
+        values[s] *= factors[s]
+    return _normalise(values)
+
+
+@jit_inline
+def _normalise(values: Floats) -> float:
+    total = np.float32(0)
+    for s in range(len(values)):
+        total += values[s]
+    for s in range(len(values)):
+        values[s] /= total
+    return total
