@@ -4,7 +4,7 @@ import pytest
 
 from senone import SenoneError
 from senone.labels import Alignment, Interval, htk
-from senone.labels.mlf import MasterLabels, format_mlf, is_mlf
+from senone.labels.mlf import MasterLabels, format_mlf
 
 
 def master(tmp_path, *lines):
@@ -48,7 +48,6 @@ def test_two_levels_are_written_and_read(tmp_path, label):
     phones = (Interval("ɛ", 0.5, 0.75), Interval("m", 0.75, 1.0))
     word = Interval(label, 0.5, 1.0, parts=phones)
     (tmp_path / "a").write_text(format_mlf([Alignment("é", (word,), 0, 1)], levels=2))
-    assert is_mlf(tmp_path / "a") and not is_mlf(tmp_path)
     assert MasterLabels(tmp_path / "a").find("é.wav") == (word,)
 
 

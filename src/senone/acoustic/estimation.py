@@ -7,6 +7,7 @@ import numpy as np
 from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.statistics import Statistics
 from senone.runtime.arrays import Floats, Ints, group_offsets
+from senone.runtime.jit import jit
 
 VARIANCE_FLOOR = 0.01  # of the variance of all frames
 VARIANCE_PRIOR = 30.0  # frames
@@ -108,11 +109,25 @@ def _geometric_mean(values: Floats, counts: Floats) -> Floats:
     return np.exp(counts @ np.log(values) / max(counts.sum(), _NO_FRAMES))
 
 
-def pooled(values: Floats, classes: Ints) -> Floats:
-    """The rows of `values` summed into a row for each class."""
-    totals = np.zeros((classes.max() + 1, *values.shape[1:]))
-    np.add.at(totals, classes, values)
+def pooled(values: Floats, classes: Ints, count: int = 0) -> Floats:
+    """The rows of `values` summed into a row for each class, of which there are `count` or more."""
+    totals = np.zeros((max(count, classes.max(initial=-1) + 1), *values.shape[1:]))
+    add_rows(totals, classes, values)
     return totals
+
+
+def add_rows(totals: Floats, places: Ints, values: Floats) -> None:
+    """`np.add.at` for contiguous float64 `totals`, which is slow on rows."""
+    values = np.ascontiguousarray(values, np.float64).ravel()
+    _add_rows(totals.ravel(), places.astype(np.int64), values, totals[:1].size)
+
+
+@jit
+def _add_rows(totals: Floats, places: Ints, values: Floats, width: int) -> None:
+    for row in range(len(places)):
+        total, part = totals[places[row] * width :], values[row * width :]
+        for column in range(width):
+            total[column] += part[column]
 
 
 def estimate_transitions(counts: Floats | Ints, floor: float = TRANSITION_FLOOR) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from senone.acoustic.estimation import means_and_variances, variance_floor
+from senone.acoustic.estimation import means_and_variances, pooled, variance_floor
 from senone.acoustic.inventory import (
     FIRST_PHONE,
     GENDER,
@@ -125,10 +125,8 @@ def _from_data(inventory: Inventory, contexts: Ints, moments: Floats) -> list[Qu
     floor, last = variance_floor(moments), inventory.state_counts[contexts[:, UNIT]] - 1
 
     def sets_by(state: Ints | int) -> Bools:
-        rows = np.flatnonzero(contexts[:, STATE] == state)
-        totals = np.zeros((len(inventory), moments.shape[1]))
-        np.add.at(totals, contexts[rows, UNIT], moments[rows])
-        return _cluster(totals, floor)
+        units = np.where(contexts[:, STATE] == state, contexts[:, UNIT], len(inventory))
+        return _cluster(pooled(moments, units, len(inventory))[: len(inventory)], floor)
 
     middle = sets_by(last // 2)
     by_column = {

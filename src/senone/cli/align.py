@@ -1,8 +1,5 @@
 """`senone align`"""
 
-import errno
-from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,12 +18,10 @@ from senone.cli.common import (
     work_option,
 )
 from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
-from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
 
 if TYPE_CHECKING:
-    from senone.corpus import Corpus, Utterance
     from senone.labels import Alignment
     from senone.model import Results
 
@@ -108,15 +103,14 @@ def command(
     from senone.corpus import read_corpus
     from senone.interop import load
     from senone.model import Model
+    from senone.model.aligning.outputs import Outputs
     from senone.model.sources import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as own:
         corpus = read_corpus(
             source, channel=channel, run_commands=run_commands, tiers=tiers, all_splits=True
         )
-        targets = _targets(corpus, output, tuple(f for f in formats if f != "mlf"), check)
-        if overwrite and "textgrid" in formats:
-            _spare_annotations(corpus, targets)
+        outputs = Outputs(corpus, output, [each for each in formats if each != "mlf"], check)
         if "mlf" in formats:
             check(output / _MLF)
         work = work or own
@@ -135,7 +129,7 @@ def command(
         if not results:
             raise nothing_done(results.problems)
         with noting_outputs(own):
-            problems = _write(results, corpus, targets, step)
+            problems = outputs.write(results, step)
             if report:
                 from senone.reports import alignment_report
 
@@ -162,78 +156,6 @@ def _seconds(hop: str) -> float:
     raise click.BadParameter(
         "give seconds, like 0.0125, or samples/rate, like 256/22050", param_hint="--hop"
     )
-
-
-def _targets(
-    corpus: "Corpus", folder: Path, formats: tuple[str, ...], check: Callable[[Path], None]
-) -> dict[str, dict[str, Path]]:
-    """The file for each recording and format. All are checked before any work is done."""
-    from senone.labels import RECORDING_EXTENSIONS
-
-    targets = {
-        each.name: {
-            format: folder / (each.name + RECORDING_EXTENSIONS[format]) for format in formats
-        }
-        for each in corpus.utterances
-    }
-    transcripts = {each.transcript.resolve() for each in corpus.utterances if each.transcript}
-    checked = set()
-    for path in (path for paths in targets.values() for path in paths.values()):
-        if path.exists() and path.resolve() in transcripts:
-            raise SenoneError(f"{path} is a transcript; write the results to another folder")
-        if path.parent not in checked or path.exists():
-            check(path)
-            checked.add(path.parent)
-    return targets
-
-
-def _spare_annotations(corpus: "Corpus", targets: dict[str, dict[str, Path]]) -> None:
-    """`--overwrite` is for earlier results, not for the user's own TextGrid beside a recording."""
-    from senone.corpus.tiers import has_own_tiers
-
-    for each in corpus.utterances:
-        path, audio = targets[each.name]["textgrid"], each.audio
-        if each.transcript or not (isinstance(audio, Path) and path.is_file()):
-            continue
-        if path.parent.samefile(audio.parent) and has_own_tiers(path):
-            raise SenoneError(f"{path} has tiers of your own; write the results to another folder")
-
-
-def _write(
-    results: "Results[Alignment]",
-    corpus: "Corpus",
-    targets: dict[str, dict[str, Path]],
-    hop: float | None,
-) -> list[Problem]:
-    from senone.corpus import recording_duration
-    from senone.labels import write_recording
-
-    utterances = {each.id: each for each in corpus.utterances}
-    by_recording: dict[str, list[Alignment]] = defaultdict(list)
-    for alignment in results:
-        by_recording[utterances[alignment.id].name].append(alignment)
-    problems = []
-    for name, alignments in by_recording.items():
-        first: Utterance = utterances[alignments[0].id]
-        is_whole = first.start == 0 and first.end is None
-        for format, path in targets[name].items():
-            try:
-                duration = alignments[0].end if is_whole else recording_duration(first)
-                grid = first.transcript
-                write_recording(
-                    path,
-                    alignments,
-                    duration,
-                    format,
-                    hop=hop,
-                    source=grid,
-                    by_speaker=grid is not None,
-                )
-            except SenoneError as error:
-                if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                    raise  # The work folder stays, for when there is room.
-                problems.append(Problem(name, str(error)))
-    return problems
 
 
 def _summarise(results: "Results[Alignment]") -> None:

@@ -96,15 +96,6 @@ def _backwards(path: str, name: str) -> tuple[str, ...]:
     return name, *reversed(path.split("/")[:-1])
 
 
-def is_mlf(path: PathLike) -> bool:
-    """Whether a file begins as a master label file does."""
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(64).decode("utf-8-sig", "replace").lstrip().startswith(HEADER)
-    except OSError:
-        return False
-
-
 def format_mlf(alignments: Sequence[Alignment], levels: int = 1, extension: str = "rec") -> str:
     """Words, or with 2 `levels` phones and words. Times count from the start of each utterance."""
     entries = (

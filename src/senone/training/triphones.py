@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from senone.acoustic import AcousticModel, class_moments
-from senone.acoustic.estimation import single_gaussians
+from senone.acoustic.estimation import add_rows, pooled, single_gaussians
 from senone.acoustic.inventory import FIRST_PHONE, GENDER, STRESS
 from senone.acoustic.question_files import read_questions
 from senone.acoustic.tying import Tying, tie
@@ -96,8 +96,7 @@ def _tied(state: State, tying: Tying, senones: int, least_gain: float) -> State:
     """A new tree with a Gaussian for each leaf. The alignment stays, under its new senones."""
     old, (contexts, moments) = state.acoustic, state.total(_by_context, _merged)
     tree = tie(old.inventory, contexts, moments, tying, senones, least_gain)
-    totals = np.zeros((tree.senone_count, moments.shape[1]))
-    np.add.at(totals, tree.senones(contexts), moments)
+    totals = pooled(moments, tree.senones(contexts), tree.senone_count)
     blank = np.zeros((tree.senone_count, old.transitions.shape[1]), np.float32)
     return state.under(AcousticModel(old.inventory, tree, single_gaussians(totals), blank))
 
@@ -115,7 +114,6 @@ def _merged(one: tuple[Ints, Floats], other: tuple[Ints, Floats]) -> tuple[Ints,
     contexts = np.concatenate([one[0], other[0]])
     keys = np.ravel_multi_index(tuple(contexts.T), contexts.max(0, initial=0) + 1)
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    moments = np.zeros((len(firsts), one[1].shape[1]))
-    moments[places[: len(one[0])]] = one[1]
-    moments[places[len(one[0]) :]] += other[1]
+    moments = pooled(one[1], places[: len(one[0])], len(firsts))
+    add_rows(moments, places[len(one[0]) :], other[1])
     return contexts[firsts], moments
