@@ -51,6 +51,31 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
+class _Helpers(Executor):
+    """Threads for the maps inside large shards, while too few of those are open to use all cores.
+
+    Otherwise each shard keeps its work, as handing it over would only make threads wait.
+    """
+
+    def __init__(self, pool: Executor, jobs: int) -> None:
+        self._pool, self._jobs, self._open = pool, jobs, list[None]()
+
+    def serving(self, function: Callable[[Shard], Result], shard: Shard) -> Result:
+        """`function` of a large shard."""
+        self._open.append(None)
+        try:
+            return _afresh(self._jobs, self, function, shard)
+        finally:
+            self._open.pop()
+
+    def submit(self, function: Callable[..., Result], /, *args: Any, **_: Any) -> Future[Result]:
+        if len(self._open) < self._jobs:
+            return self._pool.submit(function, *args)
+        done = Future[Result]()
+        done.set_result(function(*args))
+        return done
+
+
 def job_count() -> int:
     """The number of threads that a map started here would use."""
     affinity = getattr(os, "sched_getaffinity", None)
@@ -111,7 +136,8 @@ def map_shards(
     else:
         at_once += jobs // 8
         with _threads(at_once) as openers, _threads(jobs) as pool:
-            yield from _in_order(openers, partial(_afresh, jobs, pool, function), shards, at_once)
+            opened = partial(_Helpers(pool, jobs).serving, function)
+            yield from _in_order(openers, opened, shards, at_once)
 
 
 @contextmanager
