@@ -32,6 +32,19 @@ def test_a_map_inside_a_map_is_serial_and_blas_has_one_thread():
         assert all(map_shards(inner, range(4)))
 
 
+def test_large_shards_keep_their_work_until_a_core_is_free():
+    def keeps_its_work(_):
+        both_open.wait(30)
+        threads = set(map_shards(lambda _: threading.get_ident(), range(5)))
+        both_open.wait(30)
+        return threads == {threading.get_ident()}
+
+    both_open = threading.Barrier(2)
+    for jobs, kept in (2, True), (3, False):
+        with using_jobs(jobs):
+            assert list(map_shards(keeps_its_work, range(2), at_once=2)) == [kept] * 2
+
+
 def test_an_error_reaches_the_caller_and_stops_the_rest():
     started = []
 

@@ -17,6 +17,7 @@ from senone.cli.common import (
     scheduler_option,
     work_option,
 )
+from senone.cli.display import counted
 from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.files import check_output, write_text
 from senone.runtime.progress import log
@@ -138,7 +139,7 @@ def command(
                 from senone.labels.mlf import format_aligned
 
                 write_text(output / _MLF, format_aligned(results.utterances))
-    log.info("Aligned %d utterances; the results are in %s", len(results), output)
+    log.info("Aligned %s; the results are in %s", counted(len(results), "utterance"), output)
     _summarise(results)
     if report:
         log.info("The report is in %s", report)
@@ -171,7 +172,8 @@ def _summarise(results: "Results[Alignment]") -> None:
             len(lacking),
         )
     if worst := doubtful(results):
-        log.info("Check these %d by ear, the worst first (a good fit is 3 or more):", len(worst))
+        count = counted(len(worst), "utterance")
+        log.info("Check %s by ear, the worst first (a good fit is 3 or more):", count)
     for each in worst:
         spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in each.doubts[:3]]
         more = [f"and {len(each.doubts) - 3} more"] * (len(each.doubts) > 3)
