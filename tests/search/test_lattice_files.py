@@ -189,10 +189,11 @@ def test_round_trip(tmp_path, name, weights):
 
 
 def test_any_id_has_a_file_of_its_own(tmp_path, read):
-    ids = ["a", "a.wav", "a/b", "a_b", "a b", "../a", "/a", ".", "é" * 300, "é" * 301]
-    lattice, folder = read(ON_NODES), tmp_path / "out"
+    ids = ["a", "a.wav", "a/b", "a_b", "a b", "../a", "/a", ".", "é" * 300, "é" * 301, "A"]
+    lattice, folder, used = read(ON_NODES), tmp_path / "out", set()
     for id in ids:
-        write_slf(lattice, lattice_path(folder, id), id)
+        write_slf(lattice, lattice_path(folder, id, used), id)
+    assert len({file.name.lower() for file in folder.iterdir()}) == len(ids)
     assert lattice_path(folder, "a") == folder / "a.slf.gz"
     assert sorted(folder.iterdir()) == lattice_files(folder)
     assert sorted(read_named_slf(file)[0] for file in lattice_files(folder)) == sorted(ids)

@@ -93,7 +93,7 @@ def command(
     model = load_lm(lm) if lm else None
 
     results: dict[str, list[Alignment]] = {}
-    problems = []
+    problems, used = [], set[str]()
     with progress("Decoding lattices", len(files)) as advance:
         for file in files:
             advance(1)
@@ -109,7 +109,7 @@ def command(
                 problems.append(Problem(str(file), reason))
                 continue
             if lattices:
-                api.write_slf(lattice, api.lattice_path(lattices, name), name)
+                api.write_slf(lattice, api.lattice_path(lattices, name, used), name)
             if tally and not tally.add(id, words):
                 problems.append(Problem(id, f"not in {oracle}, so not in the oracle WER"))
     if not results:

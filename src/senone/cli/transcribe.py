@@ -148,9 +148,10 @@ def command(
         if not results:
             raise nothing_done(results.problems)
         with noting_outputs(own) if own else nullcontext():
+            used: set[str] = set()
             for result in results:
                 if lattices and result.lattice:
-                    write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
+                    write_slf(result.lattice, lattice_path(lattices, result.id, used), result.id)
         if output:
             write_alignments(output, results)
             log.info("Wrote the words of %s to %s", counted(len(results), "utterance"), output)

@@ -1,6 +1,7 @@
 """Writing features as NumPy's, Kaldi's or HTK's files."""
 
 import re
+import sys
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from senone.corpus.names import folded
 from senone.features.ark import ark_of, write_kaldi_features
 from senone.features.frames import Frames
 from senone.runtime.arrays import Floats
@@ -16,6 +18,7 @@ from senone.runtime.files import atomic_path, check_output
 
 HTK_EXTENSIONS = {"MFCC": ".mfc", "FBANK": ".fbk", "PLP": ".plp", "USER": ".htk"}
 _KALDI = (".ark", ".scp")
+_UNSAFE = r'[%/\\:\0*?"<>|]' if sys.platform == "win32" else r"[%/\\:\0]"
 
 
 def check_features_output(path: Path, ids: Sequence[str], *, overwrite: bool) -> None:
@@ -69,5 +72,7 @@ def _is_folder(path: Path) -> bool:
 def _files(path: Path, ids: Sequence[str], extension: str = ".npy") -> list[Path]:
     if not _is_folder(path):
         return list(dict.fromkeys([path, ark_of(path)]))
-    names = (re.sub(r"[%/\\:\0]", lambda match: quote(match[0], safe=""), name) for name in ids)
+    if sys.platform != "linux" and len(set(map(folded, ids))) < len(ids):
+        raise SenoneError("some ids differ only in case, and would share a file; name a .npz")
+    names = (re.sub(_UNSAFE, lambda match: quote(match[0], safe=""), name) for name in ids)
     return [path / f"{name}{extension}" for name in names]

@@ -42,7 +42,7 @@ def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
         return whole
     level, speech = _level(rest := powers[~bursts], hop)[0]
     # A held vowel is a burst too, but the breaths beside it have few syllables.
-    is_loud = speech & (rest > max(level / 2, _CLEAR * np.quantile(rest, 0.1)))
+    is_loud = speech & (rest > max(level / 2, _CLEAR * float(np.quantile(rest, 0.1))))
     syllables = np.count_nonzero(is_loud[1:] & ~is_loud[:-1])
     if level > peak * _FAR_UNDER or syllables < _SYLLABLES or speech.sum() * hop < _SOME_SPEECH:
         return whole

@@ -159,7 +159,7 @@ def _gradients(
     random = np.random.default_rng([seed, starts[0]])
     logits = _disturbed_logits(network, weights, frames, noise, random)
     targets = examples.targets.take(outputs.ravel(), mode="clip").astype(np.int64)
-    labels, count = torch.from_numpy(targets), max(1, np.count_nonzero(targets != UNLABELLED))
+    labels, count = torch.from_numpy(targets), max(1, int((targets != UNLABELLED).sum()))
     losses = functional.cross_entropy(
         logits.flatten(0, 1), labels.to(logits.device), ignore_index=UNLABELLED, reduction="none"
     )

@@ -126,4 +126,4 @@ def _normalise(values: Floats) -> float:
         total += values[s]
     for s in range(len(values)):
         values[s] /= total
-    return total
+    return np.float64(total)

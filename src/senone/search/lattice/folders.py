@@ -5,17 +5,21 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from senone.corpus.names import as_file_name, as_id
+from senone.corpus.names import as_file_name, as_id, folded
 from senone.runtime.files import PathLike, check_output, explained
 
 _EXTENSION = re.compile(r"\.(slf|lat)(\.gz|\.xz|\.bz2)?$", re.IGNORECASE)
 
 
-def lattice_path(folder: PathLike, utterance_id: str) -> Path:
-    """`folder/ID.slf.gz`. An id that is no safe file name is made one, and kept apart by a hash."""
-    name = as_file_name(as_id(utterance_id))
-    if name != utterance_id or not name:
+def lattice_path(folder: PathLike, utterance_id: str, used: set[str] | None = None) -> Path:
+    """`folder/ID.slf.gz`. An id that is no safe file name is made one, and kept apart by a hash.
+
+    So is one that differs only in case from another, given one set `used` for the whole folder.
+    """
+    name, used = as_file_name(as_id(utterance_id)), set() if used is None else used
+    if name != utterance_id or not name or folded(name) in used:
         name += "~" + hashlib.sha256(utterance_id.encode(errors="surrogatepass")).hexdigest()[:12]
+    used.add(folded(name))
     return Path(folder) / f"{name}.slf.gz"
 
 
