@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from click.testing import CliRunner
 from lm.reference import topical_documents
 
 from senone import SenoneError, lm
 from senone.cli import main
 from senone.lm.files import binary
+from senone.runtime import tensor_files
 
 TEXT, HELD_OUT = topical_documents(0, 16), topical_documents(1, 1)
 
@@ -37,8 +39,8 @@ def test_every_index_and_size_in_a_file_is_checked(everything, tmp_path, monkeyp
     topics = replace(everything.models[0], regions=everything.models[0].regions[:1])
     lm.save_lm(replace(everything, models=(topics, *everything.models[1:])), path)
     monkeypatch.setattr(binary, "_mapped_arrays", lambda _, m=binary._mapped_arrays: m(path) | bad)
-    checksum, bad = binary._checksum(binary.safetensors.numpy.load_file(path)), {}
-    monkeypatch.setattr(binary, "_checksum", lambda arrays: checksum)
+    checksum, bad = tensor_files._checksum(safetensors.numpy.load_file(path)), {}
+    monkeypatch.setattr(tensor_files, "_checksum", lambda arrays: checksum)
     lm.load_lm(path)
     for name, array in binary._mapped_arrays(path).items():
         wild = array.copy()

@@ -209,8 +209,9 @@ def test_an_excerpt_is_found_in_a_text_that_is_far_too_long(trained, sentences):
     assert sum(doubt.label.count("nobody") for doubt in result.doubts) == 2000
 
 
-def test_a_long_recording_in_which_no_word_is_found_is_a_problem(trained):
-    speech = joined(*map(say, new_sentences(40)))
+@pytest.mark.parametrize("sentences", [20, 30, 40])
+def test_a_long_recording_in_which_no_word_is_found_is_a_problem(trained, sentences):
+    speech = joined(*map(say, new_sentences(sentences)))
     with pytest.raises(SenoneError, match="no word of its transcript"):
         trained.align(
             audio(speech),

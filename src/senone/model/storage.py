@@ -5,25 +5,21 @@ docs/model-format.md describes it.
 
 import json
 import re
-import zlib
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, get_type_hints
-
-import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import G2P
 from senone.lm import NgramModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Records
-from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, atomic_path, check_size, explained
+from senone.runtime.files import PathLike, check_size, explained
 from senone.runtime.settings import from_data, to_data
+from senone.runtime.tensor_files import TensorFormat
 
 FORMAT_VERSION = 2
+_FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
 _OWN_FORM = ("lexicon", "lm")
 # The fields that version 2 added, by the type of their table, and what version 1 meant without.
 _MEL = {"centred": False, "dither": 0, "energy_floor": 0, "energy_scale": None, "energy_range": 50}
@@ -51,36 +47,14 @@ def save_parts(parts: Parts, path: PathLike) -> None:
         description["g2p"] = g2p.to_json()
         arrays |= {f"g2p.{name}": array for name, array in g2p.to_arrays().items()}
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"))
-    arrays["description"] = np.frombuffer(text.encode(), np.uint8)
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    header = json.dumps({"version": FORMAT_VERSION, "crc32": _checksum(arrays)})
-    with atomic_path(path) as partial:
-        partial.write_bytes(safetensors.numpy.save(arrays, {"senone": header}))
+    _FORMAT.write(path, text, arrays)
 
 
 def load_parts(path: PathLike) -> dict[str, Any]:
     """The fields of `Parts`, checked."""
     with explained("read", path), open(path, "rb"):  # noqa: PTH123
         check_size(path)
-    try:
-        with safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})["senone"])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if header["version"] <= FORMAT_VERSION:
-            if header["crc32"] != _checksum(arrays):
-                raise SenoneError("its checksum is wrong")
-            description = _parsed(arrays["description"].tobytes().decode())
-            if header["version"] == 1:
-                description = _from_version_1(description, "parts")
-            return _parts_of(description, arrays)
-    except (
-        SafetensorError, SenoneError, LookupError, TypeError, ValueError, RecursionError
-    ) as error:  # fmt: skip
-        raise SenoneError(f"{path} is damaged, or is no senone model ({error})") from error
-    raise SenoneError(
-        f"{path} has format version {header['version']}, and this release reads up to "
-        f"{FORMAT_VERSION}; upgrade senone"
-    )
+    return _FORMAT.read(path, _parts_of)
 
 
 def _parsed(text: str) -> Any:
@@ -99,7 +73,8 @@ def _from_version_1(data: Any, kind: str = "") -> Any:
     return _NEW_IN_2.get(kind, {}) | {name: _from_version_1(item) for name, item in data.items()}
 
 
-def _parts_of(description: dict[str, Any], arrays: dict[str, Records]) -> dict[str, Any]:
+def _parts_of(text: str, arrays: dict[str, Records], version: int) -> dict[str, Any]:
+    description = _from_version_1(_parsed(text), "parts") if version == 1 else _parsed(text)
     values = {
         name: from_data(hint, description[name], arrays) for name, hint in _settings().items()
     }
@@ -120,10 +95,3 @@ def _settings() -> dict[str, Any]:
 
 def _under(prefix: str, arrays: Mapping[str, Records]) -> dict[str, Records]:
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
-
-
-def _checksum(arrays: Mapping[str, Records]) -> int:
-    checksum = 0
-    for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
-    return checksum

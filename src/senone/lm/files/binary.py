@@ -6,24 +6,22 @@ the arrays that it is made of. Loading runs no code from the file, and checks ev
 
 import json
 import mmap
-import zlib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 
 from senone.lm.files.binary_checks import CHECKS
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import LanguageModel
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, atomic_path, explained
+from senone.runtime.files import PathLike, explained
 from senone.runtime.settings import type_name
+from senone.runtime.tensor_files import TensorFormat
 
-FORMAT_VERSION = 1
+_FORMAT = TensorFormat("senone_lm", 1, "language model")
 _KINDS = {type_name(kind): kind for kind in CHECKS}
 _TYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
@@ -31,38 +29,19 @@ _TYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 def write_binary(model: LanguageModel, path: PathLike) -> None:
     """Write the file, whole or not at all."""
     writer = _Writer()
-    description = json.dumps(writer.describe(model)).encode()
-    arrays = writer.arrays | {"description": np.frombuffer(description, np.uint8)}
-    header = json.dumps({"version": FORMAT_VERSION, "crc32": _checksum(arrays)})
-    with atomic_path(path) as partial:
-        partial.write_bytes(safetensors.numpy.save(arrays, {"senone_lm": header}))
+    _FORMAT.write(path, json.dumps(writer.describe(model)), writer.arrays)
 
 
 def read_binary(path: PathLike) -> LanguageModel:
     """The model, whose arrays are pages of the file, shared by all processes that open it."""
-    try:
-        with explained("read", path), safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-        if "senone_lm" not in metadata:
-            raise SenoneError("it holds arrays of another kind, such as a speech model's")
-        header = json.loads(metadata["senone_lm"])
-        if header["version"] <= FORMAT_VERSION:
-            arrays = _mapped_arrays(path)
-            if header["crc32"] != _checksum(arrays):
-                raise SenoneError("its checksum is wrong")
-            model = _Reader(arrays).build(json.loads(arrays["description"].tobytes()))
-            if not hasattr(model, "score"):
-                raise SenoneError("it holds no model")
-            return model
-    except (
-        SafetensorError, SenoneError, LookupError, TypeError, ValueError, AttributeError,
-        RecursionError,
-    ) as error:  # fmt: skip
-        raise SenoneError(f"{path} is damaged, or is no language model ({error})") from error
-    raise SenoneError(
-        f"{path} has format version {header['version']}, and this release reads up to "
-        f"{FORMAT_VERSION}; upgrade senone"
-    )
+    return _FORMAT.read(path, _model_of, _mapped_arrays)
+
+
+def _model_of(description: str, arrays: dict[str, Records], _: int) -> LanguageModel:
+    model: LanguageModel = _Reader(arrays).build(json.loads(description))
+    if not hasattr(model, "score"):
+        raise SenoneError("it holds no model")
+    return model
 
 
 def _mapped_arrays(path: PathLike) -> dict[str, Records]:
@@ -79,13 +58,6 @@ def _mapped_arrays(path: PathLike) -> dict[str, Records]:
         .reshape(entry["shape"])
         for name, entry in layout.items()
     }
-
-
-def _checksum(arrays: dict[str, Records]) -> int:
-    checksum = 0
-    for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].ravel().data, checksum)
-    return checksum
 
 
 class _Writer:

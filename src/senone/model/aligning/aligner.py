@@ -12,7 +12,7 @@ from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
 from senone.model.aligning.anchors import abridged, anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
-from senone.model.aligning.fit import DOUBTFUL_FIT, fitted_paths, sound_speech
+from senone.model.aligning.fit import DOUBTFUL_FIT, fitted_paths, is_forced, sound_speech
 from senone.model.aligning.labelling import doubts_of, words_of
 from senone.model.aligning.timeline import has_words, phones_of
 from senone.model.parts import Parts
@@ -98,7 +98,7 @@ class Aligner:
             mine = slice(own.start, own.stop)
             states = _joined(fitted.states[mine], places[mine], counts[mine])
             # Too many words are no obstacle if some of them are found.
-            is_heard = has_words(states)
+            is_heard = has_words(states) and not is_forced(states)
             if problem := unusable(analysed, n, min(needed[n], 1) if is_heard else needed[n]):
                 yield problem
             elif not is_heard:

@@ -27,6 +27,7 @@ _INTRUSION, _OMISSION = -200.0, -150.0
 _GOOD_FIT = 5.0
 _CLEAR_FIT = 10.0  # of the best senone of each frame, in speech that suits the model
 _SAMPLE = 128  # frames of a speaker that are scored by all senones
+_FEW_FITTING = 0.25  # a share of the words
 _WINDOW = 50  # frames
 _SENTENCE = 4_000  # frames, at most
 _LENIENT_BEAM = 450.0
@@ -124,6 +125,16 @@ def fitted_paths(
     scores = steps["score"] + model.transitions[steps["senone"], steps["choice"]]
     likelihoods[paths.utterances] = np.add.reduceat(scores, paths.offsets[:-1], dtype=float)
     return Fitted([each for shard in shards for each in shard], totals, likelihoods)
+
+
+def is_forced(states: Records) -> bool:
+    """Whether a long recording has only words that hardly any of its sound bears out."""
+    if states["frames"].sum() <= _SENTENCE:
+        return False
+    spoken = states[states["place"] != NO_PLACE]
+    places = np.unique(spoken["place"], return_inverse=True)[1]
+    margins = np.bincount(places, spoken["fit"] - NO_FIT * spoken["frames"])
+    return bool(np.mean(margins > 0) < _FEW_FITTING)
 
 
 def worst_loss(fits: Floats) -> float:
