@@ -38,12 +38,13 @@ def systems(retrain):
     yield "`standard`", load_recipe("standard"), None, False
     yield "`best`", BEST, None, False
     yield "with the beam of `standard`", BEST, None, True
-    yield "without `mmi`", without(Mmi), None, False
+    yield "with `mmi` as well", replace(BEST, stages=(*BEST.stages, Mmi())), None, False
     yield "without the posteriors", BEST, Shares(0.4, 0.35, 0), False
-    yield "without the bottleneck's Gaussians", BEST, Shares(0.4, 0, 0.8), False
-    yield "without the first Gaussians", BEST, Shares(0, 0.3, 0.7), False
+    yield "without the bottleneck's Gaussians", BEST, Shares(0.25, 0, 0.9), False
+    yield "without the first Gaussians", BEST, Shares(0, 0.25, 0.9), False
     yield "without `hybrid`", without(Hybrid), None, False
     if retrain:
+        yield "with no sequence training", changed(Hybrid, sequences=0.0), None, False
         yield "with no HMMs for homophones", replace(BEST, units=Units()), None, False
         yield "at one speed", changed(Hybrid, speeds=(1.0,)), None, False
         yield "with no noise", changed(Hybrid, noise=0.0), None, False

@@ -17,6 +17,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 from measure import BLAS_PINS, SENONE, median_run, print_table, run
@@ -43,9 +44,10 @@ def peer_figures(arguments, name, action, *words):
 
 
 def row(times, job, words, peer, peer_seconds, wer=None):
+    """With `times` of 0, a job is too long to run again with the pins."""
     command = (*SENONE, *words, "--overwrite")
-    ours, pinned = median_run(*command, times=times), "-"
-    if any(name in os.environ for name in BLAS_PINS):
+    ours, pinned = median_run(*command, times=max(times, 1)), "-"
+    if times and any(name in os.environ for name in BLAS_PINS):
         pinned = f"{peer_seconds / run(*command, pinned=True).seconds:.1f}"
     seconds = (
         f"{ours.seconds:.1f}",
@@ -84,7 +86,10 @@ def rows(arguments):
     for recipe, peer in decoded.items():
         model = work / f"{recipe}.senone"
         words = ("train", train, "--lexicon", lexicon, "--recipe", recipe, "-o", model)
-        yield row(times, f"Train, `{recipe}`", words, trained, training[recipe])
+        if is_long := recipe == "best":
+            shutil.rmtree(work / "stages", ignore_errors=True)
+            words += ("--work", work / "stages")  # best.py can go on from there.
+        yield row(0 if is_long else times, f"Train, `{recipe}`", words, trained, training[recipe])
         words = ("transcribe", dev, "-m", model, "--lm", lm, "-o", work / "hyp.txt")
         yield row(times, f"Transcribe, `{recipe}`", words, peer, peer["decode_s"], wer)
     words = ("align", train, "-m", work / "standard.senone", "-o", work / "aligned")
