@@ -202,9 +202,8 @@ def test_libritts(tmp_path):
     assert {each.id: each.text for each in corpus.utterances} == texts
     assert ["lost.normalized.txt" in str(problem) for problem in corpus.problems] == [True]
     for id, text in texts.items():
-        assert [each.text for each in read_corpus(tmp_path / f"19/198/{id}.wav").utterances] == [
-            text
-        ]
+        alone = read_corpus(tmp_path / f"19/198/{id}.wav")
+        assert [each.text for each in alone.utterances] == [text] and not alone.problems
 
 
 def test_a_recording_that_changes_is_measured_anew(tmp_path):

@@ -53,14 +53,17 @@ def test_a_click_does_not_set_the_level(voice, features):
     assert abs(np.median(clicked.values[:198, 0] - plain.values[:, 0])) < 1
 
 
-@pytest.mark.parametrize("seconds", [0.25, 3])
-@pytest.mark.parametrize("kind", ["beep", "noise", "clipped noise"])
+@pytest.mark.parametrize("seconds", [0.15, 0.6])
+@pytest.mark.parametrize("kind", ["beep", "noise", "clipped noise", "two beeps"])
 def test_a_loud_burst_leaves_the_speech_beside_it_alone(voice, features, kind, seconds):
     speech, times = np.pad(0.03 * voice(), 3200), np.arange(int(seconds * 16000)) / 16000
     noise = np.random.default_rng(1).normal(size=len(times))
-    burst = {"beep": np.sin(6000 * times), "noise": 0.3 * noise}.get(kind, np.sign(noise))
+    beep, pause = np.sin(6000 * times), np.zeros(1600)
+    burst = {"beep": beep, "noise": 0.3 * noise, "clipped noise": np.sign(noise)}.get(
+        kind, np.concatenate([beep[:2400], pause, beep[:3200] / 2])
+    )
     plain = features(speech)
-    for parts, first in ((speech, burst), 0), ((burst, speech), round(100 * seconds)):
+    for parts, first in ((speech, burst), 0), ((burst, speech), len(burst) // 160):
         beside = features(np.concatenate(parts))
         assert beside.speech.sum() == plain.speech.sum()
         np.testing.assert_allclose(beside.values[first:][20:220], plain.values[20:220], atol=0.1)

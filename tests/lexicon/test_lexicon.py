@@ -168,6 +168,8 @@ def test_english_numbers(token, ways):
     [
         (f"{GERMAN} komma prozent", "3,5%", ["drei komma fünf prozent"]),
         (GERMAN, "3.5", []),
+        (f"{GERMAN} hundert", "100", ["hundert"]),
+        (f"{GERMAN} euro fünfzig", "3,50€", ["drei euro fünfzig"]),
         (f"{GERMAN} dritte dritten", "3", ["drei", "dritte", "dritten"]),
         ("deux trois quatre cinq six sept huit neuf vingt et un", "21", ["vingt et un"]),
         ("dos tres cuatro cinco seis siete ocho nueve mil euros", "2.000€", ["dos mil euros"]),

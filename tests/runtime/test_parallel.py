@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -43,6 +44,20 @@ def test_large_shards_keep_their_work_until_a_core_is_free():
     for jobs, kept in (2, True), (3, False):
         with using_jobs(jobs):
             assert list(map_shards(keeps_its_work, range(2), at_once=2)) == [kept] * 2
+
+
+def test_an_error_in_a_large_shard_stops_the_others():
+    def endless_or_failing(number):
+        if number:
+            run_shards(lambda task: done.append(task) or time.sleep(0.01), range(1000))
+        else:
+            time.sleep(0.05)
+            raise ValueError("failing")
+
+    done = []
+    with using_jobs(2), pytest.raises(ValueError, match="failing"):
+        list(map_shards(endless_or_failing, range(3), at_once=2))
+    assert len(done) < 500
 
 
 def test_an_error_reaches_the_caller_and_stops_the_rest():

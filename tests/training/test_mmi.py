@@ -61,7 +61,7 @@ def noisy(state):
     noise = np.random.default_rng(0).normal(0, 3.5 * values.std(0), values.shape)
     frames = state.frames.with_values((values + noise).astype(np.float32))
     moved = replace(state, acoustic=state.acoustic_for(frames))
-    return moved.with_frames(frames, state.unadapted).reestimated()
+    return moved.with_frames(frames, unadapted=state.unadapted).reestimated()
 
 
 def opened(state):

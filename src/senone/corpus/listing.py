@@ -64,7 +64,7 @@ def files_beside(path: Path) -> list[File]:
     own = _file(path.parent, "", path.name)
     names = (entry.name for entry in os.scandir(path.parent))
     alike = [_file(path.parent, "", n) for n in names if composed(n).startswith(f"{own.place}.")]
-    return [own, *_with_long_extensions(alike)]
+    return [own, *(file for file in _with_long_extensions(alike) if file.place == own.place)]
 
 
 def is_recording(file: File) -> bool:

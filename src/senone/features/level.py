@@ -15,11 +15,12 @@ _ACTIVE = 10 ** (-16 / 10)  # frames down to this part of the level count toward
 _SPEECH = 10 ** (-20 / 10)  # and frames down to this part are speech
 _DIGITAL_SILENCE = 10 ** (-90 / 10)
 _STRETCH = 0.25  # seconds: no speech stays level for so long, but noise does
-_BURST, _LEVEL_SHARE = 0.2, 0.9  # seconds at least, and the share of them near the peak
-_NEAR, _FAR_UNDER = 10 ** (-3 / 10), 10 ** (-10 / 10)
+# A burst stays near its peak for nearly all of the time that it is not far under it.
+_NEAR, _FAR_UNDER, _LEVEL_SHARE = 10 ** (-2.5 / 10), 10 ** (-10 / 10), 0.9
 _EDGE = 3  # frames, whose windows reach into a burst
-# What counts as speech beside a burst: seconds, and rises to well above the background.
-_SOME_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (10 / 10)
+_MOST_LEVELS = 4  # of the bursts in one utterance
+# What counts as speech beside them: seconds and syllables that are well above the background.
+_SOME_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (15 / 10)
 
 
 class SpeechLevel(NamedTuple):
@@ -34,20 +35,27 @@ def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
 
     Frames join from the loudest down, until the next lies 16 dB under their mean or in steady
     noise. Pauses never join, so their length does not matter. Nor does a beep or a burst of noise,
-    if there is quieter speech beside it.
+    if there is more speech beside it, which is far quieter.
     """
-    whole, peak = _level(powers, hop)
+    found, peak = _level(powers, hop)
     bursts = np.zeros(len(powers), bool)
-    if not _mark_bursts(powers, peak, round(_BURST / hop), bursts) or bursts.all():
-        return whole
-    level, speech = _level(rest := powers[~bursts], hop)[0]
-    # A held vowel is a burst too, but the breaths beside it have few syllables.
-    is_loud = speech & (rest > max(level / 2, _CLEAR * float(np.quantile(rest, 0.1))))
+    for _ in range(_MOST_LEVELS):
+        if not _mark_bursts(powers, peak, int(_CLICK / hop), bursts) or bursts.all():
+            break
+        rest, burst_peak = powers[~bursts], peak
+        (level, speech), peak = _level(rest, hop)
+        if peak < burst_peak * _FAR_UNDER and _outweighs(rest, speech, level, bursts, hop):
+            found.speech[bursts], found.speech[~bursts] = False, speech
+            return SpeechLevel(level, found.speech)
+    return found
+
+
+def _outweighs(rest: Floats, speech: Bools, level: float, bursts: Bools, hop: Seconds) -> bool:
+    """Whether the `rest` is the speech. A held or clipped vowel looks like a burst too."""
+    is_clear = speech & (rest > _CLEAR * float(np.quantile(rest, 0.1)))
+    is_loud = is_clear & (rest > level / 2)
     syllables = np.count_nonzero(is_loud[1:] & ~is_loud[:-1])
-    if level > peak * _FAR_UNDER or syllables < _SYLLABLES or speech.sum() * hop < _SOME_SPEECH:
-        return whole
-    whole.speech[bursts], whole.speech[~bursts] = False, speech
-    return SpeechLevel(level, whole.speech)
+    return bool(syllables >= _SYLLABLES and is_clear.sum() >= max(bursts.sum(), _SOME_SPEECH / hop))
 
 
 def _level(powers: Floats, hop: Seconds) -> tuple[SpeechLevel, float]:
@@ -76,10 +84,10 @@ def _mark_bursts(powers: Floats, peak: float, least: int, bursts: Bools) -> bool
     """Mark each run of `least` frames or more that stays near the `peak` from start to end."""
     start, near, found = 0, 0, False
     for stop in range(len(powers) + 1):
-        if stop < len(powers) and powers[stop] > peak * _FAR_UNDER:
+        if stop < len(powers) and not bursts[stop] and powers[stop] > peak * _FAR_UNDER:
             near += powers[stop] > peak * _NEAR
             continue
-        if near >= max(least, _LEVEL_SHARE * (stop - start)):
+        if near >= max(least, _LEVEL_SHARE * (stop - start - 2)):
             found = True
             for frame in range(max(start - _EDGE, 0), min(stop + _EDGE, len(powers))):
                 bursts[frame] = True

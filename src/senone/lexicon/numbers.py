@@ -7,6 +7,7 @@ digits do not show.
 import re
 from collections.abc import Container, Iterator, Mapping
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 _YEARS = range(1100, 2100)
@@ -22,6 +23,7 @@ _SUFFIXED = re.compile(r"([0-9,]+)(?:(st|nd|rd|th)|'?s)")
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-4])(?::([0-5][0-9]))?(?:([ap])\.?m)?")
 _RANGE = re.compile(r"([0-9]{1,4})-([0-9]{1,4})")
 _INITIALS = re.compile(r"([a-z]{1,2})&([a-z]{1,2})")
+_EUROS = "euro|euros"
 _CENTS = {"$": "cent|cents", "€": "cent|cents", "£": "penny|pence"}
 _FRACTIONS = {
     ("½", "1/2"): "a half|one half|half|and a half",
@@ -52,12 +54,12 @@ _ENGLISH_UNITS = {
     "%": "percent",
     "$": "dollar|dollars",
     "£": "pound|pounds",
-    "€": "euro|euros",
+    "€": _EUROS,
     "¥": "yen|yuan",
     "₹": "rupee|rupees",
     "°": "degree|degrees",
-    "°c": "degrees|degrees celsius|degrees centigrade",
-    "°f": "degrees|degrees fahrenheit",
+    "°c": "degree|degrees|degrees celsius|degrees centigrade",
+    "°f": "degree|degrees|degrees fahrenheit",
 }
 ENGLISH = Language(
     "en",
@@ -68,17 +70,17 @@ ENGLISH = Language(
     | {"&": "and", "+": "plus", "=": "equals", "@": "at", "§": "section"}
     | {form: words for forms, words in _FRACTIONS.items() for form in forms},
 )
-# The code; two to nine; and the words for the decimal comma, %, € and &.
-_OTHERS = """\
-de; zwei drei vier fünf sechs sieben acht neun; komma; prozent; euro; und
-es; dos tres cuatro cinco seis siete ocho nueve; coma; por ciento; euro|euros; y
-fr; deux trois quatre cinq six sept huit neuf; virgule; pour cent; euro|euros; et
-it; due tre quattro cinque sei sette otto nove; virgola; per cento; euro; e
-nl; twee drie vier vijf zes zeven acht negen; komma; procent; euro; en
-pt; dois três quatro cinco seis sete oito nove; vírgula; por cento; euro|euros; e
-sv; två tre fyra fem sex sju åtta nio; komma; procent; euro; och
-tr; iki üç dört beş altı yedi sekiz dokuz; virgül; yüzde {}; avro|euro; ve"""
-LANGUAGES = (ENGLISH, *(_other(*line.split("; ")) for line in _OTHERS.splitlines()))
+LANGUAGES = (
+    ENGLISH,
+    _other("de", "zwei drei vier fünf sechs sieben acht neun", "komma", "prozent", "euro", "und"),
+    _other("es", "dos tres cuatro cinco seis siete ocho nueve", "coma", "por ciento", _EUROS, "y"),
+    _other("fr", "deux trois quatre cinq six sept huit neuf", "virgule", "pour cent", _EUROS, "et"),
+    _other("it", "due tre quattro cinque sei sette otto nove", "virgola", "per cento", "euro", "e"),
+    _other("nl", "twee drie vier vijf zes zeven acht negen", "komma", "procent", "euro", "en"),
+    _other("pt", "dois três quatro cinco seis sete oito nove", "vírgula", "por cento", _EUROS, "e"),
+    _other("sv", "två tre fyra fem sex sju åtta nio", "komma", "procent", "euro", "och"),
+    _other("tr", "iki üç dört beş altı yedi sekiz dokuz", "virgül", "yüzde {}", "avro|euro", "ve"),
+)
 
 
 def language_of(words: Container[str]) -> Language | None:
@@ -111,17 +113,24 @@ def _amounts(token: str, language: Language) -> list[str]:
     units = language.units.get(sign, "").split("|")
     if language is ENGLISH and sign in _CENTS and len(fraction or "") == 2:
         return [*_prices(ways, _agreeing(units, whole), int(fraction), _CENTS[sign].split("|"))]
+    prices = []
+    if sign == "€" and len(fraction or "") == 2:
+        cents = _cardinals(int(fraction), language) if int(fraction) else [""]
+        prices = [" ".join(each) for each in product(ways, _agreeing(units, whole), cents)]
     if fraction:
         decimals = _digit_by_digit(fraction, language)
         if language is not ENGLISH and fraction[0] != "0":
             decimals += _cardinals(int(fraction), language)
         ways = [f"{way} {language.point} {digits}" for way in ways for digits in decimals]
     units = _agreeing(units, "" if fraction else whole)
-    return [unit.format(way) if "{}" in unit else f"{way} {unit}" for way in ways for unit in units]
+    pairs = product(ways, units)
+    return prices + [unit.format(way) if "{}" in unit else f"{way} {unit}" for way, unit in pairs]
 
 
 def _agreeing(units: list[str], number: str) -> list[str]:
     """Of a singular and its plural, the one that suits the number."""
+    if number == "1":
+        units = [each.replace("degrees ", "degree ") for each in units]
     return [units[number != "1"]] if units[1:] == [f"{units[0]}s"] else units
 
 
@@ -132,6 +141,8 @@ def _whole_numbers(digits: str, language: Language, *, is_count: bool = False) -
         return _digit_by_digit(bare, language)
     ways = _cardinals(int(bare), language)
     if digits == bare and int(bare) in _YEARS:
+        if language is ENGLISH and 2000 < int(bare) < 2010:
+            ways.append(f"twenty oh {_say(ENGLISH, int(bare) % 10, 'cardinal')}")
         return [_say(language, int(bare), "numbering-year"), *ways]
     if digits == bare and len(bare) > 2 and not is_count:
         return ways + _digit_by_digit(bare, language)
@@ -144,7 +155,9 @@ def _cardinals(value: int, language: Language) -> list[str]:
     styles = (
         style for style in _CARDINALS if f"spellout-{style}" in _engine(language.code).rulesets
     )
-    return list(dict.fromkeys(_say(language, value, style) for style in styles))
+    ways = [_say(language, value, style) for style in styles]
+    short = (re.sub(r"^(?:ein|ett)\W?(?=hund|tausend|tusen)", "", way) for way in ways)
+    return list(dict.fromkeys([*ways, *short]))
 
 
 def _digit_by_digit(digits: str, language: Language) -> list[str]:
@@ -171,6 +184,7 @@ def _english_forms(token: str) -> list[str]:
         if found[2]:
             value = int(found[1].replace(",", ""))
             return [_say(ENGLISH, value, "ordinal"), _say(ENGLISH, value, "ordinal-verbose")]
+        ways = [re.sub(r"^one (?=\w+\s*$)", "", way) for way in ways]  # as in `100s`
         return [re.sub("y$", "ie", re.sub("x$", "xe", way.strip())) + "s" for way in ways]
     if (found := _CLOCK.fullmatch(token)) and (found[2] or found[3]):
         ending = f"{found[3]} m" if found[3] else ""
@@ -193,9 +207,11 @@ def _times_of_day(hour: int, minute: int) -> Iterator[str]:
         yield from (f"{each} {'oh ' * (minute < 10)}{name(minute)}" for each in (name(hour), own))
     else:
         yield from (own, f"{own} o'clock")
-        yield from [f"{name(hour)} hundred"] * (hour > 12)
+        if hour > 12:
+            yield f"{name(hour)} hundred"
     spoken = {15: f"quarter past {own}", 30: f"half past {own}", 45: f"quarter to {following}"}
-    yield from [spoken[minute]] if minute in spoken else ()
+    if minute in spoken:
+        yield spoken[minute]
 
 
 def _say(language: Language, value: int, style: str) -> str:

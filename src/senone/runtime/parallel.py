@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar
 from functools import cache, partial
@@ -59,6 +59,7 @@ class _Helpers(Executor):
 
     def __init__(self, pool: Executor, jobs: int) -> None:
         self._pool, self._jobs, self._open = pool, jobs, list[None]()
+        self._is_wanted = True
 
     def serving(self, function: Callable[[Shard], Result], shard: Shard) -> Result:
         """`function` of a large shard."""
@@ -69,11 +70,17 @@ class _Helpers(Executor):
             self._open.pop()
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **_: Any) -> Future[Result]:
+        if not self._is_wanted:
+            raise CancelledError
         if len(self._open) < self._jobs:
             return self._pool.submit(function, *args)
         done = Future[Result]()
         done.set_result(function(*args))
         return done
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Shards that are still open, as after an error or Ctrl-C, end at their next task."""
+        self._is_wanted = False
 
 
 def job_count() -> int:
@@ -135,9 +142,8 @@ def map_shards(
             yield from _in_order(pool, function, shards, 4 * jobs)
     else:
         at_once += jobs // 8
-        with _threads(at_once) as openers, _threads(jobs) as pool:
-            opened = partial(_Helpers(pool, jobs).serving, function)
-            yield from _in_order(openers, opened, shards, at_once)
+        with _threads(at_once) as openers, _threads(jobs) as pool, _Helpers(pool, jobs) as helpers:
+            yield from _in_order(openers, partial(helpers.serving, function), shards, at_once)
 
 
 @contextmanager

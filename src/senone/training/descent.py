@@ -78,7 +78,8 @@ def trained(
     if device != "cpu":
         shards, size = 1, shards * size
     starts = _starts(network, len(examples.values), steps * shards * size, seed)
-    bigram = Successions.of(examples.targets, _stride(network), len(network.layers[-1].offset))
+    senones = len(network.layers[-1].offset)
+    bigram = Successions.of(examples.targets, _stride(network), senones) if sequences else None
     optimiser, losses = Optimiser(weights), []
     with _one_thread_each(), progress("Training the network", steps) as advance:
         for step, batch in enumerate(starts.reshape(steps, shards, size)):
@@ -170,6 +171,7 @@ def _gradients(
     likelihoods = ratios.mul_(_ACOUSTIC_SCALE * _stride(network)).softmax(-1).cpu().numpy()
     right = examples.targets.take(outputs[:, :, None] + _NEIGHBOURS, mode="clip")
     loss, slopes = rivals.compete(likelihoods, right)
+    # Left unscaled, these are differences of probabilities, as the cross entropy's slopes are.
     slopes = torch.from_numpy(slopes).div_(count).to(logits)
     gradients = torch.autograd.grad([_SMOOTHING * entropy, logits], weights, [None, slopes])
     return (entropy.item(), loss / count), *gradients

@@ -54,7 +54,7 @@ class Labels:
         graph, everything = _graph(units, state.acoustic.inventory), np.arange(len(units))
         # To the trainer, each segment is an utterance of one unit.
         shard = Shard(range(len(units)), Stored(graph), Stored(Aligned.nothing(state.acoustic)))
-        inner = state.with_frames(frames, frames)
+        inner = state.with_frames(frames, unadapted=frames)
         inner = replace(inner, analysed=frames, shards=(shard,), stage="labels")
         inner = _spread_evenly(inner, units)
         for done in range(self.viterbi_passes + self.baum_welch_passes):

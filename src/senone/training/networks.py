@@ -156,6 +156,7 @@ class Mlp(_Learning):
 class Hybrid(_Learning):
     """Train a network on the adapted frames, whose scores join those of the Gaussians."""
 
+    # Its outputs are scores themselves, so it gains from training them as a search uses them.
     epochs: float = 12.0
     sequences: float = 0.3
     shares: Shares = field(default_factory=Shares)

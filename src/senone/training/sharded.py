@@ -74,7 +74,7 @@ class Speech:
         """With `frames` under the transforms of each shard's speakers, one shard after another."""
         return replace(self, _frames=Derived(transformed, self._unadapted, matrices))
 
-    def with_frames(self, frames: Frames, unadapted: Frames) -> Self:
+    def with_frames(self, frames: Frames, *, unadapted: Frames) -> Self:
         """With features that are at hand."""
         return replace(self, _frames=Derived.of(frames), _unadapted=Derived.of(unadapted))
 

@@ -183,7 +183,9 @@ class State(Speech):
             )
             return _Sums(statistics, *aligned.score_terms(mixtures.scorer, values))
 
-        return self.with_frames(self.frames, summed or self.frames).total(sums, _Sums.plus)
+        return self.with_frames(self.frames, unadapted=summed or self.frames).total(
+            sums, _Sums.plus
+        )
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""

@@ -12,7 +12,7 @@ from senone.runtime.arrays import Floats, Ints, group_offsets
 from senone.runtime.jit import jit, jit_inline
 
 _LEAK = 0.02  # the probability that a senone is drawn from the prior, whatever came before
-_LEAST_COUNT = 2
+_LEAST_COUNT, _MOST_PAIRS = 2, 10_000_000
 _NEGLIGIBLE = 2e-4  # a senone with less of a frame's forward probability can only leak
 _LEAST_LIKELIHOOD = 1e-20
 
@@ -30,14 +30,15 @@ class Successions(NamedTuple):
     @classmethod
     def of(cls, labels: Ints, step: int, senones: int) -> Self:
         """Of frames that are a `step` apart. A negative label stands for none."""
-        known = labels >= 0
-        paired = known[:-step] & known[step:]
-        pairs = labels[:-step][paired].astype(np.int64) * senones + labels[step:][paired]
+        stride = 1 + len(labels) // _MOST_PAIRS
+        before, after = labels[:-step:stride], labels[step::stride]
+        paired = (before >= 0) & (after >= 0)
+        pairs = before[paired].astype(np.int64) * senones + after[paired]
         pairs, counts = np.unique(pairs, return_counts=True)
         firsts, followers = np.divmod(pairs[counts >= _LEAST_COUNT], senones)
         counts = counts[counts >= _LEAST_COUNT]
         shares = (1 - _LEAK) * counts / np.bincount(firsts, counts, senones)[firsts]
-        priors = np.bincount(labels[known], minlength=senones) + 1
+        priors = np.bincount(labels[labels >= 0], minlength=senones) + 1
         return cls(
             group_offsets(firsts, senones),
             followers.astype(np.uint32),

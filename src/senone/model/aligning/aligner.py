@@ -103,7 +103,9 @@ class Aligner:
                 yield problem
             elif not is_heard:
                 lost = analysed.utterances[n]
-                yield Problem(lost.id, f"{lost.audio}: no word of its transcript is found in it")
+                amount = "next to no" if has_words(states) else "no"
+                reason = f"{amount} word of its transcript is found in it"
+                yield Problem(lost.id, f"{lost.audio}: {reason}")
             else:
                 fit, count = fitted.totals[own].sum(0)
                 total = float(fitted.log_likelihoods[own].sum())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ class Stretch:
 
 def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[Stretch]:
     """Cut an utterance whose phones have the (units + 1,) boundaries `times`; if it has sound."""
-    if (units == PAUSE_UNIT).all() or audio_info(utterance).features:
+    is_file = isinstance(utterance.audio, Path)  # Asking a command would run it again.
+    if (units == PAUSE_UNIT).all() or (is_file and audio_info(utterance).features):
         return
     # A faint last sound can swallow a short pause, so one is offered at both ends.
     before, after = int(units[0] != PAUSE_UNIT), int(units[-1] != PAUSE_UNIT)
