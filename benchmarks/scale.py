@@ -4,7 +4,7 @@
 
 CORPUS holds the Kaldi data directories `train` and `dev`, `lexicon.txt` and `lm.arpa`. Every part
 compares with one undisturbed training on two threads. `kills` trains about 20 times, and
-`interrupts` about 5; `size` needs 12 times the time, and disk for 10 times the corpus.
+`interrupts` about 5; `size` needs 25 times the time, and disk for 10 times the corpus.
 """
 
 import argparse
@@ -54,6 +54,8 @@ class Trials:
         yield "Training", f"{usual.seconds:.1f} s, {usual.megabytes:,.0f} MB"
         yield f"On {COPIES} copies", f"{large.seconds:.1f} s, {large.megabytes:,.0f} MB"
         yield "Ratio of the times", f"{large.seconds / usual.seconds:.1f}"
+        one = run(*self.training("large", data=data, jobs=1))
+        yield f"On {COPIES} copies, one thread to two", ratio(one, large)
 
     def threads(self):
         one = median_run(*self.training("one", jobs=1), times=self.times)
