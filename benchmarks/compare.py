@@ -46,9 +46,11 @@ def peer_figures(arguments, name, action, *words):
 def row(times, job, words, peer, peer_seconds, wer=None):
     """With `times` of 0, a job is too long to run again with the pins."""
     command = (*SENONE, *words, "--overwrite")
-    ours, pinned = median_run(*command, times=max(times, 1)), "-"
+    pinned = "-"
+    # The pins change the rounding, and so the model. The runs without them must leave theirs.
     if times and any(name in os.environ for name in BLAS_PINS):
         pinned = f"{peer_seconds / run(*command, pinned=True).seconds:.1f}"
+    ours = median_run(*command, times=max(times, 1))
     seconds = (
         f"{ours.seconds:.1f}",
         f"{peer_seconds:.1f}",
