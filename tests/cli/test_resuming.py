@@ -10,8 +10,9 @@ from dataclasses import replace
 import pytest
 
 import senone
-from senone import labels, lm
+from senone import lm
 from senone.model import sources
+from senone.model.aligning import outputs
 from senone.runtime.fingerprint import fingerprint
 
 
@@ -94,7 +95,7 @@ def test_a_full_disk_among_the_outputs_needs_no_overwrite(
 ):
     command, write = (
         ("align", synthetic / "test", "-m", model_file, "-o", "out"),
-        labels.write_recording,
+        outputs.write_recording,
     )
 
     def filling(path, *rest, **more):
@@ -103,7 +104,7 @@ def test_a_full_disk_among_the_outputs_needs_no_overwrite(
         write(path, *rest, **more)
 
     with monkeypatch.context() as patch:
-        patch.setattr(labels, "write_recording", filling)
+        patch.setattr(outputs, "write_recording", filling)
         cli(*command, status=1)
     (first,) = tmp_path.rglob("*.TextGrid")
     written = first.stat().st_mtime_ns

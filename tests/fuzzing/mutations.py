@@ -14,6 +14,7 @@ import safetensors.numpy
 
 _TOKEN = re.compile(rb"-?\d[\d.e-]*|<[^<>\s]{1,30}>|[A-Za-z_\x80-\xff]+|\S")
 _NUMBER = re.compile(rb"-?\d[\d.e-]*")
+_LINE = re.compile(rb"(?m)^.*\n")
 _WHOLE = [0, 1, -1, 2, 3, 7, 100, 255, 5000, 32767, 65536, 10**8, 2**31 - 1, -(2**31)]
 _REAL = [0.0, 0.5, 1.0, -1.0, 1e-3, 1e-9, 1e-20, 1e-44, 900.0, 1e8, -1e8, 1e17, 1e29, -3e38, 3e38]
 _REAL += [np.inf, -np.inf, np.nan]
@@ -27,7 +28,7 @@ _TYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 
 def of_text(random, content):
     """A number, a token or a line is replaced, moved, dropped or repeated."""
-    pattern = random.choice([_NUMBER, _NUMBER, _TOKEN, _TOKEN, _TOKEN, re.compile(rb".*\n")])
+    pattern = random.choice([_NUMBER, _NUMBER, _TOKEN, _TOKEN, _TOKEN, _LINE])
     if not (found := list(pattern.finditer(content))) or random.random() < 0.05:
         return of_bytes(random, content)
     own, other, piece = random.choice(found), random.choice(found)[0], random.choice(_PIECES)
