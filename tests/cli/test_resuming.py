@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 import senone
-from senone import lm
+from senone import labels, lm
 from senone.model import sources
 from senone.model.aligning import outputs
 from senone.runtime.fingerprint import fingerprint
