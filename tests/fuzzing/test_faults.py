@@ -4,6 +4,7 @@ import json
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ from fuzzing import seeds
 from fuzzing.targets import TARGETS
 from kaldi_files import System, write
 from model.test_storage import read, rewritten
+from spoken import TEXT, audio, say, streamed
 
 from senone import Model, SenoneError, lm
 from senone.acoustic import Topology
@@ -37,6 +39,16 @@ def test_no_array_of_a_model_can_be_of_a_type_that_kernels_lack(tmp_path):
     for name, array in ARRAYS.items():
         for dtype in others.get(array.dtype.kind, []):
             assert is_refused(tmp_path, **{name: array.astype(dtype)}), (name, dtype)
+
+
+@pytest.mark.parametrize("offset", [1e5, 1e8])
+def test_features_far_from_all_gaussians_break_no_search(trained, offset):
+    normalise, *rest = trained.front_end.steps
+    moments = replace(normalise.training, mean=normalise.training.mean + offset)
+    steps = replace(normalise, by="corpus", training=moments), *rest
+    model, speech = replace(trained, front_end=replace(trained.front_end, steps=steps)), say()
+    assert model.transcribe(audio(speech)).text != TEXT
+    assert all(each.text != TEXT for each in streamed(model.stream(), speech.samples))
 
 
 def test_no_array_of_a_model_can_hold_a_number_that_overflows(tmp_path):

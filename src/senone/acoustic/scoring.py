@@ -13,6 +13,7 @@ GROUP = 4  # Gaussians scored together
 _ROWS = 6  # the same when all senones are scored: their sums fill 12 of AVX2's 16 registers
 _TILE = 16  # senones, whose scores for a frame fill a cache line
 _SPAN = 512  # frames, whose terms stay in the cache
+_LOWEST = -1e7  # a score; further down, float32 would round a decoder's beam to nothing
 
 
 class Scorer(NamedTuple):
@@ -181,7 +182,7 @@ def _six_densities(
 @jit_inline
 def _add_up(sizes: Ints, densities: Floats, tile: Floats) -> None:
     """The logarithm of the sum of each senone's densities."""
-    stop = 0
+    stop, lowest = 0, simd.splat(_LOWEST)
     for senone in range(len(sizes)):
         start, stop = stop, stop + sizes[senone] * simd.LANES
         best, total = simd.splat(-np.inf), simd.splat(0.0)
@@ -189,4 +190,4 @@ def _add_up(sizes: Ints, densities: Floats, tile: Floats) -> None:
             best = simd.maximum(best, simd.load(densities, at))
         for at in range(start, stop, simd.LANES):
             total = total + simd.exp(simd.load(densities, at) - best)
-        simd.store(tile, senone * simd.LANES, best + simd.log(total))
+        simd.store(tile, senone * simd.LANES, simd.maximum(best + simd.log(total), lowest))

@@ -108,6 +108,8 @@ def fitted_paths(
         if len(own) * len(words) <= _MOST_FRAMES_BY_WORDS and (
             found := _lenient(transcripts, words, model, handicap, frames, n, background)
         ):
+            if n in states and found[0]["fit"].sum() <= states[n]["fit"].sum():
+                return states[n]  # Beside a word that fits very badly, the beam lost the best path.
             # In a sentence, words that all fit badly serve the user better than none at all.
             # Nor is a word taken for unspoken by a model that knows none of the speaker's words.
             kept = found[0][found[0]["place"] != NO_PLACE]
