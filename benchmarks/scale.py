@@ -87,9 +87,11 @@ class Trials:
         yield "The same model", not victims and self.is_usual("far")
 
     def resume(self):
-        stop(command := self.training("resumed"), 0.8 * self.usual.seconds, signal.SIGKILL)
-        share = run(*command).seconds / self.usual.seconds
-        yield "Killed at 80%, the rerun takes", f"{share:.0%}"
+        shares = []
+        for _ in range(self.times):
+            stop(command := self.training("resumed"), 0.8 * self.usual.seconds, signal.SIGKILL)
+            shares.append(f"{run(*command).seconds / self.usual.seconds:.0%}")
+        yield f"Killed at 80% of {self.usual.seconds:.1f} s, the rerun takes", ", ".join(shares)
         yield "The same model", self.is_usual("resumed")
 
     def kills(self):

@@ -21,7 +21,7 @@ from senone.training.triphones import Triphones
 
 # `learnt` knows the Gaussians of `acoustic` by identity, so the two stay in one file.
 _TOGETHER = ("acoustic", "learnt")
-_INTERVAL = 1.0  # seconds, at least, from one checkpoint to the next inside a stage
+_INTERVAL = 0.5  # seconds, at least, from one checkpoint to the next inside a stage
 
 
 class Checkpoints:
