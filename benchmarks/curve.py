@@ -19,7 +19,7 @@ import senone
 from senone.reports import Curve, Curves, save_plot
 
 DEFAULT = "default"
-BEAMS = ["110", "125", "145", DEFAULT, "210"]
+BEAMS = ["110", "130", "150", DEFAULT, "220"]
 # Kaldi's stage and options, and the name under which the figures of each beam are kept.
 KALDI = {
     "Kaldi, triphones": (["tri", "--best-path"], {"9": "tri-9", "11": "tri"}),
@@ -71,7 +71,7 @@ class BeamCurves:
         for line, points in zip(axes.lines, self.systems.values(), strict=True):
             style = {"textcoords": "offset points", "size": 8, "color": line.get_color()}
             for beam, *place in points:
-                axes.annotate(beam, place, (3, 4), **style)
+                axes.annotate(beam, place, (-24, -12) if beam == DEFAULT else (3, 4), **style)
 
 
 def main(arguments):
