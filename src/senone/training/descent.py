@@ -194,9 +194,8 @@ def _disturbed_logits(
         return noise * deviation * random.standard_normal((chunks, *shape), np.float32)
 
     turns = tensor(np.eye(width, dtype=np.float32) + normal(_TURN / width**0.5, width, width))
-    stacks = torch.einsum("tcsd,cde->tcse", tensor(frames), turns) + tensor(
-        normal(_SHIFT, 1, width)
-    )
+    shifts = tensor(normal(_SHIFT, 1, width))
+    stacks = torch.einsum("tcsd,cde->tcse", tensor(frames), turns) + shifts
     stacks *= tensor(random.random((*stacks.shape[:2], 1, 1)) >= noise * _MASKED)
     gains = [
         tensor(1 + noise * _DROPOUT * random.uniform(-1, 1, (chunks, len(layer.offset))))
@@ -208,12 +207,9 @@ def _disturbed_logits(
 
 def _summary(losses: Floats) -> str:
     """Of some steps, (steps, 2)."""
-    text, by_sequences = f"cross entropy {losses[:, 0].mean():.3f}", losses[losses[:, 1] > 0, 1]
-    return (
-        f"{text} and MMI {-by_sequences.mean():.3f} a frame"
-        if len(by_sequences)
-        else f"{text} a frame"
-    )
+    by_frames, by_sequences = losses[:, 0], losses[losses[:, 1] > 0, 1]
+    mmi = f" and MMI {-by_sequences.mean():.3f}" if len(by_sequences) else ""
+    return f"cross entropy {by_frames.mean():.3f}{mmi} a frame"
 
 
 def _stride(network: Network) -> int:
