@@ -35,6 +35,17 @@ HEADER = [
 ]
 
 
+def peer_parser(description):
+    """With the arguments that say where the corpus, the peer and its figures are."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--peer", type=Path, required=True)
+    return parser
+
+
 def peer_figures(arguments, name, action, *words):
     kept = arguments.work / "peer" / f"{name}.json"
     if not kept.exists():
@@ -99,12 +110,7 @@ def rows(arguments):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--peer", type=Path, required=True)
+    parser = peer_parser(__doc__)
     parser.add_argument("--peer-options", default="", help="for the peer's `train`")
     parser.add_argument("--best", action="store_true", help="also the recipe `best`")
     parser.add_argument("--times", type=int, default=3, help="runs, of which the median counts")

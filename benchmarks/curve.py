@@ -6,13 +6,12 @@ Run compare.py first, with the same CORPUS, WORK and COMMAND: this takes the mod
 in WORK, and keeps the peer's figures beside its own.
 """
 
-import argparse
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from compare import peer_figures
+from compare import peer_figures, peer_parser
 from measure import SENONE, median_run, print_table, run
 
 import senone
@@ -94,12 +93,7 @@ def main(arguments):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--peer", type=Path, required=True)
+    parser = peer_parser(__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True, help="the plot")
     parser.add_argument("--beams", nargs="+", default=BEAMS, help=f"ours; numbers or `{DEFAULT}`")
     parser.add_argument("--times", type=int, default=1, help="runs, of which the median counts")

@@ -28,8 +28,9 @@ def test_scores_equal_scipys(dimensions, count):
 
 def test_frames_far_from_every_gaussian_do_not_underflow():
     mixtures = random_mixtures(np.random.default_rng(0), [1, 5], 3)
-    frames = np.float32([[3e3, -3e3, 0], [300, 0, 0]])
-    assert_allclose(score_frames(mixtures.scorer, frames), scipy_scores(mixtures, frames), 1e-5)
+    frames = np.float32([[1e4, -1e4, 0], [3e3, -3e3, 0], [300, 0, 0]])
+    floored = np.maximum(scipy_scores(mixtures, frames), -1e7)
+    assert_allclose(score_frames(mixtures.scorer, frames), floored, 1e-5)
 
 
 def test_no_frames_have_no_scores():

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from senone.acoustic.clustering import merge_clusters, untied_forest
-from senone.acoustic.estimation import variance_floor
+from senone.acoustic.estimation import pooled, variance_floor
 from senone.acoustic.forest import Forest, Items
 from senone.acoustic.inventory import (
     FIRST_PHONE,
@@ -185,8 +185,7 @@ def _items(
         states = contexts[:, STATE].copy()
         contexts[:, STATE] = 0
         contexts, hmms = np.unique(contexts, axis=0, return_inverse=True)
-        by_state = np.zeros((len(contexts), sizes.max(), moments.shape[1]))
-        np.add.at(by_state, (hmms, states), moments)
+        by_state = pooled(moments, hmms * sizes.max() + states, len(contexts) * sizes.max())
         moments = by_state.reshape(len(contexts), sizes.max() * moments.shape[1])
     own = roots[contexts[:, UNIT] - FIRST_PHONE, contexts[:, STATE]]
     return Items(contexts, moments, own, sizes, floor)

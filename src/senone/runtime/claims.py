@@ -21,6 +21,7 @@ from senone.runtime.files import (
     check_output,
     explained,
     partial_files,
+    remove_files,
     stamp,
     witnessed,
 )
@@ -85,7 +86,7 @@ def claimed(
         if not overwrite:  # Another run may have finished since the caller looked.
             check_output(output, overwrite=False)
         if is_rerun:
-            _remove(*partial_files(target))
+            remove_files(*partial_files(target))
         yield work
         if target.is_file():  # It must outlast a power cut before the checkpoints go.
             with suppress(OSError), target.open("ab") as file:
@@ -97,10 +98,10 @@ def claimed(
             if not is_kept and (is_done or not any(work.glob(SAVED))):
                 for folder in work.glob(SCRATCH):
                     shutil.rmtree(folder, ignore_errors=True)
-                _remove(*work.glob(SAVED), *work.glob(f".*{PARTIAL}"), work / ORIGIN)
+                remove_files(*work.glob(SAVED), *work.glob(f".*{PARTIAL}"), work / ORIGIN)
             if is_done:
-                _remove(work / _OUTPUTS)
-        _remove(work / _LOCK)
+                remove_files(work / _OUTPUTS)
+        remove_files(work / _LOCK)
         with suppress(OSError):
             for folder in (work, *made):
                 folder.rmdir()
@@ -128,9 +129,3 @@ def left_overs(work: Path) -> set[Path]:
                 if stamp(Path(name)) == tuple(written):
                     found.add(Path(name))
     return found
-
-
-def _remove(*paths: Path) -> None:
-    for path in paths:
-        with suppress(OSError):
-            path.unlink()

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
@@ -130,6 +130,13 @@ def partial_files(path: Path) -> list[Path]:
     if path.is_dir():
         return [*path.rglob(f".*{PARTIAL}")]
     return [*path.parent.glob(f".{glob.escape(path.name[:40])}{PARTIAL}")]
+
+
+def remove_files(*paths: Path) -> None:
+    """Those that are there, if the system lets us: Windows does not while a file is mapped."""
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

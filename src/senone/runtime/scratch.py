@@ -21,7 +21,7 @@ from numpy.typing import DTypeLike
 from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.claims import SCRATCH, locked
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PARTIAL, explained
+from senone.runtime.files import PARTIAL, explained, remove_files
 from senone.runtime.packing import pack, unpack, write_packed
 from senone.runtime.parallel import map_shards
 from senone.runtime.recycling import recycled
@@ -104,7 +104,7 @@ class Stored(Generic[Value]):
     def owned(self) -> Self:
         """From now on, the file goes when this object does, unless it has been moved."""
         if self.path:
-            weakref.finalize(self, remove_file, self.path)
+            weakref.finalize(self, remove_files, self.path)
         return self
 
 
@@ -126,7 +126,7 @@ class Rows:
         if self._path and self._count:
             return _shaped(self._path, self._empty, self._count)
         if self._path:
-            remove_file(self._path)
+            remove_files(self._path)
         return self._pieces[1] if len(self._pieces) == 2 else np.concatenate(self._pieces)
 
 
@@ -213,11 +213,5 @@ def _write(path: Path, first_row: int, rows: Records) -> None:
 
 def _shaped(path: Path, like: Records, rows: int) -> Records:
     content = mapped(path)
-    weakref.finalize(_maps[path].base, remove_file, path)  # Windows must first close the map.
+    weakref.finalize(_maps[path].base, remove_files, path)  # Windows must first close the map.
     return content.view(like.dtype).reshape(rows, *like.shape[1:])
-
-
-def remove_file(path: Path) -> None:
-    """If it is there, and the system lets us: Windows does not while it is mapped."""
-    with suppress(OSError):
-        path.unlink()

@@ -13,18 +13,11 @@ import numpy as np
 
 from senone.runtime.claims import ORIGIN
 from senone.runtime.collector import without_collections
-from senone.runtime.files import PathLike, explained
+from senone.runtime.files import PathLike, explained, remove_files
 from senone.runtime.fingerprint import fingerprint
 from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.runtime.progress import log
-from senone.runtime.scratch import (
-    Stored,
-    clear_scratch,
-    mapped,
-    regions,
-    remove_file,
-    scratch_folder,
-)
+from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 
 Value = TypeVar("Value")
 
@@ -128,7 +121,7 @@ class WorkFolder:
 
     def discard(self, key: str) -> None:
         """Remove a value, once all that was saved before is written. Its parts stay."""
-        self._writing.append(self._writer.submit(remove_file, self._file(key)))
+        self._writing.append(self._writer.submit(remove_files, self._file(key)))
 
     def _write(self, value: object, names: Mapping[int, tuple[object, str]], key: str = "") -> str:
         key = key or uuid.uuid4().hex
