@@ -35,7 +35,7 @@ _HOMES = {
     "sweep": "experiments",
     "train": "training",
     "using_jobs": "runtime.parallel",
-    "using_scheduler": "runtime.cluster",
+    "using_scheduler": "jobs.cluster",
 }
 
 if TYPE_CHECKING:  # To a type checker, `X as X` is an export.
@@ -50,6 +50,7 @@ if TYPE_CHECKING:  # To a type checker, `X as X` is an export.
     from senone.interop import export_model as export_model
     from senone.interop import import_model as import_model
     from senone.interop import load as load
+    from senone.jobs.cluster import using_scheduler as using_scheduler
     from senone.labels import Alignment as Alignment
     from senone.labels import Interval as Interval
     from senone.model import Model as Model
@@ -57,7 +58,6 @@ if TYPE_CHECKING:  # To a type checker, `X as X` is an export.
     from senone.model import Results as Results
     from senone.model import Transcript as Transcript
     from senone.model.streaming import Stream as Stream
-    from senone.runtime.cluster import using_scheduler as using_scheduler
     from senone.runtime.errors import Problem as Problem
     from senone.runtime.errors import SenoneError as SenoneError
     from senone.runtime.parallel import using_jobs as using_jobs

@@ -11,9 +11,9 @@ import pytest
 
 import senone
 from senone import labels, lm
+from senone.jobs.fingerprint import fingerprint
 from senone.model import sources
 from senone.model.aligning import outputs
-from senone.runtime.fingerprint import fingerprint
 
 
 @pytest.fixture

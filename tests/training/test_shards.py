@@ -89,7 +89,7 @@ def expected(train):
 def on_disk(monkeypatch):
     monkeypatch.setattr(workplace, "IN_MEMORY", 0.0)
     monkeypatch.setattr(scratch, "_REGION", 100_000)
-    monkeypatch.setattr("senone.runtime.work._LARGE", 100_000)
+    monkeypatch.setattr("senone.jobs.work._LARGE", 100_000)
 
 
 @pytest.fixture(scope="module")

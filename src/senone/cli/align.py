@@ -105,7 +105,7 @@ def command(
     from senone.interop import load
     from senone.model import Model
     from senone.model.aligning.outputs import Outputs
-    from senone.model.sources import nothing_done
+    from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as own:
         corpus = read_corpus(

@@ -24,7 +24,7 @@ def _use_jobs(context: click.Context, _: click.Parameter, jobs: int | None) -> N
 
 def _use_scheduler(context: click.Context, _: click.Parameter, address: str | None) -> None:
     if address is not None:
-        from senone.runtime.cluster import using_scheduler
+        from senone.jobs.cluster import using_scheduler
 
         context.with_resource(using_scheduler(address))
 

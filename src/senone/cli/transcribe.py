@@ -118,7 +118,7 @@ def command(
     from senone.corpus import Corpus, read_corpus
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
-    from senone.model.sources import nothing_done
+    from senone.runtime.errors import nothing_done
     from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
 
     if lattices:

@@ -17,15 +17,14 @@ from senone.experiments.likelihood import log_likelihood, sample_of, text_figure
 from senone.experiments.reweighting import Joined, joined_lattices
 from senone.experiments.splits import Fold
 from senone.experiments.system import Lm, System
+from senone.jobs.fingerprint import fingerprint
+from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.model import Model
-from senone.model.sources import nothing_done
 from senone.model.vocabulary import is_of_phones
-from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.fingerprint import fingerprint
+from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
-from senone.runtime.work import WorkFolder
 from senone.search.weights import Weights
 from senone.training import Monophones, Triphones, train
 

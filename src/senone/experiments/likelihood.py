@@ -8,10 +8,10 @@ import numpy as np
 
 from senone.corpus import Corpus, split_words
 from senone.lexicon.phones import phone_word
+from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel, perplexity
 from senone.model import Model
 from senone.model.sources import duration_of
-from senone.model.vocabulary import Texts
 from senone.model.voices import Voices
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError

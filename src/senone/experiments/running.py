@@ -19,12 +19,12 @@ from senone.experiments.experiment import (
 )
 from senone.experiments.results import Result, Results, at_best_weights
 from senone.experiments.splits import Fold
+from senone.jobs.fingerprint import fingerprint
+from senone.jobs.work import WorkFolder
 from senone.model import Model
 from senone.runtime.errors import SenoneError
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log, progress
-from senone.runtime.work import WorkFolder
 
 _news = log.getChild("sweep")
 _MOST_LINES = 4  # of the reason for a failure, which must fit a cell of a table

@@ -21,14 +21,14 @@ from senone.experiments.results import Results
 from senone.experiments.running import briefly, models_of, results_of
 from senone.experiments.splits import Fold, Split
 from senone.experiments.system import Settings, plain
+from senone.jobs.fingerprint import fingerprint
+from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.runtime.claims import claimed
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.parallel import using_jobs
 from senone.runtime.settings import check_choice
-from senone.runtime.work import WorkFolder
 from senone.training.networks import check_pytorch
 
 

@@ -17,9 +17,8 @@ from senone.model.parts import Parts
 from senone.model.passes import Passes, Searcher
 from senone.model.pieces import Pieces
 from senone.model.searches import Search, SearchSettings
-from senone.model.vocabulary import examples
 from senone.runtime.arrays import Ints
-from senone.runtime.errors import SenoneError
+from senone.runtime.errors import SenoneError, examples
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log

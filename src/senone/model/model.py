@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from senone.corpus import Corpus
+from senone.corpus.inputs import Audio
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.lm import LanguageModel
 from senone.model.aligning import Aligner
 from senone.model.parts import Parts
 from senone.model.recogniser import Recogniser, Transcript
-from senone.model.sources import Audio, Results
+from senone.model.sources import Results
 from senone.model.storage import load_parts, save_parts
 from senone.runtime.files import PathLike
 

@@ -6,13 +6,14 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from senone.corpus import Corpus
+from senone.corpus.inputs import Audio, as_corpus, as_single_corpus
 from senone.features import Analysed
 from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon
 from senone.lm import LanguageModel, load_lm
 from senone.model.parts import Parts
 from senone.model.pieces import Pieces
-from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, work_through
+from senone.model.sources import Results, work_through
 from senone.model.vocabulary import extended_lexicon, is_of_phones
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike

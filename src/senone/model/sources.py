@@ -2,36 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Generic, TypeVar
-
-import numpy as np
 
 from senone.corpus import (
     Corpus,
     Utterance,
     audio_info,
-    is_corpus,
-    read_corpus,
-    utterance_from_samples,
 )
 from senone.corpus.audio import AudioInfo
 from senone.features import Analysed, FrontEnd
 from senone.features.extraction import warn_of_narrow_band
+from senone.jobs.fingerprint import fingerprint
+from senone.jobs.work import WorkFolder
 from senone.labels import Alignment
-from senone.runtime.arrays import Records, Seconds
+from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.parallel import job_count, map_shards, on_cluster, split_evenly, using_jobs
 from senone.runtime.progress import Advance, log, progress
-from senone.runtime.work import WorkFolder
 
-Audio = PathLike | tuple[Records, int] | Utterance
-"""An audio file, or samples and their rate."""
 Result = TypeVar("Result", bound=Alignment)
 
 BATCH: Seconds = 600.0
@@ -59,33 +51,6 @@ class Results(Generic[Result]):
         if not self.utterances:
             raise SenoneError(str(self.problems[0]))
         return self.utterances[0]
-
-
-def as_corpus(source: PathLike | Corpus, *, need_text: bool) -> Corpus:
-    """A corpus, read if need be."""
-    return source if isinstance(source, Corpus) else read_corpus(source, need_text=need_text)
-
-
-def as_single_corpus(audio: Audio, text: str | None = None, *, need_text: bool = False) -> Corpus:
-    """A corpus of one utterance, with `text` if that is given."""
-    if isinstance(audio, Utterance):
-        utterance = audio
-    elif isinstance(audio, tuple):
-        utterance = utterance_from_samples(*audio)
-    elif isinstance(audio, np.ndarray):
-        raise SenoneError("give samples together with their rate: (samples, 16000)")
-    elif is_corpus(audio):
-        kind = "folder" if Path(audio).is_dir() else "corpus"
-        raise SenoneError(f"{audio} is a {kind}; use transcribe_corpus or align_corpus")
-    else:
-        found = read_corpus(audio, need_text=need_text and text is None).utterances
-        if not need_text or text is not None:
-            utterance = replace(found[0], id=found[0].recording, start=0.0, end=None)
-        elif len(found) > 1:
-            raise SenoneError(f"{audio} has a TextGrid of several utterances; use align_corpus")
-        else:
-            utterance = found[0]
-    return Corpus((utterance if text is None else replace(utterance, text=text),))
 
 
 def work_through(
@@ -175,11 +140,6 @@ def _header(utterance: Utterance) -> AudioInfo | None:
         return audio_info(utterance)
     except SenoneError:
         return None
-
-
-def nothing_done(problems: Sequence[Problem]) -> SenoneError:
-    """The error for a job in which every utterance had a problem."""
-    return SenoneError("\n  ".join(["no utterance can be used", *map(str, problems)]))
 
 
 def unusable(analysed: Analysed, n: int, least_frames: int) -> Problem | None:

@@ -1,34 +1,26 @@
 """Matching the words of a lexicon, a language model and an acoustic model, before any work."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from senone.acoustic import Inventory
-from senone.corpus import Utterance, is_tag, split_words
-from senone.lexicon import Lexicon, Word, load_lexicon
+from senone.corpus import is_tag
+from senone.lexicon import Lexicon, load_lexicon
+from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.joins import has_pieces
 from senone.model.parts import Parts
 from senone.runtime.collector import without_collections
-from senone.runtime.errors import SenoneError
+from senone.runtime.errors import SenoneError, examples
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
 
-_EXAMPLES = 8
 _FEW_WORDS = 5
 _SUSPECT_SHARE = 0.25
-
-
-def examples(words: Sequence[str]) -> str:
-    """The first few of `words`, for a message."""
-    return ", ".join(words[:_EXAMPLES]) + (", ..." if len(words) > _EXAMPLES else "")
 
 
 def extended_lexicon(parts: Parts, extra: PathLike | Lexicon | None) -> Lexicon:
@@ -50,36 +42,6 @@ def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
             f"the lexicon has phones that the model lacks: {examples(lacking)}. "
             f"Write it in the model's phones: {' '.join(list(known)[2:])}"
         )
-
-
-@dataclass(frozen=True)
-class Texts:
-    """The transcripts of some utterances, with each distinct word looked up once."""
-
-    sentences: dict[str, list[Word]]
-    """By the utterance's id."""
-    unlisted: dict[Word, int]
-    """The words that the lexicon does not list, with their counts, the most frequent first."""
-
-    @classmethod
-    def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
-        texts = {each.id: split_words(each.text or "", lexicon) for each in utterances}
-        counts = dict(Counter(label for text in texts.values() for label in text).most_common())
-        words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
-        listed = lexicon.with_speller(None).look_up(list(counts))
-        return cls(
-            {id: [words[label] for label in text] for id, text in texts.items()},
-            {words[each.label]: counts[each.label] for each in listed if not each.pronunciations},
-        )
-
-    def of_each(self, utterances: Sequence[Utterance]) -> list[list[Word]]:
-        """The words of some of the utterances."""
-        return [self.sentences[each.id] for each in utterances]
-
-    @property
-    def length(self) -> int:
-        """In words."""
-        return sum(map(len, self.sentences.values()))
 
 
 def check_language(parts: Parts, texts: Texts) -> None:

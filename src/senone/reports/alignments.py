@@ -49,8 +49,8 @@ def alignment_report(
 
     Sound beyond ten minutes goes into a folder beside the page: `NAME_files` for `NAME.html`.
     """
+    from senone.corpus.inputs import as_corpus
     from senone.model import doubtful
-    from senone.model.sources import as_corpus
 
     path, whole = Path(path), list(alignments)
     utterances = {each.id: each for each in as_corpus(corpus, need_text=False).utterances}

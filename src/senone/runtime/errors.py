@@ -1,6 +1,9 @@
 """The two ways in which input can be wrong: it stops the job, or it spoils one item."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+_EXAMPLES = 8
 
 
 class SenoneError(Exception):
@@ -16,3 +19,13 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.reason}"
+
+
+def examples(words: Sequence[str]) -> str:
+    """The first few of `words`, for a message."""
+    return ", ".join(words[:_EXAMPLES]) + (", ..." if len(words) > _EXAMPLES else "")
+
+
+def nothing_done(problems: Sequence[Problem]) -> SenoneError:
+    """The error for a job in which every utterance had a problem."""
+    return SenoneError("\n  ".join(["no utterance can be used", *map(str, problems)]))

@@ -8,17 +8,20 @@ import dataclasses
 import difflib
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from senone.runtime.errors import SenoneError
 
 Arrays = Mapping[str, np.ndarray]
+Class = TypeVar("Class", bound=type)
 
+_NAMES: dict[type, str] = {}
+_IMPLEMENTATIONS: dict[type, dict[str, type]] = {}
 _MAX_DEPTH = 32
 _ARRAY_TYPES = ("bool", "int32", "int64", "float32", "float64")
 _hints = cache(get_type_hints)
@@ -32,6 +35,18 @@ _DESCRIPTIONS = {
     np.ndarray: "an array",
     NoneType: '"none"',
 }
+
+
+def saved_as(name: str, *interfaces: type) -> Callable[[Class], Class]:
+    """Name a dataclass for files. It may then stand wherever one of `interfaces` is expected."""
+
+    def register(cls: Class) -> Class:
+        _NAMES[cls] = name
+        for interface in interfaces:
+            _IMPLEMENTATIONS.setdefault(interface, {})[name] = cls
+        return cls
+
+    return register
 
 
 def to_data(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -57,7 +72,7 @@ def from_data(type_: Any, data: Any, arrays: Arrays | None = None) -> Any:
 
 def type_name(cls: type) -> str:
     """What files call a dataclass: `flat_start` for FlatStart."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+    return _NAMES.get(cls) or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
 
 def check_range(name: str, value: float | None, least: float, most: float) -> None:
@@ -110,7 +125,7 @@ def _options(hint: Any) -> list[Any]:
         return _options(hint.__value__[get_args(hint)] if get_args(hint) else hint.__value__)
     if get_origin(hint) in (Union, UnionType):
         return [option for member in get_args(hint) for option in _options(member)]
-    return [hint]
+    return [*_IMPLEMENTATIONS[hint].values()] if hint in _IMPLEMENTATIONS else [hint]
 
 
 def _describe(hint: Any) -> str:

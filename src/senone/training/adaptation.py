@@ -7,14 +7,15 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.corpus import Corpus
+from senone.corpus.inputs import as_corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
+from senone.lexicon.texts import Texts
 from senone.model import Model
 from senone.model.aligning.fit import misfits
-from senone.model.sources import as_corpus, nothing_done
-from senone.model.vocabulary import Texts, check_language, extended_lexicon
+from senone.model.vocabulary import check_language, extended_lexicon
 from senone.model.voices import Voices
-from senone.runtime.errors import Problem
+from senone.runtime.errors import Problem, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from senone.corpus import Utterance
 from senone.corpus.segments import read_segments
+from senone.jobs.fingerprint import fingerprint
+from senone.jobs.work import WorkFolder
 from senone.runtime.derived import Derived
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.progress import Advance, log
 from senone.runtime.settings import type_name
-from senone.runtime.work import WorkFolder
 from senone.training.monophones import Monophones
 from senone.training.recipe import Stage
 from senone.training.state import State

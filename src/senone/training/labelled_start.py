@@ -18,9 +18,8 @@ from senone.labels import Interval
 from senone.lexicon import Lexicon
 from senone.lexicon.phones import phone_word
 from senone.model.aligning.labelling import UNKNOWN_PHONE
-from senone.model.vocabulary import examples
 from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
-from senone.runtime.errors import SenoneError
+from senone.runtime.errors import SenoneError, examples
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, take
 from senone.runtime.settings import check_range

@@ -17,8 +17,7 @@ from senone.lexicon import Lexicon, Pronunciation, unit_of
 from senone.lexicon.phones import phones_of_words
 from senone.lm.protocol import UNKNOWN
 from senone.model.aligning.labelling import UNKNOWN_PHONE
-from senone.model.sources import nothing_done
-from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.progress import log
 from senone.training.preparation import covering
 

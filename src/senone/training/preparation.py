@@ -14,10 +14,10 @@ from senone.features import Analysed, FrontEnd, choose_rate
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
-from senone.model.sources import by_speaker, nothing_done, unusable
-from senone.model.vocabulary import Texts, examples
+from senone.lexicon.texts import Texts
+from senone.model.sources import by_speaker, unusable
 from senone.runtime.derived import Derived
-from senone.runtime.errors import SenoneError
+from senone.runtime.errors import SenoneError, examples, nothing_done
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log
 from senone.search.transcripts import Transcripts

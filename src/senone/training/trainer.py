@@ -6,19 +6,20 @@ from dataclasses import fields, replace
 import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
+from senone.corpus.inputs import as_corpus
+from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lm import NgramModel, load_ngrams, read_sentences
 from senone.model import Model
 from senone.model.parts import History
-from senone.model.sources import as_corpus, duration_of, nothing_done
+from senone.model.sources import duration_of
 from senone.model.vocabulary import check_shared_words
 from senone.runtime.arrays import Seconds
-from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
-from senone.runtime.work import WorkFolder
 from senone.training.checkpoints import Checkpoints
 from senone.training.genders import Genders, check_genders
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long

@@ -11,8 +11,7 @@ from senone.acoustic.inventory import own_unit
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, Word, unit_of
-from senone.model.vocabulary import examples
-from senone.runtime.errors import SenoneError
+from senone.runtime.errors import SenoneError, examples
 from senone.runtime.settings import check_range
 
 Words = tuple[str, ...] | int

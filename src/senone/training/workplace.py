@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from senone.features.analysis import parts_of
+from senone.jobs.work import WorkFolder
 from senone.runtime.arrays import Seconds
 from senone.runtime.claims import SAVED
 from senone.runtime.errors import SenoneError
@@ -14,7 +15,6 @@ from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log
 from senone.runtime.recycling import recycling
 from senone.runtime.scratch import check_disk, using_scratch
-from senone.runtime.work import WorkFolder
 from senone.training.recipe import Recipe
 
 IN_MEMORY: Seconds = 6 * 3600.0  # of speech, at most

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.corpus import Corpus
+from senone.corpus.inputs import Audio, as_corpus, as_single_corpus
 from senone.features import Analysed
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Word
+from senone.lexicon.texts import Texts
 from senone.model.aligning.anchors import abridged, anchored_pieces
 from senone.model.aligning.boundaries import exact_boundaries
 from senone.model.aligning.fit import DOUBTFUL_FIT, fitted_paths, is_forced, sound_speech
@@ -17,8 +19,8 @@ from senone.model.aligning.labelling import doubts_of, words_of
 from senone.model.aligning.timeline import has_words, phones_of
 from senone.model.parts import Parts
 from senone.model.pieces import Pieces
-from senone.model.sources import Audio, Results, as_corpus, as_single_corpus, unusable, work_through
-from senone.model.vocabulary import Texts, check_language, extended_lexicon
+from senone.model.sources import Results, unusable, work_through
+from senone.model.vocabulary import check_language, extended_lexicon
 from senone.model.voices import Voices, sample_of_each_speaker
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.collector import without_collections

@@ -11,10 +11,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from senone.jobs.fingerprint import fingerprint
 from senone.runtime.claims import ORIGIN
 from senone.runtime.collector import without_collections
 from senone.runtime.files import PathLike, explained, remove_files
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from senone.jobs.fingerprint import fingerprint
 from senone.runtime.errors import SenoneError
-from senone.runtime.fingerprint import fingerprint
 from senone.runtime.parallel import using_jobs, using_workers
 from senone.runtime.progress import log
 

@@ -1,0 +1,1 @@
+"""Work that outlives a process or leaves it: results kept under digests, resuming, the cluster."""
