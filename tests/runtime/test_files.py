@@ -1,5 +1,8 @@
+import gzip
+
 import pytest
 
+from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import atomic_path, check_output, read_text, write_text
 
@@ -60,3 +63,11 @@ def test_outputs_are_checked_without_leaving_a_trace(tmp_path):
         check_output(old / "below", overwrite=True)
     assert list(tmp_path.iterdir()) == [old]
     assert old.read_text() == "old"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_marked_unicode_is_read_as_text_and_as_bytes(tmp_path, encoding):
+    content = "\ufeffjɛ̃ 𐐷\r\n".encode(encoding)
+    (plain := tmp_path / "a.txt").write_bytes(content)
+    (packed := tmp_path / "a.gz").write_bytes(gzip.compress(content))
+    assert read_text(plain) == read_unpacked(packed).decode() == "jɛ̃ 𐐷\r\n"

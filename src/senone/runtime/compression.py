@@ -7,11 +7,12 @@ import math
 import zlib
 from collections.abc import Callable
 from functools import partial
+from json import detect_encoding
 from pathlib import Path
 from typing import Any
 
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained, read_blocks
+from senone.runtime.files import PathLike, decode_text, explained, read_blocks
 
 # Text shrinks to a quarter or so. A small file that unpacks to far more is not read to its end.
 MOST_GROWTH, FREE_GROWTH = 100, 256 << 20
@@ -24,7 +25,7 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def read_unpacked(path: PathLike) -> bytearray:
-    """The content of a text file."""
+    """The content of a text file. UTF-16 comes as UTF-8, for the parsers that read bytes."""
     path = Path(path)
     content = bytearray()
     with explained("read", path), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
@@ -39,6 +40,8 @@ def read_unpacked(path: PathLike) -> bytearray:
                     )
         except (EOFError, zlib.error, lzma.LZMAError) as error:
             raise SenoneError(f"{path} is cut short or damaged ({error}); copy it again") from error
+    if detect_encoding(bytes(content[:4])) != "utf-8":
+        return bytearray(decode_text(bytes(content), path), "utf-8")
     return content
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from json import detect_encoding
 from pathlib import Path
 from typing import BinaryIO
 
@@ -58,16 +59,21 @@ def read_bytes(path: PathLike, *, text: bool = False) -> bytes:
 
 
 def decode_text(content: bytes, path: PathLike) -> str:
-    """The bytes of the file `path` as text, without a byte-order mark."""
+    """The UTF-8 or UTF-16 content of the file `path` as text, without a byte-order mark."""
     try:
-        return content.decode("utf-8-sig")
+        return content.decode(detect_encoding(content))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SenoneError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
 
 
+def decode_head(content: bytes) -> str:
+    """The first bytes of a file as text, to tell its kind by. They may end within a character."""
+    return content.decode(detect_encoding(content), "replace")
+
+
 def read_text(path: PathLike) -> str:
-    """The content of a UTF-8 file."""
+    """The content of a UTF-8 or UTF-16 file."""
     return decode_text(read_bytes(path, text=True), path)
 
 

@@ -13,6 +13,7 @@ from senone.corpus.listing import File, is_recording
 from senone.corpus.names import LIST_EXTENSION, composed, distinct, list_extension
 from senone.corpus.utterance import Corpus, Job
 from senone.runtime.errors import SenoneError
+from senone.runtime.files import decode_head
 from senone.runtime.progress import log
 
 Reader = Callable[[Path, Job], Entries]
@@ -108,7 +109,7 @@ def _leads(path: Path, reader: Reader, has_labels: bool) -> bool:
 def _head(path: Path) -> str:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            return file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
+            return decode_head(file.read(_HEAD_BYTES))
     except (OSError, EOFError, zlib.error):
         return ""
 
