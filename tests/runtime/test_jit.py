@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from collections import namedtuple
+from types import ModuleType
 
 import numba
 import numpy as np
@@ -34,7 +35,11 @@ def run_caller(folder, addend):
     (folder / "callee.py").write_text(CALLEE.format(addend))
     if not (script := folder / "caller.py").exists():
         script.write_text(CALLER)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    return run_script(script)
+
+
+def run_script(script):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(script.parent / "cache")}
     return subprocess.check_output(
         [sys.executable, "-B", script], env=environment, text=True
     ).split()
@@ -72,9 +77,34 @@ def test_a_constant_from_another_file_counts(folder, monkeypatch):
     assert afresh(scaled, 1) == (3, False)
 
 
-def test_the_order_of_a_tuples_fields_counts(folder):
-    assert afresh(first, namedtuple("Pair", "a b")(1, 2)) == (1, False)
-    assert afresh(first, namedtuple("Pair", "b a")(1, 2)) == (2, False)
+def test_the_order_of_a_tuples_fields_counts(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pairs", pairs := ModuleType("pairs"))
+    for fields, expected in (("a b", (1, False)), ("b a", (2, False)), ("b a", (2, True))):
+        pairs.Pair = namedtuple("Pair", fields, module="pairs")
+        assert afresh(first, pairs.Pair(1, 2)) == expected
+
+
+def test_kernels_count_no_references():
+    """Numba's option `_nrt`."""
+    with pytest.raises(numba.TypingError, match="NRT required"):
+        jit(lambda size: np.zeros(size).sum())(3)
+
+
+def test_the_dispatcher_asks_our_cache(folder):
+    """Numba's `_cache` and `CompileResultCacheImpl`: one file where Numba says, and no index."""
+    assert [afresh(scaled, 1), afresh(scaled, 1)] == [(2, False), (2, True)]
+    assert [file.suffix for file in folder.rglob("*.nb?")] == [".nbc"]
+
+
+def test_loading_starts_the_runtime_but_not_the_compiler(tmp_path):
+    """Numba's `rtsys`. The public way to start it imports all of the compiler."""
+    run_caller(tmp_path, 1)
+    after = (
+        "import sys, llvmlite.binding as llvm\n"
+        "print(bool(llvm.address_of_symbol('NRT_MemInfo_alloc')), 'numba.np.linalg' in sys.modules)"
+    )
+    (tmp_path / "loader.py").write_text(f"import caller\n{after}")
+    assert run_script(tmp_path / "loader.py")[1:] == ["cached", "True", "False"]
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

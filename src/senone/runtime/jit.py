@@ -1,4 +1,8 @@
-"""The decorator for every kernel, with Numba's traps solved once."""
+"""The decorator for every kernel, with Numba's traps solved once.
+
+Four private parts of Numba are used, and tests/runtime/test_jit.py fails if one of them changes:
+the option `_nrt`, a dispatcher's `_cache`, `CompileResultCacheImpl` and `rtsys`.
+"""
 
 import hashlib
 import inspect
@@ -12,10 +16,9 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.dispatcher import Dispatcher
+from numba.core.caching import CompileResultCacheImpl
 from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
+from numba.extending import is_jitted
 
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import atomic_path
@@ -49,12 +52,14 @@ def _dispatcher(function: Function, **options: bool) -> Any:
     return numba.njit(fastmath=_FAST_MATH, **common, **options)(function)
 
 
-class _KernelCache(NullCache):
+class _KernelCache:
     """A file for each compiled kernel, named by all that it depends on.
 
     Numba's own cache misses edits to a callee in another file, imports all of the compiler before
     it loads anything, and has an index that a crash or a second process can leave wrong.
     """
+
+    cache_path = None  # for the dispatcher's `stats`
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -67,7 +72,7 @@ class _KernelCache(NullCache):
         return None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
+        rtsys.initialize(context)  # Loaded code may call Numba's allocator.
         if self._store:
             with suppress(OSError, EOFError, pickle.UnpicklingError):
                 content = self._file(signature, context.codegen()).read_bytes()
@@ -82,7 +87,7 @@ class _KernelCache(NullCache):
                 suppress(SenoneError),
                 atomic_path(self._file(signature, compiled.codegen)) as path,
             ):
-                path.write_bytes(dumps(self._store.reduce(compiled)))
+                path.write_bytes(pickle.dumps(self._store.reduce(compiled)))
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         compiler = numba.__version__, numba.config.BOUNDSCHECK, _source_digest(__file__)
@@ -103,7 +108,7 @@ def _sources(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> Ite
             yield used
         elif isinstance(used, ModuleType) and used.__name__.startswith("senone."):
             yield _source_digest(inspect.getfile(used))
-        elif isinstance(used, Dispatcher) and (callee := used.py_func) not in seen:
+        elif is_jitted(used) and (callee := used.py_func) not in seen:
             yield from _sources(callee, seen)
 
 
