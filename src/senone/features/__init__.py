@@ -1,19 +1,23 @@
-"""Samples to frames: an analysis of the spectrum, then a chain of steps."""
+"""Samples to frames: a feature extractor, then a chain of steps."""
 
-from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, Streams
+from senone.features import mel_computer as mel_computer  # registers itself
+from senone.features.analyser import Streams
+from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.features.extraction import Analysed, choose_rate
+from senone.features.extractor import FeatureExtractor
 from senone.features.frames import Frames
 from senone.features.front_end import FrontEnd
 from senone.features.network import Layer, Network
 from senone.features.normalise import Normalise
 from senone.features.steps import Branches, Deltas, Project, Select, Stack, Step
+from senone.runtime.settings import saved_as
 
 __all__ = [
     "Analysed",
-    "Analysis",
     "Branches",
     "Deltas",
     "Fbank",
+    "FeatureExtractor",
     "Frames",
     "FrontEnd",
     "Layer",
@@ -27,4 +31,5 @@ __all__ = [
     "Step",
     "Streams",
     "choose_rate",
+    "saved_as",
 ]

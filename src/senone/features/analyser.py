@@ -1,122 +1,130 @@
-"""An analysis at one sampling rate, in two halves: what each frame gives alone, then the rest."""
+"""Feature extraction with VAD, for one extractor or several side by side, whole or in pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, margins, parts_of
-from senone.features.cepstra import feature_vectors, normalise_energies
-from senone.features.level import NOMINAL_LEVEL, speech_level
-from senone.features.spectrum import FULL_SCALE, FilterBank
-from senone.runtime.arrays import Bools, Floats
+from senone.features.extractor import FeatureExtractor, computer_for
+from senone.features.vad import energy_vad
+from senone.runtime.arrays import Bools, Floats, Seconds
+from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import run_shards
+from senone.runtime.settings import check_range, saved_as
 
-_BLOCK = 4096  # frames
-_NOISE_FRAMES = 251
-_NOISE_CORNER = 200.0  # Hz: room noise falls off above it
-_SPEECH_BAND = (150.0, 3800.0)  # Hz: above hum, and the same in telephone audio
+BLOCK = 4096  # frames that pass through the cache together
 
 
-class _Stream:
-    """One of the analyses that lie side by side."""
+@saved_as("streams", FeatureExtractor)
+@dataclass(frozen=True)
+class Streams:
+    """Several extractors of one hop side by side. Shorter windows are centred in the longest.
 
-    def __init__(self, analysis: Mfcc | Fbank | Plp, rate: int) -> None:
-        self.analysis = analysis
-        self.bank = bank = FilterBank(analysis, rate)
-        samples = _room_noise((_NOISE_FRAMES - 1) * bank.hop + bank.window, rate)
-        noise = bank(samples, _NOISE_FRAMES)
-        # Outputs grow with the power or with its root; the energy always with the power.
-        self._exponents = np.ones((len(noise), 1), np.float32)
-        self._exponents[:-1] = 1 if analysis.details.power else 0.5
-        self._band = _speech_band(bank.filters.centres, analysis.preemphasis, rate)
-        self._band /= self.powers(noise).mean()
-        floor = NOMINAL_LEVEL * 10 ** (-(analysis.noise_floor or 0) / 10)
-        if analysis.noise_floor is None:
-            floor = (analysis.dither / FULL_SCALE) ** 2
-            noise = bank(np.random.RandomState(0).standard_normal(len(samples)), _NOISE_FRAMES)
-        self._noise = np.tile(noise * floor**self._exponents, _BLOCK // _NOISE_FRAMES + 2)
+    Examples
+    --------
+    >>> from senone.features import Mfcc, Plp, Streams
+    >>> Streams((Mfcc(), Plp(window=0.04))).dimensions
+    26
+    """
 
-    def powers(self, outputs: Floats) -> Floats:
-        """(frames,): about the mean square of the samples, judged from the band of speech."""
-        return self._band @ (outputs[:-1] if self.analysis.details.power else outputs[:-1] ** 2)
+    analyses: tuple[FeatureExtractor, ...]
 
-    def vectors(self, outputs: Floats, level: float, phase: int) -> Floats:
-        """(dimensions, frames) of a block, which starts `phase` frames into the noise."""
-        if self.analysis.noise_floor is not None:
-            outputs = outputs * (NOMINAL_LEVEL / level) ** self._exponents
-            outputs += self._noise[:, phase : phase + outputs.shape[1]]
-        elif self.analysis.dither:
-            outputs = outputs + self._noise[:, phase : phase + outputs.shape[1]]
-        if self.analysis.energy_floor:
-            outputs = np.vstack([outputs[:-1], outputs[-1].clip(self.analysis.energy_floor)])
-        return feature_vectors(self.analysis, outputs, self.bank.filters.centres)
+    def __post_init__(self) -> None:
+        parts = parts_of(self)
+        check_range("the number of analyses", len(parts), 1, 16)
+        if len({(part.hop, getattr(part, "centred", False)) for part in parts}) > 1:
+            raise SenoneError("joined analyses must have the same hop, and be centred alike")
+
+    @property
+    def dimensions(self) -> int:
+        return sum(part.dimensions for part in self.analyses)
+
+    @property
+    def hop(self) -> Seconds:
+        return self.analyses[0].hop
+
+    @property
+    def window(self) -> Seconds:
+        return max(part.window for part in self.analyses)
+
+    def extract(self, samples: Floats, rate: int) -> Floats:
+        return analyser_for(self, rate).analyse(samples)[0]
+
+
+def parts_of(extractor: FeatureExtractor) -> tuple[FeatureExtractor, ...]:
+    """The single extractors that make up `extractor`."""
+    if isinstance(extractor, Streams):
+        return tuple(part for inner in extractor.analyses for part in parts_of(inner))
+    return (extractor,)
 
 
 class Analyser:
-    """Computes an analysis. Long audio can go through `filter` piece by piece."""
+    """Runs an extractor and the VAD at one sampling rate. Its lengths are in samples.
 
-    def __init__(self, analysis: Analysis, rate: int) -> None:
-        self._streams = [_Stream(part, rate) for part in parts_of(analysis)]
-        self.analysis, self.rate, self.dimensions = analysis, rate, analysis.dimensions
-        self.window = max(stream.bank.window for stream in self._streams)
-        self.hop = self._streams[0].bank.hop
-        self._margins = margins(analysis, rate)
+    Long or live audio goes through `filter` piece by piece, and then through `finish` or `fill`.
+    """
+
+    def __init__(self, extractor: FeatureExtractor, rate: int) -> None:
+        parts = parts_of(extractor)
+        self.extractor, self.rate, self.dimensions = extractor, rate, extractor.dimensions
+        self.computers = [computer_for(part, rate) for part in parts]
+        edges = accumulate((part.dimensions for part in parts), initial=0)
+        self._columns = [slice(*pair) for pair in pairwise(edges)]
+        self.window = window = max(computer.window for computer in self.computers)
+        self.context = max(computer.context for computer in self.computers)
+        self.hop = hop = self.computers[0].hop
+        self.margins = 0, 0
+        """How many mirrored samples go before the audio and after it."""
+        if getattr(parts[0], "centred", False) and window >= hop:
+            before = window // 2 - hop // 2
+            self.margins = before, window - hop + hop // 2 - before
+
+    def analyse(self, samples: Floats) -> tuple[Floats, Bools]:
+        """The (frames, dimensions) of a whole utterance, and which frames are speech."""
+        return self.finish([self.filter(self.padded(samples))])
 
     def padded(self, samples: Floats) -> Floats:
-        """With the margins that centred frames reach into."""
-        is_needed = any(self._margins) and len(samples)
-        return np.pad(samples, self._margins, "symmetric") if is_needed else samples
+        """The samples with the margins that centred frames reach into."""
+        is_needed = any(self.margins) and len(samples)
+        return np.pad(samples, self.margins, "symmetric") if is_needed else samples
 
-    def filter(self, samples: Floats) -> list[Floats]:
-        """Each stream's filter outputs, (filters + 1, frames), for all whole windows."""
-        frames = max(0, (len(samples) - self.window) // self.hop + 1)
-        banks = (stream.bank for stream in self._streams)
-        return [bank(samples[(self.window - bank.window) // 2 :], frames) for bank in banks]
+    def filter(self, samples: Floats, start: int = 0, stop: int | None = None) -> list[Floats]:
+        """Each computer's `outputs` for all whole windows in `samples[start:stop]`."""
+        count = max(0, (len(samples[start:stop]) - self.window) // self.hop + 1)
+        return [
+            computer.outputs(samples, start + (self.window - computer.window) // 2, count)
+            for computer in self.computers
+        ]
 
     def finish(self, pieces: Sequence[list[Floats]]) -> tuple[Floats, Bools]:
-        """An utterance's vectors and speech mask, from what `filter` gave for its pieces."""
+        """An utterance's vectors and VAD flags, from what `filter` gave for its pieces."""
         powers = np.concatenate([self.powers(piece) for piece in pieces])
-        level, speech = speech_level(powers, self.hop / self.rate)
-        # Tied to the loudest frame of speech, the noise meets it alike after any lead-in.
-        anchor = int((powers * speech).argmax())
         values = np.empty((len(powers), self.dimensions), np.float32)
+        if not len(powers):
+            return values, np.zeros(0, bool)
+        level, speech = energy_vad(powers, self.hop / self.rate)
+        # Counted from the loudest frame of speech, a noise floor meets it alike after any lead-in.
+        anchor = int((powers * speech).argmax())
         blocks, start = [], 0
         for piece in pieces:
-            for first in range(0, piece[0].shape[1], _BLOCK):
-                blocks.append((start + first, [each[:, first : first + _BLOCK] for each in piece]))
+            for first in range(0, piece[0].shape[1], BLOCK):
+                blocks.append((start + first, [part[:, first : first + BLOCK] for part in piece]))
             start += piece[0].shape[1]
         run_shards(lambda b: self.fill(b[1], level, b[0] - anchor, values[b[0] :]), blocks)
-        normalise_energies(self.analysis, values)
+        for computer, columns in zip(self.computers, self._columns, strict=True):
+            computer.normalise(values[:, columns])
         return values, speech
 
     def powers(self, outputs: list[Floats]) -> Floats:
-        """(frames,): how loud each frame of `filter` is, for `speech_level`."""
-        return self._streams[0].powers(outputs[0])
+        """(frames,): how loud each frame of `filter` is, for the VAD."""
+        return self.computers[0].powers(outputs[0])
 
-    def fill(self, outputs: list[Floats], level: float, phase: int, values: Floats) -> None:
-        """Write the vectors of up to 4,096 frames of `filter` to the first rows of `values`."""
-        column = 0
-        for stream, own in zip(self._streams, outputs, strict=True):
-            vectors = stream.vectors(own, level, phase % _NOISE_FRAMES).T
-            values[: len(vectors), column : column + vectors.shape[1]] = vectors
-            column += vectors.shape[1]
+    def fill(self, outputs: list[Floats], level: float, first: int, values: Floats) -> None:
+        """Write the vectors of up to `BLOCK` frames of `filter` to the first rows of `values`."""
+        for computer, part, columns in zip(self.computers, outputs, self._columns, strict=True):
+            values[: part.shape[1], columns] = computer.vectors(part, level, first).T
 
 
-analyser_for = lru_cache(maxsize=32)(Analyser)
-
-
-def _room_noise(length: int, rate: int) -> Floats:
-    """Pink noise of power 1. It is the same for ever: NumPy has frozen RandomState's numbers."""
-    size = 1 << (length - 1).bit_length()
-    spectrum = np.fft.rfft(np.random.RandomState(0).standard_normal(size))
-    spectrum /= np.sqrt(np.maximum(np.fft.rfftfreq(size, 1 / rate), _NOISE_CORNER))
-    noise = np.fft.irfft(spectrum)[:length]
-    return noise / noise.std()
-
-
-def _speech_band(centres: Floats, preemphasis: float, rate: int) -> Floats:
-    """(filters,): weights that undo pre-emphasis inside the band, and are 0 outside it."""
-    inside = (centres >= _SPEECH_BAND[0]) & (centres <= _SPEECH_BAND[1])
-    gains = np.abs(1 - preemphasis * np.exp(2j * np.pi * centres / rate)) ** 2
-    return ((inside if inside.any() else 1) / gains).astype(np.float32)
+analyser_for: Callable[..., Analyser] = lru_cache(maxsize=32)(Analyser)

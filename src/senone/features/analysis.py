@@ -1,11 +1,12 @@
-"""The settings of the analyses that turn samples into frames."""
+"""The settings of the mel feature extractors: MFCC, FBANK and PLP."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
-from senone.runtime.arrays import Seconds
-from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_choice, check_range
+from senone.features.analyser import analyser_for
+from senone.features.extractor import FeatureExtractor
+from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.settings import check_choice, check_range, saved_as
 
 Taper = Literal["povey", "hamming", "hann", "rectangular"]
 
@@ -30,7 +31,7 @@ _CONVENTIONS = {
 
 @dataclass(frozen=True, kw_only=True)
 class MelAnalysis:
-    """What all analyses share: windowed frames, their spectra, and triangular mel filters."""
+    """What the mel extractors share: windowed frames, their spectra, and triangular filters."""
 
     convention: Literal["kaldi", "htk"] = "kaldi"
     """Gives the next five settings where they are None, and the toolkit's order and floors."""
@@ -91,15 +92,32 @@ class MelAnalysis:
         chosen = {name: value for name, value in chosen.items() if value is not None}
         return _CONVENTIONS[self.convention]._replace(**chosen)
 
-
-@dataclass(frozen=True, kw_only=True)
-class Fbank(MelAnalysis):
-    """The logarithms of the mel filters' outputs."""
-
     @property
     def dimensions(self) -> int:
         """The length of a frame's vector."""
         return self.details.filters + self.energy
+
+    @property
+    def levelled(self) -> bool:
+        """Whether the vectors are the same at any gain."""
+        return self.noise_floor is not None
+
+    def extract(self, samples: Floats, rate: int) -> Floats:
+        """(frames, dimensions) of one utterance's mono samples."""
+        return analyser_for(self, rate).analyse(samples)[0]
+
+
+@saved_as("fbank", FeatureExtractor)
+@dataclass(frozen=True, kw_only=True)
+class Fbank(MelAnalysis):
+    """Log mel filter bank energies (FBANK). `MelAnalysis` has the settings.
+
+    Examples
+    --------
+    >>> from senone.features import Fbank
+    >>> Fbank(filters=40).extract(np.zeros(16000), 16000).shape
+    (98, 40)
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,14 +147,32 @@ class CepstralAnalysis(MelAnalysis):
         return not self.energy if self.c0 is None else self.c0
 
 
+@saved_as("mfcc", FeatureExtractor)
 @dataclass(frozen=True, kw_only=True)
 class Mfcc(CepstralAnalysis):
-    """Mel-frequency cepstral coefficients (Davis and Mermelstein, 1980)."""
+    """Mel-frequency cepstral coefficients (MFCC; Davis and Mermelstein, 1980).
+
+    `MelAnalysis` and `CepstralAnalysis` have the settings.
+
+    Examples
+    --------
+    >>> from senone.features import Mfcc
+    >>> Mfcc(convention="htk", noise_floor=None).extract(np.zeros(16000), 16000).shape
+    (98, 13)
+    """
 
 
+@saved_as("plp", FeatureExtractor)
 @dataclass(frozen=True, kw_only=True)
 class Plp(CepstralAnalysis):
-    """Perceptual linear prediction (Hermansky, 1990), on mel filters as in HTK and Kaldi."""
+    """Perceptual linear prediction (PLP; Hermansky, 1990), on mel filters as in HTK and Kaldi.
+
+    Examples
+    --------
+    >>> from senone.features import Plp
+    >>> Plp(order=14, cepstra=15).dimensions
+    15
+    """
 
     order: int = 12
     """Of the all-pole model."""
@@ -149,40 +185,6 @@ class Plp(CepstralAnalysis):
         check_range("compression", self.compression, 0.01, 1)
 
 
-@dataclass(frozen=True)
-class Streams:
-    """Several analyses side by side. Shorter windows are centred in the longest."""
-
-    analyses: tuple[Mfcc | Fbank | Plp, ...]
-
-    def __post_init__(self) -> None:
-        check_range("the number of analyses", len(self.analyses), 1, 16)
-        if len({(analysis.hop, analysis.centred) for analysis in self.analyses}) > 1:
-            raise SenoneError("joined analyses must have the same hop, and be centred alike")
-
-    @property
-    def dimensions(self) -> int:
-        """The length of a frame's vector."""
-        return sum(analysis.dimensions for analysis in self.analyses)
-
-
-Analysis = Mfcc | Fbank | Plp | Streams
-
-
-def parts_of(analysis: Analysis) -> tuple[Mfcc | Fbank | Plp, ...]:
-    """The single analyses that make up `analysis`."""
-    return analysis.analyses if isinstance(analysis, Streams) else (analysis,)
-
-
-def margins(analysis: Analysis, rate: int) -> tuple[int, int]:
-    """How many mirrored samples go before the audio and after it."""
-    window, hop = max(frame_samples(part, rate) for part in parts_of(analysis))
-    if not parts_of(analysis)[0].centred or window < hop:
-        return 0, 0
-    before = window // 2 - hop // 2
-    return before, window - hop + hop // 2 - before
-
-
-def frame_samples(analysis: MelAnalysis, rate: int) -> tuple[int, int]:
-    """The window and the hop in whole samples, rounded down as Kaldi and HTK do."""
-    return int(analysis.window * rate + 1e-6), int(analysis.hop * rate + 1e-6)
+def parts_of(extractor: FeatureExtractor) -> tuple[Any, ...]:
+    """The extractors of `Streams`, or the extractor alone."""
+    return getattr(extractor, "analyses", (extractor,))

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, parts_of
+from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.runtime.arrays import Floats
 
 _FLOORS = {"kaldi": np.finfo(np.float32).eps, "htk": np.float32(1)}
@@ -29,17 +29,6 @@ def feature_vectors(analysis: Mfcc | Fbank | Plp, outputs: Floats, centres: Floa
         energy = np.log(outputs[-1])
         vectors = np.vstack([vectors, energy] if is_htk else [energy, vectors])
     return vectors
-
-
-def normalise_energies(analysis: Analysis, values: Floats) -> None:
-    """Apply `energy_scale` to the (frames, dimensions) of a whole utterance, in place."""
-    stop = 0
-    for part in parts_of(analysis):
-        start, stop = stop, stop + part.dimensions
-        if part.energy and part.energy_scale:
-            energy = values[:, stop - 1 if part.convention == "htk" else start]
-            under = np.minimum(energy.max() - energy, part.energy_range * np.log(10) / 10)
-            energy[:] = 1 - part.energy_scale * under
 
 
 def _lifter(analysis: Mfcc | Plp) -> Floats:

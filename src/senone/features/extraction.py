@@ -71,7 +71,7 @@ def analyse_utterances(
     kept, infos, lengths, problems = [], [], [], []
     with progress("Computing features", len(utterances)) as advance:
         tried = map_shards(
-            lambda own: [_if_short(analyser, u, centres) for u in own], shards, far=True
+            lambda shard: [_if_short(analyser, u, centres) for u in shard], shards, far=True
         )
         for utterance, result in zip(utterances, chain.from_iterable(tried), strict=True):
             if isinstance(result, AudioInfo):
@@ -87,10 +87,11 @@ def analyse_utterances(
             infos.append(result.info)
             lengths.append(len(result.speech))
     if not quiet:
-        warn_of_narrow_band([each.rate for each in infos], analyser.rate)
+        warn_of_narrow_band([info.rate for info in infos], analyser.rate)
     numbers: dict[str, int] = {}
-    speakers = np.array([numbers.setdefault(each.speaker, len(numbers)) for each in kept], np.int64)
-    frames = Frames(values.array(), offsets_of(lengths), speakers, speech.array())
+    speakers = np.array([numbers.setdefault(u.speaker, len(numbers)) for u in kept], np.int64)
+    hop = analyser.hop / analyser.rate
+    frames = Frames(values.array(), offsets_of(lengths), speakers, speech.array(), hop)
     return Analysed(frames, tuple(kept), tuple(problems), np.array([i.duration for i in infos]))
 
 
@@ -115,7 +116,7 @@ def _if_short(
         lasts, window = 1000 * info.duration, 1000 * analyser.window / analyser.rate
         return Problem(utterance.id, f"lasts {lasts:.0f} ms, under one window of {window:.0f} ms")
     info = _as_read(info, len(samples) / analyser.rate)
-    return _Done(info, *analyser.finish([analyser.filter(analyser.padded(samples))]))
+    return _Done(info, *analyser.analyse(samples))
 
 
 def _in_pieces(
@@ -123,16 +124,18 @@ def _in_pieces(
 ) -> _Done | Problem:
     """The result for a long utterance, of whose samples each thread holds only a piece."""
     rate, hop = analyser.rate, analyser.hop
+    margin = _MARGIN + math.ceil(analyser.context / rate)
     starts = range(0, math.floor(info.duration) - _MARGIN, _PIECE)
 
     def filter_piece(start: int) -> tuple[list[Floats], Seconds]:
         """The outputs of the frames that start in a piece, and how far the audio went."""
-        early, is_last = max(0, start - _MARGIN), start == starts[-1]
-        end = whole.end if is_last else whole.start + start + _PIECE + _MARGIN
+        early, is_last = max(0, start - margin), start == starts[-1]
+        late = start + _PIECE + margin
+        end = whole.end if is_last or late >= info.duration else whole.start + late
         samples = read_audio(replace(whole, start=whole.start + early, end=end), rate)
         first, last = -(-start * rate // hop), ((start + _PIECE) * rate - 1) // hop
         stop = None if is_last else last * hop + analyser.window - early * rate
-        outputs = analyser.filter(analyser.padded(samples)[first * hop - early * rate : stop])
+        outputs = analyser.filter(analyser.padded(samples), first * hop - early * rate, stop)
         return outputs, early + len(samples) / rate if len(samples) else 0
 
     pieces, reached = [], 0.0

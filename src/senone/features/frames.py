@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.scratch import lent, take
 
 
@@ -22,12 +22,14 @@ class Frames:
     speakers: Ints
     """(utterances,): the speaker of each, as a small number."""
     speech: Bools
-    """(frames,): whether a frame is loud enough to be speech."""
+    """(frames,): whether a frame is loud enough to be speech (VAD)."""
+    hop: Seconds = 0.01
+    """The time from one frame to the next."""
 
     @classmethod
-    def single(cls, values: Floats, speech: Bools) -> Self:
+    def single(cls, values: Floats, speech: Bools, hop: Seconds = 0.01) -> Self:
         """One utterance."""
-        return cls(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech)
+        return cls(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech, hop)
 
     def __len__(self) -> int:
         return len(self.speakers)
@@ -39,6 +41,10 @@ class Frames:
     def lengths(self) -> Ints:
         """(utterances,): the number of frames in each."""
         return np.diff(self.offsets)
+
+    def count(self, seconds: Seconds) -> int:
+        """The nearest number of frames to a duration."""
+        return round(seconds / self.hop)
 
     def with_values(self, values: Floats) -> Self:
         """The same utterances with other vectors."""
@@ -53,17 +59,22 @@ class Frames:
         rows = self.rows(utterances)
         offsets = offsets_of(self.lengths[utterances])
         values, speech = take(self.values, rows), take(self.speech, rows)
-        return type(self)(values, offsets, self.speakers[utterances], speech)
+        return type(self)(values, offsets, self.speakers[utterances], speech, self.hop)
 
     def lent(self, utterances: range) -> Callable[[], "Frames"]:
         """A way to get a view of consecutive utterances, whose lowest speaker is then 0."""
         offsets = self.offsets[utterances.start : utterances.stop + 1]
         speakers, rows = self.speakers[utterances.start : utterances.stop], slice(*offsets[[0, -1]])
-        own = offsets - offsets[0], speakers - speakers.min()
-        return partial(_opened, lent(self.values[rows]), *own, lent(self.speech[rows]))
+        offsets, speakers = offsets - offsets[0], speakers - speakers.min()
+        values, speech = lent(self.values[rows]), lent(self.speech[rows])
+        return partial(_opened, values, offsets, speakers, speech, self.hop)
 
 
 def _opened(
-    values: Callable[[], Floats], offsets: Ints, speakers: Ints, speech: Callable[[], Bools]
+    values: Callable[[], Floats],
+    offsets: Ints,
+    speakers: Ints,
+    speech: Callable[[], Bools],
+    hop: Seconds,
 ) -> Frames:
-    return Frames(values(), offsets, speakers, speech())
+    return Frames(values(), offsets, speakers, speech(), hop)

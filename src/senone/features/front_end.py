@@ -8,33 +8,55 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senone.corpus.utterance import Utterance
-from senone.features.analyser import analyser_for
-from senone.features.analysis import MAX_RATE, Analysis, Mfcc, frame_samples, margins, parts_of
+from senone.features.analyser import Analyser, analyser_for, parts_of
+from senone.features.analysis import MAX_RATE, Mfcc
 from senone.features.extraction import MIN_RATE, Analysed, analyse_utterances, choose_rate
+from senone.features.extractor import FeatureExtractor
 from senone.features.frames import Frames
-from senone.features.mel import mel_filters
 from senone.features.normalise import Normalise
 from senone.features.source import Source
 from senone.features.steps import Deltas, Step, centres, chain_dimensions, fit_chain, run_chain
 from senone.runtime.arrays import Floats, Ints, Seconds
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 
+@saved_as("front_end")
 @dataclass(frozen=True)
 class FrontEnd:
-    """An analysis of the samples, and a chain of steps on its frames."""
+    """A feature extractor, and a chain of steps (CMVN, deltas, splicing, LDA) on its frames.
 
-    analysis: Analysis = field(default_factory=Mfcc)
+    Parameters
+    ----------
+    analysis : FeatureExtractor
+    steps : tuple of Step
+    rate : int, optional
+        All audio is resampled to it. Training chooses it from the corpus if it is None.
+
+    Examples
+    --------
+    >>> from senone.features import FrontEnd
+    >>> front_end = FrontEnd(rate=16000)
+    >>> analysed = front_end.analyse(senone.read_corpus("new").utterances)
+    >>> front_end.apply(analysed.frames)[0].shape[1]
+    39
+    """
+
+    analysis: FeatureExtractor = field(default_factory=Mfcc)
     steps: tuple[Step, ...] = (Normalise(), Deltas())
     rate: int | None = None
-    """All audio is resampled to it. Training chooses it from the corpus if it is None."""
 
     def __post_init__(self) -> None:
         chain_dimensions(self.steps, self.analysis.dimensions)
         check_range("rate (in Hz)", self.rate, MIN_RATE, MAX_RATE)
         if self.rate is not None:
-            for part in parts_of(self.analysis):
-                mel_filters(part, self.rate)  # refuses filters that do not fit the rate
+            analyser_for(self.analysis, self.rate)  # refuses settings that do not fit the rate
+
+    @property
+    def analyser(self) -> Analyser:
+        """The extractor at this front end's rate."""
+        if self.rate is None:
+            raise ValueError("this front end has no sampling rate yet")
+        return analyser_for(self.analysis, self.rate)
 
     @property
     def dimensions(self) -> int:
@@ -44,11 +66,12 @@ class FrontEnd:
     @property
     def hop(self) -> Seconds:
         """The true time between frames, which is a whole number of samples."""
-        return self._timing()[1]
+        return self.analyser.hop / self.analyser.rate
 
     def boundary_times(self, frame_indices: ArrayLike) -> Floats:
         """The seconds from an utterance's start to midway between frames t - 1 and t's centres."""
-        first, hop = self._timing()
+        analyser, hop = self.analyser, self.hop
+        first = (analyser.window / analyser.rate - hop) / 2 - analyser.margins[0] / analyser.rate
         return np.asarray(frame_indices) * hop + first
 
     def analyse(self, utterances: Sequence[Utterance], *, quiet: bool = False) -> Analysed:
@@ -60,7 +83,7 @@ class FrontEnd:
 
     def fitted(self, frames: Frames) -> Self:
         """This front end with the statistics of the analysed training `frames` in its steps."""
-        levelled = all(part.noise_floor is not None for part in parts_of(self.analysis))
+        levelled = all(getattr(part, "levelled", False) for part in parts_of(self.analysis))
         return replace(self, steps=fit_chain(self.steps, self._source(frames), levelled=levelled))
 
     def apply(self, frames: Frames, out: Floats | None = None) -> Frames:
@@ -76,11 +99,3 @@ class FrontEnd:
         if frames.values.shape != (rows, self.analysis.dimensions) or len(frames.speech) != rows:
             raise ValueError(f"frames of shape {frames.values.shape} are not from this analysis")
         return Source.of(frames)
-
-    def _timing(self) -> tuple[Seconds, Seconds]:
-        """The time of the boundary before the first frame, and the hop."""
-        if self.rate is None:
-            raise ValueError("times depend on the sampling rate, and this front end has none yet")
-        window, hop = max(frame_samples(part, self.rate) for part in parts_of(self.analysis))
-        before = margins(self.analysis, self.rate)[0]
-        return (window / self.rate - hop / self.rate) / 2 - before / self.rate, hop / self.rate

@@ -4,7 +4,6 @@ from dataclasses import replace
 from itertools import product
 
 from senone.corpus.parameter_files import Kind, write_parameters
-from senone.features.analysis import parts_of
 from senone.features.front_end import FrontEnd
 from senone.features.normalise import Normalise
 from senone.features.steps import Branches, Deltas, Select, Step
@@ -56,4 +55,4 @@ def write_htk_features(
 ) -> None:
     """Write an utterance's (frames, dimensions) under the kind and the hop of `front_end`."""
     kind = kind_of(front_end).changed("CK" if compress else "K")
-    write_parameters(path, values, parts_of(front_end.analysis)[0].hop, kind)
+    write_parameters(path, values, front_end.analysis.hop, kind)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.features.analysis import MelAnalysis, frame_samples
+from senone.features.analysis import MelAnalysis
+from senone.features.extractor import frame_samples
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 

@@ -15,7 +15,7 @@ from senone.runtime import simd
 from senone.runtime.arrays import Floats, expand_ranges
 from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
-from senone.runtime.settings import check_choice, check_range
+from senone.runtime.settings import check_choice, check_range, saved_as
 
 Function = Literal["linear", "rectified", "residual", "log-softmax"]
 
@@ -24,6 +24,7 @@ _MOST_REACH = 200  # frames
 _ROWS = 4  # that `simd.four_products` takes at a time
 
 
+@saved_as("layer")
 @dataclass(frozen=True, eq=False)
 class Layer:
     """Weighted sums over a frame and its neighbours, and then a function of them."""
@@ -86,6 +87,7 @@ class Layer:
         return panels
 
 
+@saved_as("network")
 @dataclass(frozen=True)
 class Network:
     """Pass the frames through each layer in turn."""

@@ -10,7 +10,7 @@ from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
 from senone.runtime.parallel import map_shards
-from senone.runtime.settings import check_choice, check_range
+from senone.runtime.settings import check_choice, check_range, saved_as
 
 Group = Literal["speaker", "utterance", "corpus"]
 
@@ -18,6 +18,7 @@ _LEAST_SPEECH = 5  # frames
 _LEAST_VARIANCE = 1e-6
 
 
+@saved_as("moments")
 @dataclass(frozen=True, eq=False)
 class Moments:
     """The mean and variance of each dimension in the training speech."""
@@ -32,6 +33,7 @@ class Moments:
             raise SenoneError("mean and variance must be finite, and no variance negative")
 
 
+@saved_as("normalise")
 @dataclass(frozen=True)
 class Normalise:
     """Subtract the mean of each speaker's, each utterance's or the corpus's speech."""

@@ -1,4 +1,4 @@
-"""The front end on live audio, where the level and the means are those of the speech so far."""
+"""The online front end, where the level and the means are those of the speech so far."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from senone.features.analyser import Analyser
-from senone.features.analysis import parts_of
+from senone.features.analyser import BLOCK, Analyser
 from senone.features.frames import Frames
-from senone.features.level import NOMINAL_LEVEL, speech_level
 from senone.features.normalise import Normalise, RunningNormalise
 from senone.features.source import Source
 from senone.features.steps import Branches, Step, chain_dimensions, run_chain
+from senone.features.vad import NOMINAL_LEVEL, energy_vad
 from senone.runtime.arrays import Bools, Floats, Seconds
 from senone.runtime.errors import SenoneError
 
@@ -20,18 +19,18 @@ _LEVEL_MEMORY: Seconds = 15.0
 _NOISE_SPAN: Seconds = 2.5  # over which steady noise is told from speech
 _CLEAR, _CLEAR_SPAN = 30.0, 1.0  # so far above the background, for so many seconds, is no breath
 _OTHER_LEVEL = 16.0  # 12 dB
-_BLOCK = 2048  # frames
 _PROBE = 1 << 16  # frames, far more than any chain reaches
 
 
 class Tape:
-    """The filter outputs of the utterance at hand, which can be played again at a better level."""
+    """The frames of the current utterance, kept so that they can be redone at a better level."""
 
     def __init__(self, analyser: Analyser) -> None:
-        if any(part.energy and part.energy_scale for part in parts_of(analyser.analysis)):
+        if any(computer.needs_whole_utterance for computer in analyser.computers):
             raise SenoneError("this model normalises energy (ENORMALISE), so it needs whole files")
         self._analyser, self._hop = analyser, analyser.hop / analyser.rate
-        self._outputs = analyser.filter(np.zeros(0, np.float32))
+        self._context = np.zeros(0, np.float32)
+        self._outputs = analyser.filter(self._context)
         # The powers of the utterance, of the last seconds, and of earlier speech.
         self._powers = self._recent = self._spoken = np.zeros(0, np.float32)
         self._spoken_level = self.level = NOMINAL_LEVEL
@@ -43,23 +42,26 @@ class Tape:
         return len(self._powers)
 
     def record(self, samples: Floats) -> None:
-        """Add a frame for each whole window."""
-        new = self._analyser.filter(samples)
+        """Add a frame for each whole window. The next call's samples start at the next frame."""
+        analyser, start = self._analyser, len(self._context)
+        new = analyser.filter(samples := np.concatenate([self._context, samples]), start)
+        stop = start + new[0].shape[1] * analyser.hop
+        self._context = samples[max(0, stop - analyser.context) : stop]
         self._outputs = [np.hstack(pair) for pair in zip(self._outputs, new, strict=True)]
-        powers, span = self._analyser.powers(new), round(_NOISE_SPAN / self._hop)
+        powers, span = analyser.powers(new), round(_NOISE_SPAN / self._hop)
         self._powers = np.append(self._powers, powers)
         self._recent = np.append(self._recent, powers)[-span:]
-        if len(powers) and not speech_level(self._recent, self._hop).speech.any():
+        if len(powers) and not energy_vad(self._recent, self._hop).speech.any():
             self._powers[-span:] = 0
         self._find_level()
 
     def frames(self, first: int, stop: int) -> Frames:
         """The analysis of some frames, at the present level."""
         values = np.empty((stop - first, self._analyser.dimensions), np.float32)
-        for at in range(first, stop, _BLOCK):
-            outputs = [each[:, at : min(at + _BLOCK, stop)] for each in self._outputs]
+        for at in range(first, stop, BLOCK):
+            outputs = [part[:, at : min(at + BLOCK, stop)] for part in self._outputs]
             self._analyser.fill(outputs, self.level, self.start + at, values[at - first :])
-        return Frames.single(values, self.speech[first:stop])
+        return Frames.single(values, self.speech[first:stop], self._hop)
 
     @property
     def sounding(self) -> Bools:
@@ -70,7 +72,7 @@ class Tape:
         """Whether there is clearly speech, and it is far louder or softer than that before."""
         if not len(self._spoken) or len(self) * self._hop < _CLEAR_SPAN:
             return False
-        level, speech = speech_level(self._powers, self._hop)
+        level, speech = energy_vad(self._powers, self._hop)
         if 1 / _OTHER_LEVEL < level / self._spoken_level < _OTHER_LEVEL:
             return False
         clear = speech & (self._powers > _CLEAR * np.quantile(self._recent, 0.1))
@@ -79,7 +81,7 @@ class Tape:
     def cut(self, count: int, *, spoken: bool) -> None:
         """Drop the first frames. If words were `spoken` in them, they go on to set the level."""
         dropped, self._powers = self._powers[:count], self._powers[count:]
-        self._outputs = [each[:, count:] for each in self._outputs]
+        self._outputs = [part[:, count:] for part in self._outputs]
         self.speech, self.start = self.speech[count:], self.start + count
         if spoken:
             self._spoken = np.append(self._spoken, dropped)[-round(_LEVEL_MEMORY / self._hop) :]
@@ -92,7 +94,7 @@ class Tape:
 
     def _find_level(self) -> None:
         if len(self):
-            self.level, speech = speech_level(np.append(self._spoken, self._powers), self._hop)
+            self.level, speech = energy_vad(np.append(self._spoken, self._powers), self._hop)
             self.speech = speech[len(self._spoken) :]
 
 
@@ -114,7 +116,7 @@ class RunningChain:
     def push(self, frames: Frames, *, last: bool = False) -> Frames:
         """Take the next frames, and give those whose context is now known."""
         values = np.vstack([self._values, frames.values])
-        held = Frames.single(values, np.append(self._speech, frames.speech))
+        held = Frames.single(values, np.append(self._speech, frames.speech), frames.hop)
         first = self._given
         stop = max(first, len(held.values) - (0 if last else self._right))
         out = np.zeros((0, self._outputs), np.float32)
@@ -123,7 +125,7 @@ class RunningChain:
         unneeded = max(0, stop - self._left)
         self._values, self._speech = held.values[unneeded:], held.speech[unneeded:]
         self._given = stop - unneeded
-        return Frames.single(out, held.speech[first:stop])
+        return Frames.single(out, held.speech[first:stop], frames.hop)
 
     def restart(self, memory: float | None) -> None:
         """Begin an utterance. Means keep `memory` frames of speech; None undoes the last one."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from senone.features.analysis import MelAnalysis, Taper, frame_samples
-from senone.features.mel import mel_filters
+from senone.features.analysis import MelAnalysis, Taper
+from senone.features.extractor import frame_samples
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.jit import jit, jit_inline
@@ -25,11 +25,9 @@ FULL_SCALE = 32768.0
 class FilterBank:
     """The tables for the filter outputs of one analysis at one sampling rate."""
 
-    def __init__(self, analysis: MelAnalysis, rate: int) -> None:
+    def __init__(self, analysis: MelAnalysis, rate: int, weights: Floats) -> None:
         self.window, self.hop = frame_samples(analysis, rate)
-        self.filters = mel_filters(analysis, rate)
-        details, weights = analysis.details, self.filters.weights
-        bins = weights.shape[1]
+        self._shape, details, bins = weights.shape, analysis.details, weights.shape[1]
         # A real transform of 2 * bins samples is a complex one of pairs of samples.
         slots = (2 * _bit_reversed(bins)[:, None] + [0, 1]).ravel() * LANES
         # `_gather` leaves room beside each sample for its places in the next few frames.
@@ -52,7 +50,7 @@ class FilterBank:
 
     def __call__(self, samples: Floats, frames: int) -> Floats:
         """(filters + 1, frames): each filter's output, and last the energy of the frame."""
-        filters, bins = self.filters.weights.shape
+        filters, bins = self._shape
         out = np.empty((filters + 1, -(-frames // LANES) * LANES), np.float32)
         work = _aligned(self.hop, self._width), _aligned(2 * bins, LANES), _aligned(bins, LANES)
         work[0].fill(0)

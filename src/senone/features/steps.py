@@ -15,13 +15,14 @@ from senone.features.source import Source
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 MAX_DIMENSIONS = 8192
 _MAX_STEPS = 32
 _MOST_WAYS = 256
 
 
+@saved_as("deltas")
 @dataclass(frozen=True)
 class Deltas:
     """Append the slope of each dimension over time, then the slope of that, up to `order`."""
@@ -51,6 +52,7 @@ class Deltas:
         return source.then(self.dimensions(width), fill)
 
 
+@saved_as("stack")
 @dataclass(frozen=True)
 class Stack:
     """Put each frame side by side with `left` frames before it and `right` after, oldest first."""
@@ -74,6 +76,7 @@ class Stack:
         return source.then(self.dimensions(source.dimensions), fill)
 
 
+@saved_as("project")
 @dataclass(frozen=True, eq=False)
 class Project:
     """Turn each frame x into `matrix @ x + offset`."""
@@ -110,6 +113,7 @@ class Project:
         return source.then(len(self.matrix), fill)
 
 
+@saved_as("select")
 @dataclass(frozen=True)
 class Select:
     """Keep the dimensions from `start` up to but not including `stop`, counted from 0."""
@@ -130,6 +134,7 @@ class Select:
         return source.then(self.dimensions(source.dimensions), fill)
 
 
+@saved_as("branches")
 @dataclass(frozen=True)
 class Branches:
     """Run several chains of steps on the same frames, and put their outputs side by side."""

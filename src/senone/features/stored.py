@@ -5,9 +5,10 @@ import numpy as np
 from senone.corpus.parameter_files import Kind, ParameterFile
 from senone.corpus.utterance import Utterance
 from senone.features.analyser import Analyser
-from senone.features.analysis import Analysis, Fbank, Mfcc, Plp, Streams
+from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.features.cepstra import cosine_transform
-from senone.features.level import speech_level
+from senone.features.extractor import FeatureExtractor
+from senone.features.vad import energy_vad
 from senone.runtime.arrays import Bools, Floats
 from senone.runtime.errors import SenoneError
 
@@ -21,8 +22,8 @@ def stored_analysis(
 
     Derivatives are left to the front end's steps; `centres` is whether those subtract a mean.
     """
-    analysis, hop = analyser.analysis, analyser.hop / analyser.rate
-    if isinstance(analysis, Streams) or (wanted := static_kind(analysis)) is None:
+    analysis, hop = analyser.extractor, analyser.hop / analyser.rate
+    if not isinstance(analysis, Mfcc | Fbank | Plp) or (wanted := static_kind(analysis)) is None:
         raise SenoneError(
             f"{file.path} holds HTK's features, and the front end is not HTK's; give the audio"
         )
@@ -44,19 +45,18 @@ def stored_analysis(
     stop = file.frames if utterance.end is None else round(utterance.end / file.period)
     values = np.delete(file.read(first, min(max(stop, first + 1), file.frames)), unwanted, 1)
     values = values[:, : analysis.dimensions]
-    powers = _powers(analyser, analysis, values)
-    return values, np.ones(len(values), bool) if powers is None else speech_level(
-        powers, hop
-    ).speech
+    if (powers := _powers(analyser, analysis, values)) is None:
+        return values, np.ones(len(values), bool)
+    return values, energy_vad(powers, hop).speech
 
 
-def static_kind(analysis: Analysis) -> Kind | None:
+def static_kind(analysis: FeatureExtractor) -> Kind | None:
     """None if HTK has no such analysis."""
-    if isinstance(analysis, Streams) or analysis.convention != "htk" or analysis.noise_floor:
+    if not isinstance(analysis, Mfcc | Fbank | Plp) or analysis.convention != "htk":
         return None
     if analysis.details.taper not in ("hamming", "rectangular"):
         return None
-    if analysis.centred or analysis.dither or analysis.energy_floor:
+    if analysis.noise_floor or analysis.centred or analysis.dither or analysis.energy_floor:
         return None
     base = next(name for name, kind in ANALYSES.items() if isinstance(analysis, kind))
     has_c0 = not isinstance(analysis, Fbank) and analysis.has_c0

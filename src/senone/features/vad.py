@@ -1,4 +1,4 @@
-"""How loud an utterance's speech is, and which frames hold it, whatever silence lies around it."""
+"""Energy-based voice activity detection (VAD), and the active speech level of an utterance."""
 
 from typing import NamedTuple
 
@@ -17,27 +17,27 @@ _DIGITAL_SILENCE = 10 ** (-90 / 10)
 _STRETCH = 0.25  # seconds: no speech stays level for so long, but noise does
 # A burst stays near its peak for nearly all of the time that it is not far under it.
 _NEAR, _FAR_UNDER, _LEVEL_SHARE = 10 ** (-2.5 / 10), 10 ** (-10 / 10), 0.9
-_EDGE = 3  # frames, whose windows reach into a burst
+_EDGE = 3  # overlapping frames, whose windows reach into a burst
 _MOST_LEVELS = 4  # of the bursts in one utterance
 # What counts as speech beside them: seconds and syllables that are well above the background.
 _SOME_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (15 / 10)
 
 
 class SpeechLevel(NamedTuple):
-    """What `speech_level` finds."""
+    """The mean power of the speech, and which frames hold it."""
 
     power: float
     speech: Bools
 
 
-def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
+def energy_vad(powers: Floats, hop: Seconds) -> SpeechLevel:
     """The mean power of the active frames, and the frames near enough to it to be speech.
 
     Frames join from the loudest down, until the next lies 16 dB under their mean or in steady
     noise. Pauses never join, so their length does not matter. Nor does a beep or a burst of noise,
     if there is more speech beside it, which is far quieter.
     """
-    found, peak = _level(powers, hop)
+    with_bursts, peak = _level(powers, hop)
     bursts = np.zeros(len(powers), bool)
     for _ in range(_MOST_LEVELS):
         if not _mark_bursts(powers, peak, int(_CLICK / hop), bursts) or bursts.all():
@@ -45,9 +45,9 @@ def speech_level(powers: Floats, hop: Seconds) -> SpeechLevel:
         rest, burst_peak = powers[~bursts], peak
         (level, speech), peak = _level(rest, hop)
         if peak < burst_peak * _FAR_UNDER and _outweighs(rest, speech, level, bursts, hop):
-            found.speech[bursts], found.speech[~bursts] = False, speech
-            return SpeechLevel(level, found.speech)
-    return found
+            with_bursts.speech[bursts], with_bursts.speech[~bursts] = False, speech
+            return SpeechLevel(level, with_bursts.speech)
+    return with_bursts
 
 
 def _outweighs(rest: Floats, speech: Bools, level: float, bursts: Bools, hop: Seconds) -> bool:
@@ -82,17 +82,17 @@ def _active_mean(rising: Floats, peak: float, noise: float) -> float:
 @jit
 def _mark_bursts(powers: Floats, peak: float, least: int, bursts: Bools) -> bool:
     """Mark each run of `least` frames or more that stays near the `peak` from start to end."""
-    start, near, found = 0, 0, False
+    start, near, has_marked = 0, 0, False
     for stop in range(len(powers) + 1):
         if stop < len(powers) and not bursts[stop] and powers[stop] > peak * _FAR_UNDER:
             near += powers[stop] > peak * _NEAR
             continue
         if near >= max(least, _LEVEL_SHARE * (stop - start - 2)):
-            found = True
+            has_marked = True
             for frame in range(max(start - _EDGE, 0), min(stop + _EDGE, len(powers))):
                 bursts[frame] = True
         start, near = stop + 1, 0
-    return found
+    return has_marked
 
 
 def _steady_noise(powers: Floats, stretch: int, silence: float) -> float:

@@ -1,0 +1,111 @@
+"""The interface of feature extractors, and how any of them is run at one sampling rate."""
+
+from functools import singledispatch
+from typing import Protocol
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_range
+
+
+class FeatureExtractor(Protocol):
+    """Samples to frames. Any frozen dataclass with these four members is a feature extractor.
+
+    It may also have `context`, the seconds of audio beside its window that a frame depends on (0);
+    `centred`, to have the audio mirrored so that frame t is centred at (t + ½) · hop (False); and
+    `levelled`, if its vectors do not change with the gain of the recording (False).
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from senone.features import FeatureExtractor, FrontEnd, saved_as
+    >>> @saved_as("log_energy", FeatureExtractor)
+    ... @dataclass(frozen=True)
+    ... class LogEnergy:
+    ...     dimensions, hop, window = 1, 0.02, 0.02
+    ...
+    ...     def extract(self, samples, rate):
+    ...         size = int(self.hop * rate)
+    ...         frames = samples[: len(samples) // size * size].reshape(-1, size)
+    ...         return np.log(frames.var(axis=1, keepdims=True) + 1e-10)
+    >>> FrontEnd(LogEnergy(), rate=16000).hop
+    0.02
+    """
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a frame's vector."""
+
+    @property
+    def hop(self) -> Seconds:
+        """The frame shift. It is rounded down to whole samples."""
+
+    @property
+    def window(self) -> Seconds:
+        """The frame length. It is rounded down to whole samples."""
+
+    def extract(self, samples: Floats, rate: int) -> Floats:
+        """(frames, dimensions): a vector for each whole window of mono samples in [-1, 1]."""
+
+
+def frame_samples(extractor: FeatureExtractor, rate: int) -> tuple[int, int]:
+    """The window and the hop in whole samples, rounded down as Kaldi and HTK do."""
+    return int(extractor.window * rate + 1e-6), int(extractor.hop * rate + 1e-6)
+
+
+class FeatureComputer:
+    """An extractor at one sampling rate, in two passes.
+
+    `outputs` sees some of the samples, and `vectors` knows the speech level of the utterance. Here
+    the first does all the work; the mel analyses leave the filter outputs to the second.
+    """
+
+    needs_whole_utterance = False
+    """Whether `normalise` does anything, which rules out streams."""
+
+    def __init__(self, extractor: FeatureExtractor, rate: int) -> None:
+        context = getattr(extractor, "context", 0)
+        check_range("window (in seconds)", extractor.window, 1 / rate, 0.5)
+        check_range("hop (in seconds)", extractor.hop, 1 / rate, 0.25)
+        check_range("context (in seconds)", context, 0, 60)
+        self.extractor, self.rate = extractor, rate
+        self.window, self.hop = frame_samples(extractor, rate)
+        self.context = -(-round(context * rate) // self.hop) * self.hop
+        """In samples, and a whole number of hops."""
+
+    def outputs(self, samples: Floats, start: int, count: int) -> Floats:
+        """(rows, count) of the frames from the sample `start` on. Other samples are context."""
+        dimensions, stop = self.extractor.dimensions, start + (count - 1) * self.hop + self.window
+        if not count:
+            return np.zeros((dimensions + 1, 0), np.float32)
+        lead = min(start, self.context) // self.hop
+        samples = samples[start - lead * self.hop : stop + self.context]
+        windows = sliding_window_view(samples, self.window)[:: self.hop]
+        values = np.asarray(self.extractor.extract(samples, self.rate), np.float32)
+        if values.shape != (len(windows), dimensions) or not np.isfinite(values).all():
+            raise SenoneError(
+                f"{type(self.extractor).__name__} must give {len(windows)} frames of {dimensions} "
+                f"finite numbers for {len(samples)} samples; it gave the shape {values.shape}"
+            )
+        wanted = slice(lead, lead + count)
+        return np.vstack([values[wanted].T, windows[wanted].var(axis=1)], dtype=np.float32)
+
+    def powers(self, outputs: Floats) -> Floats:
+        """(frames,): the mean square of each frame's samples, for the VAD."""
+        return outputs[-1]
+
+    def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
+        """(dimensions, frames) from the `outputs` of a block that starts at the frame `first`."""
+        return outputs[:-1]
+
+    def normalise(self, values: Floats) -> None:
+        """Finish the (frames, dimensions) of a whole utterance, in place."""
+
+
+@singledispatch
+def computer_for(extractor: FeatureExtractor, rate: int) -> FeatureComputer:
+    """The computer of an extractor. A SenoneError says why it does not fit the rate."""
+    return FeatureComputer(extractor, rate)
