@@ -1,11 +1,10 @@
 """The process that runs one command."""
 
 import gc
-import io
 import os
-import sys
 
 from senone.cli import main
+from senone.cli.display import prepare_streams
 
 
 def run() -> None:
@@ -14,9 +13,7 @@ def run() -> None:
     gc.set_threshold(50_000)
     # Once loaded, each of OpenBLAS's idle threads would spin on a core for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Results are UTF-8, as files are. Windows would write a pipe or a file in its code page.
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    prepare_streams()
     try:
         main(prog_name="senone")
     finally:

@@ -224,3 +224,20 @@ def test_output_names_differ_on_systems_that_fold_case_and_accents(tmp_path):
     for name, count in [("folder", 2), ("data", 3)]:
         names = [each.name for each in read_corpus(tmp_path / name, need_text=False).utterances]
         assert len({unicodedata.normalize("NFD", each).lower() for each in names}) == count
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("0 1632 960 001", "0 1632 960 001"),
+        ("0 20794 is the code", "0 20794 is the code"),
+        ("0 1632 960 001\n0 1632 960 002", "0 1632 960 001 0 1632 960 002"),
+        ("1914 1918 war\n1939 1945 war", "1914 1918 war 1939 1945 war"),
+        ("0 16000 960 001", "960 001"),
+        ("0 31990 She had", "She had"),
+        ("1200000 9000000 she\n9000000 17000000 had", "she had"),
+    ],
+)
+def test_numbers_before_a_transcript_are_times_only_if_they_fit_the_audio(tmp_path, content, text):
+    (utterance,) = read_corpus(fill(tmp_path, {"a.wav": None, "a.lab": content})).utterances
+    assert utterance.text == text

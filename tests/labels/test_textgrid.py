@@ -138,3 +138,50 @@ def test_praat_opens_ours_and_we_read_its_copy(tmp_path):
     script.write_text('Read from file: "a.TextGrid"\nSave as text file: "b.TextGrid"\n')
     subprocess.run(["praat", "--no-pref-files", "--run", script], check=True, timeout=60)
     assert read_textgrid(tmp_path / "b.TextGrid") == read_textgrid(tmp_path / "a.TextGrid")
+
+
+ODD = """File type = "ooTextFile"
+Object class = "TextGrid"
+xmin = -0.5 xmax = 3e0 ! 7 "comments"
+tiers? <exists> size = 3
+item [1]: class = "TextTier" name = "item [2]" xmin = -0.5 xmax = 3 points: size = 1
+  points [1]: time = 1.5 mark = "H*"
+item [2]: class = "IntervalTier" name = "bo" xmin = -0.5 xmax = 3 intervals: size = 3
+  intervals [1]: xmin = -0.5 xmax = 6.25e-05 text = "item [3]: ""xmin = 1"" ! no"
+  intervals [2]: xmin = 6.25E-05 xmax = +3/2 text = " "
+  intervals [3]: xmin = 1.5 xmax = 3 text = "jɛ̃
+intervals [4]: 𐐷"
+item [3]: class = "IntervalTier" name = "ann" xmin = 0 xmax = 3 intervals: size = 1
+  intervals [1]: xmin = 0 xmax = 3 text = "<é>"
+"""
+ODD_TIERS = {
+    "bo": (
+        Interval('item [3]: "xmin = 1" ! no', -0.5, 6.25e-05),
+        Interval("jɛ̃\nintervals [4]: 𐐷", 1.5, 3),
+    ),
+    "ann": (Interval("<é>", 0, 3),),
+}
+
+
+def test_only_free_standing_values_count(tmp_path):
+    (tmp_path / "a").write_text(ODD, "utf-8")
+    assert read_textgrid(tmp_path / "a") == ODD_TIERS
+
+
+@pytest.mark.skipif(not shutil.which("praat"), reason="needs Praat")
+@pytest.mark.parametrize("form", ["text", "short text", "chronological text", "binary"])
+def test_each_form_that_praat_saves(tmp_path, form):
+    (tmp_path / "a").write_text(ODD, "utf-8")
+    (script := tmp_path / "copy.praat").write_text(
+        f'Read from file: "a"\nSave as {form} file: "b"\n'
+    )
+    subprocess.run(["praat", "--no-pref-files", "--run", script], check=True, timeout=60)
+    assert read_textgrid(tmp_path / "b") == ODD_TIERS
+
+
+def test_speakers_keep_the_order_of_their_tiers(tmp_path):
+    (tmp_path / "source").write_text(ODD, "utf-8")
+    alignments = [utterance("ann", ("a", 0, 1)), utterance("bo", ("b", 1.5, 2))]
+    write_recording(tmp_path / "a", alignments, 3.0, "textgrid", source=tmp_path / "source")
+    ours = ["bo - words", "bo - phones", "ann - words", "ann - phones"]
+    assert list(read_textgrid(tmp_path / "a")) == [*ours, "bo", "ann"]

@@ -47,7 +47,7 @@ def test_writing_to_a_link_keeps_the_link(tmp_path):
 
 
 def test_a_folder_is_not_replaced(tmp_path):
-    with pytest.raises(SenoneError, match="not a plain file"):
+    with pytest.raises(SenoneError, match="is a folder"):
         write_text(tmp_path, "text")
 
 

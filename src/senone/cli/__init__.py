@@ -11,6 +11,7 @@ import click
 
 from senone.cli.display import drop_printing, reporting
 from senone.runtime.errors import SenoneError
+from senone.runtime.guard import guarding_inputs
 
 _COMMANDS = [
     "demo",
@@ -42,7 +43,7 @@ class _Commands(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            with reporting():
+            with reporting(), guarding_inputs():
                 return super().invoke(context)
         except SenoneError as error:
             raise click.ClickException(str(error)) from error
@@ -52,9 +53,8 @@ class _Commands(click.Group):
             drop_printing()  # Files with names are explained where they are written.
             raise click.ClickException(f"cannot write the results: {error.strerror}") from error
         except KeyboardInterrupt:
-            if all(
-                each.daemon or each is threading.current_thread() for each in threading.enumerate()
-            ):
+            current = threading.current_thread()
+            if all(thread.daemon or thread is current for thread in threading.enumerate()):
                 raise
             # Python would wait for the threads, whose results nobody wants any more.
             click.echo("\nAborted!", err=True)

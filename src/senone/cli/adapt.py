@@ -4,7 +4,15 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.common import (
+    OUTPUT,
+    PATH,
+    Channel,
+    corpus_options,
+    finish,
+    jobs_option,
+    overwrite_option,
+)
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -12,7 +20,7 @@ from senone.runtime.progress import log
 @click.command("adapt")
 @click.argument("corpus", type=PATH)
 @click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
-@click.option("-o", "--output", metavar="MODEL2", type=PATH, required=True, help="The new model.")
+@click.option("-o", "--output", metavar="MODEL2", type=OUTPUT, required=True, help="The new model.")
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
 @corpus_options
 @jobs_option

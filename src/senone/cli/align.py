@@ -1,11 +1,13 @@
 """`senone align`"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from senone.cli.common import (
+    OUTPUT,
     PATH,
     Channel,
     corpus_options,
@@ -15,11 +17,12 @@ from senone.cli.common import (
     overwrite_option,
     report_option,
     scheduler_option,
+    tier_option,
     work_option,
 )
 from senone.cli.display import counted
 from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
-from senone.runtime.files import check_output, write_text
+from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
 if TYPE_CHECKING:
@@ -27,12 +30,13 @@ if TYPE_CHECKING:
     from senone.model import Results
 
 _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "mlf"]
-_MLF = "aligned.mlf"
 
 
 @click.command("align")
 @click.argument("source", metavar="INPUT", type=PATH)
-@click.option("-o", "--output", metavar="DIR", type=PATH, required=True, help="A file a recording.")
+@click.option(
+    "-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="A file a recording."
+)
 @click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
 @click.option("--train", is_flag=True, help="First train a model on INPUT itself: any language.")
 @lexicon_options
@@ -43,21 +47,15 @@ _MLF = "aligned.mlf"
     multiple=True,
     default=["textgrid"],
     show_default=True,
-    help=f"May be given several times. `mlf` is one file for all, {_MLF}.",
+    help="May be given several times. `mlf` is one file for all, aligned.mlf.",
 )
 @click.option(
     "--hop",
     metavar="SECONDS|SAMPLES/RATE",
     help="The frame step of `--format durations`, such as 0.0125 or 256/22050.",
 )
-@click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
-@click.option(
-    "--tier",
-    "tiers",
-    metavar="NAME",
-    multiple=True,
-    help="A TextGrid tier to align; may be repeated.  [default: all but notes and translations]",
-)
+@click.option("--states", is_flag=True, help="Also give the HMM states of alignment phone.")
+@tier_option
 @work_option
 @report_option
 @corpus_options
@@ -84,7 +82,7 @@ def command(
     """Find the times of the words and phones of transcripts.
 
     INPUT is a corpus, a folder or one audio file, of any length. X.lab, X.txt or X.TextGrid is the
-    transcript of X.wav.
+    transcript of X.wav. By default, all tiers but notes and translations are aligned.
     """
     if train and model:
         raise click.UsageError("give --model or --train, not both")
@@ -94,51 +92,43 @@ def command(
         raise click.UsageError("--format durations and --hop go together")
     step = None if hop is None else _seconds(hop)
     ours = left_overs(work_folder(output, is_folder=True))
-
-    def check(path: Path) -> None:
-        check_output(path, overwrite=overwrite or (bool(ours) and path.resolve() in ours))
-
     if report:
-        check(report)
+        check_output(report, overwrite=overwrite or Path(os.path.realpath(report)) in ours)
 
     from senone.corpus import read_corpus
     from senone.interop import load
     from senone.model import Model
-    from senone.model.aligning.outputs import Outputs
+    from senone.model.aligning.outputs import AlignmentFolder
     from senone.runtime.errors import nothing_done
 
-    with claimed(output, is_folder=True, keep=work) as own:
+    with claimed(output, is_folder=True, keep=work) as default_work:
         corpus = read_corpus(
             source, channel=channel, run_commands=run_commands, tiers=tiers, all_splits=True
         )
-        outputs = Outputs(corpus, output, [each for each in formats if each != "mlf"], check)
-        if "mlf" in formats:
-            check(output / _MLF)
-        work = work or own
+        folder = AlignmentFolder(
+            corpus, output, formats, hop=step, overwrite=overwrite, left_overs=ours
+        )
+        work = work or default_work
         if train:
-            from senone import training
+            from senone.training.self_alignment import train_and_align
 
-            aligner = training.train(
-                corpus, lexicon=lexicon, rules=rules, recipe="align", work=work
+            results = train_and_align(
+                corpus, lexicon=lexicon, rules=rules, states=states, work=work
             )
-            lexicon = None
         elif model:
-            aligner, lexicon = load(model, lexicon=lexicon), None
+            results = load(model, lexicon=lexicon).align_corpus(corpus, states=states, work=work)
         else:
-            aligner = Model.english()
-        results = aligner.align_corpus(corpus, lexicon=lexicon, states=states, work=work)
+            results = Model.english().align_corpus(
+                corpus, lexicon=lexicon, states=states, work=work
+            )
         if not results:
             raise nothing_done(results.problems)
-        with noting_outputs(own):
-            problems = outputs.write(results, step)
+        with noting_outputs(default_work):
+            problems = folder.write(results)
             if report:
                 from senone.reports import alignment_report
 
                 alignment_report(results, corpus, report, str(source))
-            if "mlf" in formats:
-                from senone.labels.mlf import format_aligned
-
-                write_text(output / _MLF, format_aligned(results.utterances))
     log.info("Aligned %s; the results are in %s", counted(len(results), "utterance"), output)
     _summarise(results)
     if report:
@@ -166,7 +156,7 @@ def _summarise(results: "Results[Alignment]") -> None:
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
-    if lacking := [each for each in results if any(map(is_omission, each.doubts))]:
+    if lacking := [alignment for alignment in results if any(map(is_omission, alignment.doubts))]:
         log.warning(
             "In %d of the utterances, words of the transcript were not heard, and have no times.",
             len(lacking),
@@ -174,7 +164,7 @@ def _summarise(results: "Results[Alignment]") -> None:
     if worst := doubtful(results):
         count = counted(len(worst), "utterance")
         log.info("Check %s by ear, the worst first (a good fit is 3 or more):", count)
-    for each in worst:
-        spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in each.doubts[:3]]
-        more = [f"and {len(each.doubts) - 3} more"] * (len(each.doubts) > 3)
-        log.info("  %s: %s", each.id, "; ".join([f"fit {each.score:.1f}", *spans, *more]))
+    for alignment in worst:
+        spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in alignment.doubts[:3]]
+        more = [f"and {len(alignment.doubts) - 3} more"] * (len(alignment.doubts) > 3)
+        log.info("  %s: %s", alignment.id, "; ".join([f"fit {alignment.score:.1f}", *spans, *more]))

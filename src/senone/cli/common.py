@@ -7,12 +7,23 @@ from typing import Any, Literal, TypeVar
 import click
 
 from senone.runtime.errors import Problem
+from senone.runtime.guard import declare_inputs
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Channel = int | Literal["speaker"] | None
 
-PATH = click.Path(path_type=Path)
 DONE_IN_PART = 3
+
+
+class _Input(click.Path):
+    def convert(self, value: Any, *arguments: Any) -> Any:
+        declare_inputs(0 if value == "-" else value)
+        return super().convert(value, *arguments)
+
+
+PATH = _Input(path_type=Path)
+"""An input, which no output may replace."""
+OUTPUT = click.Path(path_type=Path)
 
 
 def _use_jobs(context: click.Context, _: click.Parameter, jobs: int | None) -> None:
@@ -46,10 +57,17 @@ jobs_option = click.option(
     help="Threads to use.  [default: all cores]",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output.")
+tier_option = click.option(
+    "--tier",
+    "tiers",
+    metavar="NAME",
+    multiple=True,
+    help="Take the utterances from this tier of each recording's TextGrid; may be repeated.",
+)
 work_option = click.option(
     "--work",
     metavar="DIR",
-    type=PATH,
+    type=OUTPUT,
     help="Keep the work in this folder, for other runs to build on.  "
     "[default: beside the output, until that is written]",
 )
@@ -62,7 +80,11 @@ def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | No
 
 
 report_option = click.option(
-    "--report", metavar="FILE.html", type=PATH, callback=_page, help="Also write a page to browse."
+    "--report",
+    metavar="FILE.html",
+    type=OUTPUT,
+    callback=_page,
+    help="Also write a page to browse.",
 )
 
 

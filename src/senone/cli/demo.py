@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, jobs_option
+from senone.cli.common import OUTPUT, jobs_option
 from senone.runtime.files import check_output, explained
 from senone.runtime.progress import log
 
@@ -16,7 +16,7 @@ from senone.runtime.progress import log
     "-o",
     "--output",
     metavar="DIR",
-    type=PATH,
+    type=OUTPUT,
     default="senone-demo",
     show_default=True,
     help="Where to work. If it is not empty, a new folder is made inside it.",

@@ -13,6 +13,7 @@ from senone.cli.common import (
     jobs_option,
     overwrite_option,
     report_option,
+    tier_option,
 )
 from senone.cli.features import chosen_front_end
 from senone.cli.score import table
@@ -30,6 +31,7 @@ from senone.runtime.progress import log
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @report_option
+@tier_option
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -41,6 +43,7 @@ def command(
     seed: int,
     as_json: bool,
     report: Path | None,
+    tiers: tuple[str, ...],
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -57,14 +60,16 @@ def command(
     from senone.corpus import read_corpus
     from senone.experiments.dimension import dimension_report, speech_dimension
 
-    corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
+    corpus = read_corpus(
+        source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
+    )
     result = speech_dimension(corpus, front_end, points=points, seed=seed)
+    if report:
+        dimension_report(result, report, str(source))
+        log.info("The report is in %s", report)
     if as_json:
         click.echo(json.dumps(result.to_json(), ensure_ascii=False))
     else:
         click.echo(f"{result.points:,} frames of {result.columns} features")
         click.echo("\n".join(table([*result.in_words().items()])))
-    if report:
-        dimension_report(result, report, str(source))
-        log.info("The report is in %s", report)
     finish(result.problems)

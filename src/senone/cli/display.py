@@ -1,10 +1,12 @@
 """Messages and progress bars on standard error."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from senone.runtime.progress import Advance, log, showing_progress
 
@@ -37,6 +39,33 @@ class _Bars:
                 yield lambda steps: bar.advance(task, steps)
         finally:
             self._free = True
+
+
+class _Lossy(io.FileIO):
+    """A file for messages, whose loss must not cost the results."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data) or len(data)
+        except OSError:
+            return len(data)
+
+
+def prepare_streams() -> None:
+    """Let a command do its work whatever has become of the standard streams of its process."""
+    # A closed descriptor would go to the next file that is opened, and libraries' messages with it.
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    os.close(null)
+    if sys.stdout is None:
+        sys.stdout = io.TextIOWrapper(io.FileIO(1, "w", closefd=False))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8, as files are. Windows would write a pipe or a file in its code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    is_console = sys.platform == "win32" and sys.stderr and sys.stderr.isatty()  # It is no file.
+    if sys.stderr is sys.__stderr__ and not is_console:
+        messages, encoding = _Lossy(2, "w", closefd=False), getattr(sys.stderr, "encoding", None)
+        sys.stderr = io.TextIOWrapper(messages, encoding, "backslashreplace", write_through=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH
+from senone.cli.common import OUTPUT
 from senone.runtime.progress import log
 
 
 @click.command("download")
 @click.argument("name")
-@click.option("-o", "--output", metavar="DIR", type=PATH, help="A new folder.  [default: NAME]")
+@click.option("-o", "--output", metavar="DIR", type=OUTPUT, help="A new folder.  [default: NAME]")
 @click.option("--mirror", metavar="URL|DIR", help="Take the same archives from here.")
 def command(name: str, output: Path | None, mirror: str | None) -> None:
     """Fetch an open corpus, check its hash and unpack it.

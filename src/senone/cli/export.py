@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, overwrite_option
+from senone.cli.common import OUTPUT, PATH, overwrite_option
 from senone.runtime.progress import log
 
 
@@ -14,7 +14,7 @@ from senone.runtime.progress import log
     "--format", type=click.Choice(["htk"], case_sensitive=False), default="htk", help="The toolkit."
 )
 @click.option(
-    "-o", "--output", metavar="DIR", type=PATH, required=True, help="The folder to write."
+    "-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="The folder to write."
 )
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
 @overwrite_option

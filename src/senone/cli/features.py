@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, overwrite_option
+from senone.cli.common import (
+    OUTPUT,
+    PATH,
+    Channel,
+    corpus_options,
+    finish,
+    jobs_option,
+    overwrite_option,
+    tier_option,
+)
 from senone.cli.display import counted
-from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
 if TYPE_CHECKING:
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
 @click.option(
     "-o",
     "--output",
-    type=PATH,
+    type=OUTPUT,
     required=True,
     help="A .npz file with an array for each utterance, a .npy file for a single one, a folder, "
     "Kaldi's .ark, or its .scp with the .ark beside it.",
@@ -32,6 +40,7 @@ if TYPE_CHECKING:
     type=click.Choice(["htk", "htk-compressed"], case_sensitive=False),
     help="Write HTK's parameter files to a folder.  [default: by the extension of the output]",
 )
+@tier_option
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -42,6 +51,7 @@ def command(
     recipe: str | None,
     config: Path | None,
     format: str | None,
+    tiers: tuple[str, ...],
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -56,22 +66,14 @@ def command(
         raise click.UsageError("--config takes the place of --model and --recipe")
 
     from senone.corpus import read_corpus
-    from senone.features.ark import holds_kaldi_features, read_kaldi_features
-    from senone.features.files import (
-        HTK_EXTENSIONS,
-        check_features_output,
-        htk_files,
-        write_features,
-    )
+    from senone.features.ark import holds_kaldi_features
+    from senone.features.files import copy_features, extract_features
 
     if holds_kaldi_features(source):
         if model or recipe or config or format:
             raise click.UsageError("INPUT holds features, and a front end needs the audio")
-        if not (stored := read_kaldi_features(source)):
-            raise SenoneError(f"{source} is empty")
-        check_features_output(output, list(stored), overwrite=overwrite)
-        write_features(output, list(stored), list(stored.values()))
-        log.info("Copied the features of %s to %s", counted(len(stored), "utterance"), output)
+        count = copy_features(source, output, overwrite=overwrite)
+        log.info("Copied the features of %s to %s", counted(count, "utterance"), output)
         return
     if config:
         from senone.interop.htk.config import front_end_of, read_config
@@ -79,27 +81,12 @@ def command(
         front_end = front_end_of(read_config(config))
     else:
         front_end = chosen_front_end(model, recipe)
-    corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
-    ids = [each.id for each in corpus.utterances]
-    is_htk = format or (output.suffix.lower() in HTK_EXTENSIONS.values() and not output.is_dir())
-    if is_htk:
-        from senone.features.htk import as_stored, kind_of, write_htk_features
-
-        front_end = as_stored(front_end)
-        files = htk_files(output, ids, kind_of(front_end).base, overwrite=overwrite)
-    else:
-        check_features_output(output, ids, overwrite=overwrite)
-    analysed = front_end.analyse(corpus.utterances)
-    problems = corpus.problems + analysed.problems
-    if not analysed.utterances:
-        raise SenoneError("\n  ".join([f"no audio in {source} can be used", *map(str, problems)]))
-    frames = front_end.apply(analysed.frames)
-    if is_htk:
-        compress = format == "htk-compressed"
-        for n, each in enumerate(analysed.utterances):
-            write_htk_features(files[each.id], frames[n], front_end, compress=compress)
-    else:
-        write_features(output, [each.id for each in analysed.utterances], frames)
+    corpus = read_corpus(
+        source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
+    )
+    frames, problems = extract_features(
+        corpus, front_end, output, format=format, overwrite=overwrite
+    )
     log.info("Wrote %d frames of %d dimensions to %s", *frames.values.shape, output)
     finish(problems)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, jobs_option, overwrite_option
+from senone.cli.common import OUTPUT, PATH, jobs_option, overwrite_option
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -12,7 +12,7 @@ from senone.runtime.progress import log
 @click.command("import")
 @click.argument("path", type=PATH)
 @click.option(
-    "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
+    "-o", "--output", metavar="MODEL", type=OUTPUT, required=True, help="The file to write."
 )
 @click.option("--lexicon", type=PATH, help="Pronunciation dictionary, in the model's phones.")
 @click.option("--lm", metavar="ARPA", type=PATH, help="[default: all words are equally likely]")

@@ -12,6 +12,7 @@ from senone.cli.common import PATH, finish, jobs_option, overwrite_option
 from senone.cli.lm_settings import settings_options
 from senone.cli.pieces import cut_text, describe_pieces, unit_options
 from senone.runtime.errors import Problem
+from senone.runtime.files import check_output
 
 if TYPE_CHECKING:
     from senone.lm import LmSettings
@@ -49,7 +50,7 @@ def train(
 
     if held_out and not settings.is_mixture:
         raise click.UsageError("--held-out serves a mixture; add --classes or --state-space")
-    lm_tools.check_lm_output(output, [text, held_out], overwrite=overwrite)
+    check_output(output, overwrite=overwrite)
     check_lm_name(output, is_ngram=settings.is_ngram)
     problems: list[Problem] = []
     sentences, vocabulary = cut_text(lm.read_sentences(text, problems=problems), units)

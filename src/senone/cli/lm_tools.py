@@ -1,12 +1,11 @@
 """The commands of `senone lm` that work on finished models."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from senone.cli.common import PATH, finish, jobs_option, overwrite_option
+from senone.cli.common import OUTPUT, PATH, finish, jobs_option, overwrite_option
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
@@ -17,20 +16,13 @@ if TYPE_CHECKING:
 output_option = click.option(
     "-o",
     "--output",
-    type=PATH,
+    type=OUTPUT,
     required=True,
     help="The ARPA file to write, or with the extension .bin a binary one.",
 )
 held_out_option = click.option(
     "--held-out", type=PATH, metavar="TEXT", help="Fit the weights of the mixture on this text."
 )
-
-
-def check_lm_output(output: Path, texts: Iterable[Path | None], *, overwrite: bool) -> None:
-    """Refuse, before any work, an output that cannot be written or that is one of the texts."""
-    if any(text and output.resolve() == text.resolve() for text in texts):
-        raise click.UsageError("the output would replace TEXT; choose another name")
-    check_output(output, overwrite=overwrite)
 
 
 def save(model: "LanguageModel", output: Path) -> None:
@@ -61,16 +53,16 @@ def mix(
     from senone import lm
     from senone.lm.files import check_lm_name
 
-    check_lm_output(output, [held_out], overwrite=overwrite)
+    check_output(output, overwrite=overwrite)
     mixture = lm.Mixture.of([lm.load_lm(path) for path in models], weights or None)
     is_ngram = all(isinstance(model, lm.NgramModel) for model in mixture.models)
     check_lm_name(output, is_ngram=is_ngram)
     problems: list[Problem] = []
     if held_out:
         mixture = mixture.fitted(lm.read_sentences(held_out, mixture.words, problems))
+    save(lm.merge(mixture) if is_ngram else mixture, output)
     for weight, path in zip(mixture.weights, models, strict=True):
         click.echo(f"{weight:.4f}  {path}")
-    save(lm.merge(mixture) if is_ngram else mixture, output)
     finish(problems)
 
 

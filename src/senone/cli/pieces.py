@@ -61,8 +61,8 @@ def describe_pieces(result: "Perplexity") -> str:
 
     if not isinstance(result, PiecePerplexity):
         return ""
-    each = "" if result.perplexity_a_piece is None else f"{result.perplexity_a_piece:.2f}"
+    per_piece = "" if result.perplexity_a_piece is None else f"{result.perplexity_a_piece:.2f}"
     return (
         f"\nPieces         {result.pieces:,.0f} ({result.pieces / result.words:.2f} a word)"
-        + f"\n  perplexity a piece     {each}" * bool(each)
+        + f"\n  perplexity a piece     {per_piece}" * bool(per_piece)
     )

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from senone.cli.common import (
+    OUTPUT,
     PATH,
     corpus_options,
     finish,
@@ -35,7 +36,7 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 
 @click.command("sweep")
 @click.argument("file", metavar="EXPERIMENT.toml", type=PATH)
-@click.option("-o", "--output", metavar="DIR", type=PATH, required=True, help="For the results.")
+@click.option("-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="For the results.")
 @click.option("--corpus", type=PATH, help="The speech to train on.")
 @click.option("--test", type=PATH, help="[default: held out from the corpus]")
 @click.option("--folds", type=click.IntRange(min=2), help="Test by a round robin over the corpus.")
@@ -53,7 +54,7 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     help="Change a setting that all comparisons start from.",
 )
 @click.option("--only", metavar="NAME", multiple=True, help="Run this comparison alone.")
-@click.option("--work", metavar="DIR", type=PATH, help="For finished work.  [default: DIR/work]")
+@click.option("--work", metavar="DIR", type=OUTPUT, help="For finished work.  [default: DIR/work]")
 @click.option("--pdf", is_flag=True, help="Write the plots as PDF, and not as SVG.")
 @click.option("--models", is_flag=True, help="Also write each trained model.")
 @corpus_options

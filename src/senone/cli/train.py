@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from senone.cli.common import (
+    OUTPUT,
     PATH,
     Channel,
     corpus_options,
@@ -23,7 +24,7 @@ from senone.runtime.progress import log
 @click.command("train")
 @click.argument("corpus", type=PATH)
 @click.option(
-    "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
+    "-o", "--output", metavar="MODEL", type=OUTPUT, required=True, help="The file to write."
 )
 @lexicon_options
 @click.option(
@@ -80,7 +81,7 @@ def command(
     # A large corpus takes a while to read.
     plan = load_recipe(recipe)
     check_pytorch(plan.stages)
-    with claimed(output, overwrite=overwrite, keep=work) as own:
+    with claimed(output, overwrite=overwrite, keep=work) as default_work:
         speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
         tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
         model = train(
@@ -92,7 +93,7 @@ def command(
             recipe=plan,
             dev=tuning,
             seed=seed,
-            work=work or own,
+            work=work or default_work,
         )
         model.save(output)
     log.info("Wrote %s", output)

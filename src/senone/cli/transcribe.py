@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from senone.cli.common import (
+    OUTPUT,
     PATH,
     Channel,
     corpus_options,
@@ -13,6 +14,7 @@ from senone.cli.common import (
     jobs_option,
     overwrite_option,
     scheduler_option,
+    tier_option,
     words_file,
     work_option,
 )
@@ -35,7 +37,7 @@ from senone.runtime.progress import log
     "-o",
     "--output",
     metavar="HYP",
-    type=PATH,
+    type=OUTPUT,
     callback=words_file,
     help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn, .stm or .mlf.  "
     "[default: standard output]",
@@ -70,7 +72,7 @@ from senone.runtime.progress import log
     help="Wider is slower and more exact.  [default: about 180]",
 )
 @click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
-@click.option("--lattices", metavar="DIR", type=PATH, help="Also write lattices, in HTK's SLF.")
+@click.option("--lattices", metavar="DIR", type=OUTPUT, help="Also write lattices, in HTK's SLF.")
 @click.option("--rate", type=int, metavar="HZ", help="Of raw 16-bit samples on standard input.")
 @click.option(
     "--pause",
@@ -79,6 +81,7 @@ from senone.runtime.progress import log
     help="Ends an utterance on standard input.  [default: 0.6]",
 )
 @work_option
+@tier_option
 @corpus_options
 @jobs_option
 @scheduler_option
@@ -99,6 +102,7 @@ def command(
     rate: int | None,
     pause: float | None,
     work: Path | None,
+    tiers: tuple[str, ...],
     channel: Channel,
     run_commands: bool,
     overwrite: bool,
@@ -119,15 +123,16 @@ def command(
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
     from senone.runtime.errors import nothing_done
-    from senone.search.lattice import check_lattice_folder, lattice_path, write_slf
+    from senone.search.lattice import LatticeFolder
 
-    if lattices:
-        ours = left_overs(work_folder(output)) if output else set()
-        check_lattice_folder(lattices, overwrite=overwrite, ours=ours)
+    ours = left_overs(work_folder(output)) if output else set()
+    folder = LatticeFolder(lattices, overwrite=overwrite, left_overs=ours) if lattices else None
     corpus = Corpus(())
     if not live:
-        corpus = read_corpus(source, need_text=False, channel=channel, run_commands=run_commands)
-    check_format(format_of(output or ""), (each.recording for each in corpus.utterances))
+        corpus = read_corpus(
+            source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
+        )
+    check_format(format_of(output or ""), (u.recording for u in corpus.utterances))
     recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
         grammar=grammar,
@@ -138,20 +143,23 @@ def command(
         adapt=not no_adapt,
         lattices=lattices is not None,
     )
-    with claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as own:
+    with (
+        claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as default_work
+    ):
         if live:
             from senone.cli.live import transcribe_input
 
+            if folder:
+                folder.clear()
             transcribe_input(recogniser, rate, pause, channel, output, lattices)
             return
-        results = recogniser.transcribe_corpus(corpus, work=work or own)
+        results = recogniser.transcribe_corpus(corpus, work=work or default_work)
         if not results:
             raise nothing_done(results.problems)
-        with noting_outputs(own) if own else nullcontext():
-            used: set[str] = set()
+        with noting_outputs(default_work) if default_work else nullcontext():
             for result in results:
-                if lattices and result.lattice:
-                    write_slf(result.lattice, lattice_path(lattices, result.id, used), result.id)
+                if folder and result.lattice:
+                    folder.write(result.id, result.lattice)
         if output:
             write_alignments(output, results)
             log.info("Wrote the words of %s to %s", counted(len(results), "utterance"), output)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -15,10 +16,12 @@ from senone.corpus.listing import (
     is_recording,
 )
 from senone.corpus.names import Split, as_id, distinct, folded
+from senone.corpus.sources import AudioError, open_source
 from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
+from senone.runtime.guard import declare_inputs, peeking
 
 if TYPE_CHECKING:
     from senone.corpus.timit import Sentence
@@ -27,7 +30,8 @@ Channel = int | Literal["speaker"] | None
 
 _TRANSCRIPTS = ("lab", "txt", *LIBRITTS_TEXTS, "textgrid")  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
-_TIMED_LINE = re.compile(r"\s*\d+\s+\d{4,}\s+(.*)")
+_TIMED_LINE = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(.*)")
+_TIMIT_RATE, _HTK_RATE = 16_000, 10_000_000
 
 
 def is_transcribed(files: Sequence[File]) -> bool:
@@ -54,7 +58,14 @@ def read_folder(
     tiers: Sequence[str] = (),
     split: Split | None = None,
 ) -> Corpus:
-    """The utterances of a folder, of a split of TIMIT or of one audio file. No audio is opened."""
+    """The utterances of a folder, of a split of TIMIT, or of one audio file or TextGrid.
+
+    A TextGrid divides its recording only if its text is needed or it is asked for: by `tiers`, by
+    `channel`, or as the `path`.
+    """
+    is_grid = not folder and path.suffix.lower() == ".textgrid"
+    wants_grids = is_grid or bool(tiers)
+    by_speaker = channel == "speaker"
     problems = list(folder.problems) if folder else []
     if folder:
         files = _timit_files(folder.files, split)
@@ -64,25 +75,37 @@ def read_folder(
         recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
         files = files_beside(path)
-        recordings = files[:1]
+        recordings = [*filter(is_recording, files)] if is_grid else files[:1]
+        if need_audio and len(recordings) != 1:
+            raise SenoneError(f"{path} needs one recording beside it, of the same name")
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
-    own = {place for place, file in texts.items() if file.extension == "lab"}
-    timit = {f.place: s for f in files if f.place not in own and (s := f.in_timit)}
+    labelled = {place for place, file in texts.items() if file.extension == "lab"}
+    timit = {f.place: s for f in files if f.place not in labelled and (s := f.in_timit)}
     texts |= {f.place: f for f in files if f.extension == "wrd" and f.place in timit}
+    if wants_grids:
+        texts |= {f.place: f for f in files[::-1] if f.extension == "textgrid"}
+    elif not (need_text or by_speaker):
+        texts = {place: file for place, file in texts.items() if file.extension != "textgrid"}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
 
     utterances: list[Utterance] = []
     for file, whole in zip(recordings, _whole_recordings(recordings, timit), strict=True):
         whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
+        text, transcribed = texts.get(file.place), [whole]
         try:
-            utterances += _transcribed(whole, texts.get(file.place), channel == "speaker", tiers)
+            transcribed = _transcribed(whole, text, by_speaker, tiers)
         except SenoneError as error:
-            if need_text:
+            if need_text or (text and text.extension == "textgrid"):
                 problems.append(Problem(str(file.path), str(error)))
-            else:
-                utterances.append(whole)
+                transcribed = []
+        utterances += transcribed
+        # `transcribe a.wav -o a.txt` leaves a file that begins with the id.
+        is_hypothesis = not need_text and any(
+            (u.text or "").split()[:1] == [u.id] for u in transcribed
+        )
+        declare_inputs(file.path, *([text.path] if text and not is_hypothesis else []))
     if need_text:
         problems += _without_audio(texts, recordings)
     ids = distinct([utterance.id for utterance in utterances])
@@ -93,7 +116,7 @@ def read_folder(
 def _timit_files(files: list[File], split: Split | None) -> list[File]:
     """Those of a split; or all, but for the documents that come with TIMIT."""
     if split:
-        return [f for f in files if (found := f.in_timit) and found.is_in(split)]
+        return [f for f in files if (sentence := f.in_timit) and sentence.is_in(split)]
     documents = {f for f in files if f.folder.lower().endswith("doc/") and f.extension == "txt"}
     if documents and any(file.in_timit for file in files):
         return [file for file in files if file not in documents]
@@ -113,18 +136,21 @@ def _whole_recordings(files: list[File], timit: "dict[str, Sentence]") -> Iterat
     sentences = [timit.get(file.place) for file in files] if timit else [None] * len(files)
     # Ids in LDC's layout do not depend on which part of the corpus is given.
     stems = [
-        f"{found.speaker}_{found.name}" if found and not found.is_sample else as_id(file.stem)
-        for file, found in zip(files, sentences, strict=True)
+        f"{sentence.speaker}_{sentence.name}"
+        if sentence and not sentence.is_sample
+        else as_id(file.stem)
+        for file, sentence in zip(files, sentences, strict=True)
     ]
     ids = distinct(stems, [as_id(name.replace("/", "_")) for name in names])
     folders = {file.folder for file in files}
-    for file, name, id, found in zip(files, names, ids, sentences, strict=True):
+    for file, name, id, sentence in zip(files, names, ids, sentences, strict=True):
         speaker = file.folder[:-1] or (file.path.name if f"{id}/" in folders else id)
-        speaker = found.speaker if found else speaker.encode(errors="replace").decode()
-        gender = found.gender if found else None
+        speaker = sentence.speaker if sentence else speaker.encode(errors="replace").decode()
+        gender = sentence.gender if sentence else None
         yield Utterance(id, speaker, file.path, id, name=name, gender=gender)
 
 
+@peeking()
 def _transcribed(
     whole: Utterance, text: File | None, by_speaker: bool, tiers: Sequence[str]
 ) -> list[Utterance]:
@@ -138,9 +164,9 @@ def _transcribed(
 
         return [replace(whole, text=" ".join(word.label for word in read_samples(text.path)))]
     if text.extension != "textgrid":
-        return [replace(whole, text=_plain_text(text.path))]
+        return [replace(whole, text=_plain_text(text.path, whole))]
     if not (turns := read_turns(text.path, tiers)):
-        wanted = " or ".join(tiers) or "for a speaker; `align --tier` chooses others"
+        wanted = " or ".join(tiers) or "for a speaker; `--tier` chooses others"
         raise SenoneError(
             f"no transcript: {text.path.name} has no text in any tier that is named {wanted}"
         )
@@ -159,13 +185,31 @@ def _transcribed(
     ]
 
 
-def _plain_text(path: Path) -> str:
+def _plain_text(path: Path, whole: Utterance) -> str:
     lines = [line for line in read_text(path).splitlines() if line.strip()]
-    # TIMIT's transcripts and HTK's label files put two sample counts before the text.
-    timed = [found[1] for found in map(_TIMED_LINE.match, lines) if found]
-    if timed and len(timed) == len(lines) and lines[0].split()[0] == "0":
-        lines = timed
+    timed = [match for match in map(_TIMED_LINE.match, lines) if match]
+    spans = [(int(match[1]), int(match[2])) for match in timed]
+    if lines and len(timed) == len(lines) and _are_times(spans, whole):
+        lines = [match[3] for match in timed]
     return " ".join(" ".join(lines).split())
+
+
+def _are_times(spans: list[tuple[int, int]], whole: Utterance) -> bool:
+    """Whether the two numbers before each line are TIMIT's or HTK's times, and not spoken ones.
+
+    Times run forward and fit the recording, which may be trimmed. Those of one line cover it.
+    """
+    (first, _), (_, last) = spans[0], spans[-1]
+    if any(start > end for start, end in spans) or any(a >= b for a, b in pairwise(spans)):
+        return False
+    try:
+        with open_source(whole.audio) as source:
+            rate, seconds = source.rate, source.frames / max(source.rate, 1)
+    except AudioError:  # A reference may come without its audio. No sentence is that short.
+        return last - first > 0.6 * _TIMIT_RATE and (first == 0 or len(spans) > 1)
+    least = 0.9 if len(spans) == 1 else 0.1
+    units = (rate, _TIMIT_RATE, _HTK_RATE)
+    return any(least * seconds <= (last - first) / unit <= 2 * seconds for unit in units)
 
 
 def _without_audio(texts: dict[str, File], recordings: list[File]) -> Iterator[Problem]:

@@ -35,7 +35,6 @@ def with_genders(corpus: Corpus, folder: Path) -> Corpus:
         more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
         log.warning(f"{path}, {faults[0]}; the speaker's gender stays unknown{more}")
     utterances = (
-        replace(each, gender=genders.get(composed(each.speaker), each.gender))
-        for each in corpus.utterances
+        replace(u, gender=genders.get(composed(u.speaker), u.gender)) for u in corpus.utterances
     )
     return replace(corpus, utterances=tuple(utterances))

@@ -1,15 +1,14 @@
 """Kaldi data directories: wav.scp, text, and optionally segments and utt2spk."""
 
 import math
-import os
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from senone.corpus.locating import Finder
 from senone.corpus.names import as_file_name, distinct, folded
-from senone.corpus.pipes import piped_audio
+from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
@@ -46,18 +45,19 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
     )
     safe_names = distinct([as_file_name(id) for id in scp.values], key=folded)
     names = dict(zip(scp.values, safe_names, strict=True))
+    find = Finder(scp.path, _files(scp))
     listing = segments if segments.values else scp
     recordings: dict[str, tuple[Audio, int | None]] = {}
     utterances, problems = [], []
     for id in listing.values:
         try:
-            recording, start, end, own_channel = (
+            recording, start, end, segment_channel = (
                 _segment(segments, id) if listing is segments else (id, 0.0, None, None)
             )
             if recording not in scp.values:
                 raise segments.error(id, f"the recording {recording} is not in wav.scp")
             if recording not in recordings:
-                recordings[recording] = _audio(scp, recording, run_commands)
+                recordings[recording] = _audio(scp, recording, find, run_commands)
             audio, piped_channel = recordings[recording]
             text = texts.get(id) if need_text else texts.values.get(id)
             if text is None and need_text:
@@ -66,7 +66,7 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
         except SenoneError as error:
             problems.append(Problem(id, str(error)))
             continue
-        picked = next((c for c in (piped_channel, own_channel, channel) if c is not None), None)
+        picked = next((c for c in (piped_channel, segment_channel, channel) if c is not None), None)
         utterances.append(
             Utterance(id, speaker, audio, recording, text, start, end, picked, names[recording])
         )
@@ -127,23 +127,26 @@ def _segment(segments: _Table, id: str) -> tuple[str, float, float | None, int |
     return recording, start, None if end == -1 else end, channel
 
 
-def _audio(scp: _Table, recording: str, run_commands: bool) -> tuple[Audio, int | None]:
+def _files(scp: _Table) -> Iterator[str]:
+    for entry in scp.values.values():
+        yield from (decoded_file(entry[:-1]) or ())[:1] if entry.endswith("|") else [entry]
+
+
+def _audio(
+    scp: _Table, recording: str, find: Finder, run_commands: bool
+) -> tuple[Audio, int | None]:
     """Where a recording's samples come from, and the channel that its command picks."""
     entry = scp.get(recording)
     if not entry:
         raise scp.error(recording, "expected an audio file after the id")
     if not entry.endswith("|"):
-        return locate_listed(entry, scp.path.parent), None
+        return find(entry), None
     try:
-        return piped_audio(entry[:-1], partial(locate_listed, folder=scp.path.parent), run_commands)
+        return piped_audio(entry[:-1], find, run_commands)
     except SenoneError as error:
         raise scp.error(recording, str(error)) from error
 
 
 def locate_listed(name: str, folder: Path) -> Path:
-    """Kaldi reads relative paths from the recipe's folder, which is usually above `folder`."""
-    path = Path(name)
-    if path.is_absolute():
-        return path
-    places = (base / path for base in (Path(), folder, *folder.absolute().parents[:2]))
-    return next(filter(os.path.isfile, places), path)
+    """The file that a list in `folder` names."""
+    return Finder(folder / "feats.scp", [name])(name)

@@ -60,11 +60,12 @@ def list_folder(path: Path) -> Folder:
 
 
 def files_beside(path: Path) -> list[File]:
-    """The file `path`, and then those in its folder that may be its transcript."""
-    own = _file(path.parent, "", path.name)
+    """The file `path`, and then those in its folder that have its stem."""
+    named = _file(path.parent, "", path.name)
     names = (entry.name for entry in os.scandir(path.parent))
-    alike = [_file(path.parent, "", n) for n in names if composed(n).startswith(f"{own.place}.")]
-    return [own, *(file for file in _with_long_extensions(alike) if file.place == own.place)]
+    prefix = f"{named.place}."
+    alike = [_file(path.parent, "", name) for name in names if composed(name).startswith(prefix)]
+    return [named, *(file for file in _with_long_extensions(alike) if file.place == named.place)]
 
 
 def is_recording(file: File) -> bool:
@@ -77,14 +78,14 @@ def _file(parent: Path, folder: str, name: str) -> File:
     return File(folder, stem if dot else name, extension.lower() if dot else "", parent / name)
 
 
-def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> Iterator[File]:
+def _walk(path: Path, folder: str, seen: set[str], problems: list[Problem]) -> Iterator[File]:
     """The visible files under `path`, sorted. Links are followed, but to no folder twice."""
-    if (real := path.resolve()) in seen:
+    if (real := os.path.realpath(path)) in seen:
         return
     seen.add(real)
     try:
         with os.scandir(path) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+            entries = sorted((entry.name, _is_folder(entry)) for entry in listing)
     except OSError as error:
         problems.append(Problem(str(path), f"cannot be listed: {error.strerror}"))
         return
@@ -95,6 +96,11 @@ def _walk(path: Path, folder: str, seen: set[Path], problems: list[Problem]) -> 
             yield from _walk(path / name, f"{folder}{name}/", seen, problems)
         else:
             yield _file(path, folder, name)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """Unlike `entry.is_dir`, this does not fail on a loop of links."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
 
 
 def _with_long_extensions(files: list[File]) -> list[File]:

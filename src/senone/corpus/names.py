@@ -1,5 +1,6 @@
 """Ids and file names that are safe to write and do not clash, and the names of splits."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -7,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 Split = Literal["train", "dev", "core", "test"]
 """Of TIMIT."""
 _LONGEST_NAME_BYTES = 200
+_RESERVED = r'/\\:*?"<>|'  # on Windows
 _DEVICE = re.compile(r"^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.I)
 LIST_EXTENSION = re.compile(
     r"\.(?:(fileids|transcription|trans\.txt|scp)|([ct]sv|jsonl?)(?:\.gz)?)$", re.I
@@ -29,8 +32,8 @@ def folded(name: str) -> str:
 
 def list_extension(name: str) -> str:
     """That of a file which may be a list of recordings, in lower case; empty for other files."""
-    found = LIST_EXTENSION.search(name)
-    return (found[1] or found[2]).lower() if found else ""
+    match = LIST_EXTENSION.search(name)
+    return (match[1] or match[2]).lower() if match else ""
 
 
 def as_id(text: str) -> str:
@@ -40,9 +43,24 @@ def as_id(text: str) -> str:
 
 def as_file_name(text: str) -> str:
     """`text` as the name of a visible file that stays in its folder, on any system."""
-    safe = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
+    safe = re.sub(rf"^\.|[\x00-\x1f{_RESERVED}]", "_", text)
     safe = _DEVICE.sub(r"\g<0>_", safe) if os.name == "nt" else safe
     return safe.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
+
+
+def escaped_file_name(id: str) -> str:
+    """An id as a file name that gives it back: what this system forbids is percent-encoded."""
+    forbidden = _RESERVED if os.name == "nt" else r"/\\:"
+    return re.sub(rf"[%\0{forbidden}]", lambda match: quote(match[0], safe=""), id)
+
+
+def hashed_file_name(id: str, used: set[str]) -> str:
+    """`as_file_name`, with a hash of the id if it is changed or folds to a name that is `used`."""
+    name = as_file_name(as_id(id))
+    if name != id or not name or folded(name) in used:
+        name += "~" + hashlib.sha256(id.encode(errors="surrogatepass")).hexdigest()[:12]
+    used.add(folded(name))
+    return name
 
 
 def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[str]:

@@ -18,6 +18,7 @@ from senone.corpus.text import split_words
 from senone.corpus.utterance import Command, Corpus, Job, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained
+from senone.runtime.guard import declare_inputs
 
 _PROBLEMS_SHOWN = 10
 
@@ -32,14 +33,36 @@ def read_corpus(
     allow_empty: bool = False,
     all_splits: bool = False,
 ) -> Corpus:
-    """The utterances of a folder in any layout, of a list of recordings or of one audio file.
+    """Read the utterances of a corpus, and check the header of each audio file.
 
-    `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets. Where
-    there are several lists one must be named, unless `all_splits` is set.
-    The header of each audio file is checked, and what is unusable is listed in `problems`.
-    `channel` counts from 0; "speaker" gives the n-th tier of a TextGrid the n-th channel.
-    `tiers` names those that are transcripts. If nothing is usable that is an error, unless
-    `allow_empty` is set and there are problems to show.
+    Parameters
+    ----------
+    path
+        A folder in any layout, a list of recordings, one audio file, or the TextGrid beside one.
+        `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets.
+    need_text
+        Whether an utterance without a transcript is left out.
+    channel
+        From 0. "speaker" gives the n-th tier of a TextGrid the n-th channel. None mixes all.
+    run_commands
+        Whether the shell commands that a list holds may run.
+    tiers
+        The TextGrid tiers that hold the utterances. By default these are all but notes and
+        translations if `need_text` is set, and otherwise recordings stay whole.
+    allow_empty
+        Whether a corpus may hold nothing but problems.
+    all_splits
+        Whether a folder's lists are taken together when none is named.
+
+    Returns
+    -------
+    Corpus
+        What is unusable is listed in its `problems`.
+
+    Examples
+    --------
+    >>> [utterance.id for utterance in read_corpus("talk.wav").utterances]
+    ['talk']
     """
     path, split = with_split(Path(path))
     with explained("read", path):
@@ -51,6 +74,7 @@ def read_corpus(
             as_folder = partial(read_folder, channel=channel, need_audio=True, tiers=tiers)
             listed = _read_layout(path, split, job, as_folder)
         listed = with_genders(listed, path)
+    declare_corpus(listed)
     utterances, problems = [], list(listed.problems)
     for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):
         for item in _checked(list(group), need_text):
@@ -74,12 +98,21 @@ def read_transcripts(path: PathLike) -> Corpus:
             as_folder = partial(read_folder, channel=None, need_audio=False)
             # An utterance whose audio is a command has its text too, but must not keep the command.
             corpus = _read_layout(path, split, Job(run_commands=True), as_folder)
-            own = corpus.utterances
-            safe = (replace(u, audio=path) if isinstance(u.audio, Command) else u for u in own)
+            safe = (
+                replace(u, audio=path) if isinstance(u.audio, Command) else u
+                for u in corpus.utterances
+            )
             corpus = replace(corpus, utterances=tuple(safe))
     if not corpus.utterances:
         raise _nothing_usable(path, list(corpus.problems))
     return corpus
+
+
+def declare_corpus(corpus: Corpus) -> None:
+    """Declare the files that its utterances come from as inputs, which no output may replace."""
+    for source in {source for u in corpus.utterances for source in (u.audio, u.transcript)}:
+        if isinstance(source, Path | Command):
+            declare_inputs(*(source.files_read() if isinstance(source, Command) else [source]))
 
 
 def is_corpus(path: PathLike) -> bool:

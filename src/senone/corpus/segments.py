@@ -24,29 +24,29 @@ class Segments(NamedTuple):
 
 def read_segments(utterances: Iterable[Utterance]) -> tuple[dict[str, Segments], list[Problem]]:
     """The labels by utterance id, and why other utterances have none."""
-    found, problems = {}, []
+    labelled, problems = {}, []
     for audio, group in groupby(utterances, attrgetter("audio")):
         tiers, reason = Tiers(), f"{audio} has no labels; {HOW_TO_LABEL}"
         try:
             tiers = tiers_beside(audio) if isinstance(audio, Path) else tiers
         except SenoneError as error:
             reason = str(error)
-        for each in group:
-            segments = Segments(*(_within(each, tiers, level) for level in Segments._fields))
+        for utterance in group:
+            segments = Segments(*(_within(utterance, tiers, level) for level in Segments._fields))
             if segments.phones or segments.words:
-                found[each.id] = segments
+                labelled[utterance.id] = segments
             else:
-                problems.append(Problem(each.id, reason))
-    return found, problems
+                problems.append(Problem(utterance.id, reason))
+    return labelled, problems
 
 
 def _within(utterance: Utterance, tiers: Tiers, level: str) -> list[Interval]:
     """The labels whose middles lie in the utterance; of its own speaker, if tiers name them."""
     speakers = tiers.get(level, {})
-    own = speakers.get(utterance.speaker) or chain(*speakers.values())
+    labels = speakers.get(utterance.speaker) or chain(*speakers.values())
     start, end = utterance.start, float("inf") if utterance.end is None else utterance.end
     return [
-        replace(each, label=each.label.strip(), start=each.start - start, end=each.end - start)
-        for each in sorted(own, key=attrgetter("start"))
-        if each.label.strip() and start <= (each.start + each.end) / 2 < end
+        replace(span, label=span.label.strip(), start=span.start - start, end=span.end - start)
+        for span in sorted(labels, key=attrgetter("start"))
+        if span.label.strip() and start <= (span.start + span.end) / 2 < end
     ]

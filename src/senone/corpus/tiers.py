@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_OUTPUT = re.compile(r"(.* - )?(words|phones|states|doubts)( \d+)?", re.IGNORECASE)
+from senone.runtime.guard import peeking
+
+_OUTPUT = r"(?s)(.* - )?(words|phones|states|doubts)( \d+)?"
 _REMARKS = re.compile(
     r"(.*[\W_])?(notes?|comments?|translations?|gloss(es)?)([\W_].*)?", re.IGNORECASE
 )
@@ -27,6 +29,7 @@ class Turn(NamedTuple):
     text: str
 
 
+@peeking()
 def read_turns(path: Path, chosen: Sequence[str] = ()) -> list[Turn]:
     """In time order, those of the `chosen` tiers; by default of all but remarks and our output."""
     from senone.labels import read_textgrid
@@ -34,18 +37,23 @@ def read_turns(path: Path, chosen: Sequence[str] = ()) -> list[Turn]:
     tiers = read_textgrid(path)
     names = [name for name in tiers if (name in chosen if chosen else _is_transcript(name))]
     return sorted(
-        Turn(each.start, each.end, number, "" if _NOBODY.fullmatch(name) else name, each.label)
+        Turn(span.start, span.end, number, "" if _NOBODY.fullmatch(name) else name, span.label)
         for number, name in enumerate(names)
-        for each in tiers[name]
+        for span in tiers[name]
     )
 
 
-def has_own_tiers(path: Path) -> bool:
-    """Whether a TextGrid has labels in an interval tier that alignment does not write."""
-    from senone.labels import read_textgrid
+@peeking()
+def has_annotations(path: Path, transcript: Path | None = None) -> bool:
+    """Whether a TextGrid has more than the alignment of a `transcript` TextGrid would write."""
+    from senone.labels.praat import read_tiers
 
-    return any(each and not _OUTPUT.fullmatch(name) for name, each in read_textgrid(path).items())
+    tiers = read_tiers(path)
+    aligned = [tier for tier in tiers if re.fullmatch(_OUTPUT, tier.name) and not tier.has_points]
+    if not any("phones" in tier.name for tier in aligned):
+        return True
+    return len(tiers) - len(aligned) > (len(read_tiers(transcript)) if transcript else 0)
 
 
 def _is_transcript(name: str) -> bool:
-    return not (_OUTPUT.fullmatch(name) or _REMARKS.fullmatch(name))
+    return not (re.fullmatch(_OUTPUT, name, re.IGNORECASE) or _REMARKS.fullmatch(name))

@@ -85,10 +85,10 @@ def sentence_of(file: object) -> Sentence | None:
     """For a path that is named as TIMIT's are, in either letter case."""
     if not isinstance(file, Path) or not _STEM.fullmatch(file.stem):
         return None
-    if not (found := _PLACE.search(Path(os.path.abspath(file.parent)).as_posix())):  # noqa: PTH100
+    if not (match := _PLACE.search(Path(os.path.abspath(file.parent)).as_posix())):  # noqa: PTH100
         return None
-    speaker, is_sample = found[3].lower(), bool(found[2])
-    is_test = (found[1] and not is_sample) or any(speaker in own for own in SPEAKERS.values())
+    speaker, is_sample = match[3].lower(), bool(match[2])
+    is_test = (match[1] and not is_sample) or any(speaker in names for names in SPEAKERS.values())
     return Sentence(speaker, file.stem.lower(), bool(is_test), is_sample)
 
 

@@ -25,9 +25,9 @@ def alignment_files(path: PathLike) -> dict[str, Path]:
     """The alignment files at or below `path`, by relative path without the extension."""
     path = Path(path)
     root, files = (path, path.rglob("*")) if path.is_dir() else (path.parent, iter([path]))
-    found = [f for f in files if f.suffix.lower() in _EXTENSIONS and not f.name.startswith(".")]
-    found.sort(key=lambda file: -_EXTENSIONS.index(file.suffix.lower()))
-    return dict(sorted({f.relative_to(root).with_suffix("").as_posix(): f for f in found}.items()))
+    kept = [f for f in files if f.suffix.lower() in _EXTENSIONS and not f.name.startswith(".")]
+    kept.sort(key=lambda file: -_EXTENSIONS.index(file.suffix.lower()))
+    return dict(sorted({f.relative_to(root).with_suffix("").as_posix(): f for f in kept}.items()))
 
 
 def read_alignment_set(path: PathLike) -> tuple[dict[str, Tiers], list[Problem]]:
@@ -91,8 +91,8 @@ def _read_timit(file: Path, audio: Path | None = None) -> Tiers:
 
 def _beside(file: Path, extension: str) -> Path | None:
     spellings = map(file.with_suffix, (extension, extension.upper(), extension.lower()))
-    found = next(filter(Path.is_file, spellings), None)
-    return file if file.suffix.lower() == extension.lower() else found
+    existing = next(filter(Path.is_file, spellings), None)
+    return file if file.suffix.lower() == extension.lower() else existing
 
 
 def _sample_rate(audio: Path) -> int:

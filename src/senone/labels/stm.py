@@ -44,12 +44,12 @@ def parse_stm(text: str) -> Iterator[tuple[int, Alignment]]:
         if end < start:
             raise LineError(number, "the segment ends before it starts")
         subsets: tuple[str, ...] = ()
-        if labels := _LABELS.match(words):
-            subsets, words = tuple(filter(None, labels[1].split(","))), words[labels.end() :]
+        if match := _LABELS.match(words):
+            subsets, words = tuple(filter(None, match[1].split(","))), words[match.end() :]
         name = f"{speaker}-ignored" if words.strip().lower() == _IGNORED else speaker
-        id, said = f"{name}-{counts[name]:03d}", untimed(parse_words(words))
+        id, labels = f"{name}-{counts[name]:03d}", untimed(parse_words(words))
         counts[name] += 1
         yield (
             number,
-            Alignment(id, said, start, end, recording, speaker, channel=channel, subsets=subsets),
+            Alignment(id, labels, start, end, recording, speaker, channel=channel, subsets=subsets),
         )

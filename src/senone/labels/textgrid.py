@@ -1,37 +1,53 @@
-"""Praat's TextGrids. praatio reads them; they are written here, which is much faster."""
+"""Praat's TextGrids as labels, and alignments as TextGrids."""
 
-import codecs
-import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
 
-from senone.labels.fields import finite
 from senone.labels.intervals import Alignment, Interval
+from senone.labels.praat import Tier, read_tiers
 from senone.labels.timeline import Span, fill, lanes
 from senone.runtime.arrays import Seconds
-from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, decode_text, read_bytes
+from senone.runtime.files import PathLike
 
 SPEAKER_MARK = " - "
 _SHORTEST: Seconds = 1e-5  # times are written to the microsecond
-_TIER_SIZE = re.compile(r'"(?:Interval|Text)Tier"[^"]*"(?:[^"]|"")*"\D+[\d.]+\D+[\d.]+\D+(\d+)')
-
-
-class _Tier(NamedTuple):
-    name: str
-    spans: Sequence[Span]
-    points: bool = False
 
 
 def read_textgrid(path: PathLike) -> dict[str, tuple[Interval, ...]]:
-    """The labelled intervals of each interval tier. A repeated name becomes `NAME 2`, `NAME 3`."""
-    tiers: dict[str, tuple[Interval, ...]] = {}
-    for name, spans, points in _read_tiers(path):
-        if not points:
-            intervals = tuple(Interval(label, start, end) for start, end, label in spans if label)
-            tiers[_unused(name, tiers)] = intervals
-    return tiers
+    """Read the labelled intervals of each interval tier of a TextGrid.
+
+    Parameters
+    ----------
+    path
+        A file in any form that Praat saves.
+
+    Returns
+    -------
+    dict
+        By the tiers' names, in their order. A repeated name becomes `NAME 2`, `NAME 3`.
+
+    Examples
+    --------
+    >>> from senone.labels import Alignment, write_recording
+    >>> word = Interval("hello", 0.25, 0.75)
+    >>> write_recording("hello.TextGrid", [Alignment("a", (word,), 0, 1)], 1.0, "textgrid")
+    >>> read_textgrid("hello.TextGrid")["words"] == (word,)
+    True
+    """
+    return {
+        name: tuple(
+            Interval(text.strip(), start, end) for start, end, text in spans if text.strip()
+        )
+        for name, spans in _interval_tiers(read_tiers(path)).items()
+    }
+
+
+def _interval_tiers(tiers: Iterable[Tier]) -> dict[str, list[Span]]:
+    spans: dict[str, list[Span]] = {}
+    for tier in tiers:
+        if not tier.has_points:
+            spans[_unused(tier.name.strip(), spans)] = tier.spans
+    return spans
 
 
 def format_textgrid(
@@ -40,17 +56,24 @@ def format_textgrid(
     source: PathLike | None = None,
     by_speaker: bool = False,
 ) -> str:
-    """One recording in Praat's long form: tiers for each speaker, then those of `source`."""
+    """One recording in Praat's long form: tiers for each speaker, then those of `source`.
+
+    Speakers are in the order of their tiers in `source`, or else of `alignments`.
+    """
     speakers: dict[str, list[Alignment]] = {}
     for alignment in alignments:
         speakers.setdefault(alignment.speaker, []).append(alignment)
-    tiers: dict[str, _Tier] = {}
-    for speaker, utterances in (speakers or {"": []}).items():
+    source_tiers = read_tiers(source) if source else []
+    places = {name: place for place, name in enumerate(_interval_tiers(source_tiers))}
+    # A speaker who names no tier has spoken in one of the others.
+    unnamed = next((place for name, place in places.items() if name not in speakers), 0)
+    tiers: dict[str, Tier] = {}
+    for speaker in sorted(speakers, key=lambda speaker: places.get(speaker, unnamed)) or [""]:
         prefix = speaker + SPEAKER_MARK if speaker and (by_speaker or len(speakers) > 1) else ""
-        for tier in _speaker_tiers(utterances):
+        for tier in _speaker_tiers(speakers.get(speaker, [])):
             tiers[_unused(prefix + tier.name, tiers)] = tier
     ours = set(tiers)
-    for tier in _read_tiers(source) if source else ():
+    for tier in source_tiers:
         tiers[_unused(f"{tier.name} (source)" if tier.name in ours else tier.name, tiers)] = tier
     duration = max(float(duration), 1e-4)  # Praat has no empty grids
     items = (_format_tier(i, name, tiers[name], duration) for i, name in enumerate(tiers, 1))
@@ -60,18 +83,18 @@ def format_textgrid(
     ) + "".join(items)
 
 
-def _speaker_tiers(utterances: Sequence[Alignment]) -> Iterator[_Tier]:
+def _speaker_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
     """Words that overlap others of their speaker go on further tiers, with their phones."""
     for lane in lanes(utterances):
         words = [word for utterance in lane for word in utterance.words]
         phones = [phone for word in words for phone in word.parts]
         states = [state for phone in phones for state in phone.parts]
-        yield _Tier("words", _spans(words))
-        yield _Tier("phones", _spans(phones))
+        yield Tier("words", _spans(words))
+        yield Tier("phones", _spans(phones))
         if states:
-            yield _Tier("states", _spans(states))
+            yield Tier("states", _spans(states))
     if doubts := _spans(doubt for utterance in utterances for doubt in utterance.doubts):
-        yield _Tier("doubts", _join_overlapping(doubts))
+        yield Tier("doubts", _join_overlapping(doubts))
 
 
 def _spans(intervals: Iterable[Interval]) -> list[Span]:
@@ -95,8 +118,8 @@ def _unused(name: str, taken: Container[str]) -> str:
     return next(numbered for n in count(2) if (numbered := f"{name} {n}") not in taken)
 
 
-def _format_tier(number: int, name: str, tier: _Tier, duration: Seconds) -> str:
-    if tier.points:
+def _format_tier(number: int, name: str, tier: Tier, duration: Seconds) -> str:
+    if tier.has_points:
         kind, entry = "TextTier", "points"
         entries = [
             f"        points [{i}]:\n            number = {time:.9f}\n"
@@ -120,33 +143,3 @@ def _format_tier(number: int, name: str, tier: _Tier, duration: Seconds) -> str:
 
 def _escape(text: str) -> str:
     return text.replace('"', '""')
-
-
-def _read_tiers(path: PathLike) -> list[_Tier]:
-    from praatio.utilities.errors import PraatioException
-    from praatio.utilities.textgrid_io import parseTextgridStr
-
-    content = read_bytes(path, text=True)
-    try:
-        # Praat itself saves UTF-16, with this mark, whenever a label is not ASCII.
-        wide = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-        text = content.decode("utf-16") if wide else decode_text(content, path)
-        # praatio skips a last line without a newline, and stops in silence at a broken entry.
-        text = re.sub(r"\r\n?", "\n", text.strip()) + "\n"
-        parsed = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
-        if [len(tier["entries"]) for tier in parsed] != list(map(int, _TIER_SIZE.findall(text))):
-            raise ValueError("a tier has more or fewer entries than it declares")
-        return [_tier_of(tier, long="item [" in text) for tier in parsed]
-    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise SenoneError(
-            f"{path} is not a whole TextGrid in text form; open it in Praat and use "
-            '"Save as text file"'
-        ) from error
-
-
-def _tier_of(tier: dict, long: bool) -> _Tier:
-    points = tier["class"] == "TextTier"
-    spans = [(finite(entry[0]), finite(entry[-2]), entry[-1]) for entry in tier["entries"]]
-    if points and long:  # praatio leaves these quotes doubled
-        spans = [(start, end, label.replace('""', '"')) for start, end, label in spans]
-    return _Tier(tier["name"], sorted(spans), points)

@@ -54,6 +54,8 @@ def alignment_report(
 
     path, whole = Path(path), list(alignments)
     utterances = {each.id: each for each in as_corpus(corpus, need_text=False).utterances}
+    if any(alignment.id not in utterances for alignment in whole):  # TextGrids divide recordings.
+        utterances = {u.id: u for u in as_corpus(corpus, need_text=True).utterances}
     if strays := [each.id for each in whole if each.id not in utterances]:
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
     clips = [clip for each in whole for clip in clips_of(each)]

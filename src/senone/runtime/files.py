@@ -2,6 +2,8 @@
 
 import glob
 import os
+import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from senone.runtime.errors import SenoneError
+from senone.runtime.guard import declare_inputs, declare_output
 
 PathLike = str | os.PathLike[str]
 RANDOM_NAME = "[0-9a-f]" * 32
@@ -23,7 +26,12 @@ _witness: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("witness"
 
 @contextmanager
 def explained(action: str, path: PathLike) -> Iterator[None]:
-    """Turn the system's refusal to `action` a file into a message that names the file."""
+    """Turn the system's refusal to `action` a file into a message that names the file.
+
+    A file to "read" is declared as an input.
+    """
+    if action == "read":
+        declare_inputs(path)
     try:
         yield
     except OSError as error:
@@ -80,17 +88,27 @@ def read_text(path: PathLike) -> str:
 def check_output(path: PathLike, *, overwrite: bool) -> None:
     """Refuse, before any work is done, an output file that cannot or must not be written."""
     path = Path(path)
+    declare_output(path)
     with explained("write", path):
-        if path.is_dir():
-            raise SenoneError(f"{path} is a folder; name a file to write")
-        if path.exists() and not path.is_file():
-            raise SenoneError(f"{path} is a pipe or a device; name a plain file to write")
-        if path.exists() and not overwrite:
+        if _is_replaced(path) and not overwrite:
             raise SenoneError(f"{path} exists; choose another name, or pass --overwrite")
         # On Windows, `tempfile` tries names without end in a folder that refuses them.
         trial = _partial(next(p for p in path.absolute().parents if p.exists()), path.name)
         trial.touch(exist_ok=False)
         trial.unlink(missing_ok=True)
+
+
+def _is_replaced(path: PathLike) -> bool:
+    """Whether an output exists. It is refused if it is no plain file, or a loop of links."""
+    try:
+        mode = Path(path).stat().st_mode
+    except FileNotFoundError:
+        return False
+    if stat.S_ISDIR(mode):
+        raise SenoneError(f"{path} is a folder; name a file to write")
+    if not stat.S_ISREG(mode):
+        raise SenoneError(f"{path} is a pipe or a device; name a plain file to write")
+    return True
 
 
 def _partial(folder: Path, name: str) -> Path:
@@ -100,19 +118,30 @@ def _partial(folder: Path, name: str) -> Path:
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block ends well."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     partial = _partial(target.parent, target.name)
     with explained("write", path):
-        if target.exists() and not target.is_file():
-            raise SenoneError(f"cannot write {path}: it is not a plain file")
+        is_replaced = _is_replaced(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if is_replaced:  # The old file may be private.
+                partial.touch(0o600)
             yield partial
             if witness := _witness.get():
                 witness(target, partial)
-            partial.replace(target)
+            replace_file(partial, target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def replace_file(new: Path, target: Path) -> None:
+    """Rename `new` to `target`, unless that is an input. The old file's mode and group stay."""
+    declare_output(target, now=True)
+    with suppress(OSError, AttributeError):  # Windows has no groups.
+        os.chown(new, -1, target.stat().st_gid)
+    with suppress(OSError):  # There is no old file, or the file system has no modes.
+        shutil.copymode(target, new)
+    new.replace(target)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from senone.corpus.layouts import lhotse, librispeech, manifests, scripts, sphinx
-from senone.corpus.layouts.entries import Entries, Entry, as_corpus, shared_length, stem_of
+from senone.corpus.layouts.entries import Entries, Entry, as_corpus, shared_length
 from senone.corpus.listing import File, is_recording
+from senone.corpus.locating import stem_of
 from senone.corpus.names import LIST_EXTENSION, composed, distinct, list_extension
 from senone.corpus.utterance import Corpus, Job
 from senone.runtime.errors import SenoneError
@@ -90,9 +91,13 @@ def read_splits(
         raise SenoneError(f"{folder / chosen[0]} lists no recordings")
     listed = {composed(stem_of(str(e.audio))) for e in items if isinstance(e, Entry)}
     # Splits share their audio folders, unless each is a folder, as LibriSpeech's subsets are.
-    own = tuple(f"{path}/" for path in chosen) if choice else ""
+    subsets = tuple(f"{path}/" for path in chosen) if choice else ""
     for file in files:
-        if file.folder.startswith(own) and is_recording(file) and composed(file.stem) not in listed:
+        if (
+            file.folder.startswith(subsets)
+            and is_recording(file)
+            and composed(file.stem) not in listed
+        ):
             items.append(Entry(f"{file.path} is in no list", file.path.name, file.path))
     return as_corpus(items, job)
 
@@ -119,8 +124,8 @@ def _short_names(paths: Sequence[str]) -> list[str]:
     bare = [LIST_EXTENSION.sub("", path) for path in paths]
     parts = [re.split("([/_])", path) for path in bare]
     first = shared_length(parts)
-    last = shared_length([each[::-1] for each in parts])
-    short = ("".join(each[first : len(each) - last]).strip("/_") for each in parts)
+    last = shared_length([part[::-1] for part in parts])
+    short = ("".join(part[first : len(part) - last]).strip("/_") for part in parts)
     return distinct([name or whole for name, whole in zip(short, bare, strict=True)], paths)
 
 
@@ -130,10 +135,10 @@ def _named(name: str, names: Mapping[str, str], folder: Path) -> list[str]:
     if name in names or name == "all":
         return [names[name]] if name in names else list(names.values())
     part = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)
-    if len(found := list(filter(part.search, names.values()))) != 1:
-        count = "several splits" if found else "no split"
+    if len(matches := list(filter(part.search, names.values()))) != 1:
+        count = "several splits" if matches else "no split"
         raise SenoneError(f"{folder} has {count} called {name}; {_how_to_choose(folder, names)}")
-    return found
+    return matches
 
 
 def _how_to_choose(folder: Path, names: Mapping[str, str]) -> str:

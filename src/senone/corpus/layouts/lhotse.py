@@ -1,12 +1,15 @@
 """Lhotse's manifests: recordings with their supervisions, or cuts, which hold both."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from senone.corpus.genders import gender_of
-from senone.corpus.layouts.entries import Entries, Entry, Finder
+from senone.corpus.layouts.entries import Entries, Entry
 from senone.corpus.layouts.manifests import as_text, json_records
-from senone.corpus.pipes import piped_audio
+from senone.corpus.locating import Finder
+from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Command, Job
 from senone.labels.fields import finite
 from senone.runtime.errors import Problem, SenoneError
@@ -25,7 +28,7 @@ def read_supervisions(path: Path, job: Job) -> Entries:
             "`recordings` for `supervisions`"
         )
     recordings = {as_text(r.get("id")): (place, r) for place, r in json_records(partner)}
-    unused, find = dict(recordings), Finder(partner)
+    unused, find = dict(recordings), Finder(partner, _files(r for _, r in recordings.values()))
     for place, segment in json_records(path):
         unused.pop(name := as_text(segment.get("recording_id")), None)
         if name in recordings:
@@ -40,8 +43,9 @@ def read_recordings(path: Path, job: Job) -> Entries:
     """The segments of the supervisions beside them, or else whole recordings."""
     if partner := supervisions_of(path):
         return read_supervisions(partner, job)
-    find = Finder(path)
-    return (_entry(place, {}, recording, find, job) for place, recording in json_records(path))
+    recordings = list(json_records(path))
+    find = Finder(path, _files(recording for _, recording in recordings))
+    return (_entry(place, {}, recording, find, job) for place, recording in recordings)
 
 
 def supervisions_of(recordings: Path) -> Path | None:
@@ -51,8 +55,9 @@ def supervisions_of(recordings: Path) -> Path | None:
 
 def read_cuts(path: Path, job: Job) -> Entries:
     """The segments in each cut, whose times count from the start of the cut."""
-    find = Finder(path)
-    for place, cut in json_records(path):
+    cuts = list(json_records(path))
+    find = Finder(path, _files(cut.get("recording", {}) for _, cut in cuts))
+    for place, cut in cuts:
         segments = cut.get("supervisions")
         if "recording" not in cut or not isinstance(segments, list):
             yield Problem(place, "a cut without one recording, as mixed ones are; save it as audio")
@@ -61,10 +66,21 @@ def read_cuts(path: Path, job: Job) -> Entries:
             yield _entry(place, segment, cut["recording"], find, job, cut.get("start", 0))
 
 
-def _beside(path: Path, own: str, other: str) -> Path | None:
-    name = path.name.partition(".json")[0].replace(own, other)
+def _files(recordings: Iterable[Record]) -> Iterator[str]:
+    for recording in recordings:
+        with suppress(KeyError, TypeError):  # `_entry` names the fault.
+            for source in recording["sources"]:
+                name = as_text(source["source"])
+                is_command = source["type"] == "command"
+                yield from (
+                    (decoded_file(name.removesuffix("|")) or ())[:1] if is_command else [name]
+                )
+
+
+def _beside(path: Path, kind: str, other: str) -> Path | None:
+    name = path.name.partition(".json")[0].replace(kind, other)
     files = (path.with_name(name + end) for end in (".jsonl.gz", ".jsonl", ".json.gz", ".json"))
-    return next(filter(Path.is_file, files), None) if own in path.name else None
+    return next(filter(Path.is_file, files), None) if kind in path.name else None
 
 
 def _entry(
@@ -95,14 +111,14 @@ def _audio(
     recording: Record, channels: int | list[int] | None, find: Finder, job: Job
 ) -> tuple[str, Path | Command, int | None]:
     """The name of the source that has the `channels`, its audio, and the channel to take of it."""
-    if changes := {each["name"] for each in recording.get("transforms") or ()} - {"Resample"}:
+    if changes := {step["name"] for step in recording.get("transforms") or ()} - {"Resample"}:
         raise SenoneError(f"the recording is changed by {min(changes)}; save it as audio")
     wanted = [] if channels is None else channels if isinstance(channels, list) else [channels]
     source = next((s for s in recording["sources"] if set(wanted) <= set(s["channels"])), None)
     if source is None:
         raise SenoneError(f"no one source of the recording has the channels {wanted}")
-    own, name = source["channels"], as_text(source["source"])
-    channel = own.index(wanted[0]) if len(wanted) == 1 < len(own) else None
+    present, name = source["channels"], as_text(source["source"])
+    channel = present.index(wanted[0]) if len(wanted) == 1 < len(present) else None
     if source["type"] == "file":
         return name, find(name), channel
     if source["type"] != "command":

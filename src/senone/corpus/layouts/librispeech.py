@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from senone.corpus.genders import gender_of
-from senone.corpus.layouts.entries import Entries, Entry, Finder
+from senone.corpus.layouts.entries import Entries, Entry
+from senone.corpus.locating import Finder
 from senone.corpus.utterance import Gender, Job
 from senone.labels.fields import numbered_lines
 from senone.runtime.files import read_text
@@ -22,9 +23,9 @@ def read_chapters(chapters: Sequence[Path], job: Job) -> Entries:
     """Lines of `SPEAKER-CHAPTER-NUMBER WORD WORD ...`."""
     genders = _genders(chapters[0])
     for path in chapters:
-        find = Finder(path)
-        for number, line in numbered_lines(read_text(path)):
-            id, *words = line.split()
+        lines = [(number, line.split()) for number, line in numbered_lines(read_text(path))]
+        find = Finder(path, (fields[0] for _, fields in lines))
+        for number, (id, *words) in lines:
             speaker = id.partition("-")[0]
             entry = Entry(f"{path}, line {number}", id, find(id), " ".join(words), id, speaker)
             yield entry._replace(gender=genders.get(speaker))

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from senone.corpus.genders import gender_of
-from senone.corpus.layouts.entries import Entries, Entry, Finder
+from senone.corpus.layouts.entries import Entries, Entry
 from senone.corpus.listing import AUDIO_EXTENSION
+from senone.corpus.locating import Finder
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Job
 from senone.labels.fields import finite, numbered_lines
@@ -59,7 +60,7 @@ def read_table(path: Path, job: Job) -> Entries:
     """The rows of a table whose cells are divided by commas, semicolons, tabs or pipes."""
     items = list(_table(path, job))
     # A table of texts alone may well have an empty one.
-    has_audio = any(isinstance(item, Entry) and _is_found(item) for item in items)
+    has_audio = any(isinstance(item, Entry) and _exists(item) for item in items)
     for item in items:
         if has_audio and isinstance(item, Entry) and _is_remark(item):
             reason = "is no recording and has no text; remove the row if it is a title or a total"
@@ -68,21 +69,20 @@ def read_table(path: Path, job: Job) -> Entries:
             yield item
 
 
-def _is_found(entry: Entry) -> bool:
+def _exists(entry: Entry) -> bool:
     return isinstance(entry.audio, Path) and os.path.lexists(entry.audio)
 
 
 def _is_remark(entry: Entry) -> bool:
-    return not (entry.text or _AUDIO_FILE.search(entry.name) or _is_found(entry))
+    return not (entry.text or _AUDIO_FILE.search(entry.name) or _exists(entry))
 
 
 def _table(path: Path, job: Job) -> Entries:
     text = decode_text(bytes(read_unpacked(path)), path)
-    find = Finder(path, *_AUDIO_FOLDERS)
     if not (header := _header(text)):
         if not _has_pipes(text):
             raise SenoneError(f"{path}, line 1: {_NO_HEADER}")
-        yield from _read_ljspeech(path, text, find)
+        yield from _read_ljspeech(path, text)
         return
     line, separator, names = header
     columns = columns_in(names)
@@ -90,18 +90,19 @@ def _table(path: Path, job: Job) -> Entries:
         raise SenoneError(f"{path}, line {line}: no column holds transcripts; call it `text`")
     if twice := [names[n] for n in columns.values() if names.count(names[n]) > 1]:
         raise SenoneError(f"{path}, line {line}: two columns are called {twice[0]}; rename one")
+    records = []
     for place, row in _rows(path, text, line, separator):
         if any(row[len(names) :]):
             remedy = "put text that holds the separator in double quotes"
             yield Problem(place, f"{len(row)} cells under a header of {len(names)}; {remedy}")
         elif tuple(row) != names:
-            cells = {role: row[n] for role, n in columns.items() if n < len(row)}
-            yield _entry(place, cells, find, decimal="," if separator == ";" else ".")
+            records.append((place, {role: row[n] for role, n in columns.items() if n < len(row)}))
+    yield from _entries(path, records, decimal="," if separator == ";" else ".")
 
 
 def read_json_manifest(path: Path, job: Job) -> Entries:
     """Objects whose keys are the columns of a table, as in NeMo's manifests."""
-    find = Finder(path, *_AUDIO_FOLDERS)
+    records = []
     for place, record in json_records(path):
         values = list(record.values())
         cells = {role: values[n] for role, n in columns_in(tuple(record)).items()}
@@ -110,7 +111,8 @@ def read_json_manifest(path: Path, job: Job) -> Entries:
         if nested := [role for role, value in cells.items() if isinstance(value, dict | list)]:
             yield Problem(place, f"the {nested[0]} must be one string or number")
         else:
-            yield _entry(place, {r: as_text(v) for r, v in cells.items() if v is not None}, find)
+            records.append((place, {r: as_text(v) for r, v in cells.items() if v is not None}))
+    yield from _entries(path, records)
 
 
 def json_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -139,9 +141,13 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value).encode(errors="replace").decode().strip()
 
 
-def _entry(
-    place: str, cells: Mapping[str, str], find: Finder, decimal: str = "."
-) -> Entry | Problem:
+def _entries(path: Path, records: list[tuple[str, dict[str, str]]], decimal: str = ".") -> Entries:
+    names = (cells.get("audio", cells.get("id", "")) for _, cells in records)
+    find = Finder(path, names, *_AUDIO_FOLDERS)
+    return (_entry(place, cells, find, decimal) for place, cells in records)
+
+
+def _entry(place: str, cells: Mapping[str, str], find: Finder, decimal: str) -> Entry | Problem:
     if not (name := cells.get("audio", cells.get("id"))):
         return Problem(place, "names no audio file")
     times = {}
@@ -198,8 +204,8 @@ def _rows(path: Path, text: str, header: int, separator: str) -> Iterator[tuple[
 
 def _unquoted(cell: str) -> str:
     """Without the quotes that a spreadsheet adds to text that has quotation marks of its own."""
-    found = _QUOTED.fullmatch(cell) if '""' in cell else None
-    return found[1].replace('""', '"') if found else cell
+    match = _QUOTED.fullmatch(cell) if '""' in cell else None
+    return match[1].replace('""', '"') if match else cell
 
 
 def _has_pipes(text: str) -> bool:
@@ -207,7 +213,7 @@ def _has_pipes(text: str) -> bool:
     return 2 * sum("|" in line for line in lines) > len(lines)
 
 
-def _read_ljspeech(path: Path, text: str, find: Finder) -> Entries:
+def _read_ljspeech(path: Path, text: str) -> Entries:
     """`ID|TEXT|TEXT WITH ITS NUMBERS IN WORDS`, all of one speaker."""
     rows = dict(_rows(path, text, 0, "|"))
     alike = [_share_a_word(*row[1:3]) for row in rows.values() if row[2:] and all(row[1:3])]
@@ -216,7 +222,8 @@ def _read_ljspeech(path: Path, text: str, find: Finder) -> Entries:
             f"{path}, line 1: the second and third columns are not one text, as in LJSpeech; "
             "add a header that names the columns, such as audio|speaker|text"
         )
-    speaker = as_text(path.resolve().parent.name)
+    speaker = as_text(Path(os.path.realpath(path)).parent.name)
+    find = Finder(path, (row[0] for row in rows.values()), *_AUDIO_FOLDERS)
     for place, (name, *texts) in rows.items():
         if not name or not texts or any(texts[2:]):
             yield Problem(place, "expected ID|TEXT or ID|TEXT|NORMALISED TEXT")

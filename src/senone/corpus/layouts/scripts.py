@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from senone.corpus.layouts.entries import MARKS, Entries, Entry, Finder
+from senone.corpus.layouts.entries import MARKS, Entries, Entry
+from senone.corpus.locating import Finder
 from senone.corpus.sources import open_source
 from senone.corpus.utterance import Corpus, Job
 from senone.labels import htk
@@ -13,6 +14,7 @@ from senone.labels.fields import LineError, numbered_lines
 from senone.labels.mlf import MasterLabels
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
+from senone.runtime.guard import peeking
 
 _ITEM = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[(\d{1,12}),(\d{1,12})\])?")
 _TWO_FILES = re.compile(r"(\S+\.\w+)\s+\S+\.\w+")
@@ -37,6 +39,7 @@ def read_script(path: Path, job: Job) -> Entries:
     yield from (entry._replace(text=text) for (_, entry), text in zip(entries, texts, strict=True))
 
 
+@peeking()
 def is_result(path: Path) -> bool:
     """Whether a master label file holds a recogniser's output, which is no transcript."""
     return '.rec"' in read_text(path)[:1000]
@@ -44,10 +47,10 @@ def is_result(path: Path) -> bool:
 
 def with_master_labels(corpus: Corpus, folder: Path, files: Sequence[Path]) -> Corpus:
     """The recordings of a folder, with their texts from one of the master label `files`."""
-    texts = _transcripts([str(each.audio) for each in corpus.utterances], files, folder)
+    texts = _transcripts([str(u.audio) for u in corpus.utterances], files, folder)
     pairs = list(zip(corpus.utterances, texts, strict=True))
     lacking = (Problem(u.id, f"no labels for {u.audio}") for u, text in pairs if text is None)
-    labelled = (replace(each, text=text) for each, text in pairs if text is not None)
+    labelled = (replace(u, text=text) for u, text in pairs if text is not None)
     return Corpus(tuple(labelled), (*corpus.problems, *lacking))
 
 
@@ -58,26 +61,35 @@ def _label_files(folder: Path, pattern: str) -> list[Path]:
 
 def _items(path: Path) -> Iterator[tuple[str, Entry] | Problem]:
     """Each entry, after the name under which HTK looks for its labels."""
-    find = Finder(path)
+    items = {}
     for number, line in numbered_lines(read_text(path)):
-        place = f"{path}, line {number}"
         try:
-            # Without quotes, a backslash is far more often Windows's than an escape.
-            if line[0] in "\"'" or re.search(r"\\[23][0-7][0-7]\\[23]", line):
-                line = htk.strings(number, line)[0]
-            elif two := _TWO_FILES.fullmatch(line):
-                line = two[1]
-            if not (item := _ITEM.fullmatch(line)):
-                raise SenoneError("names no file")
-            logical, name, first, last = item.groups("")
-            entry = Entry(place, name, find(name), id=PureWindowsPath(logical).stem)
+            items[f"{path}, line {number}"] = _fields(number, line)
+        except (SenoneError, LineError) as error:
+            yield Problem(f"{path}, line {number}", str(error))
+    find = Finder(path, (fields[1] for fields in items.values()))
+    for place, (logical, name, first, last) in items.items():
+        entry = Entry(place, name, find(name), id=PureWindowsPath(logical).stem)
+        try:
             if first:
                 period = _period(find(name))
                 entry = entry._replace(start=int(first) * period, end=(int(last) + 1) * period)
-        except (SenoneError, LineError) as error:
+        except SenoneError as error:
             yield Problem(place, str(error))
         else:
             yield (logical or name).replace("\\", "/"), entry
+
+
+def _fields(number: int, line: str) -> tuple[str, ...]:
+    """The logical name, the file, and the first and last frames. Those not given are empty."""
+    # Without quotes, a backslash is far more often Windows's than an escape.
+    if line[0] in "\"'" or re.search(r"\\[23][0-7][0-7]\\[23]", line):
+        line = htk.strings(number, line)[0]
+    elif two := _TWO_FILES.fullmatch(line):
+        line = two[1]
+    if not (item := _ITEM.fullmatch(line)):
+        raise SenoneError("names no file")
+    return item.groups("")
 
 
 def _period(path: Path) -> float:
@@ -90,16 +102,19 @@ def _transcripts(names: Sequence[str], files: Sequence[Path], owner: Path) -> li
     """From the file that is named as `owner` is, or else the one that has words for `names`."""
     named = [file for file in files if file.stem == owner.stem]
     worded = [file for file in files if "word" in file.stem.lower()]
-    found = {}
+    fitting = {}
     for file in named or worded or files:
         master = MasterLabels(file)
         labels = [master.find(name) for name in names]
         if any(labels):
-            found[file] = labels
-    if len(found) != 1:
-        cause = f"{', '.join(f.name for f in found)} all have" if found else "no .mlf file near has"
+            fitting[file] = labels
+    if len(fitting) != 1:
+        listed = ", ".join(file.name for file in fitting)
+        cause = f"{listed} all have" if fitting else "no .mlf file near has"
         raise SenoneError(f"{cause} labels for {owner}; put the words in {owner.stem}.mlf")
     return [
-        None if each is None else " ".join(w.label for w in each if w.label.lower() not in MARKS)
-        for each in found.popitem()[1]
+        None
+        if labels is None
+        else " ".join(w.label for w in labels if w.label.lower() not in MARKS)
+        for labels in fitting.popitem()[1]
     ]

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict, deque
 from pathlib import Path
 
-from senone.corpus.layouts.entries import MARKS, Entries, Entry, Finder, stem_of
+from senone.corpus.layouts.entries import MARKS, Entries, Entry
+from senone.corpus.locating import Finder, stem_of
 from senone.corpus.names import composed
 from senone.corpus.utterance import Job
 from senone.labels.fields import numbered_lines
@@ -25,21 +26,27 @@ def read_sphinx(path: Path, job: Job) -> Entries:
     transcripts: dict[str, deque[tuple[int, str]]] = defaultdict(deque)
     names = []
     for number, line in numbered_lines(read_text(texts) if texts.is_file() else ""):
-        if found := _TRANSCRIPT.fullmatch(line):
-            words = (_VARIANT.sub("", word) for word in found[1].split())
+        if match := _TRANSCRIPT.fullmatch(line):
+            words = (_VARIANT.sub("", word) for word in match[1].split())
             text = " ".join(word for word in words if word.lower() not in MARKS)
-            names.append((number, found[2].strip()))
-            transcripts[composed(stem_of(found[2].strip()))].append((number, text))
+            names.append((number, match[2].strip()))
+            transcripts[composed(stem_of(match[2].strip()))].append((number, text))
         elif job.need_text:
             yield Problem(f"{texts}, line {number}", "expected WORD WORD ... (ID)")
     listing = files if files.is_file() or files == path else texts
-    find = Finder(listing, listing.absolute().parent.parent / "wav", "wav")
-    for number, line in numbered_lines(read_text(files)) if listing == files else names:
-        segment = _SEGMENT.fullmatch(line)
-        name, first, last, id = segment.groups("") if segment else (line, "0", "-1", "")
-        own = transcripts[composed(id or stem_of(name))]
+    lines = numbered_lines(read_text(files)) if listing == files else names
+    segments = {
+        number: match.groups("") if (match := _SEGMENT.fullmatch(line)) else (line, "0", "-1", "")
+        for number, line in lines
+    }
+    usual = (listing.absolute().parent.parent / "wav", "wav")
+    find = Finder(listing, (name for name, *_ in segments.values()), *usual)
+    for number, (name, first, last, id) in segments.items():
+        unpaired = transcripts[composed(id or stem_of(name))]
         start, end = int(first) / _FRAMES_A_SECOND, int(last) / _FRAMES_A_SECOND
         entry = Entry(f"{listing}, line {number}", name, find(name), id=id, start=start)
-        yield entry._replace(text=own.popleft()[1] if own else None, end=None if end < 0 else end)
+        yield entry._replace(
+            text=unpaired.popleft()[1] if unpaired else None, end=None if end < 0 else end
+        )
     for id, left in transcripts.items() if job.need_text else ():
         yield from (Problem(id, f"{texts}, line {n}: no audio in {files.name}") for n, _ in left)

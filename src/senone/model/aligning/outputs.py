@@ -1,68 +1,115 @@
 """The files that an aligned corpus is written to: one for each recording and format."""
 
 import errno
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
-from senone.corpus import Corpus, recording_duration
-from senone.corpus.tiers import has_own_tiers
+from senone.corpus import Corpus, Utterance, recording_duration
+from senone.corpus.reading import declare_corpus
+from senone.corpus.tiers import has_annotations
 from senone.labels import RECORDING_EXTENSIONS, Alignment, write_recording
+from senone.labels.mlf import format_aligned
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
+from senone.runtime.files import PathLike, check_output, write_text
+from senone.runtime.guard import guarding_inputs
 
 
-class Outputs:
-    """Making one checks every file, so that nothing is refused after the work is done."""
+class AlignmentFolder:
+    """Writes the alignments of a corpus as `senone align` does.
 
+    Making one checks every file, so that nothing is refused after the work is done.
+
+    Parameters
+    ----------
+    formats
+        Of `labels.RECORDING_EXTENSIONS`, or "mlf" for one file `aligned.mlf`.
+    hop
+        The frame step of the format "durations".
+    overwrite
+        Whether earlier results are replaced. Inputs and annotated TextGrids never are.
+    left_overs
+        The real paths of files that need no `overwrite`, as a run that was cut short wrote them.
+
+    Examples
+    --------
+    >>> corpus = senone.read_corpus("new")
+    >>> folder = AlignmentFolder(corpus, "times", ["textgrid", "ctm"])
+    >>> folder.write(model.align_corpus(corpus))
+    []
+    """
+
+    @guarding_inputs()
     def __init__(
-        self, corpus: Corpus, folder: Path, formats: Sequence[str], check: Callable[[Path], None]
+        self,
+        corpus: Corpus,
+        path: PathLike,
+        formats: Sequence[str] = ("textgrid",),
+        *,
+        hop: Seconds | None = None,
+        overwrite: bool = False,
+        left_overs: Container[Path] = (),
     ) -> None:
-        """`check` refuses a file that cannot or must not be written."""
-        self._utterances = {each.id: each for each in corpus.utterances}
-        self._paths = {
-            each.name: {kind: folder / (each.name + RECORDING_EXTENSIONS[kind]) for kind in formats}
-            for each in corpus.utterances
+        if unknown := set(formats) - {*RECORDING_EXTENSIONS, "mlf"}:
+            known = ", ".join(RECORDING_EXTENSIONS)
+            raise SenoneError(f"no format is called {min(unknown)}; choose from {known} and mlf")
+        self._utterances, self._hop = {u.id: u for u in corpus.utterances}, hop
+        self._mlf = Path(path, "aligned.mlf") if "mlf" in formats else None
+        recordings = {utterance.name: utterance for utterance in corpus.utterances}
+        extensions = {kind: RECORDING_EXTENSIONS[kind] for kind in formats if kind != "mlf"}
+        self._files = {
+            name: {kind: Path(path, name + extension) for kind, extension in extensions.items()}
+            for name in recordings
         }
-        transcripts = {each.transcript.resolve() for each in corpus.utterances if each.transcript}
+        declare_corpus(corpus)
+        files = [file for by_format in self._files.values() for file in by_format.values()]
         checked = set()
-        for path in (path for own in self._paths.values() for path in own.values()):
-            if (exists := path.exists()) and transcripts and path.resolve() in transcripts:
-                raise SenoneError(f"{path} is a transcript; write the results to another folder")
-            if exists or path.parent not in checked:
-                check(path)
-                checked.add(path.parent)
-        if "textgrid" in formats:
-            self._spare_annotations()
+        for file in filter(None, (*files, self._mlf)):
+            if os.path.lexists(file) or file.parent not in checked:
+                is_ours = bool(left_overs) and Path(os.path.realpath(file)) in left_overs
+                check_output(file, overwrite=overwrite or is_ours)
+                checked.add(file.parent)
+        for name, utterance in recordings.items() if "textgrid" in formats else ():
+            _spare_annotations(self._files[name]["textgrid"], utterance)
 
-    def write(self, alignments: Iterable[Alignment], hop: Seconds | None = None) -> list[Problem]:
-        """Say which recordings could not be written. `hop` is the frame step of durations."""
+    def write(self, alignments: Iterable[Alignment]) -> list[Problem]:
+        """Write the files, and list the recordings that could not be written."""
+        alignments, problems = list(alignments), []
         by_recording: dict[str, list[Alignment]] = defaultdict(list)
         for alignment in alignments:
             by_recording[self._utterances[alignment.id].name].append(alignment)
-        problems = []
-        for name, own in by_recording.items():
-            first = self._utterances[own[0].id]
+        for name, segments in by_recording.items():
+            first = self._utterances[segments[0].id]
             is_whole, grid = first.start == 0 and first.end is None, first.transcript
-            for kind, path in self._paths[name].items():
+            for kind, path in self._files[name].items():
                 try:
-                    duration = own[0].end if is_whole else recording_duration(first)
+                    length = segments[0].end if is_whole else recording_duration(first)
                     write_recording(
-                        path, own, duration, kind, hop=hop, source=grid, by_speaker=bool(grid)
+                        path,
+                        segments,
+                        length,
+                        kind,
+                        hop=self._hop,
+                        source=grid,
+                        by_speaker=bool(grid),
                     )
                 except SenoneError as error:
                     if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                         raise  # The work folder stays, for when there is room.
                     problems.append(Problem(name, str(error)))
+        if self._mlf:
+            write_text(self._mlf, format_aligned(alignments))
         return problems
 
-    def _spare_annotations(self) -> None:
-        """Earlier results may be replaced, but not the user's own TextGrid beside a recording."""
-        for each in self._utterances.values():
-            path, audio = self._paths[each.name]["textgrid"], each.audio
-            if each.transcript or not (isinstance(audio, Path) and path.is_file()):
-                continue
-            if path.parent.samefile(audio.parent) and has_own_tiers(path):
-                raise SenoneError(
-                    f"{path} has tiers of your own; write the results to another folder"
-                )
+
+def _spare_annotations(path: Path, utterance: Utterance) -> None:
+    """Refuse to replace a TextGrid that holds more than an earlier result."""
+    try:
+        is_annotated = path.is_file() and has_annotations(path, utterance.transcript)
+    except SenoneError:  # One that we cannot read is the user's if it lies with the corpus.
+        audio = utterance.audio
+        is_annotated = isinstance(audio, Path) and path.parent.samefile(audio.parent)
+    if is_annotated:
+        raise SenoneError(f"{path} has tiers of your own; write the results to another folder")

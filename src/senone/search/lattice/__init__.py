@@ -1,7 +1,8 @@
 """Word lattices: their best words, confidences, rescoring and files."""
 
+from senone.search.lattice.batch import DecodedLattices, decode_lattices
 from senone.search.lattice.confidence import calibrated, confident_words
-from senone.search.lattice.folders import check_lattice_folder, lattice_files, lattice_path
+from senone.search.lattice.folders import LatticeFolder, lattice_files, lattice_path
 from senone.search.lattice.joining import whole_words
 from senone.search.lattice.lattice import NO_WORD, Lattice, concatenate
 from senone.search.lattice.oracle import oracle_errors
@@ -13,15 +14,17 @@ from senone.search.lattice.slf import read_named_slf, read_slf, write_slf
 
 __all__ = [
     "NO_WORD",
+    "DecodedLattices",
     "Hypothesis",
     "Lattice",
+    "LatticeFolder",
     "arc_posteriors",
     "best_labels",
     "best_path",
     "calibrated",
-    "check_lattice_folder",
     "concatenate",
     "confident_words",
+    "decode_lattices",
     "lattice_files",
     "lattice_path",
     "minimum_risk",
