@@ -146,7 +146,7 @@ def test_speakers_on_the_channels_and_tiers_of_a_textgrid(cli, commands):
     assert OTHER in cli(*commands["transcribe"], "in", "--channel", 2).stdout
 
     before = contents("in")
-    assert "transcript" in cli(*commands["align"], "in", "-o", "in", "--overwrite", status=1).stderr
+    assert "an input" in cli(*commands["align"], "in", "-o", "in", "--overwrite", status=1).stderr
     assert contents("in") == before
 
 

@@ -241,3 +241,8 @@ def test_output_names_differ_on_systems_that_fold_case_and_accents(tmp_path):
 def test_numbers_before_a_transcript_are_times_only_if_they_fit_the_audio(tmp_path, content, text):
     (utterance,) = read_corpus(fill(tmp_path, {"a.wav": None, "a.lab": content})).utterances
     assert utterance.text == text
+
+
+def test_a_wav_stands_for_the_video_of_its_name(tmp_path):
+    fill(tmp_path, {"a.wav": None, "a.mov": None, "a.lab": "one", "b.mov": None, "b.lab": "two"})
+    assert [u.audio.name for u in read_corpus(tmp_path).utterances] == ["a.wav", "b.mov"]

@@ -14,6 +14,7 @@ from senone.corpus.listing import (
     Folder,
     files_beside,
     is_recording,
+    recordings_in,
 )
 from senone.corpus.names import Split, as_id, distinct, folded
 from senone.corpus.sources import AudioError, open_source
@@ -71,11 +72,11 @@ def read_folder(
         files = _timit_files(folder.files, split)
         if split and not files:
             raise SenoneError(f"{path} has no sentence of TIMIT's split `{split}`")
-        recordings = list(filter(is_recording, files))
+        recordings = recordings_in(files)
         recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
         files = files_beside(path)
-        recordings = [*filter(is_recording, files)] if is_grid else files[:1]
+        recordings = recordings_in(files) if is_grid else files[:1]
         if need_audio and len(recordings) != 1:
             raise SenoneError(f"{path} needs one recording beside it, of the same name")
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
@@ -197,7 +198,7 @@ def _plain_text(path: Path, whole: Utterance) -> str:
 def _are_times(spans: list[tuple[int, int]], whole: Utterance) -> bool:
     """Whether the two numbers before each line are TIMIT's or HTK's times, and not spoken ones.
 
-    Times run forward and fit the recording, which may be trimmed. Those of one line cover it.
+    Times run forward and fit the recording. Those of one line cover it.
     """
     (first, _), (_, last) = spans[0], spans[-1]
     if any(start > end for start, end in spans) or any(a >= b for a, b in pairwise(spans)):
@@ -208,8 +209,8 @@ def _are_times(spans: list[tuple[int, int]], whole: Utterance) -> bool:
     except AudioError:  # A reference may come without its audio. No sentence is that short.
         return last - first > 0.6 * _TIMIT_RATE and (first == 0 or len(spans) > 1)
     least = 0.9 if len(spans) == 1 else 0.1
-    units = (rate, _TIMIT_RATE, _HTK_RATE)
-    return any(least * seconds <= (last - first) / unit <= 2 * seconds for unit in units)
+    most = {rate: 1.1, _TIMIT_RATE: 2.0, _HTK_RATE: 2.0}  # by the unit; audio gets trimmed
+    return any(least * seconds <= (last - first) / unit <= most[unit] * seconds for unit in most)
 
 
 def _without_audio(texts: dict[str, File], recordings: list[File]) -> Iterator[Problem]:

@@ -12,6 +12,7 @@ from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
+from senone.runtime.guard import declare_inputs
 
 
 class _Table(NamedTuple):
@@ -73,6 +74,7 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
     if need_text:
         problems += _unmatched(texts, listing.values, f"no audio in {listing.path.name}")
     if listing is segments:
+        declare_inputs(*map(find, _files(scp)))  # those that no segment uses, too
         used = {value.split()[0]: id for id, value in segments.values.items() if value}
         problems += _unmatched(scp, used, "no segment is cut from this recording")
     return Corpus(tuple(utterances), tuple(problems))

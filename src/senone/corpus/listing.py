@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from senone.corpus.names import composed
 from senone.runtime.errors import Problem
+from senone.runtime.guard import declare_inputs
+from senone.runtime.progress import log
 
 if TYPE_CHECKING:
     from senone.corpus.timit import Sentence
 
-# The last group cannot be decoded. They count as audio so that the user hears of them.
+_VIDEO = "mp4|m4v|mov|mkv|webm|ogv|wmv|asf|3g[2p]|3gpp|avi|flv|mpe?g|m2?ts|mxf"
 AUDIO_EXTENSION = re.compile(
-    "wav|wave|flac|mp3|ogg|oga|opus|sph|nist|wv[12]|aif[fc]?|au|snd|caf|w64|rf64|"
-    "m4a|mp4|aac|wma|webm|amr|3gp"
+    "wav|wave|bwf|flac|mp[23]|mpga|ogg|oga|opus|spx|sph|nist|wv[12]?|aif[fc]?|au|snd|caf|w64|rf64|"
+    f"gsm|m4[ab]|aac|ac3|wma|weba|mka|amr|awb|3ga|ape|{_VIDEO}"
 )
 FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
 """HTK's. They count where there is no audio."""
@@ -71,6 +73,16 @@ def files_beside(path: Path) -> list[File]:
 def is_recording(file: File) -> bool:
     """Whether it is named as audio is."""
     return AUDIO_EXTENSION.fullmatch(file.extension) is not None
+
+
+def recordings_in(files: list[File]) -> list[File]:
+    """The audio and video files. A WAV stands for the video of its name, as its extracted sound."""
+    extracted = {file.place for file in files if file.extension == "wav"}
+    videos = {f for f in files if re.fullmatch(_VIDEO, f.extension) and f.place in extracted}
+    if videos:
+        log.info("Videos such as %s are passed over for the WAVs of their names", min(videos).path)
+        declare_inputs(*(video.path for video in videos))
+    return [file for file in files if is_recording(file) and file not in videos]
 
 
 def _file(parent: Path, folder: str, name: str) -> File:

@@ -20,6 +20,7 @@ _File = str | os.PathLike[str] | int
 class _Declared(NamedTuple):
     inputs: dict[Hashable, _File]
     outputs: dict[Hashable, _File]
+    refusals: list[str]
 
 
 _declared: ContextVar[_Declared | None] = ContextVar("declared", default=None)
@@ -37,7 +38,7 @@ def _declaring(declared: _Declared | None) -> Iterator[None]:
 @contextmanager
 def guarding_inputs() -> Iterator[None]:
     """Nothing that the block reads may be replaced in it. A block within another is part of it."""
-    with _declaring(_declared.get() or _Declared({}, {})):
+    with _declaring(_declared.get() or _Declared({}, {}, [])):
         yield
 
 
@@ -51,6 +52,8 @@ def peeking() -> Iterator[None]:
 def declare_inputs(*files: _File) -> None:
     """Protect files, given by path or descriptor. Folders and missing files are passed over."""
     if declared := _declared.get():
+        if declared.refusals:  # A reader may have taken the first for the fault of one item.
+            raise SenoneError(declared.refusals[0])
         for file in files:
             if identity := _identity(file):
                 declared.inputs.setdefault(identity, file)
@@ -70,7 +73,8 @@ def _refuse_clash(declared: _Declared, identity: Hashable) -> None:
     if identity in declared.inputs and identity in declared.outputs:
         source, output = declared.inputs[identity], declared.outputs[identity]
         alias = "" if isinstance(source, int) or str(source) == str(output) else f" ({source})"
-        raise SenoneError(f"{output} is an input{alias}; write the results to another place")
+        declared.refusals.append(f"{output} is an input{alias}; write the results to another place")
+        raise SenoneError(declared.refusals[-1])
 
 
 def _identity(file: _File) -> Hashable:
