@@ -103,6 +103,7 @@ def _sources(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> Ite
     seen.add(function)
     yield _source_digest(inspect.getfile(function))
     enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+    used: Any
     for used in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
         if isinstance(used, Number):
             yield used
