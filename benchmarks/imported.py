@@ -10,6 +10,7 @@ FOLDER has recordings with their transcripts. `--programs` holds Kaldi's program
 import argparse
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -21,6 +22,23 @@ from senone.acoustic import score_frames
 from senone.features.ark import read_kaldi_features, write_kaldi_features
 
 SCORED_UTTERANCES = 10
+KALDI_NAMES = {
+    "sat/mdl": "final.mdl",
+    "sat/first": "final.alimdl",
+    "sat/tree": "tree",
+    "lda/mat": "final.mat",
+    "lang/phones.txt": "phones.txt",
+}
+
+
+def kaldi_folder(trained, folder):
+    """Copy the SAT system of the peer's driver to `folder`, under the names of Kaldi's recipes."""
+    folder.mkdir(exist_ok=True)
+    for driver_name, name in KALDI_NAMES.items():
+        shutil.copy(trained / driver_name, folder / name)
+    command = re.search(r"compute-mfcc-feats((?: --\S+)*)", (trained / "log").read_text("utf-8"))
+    (folder / "mfcc.conf").write_text("\n".join(command[1].split()), "utf-8")
+    return folder
 
 
 def likelihood_gaps(arguments, model):
@@ -40,11 +58,8 @@ def kaldi(arguments):
     dev, lexicon, lm = (arguments.corpus / name for name in ("dev", "lexicon.txt", "lm.arpa"))
     model, words = arguments.work / "kaldi.senone", arguments.work / "hyp.txt"
     options = ("--lexicon", lexicon, "--lm", lm, "-o", model, "--overwrite")
-    yield (
-        "Import, s",
-        f"{run(*SENONE, 'import', arguments.trained / 'sat', *options).seconds:.1f}",
-        "",
-    )
+    folder = kaldi_folder(arguments.trained, arguments.work / "tri3")
+    yield "Import, s", f"{run(*SENONE, 'import', folder, *options).seconds:.1f}", ""
     gaps = likelihood_gaps(arguments, senone.load(model))
     yield f"Largest difference in {gaps.size:,} log likelihoods", f"{gaps.max():.1e}", ""
     ours = median_run(*SENONE, "transcribe", dev, "-m", model, "-o", words, "--overwrite")
@@ -66,11 +81,11 @@ def mfa(arguments):
     command = ("mfa", "align", "--clean", "-j", os.cpu_count(), *inputs)
     peer = min(run_into(theirs, *command) for _ in range(2))
     options = ("-m", arguments.archive, "--lexicon", arguments.dictionary, "-o")
-    own = sorted(run_into(ours, *SENONE, "align", arguments.folder, *options) for _ in range(3))[1]
+    runs = sorted(run_into(ours, *SENONE, "align", arguments.folder, *options) for _ in range(3))
     score = senone.score_boundaries(theirs, ours)
     for level, errors in (("Word", score.words), ("Phone", score.phones)):
         yield f"{level} boundaries within 20 ms of the peer's, %", f"{errors.within[20]:.1f}", ""
-    yield from speed("Align", own.seconds, peer.seconds)
+    yield from speed("Align", runs[1].seconds, peer.seconds)
 
 
 def speed(job, ours, theirs):

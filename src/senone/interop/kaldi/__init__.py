@@ -1,6 +1,5 @@
 """Kaldi's GMM models, as its recipes leave them in a folder such as exp/tri3."""
 
-import re
 from pathlib import Path
 
 from senone.interop.assembly import assembled
@@ -11,10 +10,10 @@ from senone.interop.kaldi.hmms import convert
 from senone.lexicon import Lexicon
 from senone.model import Model
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained, read_bytes
+from senone.runtime.files import PathLike, read_bytes
 from senone.runtime.progress import log
 
-_MODELS = ("final.mdl", "mdl")
+_MODEL = "final.mdl"
 _PHONES = ("phones.txt", "graph*/phones.txt", "../lang/phones.txt", "../../data/lang/phones.txt")
 _CONFIGURATIONS = [
     f"{folder}{kind}.conf"
@@ -27,29 +26,28 @@ _REFUSED = {
     "raw_trans.1": "fMLLR on raw features",
     "online_cmvn": "online CMVN",
 }
-_LOGGED = re.compile(rb"compute-(mfcc|plp)-feats((?: --\S+)*)")
 
 
 def recognises(path: Path) -> bool:
     """Whether it is a model file, the folder of one, or a folder of such folders."""
     if path.is_dir():
-        return bool(_find(path, *_MODELS) or _stages(path))
+        return bool(_find(path, _MODEL) or _stages(path))
     with path.open("rb") as file:
-        return b"<TransitionModel>" in file.read(32)
+        return b"<TransitionModel>" in file.read(64).replace(b"\0", b"")  # also in UTF-16
 
 
 def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
     """The model of a folder, or a model file with what lies beside it."""
     folder = path if path.is_dir() else path.parent
-    if not (found := _find(folder, *_MODELS) if path.is_dir() else path):
+    if not (model_file := _find(folder, _MODEL) if path.is_dir() else path):
         raise SenoneError(f"{path} has its models in subfolders; name {' or '.join(_stages(path))}")
     for name, method in _REFUSED.items():
         if (folder / name).exists():
             raise SenoneError(
                 f"{folder / name}: the model needs {method}, which cannot be reproduced"
             )
-    model = read_model(_file(found))
-    unadapted = _find(folder, "final.alimdl", "first")
+    model = read_model(_file(model_file))
+    unadapted = _find(folder, "final.alimdl")
     first_pass = read_model(_file(unadapted)) if unadapted else None
     if not unadapted and (folder / "trans.1").exists():
         first_pass = model
@@ -59,9 +57,7 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
     tree = read_tree(_needed(folder, "tree"))
     acoustic, mixtures = convert(model, first_pass, tree, names, pause)
 
-    lda = _find(folder, "final.mat", "mat")
-    if not lda and (folder / "first").is_file():
-        lda = _find(folder, "../lda/mat")
+    lda = _find(folder, "final.mat")
     options, plp = _analysis_options(folder)
     for name in ("cmvn_opts", "delta_opts", "splice_opts"):
         if (folder / name).is_file():
@@ -73,14 +69,10 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
 
 
 def _analysis_options(folder: Path) -> tuple[Options, bool]:
-    """From the nearest configuration, or a log of the command; and whether they are of PLP."""
-    if found := _find(folder, *_CONFIGURATIONS):
-        log.info("The features are those of %s", found)
-        return Options().with_file(_file(found)), found.stem == "plp"
-    if found := _find(folder, "../log"):
-        with explained("read", found), found.open("rb") as file:
-            if logged := _LOGGED.search(file.read(1 << 16)):
-                return Options().with_file(File(str(found), logged[2])), logged[1] == b"plp"
+    """The options in the nearest mfcc.conf or plp.conf, and whether they are of PLP."""
+    if file := _find(folder, *_CONFIGURATIONS):
+        log.info("The features are those of %s", file)
+        return Options().with_file(_file(file)), file.stem == "plp"
     log.warning(
         f"There is no mfcc.conf in or above {folder}, so the usual features are assumed: "
         "--use-energy=false at 16,000 Hz. If it was trained on others, put its mfcc.conf there."
@@ -89,7 +81,7 @@ def _analysis_options(folder: Path) -> tuple[Options, bool]:
 
 
 def _stages(folder: Path) -> list[str]:
-    return sorted(str(each.parent) for name in _MODELS for each in folder.glob(f"*/{name}"))
+    return sorted(str(file.parent) for file in folder.glob(f"*/{_MODEL}"))
 
 
 def _find(folder: Path, *patterns: str) -> Path | None:
@@ -102,9 +94,9 @@ def _find(folder: Path, *patterns: str) -> Path | None:
 
 
 def _needed(folder: Path, *patterns: str) -> File:
-    if not (found := _find(folder, *patterns)):
+    if not (file := _find(folder, *patterns)):
         raise SenoneError(f"{folder} has no {patterns[0]}; copy the model's own there")
-    return _file(found)
+    return _file(file)
 
 
 def _file(path: Path) -> File:
