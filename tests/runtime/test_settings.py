@@ -1,7 +1,7 @@
 import json
 import tomllib
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 import pytest
@@ -9,7 +9,15 @@ from typing_extensions import TypeAliasType
 
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_range, from_data, to_data
+from senone.runtime.settings import (
+    check_range,
+    from_data,
+    implementations,
+    parse_toml,
+    parse_with,
+    saved_as,
+    to_data,
+)
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,7 @@ def test_toml_as_people_write_it():
         ("first.passes = true", "first.passes: expected a whole number, not True"),
         ("first.passes = 0", "first: passes must be from 1 to 100, not 0"),
         ("first.beam = nan", 'first.beam: expected a number or "none", not nan'),
+        (f"first.beam = {10**400}", "first.beam: expected a number"),
         ("first = 3", "first: expected a table, not 3"),
         ("counts.a = 'b'", "counts.a: expected a whole number, not 'b'"),
         ("stages = [{}]", "stages.1: say which type this is: flat_start, tie"),
@@ -95,3 +104,58 @@ def test_wrong_settings_are_named(text, message):
     with pytest.raises(SenoneError) as caught:
         from_data(Plan, tomllib.loads(text))
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("hint", "data", "message"),
+    [
+        (dict[str, float], {"a": 1, "b": float("nan")}, "b: expected a number, not nan"),
+        (tuple[float, ...], [1, True], "2: expected a number, not True"),
+        (tuple[str, ...], "abc", "expected a list, not 'abc'"),
+    ],
+)
+def test_the_wrong_item_of_a_flat_collection_is_named(hint, data, message):
+    with pytest.raises(SenoneError) as caught:
+        from_data(hint, data)
+    assert str(caught.value) == message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a = " + "[" * 2000 + "]" * 2000,
+        "a = " + "{a = " * 2000 + "1" + "}" * 2000,
+        "a." * 2000 + "a = 1",
+        "[" + "a." * 2000 + "a]",
+    ],
+    ids=["lists", "tables", "keys", "header"],
+)
+def test_toml_nested_very_deeply_is_refused(text):
+    with pytest.raises(SenoneError, match="nested too deeply"):
+        parse_toml(text)
+
+
+@pytest.mark.parametrize("depth", [100, 2000, 100_000])
+def test_json_nested_very_deeply_is_refused_where_anything_may_stand(depth):
+    with pytest.raises(SenoneError, match="nested too deeply"):
+        from_data(Any, parse_with(json.loads, "[" * depth + "]" * depth))
+
+
+def test_an_interface_reads_its_registered_classes_under_their_given_names():
+    class Effect(Protocol): ...
+
+    @saved_as("gain", Effect)
+    @dataclass(frozen=True)
+    class Amplifier:
+        decibels: float = 0.0
+
+    @dataclass(frozen=True)
+    class Gain: ...
+
+    assert implementations(Effect | None) == {"gain": Amplifier}
+    assert to_data(Amplifier(6), {}) == {"type": "gain", "decibels": 6}
+    assert from_data(Effect, {"type": "gain", "decibels": 6}) == Amplifier(6.0)
+    with pytest.raises(SenoneError, match="unknown type"):
+        from_data(Effect, to_data(Gain(), {}))
+    with pytest.raises(SenoneError, match="'gain' already names"):
+        saved_as("gain", Effect)(Gain)

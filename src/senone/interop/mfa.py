@@ -8,7 +8,6 @@ import reprlib
 import unicodedata
 import zipfile
 import zlib
-from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -21,6 +20,7 @@ from senone.lexicon import Lexicon
 from senone.model import Model
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_bytes
+from senone.runtime.settings import parse_with
 
 _MB = 1_000_000
 # The files that are read, with their largest sizes. 150,000 Gaussians take 50 MB.
@@ -136,25 +136,28 @@ def _members(path: Path) -> dict[str, File]:
 
 
 def _parsed(file: File) -> dict[Any, Any]:
-    faults: tuple[type[Exception], ...] = (ValueError, RecursionError)
-    parse: Any = json.loads
-    if file.name.endswith(".yaml"):
-        import yaml
-
-        class Loader(yaml.SafeLoader):
-            def flatten_mapping(self, node: Any) -> None:
-                """Merged tables, which MFA never writes, could double in size on every line."""
-
-        parse, faults = partial(yaml.load, Loader=Loader), (*faults, yaml.YAMLError)
     try:
-        table = parse(file.text())
-    except faults as error:
+        table = parse_with(_yaml if file.name.endswith(".yaml") else json.loads, file.text())
+    except SenoneError as error:
         raise SenoneError(
             f"{file.name} is damaged: {' '.join(str(error).split())[:200]}"
         ) from error
     if not isinstance(table, dict):
         raise SenoneError(f"{file.name} is damaged: it is no table of settings")
     return table
+
+
+def _yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def flatten_mapping(self, node: Any) -> None:
+            """Merged tables, which MFA never writes, could double in size on every line."""
+
+    try:
+        return yaml.load(text, Loader)
+    except yaml.YAMLError as error:
+        raise ValueError(error) from error
 
 
 def _options(features: _Meta) -> Options:

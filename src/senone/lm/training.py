@@ -1,6 +1,5 @@
 """Training a language model of any kind, or a mixture of several kinds, from one text."""
 
-import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,13 +15,14 @@ from senone.lm.topics import Topics
 from senone.runtime.arrays import Bools
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import from_data
+from senone.runtime.settings import from_data, parse_toml, saved_as
 
 _HELD_OUT_ONE_IN = 20
 _MOST_HELD_OUT = 2000  # sentences
 _RUN = 25  # sentences in a row are held out, so that a topic can be followed
 
 
+@saved_as("lm_settings")
 @dataclass(frozen=True)
 class LmSettings:
     """The kinds of model to train. Several are interpolated."""
@@ -49,10 +49,10 @@ class LmSettings:
 
 def read_lm_settings(path: PathLike) -> LmSettings:
     """The settings in a TOML file, which has a table for each kind of model."""
-    content = read_text(path)
+    text = read_text(path)
     try:
-        return from_data(LmSettings, tomllib.loads(content))
-    except (tomllib.TOMLDecodeError, SenoneError) as error:
+        return from_data(LmSettings, parse_toml(text))
+    except SenoneError as error:
         raise SenoneError(f"{path}: {error}") from error
 
 

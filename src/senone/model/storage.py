@@ -14,13 +14,14 @@ from senone.lexicon.g2p import G2P
 from senone.lm import NgramModel
 from senone.model.parts import Parts
 from senone.runtime.arrays import Records
+from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_size, explained
-from senone.runtime.settings import from_data, to_data
+from senone.runtime.settings import from_data, parse_with, to_data
 from senone.runtime.tensor_files import TensorFormat
 
 FORMAT_VERSION = 2
 _FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
-_OWN_FORM = ("lexicon", "lm")
+_NOT_SETTINGS = ("lexicon", "lm")
 # The fields that version 2 added, by the type of their table, and what version 1 meant without.
 _MEL = {"centred": False, "dither": 0, "energy_floor": 0, "energy_scale": None, "energy_range": 50}
 _NEW_IN_2: dict[str, dict[str, Any]] = {
@@ -40,6 +41,7 @@ def save_parts(parts: Parts, path: PathLike) -> None:
     parts = replace(parts, history=replace(parts.history, left_out=()))
     arrays: dict[str, Records] = {}
     description = {name: to_data(getattr(parts, name), arrays) for name in _settings()}
+    _check_loadable(description, arrays)
     del description["history"]["seconds"]
     description |= {"lexicon": parts.lexicon.to_json(), "lm": parts.lm.words}
     arrays |= {f"lm.{name}": array for name, array in parts.lm.to_arrays().items()}
@@ -57,8 +59,19 @@ def load_parts(path: PathLike) -> dict[str, Any]:
     return _FORMAT.read(path, _parts_of)
 
 
+def _check_loadable(description: dict[str, Any], arrays: dict[str, Records]) -> None:
+    for name, hint in _settings().items():
+        try:
+            from_data(hint, description[name], arrays)
+        except SenoneError as error:
+            raise SenoneError(
+                f"the model's {name} cannot be saved ({error}). A part from another package must "
+                "be a dataclass with @saved_as(NAME, INTERFACE), from senone.runtime.settings"
+            ) from error
+
+
 def _parsed(text: str) -> Any:
-    data = json.loads(text)
+    data = parse_with(json.loads, text)
     if re.search(r"\\u[dD]", text):  # JSON can spell half a character, which nothing can print.
         json.dumps(data, ensure_ascii=False).encode()
     return data
@@ -90,7 +103,9 @@ def _parts_of(text: str, arrays: dict[str, Records], version: int) -> dict[str, 
 def _settings() -> dict[str, Any]:
     """The type of each part that is stored as nested dataclasses."""
     hints = get_type_hints(Parts)
-    return {field.name: hints[field.name] for field in fields(Parts) if field.name not in _OWN_FORM}
+    return {
+        field.name: hints[field.name] for field in fields(Parts) if field.name not in _NOT_SETTINGS
+    }
 
 
 def _under(prefix: str, arrays: Mapping[str, Records]) -> dict[str, Records]:

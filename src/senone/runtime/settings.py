@@ -1,14 +1,17 @@
-"""Nested frozen dataclasses to and from the plain data of JSON and TOML, led by type hints.
+"""Settings: nested frozen dataclasses, to and from the plain data of JSON and TOML.
 
-A dataclass is a table whose `type` is its class's name in snake case. TOML has no null, so the
-text "none" also stands for None.
+A dataclass is a table whose `type` is the name given to `saved_as`. TOML has no null, so the text
+"none" also stands for None. msgspec checks the plain values. It cannot tell the dataclasses of a
+union apart, so tables are walked here.
 """
 
 import dataclasses
 import difflib
 import re
 import reprlib
+import tomllib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -23,7 +26,9 @@ Class = TypeVar("Class", bound=type)
 _NAMES: dict[type, str] = {}
 _IMPLEMENTATIONS: dict[type, dict[str, type]] = {}
 _MAX_DEPTH = 32
+_TOO_DEEP = f"the data is nested too deeply; {_MAX_DEPTH} levels are read"
 _ARRAY_TYPES = ("bool", "int32", "int64", "float32", "float64")
+_SCALARS = {bool, int, float, str, Literal, NoneType}
 _hints = cache(get_type_hints)
 _DESCRIPTIONS = {
     bool: "true or false",
@@ -31,22 +36,61 @@ _DESCRIPTIONS = {
     float: "a number",
     str: "text",
     tuple: "a list",
-    dict: "a table",
     np.ndarray: "an array",
     NoneType: '"none"',
 }
 
 
+class UnknownTypeError(SenoneError):
+    """A table's `type` is none of the classes that are registered for its place."""
+
+
 def saved_as(name: str, *interfaces: type) -> Callable[[Class], Class]:
-    """Name a dataclass for files. It may then stand wherever one of `interfaces` is expected."""
+    """Register a dataclass under the name that model files and recipes give as its `type`.
+
+    Parameters
+    ----------
+    name
+        Part of the file format. The class may be renamed; this may not.
+    *interfaces
+        The protocols that the class implements. A setting with one of these as its type hint
+        accepts the class, once the module that defines it has been imported.
+
+    Examples
+    --------
+    >>> @saved_as("gain")
+    ... @dataclasses.dataclass(frozen=True)
+    ... class Amplifier:
+    ...     decibels: float = 0.0
+    >>> to_data(Amplifier(6.0), {})
+    {'type': 'gain', 'decibels': 6.0}
+    """
 
     def register(cls: Class) -> Class:
-        _NAMES[cls] = name
         for interface in interfaces:
-            _IMPLEMENTATIONS.setdefault(interface, {})[name] = cls
+            holder = _IMPLEMENTATIONS.setdefault(interface, {}).get(name, cls)
+            # A notebook's cell may run twice, and define the same class again.
+            if (holder.__module__, holder.__qualname__) != (cls.__module__, cls.__qualname__):
+                raise SenoneError(f"{name!r} already names {holder.__qualname__}; choose another")
+            _IMPLEMENTATIONS[interface][name] = cls
+        _NAMES[cls] = name
         return cls
 
     return register
+
+
+def type_name(cls: type) -> str:
+    """The name given to `saved_as`. Without one, the class's in snake case, if that is free."""
+    if cls in _NAMES:
+        return _NAMES[cls]
+    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+    return f"{cls.__module__}.{name}" if name in _NAMES.values() else name
+
+
+def implementations(hint: Any) -> dict[str, type]:
+    """The dataclasses that an interface or a union accepts, by their names in files."""
+    classes: Iterable[Any] = filter(dataclasses.is_dataclass, _options(hint))
+    return {type_name(cls): cls for cls in classes}
 
 
 def to_data(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -67,12 +111,22 @@ def to_data(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 def from_data(type_: Any, data: Any, arrays: Arrays | None = None) -> Any:
     """The `type_` that `data` describes. A SenoneError gives the path of a wrong setting."""
-    return _read(type_, data, arrays or {}, ())
+    return _read(type_, _shallow(data), arrays or {}, "")
 
 
-def type_name(cls: type) -> str:
-    """What files call a dataclass: `flat_start` for FlatStart."""
-    return _NAMES.get(cls) or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+def parse_toml(text: str) -> dict[str, Any]:
+    """The tables of a TOML text. Raises `SenoneError` if it is no TOML, or is nested too deeply."""
+    return _shallow(parse_with(tomllib.loads, text))
+
+
+def parse_with(parser: Callable[[str], Any], text: str) -> Any:
+    """Run a recursive parser, such as `json.loads`, with its faults as a `SenoneError`."""
+    try:
+        return parser(text)
+    except RecursionError:
+        raise SenoneError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise SenoneError(str(error)) from error
 
 
 def check_range(name: str, value: float | None, least: float, most: float) -> None:
@@ -89,75 +143,76 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise SenoneError(f"unknown {name} {reprlib.repr(value)}; {remedy}")
 
 
+def _shallow(data: Any) -> Any:
+    """`data`, unless it is so deep that walking it could overflow the stack."""
+    level = [data]
+    for _ in range(_MAX_DEPTH):
+        groups = (x.values() if type(x) is dict else x for x in level if type(x) in (dict, list))
+        if not (level := [item for group in groups for item in group]):
+            return data
+    raise SenoneError(_TOO_DEEP)
+
+
 def _fields(cls: Any) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(cls) if field.init}
 
 
-class _PlacedError(SenoneError):
-    """An error whose message already begins with the path of the setting."""
-
-
-def _read(hint: Any, data: Any, arrays: Arrays, path: tuple[str, ...], default: Any = None) -> Any:
+def _read(hint: Any, data: Any, arrays: Arrays, path: str, default: Any = None) -> Any:
     try:
-        if len(path) > _MAX_DEPTH:
-            raise SenoneError("settings are nested too deeply")
-        options = _options(hint)
-        classes = [option for option in options if dataclasses.is_dataclass(option)]
-        if classes and isinstance(data, dict):
+        if isinstance(data, dict) and (classes := implementations(hint)):
             return _read_dataclass(_choose_class(classes, data, default), data, arrays, path)
-        for option in options:
-            if _fits(option, data):
-                return _read_plain(option, data, arrays, path)
-        if NoneType in options and data == "none":
-            return None
-        wanted = " or ".join(dict.fromkeys(map(_describe, options)))
-        raise SenoneError(f"expected {wanted}, not {reprlib.repr(data)}")
-    except _PlacedError:
-        raise
+        return _read_value(_options(hint), data, arrays, path)
     except SenoneError as error:
-        place = "".join(path).removeprefix(".")
-        raise _PlacedError(f"{place}: {error}" if place else str(error)) from None
+        if not hasattr(error, "path"):  # The innermost setting names the place.
+            vars(error)["path"] = path
+            error.args = (f"{path[1:]}: {error}" if path else str(error),)
+        raise
 
 
 def _options(hint: Any) -> list[Any]:
-    """The members of a union, or the hint alone, with aliases resolved."""
-    if hasattr(hint, "__value__"):  # From NumPy 2.5 on, `NDArray` is one, and has an argument.
+    """The members of a union, the classes of an interface, or the hint alone."""
+    if hasattr(hint, "__value__"):  # An alias. From NumPy 2.5 on, `NDArray` is one.
         return _options(hint.__value__[get_args(hint)] if get_args(hint) else hint.__value__)
     if get_origin(hint) in (Union, UnionType):
         return [option for member in get_args(hint) for option in _options(member)]
     return [*_IMPLEMENTATIONS[hint].values()] if hint in _IMPLEMENTATIONS else [hint]
 
 
+def _read_value(options: list[Any], data: Any, arrays: Arrays, path: str) -> Any:
+    import msgspec  # Most modules need only the checks above.
+
+    for hint in options:
+        kind, members = get_origin(hint) or hint, get_args(hint)
+        is_flat = kind in (tuple, dict) and _SCALARS.issuperset(set(members) - {...})
+        if kind is Any or ((kind in _SCALARS or is_flat) and not _has_nan(data)):
+            with suppress(msgspec.ValidationError):  # The cases below find the item at fault.
+                return msgspec.convert(data, hint)
+        if kind is tuple and isinstance(data, list):
+            members = members[:1] * len(data) if members[-1] is ... else members
+            if len(members) != len(data):
+                raise SenoneError(f"expected a list of {len(members)}, not of {len(data)}")
+            # Items count from 1, as in the settings of a sweep.
+            items = enumerate(zip(members, data, strict=True), 1)
+            return tuple(_read(*item, arrays, f"{path}.{n}") for n, item in items)
+        if kind is dict and isinstance(data, dict):
+            return {key: _read(members[1], x, arrays, f"{path}.{key}") for key, x in data.items()}
+        if kind is np.ndarray and isinstance(data, str | list) and data != "none":
+            return _of_type(_read_array(data, arrays), members)
+    if NoneType in options and data == "none":
+        return None
+    wanted = " or ".join(dict.fromkeys(map(_describe, options)))
+    raise SenoneError(f"expected {wanted}, not {reprlib.repr(data)}")
+
+
+def _has_nan(data: Any) -> bool:
+    items = data.values() if type(data) is dict else data if type(data) is list else [data]
+    return any(item != item for item in items)
+
+
 def _describe(hint: Any) -> str:
     if get_origin(hint) is Literal:
         return " or ".join(map(repr, get_args(hint)))
     return _DESCRIPTIONS.get(get_origin(hint) or hint, "a table")
-
-
-def _fits(hint: Any, data: Any) -> bool:
-    kind = get_origin(hint) or hint
-    if kind is Literal:
-        return any(type(data) is type(choice) and data == choice for choice in get_args(hint))
-    if kind is float:
-        return (type(data) is int and abs(data) < 2**63) or (type(data) is float and data == data)
-    if kind is np.ndarray:
-        return isinstance(data, str | list) and data != "none"
-    return kind is Any or type(data) is kind or (kind is tuple and type(data) is list)
-
-
-def _read_plain(hint: Any, data: Any, arrays: Arrays, path: tuple[str, ...]) -> Any:
-    kind, members = get_origin(hint) or hint, get_args(hint)
-    if kind is tuple:
-        members = members[:1] * len(data) if members[-1] is ... else members
-        if len(members) != len(data):
-            raise SenoneError(f"expected a list of {len(members)}, not of {len(data)}")
-        # Items count from 1, as in the settings of a sweep.
-        return tuple(_read(members[n], x, arrays, (*path, f".{n + 1}")) for n, x in enumerate(data))
-    if kind is dict:
-        return {key: _read(members[1], x, arrays, (*path, f".{key}")) for key, x in data.items()}
-    if kind is np.ndarray:
-        return _of_type(_read_array(data, arrays), members)
-    return float(data) if kind is float else data
 
 
 def _read_array(data: str | list[Any], arrays: Arrays) -> np.ndarray:
@@ -180,19 +235,21 @@ def _of_type(array: np.ndarray, members: tuple[Any, ...]) -> np.ndarray:
     return array
 
 
-def _choose_class(classes: list[Any], data: dict[str, Any], default: Any) -> Any:
-    named = {type_name(cls): cls for cls in classes}
+def _choose_class(classes: dict[str, type], data: dict[str, Any], default: Any) -> type:
     if "type" in data:
-        check_choice("type", data["type"], named)
-        return named[data["type"]]
+        try:
+            check_choice("type", data["type"], classes)
+        except SenoneError as error:
+            raise UnknownTypeError(error) from None
+        return classes[data["type"]]
     if len(classes) == 1:
-        return classes[0]
-    if type(default) in classes:
+        return next(iter(classes.values()))
+    if type(default) in classes.values():
         return type(default)
-    raise SenoneError(f"say which type this is: {', '.join(named)}")
+    raise SenoneError(f"say which type this is: {', '.join(classes)}")
 
 
-def _read_dataclass(cls: Any, data: dict[str, Any], arrays: Arrays, path: tuple[str, ...]) -> Any:
+def _read_dataclass(cls: Any, data: dict[str, Any], arrays: Arrays, path: str) -> Any:
     fields, hints = _fields(cls), _hints(cls)
     for name in data:
         check_choice("setting", name, [*fields, "type"])
@@ -201,7 +258,7 @@ def _read_dataclass(cls: Any, data: dict[str, Any], arrays: Arrays, path: tuple[
         factory = field.default_factory
         default = field.default if factory is dataclasses.MISSING else factory()
         if name in data:
-            values[name] = _read(hints[name], data[name], arrays, (*path, f".{name}"), default)
+            values[name] = _read(hints[name], data[name], arrays, f"{path}.{name}", default)
         elif default is dataclasses.MISSING:
             raise SenoneError(f"the setting {name!r} is missing")
     return cls(**values)

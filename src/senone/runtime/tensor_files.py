@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, explained
+from senone.runtime.settings import UnknownTypeError, parse_with
 
 Value = TypeVar("Value")
 Arrays = dict[str, Records]
@@ -50,11 +51,16 @@ class TensorFormat:
                 metadata = file.metadata() or {}
             if self.key not in metadata:
                 raise SenoneError("it holds arrays of another kind")
-            header = json.loads(metadata[self.key])
+            header = parse_with(json.loads, metadata[self.key])
             if header["version"] <= self.version:
                 if header["crc32"] != _checksum(arrays := load(path)):
                     raise SenoneError("its checksum is wrong")
                 return build(arrays["description"].tobytes().decode(), arrays, header["version"])
+        except UnknownTypeError as error:
+            raise SenoneError(
+                f"{path} has a part that senone does not know ({error}). If it is from another "
+                "package, import that package before you load the file"
+            ) from error
         except (SafetensorError, SenoneError, *_DAMAGE) as error:
             raise SenoneError(f"{path} is damaged, or is no {self.holds} ({error})") from error
         raise SenoneError(

@@ -10,7 +10,7 @@ from senone.features import FrontEnd
 from senone.interop.htk.mmf import HmmSet
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import read_text
-from senone.runtime.settings import from_data, to_data
+from senone.runtime.settings import from_data, parse_with, saved_as, to_data
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
@@ -18,6 +18,7 @@ EXTRAS = "senone.json"
 EXPORTED_LM = "lm.arpa"
 
 
+@saved_as("extras")
 @dataclass(frozen=True)
 class Extras:
     weights: Weights
@@ -43,9 +44,9 @@ def format_extras(extras: Extras) -> str:
 
 
 def read_extras(path: Path) -> Extras:
-    text, faults = read_text(path), (AttributeError, LookupError, RecursionError, TypeError)
+    text, faults = read_text(path), (AttributeError, LookupError, TypeError)
     try:
-        data = json.loads(text)
+        data = parse_with(json.loads, text)
         arrays = {name: np.array(rows, float) for name, rows in data["arrays"].items()}
         return from_data(Extras, data["settings"], arrays)
     except (SenoneError, ValueError, *faults) as error:

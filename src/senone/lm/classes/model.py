@@ -10,7 +10,7 @@ from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import MARKERS, NO_SYMBOL
 from senone.lm.text import MarkersFirst, Text
 from senone.runtime.arrays import Floats, Ints
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +38,7 @@ class ClassModel(MarkersFirst):
         return log_probs + self.log_shares[symbols], after
 
 
+@saved_as("classes")
 @dataclass(frozen=True)
 class Classes:
     """How a class n-gram is estimated."""

@@ -15,9 +15,10 @@ from senone.lm.protocol import BEGIN, END, find_marker
 from senone.lm.text import Text
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_choice, check_range
+from senone.runtime.settings import check_choice, check_range, saved_as
 
 
+@saved_as("ngram_settings")
 @dataclass(frozen=True)
 class NgramSettings:
     """How an n-gram model is estimated."""

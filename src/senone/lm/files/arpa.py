@@ -59,7 +59,7 @@ class _ArpaFile:
         header = _HEADER.search(self.content)
         if header is None:
             raise SenoneError(
-                f"{path} is not an ARPA language model in UTF-8: it has no \\data\\ line followed "
+                f"{path} is not an ARPA language model: it has no \\data\\ line followed "
                 "by `ngram 1=COUNT` and \\1-grams:. `senone lm train` makes one from text"
             )
         self.sections = self._find_sections(header.end())

@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from senone.lm.files.binary_checks import CHECKS
+from senone.lm.files.binary_checks import KINDS
 from senone.lm.ngram_model import NgramModel
 from senone.lm.protocol import LanguageModel
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
-from senone.runtime.settings import type_name
+from senone.runtime.settings import parse_with
 from senone.runtime.tensor_files import TensorFormat
 
 _FORMAT = TensorFormat("senone_lm", 1, "language model")
-_KINDS = {type_name(kind): kind for kind in CHECKS}
+_NAMES = {cls: name for name, (cls, _) in KINDS.items()}
 _TYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
@@ -38,7 +38,7 @@ def read_binary(path: PathLike) -> LanguageModel:
 
 
 def _model_of(description: str, arrays: dict[str, Records], _: int) -> LanguageModel:
-    model: LanguageModel = _Reader(arrays).build(json.loads(description))
+    model: LanguageModel = _Reader(arrays).build(parse_with(json.loads, description))
     if not hasattr(model, "score"):
         raise SenoneError("it holds no model")
     return model
@@ -70,11 +70,11 @@ class _Writer:
     def describe(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return {"array": self._store(value, value)}
-        if type(value) in CHECKS:
+        if type(value) in _NAMES:
             names = [f.name for f in fields(value)] if is_dataclass(value) else value._fields
             names += ["automaton"] if isinstance(value, NgramModel) else names[:0]
             parts = {name: self.describe(getattr(value, name)) for name in names}
-            return {"kind": type_name(type(value)), **parts}
+            return {"kind": _NAMES[type(value)], **parts}
         if isinstance(value, tuple) and value and isinstance(value[0], str):
             return {"words": self._store(value, np.frombuffer("\n".join(value).encode(), np.uint8))}
         if isinstance(value, tuple):
@@ -103,10 +103,10 @@ class _Reader:
             return data
         if "kind" not in data:
             return self.arrays[data["array"]] if "array" in data else self._words(data["words"])
-        kind = _KINDS[data.pop("kind")]
+        kind, check = KINDS[data.pop("kind")]
         parts = {name: self.build(part) for name, part in data.items()}
         value = kind.with_automaton(**parts) if kind is NgramModel else kind(**parts)
-        CHECKS[kind](value)
+        check(value)
         return value
 
     def _words(self, name: str) -> tuple[str, ...]:

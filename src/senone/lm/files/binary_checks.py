@@ -129,16 +129,16 @@ def _topics(settings: Topics) -> None:
     _require(type(settings.best) is int)
 
 
-CHECKS: dict[Any, Callable[[Any], None]] = {
-    Ngrams: _ngrams,
-    Automaton: _automaton,
-    NgramModel: _ngram_model,
-    ClassModel: _class_model,
-    Mixture: _mixture,
-    Outputs: _outputs,
-    StateSpaceModel: _state_space_model,
-    Region: _region,
-    Topics: _topics,
-    TopicModel: _topic_model,
+KINDS: dict[str, tuple[Any, Callable[[Any], None]]] = {
+    "ngrams": (Ngrams, _ngrams),
+    "automaton": (Automaton, _automaton),
+    "ngram_model": (NgramModel, _ngram_model),
+    "class_model": (ClassModel, _class_model),
+    "mixture": (Mixture, _mixture),
+    "outputs": (Outputs, _outputs),
+    "state_space_model": (StateSpaceModel, _state_space_model),
+    "region": (Region, _region),
+    "topics": (Topics, _topics),
+    "topic_model": (TopicModel, _topic_model),
 }
-"""The kinds of part that a file may hold."""
+"""The class and the check of each kind of part, by its name in the file."""

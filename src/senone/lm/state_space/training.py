@@ -11,7 +11,7 @@ from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.jit import jit, jit_inline
 from senone.runtime.parallel import split_evenly
 from senone.runtime.progress import progress
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 _ONE_GROUP_UP_TO = 128
 _SPAN = 64  # symbols that the gradient reaches back through
@@ -37,6 +37,7 @@ class _Learner(NamedTuple):
     probs: Floats
 
 
+@saved_as("state_space")
 @dataclass(frozen=True)
 class StateSpace:
     """How a state-space model is trained."""

@@ -24,7 +24,7 @@ from senone.lm.topics.rescaling import LikeFirstPass, Rescaled, excesses_of
 from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 _PASSAGE = 2500  # words; a longer document is put on the map in parts
 _PASSAGES_A_REGION = 2
@@ -48,6 +48,7 @@ class Region(NamedTuple):
     """How often each occurs."""
 
 
+@saved_as("topics")
 @dataclass(frozen=True)
 class Topics:
     """How documents are mapped, and how strongly a model follows the topic."""
