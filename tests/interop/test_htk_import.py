@@ -6,9 +6,11 @@ import shutil
 import struct
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
+from windows import ENCODINGS, resave
 
 import senone
 from senone import SenoneError
@@ -263,3 +265,12 @@ def test_hmm15_has_its_list_and_its_trees(shared, tmp_path):
             np.testing.assert_allclose(loops, hmm.transitions.diagonal()[1:-1], atol=1e-6)
     heard = model.transcribe(run / "audio/sample2.mfc")
     assert heard.text == "DIAL ONE THREE FIVE SEVEN NINE ZERO TWO FOUR SIX EIGHT OH"
+
+
+@ENCODINGS
+def test_files_saved_on_windows_give_the_same_model(small, tmp_path, encoding):
+    senone.import_model(small).save(tmp_path / "clean")
+    resave(encoding, *filter(Path.is_file, small.parent.rglob("*")))
+    for path in (small, small / "hmmdefs"):
+        senone.import_model(path).save(tmp_path / "windows")
+        assert (tmp_path / "windows").read_bytes() == (tmp_path / "clean").read_bytes()

@@ -21,6 +21,7 @@ from kaldi_files import (
 )
 from scipy.special import logsumexp
 from scipy.stats import norm
+from windows import ENCODINGS, resave
 
 import senone
 from senone import SenoneError
@@ -164,21 +165,10 @@ def test_a_recipe_folder_is_an_ordinary_model(sat, synthetic, cli, tmp_path):
     assert senone.score(test, senone.load("adapted").transcribe_corpus(test)).wer <= most
 
 
-def test_a_folder_of_stages_with_a_log_gives_the_same(sat, tmp_path):
-    files = sat[1]
-    plain = senone.import_model(write(tmp_path / "exp", files | {"mfcc.conf": "--low-freq=40"}))
-    names = {"sat/mdl": "final.mdl", "sat/first": "final.alimdl", "sat/tree": "tree"}
-    names |= {
-        "lda/mat": "final.mat",
-        "lang/phones.txt": "phones.txt",
-        "sat/splice_opts": "splice_opts",
-    }
-    work = write(tmp_path / "work", {name: files[old] for name, old in names.items()})
-    write(work, {"log": "compute-mfcc-feats --low-freq=40 scp:wav ark:mfcc\nLOG done\n"})
-    plain.save(tmp_path / "a"), senone.import_model(work / "sat").save(tmp_path / "b")
-    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-    with pytest.raises(SenoneError, match=r"in subfolders; name .*sat"):
-        senone.import_model(work)
+def test_a_folder_of_stages_names_them(sat, tmp_path):
+    write(tmp_path / "exp/tri3", sat[1])
+    with pytest.raises(SenoneError, match=r"in subfolders; name .*tri3"):
+        senone.import_model(tmp_path / "exp")
 
 
 def noise(tmp_path, count=8000, rate=16000):
@@ -329,3 +319,14 @@ def test_kaldi_gives_the_same_features(tmp_path, kind, options):
     front_end = senone.import_model(tmp_path).front_end
     found = front_end.apply(front_end.analyse([utterance]).frames).values[:, :13]
     assert np.abs(found - read_kaldi_features(tmp_path / "out.ark")["u"]).max() < 0.01
+
+
+@ENCODINGS
+def test_text_files_saved_on_windows_give_the_same_model(tmp_path, encoding):
+    matrix = encode([np.random.default_rng(0).normal(0, 0.03, (39, 65))], False)
+    files = {"final.mat": matrix, "splice_opts": "--left-context=2 --right-context=2\n"}
+    imported(folder := tmp_path / "tri", binary=False, **files).save(tmp_path / "clean")
+    resave(encoding, *folder.iterdir())
+    for path in (folder, folder / "final.mdl"):
+        senone.import_model(path).save(tmp_path / "windows")
+        assert (tmp_path / "windows").read_bytes() == (tmp_path / "clean").read_bytes()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from kaldi_files import CENTRE, MARKS, SILENCE, SPEECH, System, encode, write
+from windows import ENCODINGS, resave
 
 import senone
 from senone import SenoneError
@@ -203,3 +204,17 @@ def test_a_cut_or_damaged_archive_is_refused(tmp_path):
             load(tmp_path, whole[:place] + b"\xff" + whole[place + 1 :]).check()
         except SenoneError as error:
             assert "model.zip" in str(error)
+
+
+@pytest.mark.parametrize("name", ["meta.json", "meta.yaml"])
+def test_a_description_nested_very_deeply_is_refused(tmp_path, name):
+    files = {key: content for key, content in members().items() if key != "meta.json"}
+    with pytest.raises(SenoneError, match="nested too deeply"):
+        senone.import_model(write(tmp_path, files | {name: "[" * 20_000}))
+
+
+@ENCODINGS
+def test_a_description_saved_on_windows_is_the_same(tmp_path, encoding):
+    clean = senone.import_model(write(tmp_path, members()))
+    resave(encoding, tmp_path / "meta.json", tmp_path / "phones.txt")
+    assert senone.import_model(tmp_path).pauses.usual == clean.pauses.usual == 0.3

@@ -49,6 +49,7 @@ def swap_lines(text, a, b):
         CLEAN.replace("\t", "   ").replace("=", " = ").replace("\n", " \n "),
         CLEAN.replace(" ", "\t").replace("\n\n", "\n").rstrip(),
         CLEAN.replace("\n", "\n\n") + "Made by some tool\n",
+        *(f"\ufeff{CLEAN}".replace("\n", "\r\n").encode(f"utf-16-{end}") for end in ("le", "be")),
         PROSE + CLEAN,
         b"\xa9 1996\n" + CLEAN.encode(),
         swap_lines(CLEAN, 11, 13),

@@ -4,6 +4,7 @@ import re
 from itertools import product
 
 import pytest
+from windows import ENCODINGS, resave
 
 from senone import SenoneError
 from senone.lm.grammar import Grammar, determinising, expansions, read_grammar
@@ -161,3 +162,15 @@ def test_grammars_that_explode_are_refused(monkeypatch):
     for rules in (doubling, "<s> = (a | b)* a" + " (a | b)" * 40 + ";"):
         with pytest.raises(SenoneError, match="too large"):
             Grammar.from_jsgf("public " + rules)
+
+
+@ENCODINGS
+@pytest.mark.parametrize(
+    "text", ["#JSGF V1.0;\n// two\npublic <s> = (café\n| thé vert)+;\n", "# two\ncafé\nthé vert\n"]
+)
+def test_a_file_saved_on_windows_is_the_same_grammar(tmp_path, text, encoding):
+    (path := tmp_path / "drinks.txt").write_text(text, "utf-8")
+    resave(encoding, path)
+    grammar = read_grammar(path)
+    assert grammar.words == ("café", "thé", "vert", "</s>")
+    assert grammar.allows(["thé", "vert", "café"]) and not grammar.allows(["thé"])

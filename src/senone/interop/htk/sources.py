@@ -1,5 +1,6 @@
 """Finding the files of a model. HTK has no fixed names, so they are known by their content."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,14 +11,14 @@ from senone.interop.htk.config import DEFAULTS, Config, read_config, target_kind
 from senone.interop.htk.contexts import Trees, leaves_of, read_hmm_list, read_trees, split_name
 from senone.interop.htk.mmf import Hmm, HmmSet, read_mmf
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import explained
+from senone.runtime.files import decode_head, explained
 from senone.runtime.progress import log
 
 _HEAD = 1 << 14  # bytes
 _ROLES = {
-    "definitions": re.compile(rb"\A\s*(~[a-z][\s\"<:]|<BEGINHMM>)", re.I),
-    "config": re.compile(rb"^[ \t]*(\w+[ \t]*:[ \t]*)?\w+[ \t]*=|^#include", re.M),
-    "trees": re.compile(rb"\A\s*(QS\s|\S+\[\d+\]\s)"),
+    "definitions": re.compile(r"\A\s*(~[a-z][\s\"<:]|<BEGINHMM>)", re.I | re.A),
+    "config": re.compile(r"^[ \t]*(\w+[ \t]*:[ \t]*)?\w+[ \t]*=|^#include", re.M | re.A),
+    "trees": re.compile(r"\A\s*(QS\s|\S+\[\d+\]\s)"),
 }
 _DICTIONARIES = ("dict", "dict.txt", "dictionary")
 
@@ -51,7 +52,9 @@ class Sources:
 
     def __post_init__(self) -> None:
         folder = self.path if self.path.is_dir() else self.path.parent
-        above = folder.resolve().parent if folder.name in ("", "..") else folder.parent
+        above = (
+            Path(os.path.realpath(folder)).parent if folder.name in ("", "..") else folder.parent
+        )
         self._given = {file: role_of(file) for file in self.given}
         self._near: dict[Path, dict[Path, str]] = {folder: {}, above: {}}
         for place, roles in self._near.items():
@@ -61,7 +64,7 @@ class Sources:
 
     def hmm_set(self) -> HmmSet:
         files = _having(self._given, "definitions") + definition_files(self.path)
-        files = list({file.resolve(): file for file in files}.values())
+        files = list({os.path.realpath(file): file for file in files}.values())
         self.used += files
         if not (found := read_mmf(files)).hmms:
             raise SenoneError(f"{self.path} defines no HMM; name hmmdefs, or its folder")
@@ -88,7 +91,7 @@ class Sources:
         """The HMM of each name: by the longest list that fits the definitions, and by those."""
 
         def read(file: Path) -> dict[str, str]:
-            first = _head(file).decode(errors="replace").strip().partition("\n")[0].split()
+            first = _head(file).strip().partition("\n")[0].split()
             if not (file in self.given or _is_tying(file) or found.hmms.keys() & first):
                 return {}
             if lacking := set((names := read_hmm_list(file)).values()) - found.hmms.keys():
@@ -145,9 +148,9 @@ def _is_tying(path: Path) -> bool:
 
 def _is_about_features(config: Path) -> bool:
     """Scripts have lines of NAME=VALUE too, but few."""
-    lines = [line for line in _head(config).upper().splitlines() if line.split(b"#")[0].strip()]
+    lines = [line for line in _head(config).upper().splitlines() if line.split("#")[0].strip()]
     settings = [line for line in lines if _ROLES["config"].match(line)]
-    return 2 * len(settings) > len(lines) and any(b"TARGETKIND" in line for line in settings)
+    return 2 * len(settings) > len(lines) and any("TARGETKIND" in line for line in settings)
 
 
 def _merge(merged: Config, config: Config) -> None:
@@ -165,6 +168,6 @@ def _files_in(folder: Path) -> list[Path]:
     return []
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path) -> str:
     with explained("read", path), path.open("rb") as file:
-        return file.read(_HEAD).removeprefix(b"\xef\xbb\xbf")
+        return decode_head(file.read(_HEAD))

@@ -10,8 +10,8 @@ from senone.corpus.parameter_files import Kind
 from senone.labels import htk
 from senone.labels.fields import LineError
 from senone.runtime.arrays import Floats
+from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import read_bytes
 
 END = "the end of the file"
 
@@ -30,7 +30,7 @@ class Tokens:
     """A cursor in a file. `symbol` is the next keyword or macro type: "<MEAN>" or "~s"."""
 
     def __init__(self, path: Path) -> None:
-        self._content = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+        self._content = bytes(read_unpacked(path))
         self.path, self._at, self._is_binary = path, 0, False
 
     def error(self, reason: str) -> SenoneError:

@@ -1,5 +1,6 @@
 """What Kaldi's model, tree and symbol files hold, in its own numbers for phones and pdfs."""
 
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ class File(NamedTuple):
     data: bytes
 
     def stream(self) -> KaldiStream:
-        stream = KaldiStream(self.data, self.name)
+        has_bom = self.data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
+        stream = KaldiStream(self.text().encode() if has_bom else self.data, self.name)
         stream.begin()
         return stream
 
