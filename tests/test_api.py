@@ -11,19 +11,20 @@ from pathlib import Path
 import pytest
 
 import senone
+import senone.lm
 
 PAGE = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
 
 
-def test_type_checkers_see_the_same_names():
-    tree = ast.parse(inspect.getsource(senone))
-    (block,) = (node for node in tree.body if isinstance(node, ast.If))
-    seen = {
-        alias.asname: getattr(import_module(line.module), alias.name)
-        for line in block.body
+@pytest.mark.parametrize("package", [senone, senone.lm])
+def test_every_name_in_the_stub_is_exported(package):
+    stub = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text("utf-8"))
+    declared = {
+        alias.asname: getattr(import_module(f".{line.module}", package.__name__), alias.name)
+        for line in stub.body
         for alias in line.names
     }
-    assert seen == {name: getattr(senone, name) for name in senone.__all__}
+    assert declared == {name: getattr(package, name) for name in package.__all__}
     assert Path(senone.__file__).with_name("py.typed").exists()
 
 

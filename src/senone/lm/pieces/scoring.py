@@ -10,7 +10,6 @@ import numpy as np
 
 from senone.corpus import Vocabulary
 from senone.lm.joins import MARK, Piece, grouped, has_pieces, marked
-from senone.lm.perplexity import Perplexity, from_log_prob
 from senone.lm.pieces.units import LITERAL_MARK
 from senone.lm.protocol import (
     END,
@@ -22,6 +21,7 @@ from senone.lm.protocol import (
     fresh,
 )
 from senone.lm.text import number_words
+from senone.lm.text_scores import Perplexity, from_log_prob
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
 from senone.runtime.errors import SenoneError
 
