@@ -21,7 +21,8 @@ from senone.model import Recogniser
 from senone.model.passes import Passes
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
-from senone.training import Monophones, Recipe, Triphones, triphones
+from senone.training import Monophones, Recipe, Triphones
+from senone.training.stages import triphones
 
 FIRST = Monophones(passes=6, gaussians=150)
 STAGES = 'stages = [{ type = "monophones", passes = 6, gaussians = 150 }]\n'

@@ -11,7 +11,7 @@ from senone.demo import TEST_VOICES, TRAIN_VOICES, Voice, speak
 from senone.lm.joins import has_pieces
 from senone.runtime.errors import SenoneError
 from senone.training import Monophones, Recipe, Triphones, Tune
-from senone.training.own_lm import OwnLm
+from senone.training.default_lm import DefaultLm
 
 NEW = ["saunallekin", "kissastahan", "laivaksimme"]
 TEXT = [words for words in sentences(1500, seed=1) if not set(NEW) & set(words)]
@@ -90,12 +90,12 @@ def test_pieces_with_a_dictionary_and_adaptation(trained, cli, tmp_path):
 
 def test_only_an_open_vocabulary_calls_for_morphs():
     varied = [[WORDS[n], WORDS[n + 1], f"new{n}"] for n in range(200)]
-    assert OwnLm().lacks_many_words(varied * 5)
-    assert not OwnLm().lacks_many_words(sentences(500))
-    assert not OwnLm().lacks_many_words([[word] for word in WORDS] * 5)
-    assert not OwnLm(listed=[each[2] for each in varied]).lacks_many_words(varied)
-    assert not OwnLm(text=[each[2:] for each in varied]).lacks_many_words(varied)
-    assert OwnLm(text=varied).lacks_many_words(varied)
+    assert DefaultLm().lacks_many_words(varied * 5)
+    assert not DefaultLm().lacks_many_words(sentences(500))
+    assert not DefaultLm().lacks_many_words([[word] for word in WORDS] * 5)
+    assert not DefaultLm(listed=[each[2] for each in varied]).lacks_many_words(varied)
+    assert not DefaultLm(text=[each[2:] for each in varied]).lacks_many_words(varied)
+    assert DefaultLm(text=varied).lacks_many_words(varied)
 
 
 def test_text_joins_the_models_own_lm(synthetic, tmp_path):

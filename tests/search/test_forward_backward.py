@@ -10,7 +10,7 @@ from senone.acoustic import score_frames
 from senone.acoustic.estimation import estimate_transitions
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
-from senone.training.aligned import SoftlyAligned
+from senone.training.alignment import SoftlyAligned
 
 
 def senones_of(graph, model):

@@ -25,10 +25,10 @@ from senone.training import (
     Triphones,
     Tune,
     Units,
-    discriminative,
     shards,
 )
-from senone.training.competitors import Competitors
+from senone.training.stages import mmi
+from senone.training.stages.mmi_lattices import Competitors
 
 SMALL = Monophones(passes=8, gaussians=120), Triphones(passes=3, gaussians=300)
 SCALE = 0.03
@@ -57,15 +57,17 @@ def state(synthetic, utterances):
 @pytest.fixture(scope="module")
 def noisy(state):
     """With so much noise on the features that words are mistaken."""
-    values = state.frames.values
+    values = state.data.frames.values
     noise = np.random.default_rng(0).normal(0, 3.5 * values.std(0), values.shape)
-    frames = state.frames.with_values((values + noise).astype(np.float32))
-    moved = replace(state, acoustic=state.acoustic_for(frames))
-    return moved.with_frames(frames, unadapted=state.unadapted).reestimated()
+    frames = state.data.frames.with_values((values + noise).astype(np.float32))
+    moved = state.with_mixtures(state.mixtures_for(frames))
+    return replace(
+        moved, data=state.data.with_frames(frames, unadapted=state.data.unadapted)
+    ).reestimated()
 
 
 def opened(state):
-    return state.map(lambda shard: shard)
+    return state.data.map(lambda shard: shard)
 
 
 def logged(caplog, pattern):
@@ -82,16 +84,16 @@ def paths(arcs, node=0):
 def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
     model = state.acoustic
-    state = replace(state.realigned(state.usable), acoustic=model)
+    state = replace(state.realigned(state.data.usable), acoustic=model)
     competitors, [shard] = Competitors(state, SCALE), opened(state)
     aligned = shard.aligned
     for n in chosen:
         [lattice] = competitors.of(shard, np.array([n]), 0.3)
         arcs, (senones, starts, stops) = lattice.arcs, lattice.runs.T
         runs, rows = expand_ranges(
-            starts - state.frames.offsets[n], stops - state.frames.offsets[n]
+            starts - state.data.frames.offsets[n], stops - state.data.frames.offsets[n]
         )
-        cells = score_frames(model.mixtures.scorer, state.frames[n])[rows, senones[runs]]
+        cells = score_frames(model.mixtures.scorer, state.data.frames[n])[rows, senones[runs]]
         segments, members = expand_ranges(*arcs.segments.T)
         owners = np.arange(len(arcs.sizes)).repeat(arcs.sizes)[segments]
         scores = np.bincount(owners, cells[members]) + arcs.transitions
@@ -107,7 +109,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
 
 
 def test_lattices_hold_the_alignment_and_competitors(state, noisy):
-    assert_lattices_agree_with_alignment(state, range(0, len(state.frames), 30))
+    assert_lattices_agree_with_alignment(state, range(0, len(state.data.frames), 30))
     arcs = Competitors(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
     assert (arcs.errors > 0).sum() > arcs.is_said.sum() / 2
 
@@ -148,10 +150,14 @@ def test_shards_may_be_on_disk_and_far_away(noisy, monkeypatch, tmp_path):
         return (Context().run(*pickle.loads(dumps((function, part)))) for part in parts)
 
     def means(jobs):
-        parts = shards.new_shards(noisy.transcripts, noisy.frames, noisy.acoustic)
+        parts = shards.new_shards(noisy.data.transcripts, noisy.data.frames, noisy.acoustic)
         assert len(parts) > 2
         with senone.using_jobs(jobs):
-            return Mmi(passes=3).run(replace(noisy, shards=parts)).acoustic.mixtures.means
+            return (
+                Mmi(passes=3)
+                .run(replace(noisy, data=replace(noisy.data, shards=parts)))
+                .acoustic.mixtures.means
+            )
 
     monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
     here = means(3)
@@ -165,9 +171,9 @@ def test_the_model_stays_unless_a_pass_helps(state, noisy, monkeypatch):
         return extended_baum_welch(mixtures, denominator, numerator, *settings)
 
     assert Mmi(prior_frames=1e6, hours=0.03).run(noisy) is noisy
-    monkeypatch.setattr(discriminative, "extended_baum_welch", harm)
+    monkeypatch.setattr(mmi, "extended_baum_welch", harm)
     assert Mmi(hours=0.03).run(noisy) is noisy
-    few = replace(state, held_out=np.arange(3, len(state.frames)))
+    few = replace(state, data=replace(state.data, held_out=np.arange(3, len(state.data.frames))))
     assert Mmi().run(few) is few
 
 

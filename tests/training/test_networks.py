@@ -15,8 +15,15 @@ from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
 from senone.model.hybrid_model import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
-from senone.training.descent import UNLABELLED, Examples, chunk_rows, forward, tensors_of, trained
-from senone.training.perturbation import Labelled, _played
+from senone.training.nnet.descent import (
+    UNLABELLED,
+    Examples,
+    chunk_rows,
+    forward,
+    tensors_of,
+    trained,
+)
+from senone.training.nnet.speed_perturbation import Labelled, _played
 
 SMALL = {"hidden": 64, "layers": 3, "epochs": 2}
 START = (Monophones(passes=10), Triphones(size=0.3, passes=6))

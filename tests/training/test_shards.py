@@ -20,6 +20,7 @@ import senone
 from senone.corpus import Corpus
 from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
+from senone.jobs import resume
 from senone.lexicon import load_lexicon
 from senone.model import sources
 from senone.runtime import scratch
@@ -36,7 +37,6 @@ from senone.training import (
     Reestimate,
     Sat,
     Triphones,
-    checkpoints,
     shards,
     workplace,
 )
@@ -114,7 +114,7 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
     def state_after_passes():
         lexicon = load_lexicon(synthetic / "lexicon.txt", None)
         state = first_state(corpus.utterances, lexicon, FrontEnd(), 3)
-        return Monophones(passes=1, hours=0.03).run(state).realigned(state.usable[1:])
+        return Monophones(passes=1, hours=0.03).run(state).realigned(state.data.usable[1:])
 
     def path_of(shard):
         paths = shard.aligned.paths
@@ -124,20 +124,20 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
     whole = state_after_passes()
     monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
     parts = state_after_passes()
-    assert len(whole.shards) == 1 and len(parts.shards) > 2
+    assert len(whole.data.shards) == 1 and len(parts.data.shards) > 2
     # The garbage model's sample of the speech is all that differs.
     parts = replace(parts, acoustic=whole.acoustic).realigned()
     whole = whole.realigned()
-    assert np.array_equal(parts.aligned_utterances, whole.aligned_utterances)
-    assert np.array_equal(*(np.vstack([*each.map(path_of)]) for each in (parts, whole)))
+    assert np.array_equal(parts.data.aligned_utterances, whole.data.aligned_utterances)
+    assert np.array_equal(*(np.vstack([*each.data.map(path_of)]) for each in (parts, whole)))
     assert np.array_equal(parts.acoustic.transitions, whole.acoustic.transitions)
     mixtures, speech = whole.acoustic.mixtures, whole.acoustic.speech_senones
-    sums = [each.statistics(mixtures, speech).statistics.moments for each in (parts, whole)]
+    sums = [each.accumulate(mixtures, speech).statistics.moments for each in (parts, whole)]
     np.testing.assert_allclose(*sums, rtol=1e-3, atol=0.05)
-    samples = [each.sample(1000, each.front_end) for each in (parts, whole)]
+    samples = [each.data.sample(1000, each.data.front_end) for each in (parts, whole)]
     np.testing.assert_allclose(*(values[own.rows] for values, own in samples), atol=1e-4)
     np.testing.assert_allclose(
-        parts.adapted().frames.values, whole.adapted().frames.values, atol=0.3
+        parts.adapted().data.frames.values, whole.adapted().data.frames.values, atol=0.3
     )
     assert Pronunciations().run(parts).pauses == Pronunciations().run(whole).pauses
 
@@ -167,14 +167,14 @@ def test_a_crash_at_any_pass_changes_no_bit(
 ):
     if is_on_disk:
         request.getfixturevalue("on_disk")
-    monkeypatch.setattr(checkpoints, "_INTERVAL", 0.0)
+    monkeypatch.setattr(resume, "_INTERVAL", 0.0)
     reestimated, calls = State.reestimated, []
 
     def crashing(state, *sizes):
-        if len(state.likelihoods) >= 5 and len(state.likelihoods) not in calls:
-            calls.append(len(state.likelihoods))
+        if len(state.record.likelihoods) >= 5 and len(state.record.likelihoods) not in calls:
+            calls.append(len(state.record.likelihoods))
             raise ZeroDivisionError
-        done.append(len(state.likelihoods))
+        done.append(len(state.record.likelihoods))
         return reestimated(state, *sizes)
 
     monkeypatch.setattr(State, "reestimated", crashing)

@@ -22,8 +22,8 @@ from senone.training import (
     labelled_start,
     load_recipe,
 )
-from senone.training.labelled_start import labelled_segments
 from senone.training.preparation import first_state
+from senone.training.stages.labelled_start import labelled_segments
 
 
 @pytest.fixture(scope="module")
@@ -157,14 +157,16 @@ def test_segments_come_from_a_textgrid(tmp_path, caplog):
     units, frames = labelled_segments(state)
     assert [state.acoustic.inventory.units[unit] for unit in units[:2]] == ["S", "IY"]
     assert units[2:].tolist() == [0, 0] and "no phones of the model: ?" in caplog.text
-    assert np.array_equal(frames[0], state.frames[0][10:20])
-    assert np.array_equal(frames[1], state.frames[0][20:40])
+    assert np.array_equal(frames[0], state.data.frames[0][10:20])
+    assert np.array_equal(frames[1], state.data.frames[0][20:40])
 
     # With one state, a unit's Gaussian is that of its segments whatever the method.
-    state = first_state(utterances, lexicon, state.front_end, 1)
+    state = first_state(utterances, lexicon, state.data.front_end, 1)
     model = Labels().run(state).acoustic
     senone_of = model.tree.senones_of_unit(model.inventory.number("IY"))[0]
-    assert np.allclose(model.mixtures.means[senone_of], state.frames[0][20:40].mean(0), atol=1e-3)
+    assert np.allclose(
+        model.mixtures.means[senone_of], state.data.frames[0][20:40].mean(0), atol=1e-3
+    )
 
 
 def test_whole_words_start_from_word_labels(timit):

@@ -1,11 +1,11 @@
 """Training and testing systems on one fold. All that is done is kept in the work folder."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from senone import interop, lm
 from senone.acoustic import parameter_count
@@ -18,6 +18,7 @@ from senone.experiments.reweighting import Joined, joined_lattices
 from senone.experiments.splits import Fold
 from senone.experiments.system import Lm, System
 from senone.jobs.fingerprint import fingerprint
+from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.model import Model
@@ -26,10 +27,9 @@ from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
 from senone.search.weights import Weights
-from senone.training import Monophones, Triphones, train
+from senone.training import train
 
 Figures = dict[str, float | None]
-Value = TypeVar("Value")
 
 
 class Outcome(NamedTuple):
@@ -83,7 +83,7 @@ class Bench:
         That is under the model's own weights, or the nearest in the range of the systems'.
         """
         system = systems[0]
-        trained = self._kept(self._training_key(system), lambda: self._trained(system))
+        trained = cached(self._work, lambda: self._trained(system), self._training_key(system))
         own = trained.weights
         grid = [
             Weights(
@@ -98,9 +98,8 @@ class Bench:
         key = fingerprint(
             self._training_key(system), replace(system, costs="kaldi"), _files(system)
         )
-        return self._kept(
-            fingerprint(key, grid, system.costs), lambda: self._outcomes(key, system, trained, grid)
-        )
+        inputs = key, grid, system.costs
+        return cached(self._work, lambda: self._outcomes(key, system, trained, grid), inputs)
 
     def model(self, system: System) -> Model:
         """Read, trained, or put together from the stages that the work folder has."""
@@ -122,15 +121,10 @@ class Bench:
             work=self._work.path,
         )
 
-    def _kept(self, key: str, make: Callable[[], Value]) -> Value:
-        if (value := self._work.load(key)) is None:
-            self._work.save(key, value := make())
-        return value
-
     def _training_key(self, system: System) -> str:
         part = trained_part(system, self._dev is not None)
-        starts = {each.start for each in part.recipe.stages if isinstance(each, Monophones)}
-        reads_labels = part.recipe.phones in ("labels", "timit") or starts != {"flat"}
+        reads_labels = any(inputs.labels for inputs in part.recipe.inputs)
+        reads_labels |= part.recipe.phones in ("labels", "timit")
         return fingerprint(self._key, part, reads_labels and self._labels, _files(part))
 
     @cached_property
@@ -163,14 +157,12 @@ class Bench:
         exact = [
             (each.lm, each.penalty) == (system.lm_weight, system.word_penalty) for each in grid
         ]
-        lattices_key = fingerprint(key, "lattices")
-        decoded = self._work.load(key)
-        lattices = [] if all(exact) else self._work.load(lattices_key)
-        if decoded is None or lattices is None:
-            decoded, lattices = self._decoded(system, keep_lattices=not all(exact))
-            self._work.save(key, decoded)
-            if not all(exact):
-                self._work.save(lattices_key, lattices)
+
+        # A decode that kept its lattices also serves a single point.
+        has_lattices = not all(exact) or self._work.key((key, True)) in self._work
+        decoded, lattices = cached(
+            self._work, partial(self._decoded, system, has_lattices), (key, has_lattices)
+        )
 
         def texts_at(n: int) -> dict[str, str]:
             texts: dict[str, str] = dict(decoded.texts)
@@ -212,8 +204,8 @@ class Bench:
 
     def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
         if isinstance(settings := system.lm, Lm):
-            key = fingerprint(self._key, settings, _files(system))
-            return self._kept(key, lambda: settings.estimate(self._fold.train, system.text))
+            estimate = partial(settings.estimate, self._fold.train, system.text)
+            return cached(self._work, estimate, (self._key, settings, _files(system)))
         given = self._load_lm(settings) if settings else None
         if given and system.recipe.phones and not is_of_phones(given, model.acoustic.inventory):
             log.warning(f"{settings} is of words, so recognisers of phones use their own LM")
@@ -237,7 +229,7 @@ def _files(system: System) -> list[object]:
     """What stands for the files that a system names, in a key. A text may be a corpus."""
     language = system.lm.units if isinstance(system.lm, Lm) else system.lm
     names = [system.model, system.lexicon, system.rules, system.text, system.grammar, language]
-    names += [f for each in system.recipe.stages if isinstance(each, Triphones) for f in each.files]
+    names += [str(name) for inputs in system.recipe.inputs for name in inputs.files]
     files: list[object] = [
         Path(name) for name in names if isinstance(name, str) and Path(name).is_file()
     ]

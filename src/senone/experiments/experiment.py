@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -14,11 +13,12 @@ from typing import Any, Literal, NamedTuple, get_args
 from senone.evaluation.significance import Unit
 from senone.experiments.measures import MEASURES
 from senone.experiments.splits import Split
-from senone.experiments.system import HOMES, Settings, System, changed, check_name, plain, system_of
+from senone.experiments.system import Settings, System, changed, check_name, homes, plain, system_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data
+from senone.runtime.settings import check_choice, check_range, from_data, saved_as
 from senone.training.phones import PhoneSource
+from senone.training.recipe import parse_toml
 
 Label = str | float | bool
 Weighing = Literal["lattices", "decodes"]
@@ -40,6 +40,7 @@ class Point(NamedTuple):
     system: System
 
 
+@saved_as("plot")
 @dataclass(frozen=True)
 class Plot:
     """One or several measures, against an axis of the comparison or against another measure."""
@@ -57,6 +58,7 @@ class Plot:
         return (self.y,) if isinstance(self.y, str) else tuple(self.y)
 
 
+@saved_as("comparison")
 @dataclass(frozen=True)
 class Comparison:
     """Each of the `systems` at each point of the `grid`. The first is the baseline."""
@@ -96,6 +98,7 @@ class Comparison:
         return axes
 
 
+@saved_as("experiment")
 @dataclass(frozen=True)
 class Experiment:
     """Comparisons on the same speech. Every point is checked at once."""
@@ -151,7 +154,7 @@ def load_experiment(source: PathLike | Experiment) -> Experiment:
         return source
     text = read_text(source)
     with _placed(str(source)):
-        data = {"title": Path(source).stem} | tomllib.loads(text)
+        data = {"title": Path(source).stem} | parse_toml(text)
         if "comparisons" not in data:
             own = [name for name in _keys(Comparison) if name not in _keys(Experiment)]
             for name in data:
@@ -189,7 +192,7 @@ def text_of(label: Label) -> str:
 def _placed(place: str) -> Iterator[None]:
     try:
         yield
-    except (SenoneError, tomllib.TOMLDecodeError) as error:
+    except SenoneError as error:
         raise SenoneError(f"{place}: {error}") from error
 
 
@@ -203,7 +206,7 @@ def _with_settings(table: Any, cls: type) -> Any:
         return table
     for name in table:
         check_name(name, _keys(cls))
-        if isinstance(table[name], list) and name in HOMES and name not in _LISTS:
+        if isinstance(table[name], list) and name in homes() and name not in _LISTS:
             raise SenoneError(f"{name} takes one value; to try several values, write grid.{name}")
     own = {name: value for name, value in table.items() if name in _keys(cls)}
     return own | {"settings": {name: value for name, value in table.items() if name not in own}}

@@ -10,7 +10,7 @@ import numpy as np
 from senone.corpus import Corpus
 from senone.evaluation.significance import Unit
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_choice, check_range
+from senone.runtime.settings import check_choice, check_range, saved_as
 
 
 class Fold(NamedTuple):
@@ -20,6 +20,7 @@ class Fold(NamedTuple):
     test: Corpus
 
 
+@saved_as("split")
 @dataclass(frozen=True)
 class Split:
     """Where no test corpus is given, which of the speech is held out."""

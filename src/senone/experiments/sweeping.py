@@ -29,7 +29,6 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.parallel import using_jobs
 from senone.runtime.settings import check_choice
-from senone.training.networks import check_pytorch
 
 
 def sweep(
@@ -124,7 +123,9 @@ def _check_inputs(experiment: Experiment, points: Sequence[Point]) -> None:
         training = system.model and fingerprint(system.recipe, system.rules, system.seed)
         if training and trainings.setdefault((comparison, str(system.model)), training) != training:
             raise SenoneError(f"{comparison} changes how to train, so it takes no given model")
-    check_pytorch([stage for each in systems if not each.model for stage in each.recipe.stages])
+    for system in systems:
+        if not system.model:
+            system.recipe.check_dependencies()
     for rules in {each.rules for each in systems if each.rules}:
         load_lexicon(rules=rules)
     names = (name for s in systems for name in (s.model, s.lexicon, s.text, s.lm, s.grammar))

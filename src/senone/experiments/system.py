@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from itertools import chain
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,14 @@ from senone.features import FrontEnd, Mfcc, Step
 from senone.lm.pieces import Morphs, Syllables, in_pieces, units_named
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.progress import log
-from senone.runtime.settings import check_choice, check_range, from_data, type_name
+from senone.runtime.settings import (
+    _options,
+    check_choice,
+    check_range,
+    from_data,
+    saved_as,
+    type_name,
+)
 from senone.training import Recipe, Stage, Units, load_recipe
 from senone.training.phones import PhoneSource
 
@@ -24,6 +31,7 @@ Settings = Mapping[str, Any]
 Node = dict[str, Any] | list[Any]
 
 
+@saved_as("lm")
 @dataclass(frozen=True)
 class Lm(lm.LmSettings):
     """A language model to estimate from the training transcripts and the system's `text`."""
@@ -51,6 +59,7 @@ class Lm(lm.LmSettings):
         return lm.train(pieces.sentences, self, pieces.vocabulary)
 
 
+@saved_as("system")
 @dataclass(frozen=True)
 class System:
     """How to train, recognise and score. The names are those of the commands' options."""
@@ -87,29 +96,32 @@ def _names(cls: type) -> list[str]:
 
 
 def _types(union: Any) -> dict[str, type]:
-    return {type_name(cls): cls for cls in get_args(getattr(union, "__value__", union))}
+    return {type_name(cls): cls for cls in _options(union)}
 
 
 _STAGES, _STEPS = ("recipe", "stages"), ("recipe", "front_end", "steps")
 _FILES = ("model", "lexicon", "rules", "text", "lm", "grammar")
-_LISTS = dict.fromkeys(_types(Step), _STEPS) | dict.fromkeys(_types(Stage), _STAGES)
-HOMES: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(_names(System), ()),
-    **dict.fromkeys(_names(Recipe), ("recipe",)),
-    **dict.fromkeys(_names(FrontEnd), ("recipe", "front_end")),
-    "add": _STAGES,
-    **_LISTS,
-}
-"""What a name can begin with, and where in a `System` that is. Wholes come before their parts."""
+
+
+def homes() -> dict[str, tuple[str, ...]]:
+    """What a name can begin with, and where in a `System` that is. Wholes come before parts."""
+    return {
+        **dict.fromkeys(_names(System), ()),
+        **dict.fromkeys(_names(Recipe), ("recipe",)),
+        **dict.fromkeys(_names(FrontEnd), ("recipe", "front_end")),
+        "add": _STAGES,
+        **dict.fromkeys(_types(Step), _STEPS),
+        **dict.fromkeys(_types(Stage), _STAGES),
+    }
 
 
 def check_name(name: str, others: Sequence[str] = ()) -> None:
-    """Refuse a setting that begins with none of `HOMES` and `others`, and say where it belongs."""
-    if (first := name.split(".")[0]) not in HOMES and first not in others:
+    """Refuse a setting that begins with none of `homes` and `others`, and say where it belongs."""
+    if (first := name.split(".")[0]) not in homes() and first not in others:
         parts = _types(Stage) | _types(Step) | {"units": Units, "analysis": Mfcc}
         if meant := [repr(f"{part}.{name}") for part, cls in parts.items() if first in _names(cls)]:
             raise SenoneError(f"unknown setting {first!r}; did you mean {' or '.join(meant[:3])}?")
-        check_choice("setting", first, [*others, *HOMES])
+        check_choice("setting", first, [*others, *homes()])
 
 
 def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
@@ -119,7 +131,7 @@ def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
         changes = list(_leaves(plain(layer)))
         for path, _ in changes:
             check_name(path[0])
-        for path, value in sorted(changes, key=lambda each: list(HOMES).index(each[0][0])):
+        for path, value in sorted(changes, key=lambda each: list(homes()).index(each[0][0])):
             _change(data, path, value)
     return data
 
@@ -154,6 +166,7 @@ def _leaves(settings: Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
     """A table with a `type` is a value; any other only leads to the settings that it holds."""
     for name, value in settings.items():
         path = tuple(str(name).split("."))
+        check_range("settings are nested too deeply: the number of parts in a name", len(path), 1, 32)
         if isinstance(value, dict) and value and "type" not in value:
             yield from (((*path, *rest), leaf) for rest, leaf in _leaves(value))
         else:
@@ -161,8 +174,8 @@ def _leaves(settings: Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 
 def _change(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
-    name, node = path[0], data
-    for step in HOMES[name]:
+    name, node, home = path[0], data, homes()[path[0]]
+    for step in home:
         node = _child(node, step)
     if path == ("recipe",) and isinstance(value, str):
         data["recipe"] = plain(load_recipe(value))
@@ -171,10 +184,10 @@ def _change(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
             raise SenoneError('add takes a list of stages, such as [{ type = "mllt" }]')
         end = len(node) - len(_places(node[-1:], "tune"))
         node[end:end] = value
-    elif name not in _LISTS:
+    elif home not in (_STAGES, _STEPS):
         _set(node, path, value)
     elif not isinstance(node, list) or not (places := _places(node, name)):
-        kind = HOMES[name][-1].removesuffix("s")
+        kind = home[-1].removesuffix("s")
         raise SenoneError(f"{'.'.join(path)}: the recipe has no {kind} of the type {name}")
     elif path == (name,) and value in (None, "none"):
         node[:] = [each for n, each in enumerate(node) if n not in places]

@@ -2,17 +2,18 @@
 
 import hashlib
 import pickle
+import sys
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from types import SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 
 
 def fingerprint(*values: object) -> str:
-    """32 hex digits, which change with `values` and with senone's code.
+    """32 hex digits, which change with `values`, with senone's code and with their dataclasses'.
 
     A `Path` stands for its file, by its place, size and times of change. So do those that a
     value gives by a method `files_read`.
@@ -34,12 +35,30 @@ class _ByValue(pickle.Pickler):
             return tuple, ((value.dtype.str, value.shape, content),)
         if hasattr(kind, "files_read"):
             return tuple, ((str(value), value.files_read()),)
-        if kind.__module__.startswith("senone.") and hasattr(value, "__dict__"):
-            own = [
-                item for item in vars(value).items() if item[0] not in _incidental(cast(Any, kind))
-            ]
-            return tuple, ((kind.__name__, own),)
+        if isinstance(value, CodeType):
+            return tuple, ((value.co_code, value.co_names, value.co_consts),)
+        if is_dataclass(kind) or (_is_ours(kind) and hasattr(value, "__dict__")):
+            names = vars(value) if hasattr(value, "__dict__") else [f.name for f in fields(value)]
+            incidental = _incidental(cast(Any, kind))
+            attributes = [(name, getattr(value, name)) for name in names if name not in incidental]
+            return tuple, ((kind.__name__, attributes, _foreign_code(cast(Any, kind))),)
         return NotImplemented
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("senone.")
+
+
+@cache
+def _foreign_code(kind: type) -> list[object]:
+    """What stands for a user's class: its module's source, and its methods, for a notebook's."""
+    code: list[object] = []
+    for base in kind.__mro__:
+        if not _is_ours(base) and base.__module__ not in sys.stdlib_module_names - {"__main__"}:
+            source = getattr(sys.modules.get(base.__module__), "__file__", None)
+            code.append(source and Path(source).is_file() and Path(source).read_bytes())
+            code += [f.__code__ for f in vars(base).values() if isinstance(f, FunctionType)]
+    return code
 
 
 def _stamp(path: Path) -> tuple[object, ...]:

@@ -3,11 +3,11 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,14 +19,12 @@ from senone.runtime.packing import DamagedError, check_packed, pack, unpack, wri
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 
-Value = TypeVar("Value")
-
 _NO_NAME, _STORED = (None, None), "stored "
 _LARGE = 1 << 24  # bytes of a file that is mapped, not read
 
 
 class WorkFolder:
-    """Values under keys, which `fingerprint` makes. Several jobs may use one folder at once.
+    """Values under keys, for `senone.jobs.resume`. Several jobs may use one folder at once.
 
     Files are written while the job goes on, so use it in a `with` block. With no path, nothing is
     kept. The names of the files depend on when and where this file system made the folder, which
@@ -65,13 +63,9 @@ class WorkFolder:
         except OSError:
             return False
 
-    def remembered(self, make: Callable[..., Value], *inputs: object) -> Value:
-        """`make(*inputs)`, as an earlier call saved it. `make` is a function of a module."""
-        if self.path is None:
-            return make(*inputs)
-        if (value := self.load(key := fingerprint(make, *inputs))) is None:
-            self.save(key, value := make(*inputs))
-        return value
+    def key(self, *inputs: object) -> str:
+        """The `fingerprint` of `inputs`; or, as it takes time, nothing if nothing is kept."""
+        return fingerprint(*inputs) if self.path else ""
 
     def save(self, key: str, value: object, apart: Sequence[object] = (), **given: object) -> None:
         """Keep `value`, whose arrays must not change from here on.

@@ -3,6 +3,8 @@
 Any folder may also hold files of the user's, so ours are removed one by one, by their names.
 """
 
+import errno
+from contextlib import ExitStack
 import hashlib
 import json
 import os
@@ -32,26 +34,23 @@ _SUFFIX = ".senone-work"
 _LONGEST_NAME = 55  # letters, of up to four bytes each
 
 
-def locked(path: Path, *, for_sure: bool = False) -> IO[bytes] | None:
-    """The file, made if need be, and ours until it is closed or we die; None if it is another's.
+def locked(path: Path, *, for_sure: bool = False) -> ExitStack | None:
+    """A lock on the file, held until it is closed or the process dies; None if it is another's.
 
     Some network file systems have no locks. There it counts as ours, unless we ask `for_sure`.
     """
-    file = path.open("ab")
+    from filelock import FileLock, Timeout
+
+    held = ExitStack()
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        if for_sure or isinstance(error, BlockingIOError | PermissionError):
-            file.close()
-            return None
-    return file
+        held.enter_context(FileLock(path, blocking=False, thread_local=False))
+    except Timeout:
+        return None
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+            raise
+        return None if for_sure else held
+    return held
 
 
 def work_folder(output: PathLike, *, is_folder: bool = False) -> Path:

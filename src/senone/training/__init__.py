@@ -1,29 +1,34 @@
-"""Stages, and the recipes that are made of them."""
+"""The trainer, its stages, and the recipes that are made of them."""
 
+from senone.runtime.settings import saved_as
 from senone.training.adaptation import adapt
-from senone.training.boundaries import Boundaries
-from senone.training.discriminative import Mmi
-from senone.training.genders import Genders
-from senone.training.labelled_start import Labels
-from senone.training.monophones import Monophones
-from senone.training.networks import Hybrid, Mlp
-from senone.training.pronunciations import Pronunciations
-from senone.training.recipe import Recipe, Stage, load_recipe
-from senone.training.reestimation import Reestimate
-from senone.training.schedule import Estimation
+from senone.training.estimation import Estimation
+from senone.training.recipe import Recipe, load_recipe
+from senone.training.stage import Changes, Inputs, Stage
+from senone.training.stages.boundaries import Boundaries
+from senone.training.stages.genders import Genders
+from senone.training.stages.labelled_start import Labels
+from senone.training.stages.mmi import Mmi
+from senone.training.stages.monophones import Monophones
+from senone.training.stages.networks import Hybrid, Mlp
+from senone.training.stages.pronunciations import Pronunciations
+from senone.training.stages.reestimation import Reestimate
+from senone.training.stages.transforms import Hlda, Ica, Lda, Mllt, Pca, Sat
+from senone.training.stages.triphones import Triphones
+from senone.training.stages.tuning import Tune
+from senone.training.state import State
 from senone.training.trainer import train
-from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
-from senone.training.triphones import Triphones
-from senone.training.tuning import Tune
 from senone.training.units import Units
 
 __all__ = [
     "Boundaries",
+    "Changes",
     "Estimation",
     "Genders",
     "Hlda",
     "Hybrid",
     "Ica",
+    "Inputs",
     "Labels",
     "Lda",
     "Mllt",
@@ -36,10 +41,12 @@ __all__ = [
     "Reestimate",
     "Sat",
     "Stage",
+    "State",
     "Triphones",
     "Tune",
     "Units",
     "adapt",
     "load_recipe",
+    "saved_as",
     "train",
 ]

@@ -11,21 +11,22 @@ from senone.acoustic import Inventory
 from senone.corpus import Utterance
 from senone.corpus.timit import SILENCE
 from senone.features import Analysed, FrontEnd, choose_rate
+from senone.jobs.derived import Derived
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
 from senone.lexicon.texts import Texts
 from senone.model.sources import by_speaker, unusable
-from senone.runtime.derived import Derived
 from senone.runtime.errors import SenoneError, examples, nothing_done
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log
 from senone.search.transcripts import Transcripts
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
+from senone.training.data import TrainingData
 from senone.training.flat_start import flat_start
 from senone.training.shards import new_shards, through
-from senone.training.state import State
+from senone.training.state import Record, State
 from senone.training.units import Units
 
 _BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=5.0, penalty=3.0)
@@ -73,11 +74,11 @@ def first_state(
     features = Derived(through, front_end, frames)
     # Only its shape counts: the first stage makes its own start.
     acoustic = flat_start(transcripts, features.get(), np.arange(1))
-    data = frames, front_end, features, features, transcripts
-    state = State(
-        *data, new_shards(transcripts, frames, acoustic), lexicon, acoustic, speech.utterances
+    shards = new_shards(transcripts, frames, acoustic)
+    data = TrainingData(
+        speech.utterances, frames, front_end, features, features, transcripts, shards
     )
-    return replace(state, pauses=pauses, weights=weights, left_out=speech.problems)
+    return State(data, acoustic, lexicon, pauses, weights, record=Record(left_out=speech.problems))
 
 
 def usable_speech(

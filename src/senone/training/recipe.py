@@ -1,92 +1,89 @@
 """A recipe is data: a front end and a list of stages, the same from TOML and from Python."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus.names import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data
-from senone.training.boundaries import Boundaries
-from senone.training.discriminative import Mmi
-from senone.training.genders import Genders
-from senone.training.monophones import Monophones
-from senone.training.networks import Hybrid, Mlp
+from senone.runtime.settings import check_choice, check_range, from_data, saved_as
 from senone.training.phones import PhoneSource
-from senone.training.pronunciations import Pronunciations
-from senone.training.reestimation import Reestimate
-from senone.training.transform_stages import Hlda, Ica, Lda, Mllt, Pca, Sat
-from senone.training.triphones import Triphones
-from senone.training.tuning import Tune
+from senone.training.stage import Changes, Inputs, Stage, with_defaults
 from senone.training.units import Units
 
-Stage = (
-    Monophones
-    | Triphones
-    | Genders
-    | Reestimate
-    | Lda
-    | Hlda
-    | Pca
-    | Ica
-    | Mllt
-    | Mlp
-    | Hybrid
-    | Sat
-    | Mmi
-    | Pronunciations
-    | Tune
-    | Boundaries
-)
-
-_LAST_STAGES = {Hybrid, Mmi, Pronunciations, Tune, Boundaries}
 _BUILT_IN = files("senone.training") / "recipes"
+_MAX_DEPTH = 32
 
 
+@saved_as("recipe")
 @dataclass(frozen=True)
 class Recipe:
-    """How to train."""
+    """How to train: a front end, a set of HMMs, and the stages to run.
+
+    Parameters
+    ----------
+    stages : tuple of Stage
+        In order, beginning with `Monophones`.
+    front_end : FrontEnd
+        By default, MFCCs with mean normalisation and deltas.
+    states : int
+        The emitting states of each phone's HMM.
+    lm_order : int
+        The order of the n-gram that is estimated from the transcripts.
+    units : Units
+        Whole-word HMMs, function-word phones and other topologies.
+    phones : {"lexicon", "labels", "timit"}, optional
+        Recognise phones and not words: the lexicon's, the label files', or TIMIT's 48.
+    split : str, optional
+        Of TIMIT's sentences, use only this set.
+
+    Examples
+    --------
+    >>> from senone.training import Lda, Monophones, Recipe, Triphones
+    >>> Recipe((Monophones(), Lda(dimensions=30), Triphones())).stages[1]
+    Lda(dimensions=30, stack=3)
+    """
 
     stages: tuple[Stage, ...]
     front_end: FrontEnd = field(default_factory=FrontEnd)
     states: int = 3
-    """Of each phone's HMM."""
     lm_order: int = 3
-    """Of the language model that is estimated from the transcripts."""
     units: Units = field(default_factory=Units)
     phones: PhoneSource | None = None
-    """Recognise phones and not words: the lexicon's, the label files', or TIMIT's 48."""
     split: Split | None = None
-    """Of TIMIT's sentences, use only these."""
 
     def __post_init__(self) -> None:
         check_range("states", self.states, 1, MOST_STATES)
         check_range("lm_order", self.lm_order, 1, 10)
-        for name, value, choices in (
-            ("phones", self.phones, PhoneSource),
-            ("split", self.split, Split),
-        ):
-            if value is not None:
-                check_choice(name, value, get_args(choices))
+        if self.phones is not None:
+            check_choice("phones", self.phones, get_args(PhoneSource))
+        if self.split is not None:
+            check_choice("split", self.split, get_args(Split))
         if self.phones and (self.units.whole_words or self.units.function_words):
             raise SenoneError("a recogniser of phones has no whole_words or function_words")
-        if not self.stages or not isinstance(self.stages[0], Monophones):
+        if not self.stages:
             raise SenoneError("the first stage must be `monophones`")
-        kinds = [type(stage) for stage in self.stages]
-        if Sat in kinds and {Lda, Hlda, Pca, Ica, Mllt, Mlp} & set(kinds[kinds.index(Sat) :]):
-            raise SenoneError("stages that transform the features must come before `sat`")
-        if Hybrid in kinds and {*kinds[kinds.index(Hybrid) :]} - _LAST_STAGES - {Reestimate}:
-            raise SenoneError("`hybrid` must follow all stages that change features or senones")
-        if Mmi in kinds and {*kinds[kinds.index(Mmi) :]} - _LAST_STAGES:
-            raise SenoneError(
-                "only `hybrid`, `tune`, `pronunciations` and `boundaries` may follow `mmi`: other "
-                "stages estimate the Gaussians anew, which would undo it"
-            )
+        later = Changes.NOTHING
+        for n, stage in reversed([*enumerate(self.stages)]):
+            if not (is_dataclass(type(stage)) and hasattr(stage, "run")):
+                raise SenoneError(f"stage {n + 1} must be an instance of a dataclass with `run`")
+            with_defaults(stage).check_place(n == 0, later)
+            later |= with_defaults(stage).declare_changes()
+
+    @property
+    def inputs(self) -> list[Inputs]:
+        """What each stage declares."""
+        return [with_defaults(stage).declare_inputs() for stage in self.stages]
+
+    def check_dependencies(self) -> None:
+        """Refuse stages whose packages are not installed."""
+        for stage in self.stages:
+            with_defaults(stage).check_dependencies()
 
 
 def load_recipe(recipe: PathLike | Recipe) -> Recipe:
@@ -100,6 +97,23 @@ def load_recipe(recipe: PathLike | Recipe) -> Recipe:
         check_choice("recipe", str(recipe), names)
         text = (_BUILT_IN / f"{recipe}.toml").read_text("utf-8")
     try:
-        return from_data(Recipe, tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, SenoneError) as error:
+        return from_data(Recipe, parse_toml(text))
+    except SenoneError as error:
         raise SenoneError(f"{recipe}: {error}") from error
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """The tables of a recipe or an experiment, shallow enough to be walked by recursion."""
+    too_deep = SenoneError(f"settings are nested too deeply; the limit is {_MAX_DEPTH} levels")
+    try:
+        level: list[Any] = [data := tomllib.loads(text)]
+    except ValueError as error:
+        raise SenoneError(str(error)) from error
+    except RecursionError:
+        raise too_deep from None
+    for _ in range(_MAX_DEPTH):
+        nodes = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for node in nodes for child in node if isinstance(child, dict | list)]
+    if level:
+        raise too_deep
+    return data

@@ -15,7 +15,7 @@ from senone.runtime.parallel import map_shards
 from senone.runtime.scratch import Stored, filled, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.training.aligned import Aligned
+from senone.training.alignment import Aligned
 from senone.transforms import apply_speaker_transforms
 
 SHARD_FRAMES = 800_000  # on average, at most. Smaller shards would spend more on adding statistics.
@@ -44,10 +44,14 @@ class OpenShard(NamedTuple):
     graph: Graph
     aligned: Aligned
 
-    def own(self, utterances: Ints) -> Ints:
+    def local(self, utterances: Ints) -> Ints:
         """Those of some utterances of the corpus that are here, by their numbers here."""
-        own = utterances - self.utterances.start
-        return own[(own >= 0) & (own < len(self.utterances))]
+        numbers = utterances - self.utterances.start
+        return numbers[(numbers >= 0) & (numbers < len(self.utterances))]
+
+    def state_senones(self, model: AcousticModel) -> Ints:
+        """(states of the graph,): the senone of each, under the tree of `model`."""
+        return model.tree.senones(self.graph.contexts)[self.graph.state_contexts]
 
 
 def shard_ranges(frames: Frames) -> list[range]:
@@ -66,17 +70,15 @@ def shard_ranges(frames: Frames) -> list[range]:
 def new_shards(transcripts: Transcripts, frames: Frames, model: AcousticModel) -> tuple[Shard, ...]:
     """With their graphs, and nothing aligned."""
     ranges, folder = shard_ranges(frames), scratch_folder()
-    table, inventory, genders = transcripts.table, transcripts.inventory, transcripts.genders
+    table, inventory = transcripts.table, transcripts.inventory
 
-    def graph(said: tuple[Sequence[Ints], Ints | None]) -> Stored[Graph]:
-        return Stored(Transcripts(table, said[0], inventory, said[1]).graph(), folder)
+    def graph(words: Sequence[Ints]) -> Stored[Graph]:
+        return Stored(Transcripts(table, words, inventory).graph(), folder)
 
-    parts = [slice(own.start, own.stop) for own in ranges]
-    said = [(transcripts.rows[own], None if genders is None else genders[own]) for own in parts]
-    graphs, nothing = map_shards(graph, said, at_once=2), Stored(Aligned.nothing(model))
-    return tuple(
-        Shard(own, each.owned(), nothing) for own, each in zip(ranges, graphs, strict=True)
-    )
+    words = [transcripts.rows[span.start : span.stop] for span in ranges]
+    graphs, nothing = map_shards(graph, words, at_once=2), Stored(Aligned.nothing(model))
+    pairs = zip(ranges, graphs, strict=True)
+    return tuple(Shard(span, stored.owned(), nothing) for span, stored in pairs)
 
 
 def openers(

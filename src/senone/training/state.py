@@ -7,10 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Statistics, accumulate
-from senone.acoustic.estimation import Smoothing, estimate_transitions, reestimate
-from senone.acoustic.pruning import pruned
-from senone.acoustic.variational import Beliefs, Prior
-from senone.corpus import Corpus, Utterance
+from senone.acoustic.estimation import estimate_transitions
+from senone.corpus import Corpus
 from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
@@ -25,230 +23,187 @@ from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
-from senone.training.aligned import Aligned, SoftlyAligned
-from senone.training.own_lm import OwnLm
-from senone.training.schedule import PASSES_TO_PART, Estimation
-from senone.training.sharded import Speech
+from senone.training.alignment import Aligned, SoftlyAligned
+from senone.training.data import TrainingData
+from senone.training.default_lm import DefaultLm
+from senone.training.estimation import Estimation
+from senone.training.estimator import Estimator
 from senone.training.shards import OpenShard
 from senone.transforms import adapt_speakers
 
 
-class _Learnt(NamedTuple):
-    """By variational Bayes."""
+class Options(NamedTuple):
+    """What the caller of `train` gave beside the corpus, the lexicon and the recipe."""
 
-    beliefs: Beliefs
-    passes: int
+    seed: int = 0
+    dev: Corpus | None = None
+    lm: NgramModel | None = None
 
 
-class _Sums(NamedTuple):
-    """Of an E step. The rest are the terms of `Aligned.score_terms`."""
+class Record(NamedTuple):
+    """What has happened so far, for the model's history."""
+
+    stage: str = ""
+    likelihoods: tuple[tuple[str, float], ...] = ()
+    """The stage and the log likelihood a frame of each pass."""
+    left_out: tuple[Problem, ...] = ()
+    cpu_time: Seconds = 0.0
+
+
+class Accumulated(NamedTuple):
+    """The sums of an E step: the Gaussians' statistics, and the `Aligned.score_terms`."""
 
     statistics: Statistics
     offset: float
     frames: int
 
-    def plus(self, other: "_Sums") -> "_Sums":
-        return _Sums(*map(operator.add, self, other))
+    def plus(self, other: "Accumulated") -> "Accumulated":
+        return Accumulated(*map(operator.add, self, other))
 
-    def a_frame(self, log_likelihood: float) -> float:
+    def per_frame(self, log_likelihood: float) -> float:
         return (log_likelihood + self.offset) / self.frames
 
 
 @dataclass(frozen=True, eq=False)
-class State(Speech):
+class State:
     """The data and the model so far. Passes return changed copies."""
 
-    lexicon: Lexicon
+    data: TrainingData
+    # The parts of the model.
     acoustic: AcousticModel
-    utterances: tuple[Utterance, ...]
-    held_out: Ints = field(default_factory=lambda: np.zeros(0, int))
-    """The utterances that no pass may use until weights have been tuned on them."""
-    dev: Corpus | None = None
-    lm: NgramModel | None = None
-    """The user's, if they gave one."""
-    own_lm: OwnLm = field(default_factory=OwnLm)
-    seed: int = 0
-    speaker_transforms: Floats | None = None
-    """Those of each shard's speakers, one shard after another."""
+    lexicon: Lexicon
     pauses: Pauses = field(default_factory=Pauses)
     weights: Weights = field(default_factory=Weights)
+    default_lm: DefaultLm = field(default_factory=DefaultLm)
     boundaries: BoundaryModel | None = None
     hybrid: HybridModel | None = None
+    # How it is being trained.
+    options: Options = field(default_factory=Options)
     estimation: Estimation = field(default_factory=Estimation)
-    learnt: _Learnt | None = None
-    stage: str = ""
-    growth: tuple[int, ...] = ()
-    """The total of Gaussians to split towards after each pass of the stage."""
-    likelihoods: tuple[tuple[str, float], ...] = ()
-    """The stage and the log likelihood a frame of each pass."""
-    left_out: tuple[Problem, ...] = ()
-
-    @property
-    def sentences(self) -> list[list[str]]:
-        """The words of each transcript."""
-        return [self.transcripts.labels(n) for n in range(len(self.frames))]
-
-    @property
-    def usable(self) -> Ints:
-        """The utterances that are not held out."""
-        return np.setdiff1d(np.arange(len(self.frames)), self.held_out)
+    estimator: Estimator = field(default_factory=Estimator)
+    record: Record = field(default_factory=Record)
 
     def using(self, estimation: Estimation) -> Self:
         """With the settings that passes follow from here on."""
-        return replace(self, estimation=estimation, learnt=None)
+        return replace(self, estimation=estimation, estimator=estimation.estimator())
 
-    def subset(self, seconds: Seconds | None) -> Ints:
-        """Usable utterances that last about so long: speakers in turn, the shortest first."""
-        usable = self.usable
-        if seconds is None:
-            return usable
-        lengths, speakers = self.frames.lengths, self.frames.speakers
-        usable = usable[np.lexsort((lengths[usable], speakers[usable]))]
-        turns = np.arange(len(usable)) - np.searchsorted(speakers[usable], speakers[usable])
-        usable = usable[np.argsort(turns, kind="stable")]
-        count = np.searchsorted(np.cumsum(lengths[usable]), seconds / self.front_end.hop) + 1
-        return np.sort(usable[:count])
+    def growing(self, gaussians: int, passes: int, start: int = 0) -> Self:
+        """With `estimator.growth` set to reach so many Gaussians, splitting from pass `start`."""
+        growth = self.estimation.growth(self.acoustic.mixtures, gaussians, passes, start)
+        return replace(self, estimator=replace(self.estimator, growth=tuple(growth)))
+
+    def with_mixtures(self, mixtures: Mixtures, likelihood: float | None = None) -> Self:
+        """With other Gaussians, and the `likelihood` a frame of their pass on record."""
+        record = self.record
+        if likelihood is not None:
+            record = record._replace(likelihoods=(*record.likelihoods, (record.stage, likelihood)))
+        return replace(self, acoustic=self.acoustic.with_mixtures(mixtures), record=record)
 
     def realigned(self, utterances: Ints | None = None, beam: float = 100.0) -> Self:
         """After a Viterbi or forward-backward pass over `utterances`, by default the last ones."""
-        chosen = self.aligned_utterances if utterances is None else utterances
-        model, is_hard = (
-            self.acoustic.with_mixtures(self._scored),
-            self.estimation.method == "viterbi",
-        )
+        chosen = self.data.aligned_utterances if utterances is None else utterances
+        model = self.acoustic.with_mixtures(self.estimator.for_e_step(self.acoustic.mixtures))
+        is_viterbi = self.estimation.method == "viterbi"
 
         def align(shard: OpenShard) -> Aligned:
-            task = shard.graph, model, shard.frames, shard.own(chosen), beam
-            if is_hard:
+            task = shard.graph, model, shard.frames, shard.local(chosen), beam
+            if is_viterbi:
                 return Aligned(best_paths(*task), model)
             paths, occupancies = all_paths(*task)
-            senones = model.tree.senones(shard.graph.contexts)[shard.graph.state_contexts]
+            senones = shard.state_senones(model)
             return SoftlyAligned(paths, model, occupancies=occupancies, senones=senones)
 
-        return self._timed(*self.with_alignments(align), self.acoustic)
-
-    def under(self, model: AcousticModel, *, keep_transitions: bool = False) -> Self:
-        """With a model of another tree, and the same alignment under its senones."""
-
-        def relabel(shard: OpenShard) -> Aligned:
-            senones = model.tree.senones(shard.graph.contexts)[shard.graph.state_contexts]
-            return shard.aligned.under(model, senones)
-
-        state, counts = self.with_alignments(relabel)
-        return (
-            replace(state, acoustic=model)
-            if keep_transitions
-            else self._timed(state, counts, model)
-        )
-
-    def _timed(self, state: Self, counts: Floats, model: AcousticModel) -> Self:
-        transitions = estimate_transitions(counts, self.estimation.transition_floor)
-        return replace(state, acoustic=replace(model, transitions=transitions))
+        return self._with_transitions(*self.data.with_alignments(align), self.acoustic)
 
     def realigned_on(self, utterances: Ints) -> Self:
         """Like `realigned`; in speaker-adaptive training, new speech also adapts its speakers."""
-        is_new = ~np.isin(utterances, self.aligned_utterances)
-        if self.speaker_transforms is None or not is_new.any():
-            return self.realigned(utterances)
-        return self.realigned(utterances).adapted()
+        is_new = ~np.isin(utterances, self.data.aligned_utterances)
+        state = self.realigned(utterances)
+        return state.adapted() if self.data.is_adapted and is_new.any() else state
+
+    def relabelled(self, model: AcousticModel, *, keep_transitions: bool = False) -> Self:
+        """With a model of another tree, and the same alignment converted to its senones."""
+        data, counts = self.data.with_alignments(
+            lambda shard: shard.aligned.relabelled(model, shard.state_senones(model))
+        )
+        if keep_transitions:
+            return replace(self, data=data, acoustic=model)
+        return self._with_transitions(data, counts, model)
+
+    def _with_transitions(self, data: TrainingData, counts: Floats, model: AcousticModel) -> Self:
+        transitions = estimate_transitions(counts, self.estimation.transition_floor)
+        return replace(self, data=data, acoustic=replace(model, transitions=transitions))
 
     def adapted(self) -> Self:
         """With each speaker's fMLLR transform estimated anew on the alignment."""
-        model, start = self.acoustic, self.speaker_transforms
+        model, before = self.acoustic, self.data.speaker_transforms
 
         def estimate(shard: OpenShard) -> Floats:
             speech, frames = model.for_adaptation(shard.aligned.posteriors), shard.unadapted
             sample = evenly_sampled(speech, frames)
-            own = None if start is None else start[shard.transforms]
-            return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=own)
+            start = None if before is None else before[shard.transforms]
+            return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=start)
 
-        matrices = np.concatenate([*self.map(estimate)])
-        return replace(self.with_transforms(matrices), speaker_transforms=matrices)
+        matrices = np.concatenate([*self.data.map(estimate)])
+        return replace(self, data=self.data.with_transforms(matrices))
 
-    def statistics(
+    def accumulate(
         self, mixtures: Mixtures, senones: Bools | None = None, summed: Frames | None = None
-    ) -> _Sums:
+    ) -> Accumulated:
         """The E step on the alignment, for all senones or the marked ones.
 
         With `summed`, other features of the same frames, the moments are theirs.
         """
+        data, has_other_features = self.data, summed is not None
 
-        is_moved = summed is not None
-
-        def sums(shard: OpenShard) -> _Sums:
+        def of_shard(shard: OpenShard) -> Accumulated:
             aligned, values = shard.aligned, shard.frames.values
-            own = aligned.posteriors if senones is None else aligned.posteriors.of_senones(senones)
-            statistics = accumulate(
-                mixtures.scorer, values, own, shard.unadapted.values if is_moved else None
-            )
-            return _Sums(statistics, *aligned.score_terms(mixtures.scorer, values))
+            posteriors = aligned.posteriors
+            posteriors = posteriors if senones is None else posteriors.of_senones(senones)
+            others = shard.unadapted.values if has_other_features else None
+            statistics = accumulate(mixtures.scorer, values, posteriors, others)
+            return Accumulated(statistics, *aligned.score_terms(mixtures.scorer, values))
 
-        return self.with_frames(self.frames, unadapted=summed or self.frames).total(
-            sums, _Sums.plus
-        )
+        data = data.with_frames(data.frames, unadapted=summed or data.frames)
+        return data.total(of_shard, Accumulated.plus)
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
-        old = self._scored
-        statistics = (sums := self.statistics(old)).statistics
-        smoothing, learnt = self.estimation.smoothing(self.acoustic), None
-        if self.estimation.variational:
-            learnt = self._learnt(statistics, smoothing)
-            mixtures, total = learnt.beliefs.predictive, learnt.beliefs.bound
-        else:
-            mixtures, total = reestimate(old, statistics, smoothing), statistics.log_likelihood
-        likelihood = sums.a_frame(total)
+        scored = self.estimator.for_e_step(self.acoustic.mixtures)
+        sums = self.accumulate(scored)
+        estimator, mixtures, objective = self.estimator.m_step(
+            self.acoustic.mixtures,
+            sums.statistics,
+            self.estimation.smoothing(self.acoustic),
+            lambda *trial: self.accumulate(*trial).statistics,
+        )
+        likelihood = sums.per_frame(objective)
         log.info(
-            f"{self.stage}: {len(old.sizes):,} senones, {len(old.weights):,} Gaussians, "
-            f"{'bound' if learnt else 'log likelihood'} {likelihood:.3f} a frame"
+            f"{self.record.stage}: {len(scored.sizes):,} senones, {len(scored.weights):,} "
+            f"Gaussians, {estimator.objective} {likelihood:.3f} a frame"
         )
         if gaussians > len(mixtures.weights):
-            random = np.random.default_rng([self.seed, len(self.likelihoods)])
-            occupancies = np.rint(old.total_by_senone(statistics.counts))
+            random = np.random.default_rng([self.options.seed, len(self.record.likelihoods)])
+            occupancies = np.rint(scored.total_by_senone(sums.statistics.counts))
             mixtures = self.estimation.grown(mixtures, occupancies, gaussians, random)
-        acoustic = self.acoustic.with_mixtures(mixtures)
-        likelihoods = (*self.likelihoods, (self.stage, likelihood))
-        return replace(self, acoustic=acoustic, learnt=learnt, likelihoods=likelihoods)
+        return replace(self.with_mixtures(mixtures, likelihood), estimator=estimator)
 
-    @property
-    def _believed(self) -> _Learnt | None:
-        """What variational Bayes has learnt, unless the Gaussians have changed since."""
-        learnt = self.learnt
-        return learnt if learnt and learnt.beliefs.predictive is self.acoustic.mixtures else None
+    def mixtures_for(self, frames: Frames) -> Mixtures:
+        """Single-pass retraining: the Gaussians moved to other features of the same frames."""
+        scored = self.estimator.for_e_step(self.acoustic.mixtures)
+        statistics = self.accumulate(scored, summed=frames).statistics
+        smoothing = self.estimation.smoothing(self.acoustic)
+        return self.estimator.retrained(scored, statistics, smoothing)
 
-    @property
-    def _scored(self) -> Mixtures:
-        """The Gaussians of the E step."""
-        return self._believed.beliefs.expected if self._believed else self.acoustic.mixtures
-
-    def _learnt(self, statistics: Statistics, smoothing: Smoothing) -> _Learnt:
-        """The M step of variational Bayes. Its prior lasts while nothing else changes the model."""
-        old, before = self._scored, self._believed
-        prior = before.beliefs.prior if before else Prior.of(old, statistics, smoothing)
-        beliefs, passes = Beliefs.of(prior, old, statistics), before.passes if before else 0
-        if passes >= PASSES_TO_PART:
-            beliefs = pruned(beliefs, lambda *tried: self.statistics(*tried).statistics)
-        return _Learnt(beliefs, passes + 1)
-
-    def acoustic_for(self, frames: Frames) -> AcousticModel:
-        """The model moved to other features of the same frames, in a single pass."""
-        old, smoothing = self._scored, self.estimation.smoothing(self.acoustic)
-        statistics = self.statistics(old, summed=frames).statistics
-        if not self.estimation.variational:
-            return self.acoustic.with_mixtures(reestimate(old, statistics, smoothing))
-        prior = Prior.of(old, statistics, smoothing)
-        beliefs = Beliefs(prior, old.senones, statistics.moments, np.zeros(len(old.sizes)))
-        return self.acoustic.with_mixtures(beliefs.predictive)
-
-    def moved_to(self, front_end: FrontEnd) -> Self:
+    def with_front_end(self, front_end: FrontEnd) -> Self:
         """With other features, and Gaussians for them."""
-        state = self.with_front_end(front_end)
-        return replace(state, acoustic=self.acoustic_for(state.frames))
+        data = self.data.with_front_end(front_end)
+        return replace(self.with_mixtures(self.mixtures_for(data.frames)), data=data)
 
     def parts(self, lm: NgramModel) -> Parts:
         """The model as it stands."""
-        is_adapted = self.speaker_transforms is not None
-        unadapted = self.acoustic_for(self.unadapted).mixtures.compact() if is_adapted else None
+        data = self.data
+        unadapted = self.mixtures_for(data.unadapted).compact() if data.is_adapted else None
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
         rest = self.weights, self.pauses, unadapted, self.boundaries
-        return Parts(self.front_end, acoustic, self.lexicon, lm, *rest, hybrid=self.hybrid)
+        return Parts(data.front_end, acoustic, self.lexicon, lm, *rest, hybrid=self.hybrid)

@@ -1,12 +1,16 @@
 """Running a recipe."""
 
+import json
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
 from senone.corpus.inputs import as_corpus
+from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lm import NgramModel, load_ngrams, read_sentences
@@ -20,18 +24,16 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
-from senone.training.checkpoints import Checkpoints
-from senone.training.genders import Genders, check_genders
+from senone.training.checkpoints import run_stages
+from senone.training.default_lm import DefaultLm
 from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
-from senone.training.monophones import Monophones
-from senone.training.networks import check_pytorch
-from senone.training.own_lm import OwnLm
 from senone.training.phones import in_phones, in_split
-from senone.training.preparation import check_coverage, first_state
+from senone.training.preparation import check_coverage
 from senone.training.recipe import Recipe, load_recipe
-from senone.training.state import State
-from senone.training.triphones import Triphones
-from senone.training.tuning import Tune
+from senone.training.stage import with_defaults
+from senone.training.stages.monophones import Monophones
+from senone.training.stages.triphones import Triphones
+from senone.training.state import Options
 from senone.training.workplace import workplace
 
 _ENOUGH_TO_START = 600.0  # seconds of short utterances
@@ -63,7 +65,7 @@ def train(
     if lm is not None and text is not None:
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
     recipe = load_recipe(recipe)
-    check_pytorch(recipe.stages)
+    recipe.check_dependencies()
     words, corpus = load_lexicon(lexicon, rules), as_corpus(corpus, need_text=True)
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
@@ -75,10 +77,7 @@ def train(
     if recipe.units.whole_words != "all" and recipe.phones in (None, "lexicon"):
         check_coverage(corpus.utterances, words)
     for stage in recipe.stages:
-        if isinstance(stage, Genders):
-            check_genders(corpus.utterances)
-        elif isinstance(stage, Triphones):
-            stage.check_inputs(corpus.utterances, words)
+        with_defaults(stage).check_corpus(corpus.utterances, words)
     if lm is not None and not recipe.phones:
         check_shared_words(lm, words)
     durations = {each.id: duration_of(each) for each in corpus.utterances}
@@ -87,7 +86,7 @@ def train(
         if recipe.phones:
             short, words = in_phones(short, words, recipe.phones)
             dev = dev and in_phones(dev, words, recipe.phones)[0]
-        model = _run(folder, recipe, short.utterances, words, lm, dev, seed, sentences)
+        model = _run(folder, recipe, short.utterances, words, Options(seed, dev, lm), sentences)
     left_out = (*corpus.problems, *unread, *short.problems, *model.history.left_out)
     if left_out:
         log.warning(f"{len(left_out):,} inputs were left out of training")
@@ -108,14 +107,15 @@ def _in_short_utterances(
         log.info(f"Cutting {len(long):,} long recordings into utterances")
         needs_help = sum(durations[each.id] for each in short) < _ENOUGH_TO_START
         if needs_help:
-            cut = work.remembered(cut_by_english, long, lexicon)
+            cut = cached(work, partial(cut_by_english, long, lexicon), ("cut", long, lexicon))
         for _ in range(1 + needs_help):
             if not (speech := [*short, *cut.utterances]):
                 raise nothing_done(cut.problems)
             # The words of the long recordings may need units that the short ones lack.
             words = [word for each in long for word in split_words(each.text or "", lexicon)]
-            model = _run(work, _CUTTING, speech, lexicon.covering(words), seed=seed)
-            cut = work.remembered(cut_by_model, model, long, model.lexicon)
+            model = _run(work, _CUTTING, speech, lexicon.covering(words), Options(seed))
+            recut = partial(cut_by_model, model, long, model.lexicon)
+            cut = cached(work, recut, ("cut", long, model))
     return Corpus((*short, *cut.utterances), cut.problems)
 
 
@@ -124,40 +124,23 @@ def _run(
     recipe: Recipe,
     utterances: Sequence[Utterance],
     lexicon: Lexicon,
-    lm: NgramModel | None = None,
-    dev: Corpus | None = None,
-    seed: int = 0,
+    options: Options,
     text: Sequence[Sequence[str]] = (),
 ) -> Model:
-    own_lm = OwnLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
-    given = {"dev": dev, "lm": lm, "own_lm": own_lm}
-    start = utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones
-    tune = None if dev else next((each for each in recipe.stages if isinstance(each, Tune)), None)
-    # What `tune` holds out, the stages before it do not see.
-    checkpoints = Checkpoints(work, start, (seed, tune), recipe.stages, utterances, given)
-
-    def begin(state: State, is_first: bool) -> State:
-        for stage in recipe.stages:
-            if isinstance(stage, Triphones):
-                stage.check_units(state.acoustic.inventory)
-        if is_first and tune:
-            held_out = tune.hold_out(state.analysed, state.front_end.hop, seed)
-            state = replace(state, held_out=held_out)
-        return replace(state, dev=dev, lm=lm, own_lm=own_lm, seed=seed) if is_first else state
-
+    default_lm = DefaultLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
     with progress("Training", len(recipe.stages) + 1) as advance:
-        state = checkpoints.run(lambda: first_state(*start), begin, advance)
-        parts = state.parts(lm or state.own_lm.estimate(state.sentences, state.lexicon.spellings))
-    parts = replace(parts, history=_history(state, recipe, checkpoints.seconds))
-    return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
-
-
-def _history(state: State, recipe: Recipe, seconds: float) -> History:
-    return History(
-        recipe=to_data(recipe, {}),
-        hours=len(state.frames.values) * state.front_end.hop / 3600,
-        speakers=len(np.unique(state.frames.speakers)),
-        likelihoods=state.likelihoods,
-        left_out=state.left_out,
-        seconds=seconds,
+        state = run_stages(work, recipe, utterances, lexicon, options, default_lm, advance)
+        data, record, started = state.data, state.record, time.process_time()
+        lm = options.lm or state.default_lm.estimate(data.sentences, state.lexicon.spellings)
+        parts = state.parts(lm)
+    history = History(
+        # A user's stage may have settings that JSON lacks, such as paths.
+        recipe=json.loads(json.dumps(to_data(recipe, {}), default=str)),
+        hours=len(data.analysed.values) * data.front_end.hop / 3600,
+        speakers=len(np.unique(data.analysed.speakers)),
+        likelihoods=record.likelihoods,
+        left_out=record.left_out,
+        seconds=record.cpu_time + time.process_time() - started,
     )
+    parts = replace(parts, history=history)
+    return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})

@@ -12,7 +12,7 @@ from senone.acoustic.topology import MOST_STATES
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, Word, unit_of
 from senone.runtime.errors import SenoneError, examples
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 
 Words = tuple[str, ...] | int
 """A list, or so many of the most frequent."""
@@ -20,6 +20,7 @@ Words = tuple[str, ...] | int
 _LEAST_TIMES = 20  # that a homophone is said, for HMMs of its own
 
 
+@saved_as("units")
 @dataclass(frozen=True)
 class Units:
     """Departures from one left-to-right HMM of the recipe's `states` for each phone."""

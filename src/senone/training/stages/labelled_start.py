@@ -22,13 +22,14 @@ from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, take
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 from senone.search.graph import Graph
 from senone.search.word_graph import NO_PLACE, WordGraph, join_edges
 from senone.search.word_table import FIRST_WORD, PAUSE_WORD, Pauses, WordTable
-from senone.training.schedule import MOST_PASSES, Method
+from senone.training.alignment import Aligned
+from senone.training.estimation import MOST_PASSES, Method
 from senone.training.shards import Shard
-from senone.training.state import Aligned, State
+from senone.training.state import State
 
 Span = tuple[int, Seconds, Seconds]
 """A unit, and its start and end."""
@@ -36,6 +37,7 @@ Span = tuple[int, Seconds, Seconds]
 _ENOUGH_FRAMES = 2_000_000  # for single Gaussians; they are all in memory at once
 
 
+@saved_as("labels")
 @dataclass(frozen=True)
 class Labels:
     """Train each HMM on its own segments: spread evenly, then by Viterbi, then by Baum-Welch."""
@@ -53,21 +55,27 @@ class Labels:
         graph, everything = _graph(units, state.acoustic.inventory), np.arange(len(units))
         # To the trainer, each segment is an utterance of one unit.
         shard = Shard(range(len(units)), Stored(graph), Stored(Aligned.nothing(state.acoustic)))
-        inner = state.with_frames(frames, unadapted=frames)
-        inner = replace(inner, analysed=frames, shards=(shard,), stage="labels")
+        data = replace(state.data, analysed=frames, shards=(shard,))
+        record = state.record._replace(stage="labels")
+        inner = replace(state, data=data.with_frames(frames, unadapted=frames), record=record)
         inner = _spread_evenly(inner, units)
         for done in range(self.viterbi_passes + self.baum_welch_passes):
             method: Method = "viterbi" if done < self.viterbi_passes else "baum-welch"
             inner = inner.using(replace(state.estimation, method=method))
             inner = inner.realigned(everything).reestimated()
-        state = state.unaligned(inner.acoustic)
-        return replace(state, acoustic=inner.acoustic, likelihoods=inner.likelihoods)
+        data, record = state.data.unaligned(inner.acoustic), inner.record
+        record = record._replace(stage=state.record.stage)
+        return replace(state, data=data, acoustic=inner.acoustic, record=record)
 
 
 def labelled_segments(state: State) -> tuple[Ints, Frames]:
     """The unit and the frames of each segment that is long enough for its HMM."""
-    inventory, frames, usable = state.acoustic.inventory, state.frames, state.usable.tolist()
-    labels, problems = read_segments(state.utterances[n] for n in usable)
+    inventory, frames, usable = (
+        state.acoustic.inventory,
+        state.data.frames,
+        state.data.usable.tolist(),
+    )
+    labels, problems = read_segments(state.data.utterances[n] for n in usable)
     if not labels:
         raise SenoneError(f'cannot start from labels: {problems[0].reason}; or use start = "flat"')
     if problems:
@@ -76,12 +84,12 @@ def labelled_segments(state: State) -> tuple[Ints, Frames]:
     spans = [
         (n, *span)
         for n in usable
-        if (segments := labels.get(state.utterances[n].id))
+        if (segments := labels.get(state.data.utterances[n].id))
         for span in finder.spans(segments)
     ]
     table = np.array(spans).reshape(-1, 4)
     owners, units = table[:, :2].T.astype(int)
-    edges = (table[:, 2:] - state.front_end.boundary_times(0)) / state.front_end.hop
+    edges = (table[:, 2:] - state.data.front_end.boundary_times(0)) / state.data.front_end.hop
     starts, stops = np.rint(edges).T.clip(0, frames.lengths[owners]).astype(int)
     fits = stops - starts >= inventory.least_frames[units]
     finder.report(units[fits], int((~fits & (units >= FIRST_PHONE)).sum()))
@@ -187,7 +195,7 @@ def _graph(units: Ints, inventory: Inventory) -> Graph:
 
 def _spread_evenly(state: State, units: Ints) -> State:
     """A Gaussian for each state, from an equal share of each of its unit's segments."""
-    model, frames = state.acoustic, state.frames
+    model, frames = state.acoustic, state.data.frames
     owners, places = expand_ranges(np.zeros_like(units), frames.lengths)
     states = places * model.inventory.state_counts[units[owners]] // frames.lengths[owners]
     senones = model.tree.children[model.tree.roots[units[owners], states]]

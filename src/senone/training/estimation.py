@@ -11,12 +11,12 @@ from senone.acoustic.mixtures import share_gaussians
 from senone.acoustic.variance_classes import Variances, variance_classes
 from senone.runtime.arrays import Floats
 from senone.runtime.settings import check_choice, check_range
+from senone.training.estimator import Estimator
+from senone.training.variational import VariationalEstimator
 
 MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
 _FRAMES_EACH = 5  # the fewest for each Gaussian of a mixture of fixed size
-PASSES_TO_PART = 2  # for the halves of a split Gaussian, before pruning may judge them
 TRANSFORM_FRAMES = 250_000  # enough for a global transform
-HOUR = 3600.0
 
 Method = Literal["viterbi", "baum-welch"]
 
@@ -48,6 +48,10 @@ class Estimation:
         check_range("variance_floor", self.variance_floor, 0, 1)
         check_range("transition_floor", self.transition_floor, 0, 0.1)
 
+    def estimator(self) -> Estimator:
+        """A new one, for the first pass of a stage."""
+        return VariationalEstimator() if self.variational else Estimator()
+
     def smoothing(self, model: AcousticModel) -> Smoothing:
         """The settings of the M step for `model`."""
         classes = variance_classes(model, self.variances)
@@ -70,9 +74,7 @@ class Estimation:
         last = self.mixture_size * len(mixtures.sizes) if self.mixture_size else gaussians
         if last <= first:
             return [0] * passes
-        stop = max(
-            start + 1, min(passes * 2 // 3, passes - self.variational * (PASSES_TO_PART + 1))
-        )
+        stop = max(start + 1, min(passes * 2 // 3, passes - self.estimator().settling_passes))
         sizes = np.geomspace(first, last, stop - start + 1)[1:]
         return [*[0] * start, *sizes.round().astype(int).tolist(), *[0] * (passes - stop)]
 

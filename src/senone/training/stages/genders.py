@@ -9,21 +9,24 @@ from senone.acoustic import ContextTree, Statistics, accumulate
 from senone.acoustic.inventory import GENDER, GENDERS
 from senone.acoustic.tree import LEAF
 from senone.corpus import Utterance
+from senone.lexicon import Lexicon
 from senone.model.genders import likeliest_genders
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
-from senone.runtime.settings import check_range
-from senone.training.schedule import check_schedule
+from senone.runtime.settings import check_range, saved_as
+from senone.training.estimation import check_schedule
 from senone.training.shards import OpenShard
+from senone.training.stage import Changes, Stage
 from senone.training.state import State
 from senone.transforms import map_adapt
 
 _PRIOR_FRAMES = 15.0
 
 
+@saved_as("genders", Stage)
 @dataclass(frozen=True)
-class Genders:
+class Genders(Stage):
     """Copy each senone for women and for men, and move each copy to their speech by MAP."""
 
     passes: int = 2
@@ -34,18 +37,22 @@ class Genders:
         check_schedule(passes=self.passes)
         check_range("prior_frames", self.prior_frames, 0, 1e6)
 
+    def declare_changes(self) -> Changes:
+        return Changes.SENONES | Changes.GAUSSIANS
+
+    def check_corpus(self, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
+        check_genders(utterances)
+
     def run(self, state: State) -> State:
-        state = _divided(with_genders(state.realigned_on(state.usable)))
+        state = _divided(with_genders(state.realigned_on(state.data.usable)))
         common = state.acoustic.mixtures
         for done in range(self.passes):
             state = state.realigned() if done else state
-            statistics = (sums := state.statistics(state.acoustic.mixtures)).statistics
-            likelihood = sums.a_frame(statistics.log_likelihood)
-            log.info(f"{state.stage}: log likelihood {likelihood:.3f} a frame")
+            statistics = (sums := state.accumulate(state.acoustic.mixtures)).statistics
+            likelihood = sums.per_frame(statistics.log_likelihood)
+            log.info(f"{state.record.stage}: log likelihood {likelihood:.3f} a frame")
             mixtures = map_adapt(common, statistics, self.prior_frames, weights=True)
-            likelihoods = (*state.likelihoods, (state.stage, likelihood))
-            acoustic = state.acoustic.with_mixtures(mixtures)
-            state = replace(state, acoustic=acoustic, likelihoods=likelihoods)
+            state = state.with_mixtures(mixtures, likelihood)
         return state
 
 
@@ -61,10 +68,10 @@ def check_genders(utterances: Sequence[Utterance]) -> None:
 
 def with_genders(state: State) -> State:
     """With genders in the contexts of the graph. Those not given are chosen by likelihood."""
-    if state.transcripts.genders is not None:
+    if state.data.transcripts.genders is not None:
         return state
-    known = np.array([each.gender is not None for each in state.utterances])
-    genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.utterances])
+    known = np.array([each.gender is not None for each in state.data.utterances])
+    genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.data.utterances])
     if not known.all():
         trial = _divided(_tagged(state, genders))
         mixtures = trial.acoustic.mixtures
@@ -74,10 +81,10 @@ def with_genders(state: State) -> State:
             speech = speech.where(is_known.repeat(shard.frames.lengths)[speech.rows])
             return accumulate(mixtures.scorer, shard.frames.values, speech)
 
-        moved = map_adapt(mixtures, trial.total(of_known), _PRIOR_FRAMES)
+        moved = map_adapt(mixtures, trial.data.total(of_known), _PRIOR_FRAMES)
         model = trial.acoustic.with_mixtures(moved)
-        genders = np.where(known, genders, likeliest_genders(model, state.frames))
-        speakers = sorted({each.speaker for each in state.utterances if each.gender is None})
+        genders = np.where(known, genders, likeliest_genders(model, state.data.frames))
+        speakers = sorted({each.speaker for each in state.data.utterances if each.gender is None})
         log.warning(
             f"{len(speakers):,} speakers have no gender in the corpus, and join those whom they "
             f"sound most like: {', '.join(speakers[:8])}"
@@ -86,10 +93,9 @@ def with_genders(state: State) -> State:
 
 
 def _tagged(state: State, genders: Ints) -> State:
-    transcripts = replace(state.transcripts, genders=genders)
-    return replace(state, transcripts=transcripts).with_graphs(
-        lambda shard: shard.graph.with_genders(genders[shard.utterances])
-    )
+    data = replace(state.data, transcripts=replace(state.data.transcripts, genders=genders))
+    data = data.with_graphs(lambda shard: shard.graph.with_genders(genders[shard.utterances]))
+    return replace(state, data=data)
 
 
 def _divided(state: State) -> State:
@@ -104,7 +110,7 @@ def _divided(state: State) -> State:
     )
     mixtures, transitions = model.mixtures.select(originals), model.transitions[originals]
     model = replace(model, tree=tree, mixtures=mixtures, transitions=transitions)
-    return state.under(model, keep_transitions=True)
+    return state.relabelled(model, keep_transitions=True)
 
 
 def _asking(tree: ContextTree, senones: Ints) -> ContextTree:

@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from senone.runtime.settings import check_choice
+from senone.runtime.settings import check_choice, saved_as
+from senone.training.estimation import Estimation, check_schedule
 from senone.training.flat_start import flat_start
-from senone.training.labelled_start import Labels
-from senone.training.schedule import HOUR, Estimation, check_schedule
+from senone.training.stage import Changes, Inputs, Stage
+from senone.training.stages.labelled_start import Labels
 from senone.training.state import State
 
 
+@saved_as("monophones", Stage)
 @dataclass(frozen=True)
-class Monophones(Estimation):
+class Monophones(Estimation, Stage):
     """Train units without context, realigning on every pass."""
 
     passes: int = 20
@@ -27,13 +29,23 @@ class Monophones(Estimation):
         if not isinstance(self.start, Labels):
             check_choice("start", self.start, ("flat", "labels"))
 
+    def declare_changes(self) -> Changes:
+        return Changes.SENONES | Changes.GAUSSIANS
+
+    def declare_inputs(self) -> Inputs:
+        return Inputs(labels=self.start != "flat")
+
+    def check_place(self, is_first: bool, later: Changes) -> None:
+        """It needs no earlier model."""
+
     def run(self, state: State) -> State:
-        state = state.using(self)
-        utterances = state.subset(self.hours and self.hours * HOUR)
-        state = replace(state, acoustic=flat_start(state.transcripts, state.frames, utterances))
+        state, data = state.using(self), state.data
+        utterances = data.subset(self.hours)
+        state = replace(state, acoustic=flat_start(data.transcripts, data.frames, utterances))
         if self.start != "flat":
             state = (self.start if isinstance(self.start, Labels) else Labels()).run(state)
-        mixtures = state.acoustic.mixtures
-        for size in self.growth(mixtures, self.gaussians, self.passes, start=self.passes // 4):
+        for size in self.growth(
+            state.acoustic.mixtures, self.gaussians, self.passes, self.passes // 4
+        ):
             state = state.realigned(utterances).reestimated(size)
         return state

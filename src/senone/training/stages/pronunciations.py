@@ -7,15 +7,17 @@ from functools import partial
 import numpy as np
 
 from senone.runtime.arrays import Ints
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import FIRST_WORD, Pauses
 from senone.training.shards import OpenShard
+from senone.training.stage import Stage
 from senone.training.state import State
 
 
+@saved_as("pronunciations", Stage)
 @dataclass(frozen=True)
-class Pronunciations:
+class Pronunciations(Stage):
     """Estimate both from the alignment (Chen, Xu, Wu, Povey and Khudanpur, 2015)."""
 
     pause_prior: float = 8.0
@@ -25,8 +27,8 @@ class Pronunciations:
         check_range("pause_prior", self.pause_prior, 0.01, 1e6)
 
     def run(self, state: State) -> State:
-        table = state.transcripts.table
-        counted = state.total(partial(_counts, table.variant_words))
+        table = state.data.transcripts.table
+        counted = state.data.total(partial(_counts, table.variant_words))
         uses, (totals, pauses) = counted[0], counted[1:, : len(table.words)]
         usual = float((pauses.sum() + 1) / (totals.sum() + 2))
 

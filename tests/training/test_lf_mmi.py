@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from senone.training import successions
-from senone.training.successions import Successions
+from senone.training.nnet import lf_mmi
+from senone.training.nnet.lf_mmi import Successions
 
 SENONES, FRAMES = 4, 5
 
@@ -18,7 +18,7 @@ def problem(seed):
 
 
 def loss_over_every_path(bigram, scores, allowed):
-    steps = np.tile(successions._LEAK * bigram.priors.astype(float), (SENONES, 1))
+    steps = np.tile(lf_mmi._LEAK * bigram.priors.astype(float), (SENONES, 1))
     sources = np.arange(SENONES).repeat(np.diff(bigram.offsets))
     steps[sources, bigram.followers] += bigram.probabilities
     paths, times = np.array([*product(range(SENONES), repeat=FRAMES)]), np.arange(FRAMES)

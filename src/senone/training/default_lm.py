@@ -25,7 +25,7 @@ _LEAST_SENTENCES = 100  # with fewer, or with single words, the task is more lik
 
 
 @dataclass(frozen=True, eq=False)
-class OwnLm:
+class DefaultLm:
     """What it is made of, beside the transcripts."""
 
     order: int = 3

@@ -14,7 +14,7 @@ from senone.features.analyser import analyser_for
 from senone.model.voices import Voices, evenly_sampled
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.parallel import map_shards
-from senone.training.aligned import garbage_sample
+from senone.training.alignment import garbage_sample
 from senone.training.shards import OpenShard
 from senone.training.state import State
 
@@ -52,10 +52,10 @@ def at_speeds(
 
     The labels are stretched with the speech, not found again. Files of features have one speed.
     """
-    model, utterances = state.acoustic, state.utterances
+    model, utterances = state.acoustic, state.data.utterances
     is_modelled = front_end is None
-    is_adapted = is_modelled and state.speaker_transforms is not None
-    front_end = front_end or state.front_end
+    is_adapted = is_modelled and state.data.is_adapted
+    front_end = front_end or state.data.front_end
 
     def copies(shard: OpenShard) -> list[Labelled]:
         paths = shard.aligned.paths
@@ -73,7 +73,7 @@ def at_speeds(
 
         return [copy(speed).in_precision(np.float16) for speed in speeds if own]
 
-    return [*chain.from_iterable(state.map(copies))]
+    return [*chain.from_iterable(state.data.map(copies))]
 
 
 def _played(

@@ -17,11 +17,13 @@ from senone.model.vocabulary import search_space
 from senone.model.voices import sample_of_each_speaker
 from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 from senone.search.decoding import Beams
 from senone.search.lattice import Lattice, best_labels, concatenate, whole_words
 from senone.search.weights import Weights
-from senone.training.own_lm import unlike
+from senone.training.data import TrainingData
+from senone.training.default_lm import unlike
+from senone.training.stage import Inputs, Stage
 from senone.training.state import State
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
@@ -33,8 +35,9 @@ _MOSTLY_WRONG = 0.6
 _BEAMS = Beams(most_tokens=1000)
 
 
+@saved_as("tune", Stage)
 @dataclass(frozen=True)
-class Tune:
+class Tune(Stage):
     """Tune on the development corpus, or on speakers that earlier stages were kept from.
 
     Later stages train on those speakers too.
@@ -46,35 +49,38 @@ class Tune:
     def __post_init__(self) -> None:
         check_range("minutes", self.minutes, 0.1, 6000)
 
-    def hold_out(self, frames: Frames, hop: Seconds, seed: int) -> Ints:
+    def declare_inputs(self) -> Inputs:
+        return Inputs(held_out=self._hold_out)
+
+    def _hold_out(self, state: State) -> Ints:
         """The utterances of a few speakers; or, if each has too large a share, a few utterances."""
+        frames, hop = state.data.analysed, state.data.front_end.hop
         total = frames.lengths.sum()
         if total * hop < _LEAST_SPEECH:
             return np.zeros(0, int)
         wanted = min(self.minutes * 60 / hop, total / 8)
-        return some_speakers(frames.speakers, frames.lengths, wanted, seed)
+        return some_speakers(frames.speakers, frames.lengths, wanted, state.options.seed)
 
     def run(self, state: State) -> State:
-        frames, references = _development(state, state.dev) if state.dev else self._held_out(state)
-        is_open = references and not state.lm and state.own_lm.lacks_many_words(state.sentences)
+        dev, given_lm, default_lm = state.options.dev, state.options.lm, state.default_lm
+        frames, references = _development(state, dev) if dev else self._held_out_speech(state.data)
+        is_open = references and not given_lm and default_lm.lacks_many_words(state.data.sentences)
         if is_open and (better := _with_morphs(state, frames, references)):
             state = better
         elif references:
             # A given LM may have seen the training transcripts, so it serves only for `dev`.
-            lm = state.lm if state.dev and state.lm else _unbiased_lm(state, references)
-            cost = _STEP_COST if state.dev or state.own_lm.of_phones else _STAND_IN_COST
+            lm = given_lm if dev and given_lm else _unbiased_lm(state, references)
+            cost = _STEP_COST if dev or default_lm.of_phones else _STAND_IN_COST
             state = replace(state, weights=_best_weights(state, lm, frames, references, cost)[0])
-        return replace(state, held_out=np.zeros(0, int))
+        return replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
 
-    def _held_out(self, state: State) -> tuple[Frames, list[list[str]]]:
-        frames, wanted = state.frames, self.minutes * 60 / state.front_end.hop
-        sizes = np.sort(
-            np.bincount(frames.speakers[state.held_out], frames.lengths[state.held_out])
-        )
+    def _held_out_speech(self, data: TrainingData) -> tuple[Frames, list[list[str]]]:
+        frames, wanted = data.frames, self.minutes * 60 / data.front_end.hop
+        sizes = np.sort(np.bincount(frames.speakers[data.held_out], frames.lengths[data.held_out]))
         # Each speaker gives the same amount, and those who can make up for those who said less.
         shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
-        chosen = sample_of_each_speaker(frames, shares.max(initial=0), state.held_out)
-        return state.unadapted.select(chosen), [state.transcripts.labels(n) for n in chosen]
+        chosen = sample_of_each_speaker(frames, shares.max(initial=0), data.held_out)
+        return data.unadapted.select(chosen), [data.transcripts.labels(n) for n in chosen]
 
 
 def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> Ints:
@@ -93,12 +99,12 @@ def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> In
 
 
 def _development(state: State, dev: Corpus) -> tuple[Frames, list[list[str]]]:
-    analysed = state.front_end.analyse(dev.utterances)
+    analysed = state.data.front_end.analyse(dev.utterances)
     for problem in (*dev.problems, *analysed.problems):
         log.warning(f"Not tuning on {problem}")
-    frames = state.front_end.apply(analysed.frames)
+    frames = state.data.front_end.apply(analysed.frames)
     texts = [utterance.text or "" for utterance in analysed.utterances]
-    if state.own_lm.of_phones:
+    if state.default_lm.of_phones:
         return frames, [text.split() for text in texts]
     return frames, [[word.label for word in state.lexicon.words_of(text)] for text in texts]
 
@@ -108,20 +114,20 @@ def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
 
     Unknown words would ask for weights that suit no better LM.
     """
-    sentences = [state.transcripts.labels(n) for n in state.usable]
-    if state.own_lm.of_phones:
-        return state.own_lm.estimate(sentences, ())
+    sentences = [state.data.transcripts.labels(n) for n in state.data.usable]
+    if state.default_lm.of_phones:
+        return state.default_lm.estimate(sentences, ())
     return estimate(sentences, vocabulary={word for words in references for word in words})
 
 
 def _with_morphs(state: State, frames: Frames, references: list[list[str]]) -> State | None:
     """Tuned for an LM of morphs, if that makes fewer errors than one of words on new sentences."""
-    if not (rest := unlike(state.sentences, references)):
+    if not (rest := unlike(state.data.sentences, references)):
         return None
-    morphs = state.own_lm.with_morphs(state.sentences)
+    morphs = state.default_lm.with_morphs(state.data.sentences)
     lm = morphs.without(references).estimate(rest, ())
     weights, errors = _best_weights(state, lm, frames, references)
-    words = state.own_lm.without(references)
+    words = state.default_lm.without(references)
     known = Vocabulary({*words.listed, *chain.from_iterable((*rest, *words.text))})
     # Each unknown word is an error, which often settles it without a second search.
     word_errors = float(sum(word not in known for each in references for word in each))
@@ -131,7 +137,7 @@ def _with_morphs(state: State, frames: Frames, references: list[list[str]]) -> S
     if word_errors <= errors:
         return None
     log.info(f"The LM's units are morphs, as words make at least {word_errors:.0f} errors")
-    return replace(state, weights=weights, own_lm=morphs)
+    return replace(state, weights=weights, default_lm=morphs)
 
 
 def _best_weights(
@@ -156,7 +162,7 @@ def _best_weights(
     heard = [_best_words(lattice, grid, state.lexicon) for lattice in lattices]
     errors, words = _errors(said, heard), sum(map(len, references))
     # Where most words are wrong under any weights, only their letters tell the better ones.
-    is_lost = errors.min() > _MOSTLY_WRONG * words and not state.own_lm.of_phones
+    is_lost = errors.min() > _MOSTLY_WRONG * words and not state.default_lm.of_phones
     counts = _errors(said, heard, " ".join) if is_lost else errors
 
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
@@ -165,7 +171,7 @@ def _best_weights(
     caution = step_cost * (counts.min() + 1) ** 0.5 * (scaled**2).sum(1)
     best = int(np.argmin(nearness @ counts / nearness.sum(1) + caution))
     log.info(
-        f"{state.stage}: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
+        f"tune: LM weight {grid[best].lm:g} and word penalty {grid[best].penalty:g}, "
         f"with {errors[best]:.0f} errors in {words:,} words"
     )
     return grid[best], float(errors[best])

@@ -52,7 +52,7 @@ class Aligned:
         """The frames of each of `count` classes, given the class of each state of the graph."""
         return Posteriors.of(self.paths.rows, classes[self.paths.steps["state"]], count)
 
-    def under(self, model: AcousticModel, senones: Ints) -> Self:
+    def relabelled(self, model: AcousticModel, senones: Ints) -> Self:
         """The same alignment for another tree, given its senone for each state of the graph."""
         steps = self.paths.steps.copy()
         steps["senone"] = senones[steps["state"]]
@@ -103,8 +103,8 @@ class SoftlyAligned(Aligned):
         entries = self.occupancies.entries
         return Posteriors.of(entries["row"], classes[entries["state"]], count, entries["weight"])
 
-    def under(self, model: AcousticModel, senones: Ints) -> Self:
-        return replace(super().under(model, senones), senones=senones)
+    def relabelled(self, model: AcousticModel, senones: Ints) -> Self:
+        return replace(super().relabelled(model, senones), senones=senones)
 
     @_kept
     def posteriors(self) -> Posteriors:

@@ -16,9 +16,9 @@ from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log, progress
-from senone.training.optimiser import Optimiser
-from senone.training.perturbation import Labelled
-from senone.training.successions import Successions
+from senone.training.nnet.lf_mmi import Successions
+from senone.training.nnet.optimiser import Optimiser
+from senone.training.nnet.speed_perturbation import Labelled
 
 UNLABELLED = -100
 

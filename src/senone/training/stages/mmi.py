@@ -10,16 +10,18 @@ from senone.acoustic import Mixtures, Posteriors, Scorer, Statistics, accumulate
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.acoustic.estimation import reestimate
 from senone.runtime.arrays import Ints, Seconds
+from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, scratch_folder
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 from senone.search.lattice.competition import Competition, Outcome
-from senone.training.competitors import Competitors
-from senone.training.schedule import HOUR, check_schedule
+from senone.training.estimation import check_schedule
 from senone.training.shards import OpenShard
+from senone.training.stage import Changes, Stage
+from senone.training.stages.mmi_lattices import Competitors
+from senone.training.stages.tuning import some_speakers
 from senone.training.state import State
-from senone.training.tuning import some_speakers
 
 _HELD_OUT: Seconds = 1800.0  # at most
 _SEARCH_BOOST = 0.5  # of the boost; with all of it, the search would lose the near misses
@@ -31,8 +33,9 @@ _Lattices = dict[range, Stored[list[Competition]]]
 """By the utterances of each shard."""
 
 
+@saved_as("mmi", Stage)
 @dataclass(frozen=True)
-class Mmi:
+class Mmi(Stage):
     """Boosted maximum mutual information on lattices (Povey et al., 2008).
 
     A trial without some speakers finds the number of passes that helps them most. The model then
@@ -60,14 +63,26 @@ class Mmi:
         check_range("inertia", self.inertia, 0, 1e3)
         check_range("prior_frames", self.prior_frames, 0, 1e6)
 
+    def check_place(self, is_first: bool, later: Changes) -> None:
+        super().check_place(is_first, later)
+        if later & Changes.GAUSSIANS:
+            raise SenoneError(
+                "only `hybrid`, `tune`, `pronunciations` and `boundaries` may follow `mmi`: other "
+                "stages estimate the Gaussians anew, which would undo it"
+            )
+
     def run(self, state: State) -> State:
-        aligned, frames = state.realigned_on(state.usable), state.frames
-        chosen = state.subset(self.hours and self.hours * HOUR)
-        chosen = np.intersect1d(chosen, aligned.aligned_utterances)
+        aligned, frames = state.realigned_on(state.data.usable), state.data.frames
+        chosen = state.data.subset(self.hours)
+        chosen = np.intersect1d(chosen, aligned.data.aligned_utterances)
         speakers, lengths = frames.speakers[chosen], frames.lengths[chosen]
-        held = chosen[some_speakers(speakers, lengths, _HELD_OUT / state.front_end.hop, state.seed)]
+        held = chosen[
+            some_speakers(
+                speakers, lengths, _HELD_OUT / state.data.front_end.hop, state.options.seed
+            )
+        ]
         if not len(held):
-            log.warning(f"{state.stage}: too few utterances to hold any out, so nothing changes")
+            log.warning("mmi: too few utterances to hold any out, so nothing changes")
             return state
 
         trial, boost = _without(aligned, held), _SEARCH_BOOST * self.boost
@@ -75,13 +90,13 @@ class Mmi:
         rest = _lattices(trial, competitors, np.setdiff1d(chosen, held), boost)
         # Errors are counted in lattices with no boost, which would crowd out the likely ones.
         if not (passes := self._best_passes(trial, rest, _lattices(trial, competitors, held, 0.0))):
-            log.info(f"{state.stage}: no pass helps the held-out speech, so nothing changes")
+            log.info("mmi: no pass helps the held-out speech, so nothing changes")
             return state
         held_out = _lattices(trial, competitors, held, boost)
         prior = aligned.acoustic.mixtures
         for _ in range(passes):
             aligned, objective = self._improved(aligned, prior, rest, held_out)
-            log.info(f"{state.stage}: objective {objective / lengths.sum():.5f} a frame")
+            log.info(f"mmi: objective {objective / lengths.sum():.5f} a frame")
         return aligned
 
     def _improved(self, state: State, prior: Mixtures, *lattices: _Lattices) -> tuple[State, float]:
@@ -99,14 +114,16 @@ class Mmi:
                 accumulate(scorer, values, sizes.where(gaps.weights < 0)),
             )
 
-        objective, *sides = state.total(sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]))
+        objective, *sides = state.data.total(
+            sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2])
+        )
         moved = extended_baum_welch(
             mixtures, sides[0], sides[1], self.inertia, prior, self.prior_frames
         )
         # Variances that Gaussians share would part.
         if not self.variances or state.estimation.variances != "gaussian":
             moved = replace(mixtures, means=moved.means)
-        return replace(state, acoustic=state.acoustic.with_mixtures(moved)), objective
+        return state.with_mixtures(moved), objective
 
     def _best_passes(self, state: State, lattices: _Lattices, held_out: _Lattices) -> int:
         """The most that help the held-out speech, but for chance, as much as any number does."""
@@ -114,7 +131,7 @@ class Mmi:
         for done in range(self.passes + 1):
             state = self._improved(state, prior, lattices)[0] if done else state
             errors.append(_errors(state, held_out))
-            log.info(f"{state.stage}: trial pass {done}, {errors[-1]:,.0f} held-out frames wrong")
+            log.info(f"mmi: trial pass {done}, {errors[-1]:,.0f} held-out frames wrong")
             if errors[-1] > min(errors) + _CHANCE * min(errors) ** 0.5:
                 break
             if errors[-1] < errors[0] - 1:
@@ -133,21 +150,23 @@ def _without(state: State, utterances: Ints) -> State:
 
     def statistics(scorer: Scorer, shard: OpenShard) -> Statistics:
         frames, posteriors = shard.frames, shard.aligned.posteriors
-        is_kept = ~np.isin(np.arange(len(frames)), shard.own(utterances)).repeat(frames.lengths)
+        is_kept = ~np.isin(np.arange(len(frames)), shard.local(utterances)).repeat(frames.lengths)
         return accumulate(scorer, frames.values, posteriors.where(is_kept[posteriors.rows]))
 
     for _ in range(_PASSES_TO_FORGET):
-        sums = state.total(partial(statistics, mixtures.scorer))
+        sums = state.data.total(partial(statistics, mixtures.scorer))
         mixtures = reestimate(mixtures, sums, smoothing)
-    return replace(state, acoustic=model.with_mixtures(mixtures))
+    return state.with_mixtures(mixtures)
 
 
 def _lattices(state: State, competitors: Competitors, utterances: Ints, boost: float) -> _Lattices:
     folder = scratch_folder()
-    found = state.map(
-        lambda shard: Stored(competitors.of(shard, shard.own(utterances), boost), folder)
+    found = state.data.map(
+        lambda shard: Stored(competitors.of(shard, shard.local(utterances), boost), folder)
     )
-    return {shard.utterances: own.owned() for shard, own in zip(state.shards, found, strict=True)}
+    return {
+        shard.utterances: own.owned() for shard, own in zip(state.data.shards, found, strict=True)
+    }
 
 
 def _outcomes(
@@ -163,7 +182,9 @@ def _outcomes(
 def _errors(state: State, lattices: _Lattices) -> float:
     """The expected number of frames with the wrong phone, with scores weighed as in decoding."""
     weighing = state.acoustic.mixtures.scorer, 1 / _lm_weight(state), 0.0
-    return state.total(lambda shard: sum(x.errors for x in _outcomes(shard, [lattices], *weighing)))
+    return state.data.total(
+        lambda shard: sum(x.errors for x in _outcomes(shard, [lattices], *weighing))
+    )
 
 
 def _joined(parts: Sequence[Posteriors], senone_count: int) -> Posteriors:

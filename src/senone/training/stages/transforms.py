@@ -1,6 +1,6 @@
 """The stages that change the features, and carry the model over to the new ones."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +11,15 @@ from senone.acoustic.estimation import reestimate
 from senone.features import FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
-from senone.runtime.settings import check_range
-from senone.training.schedule import TRANSFORM_FRAMES
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_range, saved_as
+from senone.training.estimation import TRANSFORM_FRAMES
+from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
-from senone.training.stepwise import Step, Stepwise
 
 
 @dataclass(frozen=True)
-class _Projection(ABC):
+class _Projection(Stage):
     dimensions: int = 40
     """At most; never more than go in."""
     stack: int = 3
@@ -32,16 +33,22 @@ class _Projection(ABC):
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
         """The matrix, from a sample of the input."""
 
+    def declare_changes(self) -> Changes:
+        return Changes.FRONT_END | Changes.GAUSSIANS
+
     def run(self, state: State) -> State:
-        steps = state.front_end.steps
+        steps = state.data.front_end.steps
         if self.stack:
             steps = (*without_deltas(steps), Stack(self.stack, self.stack))
-        wide = replace(state.front_end, steps=steps)
-        values, speech = state.sample(TRANSFORM_FRAMES, wide)
-        matrix = self._estimate(values, speech, min(self.dimensions, wide.dimensions), state.seed)
-        return state.moved_to(_projected(wide, matrix))
+        wide = replace(state.data.front_end, steps=steps)
+        values, speech = state.data.sample(TRANSFORM_FRAMES, wide)
+        matrix = self._estimate(
+            values, speech, min(self.dimensions, wide.dimensions), state.options.seed
+        )
+        return state.with_front_end(_projected(wide, matrix))
 
 
+@saved_as("lda", Stage)
 @dataclass(frozen=True)
 class Lda(_Projection):
     """Keep the directions that best tell the senones apart."""
@@ -50,6 +57,7 @@ class Lda(_Projection):
         return transforms.lda(values, speech, dimensions).matrix
 
 
+@saved_as("hlda", Stage)
 @dataclass(frozen=True)
 class Hlda(_Projection):
     """Like `Lda`, where each senone has its own variances."""
@@ -58,6 +66,7 @@ class Hlda(_Projection):
         return transforms.hlda(values, speech, dimensions).matrix
 
 
+@saved_as("pca", Stage)
 @dataclass(frozen=True)
 class Pca(_Projection):
     """Keep the directions of the largest variance."""
@@ -66,6 +75,7 @@ class Pca(_Projection):
         return transforms.pca(values, dimensions).matrix
 
 
+@saved_as("ica", Stage)
 @dataclass(frozen=True)
 class Ica(_Projection):
     """Keep the directions of `Pca`, turned so that they are as independent as can be."""
@@ -74,8 +84,9 @@ class Ica(_Projection):
         return transforms.ica(values, dimensions, seed).matrix
 
 
+@saved_as("mllt", Stage)
 @dataclass(frozen=True)
-class Mllt:
+class Mllt(Stage):
     """Turn the features so that diagonal variances suit them."""
 
     passes: int = 4
@@ -83,8 +94,11 @@ class Mllt:
     def __post_init__(self) -> None:
         check_range("passes", self.passes, 1, 100)
 
+    def declare_changes(self) -> Changes:
+        return Changes.FRONT_END | Changes.GAUSSIANS
+
     def run(self, state: State) -> State:
-        values, speech = state.sample(TRANSFORM_FRAMES)
+        values, speech = state.data.sample(TRANSFORM_FRAMES)
         values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):
@@ -92,9 +106,10 @@ class Mllt:
             values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
             mixtures = replace(mixtures, means=mixtures.means @ turn.T)
             mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech))
-        return state.moved_to(_projected(state.front_end, matrix))
+        return state.with_front_end(_projected(state.data.front_end, matrix))
 
 
+@saved_as("sat", Stage)
 @dataclass(frozen=True)
 class Sat(Stepwise):
     """Speaker-adaptive training: from here on, model each speaker's fMLLR-transformed features."""
@@ -104,7 +119,15 @@ class Sat(Stepwise):
     def __post_init__(self) -> None:
         check_range("passes", self.passes, 1, 100)
 
-    def steps(self) -> list[Step]:
+    def declare_changes(self) -> Changes:
+        return Changes.SPEAKER_TRANSFORMS | Changes.GAUSSIANS
+
+    def check_place(self, is_first: bool, later: Changes) -> None:
+        super().check_place(is_first, later)
+        if later & Changes.FRONT_END:
+            raise SenoneError("stages that transform the features must come before `sat`")
+
+    def split_into_steps(self) -> list[Step]:
         # As two steps, the old adapted frames are gone before the new ones are made.
         return [State.adapted, State.reestimated] * self.passes
 

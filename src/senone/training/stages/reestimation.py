@@ -1,14 +1,15 @@
 """The stage that improves a model as it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from senone.runtime.settings import check_range
-from senone.training.schedule import MOST_PASSES, Estimation, check_schedule
+from senone.runtime.settings import check_range, saved_as
+from senone.training.estimation import MOST_PASSES, Estimation, check_schedule
+from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
-from senone.training.stepwise import Step, Stepwise
 
 
+@saved_as("reestimate", Stage)
 @dataclass(frozen=True)
 class Reestimate(Estimation, Stepwise):
     """Realign all speech that is not held out, and re-estimate the HMMs under the same tree."""
@@ -23,14 +24,16 @@ class Reestimate(Estimation, Stepwise):
         check_schedule(self.passes, self.gaussians)
         check_range("realign_every", self.realign_every, 1, MOST_PASSES)
 
-    def steps(self) -> list[Step]:
+    def declare_changes(self) -> Changes:
+        return Changes.GAUSSIANS
+
+    def split_into_steps(self) -> list[Step]:
         return [self._start, *(partial(self._pass, done) for done in range(self.passes))]
 
     def _start(self, state: State) -> State:
-        sizes = self.growth(state.acoustic.mixtures, self.gaussians or 0, self.passes)
-        return replace(state.using(self), growth=tuple(sizes))
+        return state.using(self).growing(self.gaussians or 0, self.passes)
 
     def _pass(self, done: int, state: State) -> State:
         if done % self.realign_every == 0:
-            state = state.realigned_on(state.usable)
-        return state.reestimated(state.growth[done])
+            state = state.realigned_on(state.data.usable)
+        return state.reestimated(state.estimator.growth[done])

@@ -2,32 +2,39 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self, TypeVar
 
 import numpy as np
 
 from senone.acoustic import AcousticModel, Posteriors
+from senone.corpus import Utterance
 from senone.features import Frames, FrontEnd
-from senone.runtime.arrays import Floats, Ints
-from senone.runtime.derived import Derived
+from senone.jobs.derived import Derived
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.runtime.scratch import Stored, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.training.aligned import Aligned
+from senone.training.alignment import Aligned
 from senone.training.shards import OpenShard, Shard, openers, through, transformed
 
 Result = TypeVar("Result")
 
+HOUR: Seconds = 3600.0
 _MOST_SUMS = 128  # that come back from a cluster in one pass
 
 
 @dataclass(frozen=True, eq=False)
-class Speech:
-    """A function for `map` or `total` must change nothing, and should refer to no `Speech`."""
+class TrainingData:
+    """The utterances with their features, training graphs and current alignment.
 
+    A function for `map` or `total` may run on a cluster: it must change nothing, and should not
+    refer to this object or to a `State`.
+    """
+
+    utterances: tuple[Utterance, ...]
     analysed: Frames
     """Before the front end's steps."""
     front_end: FrontEnd
@@ -35,6 +42,10 @@ class Speech:
     _frames: Derived[Frames]
     transcripts: Transcripts
     shards: tuple[Shard, ...]
+    speaker_transforms: Floats | None = None
+    """The fMLLR matrices of each shard's speakers, one shard after another."""
+    held_out: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """The utterances that no pass may use until weights have been tuned on them."""
 
     @property
     def unadapted(self) -> Frames:
@@ -45,6 +56,33 @@ class Speech:
     def frames(self) -> Frames:
         """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
         return self._frames.get()
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether speaker-adaptive training has begun."""
+        return self.speaker_transforms is not None
+
+    @property
+    def sentences(self) -> list[list[str]]:
+        """The words of each transcript."""
+        return [self.transcripts.labels(n) for n in range(len(self.utterances))]
+
+    @property
+    def usable(self) -> Ints:
+        """The utterances that are not held out."""
+        return np.setdiff1d(np.arange(len(self.utterances)), self.held_out)
+
+    def subset(self, hours: float | None) -> Ints:
+        """Usable utterances that last about so long: speakers in turn, the shortest first."""
+        usable = self.usable
+        if hours is None:
+            return usable
+        lengths, speakers = self.analysed.lengths, self.analysed.speakers
+        usable = usable[np.lexsort((lengths[usable], speakers[usable]))]
+        turns = np.arange(len(usable)) - np.searchsorted(speakers[usable], speakers[usable])
+        usable = usable[np.argsort(turns, kind="stable")]
+        count = np.searchsorted(np.cumsum(lengths[usable]), hours * HOUR / self.front_end.hop) + 1
+        return np.sort(usable[:count])
 
     def map(self, function: Callable[[OpenShard], Result]) -> Iterator[Result]:
         """`function` of each shard."""
@@ -72,7 +110,8 @@ class Speech:
 
     def with_transforms(self, matrices: Floats) -> Self:
         """With `frames` under the transforms of each shard's speakers, one shard after another."""
-        return replace(self, _frames=Derived(transformed, self._unadapted, matrices))
+        frames = Derived(transformed, self._unadapted, matrices)
+        return replace(self, _frames=frames, speaker_transforms=matrices)
 
     def with_frames(self, frames: Frames, *, unadapted: Frames) -> Self:
         """With features that are at hand."""

@@ -44,7 +44,7 @@ class Competitors:
     """Decodes aligned speech under a weak LM, a unigram of pronunciations."""
 
     def __init__(self, state: State, scale: float) -> None:
-        model, self._genders = state.acoustic, state.transcripts.genders
+        model, self._genders = state.acoustic, state.data.transcripts.genders
         self._scorer, self._scale = model.mixtures.scorer, scale
         self._table = table = _word_for_each_variant(state)
         self._words = np.unique([word.key for word in table.words], return_inverse=True)[1]
@@ -53,7 +53,9 @@ class Competitors:
         self._units[senones] = units
 
         size = len(table.variants)
-        counts = state.total(lambda shard: np.bincount(_aligned_words(shard)[1], minlength=size))
+        counts = state.data.total(
+            lambda shard: np.bincount(_aligned_words(shard)[1], minlength=size)
+        )
         counts = np.ceil((counts[FIRST_WORD:] + 1) ** _FLATTENING).astype(int)
         self._log_probs = np.pad(np.log(counts / counts.sum()), (FIRST_WORD, 0))
         self._log_probs[table.units[table.first_units[:-1]] == GARBAGE_UNIT] += _SURE
@@ -146,7 +148,7 @@ def _aligned_words(shard: OpenShard) -> tuple[Ints, Ints]:
 
 def _word_for_each_variant(state: State) -> WordTable:
     """The transcripts' variants in the same order, each a word that is spelled by its number."""
-    table = state.transcripts.table
+    table = state.data.transcripts.table
     words = [
         Word(str(n), table.words[row].key, (Pronunciation(table.variants[n].phones),))
         for n, row in enumerate(table.variant_words.tolist())

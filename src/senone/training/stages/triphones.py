@@ -8,25 +8,26 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, class_moments
 from senone.acoustic.estimation import add_rows, pooled, single_gaussians
-from senone.acoustic.inventory import FIRST_PHONE, GENDER, STRESS
+from senone.acoustic.inventory import FIRST_PHONE
 from senone.acoustic.question_files import read_questions
 from senone.acoustic.tying import Tying, tie
 from senone.corpus import Utterance
 from senone.lexicon import Lexicon
-from senone.lexicon.pronunciation import stress_of
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_range
-from senone.training.genders import check_genders, with_genders
-from senone.training.schedule import HOUR, MOST_PASSES, Estimation, check_schedule
+from senone.runtime.settings import check_range, saved_as
+from senone.training.data import HOUR
+from senone.training.estimation import MOST_PASSES, Estimation, check_schedule
 from senone.training.shards import OpenShard
+from senone.training.stage import Changes, Inputs, Stage, Step, Stepwise
+from senone.training.stages.context_tags import check_tags, with_tags
 from senone.training.state import State
-from senone.training.stepwise import Step, Stepwise
 
 _GAIN = 13.0  # the log likelihood that a split must gain for each dimension
 _MOST_SENONES = 60_000
 
 
+@saved_as("triphones", Stage)
 @dataclass(frozen=True)
 class Triphones(Estimation, Tying, Stepwise):
     """Tie units in context, by default cross-word triphones by trees, and grow new mixtures."""
@@ -51,54 +52,51 @@ class Triphones(Estimation, Tying, Stepwise):
         if self.tying == "untied" and (self.senones or self.least_gain is not None):
             raise SenoneError("untied contexts take no senones or least_gain; set least_frames")
 
-    def check_inputs(self, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
-        """Refuse, before any work, questions that cannot be read or answered."""
+    def declare_changes(self) -> Changes:
+        return Changes.SENONES | Changes.GAUSSIANS
+
+    def declare_inputs(self) -> Inputs:
+        return Inputs(files=self.files)
+
+    def check_corpus(self, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
         for path in self.files:
             read_questions(path)
-        if GENDER in self.columns:
-            check_genders(utterances)
-        if STRESS in self.columns and all(stress_of(phone) is None for phone in lexicon.phones):
-            raise SenoneError(
-                'the tag "stress" needs a lexicon whose vowels have stress digits, as in CMUdict'
-            )
+        check_tags(self.columns, utterances, lexicon)
 
-    def steps(self) -> list[Step]:
+    def split_into_steps(self) -> list[Step]:
         return [self._align, self._tie, *(partial(self._pass, done) for done in range(self.passes))]
 
     def _align(self, state: State) -> State:
-        return state.using(self).realigned_on(state.subset(self.hours and self.hours * HOUR))
+        return state.using(self).realigned_on(state.data.subset(self.hours))
 
     def _tie(self, state: State) -> State:
-        hours = (
-            int(state.frames.lengths[state.aligned_utterances].sum()) * state.front_end.hop / HOUR
-        )
+        data = state.data
+        hours = int(data.frames.lengths[data.aligned_utterances].sum()) * data.front_end.hop / HOUR
         gaussians = self.gaussians or round(5500 * self.size * hours**0.7)
-        state = with_genders(state) if GENDER in self.columns else state
-        state = _tied(state, self, *self._limits(state, hours))
-        sizes = self.growth(state.acoustic.mixtures, gaussians, self.passes)
-        return replace(state, growth=tuple(sizes))
+        state = _tied(with_tags(state, self.columns), self, *self._limits(state, hours))
+        return state.growing(gaussians, self.passes)
 
     def _pass(self, done: int, state: State) -> State:
         if done and done % self.realign_every == 0:
             state = state.realigned()
-        return state.reestimated(state.growth[done])
+        return state.reestimated(state.estimator.growth[done])
 
     def _limits(self, state: State, hours: float) -> tuple[int, float]:
         """The most senones, and the least gain of a split."""
         if self.senones or self.least_gain is not None:
             return self.senones or _MOST_SENONES, self.least_gain or 0.0
         states = np.median(state.acoustic.inventory.state_counts[FIRST_PHONE:])
-        dimensions = state.frames.values.shape[1] * (float(states) if self.whole_hmms else 1)
+        dimensions = state.data.frames.values.shape[1] * (float(states) if self.whole_hmms else 1)
         return round(100 + 1000 * self.size**0.5 * hours**0.42), _GAIN * dimensions / self.size**0.5
 
 
 def _tied(state: State, tying: Tying, senones: int, least_gain: float) -> State:
     """A new tree with a Gaussian for each leaf. The alignment stays, under its new senones."""
-    old, (contexts, moments) = state.acoustic, state.total(_by_context, _merged)
+    old, (contexts, moments) = state.acoustic, state.data.total(_by_context, _merged)
     tree = tie(old.inventory, contexts, moments, tying, senones, least_gain)
     totals = pooled(moments, tree.senones(contexts), tree.senone_count)
     blank = np.zeros((tree.senone_count, old.transitions.shape[1]), np.float32)
-    return state.under(AcousticModel(old.inventory, tree, single_gaussians(totals), blank))
+    return state.relabelled(AcousticModel(old.inventory, tree, single_gaussians(totals), blank))
 
 
 def _by_context(shard: OpenShard) -> tuple[Ints, Floats]:

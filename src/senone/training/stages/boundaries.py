@@ -12,16 +12,18 @@ from senone.model.aligning.timeline import phones_of, states_of
 from senone.model.boundary_model import STATES, BoundaryModel
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
-from senone.runtime.settings import check_range
+from senone.runtime.settings import check_range, saved_as
 from senone.search.viterbi import best_paths
 from senone.training.shards import OpenShard
+from senone.training.stage import Stage
 from senone.training.state import State
 
 _HIGHEST_RATE = 16_000
 
 
+@saved_as("boundaries", Stage)
 @dataclass(frozen=True)
-class Boundaries:
+class Boundaries(Stage):
     """Train the small model that places an alignment's boundaries exactly."""
 
     window: Seconds = 0.01
@@ -40,8 +42,8 @@ class Boundaries:
         return FrontEnd(analysis, (Normalise(least_frames=200), Deltas(order=1)), rate)
 
     def run(self, state: State) -> State:
-        front_end = self._front_end(min(state.front_end.rate or _HIGHEST_RATE, _HIGHEST_RATE))
-        turns = turns_of(_aligned_stretches(state, self.hours * 3600))
+        front_end = self._front_end(min(state.data.front_end.rate or _HIGHEST_RATE, _HIGHEST_RATE))
+        turns = turns_of(_aligned_stretches(state, self.hours))
         if not turns:
             return state
         analysed = list(map_shards(lambda each: each.analysed(front_end), turns))
@@ -59,14 +61,14 @@ class Boundaries:
         return replace(state, boundaries=BoundaryModel(front_end, gaussians.means, variances))
 
 
-def _aligned_stretches(state: State, seconds: Seconds) -> list[Stretch]:
+def _aligned_stretches(state: State, hours: float) -> list[Stretch]:
     """About so much of the speech, newly aligned."""
-    model, chosen, stretches = state.acoustic, state.subset(seconds), list[Stretch]()
+    model, chosen, stretches = state.acoustic, state.data.subset(hours), list[Stretch]()
 
     def align(shard: OpenShard) -> list[tuple[int, Ints, Ints]]:
         """For each chosen utterance its number, its units, and the frame at which each ends."""
         paths, offsets = (
-            best_paths(shard.graph, model, shard.frames, shard.own(chosen)),
+            best_paths(shard.graph, model, shard.frames, shard.local(chosen)),
             shard.frames.offsets,
         )
         runs = states_of(shard.graph, paths, np.zeros(offsets[-1], np.float32))
@@ -79,7 +81,7 @@ def _aligned_stretches(state: State, seconds: Seconds) -> list[Stretch]:
             for n, own in zip(paths.utterances, map(phones_of, runs), strict=True)
         ]
 
-    for n, units, ends in chain.from_iterable(state.map(align)):
-        times = np.append(0, state.front_end.boundary_times(ends))
-        stretches += stretches_of(state.utterances[n], units, times)
+    for n, units, ends in chain.from_iterable(state.data.map(align)):
+        times = np.append(0, state.data.front_end.boundary_times(ends))
+        stretches += stretches_of(state.data.utterances[n], units, times)
     return stretches

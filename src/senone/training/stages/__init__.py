@@ -1,0 +1,1 @@
+"""The built-in stages of a recipe. `senone.training` exports them."""

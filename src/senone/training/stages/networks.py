@@ -1,0 +1,221 @@
+"""The stages that train a multilayer perceptron (MLP) on the aligned senones."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Literal, get_args
+
+import numpy as np
+
+from senone import transforms
+from senone.acoustic import Posteriors, accumulate
+from senone.acoustic.estimation import reestimate
+from senone.features import Branches, FrontEnd, Layer, Network, Project
+from senone.features.network import MOST_LAYERS
+from senone.features.source import Source
+from senone.features.steps import MAX_DIMENSIONS, without_deltas
+from senone.model.hybrid_model import HybridModel, Shares
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import check_choice, check_range, saved_as
+from senone.training.estimation import TRANSFORM_FRAMES, check_schedule
+from senone.training.nnet.speed_perturbation import Labelled, at_speeds
+from senone.training.stage import Changes, Stage
+from senone.training.state import State
+
+Features = Literal["bottleneck", "posteriors"]
+
+_OLDEST_TORCH = 2, 13  # as the extra `mlp` asks
+_MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
+_BOTTLENECK = 96
+_EASY_DEPTH = 4  # residual layers; more start smaller, or their sum would grow without bound
+_POSTERIOR_FRAMES = 20_000  # enough for their principal components
+_PASSES = 3  # of EM, in the new features
+_GAUSSIAN_FRAMES = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Learning(Stage):
+    """The shape of the network, and how it learns."""
+
+    dimensions: int = 40
+    """Of the features that it gives the Gaussians, at most."""
+    stack: int = 3
+    """Frames on each side that the first layer sees."""
+    hidden: int = 256
+    """Units in each layer."""
+    layers: int = 5
+    delay: int = 3
+    """Later layers also see the one below so many frames before and after. With 0 they do not."""
+    epochs: float = 9.0
+    """It sees so many times the number of frames, drawn from all speeds."""
+    sequences: float = 0.0
+    """The last share of the training, in which it learns whole sequences by lattice-free MMI."""
+    speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
+    noise: float = 1.0
+    """Scales how much its inputs are turned, shifted and masked, and its units dropped."""
+    hours: float | None = 30.0
+
+    def __post_init__(self) -> None:
+        check_schedule(hours=self.hours)
+        check_range("dimensions", self.dimensions, 1, MAX_DIMENSIONS)
+        check_range("stack", self.stack, 0, 50)
+        check_range("hidden", self.hidden, 1, 8192)
+        check_range("layers", self.layers, 1, MOST_LAYERS - 2)
+        check_range("delay", self.delay, 0, 5)
+        inner = (self.layers - 1) * (3 if self.delay else 1) * self.hidden**2
+        if inner > _MOST_WEIGHTS:
+            raise SenoneError(
+                f"{self.layers} layers of {self.hidden} units have {inner:,} weights, and the "
+                f"limit is {_MOST_WEIGHTS:,}; lower `hidden` or `layers`"
+            )
+        check_range("epochs", self.epochs, 0.001, 1000)
+        check_range("sequences", self.sequences, 0, 1)
+        check_range("noise", self.noise, 0, 3)
+        check_range("the number of speeds", len(self.speeds), 1, 10)
+        for speed in self.speeds:
+            check_range("a speed", speed, 0.7, 1.4)
+
+    def check_dependencies(self) -> None:
+        versions = [package.version for package in metadata.distributions(name="torch")][:1]
+        is_old = any(tuple(map(int, re.findall(r"\d+", text))) < _OLDEST_TORCH for text in versions)
+        if is_old or find_spec("torch") is None:
+            reason = f"a newer PyTorch than {versions[0]}" if is_old else "PyTorch"
+            raise SenoneError(f'training a network needs {reason}: pip install "senone[mlp]"')
+
+    def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[Labelled]]:
+        state = state.realigned_on(state.data.subset(self.hours))
+        return state, at_speeds(state, self.speeds, below)
+
+    def _learnt(self, state: State, speech: Sequence[Labelled]) -> tuple[Network, Layer]:
+        """The network up to its bottleneck, and its last layer, which gives the senones' logits."""
+        from senone.training.nnet.descent import Examples, trained
+
+        sample = np.vstack([each.frames.values[:: len(speech)] for each in speech], dtype="f4")
+        mean = sample.mean(0, "f8")
+        # An input that hardly varies must not be magnified until its mean swamps the offsets.
+        deviation = np.maximum(sample.std(0, "f8"), 1e-3 + np.abs(mean) / 50)
+        network = self._untrained(len(mean), len(state.acoustic.transitions), state.options.seed)
+        examples = Examples.of(speech, network.reach, mean, deviation)
+        frames = self.epochs * len(examples.values) / len(self.speeds)
+        network = trained(network, examples, frames, self.noise, state.options.seed, self.sequences)
+        first, *inner, last = network.layers
+        weights = first.weights / deviation
+        offset = first.offset - weights.sum(1) @ mean
+        first = replace(first, weights=weights.astype("f4"), offset=offset.astype("f4"))
+        return Network((first, *inner)), last
+
+    def _untrained(self, inputs: int, senones: int, seed: int) -> Network:
+        random, hidden = np.random.default_rng(seed), self.hidden
+
+        def layer(*shape: int, gain: float = 1.0) -> Layer:
+            weights = gain * random.uniform(-1, 1, shape) / np.sqrt(shape[1] * shape[2])
+            return Layer(weights.astype(np.float32), np.zeros(shape[0], np.float32))
+
+        first = replace(layer(hidden, 2 * self.stack + 1, inputs), function="rectified")
+        taps, gain = 3 if self.delay else 1, _EASY_DEPTH / max(self.layers - 1, _EASY_DEPTH)
+        inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(self.layers - 1))
+        inner = (replace(each, function="residual", spacing=self.delay or 1) for each in inner)
+        narrow = min(hidden, max(_BOTTLENECK, self.dimensions))
+        return Network((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
+
+    def _discriminants(self, state: State, network: Network, speech: Sequence[Labelled]) -> Floats:
+        """The matrix that keeps those directions of the bottleneck which tell senones apart."""
+        values, senones = _outputs(network, speech, TRANSFORM_FRAMES)
+        rows = np.flatnonzero(state.acoustic.speech_senones[senones])
+        labels = Posteriors.of(rows, senones[rows], len(state.acoustic.transitions))
+        return transforms.lda(values, labels, min(self.dimensions, values.shape[1])).matrix
+
+
+@saved_as("mlp", Stage)
+@dataclass(frozen=True, kw_only=True)
+class Mlp(_Learning):
+    """Make a network the last step of the front end (Hermansky, Ellis and Sharma, 2000)."""
+
+    features: Features = "bottleneck"
+    """Its narrow layer after LDA, or its log posteriors after PCA."""
+    joined: bool = False
+    """Keep the features so far beside the new ones."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("features", self.features, get_args(Features))
+
+    def declare_changes(self) -> Changes:
+        return Changes.FRONT_END | Changes.GAUSSIANS
+
+    def run(self, state: State) -> State:
+        steps = state.data.front_end.steps
+        below = replace(state.data.front_end, steps=without_deltas(steps) if self.stack else steps)
+        state, speech = self._speech(state, below)
+        network, last = self._learnt(state, speech)
+        if self.features == "bottleneck":
+            matrix = self._discriminants(state, network, speech)
+        else:
+            network = Network((*network.layers, replace(last, function="log-softmax")))
+            values, _ = _outputs(network, speech, _POSTERIOR_FRAMES)
+            matrix = transforms.pca(values, min(self.dimensions, values.shape[1])).matrix
+        new = (network, Project(matrix))
+        chain = (Branches((steps[len(below.steps) :], new)),) if self.joined else new
+        return state.with_front_end(replace(below, steps=(*below.steps, *chain)))
+
+
+@saved_as("hybrid", Stage)
+@dataclass(frozen=True, kw_only=True)
+class Hybrid(_Learning):
+    """Train a network on the adapted frames, whose scores join those of the Gaussians."""
+
+    # Its outputs are scores themselves, so it gains from training them as a search uses them.
+    epochs: float = 12.0
+    sequences: float = 0.3
+    shares: Shares = field(default_factory=Shares)
+
+    def check_place(self, is_first: bool, later: Changes) -> None:
+        super().check_place(is_first, later)
+        if later & ~Changes.GAUSSIANS:
+            raise SenoneError("`hybrid` must follow all stages that change features or senones")
+
+    def run(self, state: State) -> State:
+        state, speech = self._speech(state, None)
+        network, last = self._learnt(state, speech)
+        matrix = self._discriminants(state, network, speech).astype(np.float32)
+        projection = Layer(matrix[:, None], np.zeros(len(matrix), np.float32))
+        counts = sum(np.bincount(each.senones, minlength=len(last.offset)) + 1 for each in speech)
+        classes = replace(last, offset=last.offset - np.log(counts / np.sum(counts), dtype="f4"))
+        hybrid = HybridModel(network, classes, projection, state.acoustic.mixtures, self.shares)
+
+        stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GAUSSIAN_FRAMES))
+        speech = [each.in_precision(np.float32) for each in _thinned(speech, stride)]
+        features = [hybrid.features(hybrid.widened(each.frames)).values for each in speech]
+        posteriors = [each.posteriors(state.acoustic) for each in speech]
+        # The first pass shares the frames among the Gaussians as the old features do.
+        mixtures, scored = hybrid.mixtures, [each.frames.values for each in speech]
+        for _ in range(1 + _PASSES):
+            parts = zip(scored, posteriors, features, strict=True)
+            sums = reduce(operator.add, (accumulate(mixtures.scorer, *part) for part in parts))
+            mixtures, scored = reestimate(mixtures, sums), features
+        return replace(state, hybrid=replace(hybrid, mixtures=mixtures.compact()))
+
+
+def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:
+    """One in so many utterances, and others at each speed."""
+    return [
+        each.select(np.arange(n % min(stride, len(each.frames)), len(each.frames), stride))
+        for n, each in enumerate(speech)
+    ]
+
+
+def _outputs(network: Network, speech: Sequence[Labelled], most: int) -> tuple[Floats, Ints]:
+    """For a sample of about `most` frames; and their senones."""
+    total = sum(len(each.senones) for each in speech)
+    sample = _thinned(speech, -(-total // TRANSFORM_FRAMES))
+    stride = -(-sum(len(each.senones) for each in sample) // most)
+    values = [
+        network.after(Source.of(each.frames)).read_rows(np.arange(0, len(each.senones), stride))
+        for each in sample
+    ]
+    return np.vstack(values), np.hstack([each.senones[::stride] for each in sample])

@@ -1,0 +1,30 @@
+import pytest
+
+from senone.jobs import resume
+from senone.jobs.resume import Link, cached_chain, cached_map
+from senone.jobs.work import WorkFolder
+
+
+def test_a_map_computes_only_what_is_not_kept(tmp_path):
+    def run(items, settings="a", folder=tmp_path):
+        with WorkFolder(folder) as work:
+            return [*cached_map(work, lambda n: n * n, items, settings)]
+
+    assert run([0, 2]) == [(0, False), (4, False)]
+    assert run([3, 2, 1, 0]) == [(9, False), (4, True), (1, False), (0, True)]
+    assert run([2], "b") == run([2], folder=None) == [(4, False)]
+
+
+@pytest.mark.parametrize("interval", [0, 1000])
+def test_a_chain_goes_on_from_its_last_kept_link(tmp_path, monkeypatch, interval):
+    def run(letters):
+        links = [Link(lambda text, c=c: (text or "") + c, c, c.islower()) for c in letters]
+        with WorkFolder(tmp_path) as work:
+            return [*cached_chain(work, links)]
+
+    monkeypatch.setattr(resume, "_INTERVAL", interval or -1)
+    assert run("Abc")[-1] == (3, "Abc", False)
+    assert run("AbcD")[0] == ((1, "A", True) if interval else (3, "Abc", True))
+    assert len([*tmp_path.glob("*.saved")]) == 2
+    assert run("AbcD") == [(4, "AbcD", True)]
+    assert run("AXcD")[:2] == [(1, "A", True), (2, "AX", False)]
