@@ -19,10 +19,10 @@ from senone.training import (
     Recipe,
     Triphones,
     Units,
-    labelled_start,
     load_recipe,
 )
 from senone.training.preparation import first_state
+from senone.training.stages import labelled_start
 from senone.training.stages.labelled_start import labelled_segments
 
 

@@ -1,5 +1,6 @@
 """How well a model explains speech whose words are known."""
 
+from senone.search.transcripts import Transcripts
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -41,7 +42,9 @@ def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> 
         texts = _texts(model, corpus, phones)
         utterances = [each for each in corpus.utterances if each.id in texts.sentences]
         analysed = model.front_end.analyse(utterances)
-        speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
+        sentences = texts.of_each(analysed.utterances)
+        transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
+        speech, transcripts = usable_speech(analysed, transcripts)
     except SenoneError:
         return None
     voices = Voices.unknown(model, model.front_end.apply(speech.frames))

@@ -166,7 +166,9 @@ def _leaves(settings: Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
     """A table with a `type` is a value; any other only leads to the settings that it holds."""
     for name, value in settings.items():
         path = tuple(str(name).split("."))
-        check_range("settings are nested too deeply: the number of parts in a name", len(path), 1, 32)
+        check_range(
+            "settings are nested too deeply: the number of parts in a name", len(path), 1, 32
+        )
         if isinstance(value, dict) and value and "type" not in value:
             yield from (((*path, *rest), leaf) for rest, leaf in _leaves(value))
         else:

@@ -78,6 +78,7 @@ def cached_chain(
     while done and (value := work.load(keys[done], **given)) is None:
         done -= 1
     if done:
+        temporary_key = keys[done] * links[done - 1].is_temporary
         yield done, value, True
     saved_at = time.monotonic()
     for count, link in enumerate(links[done:], done + 1):

@@ -4,16 +4,13 @@ Any folder may also hold files of the user's, so ours are removed one by one, by
 """
 
 import errno
-from contextlib import ExitStack
 import hashlib
 import json
 import os
 import shutil
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import (

@@ -1,5 +1,6 @@
 """A model for a new voice or domain, from some transcribed speech."""
 
+from senone.search.transcripts import Transcripts
 from dataclasses import replace
 from itertools import compress
 
@@ -43,8 +44,9 @@ def adapt(
         short, long = short_and_long(corpus.utterances)
         cut = cut_by_model(model, long, words) if long else Corpus(())
         analysed = model.front_end.analyse([*short, *cut.utterances])
-        texts = Texts.of(analysed.utterances, words)
-        speech, transcripts = usable_speech(analysed, texts, model.acoustic.inventory, model.pauses)
+        sentences = Texts.of(analysed.utterances, words).of_each(analysed.utterances)
+        all_transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
+        speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
         graph = replace(transcripts, genders=Voices.unknown(model, frames).genders()).graph()
         is_faulty = np.zeros(len(frames), bool)

@@ -66,7 +66,8 @@ def first_state(
     )
     lexicon, texts, inventory = covered
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
-    speech, transcripts = usable_speech(analysed, texts, inventory, pauses)
+    all_transcripts = Transcripts.of(texts.of_each(analysed.utterances), inventory, pauses)
+    speech, transcripts = usable_speech(analysed, all_transcripts)
     frames, step = speech.frames, 1 + len(speech.frames.values) // _FITTED_FRAMES
     front_end = front_end.fitted(
         frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
@@ -81,11 +82,8 @@ def first_state(
     return State(data, acoustic, lexicon, pauses, weights, record=Record(left_out=speech.problems))
 
 
-def usable_speech(
-    analysed: Analysed, texts: Texts, inventory: Inventory, pauses: Pauses
-) -> tuple[Analysed, Transcripts]:
+def usable_speech(analysed: Analysed, transcripts: Transcripts) -> tuple[Analysed, Transcripts]:
     """The utterances that can hold their transcripts, and those. The others become problems."""
-    transcripts = Transcripts.of(texts.of_each(analysed.utterances), inventory, pauses)
     needed = transcripts.least_frames()
     reasons = {n: why for n in range(len(needed)) if (why := unusable(analysed, n, needed[n]))}
     problems = (*analysed.problems, *reasons.values())
