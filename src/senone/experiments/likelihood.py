@@ -1,6 +1,5 @@
 """How well a model explains speech whose words are known."""
 
-from senone.search.transcripts import Transcripts
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -16,6 +15,7 @@ from senone.model.sources import duration_of
 from senone.model.voices import Voices
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
+from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.training.phones import PhoneSource, in_phones
 from senone.training.preparation import usable_speech

@@ -1,6 +1,5 @@
 """A model for a new voice or domain, from some transcribed speech."""
 
-from senone.search.transcripts import Transcripts
 from dataclasses import replace
 from itertools import compress
 
@@ -20,6 +19,7 @@ from senone.runtime.errors import Problem, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log
+from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.training.long_recordings import cut_by_model, short_and_long
 from senone.training.preparation import usable_speech
