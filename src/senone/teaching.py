@@ -52,10 +52,24 @@ def forward_backward(
     log_emissions: ArrayLike,
     final: ArrayLike | None = None,
 ) -> Trellis:
-    """Sum over all paths.
+    """The forward-backward algorithm: sum over all paths.
 
-    `initial` is π, (N,). `transitions` is A, (N, N), from row to column. `log_emissions` is
-    log b_j(o_t), (T, N). `final` is each state's probability of leaving; by default any may end.
+    Parameters
+    ----------
+    initial : (N,)
+        π.
+    transitions : (N, N)
+        A, from row to column.
+    log_emissions : (T, N)
+        log b_j(o_t).
+    final : (N,), optional
+        Each state's probability of leaving. By default any may end.
+
+    Examples
+    --------
+    >>> trellis = forward_backward([1, 0], [[0.5, 0.5], [0, 1]], np.log([[1, 1], [0.1, 0.3]]))
+    >>> trellis.gamma[1].round(2)
+    array([0.25, 0.75])
     """
     log_pi, log_a, log_b, log_final = _logs(initial, transitions, log_emissions, final)
     log_alpha, log_beta = np.empty((2, *log_b.shape))
@@ -80,7 +94,13 @@ def viterbi(
     log_emissions: ArrayLike,
     final: ArrayLike | None = None,
 ) -> BestPath:
-    """Find the best path. The arguments are those of `forward_backward`."""
+    """The Viterbi algorithm: find the best path. The arguments are those of `forward_backward`.
+
+    Examples
+    --------
+    >>> viterbi([1, 0], [[0.5, 0.5], [0, 1]], np.log([[1, 1], [0.1, 0.3]])).states
+    array([0, 1])
+    """
     log_pi, log_a, log_b, log_final = _logs(initial, transitions, log_emissions, final)
     log_delta, psi = np.empty(log_b.shape), np.full(log_b.shape, -1)
 
@@ -120,22 +140,28 @@ def reestimate(hmm: Hmm, sequences: Sequence[ArrayLike]) -> tuple[Hmm, list[Trel
     """One step of Baum-Welch: the new HMM, and each sequence's trellis under the old one.
 
     A state that no path leaves or visits keeps its transitions or its emissions.
+
+    Examples
+    --------
+    >>> coin = Hmm([1], [[1]], [[0.5, 0.5]])
+    >>> reestimate(coin, [[0, 1, 1, 1]])[0].emissions
+    array([[0.25, 0.75]])
     """
     if not len(sequences):
         raise SenoneError("there are no sequences to learn from")
     trellises = [
-        forward_backward(hmm.initial, hmm.transitions, hmm.log_emissions(each), hmm.final)
-        for each in sequences
+        forward_backward(hmm.initial, hmm.transitions, hmm.log_emissions(x), hmm.final)
+        for x in sequences
     ]
-    gamma = np.concatenate([each.gamma for each in trellises])
-    observations = np.concatenate([np.asarray(each) for each in sequences])
+    gamma = np.concatenate([trellis.gamma for trellis in trellises])
+    observations = np.concatenate([np.asarray(x) for x in sequences])
 
-    initial = np.mean([each.gamma[0] for each in trellises], axis=0)
-    taken = np.sum([each.xi.sum(axis=0) for each in trellises], axis=0)
+    initial = np.mean([trellis.gamma[0] for trellis in trellises], axis=0)
+    taken = np.sum([trellis.xi.sum(axis=0) for trellis in trellises], axis=0)
     if hmm.final is None:
         transitions, final = _relative(taken, hmm.transitions), None
     else:
-        left = np.sum([each.gamma[-1] for each in trellises], axis=0)
+        left = np.sum([trellis.gamma[-1] for trellis in trellises], axis=0)
         old = np.column_stack([np.asarray(hmm.transitions), np.asarray(hmm.final)])
         both = _relative(np.column_stack([taken, left]), old)
         transitions, final = both[:, :-1], both[:, -1]

@@ -9,8 +9,13 @@ from search.exhaustive import Problem, full_table, log_probability, read_table
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.lm.automaton import step_batch
 from senone.search.decoding import Beams, Decoder, SearchSpace, decoder
-from senone.search.decoding.look_ahead import build_look_ahead, look_ahead, new_caches, with_spans
-from senone.search.decoding.outlook import phases_of
+from senone.search.decoding.acoustic_look_ahead import monophone_states
+from senone.search.decoding.lm_look_ahead import (
+    build_lm_look_ahead,
+    lm_look_ahead,
+    new_caches,
+    with_spans,
+)
 from senone.search.lattice import NO_WORD, best_path, nbest
 from senone.search.weights import Weights
 
@@ -104,7 +109,7 @@ def test_growing_and_collecting_change_nothing(seed, beams, tmp_path, monkeypatc
     roomy = decode(Decoder(space, weights, beams), scores)
 
     collections, collect = [], decoder.collect
-    monkeypatch.setattr(decoder, "_FIRST_ROOM", 4)
+    monkeypatch.setattr(decoder, "_FIRST_CAPACITY", 4)
     monkeypatch.setattr(decoder, "collect", lambda *a: collections.append(1) or collect(*a))
     cramped = decode(Decoder(space, weights, beams), scores)
     assert len(collections) > 1
@@ -175,7 +180,7 @@ def test_a_tiny_beam_finds_some_path(seed, tmp_path):
 
 @numba.njit
 def looked_ahead(table, cache, state, span):
-    return look_ahead(table, cache, state, span)
+    return lm_look_ahead(table, cache, state, span)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -187,7 +192,10 @@ def test_look_ahead_is_an_upper_bound_that_is_reached_without_back_off(seed, tmp
     model = read_table(table, order, tmp_path)
     lm, ranked = model.automaton, random.choice([*map(model.words.index, "abc")], 7)
     spans = np.array([(low, high) for low in range(7) for high in range(7, low, -1)], np.int32)
-    look, cache = with_spans(build_look_ahead(lm, ranked.astype(np.int32)), spans), new_caches()[0]
+    look, cache = (
+        with_spans(build_lm_look_ahead(lm, ranked.astype(np.int32)), spans),
+        new_caches()[0],
+    )
     for state in random.permutation(2 * [*range(len(lm.backoff_states))]):
         log_probs = step_batch(lm, np.full(7, state), ranked)[0]
         assert look.any_word[state] >= log_probs.max() - 1e-5
@@ -197,9 +205,9 @@ def test_look_ahead_is_an_upper_bound_that_is_reached_without_back_off(seed, tmp
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_outlook_allows_for_whatever_state_can_follow_a_shared_senone(seed):
+def test_the_acoustic_look_ahead_allows_for_whatever_state_can_follow_a_shared_senone(seed):
     model = Problem(seed, tagged=True).model
-    phases, uses = phases_of(model), np.column_stack(model.tree.uses(model.inventory))
+    phases, uses = monophone_states(model, 0.01), np.column_stack(model.tree.uses(model.inventory))
     for unit, state, senone in uses:
         is_last = state + 1 == model.inventory.state_counts[unit]
         next_ones = uses[:, 1] == 0 if is_last else (uses[:, :2] == [unit, state + 1]).all(1)

@@ -165,7 +165,7 @@ def test_oracle_in_a_band_follows_long_gaps(monkeypatch, timed):
     said = [f"w{i}" for i in range(900)]
     said = said[:200] + ["unheard"] * 100 + said[200:600] + said[700:]
     assert oracle_errors(lattice, said) == 200
-    monkeypatch.setattr(oracle, "_MOST_CELLS", 0)
+    monkeypatch.setattr(oracle, "_MOST_BYTES", 0)
     assert oracle_errors(lattice, said) == 200
 
 

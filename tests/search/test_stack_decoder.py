@@ -116,8 +116,8 @@ def test_growing_and_tidying_change_nothing(seed, tmp_path, monkeypatch):
     scores = random_scores(problem, 400)
     roomy = decode(stack_decoder(problem, lm, *settings), scores)
     collections, collect = [], stacks.collect
-    monkeypatch.setattr(decoder, "_FIRST_ROOM", 4)
-    monkeypatch.setattr(stacks, "_FIRST_ROOM", 4)
+    monkeypatch.setattr(decoder, "_FIRST_CAPACITY", 4)
+    monkeypatch.setattr(stacks, "_FIRST_CAPACITY", 4)
     monkeypatch.setattr(stacks, "collect", lambda *a: collections.append(1) or collect(*a))
     cramped = decode(stack_decoder(problem, lm, *settings), scores)
     assert len(collections) > 2

@@ -1,4 +1,4 @@
-"""Clusters with no questions: one for each common context, and merging from the bottom up."""
+"""State tying with no questions: untied triphones, and bottom-up clustering (HTK's TC)."""
 
 import heapq
 from collections import defaultdict
@@ -49,7 +49,7 @@ def untied_forest(
             order = sorted(columns, key=lambda column: column != near)
             pools = _pools(items.contexts[rows][:, order], frames[rows], least_frames)
             forest.clusters[root] = rows[pools.pop(())]
-            clusters = {key: forest.add_cluster(rows[own], root) for key, own in pools.items()}
+            clusters = {key: forest.add_cluster(rows[pool], root) for key, pool in pools.items()}
             look_up(root, order, clusters)
     return forest, Questions.of([(column, [value], "") for column, value in questions], inventory)
 
@@ -64,7 +64,7 @@ def _pools(contexts: Ints, frames: Floats, least_frames: float) -> dict[_Pattern
         return float(frames[pools[pattern]].sum())
 
     for length in range(contexts.shape[1], 0, -1):
-        for pattern in [each for each in pools if len(each) == length]:
+        for pattern in [key for key in pools if len(key) == length]:
             if occupancy(pattern) < least_frames:
                 pools[pattern[:-1]] += pools.pop(pattern)
     # Unseen contexts need a trained senone too, and the rarest that were seen are most like them.
@@ -84,14 +84,14 @@ def merge_clusters(forest: Forest, items: Items, senones: int, least_loss: float
     """
     roots = np.array(forest.cluster_roots)
     moments = np.array([items.moments[rows].sum(0) for rows in forest.clusters])
-    each_root = [
+    by_root = [
         _merges(np.flatnonzero(roots == root), moments, items.floor) for root in np.unique(roots)
     ]
     count, into = items.root_sizes[roots].sum(), np.arange(len(roots))
-    for loss, kept, gone in heapq.merge(*each_root):
+    for loss, kept, merged in heapq.merge(*by_root):
         if count <= senones and loss >= least_loss:
             break
-        into[into == gone] = kept
+        into[into == merged] = kept
         count -= items.root_sizes[roots[kept]]
     for node, question in enumerate(forest.questions):
         if question == LEAF:
@@ -112,13 +112,13 @@ def _merges(clusters: Ints, moments: Floats, floor: Floats) -> Iterator[tuple[fl
         find_nearest(cluster)
     for _ in range(count - 1):
         kept = int(least.argmin())
-        gone = int(nearest[kept])
-        yield float(least[kept]), clusters[kept], clusters[gone]
-        moments[kept] += moments[gone]
+        merged = int(nearest[kept])
+        yield float(least[kept]), clusters[kept], clusters[merged]
+        moments[kept] += moments[merged]
         fits[kept] = fit(moments[kept], moments[kept], 0.0, floor)
-        fits[gone], least[gone], nearest[gone] = np.inf, np.inf, -1
+        fits[merged], least[merged], nearest[merged] = np.inf, np.inf, -1
         # The merged cluster is among these, so the closest pair is known to one of its two.
-        for cluster in np.flatnonzero((nearest == kept) | (nearest == gone)).tolist():
+        for cluster in np.flatnonzero((nearest == kept) | (nearest == merged)).tolist():
             find_nearest(cluster)
 
 

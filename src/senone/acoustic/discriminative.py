@@ -1,4 +1,4 @@
-"""Gaussians that tell the right senones from their competitors: extended Baum-Welch."""
+"""The extended Baum-Welch (EBW) update of Gaussians, for MMI training."""
 
 from dataclasses import replace
 
@@ -27,10 +27,10 @@ def extended_baum_welch(
     I-smoothing adds `prior_frames`, τ, of its `prior`, the Gaussian of maximum likelihood (Povey
     and Woodland, 2002); unanchored, means drift until new voices fit worse. The weights stay.
     """
-    moments, itself = numerator.moments - denominator.moments, _one_frame(mixtures)
+    moments, current = numerator.moments - denominator.moments, _one_frame(mixtures)
     moments += prior_frames * _one_frame(prior)
-    own = np.maximum(inertia * denominator.counts, 2 * _least_inertia(mixtures, moments))
-    moments += (own + _LEAST_FRAMES)[:, None] * itself
+    smoothing = np.maximum(inertia * denominator.counts, 2 * _least_inertia(mixtures, moments))
+    moments += (smoothing + _LEAST_FRAMES)[:, None] * current
     means, variances = means_and_variances(moments)
     return replace(mixtures, means=means, variances=variances)
 

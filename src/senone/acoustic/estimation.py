@@ -19,7 +19,7 @@ _LEAST_FLOOR, _LEAST_PROBABILITY, _NO_FRAMES = 1e-4, 1e-30, 1e-10  # what stands
 
 @dataclass(frozen=True, eq=False)
 class Smoothing:
-    """What keeps Gaussians of few frames sound. With zeros, estimates are of maximum likelihood."""
+    """Variance floors, priors and tying. With zeros, estimates are of maximum likelihood."""
 
     prior_frames: float = VARIANCE_PRIOR
     """Variances are drawn towards the typical one as if by so many frames."""

@@ -1,4 +1,4 @@
-"""What every way of tying works on: contexts with their frames, sorted into clusters by trees."""
+"""Decision trees as they grow, and the states in context that they cluster."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""The units that a model knows, and the contexts in which their states occur."""
+"""The phone set: the units that a model knows, and the contexts in which their states occur."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from senone.acoustic.topology import PAUSE_TOPOLOGY, Topology
 from senone.lexicon import GARBAGE, PAUSE, unit_of
 from senone.runtime.arrays import Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 PAUSE_UNIT, GARBAGE_UNIT, FIRST_PHONE = 0, 1, 2
 MOST_UNITS = 10_000
@@ -37,6 +38,7 @@ class TopologyArcs(NamedTuple):
     choices: Ints
 
 
+@saved_as("inventory")
 @dataclass(frozen=True)
 class Inventory:
     """Unit names with their topologies. The pause and the garbage model come first."""

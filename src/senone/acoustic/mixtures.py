@@ -1,4 +1,4 @@
-"""Mixtures of diagonal Gaussians, one for each senone, and how they grow."""
+"""Diagonal-covariance Gaussian mixture models (GMMs), one for each senone, and mixing up."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,13 @@ import numpy as np
 from senone.acoustic.scoring import GROUP, Scorer
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
+from senone.runtime.settings import saved_as
 
 _SPLIT_DISTANCE = 0.2  # standard deviations in each dimension
 _PADDING_SCORE = -1e30
 
 
+@saved_as("mixtures")
 @dataclass(frozen=True, eq=False)
 class Mixtures:
     """The Gaussians of all senones, one senone after another."""

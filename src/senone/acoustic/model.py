@@ -11,6 +11,7 @@ from senone.acoustic.posteriors import Posteriors
 from senone.acoustic.tree import LEAF, ContextTree, value_count
 from senone.runtime.arrays import Bools, Floats
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 _PAUSE_WEIGHT = 0.05
 _LARGEST = 1e9
@@ -22,6 +23,7 @@ def can_be_scored(means: Floats, variances: Floats) -> bool:
     return bool(is_sound.all() and (np.abs(means) < _LARGEST).all())
 
 
+@saved_as("acoustic_model")
 @dataclass(frozen=True, eq=False)
 class AcousticModel:
     """HMMs whose states are tied into senones."""

@@ -1,4 +1,4 @@
-"""How many numbers an acoustic model has had to learn."""
+"""Counting the parameters of an acoustic model."""
 
 from typing import NamedTuple
 

@@ -106,7 +106,7 @@ def _classes_of(phone: str, at_end: bool) -> list[str]:
     letters = [symbol for symbol in symbols if symbol in _VOWELS + _CONSONANTS]
     if not letters:
         return []
-    letter, is_vowel = letters[-at_end], any(each in _VOWELS for each in letters)
+    letter, is_vowel = letters[-at_end], any(symbol in _VOWELS for symbol in letters)
     names = [VOWEL if is_vowel else "Consonant"]
     names += [name for name, members in _BY_LETTER.items() if letter in members]
     names += [name for name, marks in _BY_MARK.items() if set(marks) & set(symbols)]

@@ -1,4 +1,4 @@
-"""Which frames belong to which senone, and how surely: the input of every estimator."""
+"""Senone posteriors (occupancies) of frames: the input of every estimator."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,4 @@
-"""Dropping the Gaussians that the data does not support, by merging them with others.
+"""Model selection by variational Bayes: merging the Gaussians that the data does not support.
 
 Variational EM alone takes hundreds of passes to starve a Gaussian that it does not need. So merges
 are tried, and a mixture keeps them if its share of the bound has risen after one more step.
@@ -33,15 +33,19 @@ def pruned(beliefs: Beliefs, statistics: Callable[[Mixtures, Bools], Statistics]
 
 def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
     """For each senone, up to its count of pairs of Gaussians that gain most with each other."""
-    senones, own = beliefs.senones, np.arange(len(beliefs.senones))
-    gains, partners, is_open = np.full(len(own), -np.inf), own.copy(), counts[senones] > 0
+    senones, rows = beliefs.senones, np.arange(len(beliefs.senones))
+    gains, partners, is_open = (
+        np.full(len(rows), -np.inf),
+        rows.copy(),
+        counts[senones] > 0,
+    )
     for step in range(1, min(_NEIGHBOURS + 1, beliefs.sizes[counts > 0].max())):
         first = np.flatnonzero((senones[:-step] == senones[step:]) & is_open[step:])
         gain = beliefs.merging_gains(first, first + step)
         for one, other in (first, first + step), (first + step, first):
             better = gain > gains[one]
             gains[one[better]], partners[one[better]] = gain[better], other[better]
-    firsts = np.flatnonzero((partners[partners] == own) & (partners > own))
+    firsts = np.flatnonzero((partners[partners] == rows) & (partners > rows))
     firsts = firsts[np.lexsort((-gains[firsts], senones[firsts]))]
     ranks = np.arange(len(firsts)) - np.searchsorted(senones[firsts], senones[firsts])
     firsts = firsts[ranks < counts[senones[firsts]]]
@@ -49,9 +53,9 @@ def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
 
 
 def _merged(beliefs: Beliefs, pairs: tuple[Ints, Ints]) -> Beliefs:
-    (kept, gone), moments = pairs, beliefs.moments.copy()
-    moments[kept] += moments[gone]
-    senones, moments = np.delete(beliefs.senones, gone), np.delete(moments, gone, 0)
+    (kept, dropped), moments = pairs, beliefs.moments.copy()
+    moments[kept] += moments[dropped]
+    senones, moments = np.delete(beliefs.senones, dropped), np.delete(moments, dropped, 0)
     return replace(beliefs, senones=senones, moments=moments)
 
 

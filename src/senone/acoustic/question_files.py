@@ -45,42 +45,41 @@ def matching_units(phone: str, units: Sequence[str], *, wildcards: bool) -> set[
     names = list(units[FIRST_PHONE:])
     if len({name.lower() for name in names}) == len(set(names)):
         names, phone = [name.lower() for name in names], phone.lower()
-    found = [n for n, name in enumerate(names) if name == unit_of(phone)]
-    if wildcards and not found:
-        found = [n for n, name in enumerate(names) if fnmatchcase(name, phone.replace("[", "[[]"))]
-    return {FIRST_PHONE + n for n in found} | ({PAUSE_UNIT} if phone.lower() in SILENCES else set())
+    hits = [n for n, name in enumerate(names) if name == unit_of(phone)]
+    if wildcards and not hits:
+        hits = [n for n, name in enumerate(names) if fnmatchcase(name, phone.replace("[", "[[]"))]
+    return {FIRST_PHONE + n for n in hits} | ({PAUSE_UNIT} if phone.lower() in SILENCES else set())
 
 
 def _classes(text: str) -> Iterator[WrittenQuestion]:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith("#"):
-            if not (found := _CLASS.fullmatch(line)):
+            if not (match := _CLASS.fullmatch(line)):
                 raise SenoneError(f"line {number}: expected a name and phones, as in `Nasal: m n`")
-            phones = tuple(phone.removesuffix(",") or phone for phone in found[2].split())
-            yield WrittenQuestion(found[1].strip(), None, phones)
+            phones = tuple(phone.removesuffix(",") or phone for phone in match[2].split())
+            yield WrittenQuestion(match[1].strip(), None, phones)
 
 
 def _commands(text: str) -> Iterator[WrittenQuestion]:
     for command in _QS.finditer(text):
         try:
-            if not (found := _QS_BODY.match(text, command.end())):
+            if not (match := _QS_BODY.match(text, command.end())):
                 raise SenoneError('expected QS "NAME" { PATTERN,PATTERN }')
-            patterns = [
-                parse_pattern(each.strip("\"'")) for each in found[2].replace(",", " ").split()
-            ]
+            fields = match[2].replace(",", " ").split()
+            patterns = [parse_pattern(field.strip("\"'")) for field in fields]
             if len({column for column, _ in patterns}) != 1:
                 raise SenoneError("a question needs patterns, all about the same side; split it")
         except SenoneError as error:
             number = text.count("\n", 0, command.start()) + 1
             raise SenoneError(f"line {number}: {error}") from None
         phones = tuple(phone for _, phone in patterns)
-        yield WrittenQuestion(found[1].strip("\"'"), patterns[0][0], phones)
+        yield WrittenQuestion(match[1].strip("\"'"), patterns[0][0], phones)
 
 
 def parse_pattern(pattern: str) -> tuple[int, str]:
     """The side that a pattern is about, and its phone. `*+*` asks for any phone on the right."""
-    found = _PATTERN.fullmatch(pattern)
-    parts = list(zip((LEFT, UNIT, RIGHT), found.groups(), strict=True)) if found else []
+    match = _PATTERN.fullmatch(pattern)
+    parts = list(zip((LEFT, UNIT, RIGHT), match.groups(), strict=True)) if match else []
     named = [part for part in parts if part[1] not in (None, "*")]
     named = named or [part for part in parts if part[1] and part[0] != UNIT]
     if len(named) != 1:

@@ -1,4 +1,4 @@
-"""Questions about context: found in the data, from phonetics or a file, and about tags."""
+"""Decision-tree questions: clustered from the data, phonetic, from a file, and about tags."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
@@ -75,7 +75,7 @@ def find_questions(
             questions += _from_data(inventory, contexts, moments)
         else:
             questions += listed_questions(source, inventory)[0]
-    questions += [(column, each, "") for column, sets in _TAG_SETS.items() for each in sets]
+    questions += [(column, tags, "") for column, sets in _TAG_SETS.items() for tags in sets]
     for state in range(inventory.state_counts[FIRST_PHONE:].max(initial=0)):
         questions += [(STATE, [state], ""), (STATE, range(state + 1), "")]
     # Units that share a tree can always be told apart.
@@ -94,16 +94,16 @@ def listed_questions(source: str, inventory: Inventory) -> tuple[list[Question],
     if source == PHONETIC:
         for column in (LEFT, UNIT, RIGHT):
             classes = phonetic_classes(units, at_end=column == LEFT)
-            questions += [(column, each, name * (len(each) > 1)) for name, each in classes.items()]
+            questions += [(column, yes, name * (len(yes) > 1)) for name, yes in classes.items()]
     else:
         matches = cache(partial(matching_units, units=units))
         for name, side, phones in read_questions(source):
-            own = {unit for each in phones for unit in matches(each, wildcards=side is not None)}
+            yes = {unit for phone in phones for unit in matches(phone, wildcards=side is not None)}
             sides = (LEFT, UNIT, RIGHT) if side is None else (side,)
-            questions += [(column, own, name) for column in sides if own]
+            questions += [(column, yes, name) for column in sides if yes]
     phone_units = range(FIRST_PHONE, len(units))
     # A question for any phone at all shows no knowledge of the phones.
-    named = {unit for _, own, _ in questions if own != set(phone_units) for unit in own}
+    named = {unit for _, yes, _ in questions if yes != set(phone_units) for unit in yes}
     lacking = [units[unit] for unit in phone_units if unit not in named]
     if len(lacking) == len(phone_units):
         raise SenoneError(
@@ -156,12 +156,12 @@ def _cluster(moments: Floats, floor: Floats) -> Bools:
     losses = fits[:, None] + fits - fit(clusters[:, None] + clusters)
     np.fill_diagonal(losses, np.inf)
     for _ in range(len(units) - 2):
-        kept, gone = np.unravel_index(losses.argmin(), losses.shape)
-        clusters[kept] += clusters[gone]
-        members[kept] |= members[gone]
+        kept, merged = np.unravel_index(losses.argmin(), losses.shape)
+        clusters[kept] += clusters[merged]
+        members[kept] |= members[merged]
         sets.append(members[kept].copy())
         fits[kept] = fit(clusters[kept])
-        losses[gone] = losses[:, gone] = np.inf
+        losses[merged] = losses[:, merged] = np.inf
         merging = fits[kept] + fits - fit(clusters[kept] + clusters)
         losses[kept] = losses[:, kept] = np.where(np.isinf(losses[kept]), np.inf, merging)
     return np.array(sets, bool).reshape(-1, len(moments))

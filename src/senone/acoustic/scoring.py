@@ -1,4 +1,4 @@
-"""The one scorer: log likelihoods of senones over a block of frames, with frames in SIMD lanes."""
+"""GMM log likelihoods of senones over a block of frames, with frames in SIMD lanes."""
 
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Scorer(NamedTuple):
 
 
 class Block(NamedTuple):
-    """One thread's room for scoring. Each array has a column a frame."""
+    """One thread's workspace for scoring. Each array has a column a frame."""
 
     terms: Floats
     """(2 · dimensions + 1, BLOCK): x, x² and 1."""
@@ -41,7 +41,7 @@ class Block(NamedTuple):
 
 
 def new_block(scorer: Scorer) -> Block:
-    """Room for `load_block` and `score_senone`."""
+    """A workspace for `load_block` and `score_senone`."""
     terms = simd.aligned_zeros(2 * scorer.dimensions + 1, BLOCK)
     terms[-1] = 1
     shares = simd.aligned_zeros(int(scorer.sizes.max()) + GROUP, BLOCK)
@@ -107,12 +107,12 @@ def score_frames(scorer: Scorer, frames: Floats) -> Floats:
 
 @jit
 def _score_frames(
-    scorer: Scorer, frames: Floats, room: tuple[Floats, Ints, Floats, Floats], scores: Floats
+    scorer: Scorer, frames: Floats, work: tuple[Floats, Ints, Floats, Floats], scores: Floats
 ) -> None:
-    terms, rows, densities, tile = room
+    terms, rows, densities, tile = work
     for start in range(0, len(frames), _SPAN):
-        some = frames[start : start + _SPAN]
-        _score_span(scorer, some, terms, rows, densities, tile, scores[start:])
+        span = frames[start : start + _SPAN]
+        _score_span(scorer, span, terms, rows, densities, tile, scores[start:])
 
 
 @jit_inline
@@ -132,10 +132,10 @@ def _score_span(
     size, senones = scorer.dimensions, len(scorer.sizes)
     width = 2 * size
     for frame in range(len(frames)):
-        own, lane = terms[frame // simd.LANES * width :], frame % simd.LANES
+        vector, lane = terms[frame // simd.LANES * width :], frame % simd.LANES
         for dimension in range(size):
             value = frames[frame, dimension]
-            own[dimension, lane], own[size + dimension, lane] = value, value * value
+            vector[dimension, lane], vector[size + dimension, lane] = value, value * value
     for first in range(0, senones, _TILE):
         sizes, count = scorer.sizes[first : first + _TILE], 0
         for senone in range(len(sizes)):

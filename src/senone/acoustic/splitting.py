@@ -1,4 +1,4 @@
-"""Growing decision trees from the top (Young, Odell and Woodland, 1994)."""
+"""Growing phonetic decision trees from the top (Young, Odell and Woodland, 1994)."""
 
 import heapq
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from senone.acoustic.questions import Questions
 from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.jit import jit
 
-_SOME_FRAMES = 1e-3  # Fewer are only the rounding of a difference.
+_LEAST_COUNT = 1e-3  # Fewer are only the rounding of a difference.
 
 
 class _Rules(NamedTuple):
@@ -34,14 +34,14 @@ def grow_forest(
     Of the `look_ahead` best questions, that is taken which gains most with the next two splits.
     """
     forest, (columns, members, _) = Forest.of(items), questions
-    rules = _Rules(columns, members, float(max(least_frames, _SOME_FRAMES)), items.floor)
+    rules = _Rules(columns, members, float(max(least_frames, _LEAST_COUNT)), items.floor)
     values = members.shape[1]
-    room = (np.zeros((values + 2, items.moments.shape[1])), np.zeros(values, int))
+    work = (np.zeros((values + 2, items.moments.shape[1])), np.zeros(values, int))
     splits: list[tuple[float, int, int]] = []
 
     def gains_of(rows: Ints) -> Floats:
         gains = np.zeros(len(columns))
-        _split_gains(rules, items.contexts, items.moments, rows, *room, gains)
+        _split_gains(rules, items.contexts, items.moments, rows, *work, gains)
         return gains
 
     def sides(rows: Ints, question: int) -> tuple[Ints, Ints]:
@@ -51,7 +51,7 @@ def grow_forest(
     def two_steps(rows: Ints, question: int, gain: float) -> tuple[float, float, int]:
         """What it and the next splits gain beyond their price; and its worth as one split."""
         later = [gains_of(side).max() for side in sides(rows, question)]
-        gains = [gain, *(each for each in later if each > least_gain)]
+        gains = [gain, *(more for more in later if more > least_gain)]
         net = sum(gains) - least_gain * len(gains)
         return net, max(gain, sum(gains) / len(gains)), question
 
@@ -63,7 +63,7 @@ def grow_forest(
         if look_ahead and worth > 0:
             # Questions of equal gain part these rows alike.
             distinct = np.unique(-gains.round(6), return_index=True)[1][:look_ahead]
-            tried = [two_steps(rows, each, gains[each]) for each in distinct if gains[each] > 0]
+            tried = [two_steps(rows, n, gains[n]) for n in distinct if gains[n] > 0]
             _, worth, question = max(tried, default=(0.0, worth, question))
         if worth > least_gain:
             heapq.heappush(splits, (-worth, node, question))
@@ -92,7 +92,7 @@ def _split_gains(
     moments: Floats,
     rows: Ints,
     sums: Floats,
-    seen: Ints,
+    present: Ints,
     gains: Floats,
 ) -> None:
     """Set the gain in log likelihood of each question that leaves enough frames on both sides."""
@@ -108,9 +108,9 @@ def _split_gains(
     for question in range(len(rules.columns)):
         if rules.columns[question] != column:
             column = rules.columns[question]
-            distinct = _sum_by_value(contexts, column, moments, rows, sums, seen)
+            distinct = _sum_by_value(contexts, column, moments, rows, sums, present)
         _clear(yes)
-        for value in seen[:distinct]:
+        for value in present[:distinct]:
             if rules.members[question, value]:
                 _add(yes, sums[value])
         chosen = _frames(yes, floor)
@@ -120,9 +120,9 @@ def _split_gains(
 
 @jit
 def _sum_by_value(
-    contexts: Ints, column: int, moments: Floats, rows: Ints, sums: Floats, seen: Ints
+    contexts: Ints, column: int, moments: Floats, rows: Ints, sums: Floats, present: Ints
 ) -> int:
-    """Sum the rows by their value in a column; list those values in `seen` and count them."""
+    """Sum the rows by their value in a column; list those values in `present` and count them."""
     for row in rows:
         sums[contexts[row, column], -1] = -1
     distinct = 0
@@ -130,7 +130,7 @@ def _sum_by_value(
         value = contexts[row, column]
         if sums[value, -1] < 0:
             _clear(sums[value])
-            seen[distinct] = value
+            present[distinct] = value
             distinct += 1
         _add(sums[value], moments[row])
     return distinct
@@ -142,7 +142,7 @@ def fit(moments: Floats, other: Floats, removed: float, floor: Floats) -> float:
     size, total = len(floor), 0.0
     for at in range(0, len(moments), 2 * size + 1):
         count = moments[at + 2 * size] - removed * other[at + 2 * size]
-        if count < _SOME_FRAMES:
+        if count < _LEAST_COUNT:
             continue
         # One logarithm serves as many dimensions as cannot overflow their product.
         for first in range(0, size, 20):

@@ -1,4 +1,4 @@
-"""Posteriors in, statistics out: the E step of every estimator of Gaussians and transforms."""
+"""The E step: accumulating sufficient statistics from posteriors, for Gaussians and transforms."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,6 +22,7 @@ from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards, split_evenly
 
 _SHARD_ENTRIES = 30_000
+_Entries = tuple[Ints, Ints, Floats]  # the arrays of `Posteriors`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,8 @@ class Statistics:
     """(senones,): of each one's frames, weighted."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.moments + other.moments, self.log_likelihoods + other.log_likelihoods
-        )
+        log_likelihoods = self.log_likelihoods + other.log_likelihoods
+        return type(self)(self.moments + other.moments, log_likelihoods)
 
     @property
     def log_likelihood(self) -> float:
@@ -76,11 +76,11 @@ def accumulate(
         block = new_block(scorer)
         terms = simd.aligned_zeros(BLOCK, moments.shape[1])
         terms[:, moments.shape[1] - 1] = 1
-        room = (terms, simd.aligned_zeros(GROUP, terms.shape[1]), simd.aligned_zeros(1, BLOCK))
+        work = (terms, simd.aligned_zeros(GROUP, terms.shape[1]), simd.aligned_zeros(1, BLOCK))
         entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
         span = (senones.start, senones.stop)
         _accumulate(
-            scorer, block, frames, summed, entries, span, room, gaussians, moments, log_likelihoods
+            scorer, block, frames, summed, entries, span, work, gaussians, moments, log_likelihoods
         )
 
     run_shards(add, split_evenly(np.diff(posteriors.offsets), _SHARD_ENTRIES))
@@ -92,10 +92,8 @@ def class_moments(frames: Floats, posteriors: Posteriors) -> Floats:
     classes = len(posteriors.offsets) - 1
     # Mixtures of one Gaussian take every frame whole, so all classes can share any one.
     table = simd.aligned_zeros(GROUP, 2 * frames.shape[1] + 1)
-    anything = Scorer(
-        table, np.zeros(classes + 1, np.int64), np.ones(classes, np.int64), frames.shape[1]
-    )
-    return accumulate(anything, frames, posteriors).moments
+    first_rows, sizes = np.zeros(classes + 1, np.int64), np.ones(classes, np.int64)
+    return accumulate(Scorer(table, first_rows, sizes, frames.shape[1]), frames, posteriors).moments
 
 
 def expected_parameters(
@@ -114,10 +112,10 @@ def expected_parameters(
 
 def score_entries(scorer: Scorer, frames: Floats, posteriors: Posteriors) -> Floats:
     """(entries,): the log likelihood of each one's frame under its senone."""
-    found = np.empty(len(posteriors), np.float32)
+    out = np.empty(len(posteriors), np.float32)
     entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
-    _score_entries(scorer, new_block(scorer), frames, entries, simd.aligned_zeros(1, BLOCK), found)
-    return found
+    _score_entries(scorer, new_block(scorer), frames, entries, simd.aligned_zeros(1, BLOCK), out)
+    return out
 
 
 @jit
@@ -125,7 +123,7 @@ def _share_block(
     scorer: Scorer,
     block: Block,
     frames: Floats,
-    entries: tuple[Ints, Ints, Floats],
+    entries: _Entries,
     senone: int,
     start: int,
     scores: Floats,
@@ -158,15 +156,15 @@ def _accumulate(
     block: Block,
     frames: Floats,
     summed: Floats,
-    entries: tuple[Ints, Ints, Floats],
+    entries: _Entries,
     senones: tuple[int, int],
-    room: tuple[Floats, Floats, Floats],
+    work: tuple[Floats, Floats, Floats],
     gaussians: Ints,
     moments: Floats,
     log_likelihoods: Floats,
 ) -> None:
     offsets, rows, _ = entries
-    terms, products, scores = room
+    terms, products, scores = work
     dimensions = summed.shape[1]
     for senone in range(senones[0], senones[1]):
         size = scorer.sizes[senone]
@@ -195,12 +193,7 @@ def _accumulate(
 
 @jit
 def _expect(
-    scorer: Scorer,
-    block: Block,
-    frames: Floats,
-    entries: tuple[Ints, Ints, Floats],
-    scores: Floats,
-    expected: Floats,
+    scorer: Scorer, block: Block, frames: Floats, entries: _Entries, scores: Floats, out: Floats
 ) -> None:
     offsets, width = entries[0], scorer.table.shape[1]
     for senone in range(len(scorer.sizes)):
@@ -213,21 +206,16 @@ def _expect(
                     sums = simd.four_products(
                         block.shares, column, 1, BLOCK, scorer.table, table_at + lane, size
                     )
-                    simd.store_four(expected, start + column, lane, sums)
+                    simd.store_four(out, start + column, lane, sums)
 
 
 @jit
 def _score_entries(
-    scorer: Scorer,
-    block: Block,
-    frames: Floats,
-    entries: tuple[Ints, Ints, Floats],
-    scores: Floats,
-    found: Floats,
+    scorer: Scorer, block: Block, frames: Floats, entries: _Entries, scores: Floats, out: Floats
 ) -> None:
     offsets = entries[0]
     for senone in range(len(scorer.sizes)):
         for start in range(offsets[senone], offsets[senone + 1], BLOCK):
             _share_block(scorer, block, frames, entries, senone, start, scores)
             for column in range(min(BLOCK, offsets[senone + 1] - start)):
-                found[start + column] = scores[0, column]
+                out[start + column] = scores[0, column]

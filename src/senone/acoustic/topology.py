@@ -1,14 +1,16 @@
-"""The shape of a unit's HMM, as data."""
+"""HMM topologies: the states and transitions of a unit, as data."""
 
 import reprlib
 from dataclasses import dataclass
 from typing import Self
 
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 MOST_STATES = 100
 
 
+@saved_as("topology")
 @dataclass(frozen=True)
 class Topology:
     """For each emitting state, the states that can follow it.
@@ -26,7 +28,7 @@ class Topology:
         if not (
             0 < self.states <= MOST_STATES
             and reached == set(range(self.states + 1))
-            and all(0 < len(each) == len(reached.intersection(each)) for each in self.successors)
+            and all(0 < len(row) == len(reached.intersection(row)) for row in self.successors)
         ):
             shown = reprlib.repr(self.successors)
             raise SenoneError(f"the topology {shown} does not lead through its states")

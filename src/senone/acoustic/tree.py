@@ -1,4 +1,4 @@
-"""The one mapping from a state in its context to a senone."""
+"""The context-dependency tree: the one mapping from a state in its context to a senone (pdf)."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -23,6 +23,7 @@ from senone.acoustic.inventory import (
     Inventory,
 )
 from senone.runtime.arrays import Bools, Ints
+from senone.runtime.settings import saved_as
 
 LEAF = -1
 
@@ -34,6 +35,7 @@ _TAG_VALUES = {
 }
 
 
+@saved_as("context_tree")
 @dataclass(frozen=True, eq=False)
 class ContextTree:
     """A binary decision tree for each state of each unit. Monophones are trees of one leaf.
@@ -106,10 +108,10 @@ class ContextTree:
         """Each unit, state and senone that some context brings together; a column each."""
         width, count, total = self.roots.shape[1], len(self.questions), self.senone_count
         slots = np.flatnonzero(np.arange(width) < inventory.state_counts[:, None])
-        nodes, found = self.roots.ravel()[slots], []
+        nodes, pairs = self.roots.ravel()[slots], []
         while len(nodes):
             leaf = self.questions[nodes] == LEAF
-            found.append(slots[leaf] * total + self.children[nodes[leaf]])
+            pairs.append(slots[leaf] * total + self.children[nodes[leaf]])
             slots, nodes = slots[~leaf], nodes[~leaf]
             asked = self.questions[nodes]
             is_open = (self.columns[asked] != UNIT) & (self.columns[asked] != STATE)
@@ -117,7 +119,7 @@ class ContextTree:
             noes = slots * count + self.children[nodes]
             ways = np.union1d(noes[is_open | ~yes], noes[is_open | yes] + 1)
             slots, nodes = np.divmod(ways, count)
-        slots, senones = np.divmod(np.unique(np.concatenate(found)), total)
+        slots, senones = np.divmod(np.unique(np.concatenate(pairs)), total)
         return *np.divmod(slots, width), senones
 
     def given(self, column: int, value: int) -> Self:

@@ -1,4 +1,4 @@
-"""Tying: from the frames of states in context to a `ContextTree`, in each of the classical ways."""
+"""State tying: from the statistics of triphone states to a `ContextTree`, in each classical way."""
 
 import os
 from collections.abc import Hashable
@@ -156,7 +156,7 @@ def _roots(inventory: Inventory, tying: Tying) -> Ints:
     for unit, shape in list(enumerate(inventory.topologies))[FIRST_PHONE:]:
         pool = unit if tying.roots in ("state", "phone") else unit in vowels
         for state, targets in enumerate(shape.successors):
-            arcs = state if tying.roots == "state" else tuple(each - state for each in targets)
+            arcs = state if tying.roots == "state" else tuple(target - state for target in targets)
             key = (pool, shape if tying.whole_hmms else arcs)
             roots[unit, state:] = numbers.setdefault(key, len(numbers))
     return roots[FIRST_PHONE:]
@@ -187,8 +187,8 @@ def _items(
         contexts, hmms = np.unique(contexts, axis=0, return_inverse=True)
         by_state = pooled(moments, hmms * sizes.max() + states, len(contexts) * sizes.max())
         moments = by_state.reshape(len(contexts), sizes.max() * moments.shape[1])
-    own = roots[contexts[:, UNIT] - FIRST_PHONE, contexts[:, STATE]]
-    return Items(contexts, moments, own, sizes, floor)
+    item_roots = roots[contexts[:, UNIT] - FIRST_PHONE, contexts[:, STATE]]
+    return Items(contexts, moments, item_roots, sizes, floor)
 
 
 def _assembled(

@@ -1,4 +1,4 @@
-"""Which senones share their variances."""
+"""Tied variances, up to the grand variance: which senones share theirs."""
 
 from typing import Literal
 

@@ -23,7 +23,7 @@ _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """What is believed of a Gaussian that has no frames."""
+    """The Dirichlet and Normal-Gamma prior of the mixtures."""
 
     means: Floats
     """(senones, dimensions)"""
@@ -49,7 +49,7 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    """The posterior over the parameters: a prior, and the frames that each Gaussian has taken."""
+    """The variational posterior: a prior, and the statistics of each Gaussian."""
 
     prior: Prior
     senones: Ints
@@ -77,9 +77,9 @@ class Beliefs:
     def predictive(self) -> Mixtures:
         """The Gaussians nearest to Student's t distributions that new frames follow."""
         weights = (self._counts + _WEIGHT_FRAMES) / self._weight_totals[self.senones]
-        doubt = 1 / (self._counts + _MEAN_FRAMES)
-        doubt = pooled(doubt * self._counts, self._classes) / np.maximum(self._class_counts, 1e-10)
-        return self._mixtures(weights, self._variances * (1 + doubt[self._classes, None]))
+        extra = 1 / (self._counts + _MEAN_FRAMES)
+        extra = pooled(extra * self._counts, self._classes) / np.maximum(self._class_counts, 1e-10)
+        return self._mixtures(weights, self._variances * (1 + extra[self._classes, None]))
 
     @cached_property
     def expected(self) -> Mixtures:
@@ -101,18 +101,18 @@ class Beliefs:
         if self.prior.classes is None:
             return gains
         # Shared variances are held as they are, so that each senone can be judged alone.
-        ours, theirs = (pooled(each._own_scatters, each.senones) for each in (self, other))
+        ours, theirs = (pooled(side._gaussian_scatters, side.senones) for side in (self, other))
         return gains - ((ours - theirs) * other._precisions[self.prior.classes]).sum(1) / 2
 
     def merging_gains(self, one: Ints, other: Ints) -> Floats:
         """The least that the bound gains if two Gaussians of a mixture merge, for each pair."""
         moments = self.moments[one] + self.moments[other]
         both, scatter = moments[:, -1], self._scatter(moments, self.senones[one])
-        gains = self._of_gaussians(both) - self._of_own[one] - self._of_own[other]
+        gains = self._of_gaussians(both) - self._gaussian_terms[one] - self._gaussian_terms[other]
         if self.prior.classes is None:
             gains += self._of_variances(both, scatter)
         else:
-            added = scatter - self._own_scatters[one] - self._own_scatters[other]
+            added = scatter - self._gaussian_scatters[one] - self._gaussian_scatters[other]
             gains -= (added * self._precisions[self._classes[one]]).sum(1) / 2
         # The entropy that is lost is largest if the two shared every frame alike.
         parts = np.maximum([self._counts[one], self._counts[other]], 1e-30)
@@ -122,7 +122,7 @@ class Beliefs:
     def _of_mixtures(self) -> Floats:
         """The bound's terms for each senone, which are all but those for shared variances."""
         weights = _log_gamma(self.sizes * _WEIGHT_FRAMES) - _log_gamma(self._weight_totals)
-        return weights + np.bincount(self.senones, self._of_own) + self.entropies
+        return weights + np.bincount(self.senones, self._gaussian_terms) + self.entropies
 
     def _of_gaussians(self, counts: Floats) -> Floats:
         """The bound's terms for the weight and the mean of each Gaussian."""
@@ -138,11 +138,11 @@ class Beliefs:
         return before + size * _log_gamma(shapes) - shapes * np.log(self._rates(scatters)).sum(1)
 
     @cached_property
-    def _of_own(self) -> Floats:
+    def _gaussian_terms(self) -> Floats:
         """The terms that go with each Gaussian."""
         terms = self._of_gaussians(self._counts)
         if self.prior.classes is None:
-            terms += self._of_variances(self._counts, self._own_scatters)
+            terms += self._of_variances(self._counts, self._gaussian_scatters)
         return terms
 
     def _with_prior(self, moments: Floats, senones: Ints) -> list[Floats]:
@@ -185,12 +185,12 @@ class Beliefs:
         return (self.prior.variance_frames + self._class_counts) / 2
 
     @cached_property
-    def _own_scatters(self) -> Floats:
+    def _gaussian_scatters(self) -> Floats:
         return self._scatter(self.moments, self.senones)
 
     @cached_property
     def _scatters(self) -> Floats:
-        return pooled(self._own_scatters, self._classes)
+        return pooled(self._gaussian_scatters, self._classes)
 
     @cached_property
     def _precisions(self) -> Floats:

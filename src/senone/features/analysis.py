@@ -114,7 +114,6 @@ class Fbank(MelAnalysis):
 
     Examples
     --------
-    >>> from senone.features import Fbank
     >>> Fbank(filters=40).extract(np.zeros(16000), 16000).shape
     (98, 40)
     """
@@ -156,7 +155,6 @@ class Mfcc(CepstralAnalysis):
 
     Examples
     --------
-    >>> from senone.features import Mfcc
     >>> Mfcc(convention="htk", noise_floor=None).extract(np.zeros(16000), 16000).shape
     (98, 13)
     """
@@ -169,7 +167,6 @@ class Plp(CepstralAnalysis):
 
     Examples
     --------
-    >>> from senone.features import Plp
     >>> Plp(order=14, cepstra=15).dimensions
     15
     """

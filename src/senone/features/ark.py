@@ -26,13 +26,19 @@ def read_kaldi_features(path: PathLike) -> dict[str, Floats]:
     """The matrix or vector of each id in an ark or, by its extension, an scp file.
 
     Entries may be binary, compressed or text. A command in an scp file is never run.
+
+    Examples
+    --------
+    >>> write_kaldi_features("feats.scp", [("a", np.ones((5, 13)))])
+    >>> read_kaldi_features("feats.scp")["a"].shape
+    (5, 13)
     """
-    path, found = Path(path), {}
+    path, arrays = Path(path), {}
     for id, array in _listed(path) if path.suffix.lower() == ".scp" else _archived(path):
-        if id in found:
+        if id in arrays:
             raise SenoneError(f"{path} has {id} twice; remove one")
-        found[id] = np.array(array)
-    return found
+        arrays[id] = np.array(array)
+    return arrays
 
 
 def write_kaldi_features(path: PathLike, features: Iterable[tuple[str, Floats]]) -> None:
@@ -94,15 +100,15 @@ def _listed(path: Path) -> Iterator[tuple[str, Floats]]:
             where, place = f"{path}, line {number}", "".join(fields[1:])
             if place.endswith("|"):
                 raise SenoneError(f"{where}: this is a command; store its output with copy-feats")
-            if not (found := _PLACE.fullmatch(place)):
+            if not (match := _PLACE.fullmatch(place)):
                 raise SenoneError(f"{where}: expected an id, and a place like feats.ark:17")
-            entries.append((where, fields[0], *found.groups()))
+            entries.append((where, fields[0], *match.groups()))
     for name, group in groupby(entries, lambda entry: entry[2]):
-        own = list(group)
+        lines = list(group)
         if not os.path.isfile(archive := locate_listed(name, path.parent)):  # noqa: PTH113
-            raise SenoneError(f"{own[0][0]}: there is no file {name}; mend its path")
+            raise SenoneError(f"{lines[0][0]}: there is no file {name}; mend its path")
         with _opened(archive) as stream:
-            for where, id, _, offset, *ranges in own:
+            for where, id, _, offset, *ranges in lines:
                 stream.at = int(offset or 0)
                 stream.begin()
                 yield id, _part(stream.array(), ranges, where)

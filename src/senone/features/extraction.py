@@ -1,4 +1,4 @@
-"""Reading and analysing the audio of many utterances, on all cores."""
+"""Feature extraction for many utterances: reading and analysing their audio on all cores."""
 
 import math
 from collections import Counter

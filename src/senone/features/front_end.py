@@ -34,7 +34,6 @@ class FrontEnd:
 
     Examples
     --------
-    >>> from senone.features import FrontEnd
     >>> front_end = FrontEnd(rate=16000)
     >>> analysed = front_end.analyse(senone.read_corpus("new").utterances)
     >>> front_end.apply(analysed.frames)[0].shape[1]

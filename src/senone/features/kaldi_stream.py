@@ -40,14 +40,14 @@ class KaldiStream:
 
     def peek(self) -> str:
         """The next token, which stays unread. At the end it is empty."""
-        found = _TOKEN.match(self._data, self.at)
-        return found[1].decode(errors="replace") if found else ""
+        match = _TOKEN.match(self._data, self.at)
+        return match[1].decode(errors="replace") if match else ""
 
     def token(self, *allowed: str) -> str:
         """The next token, which must be one of `allowed` if any are given."""
-        if not (found := _TOKEN.match(self._data, self.at)):
+        if not (match := _TOKEN.match(self._data, self.at)):
             raise self.error(_CUT)
-        token, self.at = found[1].decode(errors="replace"), found.end()
+        token, self.at = match[1].decode(errors="replace"), match.end()
         if allowed and token not in allowed:
             if self.at == len(self._data):
                 raise self.error(_CUT)

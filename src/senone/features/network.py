@@ -1,4 +1,4 @@
-"""A trained network as a step of the front end, run on our own matrix products.
+"""A time-delay neural network (TDNN) as a step of the front end, on our own matrix products.
 
 A layer may see several frames of the one below, which makes the perceptron a time-delay network
 (Waibel, Hanazawa, Hinton, Shikano and Lang, 1989).
@@ -90,7 +90,7 @@ class Layer:
 @saved_as("network")
 @dataclass(frozen=True)
 class Network:
-    """Pass the frames through each layer in turn."""
+    """A TDNN: pass the frames through each layer in turn."""
 
     layers: tuple[Layer, ...]
 

@@ -1,4 +1,4 @@
-"""Mean and variance normalisation, over the frames that hold speech."""
+"""Cepstral mean and variance normalisation (CMVN), over the frames that the VAD calls speech."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
@@ -36,7 +36,13 @@ class Moments:
 @saved_as("normalise")
 @dataclass(frozen=True)
 class Normalise:
-    """Subtract the mean of each speaker's, each utterance's or the corpus's speech."""
+    """CMVN: subtract the mean of each speaker's, each utterance's or the corpus's speech.
+
+    Examples
+    --------
+    >>> Normalise("utterance", variance=True).dimensions(13)
+    13
+    """
 
     by: Group = "speaker"
     variance: bool = False
@@ -78,10 +84,10 @@ class Normalise:
         def fill(start: int, out: Floats) -> None:
             source.fill(start, out)
             utterances, offsets = source.utterances(start, start + len(out))
-            own, lengths = groups[utterances], offsets[1:] - offsets[:-1]
-            out -= means[own].repeat(lengths, axis=0)
+            owners, lengths = groups[utterances], offsets[1:] - offsets[:-1]
+            out -= means[owners].repeat(lengths, axis=0)
             if self.variance:
-                out *= scales[own].repeat(lengths, axis=0)
+                out *= scales[owners].repeat(lengths, axis=0)
 
         return source.then(source.dimensions, fill)
 
@@ -106,8 +112,8 @@ class Normalise:
         return _moments(speech + np.maximum(self.least_frames - speech[:, :1], 0) * one_frame)
 
 
-class RunningNormalise:
-    """Stands in for a `Normalise` in a stream, where only the frames so far are known."""
+class OnlineCmvn:
+    """Online CMVN: stands in for a `Normalise` in a stream, where only the past is known."""
 
     def __init__(self, step: Normalise) -> None:
         self._step, self.dimensions = step, step.dimensions

@@ -8,7 +8,7 @@ import numpy as np
 
 from senone.features.analyser import BLOCK, Analyser
 from senone.features.frames import Frames
-from senone.features.normalise import Normalise, RunningNormalise
+from senone.features.normalise import Normalise, OnlineCmvn
 from senone.features.source import Source
 from senone.features.steps import Branches, Step, chain_dimensions, run_chain
 from senone.features.vad import NOMINAL_LEVEL, energy_vad
@@ -99,7 +99,7 @@ class Tape:
 
 
 class RunningChain:
-    """Any chain of steps, on an utterance that comes a few frames at a time."""
+    """Any chain of steps online, on an utterance that comes a few frames at a time."""
 
     _values: Floats
     _speech: Bools
@@ -107,7 +107,7 @@ class RunningChain:
     """Of the frames that are held, those that only serve as context."""
 
     def __init__(self, steps: Sequence[Step], dimensions: int) -> None:
-        self._normalisers: list[RunningNormalise] = []
+        self._normalisers: list[OnlineCmvn] = []
         self._steps, self._dimensions = self._running(steps), dimensions
         self._outputs = chain_dimensions(steps, dimensions)
         self._left, self._right = self._reach()
@@ -141,7 +141,7 @@ class RunningChain:
             if isinstance(step, Branches):
                 running[n] = replace(step, chains=tuple(map(self._running, step.chains)))
             elif isinstance(step, Normalise) and not (step.by == "corpus" and step.training):
-                running[n] = RunningNormalise(step)
+                running[n] = OnlineCmvn(step)
                 self._normalisers.append(running[n])
         return tuple(running)
 

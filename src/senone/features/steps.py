@@ -25,7 +25,13 @@ _MOST_WAYS = 256
 @saved_as("deltas")
 @dataclass(frozen=True)
 class Deltas:
-    """Append the slope of each dimension over time, then the slope of that, up to `order`."""
+    """Append delta (regression) coefficients, then delta-deltas, up to `order`.
+
+    Examples
+    --------
+    >>> Deltas(order=2).dimensions(13)
+    39
+    """
 
     order: int = 2
     window: int = 2
@@ -55,7 +61,7 @@ class Deltas:
 @saved_as("stack")
 @dataclass(frozen=True)
 class Stack:
-    """Put each frame side by side with `left` frames before it and `right` after, oldest first."""
+    """Splicing: put each frame beside `left` frames before it and `right` after, oldest first."""
 
     left: int = 4
     right: int = 4
@@ -79,7 +85,7 @@ class Stack:
 @saved_as("project")
 @dataclass(frozen=True, eq=False)
 class Project:
-    """Turn each frame x into `matrix @ x + offset`."""
+    """A linear transform such as LDA or MLLT: each frame x becomes `matrix @ x + offset`."""
 
     matrix: Floats
     """(outputs, inputs)"""
@@ -151,7 +157,7 @@ class Branches:
         branches = [run_chain(chain, source) for chain in self.chains]
 
         def fill(start: int, out: Floats) -> None:
-            np.concatenate([each.read(start, start + len(out)) for each in branches], 1, out=out)
+            np.concatenate([part.read(start, start + len(out)) for part in branches], 1, out=out)
 
         return source.then(self.dimensions(source.dimensions), fill)
 

@@ -20,7 +20,7 @@ _NEAR, _FAR_UNDER, _LEVEL_SHARE = 10 ** (-2.5 / 10), 10 ** (-10 / 10), 0.9
 _EDGE = 3  # overlapping frames, whose windows reach into a burst
 _MOST_LEVELS = 4  # of the bursts in one utterance
 # What counts as speech beside them: seconds and syllables that are well above the background.
-_SOME_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (15 / 10)
+_MIN_SPEECH, _SYLLABLES, _CLEAR = 0.5, 3, 10 ** (15 / 10)
 
 
 class SpeechLevel(NamedTuple):
@@ -55,7 +55,7 @@ def _outweighs(rest: Floats, speech: Bools, level: float, bursts: Bools, hop: Se
     is_clear = speech & (rest > _CLEAR * float(np.quantile(rest, 0.1)))
     is_loud = is_clear & (rest > level / 2)
     syllables = np.count_nonzero(is_loud[1:] & ~is_loud[:-1])
-    return bool(syllables >= _SYLLABLES and is_clear.sum() >= max(bursts.sum(), _SOME_SPEECH / hop))
+    return bool(syllables >= _SYLLABLES and is_clear.sum() >= max(bursts.sum(), _MIN_SPEECH / hop))
 
 
 def _level(powers: Floats, hop: Seconds) -> tuple[SpeechLevel, float]:

@@ -38,8 +38,8 @@ def expected_edges(frames: Floats, means: Floats, rewards: Floats, edges: Edges)
     forward, backward = np.zeros((2, cells[-1]))
     expected = edges.firsts.astype(np.float64)
     zeros = cells[:-1] - edges.firsts
-    room = (forward, backward, np.empty(spans[-1], np.float32))
-    _forward_backward(frames, means, rewards, edges, zeros, spans, room, expected)
+    work = (forward, backward, np.empty(spans[-1], np.float32))
+    _forward_backward(frames, means, rewards, edges, zeros, spans, work, expected)
     return expected
 
 
@@ -51,14 +51,14 @@ def _forward_backward(
     edges: Edges,
     zeros: Ints,
     spans: Ints,
-    room: tuple[Floats, Floats, Floats],
+    work: tuple[Floats, Floats, Floats],
     expected: Floats,
 ) -> None:
     """Cell `zeros[j] + t` holds the log score of all before, or after, edge j if it lies at t.
 
     State j's scores of the frames that it may take start at `spans[j]`.
     """
-    forward, backward, all_scores = room
+    forward, backward, all_scores = work
     for j in range(len(means)):
         first, inside, scores = edges.firsts[j], -np.inf, all_scores[spans[j] :]
         _score(frames, first, edges.lasts[j + 1], means[j], scores)

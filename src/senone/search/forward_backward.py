@@ -1,4 +1,4 @@
-"""The forward-backward algorithm: how likely each state of a graph is at each frame.
+"""The forward-backward algorithm of Baum-Welch: the occupancy of each state at each frame.
 
 The trellis that the Viterbi search leaves becomes a lattice of the links that lie on good paths,
 and is summed like any lattice. So no frame is scored twice, and the same beam widens by itself.

@@ -1,4 +1,4 @@
-"""From a graph of words to a graph of HMM states, by way of units and units in context."""
+"""Alignment graphs: from words to HMM states, by way of units and units in context."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -75,8 +75,8 @@ class Graph:
     ) -> Self:
         """Expand words into their variants, with contexts that reach across words."""
         phones, edges = _spell_out(words, table)
-        said = table.first_units[phones.variants] + phones.places
-        units, stresses = table.units[said], table.stresses(phones.variants)[said]
+        rows = table.first_units[phones.variants] + phones.places
+        units, stresses = table.units[rows], table.stresses(phones.variants)[rows]
         last = phones.places == np.diff(table.first_units)[phones.variants] - 1
         positions = (WORD_START * (phones.places == 0) + WORD_END * last) * (units >= FIRST_PHONE)
         copies, lefts, rights, edges = _copy_for_contexts(units, edges, len(inventory))
@@ -145,8 +145,8 @@ def _copy_for_contexts(units: Ints, edges: Edges, count: int) -> tuple[Ints, Int
     fillers = everyone[units < FIRST_PHONE]
 
     def side(owners: Ints, others: Ints) -> tuple[Ints, Ints, Ints]:
-        seen = np.where(units[owners] < FIRST_PHONE, PAUSE_UNIT, neighbours[others])
-        keys = np.concatenate([owners * count + seen, fillers * count + PAUSE_UNIT])
+        context = np.where(units[owners] < FIRST_PHONE, PAUSE_UNIT, neighbours[others])
+        keys = np.concatenate([owners * count + context, fillers * count + PAUSE_UNIT])
         distinct, numbers = np.unique(keys, return_inverse=True)
         offsets = group_offsets(distinct // count, len(units))
         return distinct % count, offsets, numbers[: len(owners)] - offsets[owners]

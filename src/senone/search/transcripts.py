@@ -17,7 +17,7 @@ from senone.search.word_table import FIRST_WORD, Pauses, WordTable
 
 @dataclass(frozen=True, eq=False)
 class Transcripts:
-    """What was said in each of some utterances."""
+    """The words of each of some utterances."""
 
     table: WordTable
     rows: Sequence[Ints]
@@ -30,7 +30,7 @@ class Transcripts:
         """The table gets a row for each spelling."""
         words = {word.label: word for sentence in sentences for word in sentence}
         numbers = {label: FIRST_WORD + number for number, label in enumerate(words)}
-        rows = [np.array([numbers[word.label] for word in each], np.int64) for each in sentences]
+        rows = [np.array([numbers[word.label] for word in text], np.int64) for text in sentences]
         return cls(WordTable.of(list(words.values()), inventory, pauses), rows, inventory)
 
     def select(self, utterances: Ints) -> Self:

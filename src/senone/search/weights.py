@@ -1,12 +1,14 @@
-"""How the language model counts against the sound."""
+"""The LM weight (grammar scale factor) and the word insertion penalty."""
 
 from dataclasses import dataclass
 
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 _LARGEST = 1e9
 
 
+@saved_as("weights")
 @dataclass(frozen=True)
 class Weights:
     """As in HTK: score = log p(sound | words) + lm · log P(words) + penalty · number of words."""

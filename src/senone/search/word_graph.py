@@ -49,10 +49,13 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
     utterances, slots = expand_ranges(np.zeros_like(lengths), lengths + 1)
     before = first_nodes[utterances] + 2 * slots
     words, places = np.full(first_nodes[-1], PAUSE_WORD), np.full(first_nodes[-1], NO_PLACE)
-    said = slots > 0
-    words[before[said]], places[before[said]] = np.concatenate(transcripts), slots[said] - 1
+    has_word = slots > 0
+    words[before[has_word]], places[before[has_word]] = (
+        np.concatenate(transcripts),
+        slots[has_word] - 1,
+    )
 
-    going_on, pausing = (table.pause_log_probs[words[before]] * said[:, None]).T
+    going_on, pausing = (table.pause_log_probs[words[before]] * has_word[:, None]).T
     # The end of the recording counts as a pause.
     going_on = np.where(slots == lengths[utterances], pausing, going_on)
     paused = table.paused_log_odds[words[before + 2]]

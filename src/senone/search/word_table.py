@@ -15,11 +15,13 @@ from senone.lexicon.pronunciation import stress_of
 from senone.lm.joins import marks_of
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 PAUSE_WORD, GARBAGE_WORD, FIRST_WORD = 0, 1, 2
 _UNKNOWN = (Pronunciation((GARBAGE,)),)
 
 
+@saved_as("pauses")
 @dataclass(frozen=True)
 class Pauses:
     """The probability of a pause after a word."""
@@ -58,27 +60,27 @@ class WordTable:
 
     @classmethod
     def of(cls, words: Sequence[Word], inventory: Inventory, pauses: Pauses) -> Self:
-        """A word with no variant that `inventory` can say is said by the garbage model."""
+        """A word with no variant in the units of `inventory` (an OOV) gets the garbage model."""
         fillers = [Word(name, name, (Pronunciation((name,)),)) for name in (PAUSE, GARBAGE)]
         words = [*fillers, *words]
         ways = [word.pronunciations or _UNKNOWN for word in words]
-        phones = {phone for each in ways for way in each for phone in way.phones}
-        common, own = cache(inventory.number), inventory.own_words
+        phones = {phone for choices in ways for way in choices for phone in way.phones}
+        common, specific = cache(inventory.number), inventory.own_words
         numbers: list[Callable[[str], int | None]] = [
-            partial(inventory.number, word=word.key) if word.key in own else common
+            partial(inventory.number, word=word.key) if word.key in specific else common
             for word in words
         ]
         if any(common(phone) is None for phone in phones):
             ways = [
-                tuple(way for way in each if None not in map(number, way.phones)) or _UNKNOWN
-                for each, number in zip(ways, numbers, strict=True)
+                tuple(way for way in choices if None not in map(number, way.phones)) or _UNKNOWN
+                for choices, number in zip(ways, numbers, strict=True)
             ]
         variants = list(chain.from_iterable(ways))
-        owned = zip(ways, numbers, strict=True)
-        units = [number(p) for each, number in owned for way in each for p in way.phones]
+        pairs = zip(ways, numbers, strict=True)
+        units = [number(p) for choices, number in pairs for way in choices for p in way.phones]
         return cls(
             words=words,
-            first_variants=offsets_of([len(each) for each in ways]),
+            first_variants=offsets_of([len(choices) for choices in ways]),
             variants=variants,
             first_units=offsets_of([len(way.phones) for way in variants]),
             units=np.array(units),

@@ -1,4 +1,4 @@
-"""Feature-space MLLR: the affine transform that fits a speaker to a model (Gales, 1998)."""
+"""fMLLR, or constrained MLLR: the affine transform that fits a speaker to a model (Gales, 1998)."""
 
 from dataclasses import dataclass
 from functools import lru_cache, reduce
@@ -58,10 +58,10 @@ class FmllrStatistics:
 
     def diagonal(self) -> Floats:
         """(6, D): all that a diagonal transform needs, in the order of `diagonal_terms`."""
-        each, scatters = np.arange(len(self.targets)), self.scatters
-        squares = scatters[each, each, each], scatters[each, each, -1], scatters[:, -1, -1]
-        counts = np.full(len(each), self.count)
-        return np.stack([*squares, self.targets[each, each], self.targets[:, -1], counts])
+        i, scatters = np.arange(len(self.targets)), self.scatters
+        squares = scatters[i, i, i], scatters[i, i, -1], scatters[:, -1, -1]
+        counts = np.full(len(i), self.count)
+        return np.stack([*squares, self.targets[i, i], self.targets[:, -1], counts])
 
 
 def diagonal_terms(
@@ -90,9 +90,9 @@ def model_frame(mixtures: Mixtures) -> FmllrStatistics:
     """
     points, size = extended(mixtures.means), mixtures.means.shape[1]
     weights = mixtures.weights[:, None] / len(mixtures.sizes) / mixtures.variances
-    scatters, each = weighted_scatters(points, weights), np.arange(size)
-    targets = scatters[each, each]
-    scatters[:, each, each] += weights.T @ mixtures.variances
+    scatters, i = weighted_scatters(points, weights), np.arange(size)
+    targets = scatters[i, i]
+    scatters[:, i, i] += weights.T @ mixtures.variances
     return FmllrStatistics(1.0, scatters, targets)
 
 

@@ -1,4 +1,4 @@
-"""Heteroscedastic LDA (Kumar and Andreou, 1998), by Gales's row update."""
+"""Heteroscedastic LDA (HLDA; Kumar and Andreou, 1998), by Gales's row update."""
 
 from functools import partial
 
@@ -74,18 +74,18 @@ def _class_covariances(
 ) -> tuple[Floats, Floats]:
     """Of each senone that has frames: its share of them, and its covariance's lower triangle."""
     counts = np.bincount(posteriors.senones, posteriors.weights)
-    seen = np.flatnonzero(counts)
+    occupied = np.flatnonzero(counts)
     places: Ints = np.flatnonzero(np.tri(len(axes)))
-    triangles, pooled = np.empty((len(seen), len(places))), np.diag(within).take(places)
+    triangles, pooled = np.empty((len(occupied), len(places))), np.diag(within).take(places)
     projection = axes.T.astype(np.float32)
 
     def fill(row: int) -> None:
-        entries = slice(*posteriors.offsets[seen[row] : seen[row] + 2])
+        entries = slice(*posteriors.offsets[occupied[row] : occupied[row] + 2])
         frames, weights = values[posteriors.rows[entries]], posteriors.weights[entries]
-        shares, count = weights / weights.sum(), counts[seen[row]]
+        shares, count = weights / weights.sum(), counts[occupied[row]]
         spread = (frames - shares @ frames) @ projection * np.sqrt(shares)[:, None]
         trust = min(count / (count + smoothing), 1 - LEAST_WITHIN)
         triangles[row] = trust * (spread.T @ spread).take(places) + (1 - trust) * pooled
 
-    run_shards(fill, range(len(seen)))
-    return counts[seen] / counts.sum(), triangles
+    run_shards(fill, range(len(occupied)))
+    return counts[occupied] / counts.sum(), triangles

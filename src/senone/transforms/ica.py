@@ -1,4 +1,4 @@
-"""Independent component analysis by symmetric FastICA (Hyvärinen, 1999)."""
+"""Independent component analysis (ICA) by symmetric FastICA (Hyvärinen, 1999)."""
 
 import numpy as np
 

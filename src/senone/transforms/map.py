@@ -1,4 +1,4 @@
-"""Maximum a posteriori adaptation of each Gaussian by itself (Gauvain and Lee, 1994)."""
+"""Maximum a posteriori (MAP) adaptation of each Gaussian by itself (Gauvain and Lee, 1994)."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Maximum likelihood linear regression of the means (Leggetter and Woodland, 1995)."""
+"""Maximum likelihood linear regression (MLLR) of the means (Leggetter and Woodland, 1995)."""
 
 from dataclasses import replace
 
@@ -47,10 +47,10 @@ def _move_means(
     scatters = np.zeros((len(enough), size, size + 1, size + 1))
     targets = np.zeros(scatters.shape[:-1])
     for leaf, members in tree.members.items():
-        seen = members[statistics.counts[members] > _NEGLIGIBLE_COUNT]
-        points, precisions = extended(mixtures.means[seen]), 1 / mixtures.variances[seen]
-        scatters[leaf] = weighted_scatters(points, statistics.counts[seen, None] * precisions)
-        targets[leaf] = (statistics.sums[seen] * precisions).T @ points
+        occupied = members[statistics.counts[members] > _NEGLIGIBLE_COUNT]
+        points, precisions = extended(mixtures.means[occupied]), 1 / mixtures.variances[occupied]
+        scatters[leaf] = weighted_scatters(points, statistics.counts[occupied, None] * precisions)
+        targets[leaf] = (statistics.sums[occupied] * precisions).T @ points
     tree.add_upwards(scatters)
     tree.add_upwards(targets)
 

@@ -1,4 +1,4 @@
-"""The maximum likelihood linear transform, or semi-tied covariance (Gales, 1999)."""
+"""The maximum likelihood linear transform (MLLT), or semi-tied covariance (STC; Gales, 1999)."""
 
 import numpy as np
 
@@ -46,9 +46,9 @@ def _residual_scatters(
         return weighted_scatters(frames.take(part.rows, axis=0) - origin, precisions)
 
     statistics = accumulate(scorer, frames, posteriors)
-    seen = statistics.counts > 0
-    counts = statistics.counts[seen, None]
-    means, weights = statistics.sums[seen] / counts, counts / mixtures.variances[seen]
-    errors = weighted_scatters(means - mixtures.means[seen], weights)
+    occupied = statistics.counts > 0
+    counts = statistics.counts[occupied, None]
+    means, weights = statistics.sums[occupied] / counts, counts / mixtures.variances[occupied]
+    errors = weighted_scatters(means - mixtures.means[occupied], weights)
     of_means = errors - weighted_scatters(means - origin, weights)
     return float(counts.sum()), sum(map_shards(of_frames, entry_shards(posteriors)), of_means)

@@ -1,4 +1,4 @@
-"""Projections in closed form: principal components and linear discriminants."""
+"""Projections in closed form: principal components (PCA) and linear discriminants (LDA)."""
 
 import numpy as np
 

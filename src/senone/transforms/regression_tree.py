@@ -1,4 +1,4 @@
-"""Nested classes of Gaussians that lie near each other, and so can share a transform."""
+"""The regression class tree of MLLR: nested classes of Gaussians that can share a transform."""
 
 from dataclasses import dataclass
 from functools import cached_property

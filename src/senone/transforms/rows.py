@@ -30,12 +30,12 @@ def update_rows(scatters: Floats, targets: Floats, start: Floats, sweeps: int) -
     matrix = np.array(start, np.float64, order="C")
     square, inverses = matrix[:, : len(matrix)], np.linalg.inv(scatters)
     log_determinant = np.linalg.slogdet(square).logabsdet
-    fit = np.vdot(matrix, targets - 0.5 * _each_times(scatters, matrix))
+    fit = np.vdot(matrix, targets - 0.5 * _row_products(scatters, matrix))
     objectives = [float(log_determinant + fit)]
     cofactors = np.ascontiguousarray(np.linalg.inv(square).T)
-    least_squares, room = _each_times(inverses, targets), np.empty(matrix.shape[1])
+    least_squares, work = _row_products(inverses, targets), np.empty(matrix.shape[1])
     for _ in range(sweeps):
-        log_determinant += _sweep(matrix, cofactors, inverses, least_squares, room)
+        log_determinant += _sweep(matrix, cofactors, inverses, least_squares, work)
         # An updated row has w G wᵀ = w · k + 1.
         objective = float(log_determinant + 0.5 * (np.vdot(matrix, targets) - len(matrix)))
         if abs(objective - objectives[-1]) < CONVERGED:
@@ -44,7 +44,7 @@ def update_rows(scatters: Floats, targets: Floats, start: Floats, sweeps: int) -
     return Transform(matrix, tuple(objectives))
 
 
-def _each_times(matrices: Floats, vectors: Floats) -> Floats:
+def _row_products(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[:, :, None])[:, :, 0]
 
 

@@ -49,9 +49,9 @@ def adapt_speakers(
         return Posteriors(senone_offsets, posteriors.rows[entries], posteriors.weights[entries])
 
     def adapt(speaker: int) -> None:
-        own = part(by_speaker[offsets[speaker] : offsets[speaker + 1]])
+        entries = part(by_speaker[offsets[speaker] : offsets[speaker + 1]])
         transforms[speaker] = estimate_fmllr(
-            FmllrStatistics.of(scorer, scored.values, own, frames.values),
+            FmllrStatistics.of(scorer, scored.values, entries, frames.values),
             None if start is None else start[speaker],
             prior=prior,
             least_frames=0,
@@ -69,7 +69,7 @@ def adapt_speakers(
     sizes = np.diff(offsets)
     is_brief = np.bincount(speakers, posteriors.weights, count) < least_frames
     brief = np.flatnonzero(is_brief & (sizes > 0))
-    run_shards(lambda some: adapt_brief(brief[some]), split_evenly(sizes[brief], _SHARD_ENTRIES))
+    run_shards(lambda shard: adapt_brief(brief[shard]), split_evenly(sizes[brief], _SHARD_ENTRIES))
     # A speaker who would keep one thread busy for too long gets all threads in turn.
     large = ~is_brief & (sizes * job_count() > len(posteriors))
     for speaker in np.flatnonzero(large).tolist():
@@ -90,8 +90,8 @@ def apply_speaker_transforms(
     shape = len(frames.values), transforms.shape[1]
     adapted = frames.with_values(np.empty(shape, np.float32) if out is None else out)
 
-    def apply(some: range) -> None:
-        for utterance in chosen[some].tolist():
+    def apply(shard: range) -> None:
+        for utterance in chosen[shard].tolist():
             matrix, result = matrices[frames.speakers[utterance]], adapted[utterance]
             np.matmul(frames[utterance], matrix[:-1], out=result)
             result += matrix[-1]

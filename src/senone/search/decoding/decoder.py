@@ -8,30 +8,30 @@ from typing import Self
 import numpy as np
 
 from senone.lm.automaton import step_batch
-from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.arrays import Floats, Ints, Records, Seconds
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
-from senone.search.decoding.look_ahead import new_caches
-from senone.search.decoding.outlook import with_outlook
+from senone.search.decoding.acoustic_look_ahead import with_look_ahead
+from senone.search.decoding.lm_look_ahead import new_caches
 from senone.search.decoding.prefix_tree import GOING_ON, PAUSING
-from senone.search.decoding.room import NONE, STATUS, TOKEN, Frame, Room, Settings
 from senone.search.decoding.space import SearchSpace
 from senone.search.decoding.traces import END, START, TRACE, appended, collect, to_lattice
 from senone.search.decoding.word_ends import follow_exits
+from senone.search.decoding.workspace import NONE, STATUS, TOKEN, FrameArrays, Settings, Workspace
 from senone.search.lattice import Lattice
 from senone.search.weights import Weights
 from senone.search.word_table import PAUSE_WORD
 
-_FIRST_ROOM = 1 << 14  # tokens; it doubles when a frame needs more
+_FIRST_CAPACITY = 1 << 14  # tokens; it doubles when a frame needs more
 _WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
-_WAITING = 30  # frames that are not searched until more come, or the end
+_WAITING: Seconds = 0.3  # of frames that are not searched until more come, or the end
 _LAST_BEAM = 2.5  # for those at the end, in times the usual
-_LAST_PAUSE, _PAUSE_FIT = 15, 2.0  # frames, and the log likelihood that each may lose
+_LAST_PAUSE, _PAUSE_FIT = 0.15, 2.0  # seconds, and the log likelihood that each frame may lose
 
 
 @dataclass(frozen=True)
 class Beams:
-    """How much of the search is kept. Widths are in log likelihood; infinity prunes nothing."""
+    """The pruning beams. Widths are in log likelihood; infinity prunes nothing."""
 
     states: float = 180.0
     """Behind the best token of a frame."""
@@ -60,19 +60,22 @@ class Beams:
 
 
 class Decoder:
-    """One thread's search. After `finish` it is ready for the next utterance."""
+    """One thread's beam-search decoder. After `finish` it is ready for the next utterance."""
 
     _waiting: Floats
 
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
         self._space, self._weights, self._beams = space, weights, beams
+        self._delay, self._last_pause = (
+            round(span / space.hop) for span in (_WAITING, _LAST_PAUSE)
+        )
         lm, penalty = map(np.float32, (weights.lm, weights.penalty))
         states, words, lattice = map(np.float32, (beams.states, beams.words, beams.lattice))
         self._settings = Settings(lm, penalty, states, words, lattice, beams.most_tokens)
-        self._room = Room(
+        self._work = Workspace(
             np.zeros(1, STATUS),
-            Frame.of_size(_FIRST_ROOM),
-            np.empty(16 * _FIRST_ROOM, TRACE),
+            FrameArrays.of_size(_FIRST_CAPACITY),
+            np.empty(16 * _FIRST_CAPACITY, TRACE),
             np.zeros(len(space.arrays.network.first_arcs), np.uint32),
             *new_caches(),
         )
@@ -81,29 +84,29 @@ class Decoder:
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
         scores = np.concatenate([self._waiting, scores]) if len(self._waiting) else scores
-        self._take(scores, len(scores) - _WAITING, self._settings)
-        self._waiting = scores[-_WAITING:].copy()
+        self._take(scores, len(scores) - self._delay, self._settings)
+        self._waiting = scores[-self._delay :].copy()
 
     @property
     def searched(self) -> int:
-        """The number of frames searched. The last few of `advance` wait for their outlook."""
+        """The number of frames searched. The last few of `advance` wait for their look-ahead."""
         return int(self._status["frame"])
 
     @property
     def paused(self) -> int:
         """For how many of the searched frames the best path has been pausing, or without a word."""
         tokens = self._tokens
-        last = self._room.traces[tokens["trace"][self._status["leader"]] if len(tokens) else 0]
+        last = self._work.traces[tokens["trace"][self._status["best_token"]] if len(tokens) else 0]
         return self.searched - int(last["frame"]) if last["label"] in (PAUSING, START) else 0
 
     def partial(self, seconds: Callable[[Ints], Floats]) -> Lattice:
         """The lattice of the searched frames, without words that have only begun."""
         status, tokens = self._status, self._tokens
-        traces = self._room.traces[: status["traces"]]
-        tokens = tokens[np.argsort(-tokens["hope"])] if len(tokens) else np.zeros(1, TOKEN)
+        traces = self._work.traces[: status["traces"]]
+        tokens = tokens[np.argsort(-tokens["estimate"])] if len(tokens) else np.zeros(1, TOKEN)
         tokens = tokens[np.sort(np.unique(tokens["trace"], return_index=True)[1])]
         ends = np.zeros(len(tokens), TRACE)
-        ends["score"], ends["previous"] = status["offset"] + tokens["hope"], tokens["trace"]
+        ends["score"], ends["previous"] = status["offset"] + tokens["estimate"], tokens["trace"]
         if self._space.table.joins.any():
             ends["previous"] = [self._before_open_word(at) for at in tokens["trace"]]
         ends["winner"], ends["frame"], ends["label"] = len(traces), status["frame"], END
@@ -132,15 +135,15 @@ class Decoder:
         wide = usual._replace(beam=times * usual.beam, word_beam=times * usual.word_beam)
         self._take(self._waiting, 0 if early else len(self._waiting), wide)
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
-        while not follow_exits(network, pauses, self._settings, self._room):
-            self._make_room()
+        while not follow_exits(network, pauses, self._settings, self._work):
+            self._grow()
         traces = self._with_ends()
         self.restart()
         return traces
 
     def _ends_in_pause(self) -> bool:
         """Whether a pause fits the last frames about as well as any senone does."""
-        if len(last := self._waiting[-_LAST_PAUSE:]) < _LAST_PAUSE:
+        if len(last := self._waiting[-self._last_pause :]) < self._last_pause:
             return False
         return bool((last.max(1) - last[:, self._space.pause_senones].max(1)).mean() < _PAUSE_FIT)
 
@@ -149,46 +152,46 @@ class Decoder:
         return to_lattice(kept, self._space.table, self._weights, seconds)
 
     def _take(self, scores: Floats, count: int, settings: Settings) -> None:
-        """Search the first `count` frames. The others only add to their outlook."""
+        """Search the first `count` frames. The others only add to their acoustic look-ahead."""
         if count > 0:
-            arrays, hopes = self._space.arrays, with_outlook(self._space.phases, scores)
-            done = beam_search.advance(arrays, settings, self._room, scores[:count], hopes)
+            arrays, am_ahead = self._space.arrays, with_look_ahead(self._space.monophones, scores)
+            done = beam_search.advance(arrays, settings, self._work, scores[:count], am_ahead)
             while done < count:
-                self._make_room()
-                rest = scores[done:count], hopes[done:]
-                done += beam_search.advance(arrays, settings, self._room, *rest)
+                self._grow()
+                rest = scores[done:count], am_ahead[done:]
+                done += beam_search.advance(arrays, settings, self._work, *rest)
 
     @property
     def _status(self) -> Records:
-        return self._room.status[0]
+        return self._work.status[0]
 
     @property
     def _tokens(self) -> Records:
-        return self._room.frame.tokens[self._status["frame"] & 1, : self._status["tokens"]]
+        return self._work.frame.tokens[self._status["frame"] & 1, : self._status["tokens"]]
 
     def restart(self) -> None:
         """Drop the utterance."""
-        room, arrays = self._room, self._space.arrays
+        work, arrays = self._work, self._space.arrays
         self._waiting = np.zeros((0, 0), np.float32)
-        room.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
-        room.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
-        room.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
-        room.traces[0] = (0.0, 0, 0, 0, START, 0.0)
+        work.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
+        work.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
+        work.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
+        work.traces[0] = (0.0, 0, 0, 0, START, 0.0)
 
     def _with_ends(self) -> Records:
         """The traces, and after them one for each way to end the sentence, the best first."""
-        room, status, lm = self._room, self._status, self._space.arrays.lm
-        now, traces = status["frame"] & 1, room.traces[: status["traces"]]
-        lasts = room.frame.tokens[now, status["tokens"] :][: status["entries"]]
+        work, status, lm = self._work, self._status, self._space.arrays.lm
+        now, traces = status["frame"] & 1, work.traces[: status["traces"]]
+        lasts = work.frame.tokens[now, status["tokens"] :][: status["entries"]]
         lasts = lasts[traces["label"][lasts["trace"]] != GOING_ON]
         if not len(lasts):
             # The recording stops inside a word: the best path ends where it is.
-            lasts = room.frame.tokens[now, [status["leader"]]]
-            score = status["offset"] + lasts["score"][0] - lasts["ahead"][0]
+            lasts = work.frame.tokens[now, [status["best_token"]]]
+            score = status["offset"] + lasts["score"][0] - lasts["lm_ahead"][0]
             last = self._before_open_word(lasts["trace"][0])
             cut = (score, last, len(traces), status["frame"], PAUSING, 0.0)
             lasts["trace"], traces = len(traces), appended(traces, np.array([cut], TRACE))
-        states, lasts = room.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
+        states, lasts = work.frame.histories[now, lasts["history"]]["state"], lasts["trace"]
         ends = np.zeros(len(lasts), TRACE)
         log_probs = step_batch(lm, states, np.full_like(states, lm.end))[0]
         # A sentence that cannot end here is kept only if no other can.
@@ -202,25 +205,25 @@ class Decoder:
 
     def _before_open_word(self, at: int) -> int:
         """The last trace of a path, without the pieces of a word that it has not finished."""
-        traces, joins = self._room.traces, self._space.table.joins
+        traces, joins = self._work.traces, self._space.table.joins
         while True:
-            said = traces[at]["previous"] if traces[at]["label"] == GOING_ON else at
-            if traces[said]["label"] < 0 or not joins[traces[said]["label"]]:
+            word = traces[at]["previous"] if traces[at]["label"] == GOING_ON else at
+            if traces[word]["label"] < 0 or not joins[traces[word]["label"]]:
                 return at
-            at = traces[said]["previous"]
+            at = traces[word]["previous"]
 
-    def _make_room(self) -> None:
-        room, status = self._room, self._status
-        size = room.frame.tokens.shape[1]
-        if status["traces"] + 2 * size <= len(room.traces):
-            frame = Frame.of_size(2 * size)
-            frame.tokens[:, :size] = room.frame.tokens
-            frame.histories[:, : 2 * size] = room.frame.histories
-            self._room = room._replace(frame=frame)
+    def _grow(self) -> None:
+        work, status = self._work, self._status
+        size = work.frame.tokens.shape[1]
+        if status["traces"] + 2 * size <= len(work.traces):
+            frame = FrameArrays.of_size(2 * size)
+            frame.tokens[:, :size] = work.frame.tokens
+            frame.histories[:, : 2 * size] = work.frame.histories
+            self._work = work._replace(frame=frame)
             return
         alive = self._tokens["trace"]
-        kept, numbers = collect(room.traces[: status["traces"]], alive, self._beams.lattice)
+        kept, numbers = collect(work.traces[: status["traces"]], alive, self._beams.lattice)
         alive[:], status["traces"] = numbers[alive], len(kept)
-        if (wanted := 2 * len(kept) + 4 * size) > len(room.traces):
-            self._room = room._replace(traces=np.empty(2 * wanted, TRACE))
-        self._room.traces[: len(kept)] = kept
+        if (wanted := 2 * len(kept) + 4 * size) > len(work.traces):
+            self._work = work._replace(traces=np.empty(2 * wanted, TRACE))
+        self._work.traces[: len(kept)] = kept

@@ -1,4 +1,4 @@
-"""The prefix tree as a network of HMM states, in which equal beginnings are shared."""
+"""The decoding network: the prefix tree's HMM states, in which equal beginnings are shared."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _ARC = np.dtype([("target", "u4"), ("senone", "u4"), ("weight", "f4"), ("span", 
 _EXIT = np.dtype([("target", "u4"), ("label", "i4"), ("weight", "f4")])
 
 
-class Network(NamedTuple):
+class DecodingNetwork(NamedTuple):
     """Nodes are states, which take a frame each, then junctions and boundaries, which take none."""
 
     first_arcs: Ints
@@ -31,7 +31,7 @@ class Network(NamedTuple):
     most_exits: int
 
 
-def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
+def build_network(tree: PrefixTree, model: AcousticModel) -> DecodingNetwork:
     """Expand the HMMs of `tree` into states."""
     hmms, inventory = tree.hmms, model.inventory
     units = hmms.contexts[:, UNIT]
@@ -54,9 +54,9 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
     costs = model.transitions[senones[lasts], leaving.choices[once]]
     inside, crossing = kinds == INSIDE, np.flatnonzero(kinds != INSIDE)
     keys = lasts[crossing] * -INSIDE - kinds[crossing]
-    _, one_each, boundaries = np.unique(keys, return_index=True, return_inverse=True)
+    _, crossers, boundaries = np.unique(keys, return_index=True, return_inverse=True)
     first_boundary = count + tree.junctions
-    start = first_boundary + len(one_each)
+    start = first_boundary + len(crossers)
     hubs = np.unique(tree.label_hubs)
     starts = np.full_like(tree.starts, start)
     way_sources = np.concatenate([lasts[inside], first_boundary + boundaries, count + hubs, starts])
@@ -83,7 +83,7 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
     )
 
     ways, labels = following(tree.label_sources)
-    crossed = crossing[one_each]
+    crossed = crossing[crossers]
     first_exits, exits = _by_source(
         np.concatenate([way_sources[ways], lasts[crossed]]),
         start + 1,
@@ -92,7 +92,7 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> Network:
         np.concatenate([tree.label_variants[labels], kinds[crossed]]),
         np.concatenate([way_weights[ways], costs[crossed]]),
     )
-    return Network(
+    return DecodingNetwork(
         first_arcs, first_exits, arcs, exits, spans, int(start), int(np.diff(first_exits).max())
     )
 

@@ -1,4 +1,4 @@
-"""What is searched, made once and shared by all decoders."""
+"""The search space: decoding network, LM and look-ahead tables, shared by all decoders."""
 
 from typing import Self
 
@@ -7,23 +7,35 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE, PAUSE_UNIT
 from senone.lm.automaton import CompiledModel
-from senone.runtime.arrays import Ints
+from senone.runtime.arrays import Ints, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import side_by_side
-from senone.search.decoding.look_ahead import build_look_ahead, with_spans
+from senone.search.decoding.acoustic_look_ahead import monophone_states
+from senone.search.decoding.lm_look_ahead import build_lm_look_ahead, with_spans
 from senone.search.decoding.network import build_network
-from senone.search.decoding.outlook import phases_of
 from senone.search.decoding.prefix_tree import build_prefix_tree
-from senone.search.decoding.room import Space
+from senone.search.decoding.workspace import SearchArrays
 from senone.search.word_table import FIRST_WORD, WordTable
 
 
 class SearchSpace:
     """Words, a language model and the HMMs' structure. Any number of decoders can share one."""
 
-    def __init__(self, table: WordTable, model: AcousticModel, lm: CompiledModel, symbols: Ints):
+    def __init__(
+        self,
+        table: WordTable,
+        model: AcousticModel,
+        lm: CompiledModel,
+        symbols: Ints,
+        hop: Seconds = 0.01,
+    ) -> None:
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
-        self.table, self.lm, self.phases = table, lm, phases_of(model)
+        self.table, self.lm, self.hop, self.monophones = (
+            table,
+            lm,
+            hop,
+            monophone_states(model, hop),
+        )
         self._symbols, self.pause_senones = symbols, model.tree.senones_of_unit(PAUSE_UNIT)
         lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
         variants = np.flatnonzero(lowest_units >= FIRST_PHONE)
@@ -34,14 +46,14 @@ class SearchSpace:
         tree = build_prefix_tree(table, variants, model.tree)
         symbols = np.pad(symbols, (FIRST_WORD, 0)).astype(np.int32)
         ranked = symbols[table.variant_words[tree.ranked]]
-        network, look = side_by_side(
+        network, lm_table = side_by_side(
             lambda: build_network(tree, model),
-            lambda: build_look_ahead(lm.automaton, ranked),
+            lambda: build_lm_look_ahead(lm.automaton, ranked),
         )
-        self.arrays = Space(
+        self.arrays = SearchArrays(
             network,
             lm.automaton,
-            with_spans(look, network.spans),
+            with_spans(lm_table, network.spans),
             table.variant_words.astype(np.int32),
             table.variant_log_probs.astype(np.float32),
             (~table.continues).astype(np.float32),
@@ -51,4 +63,4 @@ class SearchSpace:
 
     def under(self, model: AcousticModel) -> Self:
         """The same words and language model, with the HMMs of another model."""
-        return type(self)(self.table, model, self.lm, self._symbols)
+        return type(self)(self.table, model, self.lm, self._symbols, self.hop)

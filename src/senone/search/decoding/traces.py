@@ -1,4 +1,4 @@
-"""What the search remembers of its past: word labels and boundaries, each linked to the one before.
+"""The traceback: word labels and boundaries, each linked to the one before.
 
 Where paths meet at a hub only the winner goes on, but the traces of close losers point to it.
 They are the alternatives of the lattice.
@@ -34,7 +34,7 @@ def appended(traces: Records, more: Records) -> Records:
 
 
 def collect(traces: Records, alive: Ints, beam: float) -> tuple[Records, Ints]:
-    """The traces within `beam` of the best way to one of `alive`, and new numbers for the old."""
+    """Garbage collection: the traces within `beam` of a way to `alive`, and their new numbers."""
     losses = np.full(len(traces), np.inf, np.float32)
     losses[alive], beam = 0, min(beam, 1e30)
     _spread_losses(traces, beam, losses)
@@ -62,25 +62,25 @@ def to_lattice(
     is_node = (labels < 0) & (traces["winner"] == np.arange(len(traces)))
     nodes = np.cumsum(is_node) - 1
 
-    # A boundary after a word label stands for an arc for the label and for each of its rivals.
+    # A boundary after a word label stands for an arc for the label and for each competing word.
     boundaries = np.flatnonzero(labels < 0)[1:]
     previous = traces["previous"][boundaries]
     after_word = labels[previous] >= 0
     firsts = group_offsets(traces["winner"], len(traces))
-    met = previous[after_word]
-    which, places = expand_ranges(firsts[met], firsts[met + 1])
-    said = np.argsort(traces["winner"], kind="stable")[places]
+    hubs = previous[after_word]
+    which, places = expand_ranges(firsts[hubs], firsts[hubs + 1])
+    word_traces = np.argsort(traces["winner"], kind="stable")[places]
     ended, others = boundaries[after_word][which], boundaries[~after_word]
 
-    openers, closers = np.concatenate([said, others]), np.concatenate([ended, others])
+    openers, closers = np.concatenate([word_traces, others]), np.concatenate([ended, others])
     sources, targets = nodes[traces["previous"][openers]], nodes[traces["winner"][closers]]
     total = scores[openers] - scores[traces["previous"][openers]]
-    penalties = weights.penalty * ~table.continues[labels[said]]
-    total[: len(said)] += scores[ended] - scores[met[which]] - penalties
+    penalties = weights.penalty * ~table.continues[labels[word_traces]]
+    total[: len(word_traces)] += scores[ended] - scores[hubs[which]] - penalties
     language = traces["log_prob"][openers].astype(np.float64)
-    lexical = table.variant_log_probs[labels[said]] + traces["log_prob"][ended]
+    lexical = table.variant_log_probs[labels[word_traces]] + traces["log_prob"][ended]
     lexical = np.pad(lexical, (0, len(others)))
-    used, words = np.unique(table.variant_words[labels[said]], return_inverse=True)
+    used, words = np.unique(table.variant_words[labels[word_traces]], return_inverse=True)
     order = np.argsort(sources, kind="stable")
     return Lattice(
         words=tuple(table.words[word].label for word in used.tolist()),

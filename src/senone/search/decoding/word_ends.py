@@ -1,120 +1,118 @@
-"""The steps of a frame that take no time: over boundaries and word labels, into new histories."""
+"""Word-end processing: the non-emitting steps over boundaries and words, into new LM histories."""
 
 import numpy as np
 
 from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
 from senone.runtime.jit import jit, jit_inline
-from senone.search.decoding.look_ahead import after_word
-from senone.search.decoding.network import Network
+from senone.search.decoding.lm_look_ahead import after_word
+from senone.search.decoding.network import DecodingNetwork
 from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
-from senone.search.decoding.room import NONE, Room, Settings, Space
+from senone.search.decoding.workspace import NONE, SearchArrays, Settings, Workspace
 
 _EMPTY = 0xFFFFFFFF
 
 
 @jit
-def follow_exits(network: Network, pause_log_probs: Floats, settings: Settings, room: Room) -> bool:
-    """Take tokens over boundaries to entries, and over labels to word ends, if there is room."""
-    status, picked = room.status[0], room.frame.picked
-    tokens = room.frame.tokens[status.frame & 1]
-    histories = room.frame.histories[status.frame & 1]
+def follow_exits(
+    network: DecodingNetwork, pause_log_probs: Floats, settings: Settings, work: Workspace
+) -> bool:
+    """Take tokens over boundaries to entries, and over labels to word ends; False if full."""
+    status, picked, first_exits = work.status[0], work.frame.picked, network.first_exits
+    tokens = work.frame.tokens[status.frame & 1]
+    histories = work.frame.histories[status.frame & 1]
     status.entries = status.word_ends = 0
-    if status.traces + 2 * len(tokens) > len(room.traces):
+    if status.traces + 2 * len(tokens) > len(work.traces):
         return False
     for history in histories[: status.histories]:
         history.entry = NONE
     leaving = np.uint64(0)
     for n, token in enumerate(tokens[: status.tokens]):
-        has_exits = network.first_exits[token.node + 1] > network.first_exits[token.node]
+        has_exits = first_exits[token.node + 1] > first_exits[token.node]
         picked[leaving] = n
-        leaving += np.uint64(has_exits & (token.hope >= status.threshold))
+        leaving += np.uint64(has_exits & (token.estimate >= status.threshold))
 
     for n in picked[:leaving]:
         token = tokens[n]
         history = histories[token.history]
-        for at in range(network.first_exits[token.node], network.first_exits[token.node + 1]):
+        for at in range(first_exits[token.node], first_exits[token.node + 1]):
             way = network.exits[at]
-            if status.tokens + status.entries + status.word_ends + network.most_exits >= len(
-                tokens
-            ):
+            used = status.tokens + status.entries + status.word_ends
+            if used + network.most_exits >= len(tokens):
                 return False
             if way.label >= 0:
-                _add_word_end(room, history.state, token, way)
+                _add_word_end(work, history.state, token, way)
                 continue
             log_prob = np.float32(0.0)
             if way.label != PAUSE_END:
                 log_prob = pause_log_probs[history.word, int(way.label == PAUSING)]
             cost = way.weight + settings.lm_weight * log_prob
-            if token.hope + cost < status.threshold:
+            if token.estimate + cost < status.threshold:
                 continue
-            entry = tokens[_add_entry(room, np.int64(token.history), way.target, token.ahead)]
+            entry = tokens[_add_entry(work, np.int64(token.history), way.target, token.lm_ahead)]
             entry.score = token.score + cost
-            _write_trace(
-                room, entry.trace, entry.score - entry.ahead, token.trace, way.label, log_prob
-            )
+            score = entry.score - entry.lm_ahead
+            _write_trace(work, entry.trace, score, token.trace, way.label, log_prob)
             # A word of one unit has its label right after the boundary.
-            for label in range(
-                network.first_exits[way.target], network.first_exits[way.target + 1]
-            ):
-                _add_word_end(room, history.state, entry, network.exits[label])
+            for label in range(first_exits[way.target], first_exits[way.target + 1]):
+                _add_word_end(work, history.state, entry, network.exits[label])
     return True
 
 
 @jit
-def score_words(space: Space, settings: Settings, room: Room, hopes: Floats, floor: float) -> None:
-    """Give the word ends their log probabilities and new LM states; keep those above `floor`."""
-    status, network, ends = room.status[0], space.network, room.frame.word_ends
+def score_words(
+    space: SearchArrays, settings: Settings, work: Workspace, am_ahead: Floats, floor: float
+) -> None:
+    """Apply the LM to the word ends, and keep those above `floor`."""
+    status, network, ends = work.status[0], space.network, work.frame.word_ends
     count = np.uint64(0)
     for end in ends[: status.word_ends]:
         # Most hubs have a few arcs. A fixed number of them, some twice, costs no wrong guess.
         first, last = network.first_arcs[end.hub], network.first_arcs[end.hub + 1] - 1
-        outlook = np.float32(-np.inf)
+        hub_ahead = np.float32(-np.inf)
         for step in range(4):
-            outlook = max(outlook, hopes[network.arcs[np.uint64(min(first + step, last))].senone])
+            senone = network.arcs[np.uint64(min(first + step, last))].senone
+            hub_ahead = max(hub_ahead, am_ahead[senone])
         for arc in range(first + 4, last + 1):
-            outlook = max(outlook, hopes[network.arcs[arc].senone])
+            hub_ahead = max(hub_ahead, am_ahead[network.arcs[arc].senone])
         end.score += settings.penalty * space.variant_starts[end.variant]
-        end.hope, kept = outlook, end.score + end.ahead + outlook > floor
+        end.estimate, kept = hub_ahead, end.score + end.lm_ahead + hub_ahead > floor
         ends[count] = end
         count += np.uint64(kept)
 
     scored = np.uint64(0)
     for end in ends[:count]:
         symbol = space.word_symbols[space.variant_words[end.variant]]
-        word = after_word(space.look, space.lm, room.word_cache, end.state, symbol)
+        word = after_word(space.lm_table, space.lm, work.word_cache, end.state, symbol)
         log_prob = word.log_prob + space.variant_log_probs[end.variant]
-        end.state, end.log_prob, end.ahead = (
-            word.next,
-            word.log_prob,
-            settings.lm_weight * word.ahead,
-        )
-        end.score += settings.lm_weight * log_prob + end.ahead
-        end.hope += end.score
+        end.state, end.log_prob = word.next, word.log_prob
+        end.lm_ahead = settings.lm_weight * word.ahead
+        end.score += settings.lm_weight * log_prob + end.lm_ahead
+        end.estimate += end.score
         ends[scored] = end
-        scored += np.uint64(end.hope > floor)
+        scored += np.uint64(end.estimate > floor)
     status.word_ends = scored
 
 
 @jit
-def enter_hubs(variant_words: Ints, settings: Settings, room: Room) -> int:
-    """Let the word ends meet at the hubs of their new histories. Return the number of histories."""
-    status, links = room.status[0], room.frame.links
-    tokens, ends = room.frame.tokens[status.frame & 1], room.frame.word_ends[: status.word_ends]
-    histories = room.frame.histories[status.frame & 1]
+def enter_hubs(variant_words: Ints, settings: Settings, work: Workspace) -> int:
+    """Recombine the word ends at the hubs of their new histories, and count the histories."""
+    status, links = work.status[0], work.frame.links
+    tokens, ends = work.frame.tokens[status.frame & 1], work.frame.word_ends[: status.word_ends]
+    histories = work.frame.histories[status.frame & 1]
     count, size, threshold = status.histories, 16, np.float32(-np.inf)
     while size < 2 * (count + len(ends)):
         size *= 2
-    table = room.frame.picked[:size]
+    table = work.frame.picked[:size]
     for slot in range(size):
         table[slot] = _EMPTY
     for n in range(count):
         table[_slot(table, histories, histories[n].state, histories[n].word)] = n
     for end in ends:
-        threshold = max(threshold, end.hope - settings.word_beam)
+        threshold = max(threshold, end.estimate - settings.word_beam)
 
     for n, end in enumerate(ends):
         end.entry = NONE
-        if end.hope < threshold:
+        if end.estimate < threshold:
             continue
         word = variant_words[end.variant]
         slot = _slot(table, histories, end.state, word)
@@ -126,7 +124,7 @@ def enter_hubs(variant_words: Ints, settings: Settings, room: Room) -> int:
         while end.entry != NONE and tokens[end.entry].node != end.hub:
             end.entry = links[end.entry].next
         if end.entry == NONE:
-            end.entry = _add_entry(room, np.int64(table[slot]), end.hub, end.ahead)
+            end.entry = _add_entry(work, np.int64(table[slot]), end.hub, end.lm_ahead)
         if end.score > tokens[end.entry].score:
             tokens[end.entry].score, links[end.entry].winner = end.score, n
 
@@ -137,32 +135,30 @@ def enter_hubs(variant_words: Ints, settings: Settings, room: Room) -> int:
         if wins or end.score > entry.score - settings.lattice_beam:
             at = entry.trace if wins else np.int32(status.traces)
             status.traces += not wins
-            _write_trace(room, at, end.score - end.ahead, end.trace, end.variant, end.log_prob)
-            room.traces[at].winner = entry.trace
+            _write_trace(work, at, end.score - end.lm_ahead, end.trace, end.variant, end.log_prob)
+            work.traces[at].winner = entry.trace
     return count
 
 
 @jit_inline
-def _add_word_end(room: Room, state: int, token: Record, way: Record) -> None:
-    status = room.status[0]
-    end = room.frame.word_ends[status.word_ends]
+def _add_word_end(work: Workspace, state: int, token: Record, way: Record) -> None:
+    status = work.status[0]
+    end = work.frame.word_ends[status.word_ends]
     end.variant, end.state, end.trace, end.hub = way.label, state, token.trace, way.target
-    end.score, end.ahead = token.score - token.ahead + way.weight, token.ahead
+    end.score, end.lm_ahead = token.score - token.lm_ahead + way.weight, token.lm_ahead
     status.word_ends += 1
 
 
 @jit_inline
-def _add_entry(room: Room, history: Int, node: int, ahead: float) -> int:
+def _add_entry(work: Workspace, history: Int, node: int, lm_ahead: float) -> int:
     """Add a token with no score yet, and set a trace aside for it. Return its index."""
-    status = room.status[0]
+    status = work.status[0]
     at = status.tokens + status.entries
-    entry, owner = (
-        room.frame.tokens[status.frame & 1, at],
-        room.frame.histories[status.frame & 1, history],
-    )
+    entry = work.frame.tokens[status.frame & 1, at]
+    owner = work.frame.histories[status.frame & 1, history]
     entry.node, entry.history, entry.trace = node, history, status.traces
-    entry.score, entry.ahead = -np.inf, ahead
-    room.frame.links[at].next, owner.entry = owner.entry, at
+    entry.score, entry.lm_ahead = -np.inf, lm_ahead
+    work.frame.links[at].next, owner.entry = owner.entry, at
     status.entries += 1
     status.traces += 1
     return at
@@ -170,9 +166,9 @@ def _add_entry(room: Room, history: Int, node: int, ahead: float) -> int:
 
 @jit_inline
 def _write_trace(
-    room: Room, at: Int, score: float, previous: int, label: int, log_prob: Float
+    work: Workspace, at: Int, score: float, previous: int, label: int, log_prob: Float
 ) -> None:
-    status, trace = room.status[0], room.traces[at]
+    status, trace = work.status[0], work.traces[at]
     trace.previous, trace.winner, trace.frame, trace.label = previous, at, status.frame, label
     trace.score, trace.log_prob = status.offset + score, log_prob
 

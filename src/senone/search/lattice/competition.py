@@ -1,4 +1,4 @@
-"""What was said beside what might have been: the lattices that discriminative training sums over.
+"""Numerator and denominator lattices for lattice MMI, and forward-backward over them.
 
 The senone of each frame of an arc is fixed, so only the few pairs of a senone and a frame that
 some arc has, the cells, need new scores when the Gaussians change. Cells are sorted by senone and
@@ -36,7 +36,7 @@ class MarkedLattice(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """How the transcripts fare against their competitors."""
+    """The MMI objective of some utterances, and the occupancies that its gradient needs."""
 
     objective: float
     """The log posterior of the transcripts' paths."""
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Competition:
-    """The lattices of some utterances, one after another."""
+    """The denominator lattices of some utterances, with their numerator paths marked."""
 
     arcs: MarkedLattice
     """With the first cell, and that after the last, for `segments`."""
@@ -58,8 +58,8 @@ class Competition:
     @classmethod
     def of(cls, lattices: Sequence[MarkedLattice]) -> Self:
         arcs = MarkedLattice(*map(np.concatenate, zip(*lattices, strict=True)))
-        shifts = offsets_of([each.targets.max() for each in lattices])[:-1].astype(np.int32)
-        shifts = shifts.repeat([len(each.targets) for each in lattices])
+        shifts = offsets_of([lattice.targets.max() for lattice in lattices])[:-1].astype(np.int32)
+        shifts = shifts.repeat([len(lattice.targets) for lattice in lattices])
         senones, starts, stops = arcs.segments.astype(np.int64).T
         span = stops.max() + 1
         starts, stops = senones * span + starts, senones * span + stops
@@ -94,14 +94,14 @@ class Competition:
         emissions = np.add.reduceat(before[ends] - before[firsts], offsets_of(arcs.sizes)[:-1])
 
         scores = arcs.language + scale * (arcs.transitions + emissions) + boost * arcs.errors
-        said, numerator = self._summed(np.where(arcs.is_said, scores, -np.inf))
-        anything, denominator = self._summed(scores)
+        reference, numerator = self._summed(np.where(arcs.is_said, scores, -np.inf))
+        total, denominator = self._summed(scores)
 
         gaps = (numerator - denominator).repeat(arcs.sizes)
         changes = np.bincount(firsts, gaps, len(before)) - np.bincount(ends, gaps, len(before))
         gaps = np.cumsum(changes[:-1]).astype(np.float32)
         kept = Posteriors(offsets, rows, gaps).where(np.abs(gaps) > least)
-        return Outcome(said - anything, float(denominator @ arcs.errors), kept)
+        return Outcome(reference - total, float(denominator @ arcs.errors), kept)
 
     def _summed(self, scores: Floats) -> tuple[float, Floats]:
         """The log of the sum over all paths, and the arcs' posteriors in place of `scores`."""

@@ -1,4 +1,4 @@
-"""Confidences that mean what they say, from posteriors that are too sure of themselves."""
+"""Confidence calibration: from word posteriors to the probability of being right."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Aligning all paths of a lattice to one word sequence, which gives a confusion network.
+"""Confusion networks: aligning all paths of a lattice to one word sequence.
 
 This is the edit-distance recursion of Xu, Povey, Mangu and Zhu (2011), "Minimum Bayes risk
 decoding and system combination based on a recursion for edit distance". The sequence is a row of
@@ -46,8 +46,8 @@ def in_slots(labels: Ints) -> Ints:
     return slots
 
 
-class Voters:
-    """The arcs of a lattice that are probable enough to matter."""
+class ConfusionNetwork:
+    """The likely arcs of a lattice, which `vote` sorts into the slots (bins) of a word sequence."""
 
     def __init__(self, lattice: Lattice, scores: Floats, best: Ints, scale: float | None) -> None:
         """`best` holds the arcs of one path, which are kept in any case."""

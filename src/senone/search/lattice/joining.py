@@ -1,4 +1,4 @@
-"""From a lattice of word pieces to one of the words that they spell, and back."""
+"""From a lattice of subwords (word pieces) to one of whole words, and back."""
 
 from dataclasses import replace
 

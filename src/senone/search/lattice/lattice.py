@@ -207,20 +207,18 @@ def _within(values: Ints, first: int, stop: int) -> bool:
 
 def concatenate(lattices: Sequence[Lattice]) -> Lattice:
     """One lattice after another: each one's last node is the next one's first."""
-    first_nodes = offsets_of([each.nodes - 1 for each in lattices])
+    first_nodes = offsets_of([part.nodes - 1 for part in lattices])
     numbers: dict[str, int] = {}
-    labels = [
-        np.array([*(numbers.setdefault(word, len(numbers)) for word in each.words), NO_WORD])[
-            each.labels
-        ]
-        for each in lattices
-    ]
-    shifts = first_nodes[:-1].repeat([each.arcs for each in lattices])
+    labels = []
+    for part in lattices:
+        renumbered = [numbers.setdefault(word, len(numbers)) for word in part.words]
+        labels.append(np.array([*renumbered, NO_WORD])[part.labels])
+    shifts = first_nodes[:-1].repeat([part.arcs for part in lattices])
 
     def joined(name: str) -> Records:
-        return np.concatenate([getattr(each, name) for each in lattices])
+        return np.concatenate([getattr(part, name) for part in lattices])
 
-    times = np.concatenate([lattices[0].times[:1], *(each.times[1:] for each in lattices)])
+    times = np.concatenate([lattices[0].times[:1], *(part.times[1:] for part in lattices)])
     arcs = (joined("sources") + shifts, joined("targets") + shifts, np.concatenate(labels))
     acoustic, language, lexical = map(joined, _SCORES)
     return Lattice(tuple(numbers), times, *arcs, acoustic, language, lexical, lattices[0].weights)

@@ -1,4 +1,4 @@
-"""From words with times to a lattice whose arcs are marked with the senone of each frame."""
+"""Lattices for MMI: a state alignment inside each arc, as HTK's phone-marked lattices have."""
 
 from typing import NamedTuple, Self
 
@@ -106,27 +106,27 @@ class Marker:
         steps = self._steps[contexts[:, UNIT], contexts[:, STATE]]
         tasks = np.column_stack([firsts[chains], np.diff(firsts)[chains], *words[1:3]])
         lengths, width = words.stops - words.starts, tasks[:, 1].max() + 1
-        room = np.empty((2, width)), np.empty((lengths.max(), width), np.int32)
+        work = np.empty((2, width)), np.empty((lengths.max(), width), np.int32)
         segments = np.empty((lengths.sum(), 3), np.int32)
         count = len(tasks)
         marks = Marks(np.empty(count), np.empty(count), np.zeros(count, np.int64), segments)
-        _align(scores, senones, steps, self._model.transitions[senones], tasks, room, marks)
+        _align(scores, senones, steps, self._model.transitions[senones], tasks, work, marks)
         return marks._replace(segments=segments[: marks.sizes.sum()])
 
     def _chains(self, variants: Ints, lefts: Ints, rights: Ints) -> tuple[Ints, Ints]:
         """Where the states of each variant between its neighbours start, and their contexts."""
         table, inventory = self._table, self._model.inventory
         starts, stops = table.first_units[variants], table.first_units[variants + 1]
-        owners, said = expand_ranges(starts, stops)
-        is_first, is_last = said == starts[owners], said == stops[owners] - 1
-        units = table.units[said]
+        owners, places = expand_ranges(starts, stops)
+        is_first, is_last = places == starts[owners], places == stops[owners] - 1
+        units = table.units[places]
         lefts, rights = (np.where(x == self._garbage, PAUSE_UNIT, x) for x in (lefts, rights))
         hmms = (
             np.where(is_first, lefts[owners], np.roll(units, 1)),
             units,
             np.where(is_last, rights[owners], np.roll(units, -1)),
             WORD_START * is_first + WORD_END * is_last,
-            self._stresses[said],
+            self._stresses[places],
         )
         firsts = offsets_of(inventory.state_counts[units])[offsets_of(stops - starts)]
         return firsts, inventory.state_contexts(np.column_stack(hmms))
@@ -139,11 +139,11 @@ def _align(
     steps: Ints,
     transitions: Floats,
     tasks: Ints,
-    room: tuple[Floats, Ints],
+    work: tuple[Floats, Ints],
     marks: Marks,
 ) -> None:
     """A task is its first state, the number of states, its first frame and that after its last."""
-    (best, origins), count = room, 0
+    (best, origins), count = work, 0
     for n in range(len(tasks)):
         first, size, start, stop = tasks[n, 0], tasks[n, 1], tasks[n, 2], tasks[n, 3]
         for state in range(size + 1):

@@ -1,4 +1,4 @@
-"""The fewest word errors that any path of a lattice makes."""
+"""The oracle word error count: the fewest errors that any path of a lattice makes."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from senone.runtime.jit import jit
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import best_arcs
 
-_MOST_CELLS = 1 << 25
+_MOST_BYTES = 128 << 20
 _LEAST_WIDTH = 64
 _UNREACHED = 1 << 30
 
@@ -21,28 +21,34 @@ def oracle_errors(lattice: Lattice, reference: Sequence[str]) -> int:
 
     It is exact while nodes times words stay under 33 million. In a longer lattice, paths may
     stray only some 30 words or more from where the best path is in the reference.
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> oracle_errors(lattice, senone.search.lattice.best_path(lattice).text.split())
+    0
     """
     numbers: dict[str, int] = {}
-    said = np.array([numbers.setdefault(normalise(w), len(numbers)) for w in reference], np.int32)
+    wanted = np.array([numbers.setdefault(normalise(w), len(numbers)) for w in reference], np.int32)
     keys = np.full(len(lattice.words) + 1, NO_WORD, np.int32)
     for label, word in lattice.used_words().items():
         keys[label] = numbers.get(normalise(word), len(numbers))
-    heard = keys[lattice.labels]
-    width = min(len(said) + 1, max(_MOST_CELLS // lattice.nodes, _LEAST_WIDTH))
-    highest = len(said) + 1 - width
-    lows = np.clip(_positions(lattice, heard, said) - width // 2, 0, highest)
+    arc_words = keys[lattice.labels]
+    width = min(len(wanted) + 1, max(_MOST_BYTES // (4 * lattice.nodes), _LEAST_WIDTH))
+    highest = len(wanted) + 1 - width
+    lows = np.clip(_positions(lattice, arc_words, wanted) - width // 2, 0, highest)
     lows[0], lows[-1] = 0, highest
     errors = np.full((lattice.nodes, width), _UNREACHED, np.int32)
     errors[0] = np.arange(width)
-    _count_edits(lattice.sources, lattice.targets, heard, said, lows, errors)
+    _count_edits(lattice.sources, lattice.targets, arc_words, wanted, lows, errors)
     return int(errors[-1, -1])
 
 
-def _positions(lattice: Lattice, heard: Ints, said: Ints) -> Ints:
+def _positions(lattice: Lattice, arc_words: Ints, wanted: Ints) -> Ints:
     """How many reference words the best path has passed when it is level with each node."""
     path = best_arcs(lattice, lattice.scores())[0]
-    path = path[heard[path] != NO_WORD]
-    blocks = Levenshtein.opcodes(heard[path].tolist(), said.tolist()).as_list()
+    path = path[arc_words[path] != NO_WORD]
+    blocks = Levenshtein.opcodes(arc_words[path].tolist(), wanted.tolist()).as_list()
     corners = np.array([(0, 0), *((block[2], block[4]) for block in blocks)])
     clock = lattice.never_falling(lattice.times) if lattice.is_timed else lattice.depths()
     passed = np.searchsorted(clock[lattice.targets[path]], clock, side="right")
@@ -51,12 +57,12 @@ def _positions(lattice: Lattice, heard: Ints, said: Ints) -> Ints:
 
 @jit
 def _count_edits(
-    sources: Ints, targets: Ints, heard: Ints, said: Ints, lows: Ints, errors: Ints
+    sources: Ints, targets: Ints, arc_words: Ints, wanted: Ints, lows: Ints, errors: Ints
 ) -> None:
     """Fill `errors[node, q - lows[node]]`: the fewest of a path to the node against q words."""
     width = errors.shape[1]
     for arc in range(len(sources)):
-        source, target, word = sources[arc], targets[arc], heard[arc]
+        source, target, word = sources[arc], targets[arc], arc_words[arc]
         low, target_low = lows[source], lows[target]
         least = _UNREACHED
         for position in range(low, target_low + width):
@@ -65,6 +71,6 @@ def _count_edits(
             if at < width:
                 least = min(least, errors[source, at] + (word != NO_WORD))
             if 0 < at <= width:
-                least = min(least, errors[source, at - 1] + (word != said[position - 1]))
+                least = min(least, errors[source, at - 1] + (word != wanted[position - 1]))
             if position >= target_low and least < errors[target, position - target_low]:
                 errors[target, position - target_low] = least

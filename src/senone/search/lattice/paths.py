@@ -1,4 +1,4 @@
-"""The best path of a lattice, the arcs near it, and how probable each arc is."""
+"""The best path of a lattice, beam pruning, and arc posteriors."""
 
 import math
 from dataclasses import dataclass
@@ -33,7 +33,14 @@ class Hypothesis:
 
 
 def best_path(lattice: Lattice) -> Hypothesis:
-    """The path with the highest score."""
+    """The path with the highest score.
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> best_path(lattice).words[0].start >= 0
+    True
+    """
     return hypothesis_of(lattice, *best_arcs(lattice, lattice.scores()))
 
 
@@ -44,7 +51,14 @@ def best_labels(lattice: Lattice, weights: Weights | None = None) -> Ints:
 
 
 def prune(lattice: Lattice, beam: float) -> Lattice:
-    """Only the arcs that lie on a path which scores within `beam` of the best."""
+    """Only the arcs that lie on a path which scores within `beam` of the best.
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> prune(lattice, 10).arcs <= lattice.arcs
+    True
+    """
     if not beam >= 0:
         raise SenoneError(f"the beam must be 0 or more, not {beam}")
     gains, behind = -arc_losses(lattice)[0], only(0, lattice.nodes)

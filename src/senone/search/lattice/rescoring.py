@@ -1,4 +1,4 @@
-"""Replacing the language model of a lattice."""
+"""Lattice rescoring: replacing the language model of a lattice."""
 
 import math
 
@@ -11,7 +11,7 @@ from senone.search.lattice.joining import in_units_of
 from senone.search.lattice.lattice import NO_WORD, Lattice
 
 UNKNOWN_FLOOR = math.log(1e-10)
-"""The least log probability of a word that the model lacks."""
+"""The least log probability of an out-of-vocabulary (OOV) word."""
 MOST_HISTORIES = 12
 """At a node: what suits a model that is no n-gram."""
 _MOST_ARCS = 20_000_000
@@ -22,9 +22,14 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
 
     Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
     joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
-    With `most_histories`, only so many copies of a node are kept, those with the best paths to
-    them, which a model with a long memory needs. Words or pieces that are not the units of `lm`
-    are first joined, or cut anew.
+    Words or subwords that are not the units of `lm` are first joined, or cut anew.
+
+    Parameters
+    ----------
+    lattice : Lattice
+    lm : LanguageModel
+    most_histories : int, optional
+        Keep only so many copies of a node, the best. A model with a long memory needs that.
     """
     lattice, lm = lattice.trimmed(), fresh(lm)
     scorer = _Scorer(lattice, lm)
@@ -55,7 +60,7 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
             with np.errstate(invalid="ignore"):
                 scores = behind[sources] + others[arcs] + lattice.weights.lm * log_probs
                 np.fmax.at(best, targets, scores)
-            kept = _best_of_each(originals, best, most_histories)
+            kept = _best_by_group(originals, best, most_histories)
             originals, after, best, into = originals[kept], after[kept], best[kept], kept[targets]
             arcs, sources, log_probs = arcs[into], sources[into], log_probs[into]
             targets = (np.cumsum(kept) - 1)[targets[into]]
@@ -84,7 +89,7 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
     )
 
 
-def _best_of_each(groups: Ints, scores: Floats, most: int) -> Bools:
+def _best_by_group(groups: Ints, scores: Floats, most: int) -> Bools:
     """Which items are among the `most` best of their group. `groups` is sorted."""
     kept = np.empty(len(groups), bool)
     ranks = np.arange(len(groups)) - np.searchsorted(groups, groups)

@@ -1,4 +1,4 @@
-"""The words with the fewest expected errors, and how sure each word is."""
+"""Minimum Bayes risk (MBR) decoding, and word posteriors as confidences."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.labels.intervals import Interval
 from senone.runtime.arrays import Floats, Ints
-from senone.search.lattice.confusion import Voters, Words, in_slots
+from senone.search.lattice.confusion import ConfusionNetwork, Words, in_slots
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import Hypothesis, best_arcs
 
@@ -20,17 +20,29 @@ def minimum_risk(lattice: Lattice, scale: float | None = None) -> Hypothesis:
 
     From the best path on, every slot takes its most probable word, or none, until nothing changes.
     The words need not form a path, so the hypothesis has the best path's score. Times are means
-    over the arcs of each word. `scale` is as in `arc_posteriors`.
+    over the arcs of each word.
+
+    Parameters
+    ----------
+    lattice : Lattice
+    scale : float, optional
+        As in `arc_posteriors`.
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> all(0 <= word.score <= 1 for word in minimum_risk(lattice).words)
+    True
     """
     scores = lattice.scores()
     path, score = best_arcs(lattice, scores)
-    voters = Voters(lattice, scores, path, scale)
+    network = ConfusionNetwork(lattice, scores, path, scale)
     arcs = path[lattice.labels[path] != NO_WORD]
     starts, ends = lattice.times[lattice.sources[arcs]], lattice.times[lattice.targets[arcs]]
     words = Words(lattice.labels[arcs], starts, ends, np.ones(len(arcs)))
     for _ in range(_MOST_ROUNDS):
         before = words.labels
-        words = _winners(*voters.vote(words), before)
+        words = _winners(*network.vote(words), before)
         if np.array_equal(words.labels, before):
             break
     spellings = [lattice.words[label] for label in words.labels.tolist()]
@@ -43,14 +55,14 @@ def with_confidences(
 ) -> Hypothesis:
     """The same words and times, each with its posterior in `lattice` as its score."""
     scores = lattice.scores()
-    voters = Voters(lattice, scores, best_arcs(lattice, scores)[0], scale)
-    numbers = {word: label for label, word in voters.lattice.used_words().items()}
+    network = ConfusionNetwork(lattice, scores, best_arcs(lattice, scores)[0], scale)
+    numbers = {word: label for label, word in network.lattice.used_words().items()}
     labels = np.array([numbers.get(word.label, _ABSENT) for word in hypothesis.words], np.int32)
     starts, ends = np.reshape([(word.start, word.end) for word in hypothesis.words], (-1, 2)).T
     posteriors = np.zeros(len(labels))
-    slots, votes = voters.vote(Words(labels, starts, ends, posteriors))
-    own = votes.labels == in_slots(labels)[slots]
-    posteriors[slots[own] // 2] = votes.posteriors[own]
+    slots, votes = network.vote(Words(labels, starts, ends, posteriors))
+    is_same = votes.labels == in_slots(labels)[slots]
+    posteriors[slots[is_same] // 2] = votes.posteriors[is_same]
     words = zip(hypothesis.words, posteriors.tolist(), strict=True)
     return replace(hypothesis, words=tuple(replace(word, score=p) for word, p in words))
 

@@ -37,7 +37,15 @@ _LINES_IN_BLOCK = 1 << 16
 
 
 def read_slf(path: PathLike) -> Lattice:
-    """The lattice in an SLF file, which may be compressed (.gz, .xz, .bz2)."""
+    """The lattice in an SLF file, which may be compressed (.gz, .xz, .bz2).
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> write_slf(lattice, "talk.slf.gz")
+    >>> read_slf("talk.slf.gz").arcs == lattice.arcs
+    True
+    """
     return read_named_slf(path)[1]
 
 
@@ -201,11 +209,11 @@ class _SlfFile:
             if self.header[side] >= self.header["N"]:
                 raise SenoneError(f"{side}={self.header[side]} is not among the nodes; mend it")
             return int(self.header[side])
-        found = np.setdiff1d(here, there) if len(here) else np.arange(self.header["N"])
-        if len(found) != 1:
-            cause = f"has {len(found)} {side} nodes" if len(found) else "has a cycle, or no nodes"
+        nodes = np.setdiff1d(here, there) if len(here) else np.arange(self.header["N"])
+        if len(nodes) != 1:
+            cause = f"has {len(nodes)} {side} nodes" if len(nodes) else "has a cycle, or no nodes"
             raise SenoneError(f"the lattice {cause}; it needs one {side}, or a line {side}=NODE")
-        return int(found[0])
+        return int(nodes[0])
 
     def _natural_logs(self, scores: Floats) -> Floats:
         base = self.header["base"]

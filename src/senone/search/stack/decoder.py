@@ -7,19 +7,19 @@ import numpy as np
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.search.decoding import Beams, SearchSpace
-from senone.search.decoding.look_ahead import new_caches
-from senone.search.decoding.outlook import with_outlook
+from senone.search.decoding.acoustic_look_ahead import with_look_ahead
+from senone.search.decoding.lm_look_ahead import new_caches
 from senone.search.decoding.prefix_tree import PAUSING
 from senone.search.decoding.traces import to_lattice
 from senone.search.lattice import Lattice
 from senone.search.stack import matching
 from senone.search.stack.hypotheses import as_traces
-from senone.search.stack.matching import CROSSING, MATCH, NO_ROOM, NOT_YET, TOKEN, Tree
+from senone.search.stack.matching import CROSSING, FULL, MATCH, NOT_YET, TOKEN, Tree
 from senone.search.stack.stacks import Stacks
 from senone.search.weights import Weights
 from senone.search.word_table import PAUSE_WORD, WordTable
 
-_FIRST_ROOM = 1 << 14
+_FIRST_CAPACITY = 1 << 14
 # Limits, for each token that the prefix-tree decoder may keep. Paths that entered a word at
 # different times do not merge here, so there are more of them.
 _TOKENS, _MATCHES = 4, 0.125
@@ -46,21 +46,23 @@ class StackDecoder:
         # A group has only its last word in common, so no longer history can guide it.
         contexts = arrays.lm.targets[arrays.word_symbols]
         contexts[PAUSE_WORD] = arrays.lm.start
-        self._aheads = scale * arrays.look.any_word[contexts]
+        self._lm_aheads = scale * arrays.lm_table.any_word[contexts]
         pauses = scale * arrays.pause_log_probs
-        self._tree = Tree(arrays.network, arrays.look, new_caches()[0], contexts, scale, pauses)
+        self._tree = Tree(arrays.network, arrays.lm_table, new_caches()[0], contexts, scale, pauses)
         self._slots = np.zeros(len(arrays.network.first_arcs), np.uint32)
         self.was_complete = True
         """Whether the last utterance ended between words, and where the model lets it end."""
-        self._size = _FIRST_ROOM // 2
+        self._size = _FIRST_CAPACITY // 2
         self._grow()
         self._restart()
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
         if len(scores):
-            for own, hopes in zip(scores, with_outlook(self._space.phases, scores), strict=True):
-                self._take(own, hopes)
+            for row, am_ahead in zip(
+                scores, with_look_ahead(self._space.monophones, scores), strict=True
+            ):
+                self._take(row, am_ahead)
 
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
         """End the utterance. `seconds` gives the times of the boundaries before frames."""
@@ -70,7 +72,7 @@ class StackDecoder:
         if (done := ends_word | (crossings["pause_frame"] == frame)).any():
             tokens, crossings = tokens[done], crossings[done]
         else:
-            tokens, crossings = self._cut_short(tokens[[tokens["hope"].argmax()]])
+            tokens, crossings = self._cut_short(tokens[[tokens["estimate"].argmax()]])
         hypotheses, can_end = self._stacks.ended(tokens, crossings, frame)
         self.was_complete = can_end and bool(done.any())
         traces = as_traces(hypotheses, self._space.arrays.pause_log_probs)
@@ -78,23 +80,25 @@ class StackDecoder:
         return to_lattice(traces, self._space.table, self._weights, seconds)
 
     def _restart(self) -> None:
-        table, ahead = self._space.table, self._aheads[PAUSE_WORD]
+        table, lm_ahead = self._space.table, self._lm_aheads[PAUSE_WORD]
         self._stacks = Stacks(self._lm, self._symbols, table, self._weights, self._beams)
-        self._tokens = np.array([(0, 0, ahead, self._tree.network.start, 0, PAUSE_WORD, 0)], TOKEN)
+        self._tokens = np.array(
+            [(0, 0, lm_ahead, self._tree.network.start, 0, PAUSE_WORD, 0)], TOKEN
+        )
         self._crossings, self._used = np.zeros(self._size, CROSSING), 1
         self._crossings[0] = (0.0, 0.0, NOT_YET, NOT_YET, 0)
         self._frame, self._threshold, self._beam = 0, -np.inf, self._beams.states
 
-    def _take(self, scores: Floats, hopes: Floats) -> None:
+    def _take(self, scores: Floats, am_ahead: Floats) -> None:
         if self._stacks.is_full:
             self._tokens["group"] = self._stacks.tidy(self._tokens["group"])
         tokens = self._crossed()
-        floor = matching.best_hope(self._tree, tokens, hopes) - self._beam
-        if len(matches := self._best_matches(tokens, hopes, floor)):
-            new = self._stacks.push(matches, self._crossings, self._aheads, self._frame, floor)
+        floor = matching.best_estimate(self._tree, tokens, am_ahead) - self._beam
+        if len(matches := self._best_matches(tokens, am_ahead, floor)):
+            new = self._stacks.push(matches, self._crossings, self._lm_aheads, self._frame, floor)
             tokens = self._with_more(tokens, new)
-        arguments = (self._tree, tokens, scores, hopes, floor, self._slots)
-        while (count := matching.take_frame(*arguments, self._stepped)) == NO_ROOM:
+        arguments = (self._tree, tokens, scores, am_ahead, floor, self._slots)
+        while (count := matching.take_frame(*arguments, self._stepped)) == FULL:
             self._grow()
         self._tokens, self._frame = self._stepped[:count], self._frame + 1
         self._prune()
@@ -104,7 +108,7 @@ class StackDecoder:
         while True:
             arguments = (self._tree, self._tokens, self._frame, self._threshold, self._sources)
             count, used = matching.cross_boundaries(*arguments, self._crossings, self._used)
-            if count != NO_ROOM:
+            if count != FULL:
                 self._used = used
                 return self._sources[:count]
             if used + self._tree.network.most_exits < len(self._crossings):
@@ -116,15 +120,15 @@ class StackDecoder:
             size = 2 * (len(kept) + used - before + self._tree.network.most_exits) + self._size
             self._crossings = np.resize(self._crossings[kept], size)
 
-    def _best_matches(self, tokens: Records, hopes: Floats, floor: float) -> Records:
+    def _best_matches(self, tokens: Records, am_ahead: Floats, floor: float) -> Records:
         """The acoustically best words to come next. Only these go to the language model."""
-        arguments = (self._tree.network, tokens, hopes, floor)
-        while (count := matching.list_matches(*arguments, self._matches)) == NO_ROOM:
+        arguments = (self._tree.network, tokens, am_ahead, floor)
+        while (count := matching.list_matches(*arguments, self._matches)) == FULL:
             self._grow()
         matches, most = self._matches[:count], int(_MATCHES * self._beams.most_tokens) + 1
         if count <= most:
             return matches
-        return matches.take(np.argpartition(-matches["hope"], most)[:most])
+        return matches.take(np.argpartition(-matches["estimate"], most)[:most])
 
     def _with_more(self, tokens: Records, new: Records) -> Records:
         count = len(tokens) + len(new)
@@ -134,11 +138,11 @@ class StackDecoder:
         return self._sources[:count]
 
     def _prune(self) -> None:
-        hopes, most = self._tokens["hope"], _TOKENS * self._beams.most_tokens
-        best, self._beam = hopes.max(), self._beams.states
+        estimates, most = self._tokens["estimate"], _TOKENS * self._beams.most_tokens
+        best, self._beam = estimates.max(), self._beams.states
         self._threshold = best - self._beam
-        if len(hopes) > most:
-            self._threshold = max(self._threshold, np.partition(hopes, -most)[-most])
+        if len(estimates) > most:
+            self._threshold = max(self._threshold, np.partition(estimates, -most)[-most])
             self._beam = min(self._beam, max(_SLACK * (best - self._threshold), 1.0))
 
     def _cut_short(self, token: Records) -> tuple[Records, Records]:

@@ -1,4 +1,4 @@
-"""The acoustic search: from each stack, through the prefix tree, to the words that may come next.
+"""The stack decoder's acoustic match: from each stack to the words that may come next.
 
 A word is known before its last unit starts, so that is where a stack stands. A match says that
 unit in the context of the next word, perhaps a pause, and then the next word up to its own last
@@ -12,12 +12,12 @@ import numpy as np
 
 from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
 from senone.runtime.jit import jit, jit_inline
-from senone.search.decoding.look_ahead import LookAhead, look_ahead
-from senone.search.decoding.network import SAME_SPAN, Network
+from senone.search.decoding.lm_look_ahead import LmLookAhead, lm_look_ahead
+from senone.search.decoding.network import SAME_SPAN, DecodingNetwork
 from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
 
 NOT_YET = -1
-NO_ROOM = -1
+FULL = -1
 
 # Where a path left the word before (`kind` is going on or pausing), and where it left a pause.
 CROSSING = np.dtype(
@@ -26,8 +26,8 @@ CROSSING = np.dtype(
 TOKEN = np.dtype(
     [
         ("score", "f8"),  # of the whole path, from the best hypothesis of its group
-        ("hope", "f8"),  # with `ahead` and the acoustic outlook: what pruning goes by
-        ("ahead", "f4"),  # the scaled bigram look-ahead
+        ("estimate", "f8"),  # with `lm_ahead` and the acoustic look-ahead: what pruning goes by
+        ("lm_ahead", "f4"),  # the scaled bigram look-ahead
         ("node", "u4"),
         ("group", "i4"),  # the first of the hypotheses that the match extends
         ("word", "i4"),  # their last word
@@ -35,16 +35,16 @@ TOKEN = np.dtype(
     ]
 )
 MATCH = np.dtype(
-    [("score", "f8"), ("hope", "f8"), ("outlook", "f8")]
+    [("score", "f8"), ("estimate", "f8"), ("hub_ahead", "f8")]
     + [(name, "i4") for name in ("variant", "hub", "group", "crossing")]
 )
 
 
 class Tree(NamedTuple):
-    """What is searched."""
+    """The decoding network with its bigram look-ahead, as the kernels take it."""
 
-    network: Network
-    look: LookAhead
+    network: DecodingNetwork
+    lm_table: LmLookAhead
     cache: Records
     contexts: Ints
     """(words,): the state of the first pass whose history is that word alone."""
@@ -69,10 +69,10 @@ def cross_boundaries(
     """
     network, count = tree.network, 0
     for token in tokens:
-        if not token.hope >= threshold:
+        if not token.estimate >= threshold:
             continue
         if count + network.most_exits >= len(out) or used + network.most_exits >= len(crossings):
-            return NO_ROOM, used
+            return FULL, used
         out[count] = token
         count += 1
         for at in range(network.first_exits[token.node], network.first_exits[token.node + 1]):
@@ -82,11 +82,11 @@ def cross_boundaries(
             cost = np.float64(way.weight)
             if way.label != PAUSE_END:
                 cost += tree.pause_scores[token.word, int(way.label == PAUSING)]
-            if token.hope + cost >= threshold:
+            if token.estimate + cost >= threshold:
                 out[count], crossings[used] = token, crossings[token.crossing]
                 new, crossing = out[count], crossings[used]
                 new.node, new.crossing = way.target, used
-                new.score, new.hope = token.score + cost, token.hope + cost
+                new.score, new.estimate = token.score + cost, token.estimate + cost
                 if way.label == PAUSE_END:
                     crossing.pause_score, crossing.pause_frame = new.score, frame
                 else:
@@ -97,9 +97,9 @@ def cross_boundaries(
 
 @jit
 def list_matches(
-    network: Network, tokens: Records, hopes: Floats, floor: float, out: Records
+    network: DecodingNetwork, tokens: Records, am_ahead: Floats, floor: float, out: Records
 ) -> int:
-    """The words whose labels `tokens` reach with a hope above `floor`; return how many."""
+    """The words whose labels `tokens` reach with an estimate above `floor`; return how many."""
     count = 0
     for token in tokens:
         for at in range(network.first_exits[token.node], network.first_exits[token.node + 1]):
@@ -107,29 +107,29 @@ def list_matches(
             if way.label < 0:
                 continue
             if count == len(out):
-                return NO_ROOM
-            outlook = np.float32(-np.inf)
+                return FULL
+            hub_ahead = np.float32(-np.inf)
             for arc in range(network.first_arcs[way.target], network.first_arcs[way.target + 1]):
-                outlook = max(outlook, hopes[network.arcs[arc].senone])
+                hub_ahead = max(hub_ahead, am_ahead[network.arcs[arc].senone])
             match = out[count]
             match.variant, match.hub = way.label, way.target
             match.group, match.crossing = token.group, token.crossing
-            match.score, match.outlook = token.score + way.weight, outlook
-            match.hope = match.score + token.ahead + outlook
-            count += match.hope > floor
+            match.score, match.hub_ahead = token.score + way.weight, hub_ahead
+            match.estimate = match.score + token.lm_ahead + hub_ahead
+            count += match.estimate > floor
     return count
 
 
 @jit
-def best_hope(tree: Tree, tokens: Records, hopes: Floats) -> float:
-    """The best hope that any token will have after the coming frame."""
+def best_estimate(tree: Tree, tokens: Records, am_ahead: Floats) -> float:
+    """The best estimate that any token will have after the coming frame."""
     network, best = tree.network, -np.inf
     for token in tokens:
         for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
             arc = network.arcs[at]
-            hope = token.score + arc.weight + hopes[arc.senone]
-            if hope + token.ahead > best:
-                best = max(best, hope + _ahead(tree, token, arc))
+            estimate = token.score + arc.weight + am_ahead[arc.senone]
+            if estimate + token.lm_ahead > best:
+                best = max(best, estimate + _lm_ahead(tree, token, arc))
     return best
 
 
@@ -138,7 +138,7 @@ def take_frame(
     tree: Tree,
     tokens: Records,
     scores: Floats,
-    hopes: Floats,
+    am_ahead: Floats,
     floor: float,
     slots: Ints,
     out: Records,
@@ -151,31 +151,31 @@ def take_frame(
         for at in range(network.first_arcs[token.node], network.first_arcs[token.node + 1]):
             arc = network.arcs[at]
             score = token.score + arc.weight
-            if not score + token.ahead + hopes[arc.senone] > floor:
+            if not score + token.lm_ahead + am_ahead[arc.senone] > floor:
                 continue
-            ahead = _ahead(tree, token, arc)
-            hope = score + ahead + hopes[arc.senone]
-            if not hope > floor:
+            lm_ahead = _lm_ahead(tree, token, arc)
+            estimate = score + lm_ahead + am_ahead[arc.senone]
+            if not estimate > floor:
                 continue
             slot = np.int64(slots[arc.target])
             if not (first <= slot < count and out[slot].node == arc.target):
                 if count == len(out):
-                    return NO_ROOM
+                    return FULL
                 slot = slots[arc.target] = np.int64(count)
                 count += 1
-            elif out[slot].hope >= hope:
+            elif out[slot].estimate >= estimate:
                 continue
             out[slot] = token
             new = out[slot]
-            new.node, new.ahead = arc.target, ahead
-            new.score, new.hope = score + scores[arc.senone], hope
+            new.node, new.lm_ahead = arc.target, lm_ahead
+            new.score, new.estimate = score + scores[arc.senone], estimate
     return count
 
 
 @jit_inline
-def _ahead(tree: Tree, token: Record, arc: Record) -> Float:
+def _lm_ahead(tree: Tree, token: Record, arc: Record) -> Float:
     """The look-ahead after `arc`. It is never above the token's own, which costs less to try."""
     if arc.span == SAME_SPAN:
-        return token.ahead
+        return token.lm_ahead
     context = np.int64(tree.contexts[token.word])
-    return tree.lm_weight * look_ahead(tree.look, tree.cache, context, np.int64(arc.span))
+    return tree.lm_weight * lm_look_ahead(tree.lm_table, tree.cache, context, np.int64(arc.span))

@@ -1,4 +1,4 @@
-"""One stack for each end time: what the language model makes of the acoustic matches."""
+"""The stacks of the stack decoder, one for each end time, where the LM scores the matches."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from senone.search.stack.matching import TOKEN
 from senone.search.weights import Weights
 from senone.search.word_table import PAUSE_WORD, WordTable
 
-_FIRST_ROOM = 1 << 16
+_FIRST_CAPACITY = 1 << 16
 _TOKENS_A_HYPOTHESIS = 40  # a stack's depth follows the beam
 
 
@@ -30,8 +30,10 @@ class Stacks:
         self._lm, self._symbols, self._table = fresh(lm), symbols, table
         self._weights, self._beams = weights, beams
         self._depth = -(-beams.most_tokens // _TOKENS_A_HYPOTHESIS)
-        self._own_scores = weights.lm * table.variant_log_probs + weights.penalty * ~table.continues
-        self._all, self._count = np.empty(_FIRST_ROOM, HYPOTHESIS), 1
+        self._lexical_scores = (
+            weights.lm * table.variant_log_probs + weights.penalty * ~table.continues
+        )
+        self._all, self._count = np.empty(_FIRST_CAPACITY, HYPOTHESIS), 1
         self._all[0] = first_hypothesis(self._lm.start, PAUSE_WORD)
 
     @property
@@ -40,11 +42,11 @@ class Stacks:
         return 2 * self._count > len(self._all)
 
     def push(
-        self, matches: Records, crossings: Records, aheads: Floats, frame: int, floor: float
+        self, matches: Records, crossings: Records, lm_aheads: Floats, frame: int, floor: float
     ) -> Records:
         """Fill the stack of `frame`, and return a token for each of its groups.
 
-        `aheads` has the look-ahead after each word of the table.
+        `lm_aheads` has the look-ahead after each word of the table.
         """
         owners, previous, behind = self._members(matches["group"])
         variants = matches["variant"][owners]
@@ -52,23 +54,20 @@ class Stacks:
             self._lm, self._all["state"][previous], self._symbols[variants]
         )
         scores = matches["score"][owners] + behind + self._scaled(log_probs)
-        scores += self._own_scores[variants]
+        scores += self._lexical_scores[variants]
         words = self._table.variant_words[variants]
-        hopes = scores + aheads[words] + matches["outlook"][owners]
-        chosen: Ints = np.flatnonzero(hopes > max(floor, hopes.max() - self._beams.words))
+        estimates = scores + lm_aheads[words] + matches["hub_ahead"][owners]
+        chosen: Ints = np.flatnonzero(estimates > max(floor, estimates.max() - self._beams.words))
         if not len(chosen):
             return np.empty(0, TOKEN)
         groups = words << 32 | matches["hub"][owners]
         chosen = self._best_timed(chosen, previous, scores, groups)
-        chosen, winners, leaders = self._stacked(chosen, groups, states, scores, hopes)
+        chosen, winners, leaders = self._stacked(chosen, groups, states, scores, estimates)
 
         new = self._more(len(chosen))
         first = self._count - len(new)
-        new["score"], new["previous"], new["winner"] = (
-            scores[chosen],
-            previous[chosen],
-            first + winners,
-        )
+        new["score"], new["previous"] = scores[chosen], previous[chosen]
+        new["winner"] = first + winners
         new["frame"], new["label"], new["log_prob"] = frame, variants[chosen], log_probs[chosen]
         new["state"], new["word"] = states[chosen], words[chosen]
         new["size"] = sizes = np.bincount(leaders, minlength=len(new))
@@ -77,7 +76,7 @@ class Stacks:
         tokens, best = np.zeros(len(leaders), TOKEN), chosen[leaders]
         tokens["score"], tokens["node"] = scores[best], matches["hub"][owners[best]]
         tokens["group"], tokens["word"] = first + leaders, words[best]
-        tokens["ahead"] = aheads[words[best]]
+        tokens["lm_ahead"] = lm_aheads[words[best]]
         return tokens
 
     def ended(self, tokens: Records, crossings: Records, frame: int) -> tuple[Records, bool]:
@@ -112,7 +111,10 @@ class Stacks:
         """Forget what cannot be in a lattice with `groups`, and return their new numbers."""
         alive = self._members(np.unique(groups))[1]
         kept, numbers = collect(self._all[: self._count], alive, self._beams.lattice)
-        self._all, self._count = np.empty(max(_FIRST_ROOM, 4 * len(kept)), HYPOTHESIS), len(kept)
+        self._all, self._count = (
+            np.empty(max(_FIRST_CAPACITY, 4 * len(kept)), HYPOTHESIS),
+            len(kept),
+        )
         self._all[: len(kept)] = kept
         return numbers[groups]
 
@@ -133,26 +135,26 @@ class Stacks:
         return chosen[order[run_starts(*(key[order] for key in keys)) == np.arange(len(order))]]
 
     def _stacked(
-        self, chosen: Ints, groups: Ints, states: Ints, scores: Floats, hopes: Floats
+        self, chosen: Ints, groups: Ints, states: Ints, scores: Floats, estimates: Floats
     ) -> tuple[Ints, Ints, Ints]:
         """Merge the extensions that have the same future, and keep the best.
 
-        Return the winners by group and then their close rivals; for each of these its winner; and
-        for each winner the leader of its group.
+        Return the winners by group and then their close competitors; for each of these its winner;
+        and for each winner the leader of its group.
         """
         chosen = chosen[np.lexsort((-scores[chosen], states[chosen], groups[chosen]))]
         beaten_by = chosen[run_starts(groups[chosen], states[chosen])]
         winners = chosen[chosen == beaten_by]
         if len(winners) > self._depth:
-            winners = winners[np.argpartition(-hopes[winners], self._depth)[: self._depth]]
+            winners = winners[np.argpartition(-estimates[winners], self._depth)[: self._depth]]
         winners = winners[np.lexsort((-scores[winners], groups[winners]))]
         places = np.full(len(scores), -1)
         places[winners] = np.arange(len(winners))
         close = scores[chosen] > scores[beaten_by] - self._beams.lattice
-        rivals = close & (chosen != beaten_by) & (places[beaten_by] >= 0)
+        alternatives = close & (chosen != beaten_by) & (places[beaten_by] >= 0)
         return (
-            np.concatenate([winners, chosen[rivals]]),
-            places[np.concatenate([winners, beaten_by[rivals]])],
+            np.concatenate([winners, chosen[alternatives]]),
+            places[np.concatenate([winners, beaten_by[alternatives]])],
             run_starts(groups[winners]),
         )
 

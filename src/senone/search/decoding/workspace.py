@@ -1,4 +1,4 @@
-"""The arrays that the search reads and writes. No kernel allocates; `Decoder` makes room.
+"""The decoder's workspace. No kernel allocates; `Decoder` grows these arrays.
 
 A token is the best path to one node under one history. Indices are unsigned, which spares Numba
 a test for negative ones.
@@ -10,15 +10,15 @@ import numpy as np
 
 from senone.lm.automaton import Automaton
 from senone.runtime.arrays import Floats, Ints, Records
-from senone.search.decoding.look_ahead import LookAhead
-from senone.search.decoding.network import Network
+from senone.search.decoding.lm_look_ahead import LmLookAhead
+from senone.search.decoding.network import DecodingNetwork
 
 NONE = -1
 
 _SCORES = [
-    ("score", "f4"),  # relative to the best of the frame before; it includes `ahead`
-    ("hope", "f4"),  # with the acoustic outlook: what pruning goes by
-    ("ahead", "f4"),  # the scaled language model look-ahead
+    ("score", "f4"),  # relative to the best of the frame before; it includes `lm_ahead`
+    ("estimate", "f4"),  # `score` plus the acoustic look-ahead: what pruning goes by
+    ("lm_ahead", "f4"),  # the scaled language model look-ahead
 ]
 TOKEN = np.dtype([("node", "u4"), ("history", "u4"), ("trace", "i4"), *_SCORES])
 # A token along an arc.
@@ -34,17 +34,17 @@ HISTORY = np.dtype([("state", "i4"), ("word", "i4"), ("stop", "u4"), ("entry", "
 LINK = np.dtype([("next", "i4"), ("winner", "i4")])
 STATUS = np.dtype(
     [(name, "i8") for name in ("frame", "tokens", "entries", "histories", "word_ends", "traces")]
-    + [("leader", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")],
+    + [("best_token", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")],
     align=True,
 )
 
 
-class Space(NamedTuple):
-    """What is searched."""
+class SearchArrays(NamedTuple):
+    """The read-only arrays of a `SearchSpace`, as the kernels take them."""
 
-    network: Network
+    network: DecodingNetwork
     lm: Automaton
-    look: LookAhead
+    lm_table: LmLookAhead
     variant_words: Ints
     variant_log_probs: Floats
     variant_starts: Floats
@@ -64,8 +64,8 @@ class Settings(NamedTuple):
     most_tokens: int
 
 
-class Frame(NamedTuple):
-    """Room for one frame. Arrays with two rows hold this frame and the next, which take turns."""
+class FrameArrays(NamedTuple):
+    """The tokens of one frame. Arrays with two rows hold this frame and the next, in turns."""
 
     tokens: Records
     """(2, size): history by history up to `status.tokens`, then the entries."""
@@ -78,7 +78,7 @@ class Frame(NamedTuple):
     """A list of indices, or a hash table, or a histogram."""
 
     @classmethod
-    def of_size(cls, size: int) -> "Frame":
+    def of_size(cls, size: int) -> "FrameArrays":
         return cls(
             np.zeros((2, size), TOKEN),
             np.zeros((2, 2 * size), HISTORY),
@@ -89,11 +89,11 @@ class Frame(NamedTuple):
         )
 
 
-class Room(NamedTuple):
-    """Room for one utterance after another."""
+class Workspace(NamedTuple):
+    """One decoder's tokens, traceback and caches, reused for each utterance."""
 
     status: Records
-    frame: Frame
+    frame: FrameArrays
     traces: Records
     slots: Ints
     """(nodes,): where each node's token was last put."""

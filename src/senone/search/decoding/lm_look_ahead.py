@@ -25,7 +25,7 @@ from senone.runtime.jit import jit_inline
 _CACHE_BITS = 16
 
 
-class LookAhead(NamedTuple):
+class LmLookAhead(NamedTuple):
     """The automaton's arcs with ranks of variants for symbols, sorted by rank within a state."""
 
     offsets: Ints
@@ -41,7 +41,7 @@ class LookAhead(NamedTuple):
     """(states,): the look-ahead of the span of all words."""
 
 
-def build_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LookAhead:
+def build_lm_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LmLookAhead:
     """A table with no spans yet. `ranked_symbols` has the symbol for the variant of each rank."""
     states = len(lm.backoff_states)
     firsts = group_offsets(ranked_symbols, int(lm.symbols.max()) + 1)
@@ -57,21 +57,21 @@ def build_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LookAhead:
         first = (stop + 1) // 2
         below = maxima[2 * first : 2 * stop]
         maxima[first:stop], stop = np.maximum(below[::2], below[1::2]), first
-    own = np.maximum.reduceat(np.append(log_probs, -np.inf), offsets[:-1]).astype(np.float32)
-    own = any_word = np.where(np.diff(offsets) > 0, own, -np.inf)
+    listed = np.maximum.reduceat(np.append(log_probs, -np.inf), offsets[:-1]).astype(np.float32)
+    listed = any_word = np.where(np.diff(offsets) > 0, listed, -np.inf)
     while True:
         backed_off = np.where(
-            lm.backoff_states < 0, own, lm.backoff_weights + any_word[lm.backoff_states]
+            lm.backoff_states < 0, listed, lm.backoff_weights + any_word[lm.backoff_states]
         )
-        if np.array_equal(any_word, any_word := np.maximum(own, backed_off)):
+        if np.array_equal(any_word, any_word := np.maximum(listed, backed_off)):
             break
     # In a grammar, nothing but the end may follow a word. That is no reason to drop it.
     any_word[any_word == -np.inf] = 0
     backoff, no_spans = (lm.backoff_states, lm.backoff_weights), np.zeros((0, 2), np.int32)
-    return LookAhead(offsets, ranks, maxima, *backoff, no_spans, log_probs[:0], any_word)
+    return LmLookAhead(offsets, ranks, maxima, *backoff, no_spans, log_probs[:0], any_word)
 
 
-def with_spans(table: LookAhead, spans: Ints) -> LookAhead:
+def with_spans(table: LmLookAhead, spans: Ints) -> LmLookAhead:
     """The table for the spans of a network, of which one has all ranks."""
     by_rank, count = np.full(spans.max() + 1, -np.inf, np.float32), table.offsets[1]
     by_rank[table.ranks[:count]] = table.maxima[len(table.ranks) :][:count]
@@ -80,9 +80,15 @@ def with_spans(table: LookAhead, spans: Ints) -> LookAhead:
 
 
 def new_caches() -> tuple[Records, Records]:
-    """One thread's caches for `look_ahead` and for `after_word`."""
+    """One thread's caches for `lm_look_ahead` and for `after_word`."""
     spans = [("state", "i4"), ("span", "i4"), ("value", "f4")]
-    words = [("state", "i4"), ("symbol", "i4"), ("next", "i4"), ("log_prob", "f4"), ("ahead", "f4")]
+    words = [
+        ("state", "i4"),
+        ("symbol", "i4"),
+        ("next", "i4"),
+        ("log_prob", "f4"),
+        ("ahead", "f4"),
+    ]
     return np.full(1 << _CACHE_BITS, -1, spans), np.full(1 << _CACHE_BITS - 2, -1, words)
 
 
@@ -93,8 +99,10 @@ def cached_span(cache: Records, state: Int, span: Int) -> Record:
 
 
 @jit_inline
-def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symbol: int) -> Record:
-    """A word's `log_prob`, the `next` state, and the best that could follow: `ahead`."""
+def after_word(
+    table: LmLookAhead, lm: Automaton, cache: Records, state: int, symbol: int
+) -> Record:
+    """A word's `log_prob`, the `next` state, and the best that can follow: `ahead`."""
     entry = cached_span(cache, state, symbol)
     if entry.state != state or entry.symbol != symbol:
         entry.state, entry.symbol = state, symbol
@@ -104,7 +112,7 @@ def after_word(table: LookAhead, lm: Automaton, cache: Records, state: int, symb
 
 
 @jit_inline
-def look_ahead(table: LookAhead, cache: Records, state: Int, span: Int) -> Float:
+def lm_look_ahead(table: LmLookAhead, cache: Records, state: Int, span: Int) -> Float:
     """An upper bound on the log probability, in an LM state, of the words of a span."""
     known, value = state, table.unigram[span]
     while known > 0:
@@ -125,7 +133,7 @@ def look_ahead(table: LookAhead, cache: Records, state: Int, span: Int) -> Float
 
 
 @jit_inline
-def _best_listed(table: LookAhead, state: Int, span: Int) -> Float:
+def _best_listed(table: LmLookAhead, state: Int, span: Int) -> Float:
     """The best of a state's own arcs for the words of a span."""
     low, high, stop = table.spans[span, 0], table.spans[span, 1], table.offsets[state + 1]
     first, best = _first_from(table.ranks, table.offsets[state], stop, low), np.float32(-np.inf)

@@ -1,4 +1,4 @@
-"""The best distinct word sequences of a lattice.
+"""N-best lists: the best distinct word sequences of a lattice.
 
 The lattice is determinised only where the search goes (Mohri and Riley, 2002): all paths that
 share their first words move on together, however many parallel arcs they take.
@@ -24,7 +24,15 @@ Tokens = dict[int, tuple[float, Trail]]
 
 
 def nbest(lattice: Lattice, n: int) -> list[Hypothesis]:
-    """Up to `n` word sequences, best first, each with the score and times of its best path."""
+    """Up to `n` word sequences, best first, each with the score and times of its best path.
+
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> best, *others = nbest(lattice, 5)
+    >>> all(other.score <= best.score for other in others)
+    True
+    """
     losses, best = arc_losses(lattice)
     return [
         hypothesis_of(lattice, np.array(arcs, np.int64), best - loss)
