@@ -7,7 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from senone.corpus.audio import read_audio
-from senone.features import FeatureExtractor, FrontEnd, Mfcc, Streams, extraction, saved_as
+from senone.features import FeatureExtractor, FrontEnd, Mfcc, Step, Streams, extraction, saved_as
 from senone.features.running import RunningChain, Tape
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import from_data, to_data
@@ -78,6 +78,25 @@ def test_beside_mfccs_and_through_a_file(voice):
     assert from_data(FrontEnd, data) == front_end
     apart = [part.extract(samples, 16000) for part in (mfcc, Bands(2))]
     np.testing.assert_allclose(front_end.analysis.extract(samples, 16000), np.hstack(apart), 1e-5)
+
+
+def test_a_step_from_outside(voice, record):
+    @saved_as("negate", Step)
+    @dataclass(frozen=True)
+    class Negate:
+        def dimensions(self, inputs):
+            return inputs
+
+        def after(self, source):
+            def fill(start, out):
+                out[:] = -source.read(start, start + len(out))
+
+            return source.then(source.dimensions, fill)
+
+    front_end = from_data(FrontEnd, to_data(FrontEnd(Bands(), (Negate(),), 16000), {}))
+    frames = front_end.analyse([record(voice(1))]).frames
+    assert np.array_equal(front_end.fitted(frames).apply(frames).values, -frames.values)
+    assert np.array_equal(RunningChain(front_end.steps, 8).push(frames).values, -frames.values)
 
 
 @pytest.mark.parametrize("spoil", [lambda x: x[1:], lambda x: x[:, 1:], lambda x: x + np.inf])

@@ -34,11 +34,8 @@ def pruned(beliefs: Beliefs, statistics: Callable[[Mixtures, Bools], Statistics]
 def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
     """For each senone, up to its count of pairs of Gaussians that gain most with each other."""
     senones, rows = beliefs.senones, np.arange(len(beliefs.senones))
-    gains, partners, is_open = (
-        np.full(len(rows), -np.inf),
-        rows.copy(),
-        counts[senones] > 0,
-    )
+    gains, partners = np.full(len(rows), -np.inf), rows.copy()
+    is_open = counts[senones] > 0
     for step in range(1, min(_NEIGHBOURS + 1, beliefs.sizes[counts > 0].max())):
         first = np.flatnonzero((senones[:-step] == senones[step:]) & is_open[step:])
         gain = beliefs.merging_gains(first, first + step)

@@ -9,7 +9,8 @@ from senone.features.frames import Frames
 from senone.features.front_end import FrontEnd
 from senone.features.network import Layer, Network
 from senone.features.normalise import Normalise
-from senone.features.steps import Branches, Deltas, Project, Select, Stack, Step
+from senone.features.source import Source, Step
+from senone.features.steps import Branches, Deltas, Project, Select, Stack
 from senone.runtime.settings import saved_as
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Plp",
     "Project",
     "Select",
+    "Source",
     "Stack",
     "Step",
     "Streams",

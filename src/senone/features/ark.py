@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from senone.corpus.kaldi import locate_listed
+from senone.corpus.locating import Finder
 from senone.features.kaldi_stream import BINARY_MARK, KaldiStream
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
@@ -103,9 +103,10 @@ def _listed(path: Path) -> Iterator[tuple[str, Floats]]:
             if not (match := _PLACE.fullmatch(place)):
                 raise SenoneError(f"{where}: expected an id, and a place like feats.ark:17")
             entries.append((where, fields[0], *match.groups()))
+    find = Finder(path, (entry[2] for entry in entries))
     for name, group in groupby(entries, lambda entry: entry[2]):
         lines = list(group)
-        if not os.path.isfile(archive := locate_listed(name, path.parent)):  # noqa: PTH113
+        if not os.path.isfile(archive := find(name)):  # noqa: PTH113
             raise SenoneError(f"{lines[0][0]}: there is no file {name}; mend its path")
         with _opened(archive) as stream:
             for where, id, _, offset, *ranges in lines:

@@ -14,8 +14,8 @@ from senone.features.extraction import MIN_RATE, Analysed, analyse_utterances, c
 from senone.features.extractor import FeatureExtractor
 from senone.features.frames import Frames
 from senone.features.normalise import Normalise
-from senone.features.source import Source
-from senone.features.steps import Deltas, Step, centres, chain_dimensions, fit_chain, run_chain
+from senone.features.source import Source, Step
+from senone.features.steps import Deltas, centres, chain_dimensions, fit_chain, run_chain
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.settings import check_range, saved_as
 

@@ -6,7 +6,8 @@ from itertools import product
 from senone.corpus.parameter_files import Kind, write_parameters
 from senone.features.front_end import FrontEnd
 from senone.features.normalise import Normalise
-from senone.features.steps import Branches, Deltas, Select, Step
+from senone.features.source import Step
+from senone.features.steps import Branches, Deltas, Select
 from senone.features.stored import static_kind
 from senone.runtime.arrays import Floats
 from senone.runtime.files import PathLike

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from senone.features.source import Source
+from senone.features.source import Source, Step
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, expand_ranges
 from senone.runtime.errors import SenoneError
@@ -87,7 +87,7 @@ class Layer:
         return panels
 
 
-@saved_as("network")
+@saved_as("network", Step)
 @dataclass(frozen=True)
 class Network:
     """A TDNN: pass the frames through each layer in turn."""

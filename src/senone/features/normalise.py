@@ -5,7 +5,7 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from senone.features.source import Source
+from senone.features.source import Source, Step
 from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
@@ -33,7 +33,7 @@ class Moments:
             raise SenoneError("mean and variance must be finite, and no variance negative")
 
 
-@saved_as("normalise")
+@saved_as("normalise", Step)
 @dataclass(frozen=True)
 class Normalise:
     """CMVN: subtract the mean of each speaker's, each utterance's or the corpus's speech.
@@ -62,7 +62,6 @@ class Normalise:
         check_range("least_frames", self.least_frames, 0, 100_000)
 
     def dimensions(self, inputs: int) -> int:
-        """The length of the vectors that come out, for vectors of length `inputs`."""
         if self.training and len(self.training.mean) != inputs:
             stored = len(self.training.mean)
             raise SenoneError(f"normalise has statistics of {stored} dimensions, not {inputs}")
@@ -75,7 +74,6 @@ class Normalise:
         return replace(self, training=Moments(means[0], variances[0]))
 
     def after(self, source: Source) -> Source:
-        """The output of this step."""
         groups = self._groups(source)
         means, variances = self._group_moments(source, groups)
         scales = np.maximum(variances, _LEAST_VARIANCE) ** (-0.5 if self.variance else 0)
@@ -123,7 +121,6 @@ class OnlineCmvn:
         """The start and stop of the rows that `after` is to count. Others are only context."""
 
     def after(self, source: Source) -> Source:
-        """The output of the step."""
         values, speech = source.read(*self.new), source.frames.speech[slice(*self.new)]
         sums = np.zeros((1, 2, 3, source.dimensions))
         _add_powers(values, np.array([0, len(values)]), speech, sums)

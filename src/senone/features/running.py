@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from senone.features.analyser import BLOCK, Analyser
 from senone.features.frames import Frames
 from senone.features.normalise import Normalise, OnlineCmvn
-from senone.features.source import Source
-from senone.features.steps import Branches, Step, chain_dimensions, run_chain
+from senone.features.source import Source, Step
+from senone.features.steps import Branches, chain_dimensions, run_chain
 from senone.features.vad import NOMINAL_LEVEL, energy_vad
 from senone.runtime.arrays import Bools, Floats, Seconds
 from senone.runtime.errors import SenoneError
@@ -135,14 +134,14 @@ class RunningChain:
         for normaliser in self._normalisers:
             normaliser.restart(memory)
 
-    def _running(self, steps: Sequence[Step]) -> tuple[Any, ...]:
-        running: list[Any] = list(steps)
+    def _running(self, steps: Sequence[Step]) -> tuple[Step, ...]:
+        running = list(steps)
         for n, step in enumerate(steps):
             if isinstance(step, Branches):
                 running[n] = replace(step, chains=tuple(map(self._running, step.chains)))
             elif isinstance(step, Normalise) and not (step.by == "corpus" and step.training):
-                running[n] = OnlineCmvn(step)
-                self._normalisers.append(running[n])
+                running[n] = normaliser = OnlineCmvn(step)
+                self._normalisers.append(normaliser)
         return tuple(running)
 
     def _read(self, source: Source, first: int, stop: int) -> Floats:

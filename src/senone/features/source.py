@@ -6,7 +6,7 @@ steps inside the cache, so no step's output is ever held for the whole corpus.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -86,3 +86,13 @@ class Source:
         parts = np.searchsorted(rows, self.blocks())
         run_shards(pick, [slice(first, last) for first, last in parts if first < last])
         return out
+
+
+class Step(Protocol):
+    """Frames to frames: a frozen dataclass in a front end's chain, registered with `saved_as`."""
+
+    def dimensions(self, inputs: int) -> int:
+        """The length of the vectors that come out, for vectors of length `inputs`."""
+
+    def after(self, source: Source) -> Source:
+        """The output of this step. It must not look past the edge of an utterance."""

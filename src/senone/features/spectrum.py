@@ -52,10 +52,10 @@ class FilterBank:
         """(filters + 1, frames): each filter's output, and last the energy of the frame."""
         filters, bins = self._shape
         out = np.empty((filters + 1, -(-frames // LANES) * LANES), np.float32)
-        work = _aligned(self.hop, self._width), _aligned(2 * bins, LANES), _aligned(bins, LANES)
-        work[0].fill(0)
+        batch = np.zeros((self.hop, self._width), np.float32)
+        pairs, spectrum = simd.aligned_zeros(2 * bins, LANES), simd.aligned_zeros(bins, LANES)
         samples = np.ascontiguousarray(samples, np.float32)
-        _filter_outputs(samples, out, *work, *self._arguments)
+        _filter_outputs(samples, out, batch, pairs, spectrum, *self._arguments)
         return out[:, :frames]
 
 
@@ -75,13 +75,6 @@ def _butterflies(start: int, size: int, bins: int) -> Iterator[tuple[int, int, i
         for quarter in range(start, start + size, stride):
             yield from _butterflies(quarter, stride, bins)
         yield from ((start + k, stride, k * 2 * bins // size) for k in range(stride))
-
-
-def _aligned(rows: int, columns: int) -> Floats:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    space = np.empty(rows * columns + 16, np.float32)
-    start = -space.ctypes.data % 64 // 4
-    return space[start : start + rows * columns].reshape(rows, columns)
 
 
 @jit

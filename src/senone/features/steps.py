@@ -1,7 +1,4 @@
-"""Steps from frames to frames. None looks past the edge of an utterance: edge frames repeat.
-
-A step has `dimensions(inputs)`, the length of its vectors, and `after(source)`, its output.
-"""
+"""Steps from frames to frames. None looks past the edge of an utterance: edge frames repeat."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senone.features.network import Network
 from senone.features.normalise import Normalise
-from senone.features.source import Source
+from senone.features.source import Source, Step
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
@@ -22,7 +18,7 @@ _MAX_STEPS = 32
 _MOST_WAYS = 256
 
 
-@saved_as("deltas")
+@saved_as("deltas", Step)
 @dataclass(frozen=True)
 class Deltas:
     """Append delta (regression) coefficients, then delta-deltas, up to `order`.
@@ -58,7 +54,7 @@ class Deltas:
         return source.then(self.dimensions(width), fill)
 
 
-@saved_as("stack")
+@saved_as("stack", Step)
 @dataclass(frozen=True)
 class Stack:
     """Splicing: put each frame beside `left` frames before it and `right` after, oldest first."""
@@ -82,7 +78,7 @@ class Stack:
         return source.then(self.dimensions(source.dimensions), fill)
 
 
-@saved_as("project")
+@saved_as("project", Step)
 @dataclass(frozen=True, eq=False)
 class Project:
     """A linear transform such as LDA or MLLT: each frame x becomes `matrix @ x + offset`."""
@@ -119,7 +115,7 @@ class Project:
         return source.then(len(self.matrix), fill)
 
 
-@saved_as("select")
+@saved_as("select", Step)
 @dataclass(frozen=True)
 class Select:
     """Keep the dimensions from `start` up to but not including `stop`, counted from 0."""
@@ -140,12 +136,12 @@ class Select:
         return source.then(self.dimensions(source.dimensions), fill)
 
 
-@saved_as("branches")
+@saved_as("branches", Step)
 @dataclass(frozen=True)
 class Branches:
     """Run several chains of steps on the same frames, and put their outputs side by side."""
 
-    chains: tuple[tuple["Step", ...], ...]
+    chains: tuple[tuple[Step, ...], ...]
 
     def __post_init__(self) -> None:
         check_range("the number of chains", len(self.chains), 1, 16)
@@ -160,9 +156,6 @@ class Branches:
             np.concatenate([part.read(start, start + len(out)) for part in branches], 1, out=out)
 
         return source.then(self.dimensions(source.dimensions), fill)
-
-
-Step = Normalise | Deltas | Stack | Project | Select | Branches | Network
 
 
 def chain_dimensions(steps: Sequence[Step], dimensions: int) -> int:

@@ -181,12 +181,8 @@ def _recombine(network: DecodingNetwork, work: Workspace, count: Int, scores: Fl
         slot = slots[arc.target] = simd.choose(taken, slot, made)
         made += 1 - taken
         new = new_tokens[np.uint64(simd.choose(loses, spare, slot))]
-        new.node, new.history, new.trace, new.lm_ahead = (
-            arc.target,
-            living,
-            token.trace,
-            move.lm_ahead,
-        )
+        new.node, new.history = arc.target, living
+        new.trace, new.lm_ahead = token.trace, move.lm_ahead
         new.score, new.estimate = move.score + scores[arc.senone] - shift, move.estimate - shift
         new_histories[np.uint64(living)].stop = made
         if n == best_token:

@@ -66,9 +66,7 @@ class Decoder:
 
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
         self._space, self._weights, self._beams = space, weights, beams
-        self._delay, self._last_pause = (
-            round(span / space.hop) for span in (_WAITING, _LAST_PAUSE)
-        )
+        self._delay, self._last_pause = round(_WAITING / space.hop), round(_LAST_PAUSE / space.hop)
         lm, penalty = map(np.float32, (weights.lm, weights.penalty))
         states, words, lattice = map(np.float32, (beams.states, beams.words, beams.lattice))
         self._settings = Settings(lm, penalty, states, words, lattice, beams.most_tokens)

@@ -30,12 +30,8 @@ class SearchSpace:
         hop: Seconds = 0.01,
     ) -> None:
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
-        self.table, self.lm, self.hop, self.monophones = (
-            table,
-            lm,
-            hop,
-            monophone_states(model, hop),
-        )
+        self.table, self.lm, self.hop = table, lm, hop
+        self.monophones = monophone_states(model, hop)
         self._symbols, self.pause_senones = symbols, model.tree.senones_of_unit(PAUSE_UNIT)
         lowest_units = np.minimum.reduceat(table.units, table.first_units[:-1])
         variants = np.flatnonzero(lowest_units >= FIRST_PHONE)

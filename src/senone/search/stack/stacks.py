@@ -30,9 +30,7 @@ class Stacks:
         self._lm, self._symbols, self._table = fresh(lm), symbols, table
         self._weights, self._beams = weights, beams
         self._depth = -(-beams.most_tokens // _TOKENS_A_HYPOTHESIS)
-        self._lexical_scores = (
-            weights.lm * table.variant_log_probs + weights.penalty * ~table.continues
-        )
+        self._lexical = weights.lm * table.variant_log_probs + weights.penalty * ~table.continues
         self._all, self._count = np.empty(_FIRST_CAPACITY, HYPOTHESIS), 1
         self._all[0] = first_hypothesis(self._lm.start, PAUSE_WORD)
 
@@ -54,7 +52,7 @@ class Stacks:
             self._lm, self._all["state"][previous], self._symbols[variants]
         )
         scores = matches["score"][owners] + behind + self._scaled(log_probs)
-        scores += self._lexical_scores[variants]
+        scores += self._lexical[variants]
         words = self._table.variant_words[variants]
         estimates = scores + lm_aheads[words] + matches["hub_ahead"][owners]
         chosen: Ints = np.flatnonzero(estimates > max(floor, estimates.max() - self._beams.words))
@@ -111,11 +109,8 @@ class Stacks:
         """Forget what cannot be in a lattice with `groups`, and return their new numbers."""
         alive = self._members(np.unique(groups))[1]
         kept, numbers = collect(self._all[: self._count], alive, self._beams.lattice)
-        self._all, self._count = (
-            np.empty(max(_FIRST_CAPACITY, 4 * len(kept)), HYPOTHESIS),
-            len(kept),
-        )
-        self._all[: len(kept)] = kept
+        self._all = np.empty(max(_FIRST_CAPACITY, 4 * len(kept)), HYPOTHESIS)
+        self._all[: len(kept)], self._count = kept, len(kept)
         return numbers[groups]
 
     def _members(self, groups: Ints) -> tuple[Ints, Ints, Floats]:
