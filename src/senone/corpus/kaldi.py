@@ -147,8 +147,3 @@ def _audio(
         return piped_audio(entry[:-1], find, run_commands)
     except SenoneError as error:
         raise scp.error(recording, str(error)) from error
-
-
-def locate_listed(name: str, folder: Path) -> Path:
-    """The file that a list in `folder` names."""
-    return Finder(folder / "feats.scp", [name])(name)
