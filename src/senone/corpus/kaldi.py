@@ -1,7 +1,6 @@
 """Kaldi data directories: wav.scp, text, and optionally segments and utt2spk."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from senone.corpus.locating import Finder
 from senone.corpus.names import as_file_name, distinct, folded
 from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
+from senone.labels.fields import numbered_lines
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
 from senone.runtime.guard import declare_inputs
@@ -103,12 +103,11 @@ def read_kaldi_text(folder: Path) -> Corpus:
 def _read_table(path: Path) -> _Table:
     table = _Table(path, {}, {}, {})
     content = read_text(path) if path.is_file() else ""
-    for number, line in enumerate(re.split(r"\r\n?|\n", content), 1):
-        if fields := line.split(maxsplit=1):
-            id, value = fields[0], "".join(fields[1:]).strip()
-            table.lines.setdefault(id, number)
-            if table.values.setdefault(id, value) != value:
-                table.clashes[id] = number
+    for number, line in numbered_lines(content):
+        id, value, *_ = *line.split(maxsplit=1), ""
+        table.lines.setdefault(id, number)
+        if table.values.setdefault(id, value) != value:
+            table.clashes[id] = number
     return table
 
 

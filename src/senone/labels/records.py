@@ -72,7 +72,7 @@ def parse_csv(text: str) -> Iterator[tuple[int, Alignment]]:
     for number, row in _rows(text):
         with expecting(number, f"the fields {','.join(_COLUMNS)}, with numbers such as 1.25"):
             recording, id, speaker, tier, label = map(_from_text, row[:5])
-            start, end, score = row[5:]
+            start, end, score = (cell.replace(",", ".") for cell in row[5:])
             word = Interval(label, finite(start), finite(end), finite(score) if score else None)
         if not id or not tier:
             raise LineError(number, "the row needs an utterance and a tier")

@@ -67,9 +67,9 @@ def read_bytes(path: PathLike, *, text: bool = False) -> bytes:
 
 
 def decode_text(content: bytes, path: PathLike) -> str:
-    """The UTF-8 or UTF-16 content of the file `path` as text, without a byte-order mark."""
+    """The UTF-8 or UTF-16 content of the file `path` as text, without byte-order marks."""
     try:
-        return content.decode(detect_encoding(content))
+        return content.decode(detect_encoding(content)).replace("\n\ufeff", "\n")  # joined files
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SenoneError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error

@@ -36,7 +36,7 @@ _COLUMNS = {
 }
 _AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio")
 _LINES_ABOVE_HEADER = 20
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|N/A|(?:VALUE|REF|NUM|NULL|DIV/0|ERROR)!)|Err:5\d\d")
 _AUDIO_FILE = re.compile(rf"\.(?:{AUDIO_EXTENSION.pattern})\b", re.IGNORECASE)
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _NO_HEADER = "expected a header that names the columns, such as audio,text,speaker"
@@ -150,6 +150,8 @@ def _entries(path: Path, records: list[tuple[str, dict[str, str]]], decimal: str
 def _entry(place: str, cells: Mapping[str, str], find: Finder, decimal: str) -> Entry | Problem:
     if not (name := cells.get("audio", cells.get("id"))):
         return Problem(place, "names no audio file")
+    if _SPREADSHEET_ERROR.fullmatch(cells.get("text", "")):
+        return Problem(place, f"a spreadsheet has put {cells['text']} for the text; type it again")
     times = {}
     # Alone, a duration only describes the whole file.
     for role in ("start", "end", "duration") if cells.get("start") else ("end",):
@@ -183,8 +185,10 @@ def _header(text: str) -> tuple[int, str, tuple[str, ...]] | None:
 def _rows(path: Path, text: str, header: int, separator: str) -> Iterator[tuple[str, list[str]]]:
     """The rows below the line `header` that are not empty, with their places."""
     lines = io.StringIO(text, None).readlines()
-    # Common Voice leaves the quotation marks in its sentences as they are, unbalanced ones too.
-    literal = separator in "\t|" and not lines[max(header - 1, 0)].startswith('"')
+    has_quoted_header = lines[max(header - 1, 0)].startswith('"')
+    literal = separator in "\t|" and not (
+        has_quoted_header or _is_quoted(lines[header:], separator)
+    )
     quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     reader = csv.reader(lines[header:], delimiter=separator, quoting=quoting, skipinitialspace=True)
     first = header + 1
@@ -196,16 +200,22 @@ def _rows(path: Path, text: str, header: int, separator: str) -> Iterator[tuple[
                 if any("\n" in cell and _AUDIO_FILE.search(cell) for cell in row):
                     raise csv.Error("a cell runs on into other rows")
             if any(cells := [cell.strip() for cell in row]):
-                yield f"{path}, line {first}", list(map(_unquoted, cells)) if literal else cells
+                yield f"{path}, line {first}", cells
             first = last + 1
     except csv.Error as error:
         raise SenoneError(f"{path}, line {first}: {error}; look for a stray quote") from error
 
 
-def _unquoted(cell: str) -> str:
-    """Without the quotes that a spreadsheet adds to text that has quotation marks of its own."""
-    match = _QUOTED.fullmatch(cell) if '""' in cell else None
-    return match[1].replace('""', '"') if match else cell
+def _is_quoted(lines: list[str], separator: str) -> bool:
+    """Whether all quotation marks are as a spreadsheet writes them.
+
+    Common Voice and LJSpeech leave those in their sentences as they are, unbalanced ones too.
+    """
+    cells = (cell for row in csv.reader(lines, delimiter=separator, strict=True) for cell in row)
+    try:
+        return not any("\n" in cell and separator in cell for cell in cells)
+    except csv.Error:
+        return False
 
 
 def _has_pipes(text: str) -> bool:
