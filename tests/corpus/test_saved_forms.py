@@ -56,3 +56,10 @@ def test_a_table_as_a_spreadsheet_writes_it(tmp_path, separator):
     corpus = read_corpus(tmp_path / "list.csv")
     assert [u.text.split() for u in corpus.utterances] == [text.split() for text in texts[:3]]
     assert ["a spreadsheet" in problem.reason for problem in corpus.problems] == [True]
+
+
+def test_an_emptied_start_is_not_taken_for_zero(tmp_path):
+    rows = ["audio,start,end,text", "a.wav,,1.5,one", "b.wav,,,two"]
+    corpus = read_corpus(fill(tmp_path, {"a.wav": None, "b.wav": None, "l.csv": rows}) / "l.csv")
+    assert [u.id for u in corpus.utterances] == ["b"]
+    assert "without a start" in corpus.problems[0].reason

@@ -1,6 +1,5 @@
 """`senone sweep`"""
 
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,18 +17,21 @@ from senone.cli.common import (
     scheduler_option,
 )
 from senone.cli.score import table
+from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
 
 def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     """A value is TOML, or else plain text, so that a name needs no quotes."""
+    from senone.runtime.settings import parse_toml
+
     settings = {}
     for name, sign, value in (text.partition("=") for text in texts):
         if not sign:
             raise click.BadParameter("give NAME=VALUE, such as triphones.senones=500")
         try:
-            settings[name.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
+            settings[name.strip()] = parse_toml(f"value = {value}")["value"]
+        except SenoneError:
             settings[name.strip()] = value.strip()
     return settings
 

@@ -12,7 +12,10 @@ class LineError(ValueError):
     """A line that does not follow its format."""
 
     def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"line {line}: {cause}")
+        super().__init__(line, cause)
+
+    def __str__(self) -> str:
+        return "line {}: {}".format(*self.args)
 
 
 def numbered_lines(text: str, comment: str | None = None) -> Iterator[tuple[int, str]]:

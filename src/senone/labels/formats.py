@@ -71,7 +71,20 @@ def format_alignments(alignments: Iterable[Alignment], format: str = "text") -> 
 
 
 def write_alignments(path: PathLike, alignments: Iterable[Alignment]) -> None:
-    """Write utterances to one file, atomically, in the format that its extension names."""
+    """Write utterances to one file, atomically.
+
+    Parameters
+    ----------
+    path
+        Its extension names the format: .ctm, .json, .csv, .srt, .trn, .stm or .mlf. Any other
+        gives Kaldi's `text`.
+
+    Examples
+    --------
+    >>> write_alignments("talk.ctm", [model.align("talk.wav")])
+    >>> [alignment.id for alignment in read_alignments("talk.ctm")]
+    ['talk']
+    """
     write_text(path, format_alignments(alignments, format_of(path)))
 
 
@@ -85,10 +98,23 @@ def write_recording(
     source: PathLike | None = None,
     by_speaker: bool = False,
 ) -> None:
-    """Write all utterances of one recording, atomically, in one of `RECORDING_EXTENSIONS`.
+    """Write all utterances of one recording, atomically.
 
-    `hop` is the frame step for durations. For a TextGrid, the tiers of the TextGrid `source`
-    are kept, and `by_speaker` puts the speaker in the tiers' names even if there is only one.
+    Parameters
+    ----------
+    duration
+        Of the recording.
+    format
+        One of `RECORDING_EXTENSIONS`.
+    hop
+        The frame step of the format "durations".
+    source, by_speaker
+        For a TextGrid: another whose tiers are kept, and whether even a single speaker is named.
+
+    Examples
+    --------
+    >>> alignment = model.align("talk.wav")
+    >>> write_recording("talk.dur", [alignment], alignment.end, "durations", hop=256 / 22050)
     """
     alignments = sorted(alignments, key=lambda alignment: alignment.start)
     if format == "textgrid":
@@ -106,10 +132,19 @@ def write_recording(
 
 
 def read_alignments(path: PathLike) -> list[Alignment]:
-    """The utterances of a file in any format of `write_alignments`.
+    """Read the utterances of a file in any format of `write_alignments`.
 
-    Words have times of 0 where the format has none. CTM and SRT know only recordings, so each
-    recording comes as one utterance; that of an SRT file has an empty id.
+    Returns
+    -------
+    list of Alignment
+        Words have times of 0 where the format has none. CTM and SRT know only recordings, so each
+        recording comes as one utterance; that of an SRT file has an empty id.
+
+    Examples
+    --------
+    >>> _ = Path("hyp.trn").write_text("good morning (a)")
+    >>> read_alignments("hyp.trn")[0].text
+    'good morning'
     """
     return read_with_format(path)[0]
 

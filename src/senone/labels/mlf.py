@@ -118,7 +118,7 @@ def format_aligned(alignments: Sequence[Alignment]) -> str:
             paused.append(replace(word, parts=(*word.parts, Interval("sp", word.end, end))))
         return replace(alignment, words=(*paused, silence("</s>", words[-1].end, alignment.end)))
 
-    return format_mlf([with_pauses(each) for each in alignments], 2, "lab")
+    return format_mlf([with_pauses(alignment) for alignment in alignments], 2, "lab")
 
 
 def parse_mlf(text: str) -> Iterator[tuple[int, Alignment]]:

@@ -152,6 +152,8 @@ def _entry(place: str, cells: Mapping[str, str], find: Finder, decimal: str) -> 
         return Problem(place, "names no audio file")
     if _SPREADSHEET_ERROR.fullmatch(cells.get("text", "")):
         return Problem(place, f"a spreadsheet has put {cells['text']} for the text; type it again")
+    if cells.get("end") and cells.get("start") == "":
+        return Problem(place, "an end without a start; give both, or neither")
     times = {}
     # Alone, a duration only describes the whole file.
     for role in ("start", "end", "duration") if cells.get("start") else ("end",):
