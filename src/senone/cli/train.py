@@ -76,11 +76,10 @@ def command(
 
     from senone.corpus import read_corpus
     from senone.training import load_recipe, train
-    from senone.training.networks import check_pytorch
 
     # A large corpus takes a while to read.
     plan = load_recipe(recipe)
-    check_pytorch(plan.stages)
+    plan.check_dependencies()
     with claimed(output, overwrite=overwrite, keep=work) as default_work:
         speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
         tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
