@@ -120,20 +120,20 @@ def _phonemes(samples: Floats, onsets: Sequence[Onset]) -> list[tuple[Onset, int
     eSpeak marks a stop at its burst; here the silent closure before it is a part of it, unless it
     follows a pause. A nameless glide, and a phoneme that only colours a vowel, join the one before.
     """
-    found: list[tuple[Onset, int]] = []
+    phonemes: list[tuple[Onset, int]] = []
     joined = False
     for onset, following in pairwise([*onsets, Onset("", len(samples), 0)]):
         sounding = np.flatnonzero(samples[onset.sample : following.sample])
         end = onset.sample + (int(sounding[-1]) + 1 if len(sounding) else 0)
         if onset.phoneme and len(sounding):
-            found.append((onset._replace(sample=found[-1][1]) if joined else onset, end))
+            phonemes.append((onset._replace(sample=phonemes[-1][1]) if joined else onset, end))
             joined = True
         elif joined:
-            before, before_end = found.pop()
+            before, before_end = phonemes.pop()
             merged = before._replace(phoneme=before.phoneme + onset.phoneme)
-            found.append((merged, end if len(sounding) else before_end))
+            phonemes.append((merged, end if len(sounding) else before_end))
             joined = bool(onset.phoneme) or (len(sounding) > 0 and following.sample - end < _ZEROS)
-    return found
+    return phonemes
 
 
 def sentences(seed: int = 0) -> Iterator[str]:
@@ -151,9 +151,15 @@ def sentences(seed: int = 0) -> Iterator[str]:
 
 
 def make_corpus(folder: PathLike, *, utterances: int = 24, seed: int = 0) -> None:
-    """Write `train` and `test`, as `SPEAKER/ID.wav` with `ID.lab`, and `lexicon.txt`.
+    """Synthesise `train` and `test`, as `SPEAKER/ID.wav` with `ID.lab`, and `lexicon.txt`.
 
     Each voice says `utterances` sentences. The two parts share neither voices nor sentences.
+
+    Examples
+    --------
+    >>> make_corpus("demo", utterances=1)
+    >>> len(senone.read_corpus("demo/test").utterances)
+    3
     """
     rng, texts = random.Random(seed), sentences(seed)
     voices = {Path(folder, "train", name): voice for name, voice in TRAIN_VOICES.items()}

@@ -1,4 +1,4 @@
-"""Other toolkits' models. Every `-m` comes through here, so each reader is imported when needed."""
+"""Importing and exporting HTK, Kaldi and MFA models. Each reader is imported when needed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,9 +25,18 @@ _READERS = {
 
 
 def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
-    """The model in a senone file, or any that `import_model` takes, such as an archive of MFA.
+    """Open a senone model file, or any model that `import_model` takes, such as an MFA archive.
 
-    The entries of `lexicon` take the place of its own; an archive has none.
+    Parameters
+    ----------
+    lexicon
+        Its entries replace the model's. An MFA archive has none.
+
+    Examples
+    --------
+    >>> model.save("copy.senone")
+    >>> senone.load("copy.senone").weights == model.weights
+    True
     """
     if _is_foreign(Path(path)):
         return _read(Path(path), lexicon)
@@ -48,10 +57,24 @@ def import_model(
     lm: PathLike | NgramModel | None = None,
     files: Sequence[PathLike] = (),
 ) -> Model:
-    """Another toolkit's model as one of ours. Its kind is recognised from what is there.
+    """Convert a model of HTK, Kaldi or Montreal Forced Aligner.
 
-    Unlisted words will be guessed from `lexicon`. Without `lm`, all its words are equally likely.
-    `files` are those of an HTK model that do not lie beside it: macros, list, trees, configuration.
+    Parameters
+    ----------
+    path
+        A file or a folder. The toolkit is recognised from what is there.
+    lexicon
+        The dictionary. It also trains the G2P model for OOV words.
+    lm
+        An n-gram model or its ARPA file. Without one, all words are equally likely.
+    files
+        HTK's files that do not lie beside `path`: macros, HMM list, trees, configuration.
+
+    Examples
+    --------
+    >>> senone.export_model(model, "htk", overwrite=True)
+    >>> senone.import_model("htk").history.recipe
+    {'imported_from': 'HTK'}
     """
     from senone.lexicon.g2p import with_g2p
 
@@ -65,7 +88,7 @@ def import_model(
 def export_model(
     model: Model, path: PathLike, *, format: str = "htk", overwrite: bool = False
 ) -> None:
-    """Write a model to the folder `path`, as another toolkit's files."""
+    """Write a model to the folder `path` as HTK's files, the only `format`. See `import_model`."""
     check_choice("format", format, ["htk"])
     from senone.interop.htk.writing import write
 

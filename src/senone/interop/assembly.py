@@ -1,4 +1,4 @@
-"""What every reader ends with: its parts, checked and joined into a `Model`."""
+"""The last step of every importer: its parts, checked and joined into a `Model`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from senone.model.vocabulary import check_phones
 def assembled(
     toolkit: str, front_end: FrontEnd, acoustic: AcousticModel, lexicon: Lexicon, **parts: Any
 ) -> Model:
-    """`parts` are the model's other fields. Without an `lm`, all words are equally likely."""
+    """Build a `Model`, with `parts` as its other fields. Without an `lm`, it gets `flat_lm`."""
     check_phones(lexicon, acoustic.inventory)
     lm = parts.pop("lm", None) or flat_lm(lexicon, parts.get("outputs", {}))
     history = History(recipe={"imported_from": toolkit})
@@ -26,7 +26,7 @@ def assembled(
 
 
 def flat_lm(lexicon: Lexicon, outputs: Mapping[str, str]) -> NgramModel:
-    """Of all words but tags and those that a transcript would not show."""
+    """A uniform unigram over the words, but for tags and words with an empty output symbol."""
     silent = {key for key, output in outputs.items() if not output}
     words = [word for word in lexicon.spellings if not is_tag(word)]
     words = [word for word in words if lexicon.key(word) not in silent] if silent else words

@@ -1,4 +1,4 @@
-"""A dictionary for an imported model, with the pauses that Kaldi and MFA learn for its words."""
+"""The lexicon of an imported model, with Kaldi's and MFA's silence probabilities."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -20,7 +20,7 @@ _LEAST = 0.001
 def dictionary_of(
     source: PathLike | Lexicon | None, inventory: Inventory, usual: float = 0.5
 ) -> tuple[Lexicon, Pauses]:
-    """The words, and their pauses. `usual` is the probability of one after any other word.
+    """The lexicon, and its silence probabilities. `usual` is that after any other word.
 
     A line's columns belong to its pronunciation, and pauses belong to words here, so a word takes
     those of its likeliest pronunciation.
@@ -32,8 +32,8 @@ def dictionary_of(
     for word, columns in rows:
         by_word[word].append(columns)
     usual, after, before = _clipped(usual), {}, {}
-    for word, own in by_word.items():
-        _, pausing, paused, unpaused = max(own, key=lambda columns: columns[0])
+    for word, variants in by_word.items():
+        _, pausing, paused, unpaused = max(variants, key=lambda columns: columns[0])
         # MFA writes 0 for what it has not estimated.
         if pausing > 0 and pausing != usual:
             after[lexicon.key(word)] = _clipped(pausing)
@@ -44,7 +44,7 @@ def dictionary_of(
 
 
 def with_first_words(model: Model, source: PathLike | Lexicon) -> Model:
-    """A model that was imported without a dictionary, as if it had been given this one."""
+    """Give a lexicon to a model that was imported without one."""
     inventory, pauses, outputs = model.acoustic.inventory, model.pauses, dict[str, str]()
     if model.history.recipe["imported_from"] == "HTK":
         from senone.interop.htk.words import read_words

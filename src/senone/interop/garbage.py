@@ -12,7 +12,7 @@ _ROUNDS = 5
 
 
 def with_garbage(mixtures: Mixtures, speech: Ints) -> Mixtures:
-    """One senone more, last: the senones `speech` pooled into a few Gaussians by k-means."""
+    """Append a garbage senone: the senones `speech` pooled into a few Gaussians by k-means."""
     weights = (mixtures.weights / mixtures.total_by_senone(mixtures.weights)[mixtures.senones])[
         :, None
     ]

@@ -1,4 +1,4 @@
-"""Probabilities of symbol sequences: language models, their files and their estimation.
+"""Language models: n-grams, subwords, classes, topics and grammars, with their files.
 
 The names are listed in __init__.pyi, and imported when they are first used, as many need Numba.
 """

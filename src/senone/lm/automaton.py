@@ -1,4 +1,4 @@
-"""The back-off automaton that kernels walk, and its compilation from n-grams."""
+"""Back-off n-grams as a deterministic automaton (Kaldi's G), which the decoders' kernels walk."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -11,7 +11,7 @@ from senone.runtime.jit import jit, jit_inline
 
 
 class Automaton(NamedTuple):
-    """States are histories. A symbol with no arc in a state is sought in its back-off state.
+    """An acceptor of LM histories. A symbol with no arc in a state is sought by backing off.
 
     State 0 is the empty history, where arc `i` has symbol `i`; in a grammar it has no arcs.
     Weights are natural logarithms. Indices are int32 and weights float32.
@@ -33,7 +33,7 @@ class Automaton(NamedTuple):
 
 
 class CompiledModel(Protocol):
-    """N-grams or a grammar: what the prefix-tree decoder can walk."""
+    """N-grams or a grammar: a language model with the `Automaton` that the first pass needs."""
 
     @property
     def words(self) -> Sequence[str]: ...
@@ -81,18 +81,18 @@ def step_batch(automaton: Automaton, states: Ints, symbols: Ints) -> tuple[Float
     if len(states) and not 0 <= states.min() <= states.max() < len(automaton.backoff_states):
         raise ValueError("a state is not one of this model's")
     log_probs = np.empty(len(states), np.float32)
-    _step_each(automaton, states, symbols, log_probs)
+    _step_all(automaton, states, symbols, log_probs)
     return log_probs, states
 
 
 @jit
-def _step_each(automaton: Automaton, states: Ints, symbols: Ints, log_probs: Floats) -> None:
+def _step_all(automaton: Automaton, states: Ints, symbols: Ints, log_probs: Floats) -> None:
     for i in range(len(states)):
         log_probs[i], states[i] = step(automaton, states[i], symbols[i])
 
 
 def compile_automaton(ngrams: Ngrams, begin: int | None, end: int, *, minimal: bool) -> Automaton:
-    """One arc for each n-gram, in their order. `begin` and `end` are the symbols <s> and </s>.
+    """Compile n-grams to one arc each, in order. `begin` and `end` are the symbols <s> and </s>.
 
     In a `minimal` automaton a history with no successors is no state: the arcs that would reach
     it pay its back-off weight at once and lead to its suffix. Whole sentences score the same.

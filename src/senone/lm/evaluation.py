@@ -10,11 +10,26 @@ from senone.lm.text_scores import Perplexity, from_log_prob, score_text
 def perplexity(
     model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
 ) -> Perplexity:
-    """The perplexity of `model` on `sentences`, each a sequence of words.
+    """The perplexity of a language model on a text.
 
-    With `focus`, a model that can follow a topic is told the earlier sentences of each document.
-    An empty sentence ends a document. For a model of word pieces the result is a
-    `PiecePerplexity`, and is for each word all the same.
+    Parameters
+    ----------
+    sentences
+        Each is a sequence of words. An empty one ends a document.
+    focus
+        Adapt a topic model to the earlier sentences of each document.
+
+    Returns
+    -------
+    Perplexity
+        By word, also for a model of subwords, which gives a `PiecePerplexity`.
+
+    Examples
+    --------
+    >>> from senone.lm import estimate
+    >>> lm = estimate([["a", "b"], ["b", "b"]], order=2)
+    >>> perplexity(lm, [["a", "b", "c"]]).unknown_words
+    1
     """
     if has_pieces(model.words):
         from senone.lm.pieces.scoring import word_perplexity

@@ -1,4 +1,4 @@
-"""Join marks: `un+ +break+ +able` is one word in three pieces.
+"""Subword boundary marks: `un+ +break+ +able` is one word in three pieces.
 
 A piece that ends in the mark *joins* the next, and one that starts with it *continues* a word. A
 piece that joins is followed by one that continues, and by no other.
@@ -16,7 +16,7 @@ _LEAST_SHARE = 0.05
 
 
 class Piece(NamedTuple):
-    """The letters of a piece, and its marks. A whole word has neither."""
+    """A subword: its letters, and its boundary marks. A whole word has neither mark."""
 
     body: str
     continues: bool = False
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, label: str) -> "Piece":
-        """A label with a mark inside it, such as `c++`, is a whole word."""
+        """Parse a label. One with a mark inside it, such as `c++`, is a whole word."""
         body = label.removeprefix(MARK).removesuffix(MARK)
         if not body or MARK in body:
             return cls(label)
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
 
     @property
     def label(self) -> str:
-        """With its marks."""
+        """The subword as a vocabulary spells it, with its marks."""
         return MARK * self.continues + self.body + MARK * self.joins
 
 
@@ -46,7 +46,7 @@ def marks_of(labels: Sequence[str]) -> tuple[Bools, Bools]:
 
 
 def has_pieces(vocabulary: Sequence[str]) -> bool:
-    """Whether a language model is one of pieces. A few words such as `A+` do not make it one.
+    """Whether a vocabulary is one of subwords. A few words such as `A+` do not make it one.
 
     One piece in all three places does, however few words were cut.
     """
@@ -59,7 +59,7 @@ def has_pieces(vocabulary: Sequence[str]) -> bool:
 
 
 def marked(bodies: Sequence[str]) -> list[str]:
-    """The parts of one word, with their marks."""
+    """The subwords of one word, with their boundary marks."""
     return [Piece(body, n > 0, n < len(bodies) - 1).label for n, body in enumerate(bodies)]
 
 
@@ -76,5 +76,5 @@ def grouped(labels: Iterable[str]) -> list[list[str]]:
 
 
 def joined(labels: Iterable[str]) -> list[str]:
-    """The words that a sequence of pieces spells."""
+    """The words that a sequence of subwords spells."""
     return ["".join(bodies) for bodies in grouped(labels)]

@@ -23,7 +23,7 @@ from senone.runtime.errors import SenoneError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mixture:
-    """A weighted sum of models, from `Mixture.of`. A state is one state of each.
+    """A linear interpolation of language models. Its state is one state of each.
 
     It has the words of them all. A model gives nothing to a word that it lacks, and goes on as it
     would after <unk>.
@@ -32,30 +32,45 @@ class Mixture:
     words: tuple[str, ...]
     models: tuple[LanguageModel, ...]
     weights: Floats
-    own_symbols: Ints
+    symbol_maps: Ints
     """Each model's symbol for each of `words`, or `NO_SYMBOL`; shape (models, words)."""
 
     @classmethod
     def of(cls, models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> Self:
-        """Weights are scaled to sum to one. Without any, all models weigh the same."""
+        """Interpolate language models of any kinds.
+
+        Parameters
+        ----------
+        models
+            Their vocabularies may differ.
+        weights
+            Scaled to sum to one; equal by default. `fitted` estimates them from text.
+
+        Examples
+        --------
+        >>> from senone.lm import estimate
+        >>> models = [estimate([[word]]) for word in ("yes", "no")]
+        >>> Mixture.of(models, [3, 1]).weights.tolist()
+        [0.75, 0.25]
+        """
         shares = np.array([1.0] * len(models) if weights is None else weights, np.float64)
         if not models or shares.shape != (len(models),) or not (shares > 0).all():
             raise SenoneError("a mixture needs one weight above zero for each of its models")
         if not np.isfinite(shares.sum()):
             raise SenoneError("the weights of a mixture must be finite")
-        words, own_symbols = _joint_vocabulary(models)
-        return cls(words, tuple(models), shares / shares.sum(), own_symbols)
+        words, symbol_maps = _joint_vocabulary(models)
+        return cls(words, tuple(models), shares / shares.sum(), symbol_maps)
 
     def fitted(self, sentences: Iterable[Sequence[str]]) -> Self:
-        """The mixture whose weights best predict the known words of `sentences`."""
+        """The mixture whose weights, by EM, best predict the in-vocabulary words of `sentences`."""
         sentences = list(sentences)
         if has_pieces(self.words):
             from senone.lm.pieces.scoring import cut_for
 
             sentences = cut_for(self, sentences)
         columns = []
-        for model, own in zip(self.models, self.own_symbols, strict=True):
-            alone = replace(self, models=(model,), weights=np.ones(1), own_symbols=own[None])
+        for model, symbol_map in zip(self.models, self.symbol_maps, strict=True):
+            alone = replace(self, models=(model,), weights=np.ones(1), symbol_maps=symbol_map[None])
             columns.append(score_text(alone, sentences))
         known = np.all([column.known for column in columns], axis=0)
         probs = np.exp(np.column_stack([column.log_probs[known] for column in columns]))
@@ -79,13 +94,13 @@ class Mixture:
         return next((self._joint(n, symbol) for n, symbol in having if symbol is not None), None)
 
     def _joint(self, model: int, symbol: int) -> int:
-        return int(np.argmax(self.own_symbols[model] == symbol))
+        return int(np.argmax(self.symbol_maps[model] == symbol))
 
     @cached_property
     def first_pass(self) -> NgramModel | None:
         """The n-grams inside, merged. A unigram stands in for a model with words that they lack."""
         inside = [first_pass_of(model) for model in self.models]
-        has_word = self.own_symbols != NO_SYMBOL
+        has_word = self.symbol_maps != NO_SYMBOL
         covered = has_word[[ngrams is not None for ngrams in inside]].any(axis=0)
         if not covered.any():
             return None
@@ -113,12 +128,12 @@ class Mixture:
     def score(self, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
         """The natural log probability of each symbol in its state, and the state after it."""
         rows = self._states[states]
-        own = np.where(symbols == NO_SYMBOL, NO_SYMBOL, self.own_symbols[:, symbols])
-        lacking, log_probs = own == NO_SYMBOL, np.empty(own.shape)
+        mapped = np.where(symbols == NO_SYMBOL, NO_SYMBOL, self.symbol_maps[:, symbols])
+        lacking, log_probs = mapped == NO_SYMBOL, np.empty(mapped.shape)
         for n, model in enumerate(self.models):
             if model.unknown is not None:
-                own[n, lacking[n] & (symbols != NO_SYMBOL)] = model.unknown
-            log_probs[n], rows[:, n] = model.score(rows[:, n].copy(), own[n])
+                mapped[n, lacking[n] & (symbols != NO_SYMBOL)] = model.unknown
+            log_probs[n], rows[:, n] = model.score(rows[:, n].copy(), mapped[n])
         log_probs[lacking] = -np.inf
         log_probs += np.log(self.weights)[:, None]
         return np.logaddexp.reduce(log_probs), self._states.number(rows)
@@ -135,21 +150,33 @@ def fit_weights(probs: Floats, iterations: int = 200) -> Floats:
 
 
 def merge(mixture: Mixture) -> NgramModel:
-    """Every n-gram of any of the models, with the probability that the mixture gives it.
+    """Statically interpolate a mixture of n-gram models into one, which fits in an ARPA file.
 
-    Other words back off in the merged model, which comes close to the mixture but is not equal.
+    Unlisted n-grams back off, so the merged model comes close to the mixture but is not equal.
+
+    Returns
+    -------
+    NgramModel
+        Every n-gram of any of the models, with the probability that the mixture gives it.
+
+    Examples
+    --------
+    >>> from senone.lm import estimate
+    >>> models = [estimate([[word]], order=2) for word in ("yes", "no")]
+    >>> print(merge(Mixture.of(models)))
+    5 1-grams, 4 2-grams
     """
     models = [model for model in mixture.models if isinstance(model, NgramModel)]
     if len(models) < len(mixture.models):
         raise TypeError("only n-gram models can be merged")
-    ngrams = with_suffixes(_union([model.ngrams for model in models], mixture.own_symbols))
+    ngrams = with_suffixes(_union([model.ngrams for model in models], mixture.symbol_maps))
     probs = np.zeros(len(ngrams.symbols))
-    for model, weight, own in zip(models, mixture.weights, mixture.own_symbols, strict=True):
+    for model, weight, symbol_map in zip(models, mixture.weights, mixture.symbol_maps, strict=True):
         stand_in = NO_SYMBOL if model.unknown is None else model.unknown
         # The state after each n-gram. The last entry, at the index -1, is the empty history.
         states = np.zeros(len(probs) + 1, np.int32)
         for span in ngrams.spans():
-            symbols = own[ngrams.symbols[span]]
+            symbols = symbol_map[ngrams.symbols[span]]
             known = symbols != NO_SYMBOL
             log_probs, states[span] = model.score(
                 states[ngrams.histories[span]], np.where(known, symbols, stand_in)
@@ -159,13 +186,13 @@ def merge(mixture: Mixture) -> NgramModel:
     return NgramModel(mixture.words, renormalised(ngrams))
 
 
-def _union(parts: list[Ngrams], own_symbols: Ints) -> Ngrams:
+def _union(parts: list[Ngrams], symbol_maps: Ints) -> Ngrams:
     """The n-grams that any part has, over the joint vocabulary, with no weights yet."""
-    size = own_symbols.shape[1]
+    size = symbol_maps.shape[1]
     # For each part, the index of each of its n-grams among those of that order in the union.
     places = [np.empty(len(part.symbols), np.int64) for part in parts]
-    for place, own in zip(places, own_symbols, strict=True):
-        place[own[own != NO_SYMBOL]] = np.flatnonzero(own != NO_SYMBOL)
+    for place, symbol_map in zip(places, symbol_maps, strict=True):
+        place[symbol_map[symbol_map != NO_SYMBOL]] = np.flatnonzero(symbol_map != NO_SYMBOL)
     levels = [np.arange(size)]
     for spans in zip_longest(*(part.spans()[1:] for part in parts), fillvalue=slice(0)):
         keys = [
@@ -174,8 +201,8 @@ def _union(parts: list[Ngrams], own_symbols: Ints) -> Ngrams:
         ]
         joined = np.sort(np.concatenate(keys))
         levels.append(joined[np.diff(joined, prepend=-1) > 0])
-        for place, span, own_keys in zip(places, spans, keys, strict=True):
-            place[span] = np.searchsorted(levels[-1], own_keys)
+        for place, span, part_keys in zip(places, spans, keys, strict=True):
+            place[span] = np.searchsorted(levels[-1], part_keys)
     return Ngrams.from_levels([(keys, np.zeros(len(keys)), np.zeros(len(keys))) for keys in levels])
 
 
@@ -193,14 +220,14 @@ def _joint_vocabulary(models: Sequence[LanguageModel]) -> tuple[tuple[str, ...],
         taken, added = set(place), list[str]()
         for symbol, word in enumerate(model.words):
             if place[symbol] is None:
-                if (found := by_key.find(word)) is None or found in taken:
-                    found = len(words) + len(added)
+                if (index := by_key.find(word)) is None or index in taken:
+                    index = len(words) + len(added)
                     added.append(word)
-                place[symbol] = found
-                taken.add(found)
+                place[symbol] = index
+                taken.add(index)
         words += tuple(added)
         places.append(np.array(place))
-    own_symbols = np.full((len(models), len(words)), NO_SYMBOL, np.int32)
-    for own, joint in zip(own_symbols, places, strict=True):
-        own[joint] = np.arange(len(joint))
-    return words, own_symbols
+    symbol_maps = np.full((len(models), len(words)), NO_SYMBOL, np.int32)
+    for symbol_map, joint in zip(symbol_maps, places, strict=True):
+        symbol_map[joint] = np.arange(len(joint))
+    return words, symbol_maps

@@ -16,7 +16,7 @@ from senone.runtime.errors import SenoneError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NgramModel:
-    """A `LanguageModel` from `read_arpa` or `estimate`."""
+    """A back-off n-gram `LanguageModel`, from `read_arpa` or `estimate`."""
 
     words: tuple[str, ...]
     """The spelling of each symbol, those of <s>, </s> and <unk> included."""
@@ -49,7 +49,7 @@ class NgramModel:
 
     @cached_property
     def unknown(self) -> int | None:
-        """The symbol <unk>, if the model has it."""
+        """The OOV symbol <unk>, if the model has it."""
         return find_marker(self.words, UNKNOWN)
 
     @cached_property
@@ -83,7 +83,7 @@ class NgramModel:
         return step_batch(self.exact_automaton, states, symbols)
 
     def to_arrays(self) -> dict[str, Records]:
-        """All but the words, for a model file."""
+        """The n-grams as named arrays, for a model file. The words are saved apart."""
         return self.ngrams.to_arrays()
 
     @classmethod

@@ -61,7 +61,7 @@ class Ngrams:
         return [slice(*ends) for ends in pairwise(offsets_of(self.counts).tolist())]
 
     def spelled_out(self, indices: Ints, order: int) -> Ints:
-        """All symbols of some n-grams of one order; shape (indices, order)."""
+        """The symbol sequences of some n-grams of one order; shape (indices, order)."""
         rows = np.empty((len(indices), order), np.int32)
         for column in reversed(range(order)):
             rows[:, column] = self.symbols[indices]

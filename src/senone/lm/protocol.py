@@ -1,4 +1,4 @@
-"""What every language model offers, and how text is matched to its words."""
+"""The interface of language models, and the look-up of words in their vocabularies."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -39,7 +39,7 @@ class LanguageModel(Protocol):
 
     @property
     def unknown(self) -> int | None:
-        """The symbol that stands for all other words, if there is one."""
+        """The symbol for out-of-vocabulary (OOV) words, <unk>, if there is one."""
 
     def score(self, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
         """The natural log probability of each symbol in its state, and the state after it.
@@ -49,7 +49,7 @@ class LanguageModel(Protocol):
 
 
 def fresh(model: LanguageModel) -> LanguageModel:
-    """The model for one search: one utterance or lattice, on one thread.
+    """The model with an empty state cache, for one utterance or lattice on one thread.
 
     A model that keeps a table of states answers with a copy that shares its parameters and has
     an empty table. States mean nothing outside that copy, and their memory goes with it.
@@ -58,12 +58,12 @@ def fresh(model: LanguageModel) -> LanguageModel:
 
 
 def focused(model: LanguageModel, sentences: Sequence[Sequence[str]]) -> LanguageModel:
-    """The model for what follows `sentences`: all of a document so far, oldest first."""
+    """The model adapted to the topic of `sentences`: all of a document so far, oldest first."""
     return model.focused(sentences) if hasattr(model, "focused") else model
 
 
 def can_focus(model: LanguageModel) -> bool:
-    """Whether `focused` does anything. A model that wraps others tells by its `focuses`."""
+    """Whether the model adapts to topics. A model that wraps others tells by its `focuses`."""
     return getattr(model, "focuses", hasattr(model, "focused"))
 
 
@@ -78,8 +78,8 @@ def match_words(model: LanguageModel, words: Sequence[str]) -> Ints:
     if unmatched := set(words) - symbols.keys():
         vocabulary = Vocabulary(model.words)
         for word in unmatched:
-            found = vocabulary.find(word)
-            symbols[word] = NO_SYMBOL if found is None else found
+            index = vocabulary.find(word)
+            symbols[word] = NO_SYMBOL if index is None else index
     return np.fromiter(map(symbols.__getitem__, words), np.int32, len(words))
 
 
@@ -94,7 +94,7 @@ def check_model(lm: LanguageModel) -> None:
 
 
 def checked_score(lm: LanguageModel, states: Ints, symbols: Ints) -> tuple[Floats, Ints]:
-    """`lm.score`, whose answer may be any two sequences. `NO_SYMBOL` scores log zero anyhow."""
+    """Call `lm.score` and validate its answer. `NO_SYMBOL` always scores log zero."""
     answer = lm.score(states, symbols)
     log_probs, after = np.asarray(answer[0], np.float64), np.asarray(answer[1])
     if not (

@@ -1,4 +1,4 @@
-"""N-gram models that stand in for other models where a kernel has to walk one."""
+"""Unigram approximations, for a first decoding pass with a model that has no automaton."""
 
 from collections.abc import Sequence
 
@@ -17,13 +17,13 @@ _EVEN_SHARE = 0.1  # for the words that no sampled history happens to predict
 
 
 def unigram(words: Sequence[str], end: int, probabilities: Floats) -> NgramModel:
-    """The model with no memory, in which symbol `end` ends a sentence."""
+    """A unigram model of `probabilities`, in which symbol `end` ends a sentence."""
     level = (np.arange(len(words)), np.log(probabilities), np.zeros(len(words)))
     return NgramModel((*words[:end], END, *words[end + 1 :]), Ngrams.from_levels([level]))
 
 
 def drawn_unigram(lm: LanguageModel) -> NgramModel:
-    """The mean of the distributions that `lm` gives along sentences sampled from it."""
+    """Approximate `lm` by a unigram: the mean of its distributions along sampled sentences."""
     random, size = np.random.default_rng(0), len(lm.words)
     symbols, total = np.arange(size, dtype=np.int32), np.zeros(size)
     length = 0

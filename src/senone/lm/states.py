@@ -1,4 +1,4 @@
-"""Numbering the states of a model as it meets them."""
+"""Integer ids for the states of a language model that is expanded on demand."""
 
 import numpy as np
 
@@ -31,12 +31,12 @@ class StateTable:
         rows, numbers = np.ascontiguousarray(rows, np.int32), self._numbers
         keys = rows.view(f"V{4 * rows.shape[1]}")[:, 0].tolist()
         states = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
-        self._rows = with_room(self._rows, len(numbers))
+        self._rows = with_capacity(self._rows, len(numbers))
         self._rows[states] = rows
         return states
 
 
-def with_room(rows: Records, count: int) -> Records:
+def with_capacity(rows: Records, count: int) -> Records:
     """`rows`, or a longer copy that has at least `count`. Doubling keeps the copying cheap."""
     if count <= len(rows):
         return rows

@@ -25,18 +25,18 @@ _BATCH = 100_000  # words whose states a model may have to keep at one time
 
 @dataclass(frozen=True)
 class Perplexity:
-    """Perplexities count each word and each end of a sentence, as KenLM's do."""
+    """Perplexity and OOV count. Each word and each end of a sentence counts, as in KenLM."""
 
     sentences: int
     words: int
     unknown_words: int
     perplexity: float | None
-    """With unknown words scored as <unk>. None if there are some and the model has no <unk>."""
+    """With OOV words scored as <unk>. None if there are some and the model has no <unk>."""
     perplexity_without_unknown: float
 
 
 class TextScores(NamedTuple):
-    """For each word and each end of a sentence, in the order of the text."""
+    """The log probability of each word and </s> of a text, and whether it is in the vocabulary."""
 
     log_probs: Floats
     known: Bools
@@ -52,7 +52,7 @@ def from_log_prob(mean: Float) -> float:
 def score_text(
     model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
 ) -> TextScores:
-    """The scores behind `perplexity`."""
+    """Score each word and each end of a sentence. OOV words are scored as <unk>."""
     spellings, tokens, lengths, documents = number_documents(sentences)
     if not len(lengths):
         raise SenoneError("there are no words to measure a perplexity on")
@@ -62,15 +62,15 @@ def score_text(
     symbols = np.insert(matched[tokens], np.cumsum(lengths), model.end)
     starts, log_probs = offsets_of(lengths + 1), np.empty(len(symbols))
     focus = focus and can_focus(model)
-    heard: list[list[str]] = []
+    history: list[list[str]] = []
     for batch in split_evenly(lengths, 1 if focus else _BATCH):
         first, span = batch.start, slice(starts[batch.start], starts[batch.stop])
         if documents[first] != documents[first - 1]:
-            heard = []
-        scorer = fresh(focused(model, heard) if focus else model)
+            history = []
+        scorer = fresh(focused(model, history) if focus else model)
         log_probs[span] = _score_sentences(scorer, symbols[span], lengths[batch] + 1)
         if focus:
-            heard.append([spellings[t] for t in tokens[span.start - first :][: lengths[first]]])
+            history.append([spellings[t] for t in tokens[span.start - first :][: lengths[first]]])
     return TextScores(log_probs, symbols != unknown, len(lengths))
 
 

@@ -25,7 +25,7 @@ _RUN = 25  # sentences in a row are held out, so that a topic can be followed
 @saved_as("lm_settings")
 @dataclass(frozen=True)
 class LmSettings:
-    """The kinds of model to train. Several are interpolated."""
+    """The kinds of language model to train. Several are interpolated."""
 
     ngrams: NgramSettings | None = field(default_factory=NgramSettings)
     topics: Topics | None = None
@@ -62,10 +62,24 @@ def train(
     vocabulary: Iterable[str] = (),
     held_out: Iterable[Sequence[str]] | None = None,
 ) -> LanguageModel:
-    """A model of `sentences`, in which an empty sentence ends a document.
+    """Train a language model of one kind, or an interpolation of several.
 
     The weights of a mixture are fitted on `held_out`, or else on a twentieth of the text. The
     models that count are then estimated again from all of it; the slow state-space model is not.
+
+    Parameters
+    ----------
+    sentences
+        Each is a sequence of words. An empty one ends a document.
+    settings
+        By default, Kneser-Ney trigrams.
+    vocabulary
+        Words to include even if the text lacks them.
+
+    Examples
+    --------
+    >>> print(train([["a", "b"], ["b", "a"]], LmSettings(ngrams=None, classes=Classes(2))))
+    3-grams of 2 classes
     """
     settings, text = settings or LmSettings(), Text.of(sentences, vocabulary)
     if not len(text.lengths):

@@ -38,27 +38,36 @@ from senone.runtime.progress import progress
 
 _IN_PAGE: Seconds = 600.0
 _IN_FILE: Seconds = 60.0
-_OWN_FILE = re.compile(r"clips-[0-9a-f]{16}\.js")
+_CLIPS_FILE = re.compile(r"clips-[0-9a-f]{16}\.js")
 _MOST_UNKNOWN = 500
 
 
 def alignment_report(
     alignments: Iterable[Alignment], corpus: PathLike | Corpus, path: PathLike, subtitle: str = ""
 ) -> None:
-    """Write the page of what `Model.align_corpus` gave for `corpus`.
+    """Write an HTML page of alignments, with their sound and spectrograms.
 
     Sound beyond ten minutes goes into a folder beside the page: `NAME_files` for `NAME.html`.
+
+    Parameters
+    ----------
+    alignments
+        What `Model.align_corpus` gave for `corpus`.
+
+    Examples
+    --------
+    >>> alignment_report(model.align_corpus("new"), "new", "aligned.html")
     """
     from senone.corpus.inputs import as_corpus
     from senone.model import doubtful
 
     path, whole = Path(path), list(alignments)
-    utterances = {each.id: each for each in as_corpus(corpus, need_text=False).utterances}
+    utterances = {u.id: u for u in as_corpus(corpus, need_text=False).utterances}
     if any(alignment.id not in utterances for alignment in whole):  # TextGrids divide recordings.
         utterances = {u.id: u for u in as_corpus(corpus, need_text=True).utterances}
-    if strays := [each.id for each in whole if each.id not in utterances]:
+    if strays := [alignment.id for alignment in whole if alignment.id not in utterances]:
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
-    clips = [clip for each in whole for clip in clips_of(each)]
+    clips = [clip for alignment in whole for clip in clips_of(alignment)]
     is_doubtful = [bool(doubtful([clip])) for clip in clips]
     order = sorted(range(len(clips)), key=lambda n: (not is_doubtful[n], clips[n].score or 0))
     folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
@@ -67,12 +76,12 @@ def alignment_report(
         {"number": n, "doubtful": is_doubtful[n], "file": files.get(n), **_entry(clips[n])}
         for n in order
     ]
-    seconds = sum(each.end - each.start for each in whole)
-    to_check = {each.id for each in doubtful(whole)}
+    seconds = sum(alignment.end - alignment.start for alignment in whole)
+    to_check = {alignment.id for alignment in doubtful(whole)}
     headline = {
         "Utterances": len(whole),
         "Audio": f"{seconds / 3600:.1f} h" if seconds > 3600 else f"{seconds / 60:.1f} min",
-        "Words": sum(len(each.words) for each in whole),
+        "Words": sum(len(alignment.words) for alignment in whole),
         "To check by ear": len(to_check),
     }
     unknown = sorted(getattr(alignments, "unknown_words", {}).items(), key=lambda item: -item[1])
@@ -102,12 +111,12 @@ def _store(
     in_page = {*np.array(order)[offsets_of(seconds[order])[:-1] < _IN_PAGE].tolist()}
 
     def pack(numbers: range) -> tuple[range, dict[int, Any], str]:
-        own = {n: packed(clips[n], utterances[clips[n].id]) for n in numbers}
-        kept = {n: own.pop(n) for n in numbers if n in in_page}
-        script = f"receive({json.dumps(own, separators=(',', ':'))});\n"
+        in_file = {n: packed(clips[n], utterances[clips[n].id]) for n in numbers}
+        kept = {n: in_file.pop(n) for n in numbers if n in in_page}
+        script = f"receive({json.dumps(in_file, separators=(',', ':'))});\n"
         # Named by its content, a file replaces none that an earlier page still needs.
         name = f"clips-{sha256(script.encode()).hexdigest()[:16]}.js"
-        if own:
+        if in_file:
             write_text(folder / name, script)
         return numbers, kept, name
 
@@ -124,7 +133,7 @@ def _store(
 def _remove_stale(folder: Path, needed: set[str]) -> None:
     with explained("write", folder):
         for file in folder.glob("clips-*"):
-            if _OWN_FILE.fullmatch(file.name) and file.name not in needed:
+            if _CLIPS_FILE.fullmatch(file.name) and file.name not in needed:
                 file.unlink()
 
 
@@ -167,20 +176,20 @@ def _viewer() -> Html:
 
 def _speakers(alignments: Sequence[Alignment], doubtful: set[str]) -> Html:
     groups: dict[str, list[Alignment]] = {}
-    for each in alignments:
-        groups.setdefault(each.speaker, []).append(each)
+    for alignment in alignments:
+        groups.setdefault(alignment.speaker, []).append(alignment)
     rows: list[list[Any]] = [
         [
             speaker,
-            len(own),
-            sum(each.end - each.start for each in own) / 60,
-            sum(each.id in doubtful for each in own),
-            fmean(each.score or 0 for each in own),
+            len(group),
+            sum(alignment.end - alignment.start for alignment in group) / 60,
+            sum(alignment.id in doubtful for alignment in group),
+            fmean(alignment.score or 0 for alignment in group),
         ]
-        for speaker, own in groups.items()
+        for speaker, group in groups.items()
     ]
     header = ["Speaker", "Utterances", "Minutes", "To check", "Mean fit"]
-    return table(header, sorted(rows, key=lambda each: each[-1]), decimals=1)
+    return table(header, sorted(rows, key=lambda cells: cells[-1]), decimals=1)
 
 
 def _unknown_words(counts: Sequence[tuple[str, int]]) -> Html:

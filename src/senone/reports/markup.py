@@ -73,9 +73,9 @@ def table(
     marked: Collection[int] = (),
 ) -> Html:
     """A table that sorts on a click. None and NaN are dashes; the `marked` rows stand out."""
-    cells = [[_shown(cell, decimals) for cell in each] for each in rows]
+    cells = [[_shown(cell, decimals) for cell in values] for values in rows]
     kinds = [
-        "figure" if all(_FIGURE.match(_markup(each[n])) for each in cells) else None
+        "figure" if all(_FIGURE.match(_markup(values[n])) for values in cells) else None
         for n in range(len(header))
     ]
 
@@ -83,8 +83,8 @@ def table(
         return (tag(name, value, class_=kind) for value, kind in zip(values, kinds, strict=True))
 
     body = (
-        tag("tr", line("td", each), class_="marked" if n in marked else None)
-        for n, each in enumerate(cells)
+        tag("tr", line("td", values), class_="marked" if n in marked else None)
+        for n, values in enumerate(cells)
     )
     whole = tag("table", tag("thead", tag("tr", line("th", header))), tag("tbody", body))
     above = caption and tag("figcaption", caption)
@@ -101,7 +101,7 @@ def searchable(hint: str, orders: Sequence[str]) -> tuple[Html, Html]:
     """A search box, a menu of orders, and a list that a script fills with `searchableList`."""
     controls = (
         tag("input", type="search", id="find", placeholder=hint, aria_label=hint),
-        tag("select", (tag("option", each) for each in orders), id="order", aria_label="Order"),
+        tag("select", (tag("option", order) for order in orders), id="order", aria_label="Order"),
         tag("span", id="found", class_="note"),
     )
     return tag("div", controls, class_="controls"), tag("div", id="rows")
@@ -117,6 +117,10 @@ def write_page(path: PathLike, title: str, *content: object, script: str | None 
     """Write a page that holds its own style and scripts. `script` names a file in assets/.
 
     Its policy tells the browser to fetch nothing from any network, and to run no other script.
+
+    Examples
+    --------
+    >>> write_page("page.html", "Mixtures", section("Results", table(["WER"], [[30.1]])))
     """
     code = "\n".join(_asset(name) for name in ("page.js", script) if name)
     digest = b64encode(sha256(code.encode()).digest()).decode()

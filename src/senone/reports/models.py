@@ -19,7 +19,12 @@ _LEAP = 10.0  # in log likelihood a frame
 
 
 def model_report(model: "Model", path: PathLike, subtitle: str = "") -> None:
-    """Write the page of a model."""
+    """Write an HTML page of a model's parts, learning curves and decision trees.
+
+    Examples
+    --------
+    >>> model_report(model, "model.html")
+    """
     from senone.model.summary import description, summary
 
     data = summary(model)
@@ -55,7 +60,7 @@ def _learning(stages: list[dict[str, Any]]) -> Iterator[Html]:
     plots: list[list[Curve]] = []
     rows: list[list[Any]] = []
     for stage in stages:
-        name, passes, done = stage["stage"], stage["passes"], sum(each[1] for each in rows)
+        name, passes, done = stage["stage"], stage["passes"], sum(earlier[1] for earlier in rows)
         if not rows or abs(passes[0] - rows[-1][-1]) > _LEAP:
             plots.append([])
         plots[-1].append(Curve(name, range(done + 1, done + len(passes) + 1), passes))
@@ -77,7 +82,7 @@ def _trees(model: "AcousticModel", names: list[str]) -> Iterator[Html]:
         names, model.tree.roots, model.inventory.state_counts, strict=True
     ):
         sharing.setdefault(roots[:count].tobytes(), []).append(name)
-    panels, asked, room = {}, Counter[str](), _MOST_NODES
+    panels, asked, nodes_left = {}, Counter[str](), _MOST_NODES
     for first, *others in sharing.values():
         try:
             trees = trees_of(model, first)
@@ -87,10 +92,10 @@ def _trees(model: "AcousticModel", names: list[str]) -> Iterator[Html]:
         nodes = [node for tree in trees.values() for node in tree]
         asked.update(node.label for node in nodes if node.senone is None)
         title = first + f" and {len(others)} more" * bool(others)
-        if len(nodes) > max(room, len(trees)):
+        if len(nodes) > max(nodes_left, len(trees)):
             panels[title] = tag("p", f"Too large for this page. See senone inspect --tree {first}")
         elif len(nodes) > len(trees):
-            panels[title], room = Html(as_svg(trees)), room - len(nodes)
+            panels[title], nodes_left = Html(as_svg(trees)), nodes_left - len(nodes)
     if not panels:
         yield tag("p", "No state depends on its context, so there are no trees.")
         return

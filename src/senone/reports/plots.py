@@ -177,7 +177,13 @@ def figure(plot: Plot, caption: str | None = None, file: Path | None = None) -> 
 
 
 def save_plot(plot: Plot, path: PathLike) -> None:
-    """Write a .svg, .pdf or .png file. The same plot gives the same bytes."""
+    """Write a .svg, .pdf or .png file. The same plot gives the same bytes.
+
+    Examples
+    --------
+    >>> curve = Curve("GMM", [1, 2, 4], [30.1, 26.4, 24.9])
+    >>> save_plot(Curves([curve], "Gaussians a state", "WER (%)"), "wer.svg")
+    """
     format = Path(path).suffix.lower().removeprefix(".")
     check_choice("format of picture", format, ["svg", "pdf", "png"])
     content = _rendered(plot, format)

@@ -29,7 +29,12 @@ Confusions = Counter[tuple[str | None, str | None]]
 
 
 def score_report(score: Score | BoundaryScore, path: PathLike, subtitle: str = "") -> None:
-    """Write the page of what `senone.score` or `senone.score_boundaries` gave."""
+    """Write an HTML page of what `senone.score` or `senone.score_boundaries` gave.
+
+    Examples
+    --------
+    >>> score_report(senone.score("new", model.transcribe_corpus("new")), "errors.html")
+    """
     about, problems = tag("p", subtitle), left_out(score.problems)
     if isinstance(score, BoundaryScore):
         write_page(path, "Boundary errors", about, _boundaries(score), problems)
@@ -73,7 +78,7 @@ def _speakers(score: Score, unit: str, rate: str) -> Html:
         [name, c.utterances, c.words, c.substitutions, c.deletions, c.insertions, c.wer, c.ser]
         for name, c in worst
     ]
-    counts = np.array([each[2:6] for each in rows[:_MOST_BARS]])
+    counts = np.array([cells[2:6] for cells in rows[:_MOST_BARS]])
     shares = 100 * counts[:, 1:] / np.maximum(counts[:, :1], 1)
     bars = Bars(
         [name for name, _ in worst[:_MOST_BARS]],
@@ -98,14 +103,15 @@ def _count(score: Score) -> Confusions:
     key = Vocabulary(sorted({*filter(None, references)})).key
     usual = {key(word): word for word in reversed(references + hypotheses) if word}
     counts: Confusions = Counter()
-    for (said, heard), count in spelled.items():
-        counts[said and usual[key(said)], heard and usual[key(heard)]] += count
+    for (reference, hypothesis), count in spelled.items():
+        counts[reference and usual[key(reference)], hypothesis and usual[key(hypothesis)]] += count
     return counts
 
 
 def _confusions(counts: Confusions) -> Iterator[Html]:
-    def link(said: str | None, heard: str | None, count: int) -> Html:
-        return tag("a", count, href="#find", data_find=f" {said or _NOTHING}→{heard or _NOTHING} ")
+    def link(reference: str | None, hypothesis: str | None, count: int) -> Html:
+        pair = f" {reference or _NOTHING}→{hypothesis or _NOTHING} "
+        return tag("a", count, href="#find", data_find=pair)
 
     errors = [(a, b, link(a, b, count)) for (a, b), count in counts.most_common() if a != b]
     lists: dict[str, tuple[list[str], list[list[object]]]] = {
@@ -131,9 +137,13 @@ def _confusions(counts: Confusions) -> Iterator[Html]:
 
 def _boundaries(score: BoundaryScore) -> Iterator[Html]:
     levels = {name: e for name, e in (("Words", score.words), ("Phones", score.phones)) if e}
-    within = {f"{name} within 25 ms": f"{each.within[25]:.1f}%" for name, each in levels.items()}
+    within = {
+        f"{name} within 25 ms": f"{errors.within[25]:.1f}%" for name, errors in levels.items()
+    }
     yield facts({"Recordings": score.recordings, **within})
-    curves = [Curve(name, [*each.within], [*each.within.values()]) for name, each in levels.items()]
+    curves = [
+        Curve(name, [*errors.within], [*errors.within.values()]) for name, errors in levels.items()
+    ]
     yield figure(Curves(curves, "Tolerance (ms)", "Boundaries within it (%)"))
     yield table(
         ["", "Labels", "Found", *(f"{ms} ms (%)" for ms in curves[0].x), "Mean error (ms)"],

@@ -29,11 +29,11 @@ def read_unpacked(path: PathLike) -> bytearray:
     path = Path(path)
     content = bytearray()
     with explained("read", path), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        room = FREE_GROWTH + MOST_GROWTH * path.stat().st_size if path.is_file() else math.inf
+        most_bytes = FREE_GROWTH + MOST_GROWTH * path.stat().st_size if path.is_file() else math.inf
         try:
             for block in read_blocks(file, path):
                 content += block
-                if len(content) > room:
+                if len(content) > most_bytes:
                     raise SenoneError(
                         f"{path} unpacks to over {MOST_GROWTH} times its size, as no real text "
                         "does; if you trust it, unpack it first"

@@ -1,4 +1,4 @@
-"""The one way to go wide: map a function over shards, with results in the shards' order."""
+"""Parallel work: map a function over shards, with results in the shards' order."""
 
 import os
 import threading
@@ -91,7 +91,13 @@ def job_count() -> int:
 
 @contextmanager
 def using_jobs(jobs: int | None) -> Iterator[None]:
-    """Use `jobs` threads inside the block, and hold BLAS to one. None keeps the present count."""
+    """Use `jobs` threads inside the block, and hold BLAS to one. None keeps the present count.
+
+    Examples
+    --------
+    >>> with senone.using_jobs(2):
+    ...     transcript = model.transcribe("talk.wav")
+    """
     token = _jobs.set(jobs or _jobs.get())
     try:
         with _serial_blas:
@@ -174,7 +180,7 @@ def _in_order(
 def _afresh(
     jobs: int, pool: Executor | None, function: Callable[[Shard], Result], shard: Shard
 ) -> Result:
-    """As on a worker, a large shard sees none of the caller's context."""
+    """Call `function` in an empty context, as on a cluster's worker."""
     context = Context()
     context.run(_jobs.set, jobs)
     context.run(_pool.set, pool)

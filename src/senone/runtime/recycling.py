@@ -1,4 +1,4 @@
-"""Using a large array's memory again. The system takes longer to hand out pages than we to fill."""
+"""Reusing a large array's memory, as page faults take longer than filling it."""
 
 import weakref
 from collections import deque

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -49,9 +50,9 @@ class Fillers:
 
 
 def acoustic_model(
-    found: HmmSet, logical: Mapping[str, Hmm], trees: Trees, cross_word: bool | None
+    hmm_set: HmmSet, logical: Mapping[str, Hmm], trees: Trees, cross_word: bool | None
 ) -> AcousticModel:
-    """If `cross_word` is None, it holds where silence is the context of some HMM."""
+    """Convert the HMMs. If `cross_word` is None, it holds where silence is some HMM's context."""
     fillers = Fillers.among(logical)
     phones: dict[str, Contexts] = defaultdict(dict)
     for name, hmm in logical.items():
@@ -61,7 +62,7 @@ def acoustic_model(
     if not phones:
         raise SenoneError("the model has no HMMs but those for silence")
     if cross_word is None:
-        cross_word = any(fillers.silence in pair for each in phones.values() for pair in each)
+        cross_word = any(fillers.silence in pair for pair in chain(*phones.values()))
     pause, short = _pause(logical, fillers)
     garbage = logical.get(fillers.garbage) or _garbage(phones)
     names, by_position = _in_order(phones)
@@ -74,18 +75,18 @@ def acoustic_model(
 
     edge = fillers.silence if cross_word else ""
     forest = Forest([edge, edge, *names], value_count(inventory))
-    senones = _Senones(inventory, found.states)
-    listed = [[senones.of_hmm(unit, hmm) for hmm in own] for unit, own in enumerate(hmms)]
+    senones = _Senones(inventory, hmm_set.states)
+    listed = [[senones.of_hmm(unit, hmm) for hmm in hmms[unit]] for unit in range(len(hmms))]
     roots = np.zeros((len(inventory), inventory.state_counts.max()), np.int64)
     for unit, phone in enumerate(inventory.units):
-        own_trees = [trees.get((phone, state), {}) for state in range(topologies[unit].states)]
-        if len(hmms[unit]) == 1 and not any(own_trees):
+        state_trees = [trees.get((phone, state), {}) for state in range(topologies[unit].states)]
+        if len(hmms[unit]) == 1 and not any(state_trees):
             for state, senone in enumerate(listed[unit][0]):
                 roots[unit, state:] = forest.leaf(senone)
             continue
-        table = _table(units[unit], hmms[unit], forest.neighbours, all(own_trees))
-        for state, tree in enumerate(own_trees):
-            choices = np.array([*(each[state] for each in listed[unit]), UNLISTED])
+        table = _table(units[unit], hmms[unit], forest.neighbours, all(state_trees))
+        for state, tree in enumerate(state_trees):
+            choices = np.array([*(hmm_senones[state] for hmm_senones in listed[unit]), UNLISTED])
             unlisted = partial(senones.of_leaf, unit, state, hmms[unit][0])
             roots[unit, state:] = forest.grow(phone, choices[table], tree, unlisted)
     context_tree, kept = forest.tree(roots, cross_word=cross_word).pruned()
@@ -129,8 +130,8 @@ class _Senones:
         keys = list(self._numbers)
         _, states, rows = zip(*(keys[n] for n in kept), strict=True)
         probabilities = np.zeros((len(rows), self._inventory.most_choices))
-        for own, row in zip(probabilities, rows, strict=True):
-            own[: len(row)] = row
+        for padded, row in zip(probabilities, rows, strict=True):
+            padded[: len(row)] = row
         return _mixtures(states), np.log(np.maximum(probabilities, IMPOSSIBLE)).astype(np.float32)
 
 
@@ -199,7 +200,8 @@ def _entered(hmm: Hmm) -> Hmm:
 
 def _garbage(phones: Mapping[str, Contexts]) -> Hmm:
     """An HMM for any speech, from the states of all phones."""
-    states = [*{s: None for each in phones.values() for hmm in each.values() for s in hmm.states}]
+    hmms = (hmm for contexts in phones.values() for hmm in contexts.values())
+    states = [*dict.fromkeys(state for hmm in hmms for state in hmm.states)]
     count, (staying, leaving) = GARBAGE_TOPOLOGY.states, np.exp(GARBAGE_TRANSITIONS)
     pooled = with_garbage(_mixtures(states), np.arange(len(states))).select(np.array([len(states)]))
     transitions = np.diag([0, *[staying] * count, 0]) + np.diag([1, *[leaving] * count], 1)
@@ -207,5 +209,5 @@ def _garbage(phones: Mapping[str, Contexts]) -> Hmm:
 
 
 def _mixtures(states: Sequence[State]) -> Mixtures:
-    arrays = zip(*((each.weights, each.means, each.variances) for each in states), strict=True)
+    arrays = zip(*((state.weights, state.means, state.variances) for state in states), strict=True)
     return Mixtures(offsets_of([len(s.weights) for s in states]), *map(np.concatenate, arrays))

@@ -8,7 +8,7 @@ from typing import Any
 
 from senone.corpus.parameter_files import Kind
 from senone.features import FrontEnd, Mfcc, Plp
-from senone.features.analysis import parts_of
+from senone.features.analysis import MelAnalysis
 from senone.features.htk import USER, delta_window, kind_of, steps_for
 from senone.features.stored import ANALYSES
 from senone.labels.fields import finite, numbered_lines
@@ -85,9 +85,9 @@ def _with_included(path: PathLike, opened: list[PathLike]) -> Config:
                 raise SenoneError(f"{place}: there is no file {included[1][:200]!r}; mend its path")
             opened.append(file)
             config |= _with_included(file, opened)
-        elif found := _SETTING.fullmatch(line):
-            name = found[1].upper()
-            config[name] = Setting(_typed(name, found[2].strip("\"'"), place), place)
+        elif match := _SETTING.fullmatch(line):
+            name = match[1].upper()
+            config[name] = Setting(_typed(name, match[2].strip("\"'"), place), place)
         elif not line.startswith("#"):
             raise SenoneError(f"{place}: expected NAME = VALUE")
     return config
@@ -102,7 +102,7 @@ def front_end_of(config: Config, kind: Kind | None = None) -> FrontEnd:
     if (kind := kind or target_kind(config)) is None:
         raise SenoneError("the configuration has no TARGETKIND; add it")
     _check(config, kind)
-    value: dict[str, Any] = DEFAULTS | {name: each.value for name, each in config.items()}
+    value: dict[str, Any] = DEFAULTS | {name: setting.value for name, setting in config.items()}
     rate, settings = _rate(value["SOURCERATE"]), {}
     if kind.base != "FBANK":
         settings = {
@@ -141,10 +141,10 @@ def front_end_of(config: Config, kind: Kind | None = None) -> FrontEnd:
 
 def format_config(front_end: FrontEnd) -> str:
     """A configuration that gives the vectors of `front_end`: from audio, or if USER from files."""
-    kind, analysis = kind_of(front_end), parts_of(front_end.analysis)[0]
+    kind, analysis = kind_of(front_end), front_end.analysis
     values: dict[str, Any] = {"TARGETKIND": kind}
     if kind != USER:
-        assert front_end.rate
+        assert front_end.rate and isinstance(analysis, MelAnalysis)
         details = analysis.details
         values |= {
             "SOURCERATE": UNITS / front_end.rate,

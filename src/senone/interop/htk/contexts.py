@@ -1,4 +1,4 @@
-"""HTK's two accounts of tying: the list of logical HMMs, and the trees that HHEd saves."""
+"""Reading HTK's state tying: the HMM list (tiedlist), and the decision trees that HHEd saves."""
 
 import re
 import unicodedata
@@ -21,8 +21,8 @@ _TREE = re.compile(r"(.+)\[(\d{1,4})\]")
 
 def split_name(name: str) -> tuple[str, str, str]:
     """The left context, the phone and the right context of `l-p+r`. One that it lacks is ""."""
-    found = _NAME.fullmatch(name)
-    return (found[1] or "", found[2], found[3] or "") if found else ("", name, "")
+    match = _NAME.fullmatch(name)
+    return (match[1] or "", match[2], match[3] or "") if match else ("", name, "")
 
 
 def joined_name(left: str, phone: str, right: str) -> str:
@@ -31,7 +31,7 @@ def joined_name(left: str, phone: str, right: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """It holds for an HMM whose name matches any of its patterns."""
+    """An HHEd QS question. It holds for an HMM whose name matches any of its patterns."""
 
     name: str
     patterns: tuple[str, ...]
@@ -40,7 +40,7 @@ class Question:
     def holds(self, column: int, phone: str) -> bool:
         """Whether having `phone` in that part of its name is enough."""
         plain, wild = self._phones.get(column, ((), ()))
-        return bool(phone) and (phone in plain or any(fnmatchcase(phone, each) for each in wild))
+        return bool(phone) and (phone in plain or any(fnmatchcase(phone, glob) for glob in wild))
 
     @cached_property
     def _phones(self) -> dict[int, tuple[set[str], set[str]]]:
@@ -91,13 +91,13 @@ def read_trees(path: Path) -> Trees:
     try:
         for number, line in numbered_lines(_text(path)):
             fields = htk.strings(number, line)
-            if found := _QUESTION.fullmatch(line):
-                name, patterns = found[1].strip("\"'"), found[2].replace(",", " ")
+            if match := _QUESTION.fullmatch(line):
+                name, patterns = match[1].strip("\"'"), match[2].replace(",", " ")
                 place = f"{path}, line {number}"
                 questions[name] = Question(name, tuple(htk.strings(number, patterns)), place)
-            elif (found := _TREE.fullmatch(line.strip("\"'"))) and not line.endswith('"'):
-                phone = htk.unescape(number, found[1])
-                tree = trees[phone, int(found[2]) - 2] = {}
+            elif (match := _TREE.fullmatch(line.strip("\"'"))) and not line.endswith('"'):
+                phone = htk.unescape(number, match[1])
+                tree = trees[phone, int(match[2]) - 2] = {}
             elif tree is not None and line not in ("{", "}"):
                 with expecting(number, "NUMBER QUESTION NO YES, after the question's QS"):
                     tree.update([_node(fields, questions)])
@@ -113,23 +113,24 @@ def read_trees(path: Path) -> Trees:
 
 def leaves_of(trees: Trees) -> set[str]:
     """The names of all states."""
-    return {each for tree in trees.values() for each in _children(tree) if isinstance(each, str)}
+    return {child for tree in trees.values() for child in _children(tree) if isinstance(child, str)}
 
 
 def _children(tree: Tree) -> list[str | int]:
     return [
-        each for node in tree.values() for each in ([node] if isinstance(node, str) else node[1:])
+        child for node in tree.values() for child in ([node] if isinstance(node, str) else node[1:])
     ]
 
 
 def _node(fields: list[str], questions: dict[str, Question]) -> tuple[int, Split | str]:
     if len(fields) == 1:
         return 0, fields[0]
-    own, question, *children = fields
-    no, yes = (-int(each) if re.fullmatch(r"-\d+", each) else each for each in children)
-    if question not in questions or any(isinstance(c, int) and c <= -int(own) for c in (no, yes)):
+    label, question, *children = fields
+    number = -int(label)
+    no, yes = (-int(child) if re.fullmatch(r"-\d+", child) else child for child in children)
+    if question not in questions or any(isinstance(c, int) and c <= number for c in (no, yes)):
         raise ValueError("an unknown question, or a loop")
-    return -int(own), Split(questions[question], no, yes)
+    return number, Split(questions[question], no, yes)
 
 
 def _text(path: Path) -> str:

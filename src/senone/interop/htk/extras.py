@@ -1,4 +1,4 @@
-"""The file for what an exported model has and HTK has no words for. HTK's tools ignore it."""
+"""senone.json: the settings of an exported model that HTK cannot express. Its tools ignore it."""
 
 import json
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ class Extras:
     scaled: tuple[tuple[tuple[float, ...], float], ...] = ()
     """The rows of transitions that had to be scaled to add up to 1, with their sums before."""
 
-    def unscale(self, found: HmmSet) -> None:
+    def unscale(self, hmm_set: HmmSet) -> None:
         """Restore those rows. After training by HTK none is left, and nothing changes."""
         sums = dict(self.scaled)
-        for matrix in found.macros.get("~t", {}).values() if sums else ():
+        for matrix in hmm_set.macros.get("~t", {}).values() if sums else ():
             for row in matrix[1:-1]:
                 row *= sums.get(tuple(row.tolist()), 1)
 

@@ -25,7 +25,7 @@ class _Region(NamedTuple):
 
 @dataclass
 class Forest:
-    """Grown a tree at a time.
+    """Builds a `ContextTree`, one phone state's tree at a time.
 
     HTK's questions come first. Further ones part the listed HMMs that still differ, as they do
     where there are no trees, or where HMMs that share a state have transitions of their own.
@@ -90,7 +90,7 @@ class Forest:
                 return node, None
             sides = {side: self._members(node.question, side) for side in (LEFT, RIGHT)}
             answers = {side: sides[side][neighbours[side]] for side in sides}
-            if node.question.holds(UNIT, phone) or any(each.all() for each in answers.values()):
+            if node.question.holds(UNIT, phone) or any(row.all() for row in answers.values()):
                 place = node.yes
             elif mixed := [side for side in sides if answers[side].any()]:
                 name = node.question.name.removeprefix("L_").removeprefix("R_")

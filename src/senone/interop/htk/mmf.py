@@ -1,4 +1,4 @@
-"""Reading master macro files: HMMs of one stream of diagonal Gaussians, with any parts shared."""
+"""Reading master macro files (MMF): HMMs of one stream of diagonal Gaussians, tied in any way."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ _UNSUPPORTED = {
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """A mixture. HMMs that share it hold the same object."""
+    """An emitting state's Gaussian mixture. HMMs that share it hold the same object."""
 
     weights: Floats
     means: Floats
@@ -65,17 +65,17 @@ class HmmSet:
 
 def read_mmf(paths: Iterable[Path]) -> HmmSet:
     """The definitions in some files, each of which may use the macros of those before."""
-    found = HmmSet()
+    hmm_set = HmmSet()
     for path in paths:
-        _Parser(Tokens(path), found).file()
-    return found
+        _Parser(Tokens(path), hmm_set).file()
+    return hmm_set
 
 
 class _Parser:
     """A method for each rule of the grammar in the HTK Book."""
 
-    def __init__(self, tokens: Tokens, found: HmmSet) -> None:
-        self.tokens, self.found = tokens, found
+    def __init__(self, tokens: Tokens, hmm_set: HmmSet) -> None:
+        self.tokens, self.hmm_set = tokens, hmm_set
         self.rules: dict[str, Callable[[], Any]] = {
             "~h": self.hmm,
             "~s": self.state,
@@ -99,7 +99,7 @@ class _Parser:
                 name = tokens.string()
             else:
                 raise self.unexpected("a macro such as ~h")
-            defined = self.found.macros.setdefault(macro, {})
+            defined = self.hmm_set.macros.setdefault(macro, {})
             if name in defined and not name.startswith("varFloor"):
                 raise tokens.error(f'{macro} "{name}" is defined twice; keep one definition')
             defined[name] = self.rules[macro]()
@@ -116,7 +116,7 @@ class _Parser:
             elif tokens.accept("<HMMSETID>"):
                 tokens.string()
             elif kind := tokens.accept_kind():
-                self.found.kind = kind.changed(remove="CK")
+                self.hmm_set.kind = kind.changed(remove="CK")
             elif not (tokens.accept("<NULLD>") or tokens.accept("<DIAGC>")):
                 return
 
@@ -169,7 +169,7 @@ class _Parser:
     def vector(self, keyword: str) -> Floats:
         self.expect(keyword)
         self.set_dimensions(self.tokens.count())
-        return self.tokens.floats(self.found.dimensions)
+        return self.tokens.floats(self.hmm_set.dimensions)
 
     def transitions(self) -> Floats:
         self.expect("<TRANSP>")
@@ -188,7 +188,7 @@ class _Parser:
         """A part that is named by a macro, or else written out."""
         if not self.tokens.accept(macro):
             return self.rules[macro]()
-        name, defined = self.tokens.string(), self.found.macros.get(macro, {})
+        name, defined = self.tokens.string(), self.hmm_set.macros.get(macro, {})
         if name not in defined:
             raise self.tokens.error(
                 f'{macro} "{name}" is not defined; give the file that has it, with --with'
@@ -196,15 +196,15 @@ class _Parser:
         return defined[name]
 
     def set_dimensions(self, count: int) -> None:
-        if self.found.dimensions not in (0, count):
-            raise self.tokens.error(f"expected vectors of {self.found.dimensions}, not {count}")
-        self.found.dimensions = count
+        if self.hmm_set.dimensions not in (0, count):
+            raise self.tokens.error(f"expected vectors of {self.hmm_set.dimensions}, not {count}")
+        self.hmm_set.dimensions = count
 
     def expect(self, keyword: str) -> None:
         if not self.tokens.accept(keyword):
             raise self.unexpected(keyword)
 
     def unexpected(self, wanted: str) -> SenoneError:
-        if (found := self.tokens.take()) in _UNSUPPORTED:
-            return self.tokens.error(f"{_UNSUPPORTED[found]} ({found}) cannot be imported")
-        return self.tokens.error(f"expected {wanted}, not {found}")
+        if (symbol := self.tokens.take()) in _UNSUPPORTED:
+            return self.tokens.error(f"{_UNSUPPORTED[symbol]} ({symbol}) cannot be imported")
+        return self.tokens.error(f"expected {wanted}, not {symbol}")

@@ -1,4 +1,4 @@
-"""A model's phones and words as HTK needs them, whose contexts are only the names of neighbours."""
+"""A model's phones, triphones and dictionary in HTK's terms, where tags become phone names."""
 
 import re
 from collections.abc import Iterator
@@ -53,9 +53,9 @@ class PhoneSet:
         stresses = table.stresses(np.arange(len(table.variants)))
         asked = [self._tree.asks(POSITION), self._tree.asks(STRESS)]
         tags = np.column_stack([positions, stresses]) * asked
-        said = np.column_stack([table.units, tags * (table.units >= FIRST_PHONE)[:, None]])
-        self._said = [*map(Phone._make, said.tolist())]
-        sounds = {(phone.unit, phone.stress) for phone in self._said}
+        tagged = np.column_stack([table.units, tags * (table.units >= FIRST_PHONE)[:, None]])
+        self._pronounced = [*map(Phone._make, tagged.tolist())]
+        sounds = {(phone.unit, phone.stress) for phone in self._pronounced}
         sounds |= {(unit, 0) for unit in set(range(len(inventory))) - {unit for unit, _ in sounds}}
         self.phones = [
             Phone(unit, position, stress)
@@ -89,7 +89,7 @@ class PhoneSet:
         """(triphones, 3): left, phone and right of each HMM to list; at least one a phone."""
         speech = range(FIRST_PHONE, len(self.phones))
         edges = [PAUSE_UNIT, GARBAGE_UNIT][: 1 + self.cross_word]
-        found = {(PAUSE_UNIT, phone, PAUSE_UNIT) for phone in speech}
+        triphones = {(PAUSE_UNIT, phone, PAUSE_UNIT) for phone in speech}
         if self.has_context and len(self.phones) ** 3 <= _MOST_LISTED:
             return np.array([*product([*edges, *speech], speech, [*edges, *speech])])
         if self.has_context:
@@ -99,8 +99,8 @@ class PhoneSet:
             padded = [(-1, *word, -1) for word in words]
             for left, phone, right in {w[n : n + 3] for w in padded for n in range(len(w) - 2)}:
                 sides = lasts if left < 0 else [left], firsts if right < 0 else [right]
-                found.update(product(sides[0], [phone] * (phone >= FIRST_PHONE), sides[1]))
-        return np.array(sorted(found))
+                triphones.update(product(sides[0], [phone] * (phone >= FIRST_PHONE), sides[1]))
+        return np.array(sorted(triphones))
 
     def dictionary(self) -> str:
         """Each word ends in `sp`. As contexts reach over that, it may also end in `sil`."""
@@ -121,5 +121,5 @@ class PhoneSet:
 
     def _spellings(self) -> Iterator[list[int]]:
         numbers = {phone: number for number, phone in enumerate(self.phones)}
-        said = [numbers[phone] for phone in self._said]
-        return (said[first:stop] for first, stop in pairwise(self._table.first_units.tolist()))
+        sequence = [numbers[phone] for phone in self._pronounced]
+        return (sequence[first:stop] for first, stop in pairwise(self._table.first_units.tolist()))

@@ -27,10 +27,10 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, lexicon: PathLike | Lexicon | None, *files: PathLike) -> Model:
-    """`files` are further definitions, configurations, a list of HMMs or trees."""
+    """Import an HTK model. `files` are further MMFs, configurations, an HMM list or trees."""
     sources = Sources(path, [*map(Path, files)])
-    found = sources.hmm_set()
-    config, logical = sources.config(found), sources.logical(found)
+    hmm_set = sources.hmm_set()
+    config, logical = sources.config(hmm_set), sources.logical(hmm_set)
     fillers = Fillers.among(logical)
     parts: dict[str, Any] = {}
     if fillers.short_pause and (skipping := logical[fillers.short_pause].transitions[0, -1]):
@@ -38,21 +38,21 @@ def read(path: Path, lexicon: PathLike | Lexicon | None, *files: PathLike) -> Mo
         parts["pauses"] = Pauses(pausing)
     front_end = None
     if file := sources.beside(EXTRAS):
-        (extras := read_extras(file)).unscale(found)
+        (extras := read_extras(file)).unscale(hmm_set)
         parts |= {"weights": extras.weights, "pauses": extras.pauses}
-        front_end = extras.front_end if found.kind == USER else None
+        front_end = extras.front_end if hmm_set.kind == USER else None
         if file := sources.beside(EXPORTED_LM):
             parts["lm"] = load_ngrams(file)
-    front_end = front_end or front_end_of(config, found.kind)
-    if front_end.dimensions != found.dimensions:
+    front_end = front_end or front_end_of(config, hmm_set.kind)
+    if front_end.dimensions != hmm_set.dimensions:
         raise SenoneError(
-            f"{path} is for vectors of {found.dimensions} numbers, and the configuration gives "
-            f"{found.kind} of {front_end.dimensions}; give the one that HCopy used, with --with"
+            f"{path} is for vectors of {hmm_set.dimensions} numbers, and the configuration gives "
+            f"{hmm_set.kind} of {front_end.dimensions}; give the one that HCopy used, with --with"
         )
     cross_word = config["ALLOWXWRDEXP"].value if "ALLOWXWRDEXP" in config else None
-    trees = sources.trees(found)
+    trees = sources.trees(hmm_set)
     try:
-        acoustic = acoustic_model(found, logical, trees, cross_word)
+        acoustic = acoustic_model(hmm_set, logical, trees, cross_word)
     except SenoneError as error:
         raise SenoneError(f"{path}: {error}") from error
     lexicon = (sources.dictionary() or Lexicon()) if lexicon is None else lexicon

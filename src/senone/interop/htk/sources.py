@@ -36,10 +36,10 @@ def definition_files(path: Path) -> list[Path]:
         files = _files_in(folder)
     else:
         files = [folder / "macros", folder / "hmmdefs" if path.is_dir() else path]
-    found = {f: None for f in files if f.is_file() and role_of(f) == "definitions"}
-    if not (path.is_dir() or path in found):
+    definitions = {f: None for f in files if f.is_file() and role_of(f) == "definitions"}
+    if not (path.is_dir() or path in definitions):
         return []
-    return sorted(found, key=lambda file: file.name not in ("macros", "vFloors"))
+    return sorted(definitions, key=lambda file: file.name not in ("macros", "vFloors"))
 
 
 @dataclass
@@ -66,12 +66,12 @@ class Sources:
         files = _having(self._given, "definitions") + definition_files(self.path)
         files = list({os.path.realpath(file): file for file in files}.values())
         self.used += files
-        if not (found := read_mmf(files)).hmms:
+        if not (hmm_set := read_mmf(files)).hmms:
             raise SenoneError(f"{self.path} defines no HMM; name hmmdefs, or its folder")
-        return found
+        return hmm_set
 
-    def config(self, found: HmmSet) -> Config:
-        """All those for the model's kind of features, as HCopy's and HERest's often differ."""
+    def config(self, hmm_set: HmmSet) -> Config:
+        """The merged configurations for the model's parameter kind; HCopy's and HERest's differ."""
         if named := _having(self._given, "config"):
             self.used += named
             return {name: value for file in named for name, value in read_config(file).items()}
@@ -80,36 +80,36 @@ class Sources:
             for file in filter(_is_about_features, _having(roles, "config")):
                 if (
                     kind := target_kind(config := read_config(file))
-                ) and kind.base == found.kind.base:
+                ) and kind.base == hmm_set.kind.base:
                     self.used.append(file)
                     _merge(merged, config)
             if "TARGETRATE" in merged:
                 break
         return merged
 
-    def logical(self, found: HmmSet) -> dict[str, Hmm]:
+    def logical(self, hmm_set: HmmSet) -> dict[str, Hmm]:
         """The HMM of each name: by the longest list that fits the definitions, and by those."""
 
         def read(file: Path) -> dict[str, str]:
             first = _head(file).strip().partition("\n")[0].split()
-            if not (file in self.given or _is_tying(file) or found.hmms.keys() & first):
+            if not (file in self.given or _is_tying(file) or hmm_set.hmms.keys() & first):
                 return {}
-            if lacking := set((names := read_hmm_list(file)).values()) - found.hmms.keys():
+            if lacking := set((names := read_hmm_list(file)).values()) - hmm_set.hmms.keys():
                 raise SenoneError(f"{file} lists {min(lacking)}, which {self.path} does not define")
             return names
 
-        names = self._longest("list", read, found)
-        return found.hmms | {name: found.hmms[own] for name, own in names.items()}
+        names = self._longest("list", read, hmm_set)
+        return hmm_set.hmms | {name: hmm_set.hmms[physical] for name, physical in names.items()}
 
-    def trees(self, found: HmmSet) -> Trees:
-        """Those whose leaves are the model's states."""
+    def trees(self, hmm_set: HmmSet) -> Trees:
+        """The decision trees whose leaves are the model's states."""
 
         def read(file: Path) -> Trees:
-            if lacking := leaves_of(trees := read_trees(file)) - found.states.keys():
+            if lacking := leaves_of(trees := read_trees(file)) - hmm_set.states.keys():
                 raise SenoneError(f"{file} has the state {min(lacking)}, which {self.path} lacks")
             return trees
 
-        return self._longest("trees", read, found)
+        return self._longest("trees", read, hmm_set)
 
     def beside(self, *names: str) -> Path | None:
         """The nearest file with one of the names."""
@@ -121,10 +121,10 @@ class Sources:
     def dictionary(self) -> Path | None:
         return self.beside(*_DICTIONARIES)
 
-    def _longest(self, role: str, read: Callable[[Path], dict], found: HmmSet) -> dict:
+    def _longest(self, role: str, read: Callable[[Path], dict], hmm_set: HmmSet) -> dict:
         """A file that is not given and does not fit is taken to be for another step of training."""
         readings = {file: read(file) for file in _having(self._given, role)}
-        has_contexts = any(split_name(name)[1] != name for name in found.hmms)
+        has_contexts = any(split_name(name)[1] != name for name in hmm_set.hmms)
         for roles in self._near.values():
             for file in () if any(readings.values()) else _having(roles, role):
                 try:
@@ -139,7 +139,7 @@ class Sources:
 
 
 def _having(roles: dict[Path, str], role: str) -> list[Path]:
-    return [file for file, own in roles.items() if own == role]
+    return [file for file, its_role in roles.items() if its_role == role]
 
 
 def _is_tying(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The symbols of HTK's definition language, in its text form and its binary one."""
+"""A tokeniser for HTK's HMM definition language, in its text form and its binary one."""
 
 import re
 import unicodedata
@@ -58,11 +58,11 @@ class Tokens:
         return kind or None
 
     def string(self) -> str:
-        if not (found := _STRING.match(self._content, self._at)):
+        if not (match := _STRING.match(self._content, self._at)):
             raise self.error("expected a name")
-        self._at = found.end()
+        self._at = match.end()
         try:
-            text = htk.unescape(0, b"".join(found.groups(b"")).decode())
+            text = htk.unescape(0, b"".join(match.groups(b"")).decode())
         except (UnicodeDecodeError, LineError) as error:
             raise self.error("the name is not UTF-8; save the file as UTF-8") from error
         return unicodedata.normalize("NFC", text)
@@ -84,8 +84,8 @@ class Tokens:
                 values = np.frombuffer(self._content, binary_type, count, self._at)
                 stop = self._at + values.nbytes
             else:
-                found = text.match(self._content, self._at)
-                fields, stop = (found[0].split(), found.end()) if found else ([], self._at)
+                match = text.match(self._content, self._at)
+                fields, stop = (match[0].split(), match.end()) if match else ([], self._at)
                 values = np.array(fields, float)
             if len(values) == count and (np.abs(values) < 1e30).all():
                 self._at = stop
@@ -95,13 +95,13 @@ class Tokens:
         raise self.error(f"expected {count} finite numbers" if count > 1 else "expected a number")
 
     def _peek(self) -> tuple[str, int, bool]:
-        found = _SYMBOL.match(self._content, self._at)
-        assert found
-        keyword, macro, code, other = found.groups()
+        match = _SYMBOL.match(self._content, self._at)
+        assert match
+        keyword, macro, code, other = match.groups()
         if code:
-            return f"<{_CODES.get(ord(code), f'keyword {ord(code)}')}>", found.end(), True
+            return f"<{_CODES.get(ord(code), f'keyword {ord(code)}')}>", match.end(), True
         symbol = b"<%s>" % keyword.upper() if keyword else macro.lower() if macro else other
-        return symbol.decode(errors="replace") if symbol else END, found.end(), False
+        return symbol.decode(errors="replace") if symbol else END, match.end(), False
 
     def _line(self) -> int:
         return self._content.count(b"\n", 0, self._at) + 1

@@ -1,4 +1,4 @@
-"""What an HTK dictionary has beyond words and phones: output symbols, pauses and contexts."""
+"""Reading an HTK dictionary's output symbols, pauses and context-dependent phones."""
 
 import re
 from dataclasses import replace
@@ -30,8 +30,8 @@ def _outputs(path: PathLike, lexicon: Lexicon) -> dict[str, str]:
     outputs: dict[str, tuple[str, str]] = {}
     try:
         for number, line in numbered_lines(read_text(path)):
-            if found := _OUTPUT.match(line):
-                word, output = (" ".join(htk.strings(number, each)) for each in found.groups())
+            if match := _OUTPUT.match(line):
+                word, output = (" ".join(htk.strings(number, field)) for field in match.groups())
                 word = one_field(word)
                 outputs.setdefault(lexicon.key(word), (word, output))
     except LineError as error:

@@ -48,7 +48,7 @@ def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
     definitions.add_fillers(parts.pauses.usual)
     definitions.add_phones(phones)
     expansion = "FORCECXTEXP = T\n" * phones.has_context + "ALLOWXWRDEXP = T\n" * phones.cross_word
-    own_front_end = parts.front_end if kind == USER else None
+    user_front_end = parts.front_end if kind == USER else None
     scaled = tuple(definitions.scaled.items())
     texts = {
         "macros": f'{options}~v "varFloor1"\n{_vector("VARIANCE", floor)}',
@@ -57,7 +57,7 @@ def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
         "tiedlist": "".join(definitions.listed),
         "dict": phones.dictionary(),
         "config": format_config(parts.front_end) + expansion,
-        EXTRAS: format_extras(Extras(parts.weights, parts.pauses, own_front_end, scaled)),
+        EXTRAS: format_extras(Extras(parts.weights, parts.pauses, user_front_end, scaled)),
     }
     save_lm(parts.lm, folder / EXPORTED_LM)
     for name, text in texts.items():
@@ -109,9 +109,9 @@ class _Definitions:
         for before, phone, after in triphones.tolist():
             name = joined_name(sides[before], phones.names[phone], sides[after])
             unit = phones.phones[phone].unit
-            own, at = senones[at : at + counts[unit]], at + counts[unit]
-            if (first := physical.setdefault((phone, *own), name)) is name:
-                self._add(name, unit, own)
+            hmm_senones, at = senones[at : at + counts[unit]], at + counts[unit]
+            if (first := physical.setdefault((phone, *hmm_senones), name)) is name:
+                self._add(name, unit, hmm_senones)
             else:
                 self.listed.append(f"{name} {first}\n")
             if phones.cross_word and before == after == PAUSE_UNIT:
@@ -127,7 +127,9 @@ class _Definitions:
             _numbers([0] * (count + 2)),
         ]
         transitions = self._macro("~t", "T", f"<TRANSP> {count + 2}\n{''.join(rows)}")
-        states = (f'<STATE> {n}\n~s "{self.state(each)}"\n' for n, each in enumerate(senones, 2))
+        states = (
+            f'<STATE> {n}\n~s "{self.state(tied)}"\n' for n, tied in enumerate(senones, 2)
+        )
         body = f'<NUMSTATES> {count + 2}\n{"".join(states)}~t "{transitions}"\n'
         self.hmms.append(f'~h "{name}"\n<BEGINHMM>\n{body}<ENDHMM>\n')
         self.listed.append(f"{name}\n")

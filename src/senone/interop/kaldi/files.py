@@ -1,4 +1,4 @@
-"""What Kaldi's model, tree and symbol files hold, in its own numbers for phones and pdfs."""
+"""Reading Kaldi's final.mdl, tree and phones.txt, in its own numbers for phones and pdfs."""
 
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class File(NamedTuple):
 
 
 class State(NamedTuple):
-    """Of a topology. The last state emits nothing, and its class is -1."""
+    """A state of an HMM topology. The last emits nothing, and its pdf class is -1."""
 
     pdf_class: int
     successors: tuple[int, ...]
@@ -71,7 +71,7 @@ Node = Split | int | None
 
 
 def read_model(file: File) -> GmmModel:
-    """Topologies, transitions and Gaussians."""
+    """Read a GMM model's topologies, transitions and Gaussians."""
     stream = file.stream()
     stream.token("<TransitionModel>")
     stream.token("<Topology>")

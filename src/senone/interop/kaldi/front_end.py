@@ -57,7 +57,7 @@ _PITCH_DIMENSIONS = range(1, 5)
 
 @dataclass(frozen=True)
 class Options:
-    """Of compute-mfcc-feats or compute-plp-feats, apply-cmvn, add-deltas and splice-feats."""
+    """The options of compute-{mfcc,plp}-feats, apply-cmvn, add-deltas and splice-feats."""
 
     chosen: dict[str, Any] = field(default_factory=dict)
 
@@ -83,7 +83,7 @@ class Options:
         return type(self)(self.chosen | {name: value})
 
     def with_file(self, file: File) -> Self:
-        """With those of a file such as mfcc.conf or splice_opts."""
+        """With the options in a file such as mfcc.conf or splice_opts."""
         for number, line in enumerate(file.text().splitlines(), 1):
             for word in re.sub(r"\s*=\s*(?!\s|--)", "=", line.partition("#")[0]).split():
                 name, _, text = word.partition("=")

@@ -55,10 +55,10 @@ def cluster_words(text: Text, count: int, passes: int) -> Ints:
     totals = np.bincount(classes, unigrams.counts, width).astype(np.int64)
     numbers = np.arange(_TABLED_COUNTS, dtype=np.float64)
     table = numbers * np.log(np.maximum(numbers, 1))
-    room = np.zeros((2, width), np.int64), np.zeros(width)
+    workspace = np.zeros((2, width), np.int64), np.zeros(width)
     with progress("Clustering words", passes) as advance:
         for _ in range(passes):
-            moved = _exchange(movable, neighbours, classes, pairs, totals, table, *room)
+            moved = _exchange(movable, neighbours, classes, pairs, totals, table, *workspace)
             advance(1)
             if moved <= _SETTLED * len(movable):
                 break
@@ -104,10 +104,10 @@ def _exchange(
         _shift(pairs, totals, beside, repeats, total, best, -1)
         for new in range(_FIXED, width):
             # The pair (new, new) grows from both sides at once, which the next loop overlooks.
-            own, after, before = pairs[0, new, new], beside[0, new], beside[1, new]
+            diagonal, after, before = pairs[0, new, new], beside[0, new], beside[1, new]
             gains[new] = (
-                _rise(table, own + after, before + repeats)
-                - _rise(table, own, before)
+                _rise(table, diagonal + after, before + repeats)
+                - _rise(table, diagonal, before)
                 - 2 * _rise(table, totals[new], total)
             )
         for side in range(2):

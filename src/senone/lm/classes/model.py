@@ -41,7 +41,7 @@ class ClassModel(MarkersFirst):
 @saved_as("classes")
 @dataclass(frozen=True)
 class Classes:
-    """How a class n-gram is estimated."""
+    """The settings of a class-based n-gram model."""
 
     count: int = 200
     order: int = 3

@@ -62,7 +62,7 @@ def selected(ngrams: Ngrams, keep: Bools) -> Ngrams:
 
 
 def renormalised(ngrams: Ngrams) -> Ngrams:
-    """`ngrams`, which lacks no suffix, with weights under which each distribution sums to one."""
+    """Recompute the back-off weights, so that distributions sum to one. Needs every suffix."""
     suffixes, successors = find_suffixes(ngrams), ngrams.successor_counts()
     log_probs, backoffs = ngrams.log_probs.astype(np.float64), np.zeros(len(suffixes))
     unigrams, *longer = spans = ngrams.spans()

@@ -19,7 +19,7 @@ class Counts(NamedTuple):
 
 
 def count_ngrams(stream: Ints, size: int, begin: int, order: int) -> Iterator[Counts]:
-    """Number the n-grams of each order in turn, as an (n-1)-gram's number and one more symbol.
+    """Count the n-grams of each order in turn, each keyed by an (n-1)-gram and one more symbol.
 
     `stream` holds symbols below `size`, as int64. No n-gram reaches back past a `begin`.
     """

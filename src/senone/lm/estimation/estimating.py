@@ -21,7 +21,7 @@ from senone.runtime.settings import check_choice, check_range, saved_as
 @saved_as("ngram_settings")
 @dataclass(frozen=True)
 class NgramSettings:
-    """How an n-gram model is estimated."""
+    """The order, smoothing, count cut-offs and pruning of an n-gram model."""
 
     order: int = 3
     smoothing: Smoothing = "kneser-ney"
@@ -62,10 +62,22 @@ def estimate(
     order: int | NgramSettings = 3,
     vocabulary: Iterable[str] = (),
 ) -> NgramModel:
-    """A model of `sentences`, each a sequence of words; by Kneser-Ney if given only an order.
+    """Estimate a back-off n-gram model from text.
 
     Spellings with one key are one word, under the commonest of them. Words that only
     `vocabulary` has get, like <unk>, an even share of what the unigrams' discounts set aside.
+
+    Parameters
+    ----------
+    sentences
+        Each is a sequence of words.
+    order
+        A number gives modified Kneser-Ney smoothing; `NgramSettings` choose more.
+
+    Examples
+    --------
+    >>> print(estimate([["a", "b"], ["b", "b"]], order=2))
+    5 1-grams, 5 2-grams
     """
     settings = order if isinstance(order, NgramSettings) else NgramSettings(order)
     return settings.estimate(Text.of(sentences, vocabulary))

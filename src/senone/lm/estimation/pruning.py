@@ -17,10 +17,22 @@ _MOST_MASS = 1.05
 
 
 def prune(model: NgramModel, threshold: float = 0.0, *, size: int | None = None) -> NgramModel:
-    """`model` less the n-grams that each lower its perplexity by a fraction under `threshold`.
+    """Prune n-grams by relative entropy.
 
     With `size`, at most that many n-grams stay, of which the unigrams always do. So do the
     history and the suffix of any that stays, which decoders and other toolkits count on.
+
+    Parameters
+    ----------
+    threshold
+        An n-gram goes if it lowers the model's perplexity by less than this fraction.
+
+    Examples
+    --------
+    >>> from senone.lm import estimate
+    >>> lm = estimate([["a", "b"], ["b", "b"]], order=2)
+    >>> print(prune(lm, size=7))
+    5 1-grams, 2 2-grams
     """
     check_range("the pruning threshold", threshold, 0, 1)
     check_range("the number of n-grams, which includes the unigrams,", size, len(model.words), 1e12)
@@ -64,12 +76,12 @@ def _entropy_rises(ngrams: Ngrams, suffixes: Ints, begin: int | None, end: int) 
     if begin is not None:
         joint[begin] = probs[end]
     for span in ngrams.spans()[1:]:
-        histories, own, lower = ngrams.histories[span], probs[span], probs[suffixes[span]]
+        histories, explicit, lower = ngrams.histories[span], probs[span], probs[suffixes[span]]
         joint[span] *= joint[histories]
-        left = np.maximum(1 - np.bincount(histories, own)[histories], _LEAST_MASS)
+        left = np.maximum(1 - np.bincount(histories, explicit)[histories], _LEAST_MASS)
         rest = np.maximum(1 - np.bincount(histories, lower)[histories], _LEAST_MASS)
-        new_weight = np.log((left + own) / (rest + lower))
-        own_loss = own * (log_probs[span] - log_probs[suffixes[span]] - new_weight)
+        new_weight = np.log((left + explicit) / (rest + lower))
+        ngram_loss = explicit * (log_probs[span] - log_probs[suffixes[span]] - new_weight)
         others_loss = left * (np.log(left / rest) - new_weight)
-        rises[span] = np.maximum(joint[histories] * (own_loss + others_loss), 0)
+        rises[span] = np.maximum(joint[histories] * (ngram_loss + others_loss), 0)
     return rises

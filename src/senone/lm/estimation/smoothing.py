@@ -1,4 +1,4 @@
-"""From counts to probabilities. Chen and Goodman (1998) describe all three methods."""
+"""Kneser-Ney, Witten-Bell and Katz smoothing, as Chen and Goodman (1998) describe them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -25,7 +25,7 @@ def smooth(
     min_counts: Sequence[int] = (),
     discount_scale: float = 1,
 ) -> Ngrams:
-    """The model of the counts of each order.
+    """Turn the counts of each order into probabilities and back-off weights.
 
     `min_counts` ascend, one for each order from 2 on; the last also serves higher orders. A rarer
     n-gram is left out, and its whole count goes to the order below.
@@ -67,7 +67,7 @@ def smooth(
 
 
 def _divide(counts: Ints, method: Smoothing, discount_scale: float) -> tuple[Floats, Floats]:
-    """The weight that each n-gram keeps, and the weight that it gives to the order below."""
+    """Discount counts: the weight that each n-gram keeps, and what it gives to the order below."""
     if method == "witten-bell":
         return counts.astype(np.float64), (counts > 0).astype(np.float64)
     if method == "katz":

@@ -37,7 +37,7 @@ _CAUSES = {
 
 
 def read_arpa(path: PathLike) -> NgramModel:
-    """The model in an ARPA file, which may be compressed (.gz, .xz, .bz2)."""
+    """Read a back-off n-gram model from an ARPA file, which may be compressed (.gz, .xz, .bz2)."""
     file = _ArpaFile(path)
     words = file.words()
     if find_marker(words, END) is None:
@@ -65,7 +65,7 @@ class _ArpaFile:
         self.sections = self._find_sections(header.end())
         self.content += bytes(PADDING)
         unigrams = self.sections[0]
-        self.table = WordTable.with_room_for(
+        self.table = WordTable.with_capacity(
             min(self.content.count(b"\n", unigrams.start, unigrams.stop), len(unigrams) // 4 + 1)
         )
         self.rows = [self._parse(order) for order in range(1, len(self.sections) + 1)]
@@ -107,9 +107,9 @@ class _ArpaFile:
 
     def _compare_counts(self, declared: dict[int, int]) -> None:
         # A file that has its end mark but other counts was edited, which does no harm.
-        found = {order: len(rows.symbols) for order, rows in enumerate(self.rows, 1)}
-        for order in sorted(declared.keys() | found.keys()):
-            counts = declared.get(order, 0), found.get(order, 0)
+        actual = {order: len(rows.symbols) for order, rows in enumerate(self.rows, 1)}
+        for order in sorted(declared.keys() | actual.keys()):
+            counts = declared.get(order, 0), actual.get(order, 0)
             if counts[0] != counts[1]:
                 log.warning(
                     "%s declares %d %d-grams but has %d", self.path, counts[0], order, counts[1]
@@ -170,7 +170,8 @@ class _ArpaFile:
 
 
 def _places(keys: Ints, wanted: Sequence[Ints]) -> list[Ints]:
-    places: list[Ints] = [np.empty_like(each) for each in wanted]
+    """The index of each of `wanted` among the ascending `keys`, or -1."""
+    places: list[Ints] = [np.empty_like(queries) for queries in wanted]
     run_shards(lambda pair: _find_keys(keys, *pair), zip(wanted, places, strict=True))
     return places
 

@@ -38,7 +38,7 @@ class WordTable(NamedTuple):
     ends: Ints
 
     @classmethod
-    def with_room_for(cls, words: int) -> "WordTable":
+    def with_capacity(cls, words: int) -> "WordTable":
         slots = np.zeros((2 << words.bit_length(), 2), np.int64)
         return cls(slots, np.empty(words, np.int64), np.empty(words, np.int64))
 

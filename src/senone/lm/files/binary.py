@@ -23,6 +23,8 @@ from senone.runtime.tensor_files import TensorFormat
 
 _FORMAT = TensorFormat("senone_lm", 1, "language model")
 _NAMES = {cls: name for name, (cls, _) in KINDS.items()}
+_FIELDS = {"own_symbols": "symbol_maps"}  # those with another name in the file
+_KEYS = {field: key for key, field in _FIELDS.items()}
 _TYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
@@ -73,7 +75,7 @@ class _Writer:
         if type(value) in _NAMES:
             names = [f.name for f in fields(value)] if is_dataclass(value) else value._fields
             names += ["automaton"] if isinstance(value, NgramModel) else names[:0]
-            parts = {name: self.describe(getattr(value, name)) for name in names}
+            parts = {_KEYS.get(name, name): self.describe(getattr(value, name)) for name in names}
             return {"kind": _NAMES[type(value)], **parts}
         if isinstance(value, tuple) and value and isinstance(value[0], str):
             return {"words": self._store(value, np.frombuffer("\n".join(value).encode(), np.uint8))}
@@ -104,7 +106,7 @@ class _Reader:
         if "kind" not in data:
             return self.arrays[data["array"]] if "array" in data else self._words(data["words"])
         kind, check = KINDS[data.pop("kind")]
-        parts = {name: self.build(part) for name, part in data.items()}
+        parts = {_FIELDS.get(key, key): self.build(part) for key, part in data.items()}
         value = kind.with_automaton(**parts) if kind is NgramModel else kind(**parts)
         check(value)
         return value

@@ -1,4 +1,4 @@
-"""What must hold of each part of a binary file. Kernels do not check bounds, so this does."""
+"""Validation of a binary language model. Kernels do not check bounds, so this does."""
 
 from collections.abc import Callable
 from typing import Any
@@ -88,10 +88,10 @@ def _mixture(mixture: Mixture) -> None:
     size = _vocabulary_size(mixture)
     _weights(mixture.weights, len(mixture.models), dtype=np.float64)
     _require((mixture.weights > 0).all() and abs(mixture.weights.sum() - 1) < 1e-6)
-    for model, own in zip(mixture.models, mixture.own_symbols, strict=True):
+    for model, symbol_map in zip(mixture.models, mixture.symbol_maps, strict=True):
         _require(hasattr(model, "score"))
-        _indices(own, (size,), len(model.words), -1)
-        _require(np.array_equal(np.sort(own[own >= 0]), np.arange(len(model.words))))
+        _indices(symbol_map, (size,), len(model.words), -1)
+        _require(np.array_equal(np.sort(symbol_map[symbol_map >= 0]), np.arange(len(model.words))))
 
 
 def _outputs(outputs: Outputs) -> None:

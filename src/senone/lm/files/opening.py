@@ -13,7 +13,16 @@ BINARY_SUFFIX = ".bin"
 
 
 def load_lm(source: PathLike | LanguageModel) -> LanguageModel:
-    """The model in an ARPA or a binary file, told apart by content. A model passes through."""
+    """Read an ARPA file, compressed or not, or a binary one. A model passes through.
+
+    Examples
+    --------
+    >>> from senone.lm import estimate
+    >>> lm = estimate([["a", "b"], ["b", "b"]], order=2)
+    >>> save_lm(lm, "lm.arpa.gz")
+    >>> load_lm("lm.arpa.gz").order
+    2
+    """
     if not isinstance(source, str | os.PathLike):
         return source
     if not _is_binary(source):
@@ -24,7 +33,7 @@ def load_lm(source: PathLike | LanguageModel) -> LanguageModel:
 
 
 def save_lm(model: LanguageModel, path: PathLike) -> None:
-    """Write the binary form if the name ends in .bin, or else an ARPA file."""
+    """Write an ARPA file, or the binary form if the name ends in .bin. See `load_lm`."""
     check_lm_name(path, is_ngram=isinstance(model, NgramModel))
     if isinstance(model, NgramModel) and Path(path).suffix.lower() != BINARY_SUFFIX:
         write_arpa(model, path)

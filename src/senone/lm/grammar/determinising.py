@@ -1,4 +1,4 @@
-"""From a net of words to an automaton with one path for each sentence (Mohri, 1997)."""
+"""Weighted determinisation of a word network (Mohri, 1997)."""
 
 import heapq
 import math
@@ -21,7 +21,7 @@ Subset = dict[int, float]
 
 
 def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) -> Automaton:
-    """A sentence gets the probability of its best path.
+    """The deterministic automaton of `net`. A sentence gets the probability of its best path.
 
     A state that can go on with a long list of words backs off to that list, and has arcs only for
     its other words. Back-off ends in state 0, which has no arcs, so all else is forbidden.
@@ -41,7 +41,7 @@ def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) 
     subsets, work = _Subsets(), 0
     start = subsets.number({START: 0.0})
     first_arcs, arcs, backoffs = [0, 0], list[tuple[int, float, int]](), [(-1, 0.0)]
-    for subset in subsets.found:  # The list grows as states are found.
+    for subset in subsets.numbered:  # The list grows as states are found.
         reached = _closure(net, subset)
         longest = max(reached, key=lambda state: len(arcs_of(state)))
         backs_off = (
@@ -59,12 +59,12 @@ def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) 
                     work += 1
         if work > _MOST_WORK:
             raise too_large(name)
-        own = [(end, reached[FINAL], start)] if FINAL in reached else []
+        state_arcs = [(end, reached[FINAL], start)] if FINAL in reached else []
         for symbol, after in moves.items():
             best = max(after.values())
             target = subsets.number({state: score - best for state, score in after.items()})
-            own.append((symbol, best, target))
-        arcs += sorted(own)
+            state_arcs.append((symbol, best, target))
+        arcs += sorted(state_arcs)
         first_arcs.append(len(arcs))
     labels, log_probs, targets = zip(*arcs, strict=True)
     backoff_states, backoff_weights = zip(*backoffs, strict=True)
@@ -81,14 +81,14 @@ def determinised(net: WordNet, symbols: Mapping[str, int], end: int, name: str) 
 
 
 class _Subsets:
-    """Numbers from 1 up.
+    """Numbers the weighted subsets of states, from 1 up.
 
     Ambiguous loops can weigh the same states in endless ways. Past a limit the nearest weighing
     serves, which changes probabilities a little, and the sentences not at all.
     """
 
     def __init__(self) -> None:
-        self.found: list[Subset] = []
+        self.numbered: list[Subset] = []
         self._numbers: dict[tuple[int, ...], dict[tuple[float, ...], int]] = defaultdict(dict)
 
     def number(self, subset: Subset) -> int:
@@ -97,13 +97,13 @@ class _Subsets:
         if owed not in known:
             if len(known) >= _MOST_WEIGHINGS:
                 return known[min(known, key=lambda other: math.dist(other, owed))]
-            self.found.append(subset)
-            known[owed] = len(self.found)
+            self.numbered.append(subset)
+            known[owed] = len(self.numbered)
         return known[owed]
 
 
 def _closure(net: WordNet, subset: Subset) -> Subset:
-    """With the states that jumps lead to, by Dijkstra's algorithm."""
+    """The epsilon closure of `subset`, by Dijkstra's algorithm."""
     reached: Subset = {}
     heap = sorted((-owed, state) for state, owed in subset.items())
     while heap:

@@ -1,4 +1,4 @@
-"""What the rules of a grammar are made of, and the graph of words that they stand for."""
+"""The expansions of a grammar's rules, and the word network that they compile to."""
 
 import math
 from collections.abc import Mapping
@@ -66,12 +66,12 @@ def in_order(items: list[Expansion]) -> Expansion:
 
 @dataclass
 class WordNet:
-    """A weighted automaton from `START` to `FINAL`, which may have several paths for a sentence."""
+    """A word network: a weighted automaton from `START` to `FINAL`, which may be ambiguous."""
 
     arcs: list[list[tuple[str, float, int]]] = field(default_factory=lambda: [[], []])
     """Of each state: the word, its log probability and the target."""
     jumps: list[list[tuple[float, int]]] = field(default_factory=lambda: [[], []])
-    """The same for arcs without a word."""
+    """The same for epsilon arcs, which have no word."""
 
     def new_state(self) -> int:
         self.arcs.append([])
@@ -113,8 +113,8 @@ def word_net(root: Expansion, rules: Mapping[str, Expansion], name: str) -> Word
                 states = [source, *(net.new_state() for _ in items[1:]), target]
                 for item, (before, after) in zip(items, pairwise(states), strict=True):
                     waiting.append((item, log_prob * (before == source), before, after, within))
-            case Choice(shares):
-                waiting += [(item, log_prob + own, source, target, within) for own, item in shares]
+            case Choice(options):
+                waiting += [(item, log_prob + p, source, target, within) for p, item in options]
             case Repeat(item):
                 first, last = net.new_state(), net.new_state()
                 net.jumps[source].append((log_prob, first))

@@ -44,26 +44,26 @@ class _Lexeme(NamedTuple):
 
 
 def parse_jsgf(
-    text: str, name: str, spoken: Callable[[str], Expansion]
+    text: str, name: str, expand: Callable[[str], Expansion]
 ) -> tuple[Expansion, dict[str, Expansion]]:
-    """The choice among the public rules, and all rules. `spoken` turns a token into words."""
-    return _Parser(text, name, spoken).grammar()
+    """The choice among the public rules, and all rules. `expand` turns a token into words."""
+    return _Parser(text, name, expand).grammar()
 
 
 class _Parser:
     """Recursive descent, with one lexeme in hand."""
 
-    def __init__(self, text: str, name: str, spoken: Callable[[str], Expansion]) -> None:
-        self._name, self._spoken, self._lexemes = name, spoken, self._scan(text)
+    def __init__(self, text: str, name: str, expand: Callable[[str], Expansion]) -> None:
+        self._name, self._expand, self._lexemes = name, expand, self._scan(text)
         self._next = next(self._lexemes)
-        self._own_names = {""}
+        self._grammar_names = {""}
         self._references: list[Reference] = []
 
     def grammar(self) -> tuple[Expansion, dict[str, Expansion]]:
         self._accept("header")
         if self._accept("word", "grammar"):
             full_name = self._expect("word", "the name of the grammar").text
-            self._own_names |= {full_name, full_name.rpartition(".")[2]}
+            self._grammar_names |= {full_name, full_name.rpartition(".")[2]}
             self._expect(";", "; after the name of the grammar")
         rules: dict[str, Expansion] = {}
         public: list[Expansion] = []
@@ -121,16 +121,16 @@ class _Parser:
         elif self._accept("rule"):
             item = self._reference(text[1:-1], line)
         elif self._accept("quoted"):
-            item = self._spoken(re.sub(r'\\(["\\])', r"\1", text[1:-1]))
+            item = self._expand(re.sub(r'\\(["\\])', r"\1", text[1:-1]))
         else:
-            item = self._spoken(self._expect("word", "a word, a <rule> or a group").text)
+            item = self._expand(self._expect("word", "a word, a <rule> or a group").text)
         if self._accept("+"):
             return Repeat(item)
         return any_of([Repeat(item), NULL]) if self._accept("*") else item
 
     def _reference(self, label: str, line: int) -> Expansion:
         grammar, _, rule = label.rpartition(".")
-        if grammar not in self._own_names:
+        if grammar not in self._grammar_names:
             cause = f"<{label}> is a rule of another grammar, and imports are not supported"
             raise self._error(f"{cause}; copy it into this file", line)
         if rule in _SPECIAL:
@@ -139,9 +139,9 @@ class _Parser:
         return self._references[-1]
 
     def _accept(self, kind: str, text: str | None = None) -> bool:
-        if found := self._next.kind == kind and text in (None, self._next.text):
+        if is_next := self._next.kind == kind and text in (None, self._next.text):
             self._next = next(self._lexemes)
-        return found
+        return is_next
 
     def _expect(self, kind: str, wanted: str) -> _Lexeme:
         lexeme = self._next
@@ -154,8 +154,8 @@ class _Parser:
 
     def _scan(self, text: str) -> Iterator[_Lexeme]:
         line = 1
-        for found in _LEXEME.finditer(text):
-            kind, lexeme = found.lastgroup or "", found[0]
+        for match in _LEXEME.finditer(text):
+            kind, lexeme = match.lastgroup or "", match[0]
             if kind == "stray":
                 opened = _UNCLOSED.get(lexeme)
                 cause = f"the {opened} is not closed" if opened else f"{lexeme} closes nothing"

@@ -28,7 +28,14 @@ _LONGEST_TEXT = 5_000_000  # characters
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grammar:
-    """A `LanguageModel` whose automaton the decoder walks as it walks that of n-grams."""
+    """A finite-state grammar: a `LanguageModel` that allows some sentences, and no others.
+
+    Examples
+    --------
+    >>> grammar = Grammar.from_jsgf("public <order> = (start | stop) [now];")
+    >>> grammar.allows(["stop", "now"]), grammar.allows(["now"])
+    (True, False)
+    """
 
     words: tuple[str, ...]
     """The spelling of each symbol. The last is </s>."""
@@ -37,19 +44,19 @@ class Grammar:
 
     @classmethod
     def from_jsgf(cls, text: str, name: str = "the grammar", known: Container[str] = ()) -> Self:
-        """The sentences of all public rules. Only `known` words keep punctuation around them."""
+        """Compile the public rules of a JSGF text. Only `known` words keep their punctuation."""
 
         @cache
-        def spoken(token: str) -> Expansion:
+        def expand(token: str) -> Expansion:
             return _phrase(split_words(token, known) or token.split())
 
-        return cls._compiled(*parse_jsgf(text, name, spoken), name)
+        return cls._compiled(*parse_jsgf(text, name, expand), name)
 
     @classmethod
     def from_phrases(
         cls, phrases: Iterable[str], name: str = "the list", known: Container[str] = ()
     ) -> Self:
-        """One or more of some words or phrases, in any order."""
+        """Compile a word loop: one or more of some words or phrases, in any order."""
         if isinstance(phrases, str):
             raise TypeError("phrases are a sequence of strings, not one string")
         distinct = dict.fromkeys(tuple(split_words(phrase, known)) for phrase in phrases)
@@ -87,7 +94,7 @@ class Grammar:
 
     @property
     def unknown(self) -> None:
-        """No symbol stands for other words."""
+        """A grammar has no OOV symbol."""
         return None
 
     @property
@@ -100,7 +107,7 @@ class Grammar:
         return step_batch(self.automaton, states, symbols)
 
     def log_probability(self, sentence: Sequence[str]) -> float:
-        """Of the likeliest way to derive some words; minus infinity if there is none."""
+        """The log probability of a sentence's best derivation; minus infinity if it has none."""
         total, state = 0.0, np.array([self.start])
         for symbol in [*match_words(self, sentence), self.end]:
             log_prob, state = self.score(state, np.array([symbol]))
@@ -112,7 +119,7 @@ class Grammar:
         return self.log_probability(sentence) > -math.inf
 
     def or_nothing(self, log_prob: float) -> Self:
-        """With the sentence of no words, if it lacks that. No word leads back to the start."""
+        """The grammar with the empty sentence allowed. No word leads back to the start."""
         if self.allows([]):
             return self
         old, at = self.automaton, self.automaton.first_arcs[self.start + 1]

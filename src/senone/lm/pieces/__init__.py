@@ -1,4 +1,4 @@
-"""Word pieces as the units of a language model: letters, syllables, morphs or the user's own."""
+"""Subwords as the units of a language model: letters, syllables, morphs or the user's own."""
 
 from senone.lm.pieces.morphs import Morphs
 from senone.lm.pieces.segmentation import Segmentation, read_segmentation

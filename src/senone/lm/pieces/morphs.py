@@ -33,7 +33,7 @@ _TOTALS = np.dtype(
 
 @dataclass(frozen=True)
 class Morphs:
-    """Morphs learned from the distinct words of the text, however often each occurs."""
+    """Segmentation into morphs, learned from the word types of the text whatever their counts."""
 
     weight: float = 1.0
     """Of the text against the lexicon. A higher one gives longer morphs, and more of them."""
@@ -108,13 +108,13 @@ def _number_substrings(atoms: Ints, ends: Ints) -> tuple[Ints, Ints]:
 
 def _morph_starts(model: _Model, parts: Ints) -> Ints:
     """The places of the leaves of the parts' trees of splits, in order."""
-    (places, lengths), found = parts.T, []
+    (places, lengths), starts = parts.T, []
     while len(places):
         splits = model.nodes["split"][model.numbers[model.rows[places] + lengths]]
-        found.append(places[splits == 0])
-        places, lengths, splits = (each[splits > 0] for each in (places, lengths, splits))
+        starts.append(places[splits == 0])
+        places, lengths, splits = (array[splits > 0] for array in (places, lengths, splits))
         places, lengths = np.append(places, places + splits), np.append(splits, lengths - splits)
-    return np.sort(np.concatenate(found))
+    return np.sort(np.concatenate(starts))
 
 
 @jit

@@ -1,4 +1,4 @@
-"""The probability of whole words under a model of pieces: the sum over all ways to cut them."""
+"""The probability of whole words under a subword model, summed over all segmentations."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ _PATHS = np.dtype(
 
 @dataclass(frozen=True)
 class PiecePerplexity(Perplexity):
-    """The perplexities of `Perplexity` are for each word, so they compare across units."""
+    """The `Perplexity` of a subword model. It is by word, so it compares across units."""
 
     pieces: float
     """The expected number, as a word may be cut in several ways."""
@@ -60,7 +60,7 @@ class SentenceScores(NamedTuple):
 def word_perplexity(
     model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
 ) -> PiecePerplexity:
-    """The perplexity of a model of pieces, on sentences of words or of marked pieces."""
+    """The perplexity of a subword model, on sentences of words or of marked subwords."""
     scores = (_score_focused if focus and can_focus(model) else score_sentences)(model, sentences)
     count = len(scores.words)
     words, unknown, total, known, pieces = (column.sum().item() for column in scores)
@@ -85,7 +85,7 @@ def score_sentences(model: LanguageModel, sentences: Iterable[Sequence[str]]) ->
 
 
 def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
-    """A text in the pieces of a model: each word in those that are likeliest out of context."""
+    """Segment a text into a model's subwords, by their unigram probabilities."""
     sentences = list(sentences)
     if _is_cut(sentences):
         return sentences
@@ -116,11 +116,11 @@ def _score_focused(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> 
     """Like `score_sentences`, with the model told the earlier sentences of each document."""
     sentences = list(sentences)
     speller, is_cut, scores = _speller_of(tuple(model.words), model.unknown), _is_cut(sentences), []
-    heard: list[Sequence[str]] = []
+    history: list[Sequence[str]] = []
     for sentence, pieces in zip(sentences, cut_for(model, sentences), strict=True):
         if sentence:
-            scores.append(_score(focused(model, heard), [sentence], speller, is_cut))
-        heard = [*heard, pieces] if sentence else []
+            scores.append(_score(focused(model, history), [sentence], speller, is_cut))
+        history = [*history, pieces] if sentence else []
     if not scores:
         raise SenoneError(_NO_WORDS)
     return SentenceScores(*map(np.concatenate, zip(*scores, strict=True)))
@@ -130,7 +130,7 @@ def _score(
     model: LanguageModel, sentences: Sequence[Sequence[str]], speller: "_Speller", is_cut: bool
 ) -> SentenceScores:
     if is_cut:
-        sentences = [[" ".join(marked(word)) for word in grouped(each)] for each in sentences]
+        sentences = [[" ".join(marked(word)) for word in grouped(line)] for line in sentences]
     spellings, tokens, lengths = number_words(sentences)
     if not len(lengths):
         raise SenoneError(_NO_WORDS)
@@ -157,13 +157,13 @@ def _score(
 def _batches(arcs: Ints, unknown: Ints, edges: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
     """The arguments of `_forward` for some sentences at a time, with places counted from 0."""
     for first in range(0, len(edges) - 1, _BATCH):
-        own = edges[first : first + _BATCH + 1]
-        span = slice(*np.searchsorted(arcs[:, 0], own[[0, -1]]))
-        yield arcs[span] - [own[0], own[0], 0], unknown[span], own - own[0]
+        bounds = edges[first : first + _BATCH + 1]
+        span = slice(*np.searchsorted(arcs[:, 0], bounds[[0, -1]]))
+        yield arcs[span] - [bounds[0], bounds[0], 0], unknown[span], bounds - bounds[0]
 
 
 class _Speller:
-    """Finds the arcs of a word, in the order of their starts. The last ends the word."""
+    """Finds the subword arcs of a word, in the order of their starts. The last ends the word."""
 
     def __init__(self, words: Sequence[str], unknown: int | None) -> None:
         self.vocabulary = Vocabulary(words)
@@ -172,8 +172,8 @@ class _Speller:
         self.longest = max(len(piece.body) for piece in self.symbols)
 
     def as_cut(self, pieces: str) -> list[Arc]:
-        found = map(self.vocabulary.find, pieces.split(" "))
-        return [(n, n + 1, self.unknown if s is None else s) for n, s in enumerate(found)]
+        symbols = map(self.vocabulary.find, pieces.split(" "))
+        return [(n, n + 1, self.unknown if s is None else s) for n, s in enumerate(symbols)]
 
     def every_cut(self, word: str) -> list[Arc]:
         key = self.vocabulary.key(word).replace(MARK, LITERAL_MARK)

@@ -1,4 +1,4 @@
-"""Where a written word can be cut: between letters, between conjuncts, between syllables."""
+"""Segmenting a word into graphemes, conjuncts or syllables."""
 
 import re
 import unicodedata
@@ -47,7 +47,7 @@ _KINDS = _Kinds()
 
 
 def letters(word: str) -> list[str]:
-    """Each letter with its combining marks."""
+    """The graphemes of a word: each letter with its combining marks."""
     return _cut(word, _LETTER)
 
 
@@ -73,19 +73,19 @@ def finnish_syllables(word: str) -> list[str]:
 
 def turkish_syllables(word: str) -> list[str]:
     """A syllable has one vowel, and at most one consonant before it."""
-    return _around(word, [found.span() for found in _TURKISH_NUCLEUS.finditer(word)])
+    return _around(word, [match.span() for match in _TURKISH_NUCLEUS.finditer(word)])
 
 
 def _cut(word: str, pattern: re.Pattern[str]) -> list[str]:
-    return [word[found.start() : found.end()] for found in pattern.finditer(word.translate(_KINDS))]
+    return [word[match.start() : match.end()] for match in pattern.finditer(word.translate(_KINDS))]
 
 
 def _finnish_nuclei(word: str) -> Iterator[tuple[int, int]]:
     end = 0
-    while found := _FINNISH_NUCLEUS.search(word, end):
+    while match := _FINNISH_NUCLEUS.search(word, end):
         # These are diphthongs only in the first syllable: tie-to, but kas-vi-en.
-        end = found.end() - (end > 0 and found[0] in _OPENING_DIPHTHONGS)
-        yield found.start(), end
+        end = match.end() - (end > 0 and match[0] in _OPENING_DIPHTHONGS)
+        yield match.start(), end
 
 
 def _around(word: str, nuclei: list[tuple[int, int]]) -> list[str]:

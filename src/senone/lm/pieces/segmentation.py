@@ -1,4 +1,4 @@
-"""The user's own segmentation."""
+"""Subword segmentation from the user's list."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,14 +24,14 @@ class Segmentation:
 
     def cut(self, words: Sequence[str]) -> list[list[str]]:
         """The pieces of each word."""
-        found = [self._words.find(word) for word in words]
-        if (unlisted := found.count(None)) == len(words):
+        indices = [self._words.find(word) for word in words]
+        if (unlisted := indices.count(None)) == len(words):
             raise SenoneError("the segmentation lists no word of the text")
         if unlisted:
             log.info(f"{unlisted:,} of {len(words):,} words are not listed, and stay whole")
         return [
             [word] if n is None else _cut_like(word, self._pieces[n])
-            for word, n in zip(words, found, strict=True)
+            for word, n in zip(words, indices, strict=True)
         ]
 
 
@@ -75,7 +75,7 @@ def _checked(pieces: Sequence[str]) -> Sequence[str]:
 
 def _cut_like(word: str, pieces: Sequence[str]) -> list[str]:
     """`word` may be another spelling than that of `pieces`, so its letters are counted off."""
-    own = letters(word)
+    graphemes = letters(word)
     sizes = (len(letters(normalise(piece))) for piece in pieces[:-1])
-    cuts = pairwise([*accumulate(sizes, initial=0), len(own)])
-    return [piece for first, stop in cuts if (piece := "".join(own[first:stop]))]
+    cuts = pairwise([*accumulate(sizes, initial=0), len(graphemes)])
+    return [piece for first, stop in cuts if (piece := "".join(graphemes[first:stop]))]

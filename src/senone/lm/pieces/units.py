@@ -1,4 +1,4 @@
-"""Cutting a text into the units of a language model."""
+"""Segmenting a text into subwords."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -33,7 +33,7 @@ _TELLING_SHARE = 0.01
 
 
 class Units(Protocol):
-    """A way to cut words."""
+    """A method of subword segmentation."""
 
     def cut(self, words: Sequence[str]) -> list[list[str]]:
         """The pieces, without marks, of each of the distinct words of a text."""
@@ -41,7 +41,7 @@ class Units(Protocol):
 
 @dataclass(frozen=True)
 class Letters:
-    """Each letter, with its combining marks."""
+    """Segmentation into graphemes: each letter with its combining marks."""
 
     def cut(self, words: Sequence[str]) -> list[list[str]]:
         """The letters of each word."""
@@ -50,7 +50,7 @@ class Letters:
 
 @dataclass(frozen=True)
 class Syllables:
-    """Syllables by rule."""
+    """Segmentation into syllables, by rule."""
 
     language: str | None = None
     """`finnish`, `turkish` or `indic`. By default it is told from the letters."""
@@ -76,7 +76,7 @@ def units_named(name: PathLike) -> Units:
 
 
 class PieceText(NamedTuple):
-    """What `estimate` takes."""
+    """A text in subwords, and a vocabulary that leaves no word OOV, for `estimate`."""
 
     sentences: Sequence[Sequence[str]]
     """Of pieces with join marks. An empty one ends a document."""
@@ -85,7 +85,20 @@ class PieceText(NamedTuple):
 
 
 def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
-    """A text with its words cut. Pieces are in lower case; tags such as `[noise]` stay whole."""
+    """Segment a text into subwords in lower case. Tags such as `[noise]` stay whole.
+
+    Parameters
+    ----------
+    sentences
+        Each is a sequence of words.
+    units
+        `Letters`, `Syllables`, `Morphs` or a `Segmentation`.
+
+    Examples
+    --------
+    >>> in_pieces([["Cat"]], Letters()).sentences
+    [['c+', '+a+', '+t']]
+    """
     spellings, tokens, lengths, documents = number_documents(sentences)
     if not len(tokens):
         raise SenoneError("there are no words to cut into pieces")
@@ -101,7 +114,7 @@ def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
             lines.append([])
         lines.append(list(chain.from_iterable(stream[first:stop])))
     bodies = {Piece.of(label).body for label in set(chain.from_iterable(pieces.values()))}
-    letters = {each for body in bodies for each in scripts.letters(body) if each[0].isalpha()}
+    letters = {letter for body in bodies for letter in scripts.letters(body) if letter[0].isalpha()}
     places = product(sorted(letters), (False, True), (False, True))
     return PieceText(lines, [Piece(*place).label for place in places])
 

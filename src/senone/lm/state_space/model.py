@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from senone.lm.protocol import NO_SYMBOL
-from senone.lm.states import StateTable, with_room
+from senone.lm.states import StateTable, with_capacity
 from senone.lm.text import MarkersFirst
 from senone.runtime.arrays import Floats, Int, Ints
 from senone.runtime.jit import jit, jit_inline
@@ -70,8 +70,8 @@ class StateSpaceModel(MarkersFirst):
         absent, histories = symbols == NO_SYMBOL, self._histories
         symbols[absent] = self.unknown
         predictions = histories.predictions(states)
-        log_probs, room = np.empty(len(states), np.float32), np.empty_like(self.outputs.biases)
-        _score_each(self.outputs, predictions, states, symbols, room, log_probs)
+        log_probs, probs = np.empty(len(states), np.float32), np.empty_like(self.outputs.biases)
+        _score_all(self.outputs, predictions, states, symbols, probs, log_probs)
         after = histories.extended(states, symbols)
         log_probs[absent], after[absent] = -np.inf, self.start
         return log_probs, after
@@ -94,7 +94,7 @@ class _Histories:
     def extended(self, states: Ints, symbols: Ints) -> Ints:
         known = len(self.tree)
         after = self.tree.number(np.column_stack([states, symbols]))
-        self.slots = with_room(self.slots, len(self.tree))
+        self.slots = with_capacity(self.slots, len(self.tree))
         self.slots[known : len(self.tree)] = -1
         return after
 
@@ -111,23 +111,23 @@ class _Histories:
                 earlier, symbols = self.tree[earlier].T
             self.slots[new] = np.arange(self.used, self.used + len(new))
             self.used += len(new)
-            self.vectors = with_room(self.vectors, self.used)
+            self.vectors = with_capacity(self.vectors, self.used)
             self.vectors[self.slots[new]] = np.stack([vectors, predictions], axis=1)
         return self.vectors[self.slots[states], 1]
 
 
 @jit
-def _score_each(
-    outputs: Outputs, predictions: Floats, states: Ints, symbols: Ints, room: Floats, scores: Floats
+def _score_all(
+    outputs: Outputs, predictions: Floats, states: Ints, symbols: Ints, probs: Floats, out: Floats
 ) -> None:
-    """`room` keeps the softmaxes from one symbol to the next while they stay the same."""
+    """`probs` keeps the softmaxes from one symbol to the next while they stay the same."""
     for i in range(len(symbols)):
         group, row = outputs.groups[symbols[i]], outputs.rows[symbols[i]]
         is_new = i == 0 or states[i] != states[i - 1]
         for level in range(2):
             if is_new or (level == 1 and group != outputs.groups[symbols[i - 1]]):
-                softmax(outputs, level * (group + 1), predictions[i], room)
-        scores[i] = np.log(room[group]) + np.log(room[row])
+                softmax(outputs, level * (group + 1), predictions[i], probs)
+        out[i] = np.log(probs[group]) + np.log(probs[row])
 
 
 @jit_inline

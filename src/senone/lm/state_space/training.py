@@ -40,7 +40,7 @@ class _Learner(NamedTuple):
 @saved_as("state_space")
 @dataclass(frozen=True)
 class StateSpace:
-    """How a state-space model is trained."""
+    """The settings of a state-space (linear recurrent) language model."""
 
     dimension: int = 64
     direct: int = 3
@@ -57,7 +57,7 @@ class StateSpace:
         check_range("the seed", self.seed, 0, 2**63)
 
     def estimate(self, text: Text) -> StateSpaceModel:
-        """The same text and settings give the same model."""
+        """Train a model. The same text and settings give the same one."""
         random, stream = np.random.default_rng(self.seed), text.stream().astype(np.int32)
         counts = np.bincount(stream, minlength=len(text.words)) + 0.5
         counts[text.begin] = 1e-9

@@ -1,4 +1,4 @@
-"""Models that follow the topic, by a map of the documents."""
+"""Topic adaptation of n-gram models, by a self-organising map of the documents."""
 
 from senone.lm.topics.model import Region, TopicModel, Topics
 

@@ -29,14 +29,14 @@ from senone.runtime.settings import check_range, saved_as
 _PASSAGE = 2500  # words; a longer document is put on the map in parts
 _PASSAGES_A_REGION = 2
 _MEMORY = 2000  # the latest words, which tell the topic
-_OWN_SHARE = 0.7  # of a region's word frequencies; the rest is the whole text's
+_REGION_SHARE = 0.7  # of a region's word frequencies; the rest is the whole text's
 _PRIOR_WORDS = 20  # the evidence for no topic at all, as a number of words
-_CACHE_WORDS = 100  # heard words that give the cache half of its weight
+_CACHE_WORDS = 100  # words of history that give the cache half of its weight
 _ITERATIONS = 10
 
 
 class Region(NamedTuple):
-    """The documents of one cell of the map."""
+    """The topic model of one cell of the map of documents."""
 
     row: int
     column: int
@@ -51,7 +51,7 @@ class Region(NamedTuple):
 @saved_as("topics")
 @dataclass(frozen=True)
 class Topics:
-    """How documents are mapped, and how strongly a model follows the topic."""
+    """The settings of topic adaptation: the map of documents, and how strongly it counts."""
 
     side: int = 8
     """The map has `side` by `side` regions, or fewer for a small text."""
@@ -62,7 +62,7 @@ class Topics:
     strength: float = 0.7
     """The power of a word's frequency in the topic, over that in general, that scales it."""
     cache: float = 0.2
-    """The weight, within the topic's word frequencies, of the heard words themselves."""
+    """The weight, within the topic's word frequencies, of a unigram cache of the history."""
 
     def __post_init__(self) -> None:
         check_range("the side of the map", self.side, 2, 32)
@@ -112,39 +112,39 @@ class TopicModel(LikeFirstPass):
 
     def focused(self, sentences: Sequence[Sequence[str]]) -> LanguageModel:
         """The model for what follows `sentences`. Words that this model lacks tell nothing."""
-        heard, settings = self._latest_symbols(sentences), self.settings
-        if not len(heard):
+        history, settings = self._latest_symbols(sentences), self.settings
+        if not len(history):
             return self.first_pass
-        weights = self._weights(heard)
-        cached = settings.cache * len(heard) / (len(heard) + _CACHE_WORDS)
+        weights = self._weights(history)
+        cached = settings.cache * len(history) / (len(history) + _CACHE_WORDS)
         ratios = self._ratios @ (weights * (1 - cached))
-        np.add.at(ratios, heard, cached / len(heard) / self._frequencies[heard])
+        np.add.at(ratios, history, cached / len(history) / self._frequencies[history])
         ratios[: len(MARKERS)] = 1
         general = Rescaled(self.first_pass, self._excesses, ratios**settings.strength)
         best = np.argsort(-weights[:-1], kind="stable")[: settings.best]
-        own_symbols = np.full((1 + len(best), len(ratios)), NO_SYMBOL, np.int32)
-        own_symbols[0] = np.arange(len(ratios))
-        for own, n in zip(own_symbols[1:], best, strict=True):
-            own[self.regions[n].symbols] = np.arange(len(self.regions[n].symbols))
+        symbol_maps = np.full((1 + len(best), len(ratios)), NO_SYMBOL, np.int32)
+        symbol_maps[0] = np.arange(len(ratios))
+        for symbol_map, n in zip(symbol_maps[1:], best, strict=True):
+            symbol_map[self.regions[n].symbols] = np.arange(len(self.regions[n].symbols))
         shares = np.r_[1 - settings.share, settings.share * weights[best] / weights[best].sum()]
         models = (general, *(self.regions[n].ngrams for n in best))
-        return Mixture(self.words, models, shares, own_symbols)
+        return Mixture(self.words, models, shares, symbol_maps)
 
     def telling_words(self, region: Region, count: int = 8) -> list[str]:
-        """The words that most set a region apart from the whole text."""
-        own = region.counts.clip(1) / region.counts.sum()
+        """The keywords of a region: those that most set it apart from the whole text."""
+        frequencies = region.counts.clip(1) / region.counts.sum()
         # Damping the counts keeps the commonest words from heading every list.
-        surprise = np.sqrt(region.counts) * np.log(own / self._frequencies[region.symbols])
+        surprise = np.sqrt(region.counts) * np.log(frequencies / self._frequencies[region.symbols])
         return [region.ngrams.words[n] for n in np.argsort(-surprise)[:count] if surprise[n] > 0]
 
     def _latest_symbols(self, sentences: Sequence[Sequence[str]]) -> Ints:
         latest = islice(chain.from_iterable(map(reversed, reversed(sentences))), _MEMORY)
-        found = np.array([self._vocabulary.find(word) or 0 for word in latest], np.int32)
-        return found[found >= len(MARKERS)]
+        symbols = np.array([self._vocabulary.find(word) or 0 for word in latest], np.int32)
+        return symbols[symbols >= len(MARKERS)]
 
-    def _weights(self, heard: Ints) -> Floats:
-        """The mixture of the columns of `_ratios` that fits `heard`, by EM with a prior."""
-        regions, ratios = len(self.regions), self._ratios[heard]
+    def _weights(self, history: Ints) -> Floats:
+        """The mixture of the columns of `_ratios` that fits `history`, by EM with a prior."""
+        regions, ratios = len(self.regions), self._ratios[history]
         weights = prior = np.r_[np.full(regions, 0.5 / regions), 0.5].astype(np.float32)
         for _ in range(_ITERATIONS):
             weights = weights * (1 / (ratios @ weights) @ ratios) + _PRIOR_WORDS * prior
@@ -169,9 +169,9 @@ class TopicModel(LikeFirstPass):
     @cached_property
     def _ratios(self) -> Floats:
         """Each word's frequency in each region, over that in general. A last column is all ones."""
-        ratios = np.full((len(self.words), len(self.regions) + 1), 1 - _OWN_SHARE, np.float32)
+        ratios = np.full((len(self.words), len(self.regions) + 1), 1 - _REGION_SHARE, np.float32)
         for column, (*_, symbols, counts) in zip(ratios.T, self.regions, strict=False):
-            column[symbols] += _OWN_SHARE * counts / counts.sum() / self._frequencies[symbols]
+            column[symbols] += _REGION_SHARE * counts / counts.sum() / self._frequencies[symbols]
         ratios[:, -1] = 1
         return ratios
 

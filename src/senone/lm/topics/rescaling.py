@@ -1,4 +1,4 @@
-"""Making some words of an n-gram model likelier in every context (Kneser and others, 1997).
+"""Unigram rescaling (MDI adaptation) of an n-gram model (Kneser and others, 1997).
 
     P(word | history) = scale[word] P_ngrams(word | history) / total(history)
 
@@ -51,7 +51,7 @@ class LikeFirstPass:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rescaled(LikeFirstPass):
-    """A `LanguageModel`."""
+    """An n-gram `LanguageModel` with each word's probability scaled, and renormalised."""
 
     first_pass: NgramModel
     excesses: Floats
@@ -86,10 +86,10 @@ def _find_totals(
         state, total, weight = states[i], 0.0, 1.0
         while state >= 0:
             if sums[state] == 0:
-                own = 0.0
+                arc_sum = 0.0
                 for arc in range(automaton.first_arcs[state], automaton.first_arcs[state + 1]):
-                    own += excesses[arc] * scales[automaton.symbols[arc]]
-                sums[state] = own
+                    arc_sum += excesses[arc] * scales[automaton.symbols[arc]]
+                sums[state] = arc_sum
             total += weight * sums[state]
             weight *= np.exp(automaton.backoff_weights[state])
             state = automaton.backoff_states[state]
