@@ -92,7 +92,7 @@ def test_training_keeps_the_users_files_and_explains_refusals(tmp_path):
     text.write_text("some words\n")
     other.write_text("...\n")
     assert "exists" in run("train", text, "-o", other).stderr
-    assert "would replace" in run("train", text, "-o", text, "--overwrite").stderr
+    assert "is an input" in run("train", text, "-o", text, "--overwrite").stderr
     assert "other.txt has no words" in run("train", other, "-o", tmp_path / "lm.arpa").stderr
     assert "cannot read" in run("train", tmp_path / "absent", "-o", tmp_path / "lm.arpa").stderr
     assert (text.read_text(), other.read_text()) == ("some words\n", "...\n")

@@ -12,7 +12,7 @@ from senone import lm
 from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters as Spelling
 from senone.lexicon.pieces import look_up_pieces
-from senone.lm.joins import has_pieces, joined, marked
+from senone.lm.joins import grouped, has_pieces, marked
 from senone.lm.pieces import Letters, Morphs, Segmentation, Syllables, in_pieces, read_segmentation
 from senone.lm.pieces.morphs import learn_morphs
 from senone.lm.pieces.scoring import cut_for
@@ -23,6 +23,10 @@ ENDINGS = [
     a + b for a in ("", "ssa", "lla", "sta", "lle", "ksi") for b in ("", "kin", "mme", "han")
 ]
 WORDS = [stem + ending for stem in STEMS for ending in ENDINGS]
+
+
+def joined(labels):
+    return ["".join(bodies) for bodies in grouped(labels)]
 
 
 def sentences(count, seed=0):

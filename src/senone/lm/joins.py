@@ -73,8 +73,3 @@ def grouped(labels: Iterable[str]) -> list[list[str]]:
         words[-1].append(body)
         is_open = joins
     return words
-
-
-def joined(labels: Iterable[str]) -> list[str]:
-    """The words that a sequence of subwords spells."""
-    return ["".join(bodies) for bodies in grouped(labels)]

@@ -127,9 +127,7 @@ class _Definitions:
             _numbers([0] * (count + 2)),
         ]
         transitions = self._macro("~t", "T", f"<TRANSP> {count + 2}\n{''.join(rows)}")
-        states = (
-            f'<STATE> {n}\n~s "{self.state(tied)}"\n' for n, tied in enumerate(senones, 2)
-        )
+        states = (f'<STATE> {n}\n~s "{self.state(tied)}"\n' for n, tied in enumerate(senones, 2))
         body = f'<NUMSTATES> {count + 2}\n{"".join(states)}~t "{transitions}"\n'
         self.hmms.append(f'~h "{name}"\n<BEGINHMM>\n{body}<ENDHMM>\n')
         self.listed.append(f"{name}\n")

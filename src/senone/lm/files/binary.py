@@ -106,7 +106,9 @@ class _Reader:
         if "kind" not in data:
             return self.arrays[data["array"]] if "array" in data else self._words(data["words"])
         kind, check = KINDS[data.pop("kind")]
-        parts = {_FIELDS.get(key, key): self.build(part) for key, part in data.items()}
+        parts: dict[Any, Any] = {
+            _FIELDS.get(key, key): self.build(part) for key, part in data.items()
+        }
         value = kind.with_automaton(**parts) if kind is NgramModel else kind(**parts)
         check(value)
         return value
