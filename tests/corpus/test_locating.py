@@ -1,5 +1,7 @@
 """One base folder serves a whole list, in every layout."""
 
+import os
+
 import pytest
 from corpus_files import fill
 
@@ -61,3 +63,11 @@ def test_another_folder_serves_if_the_lists_has_none(read, other, caplog):
 def test_two_other_folders_are_ambiguous(read):
     with pytest.raises(SenoneError, match=r"could start at .*work or at .*top"):
         read("top/a.wav", "top/b.wav", "work/a.wav", "work/b.wav")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_broken_link_is_not_taken_for_an_absent_list(tmp_path):
+    fill(tmp_path, {"a.wav": None, "wav.scp": "a a.wav", "text": "a one"})
+    (tmp_path / "utt2spk").symlink_to("gone")
+    with pytest.raises(SenoneError, match=r"cannot read .*utt2spk"):
+        read_corpus(tmp_path)

@@ -102,7 +102,7 @@ def read_kaldi_text(folder: Path) -> Corpus:
 
 def _read_table(path: Path) -> _Table:
     table = _Table(path, {}, {}, {})
-    content = read_text(path) if path.is_file() else ""
+    content = read_text(path) if path.is_file() or path.is_symlink() else ""
     for number, line in numbered_lines(content):
         id, value, *_ = *line.split(maxsplit=1), ""
         table.lines.setdefault(id, number)

@@ -55,7 +55,7 @@ class _Text:
         """Reads the header."""
         if (kind := self.text()) == _CHRONOLOGICAL:
             return True
-        if not (kind.startswith("ooTextFile") and self.text().startswith("TextGrid")):
+        if not (self.text() if kind.startswith("ooTextFile") else kind).startswith("TextGrid"):
             raise ValueError("its header is of another kind of file")
         return False
 
