@@ -17,7 +17,7 @@ from measure import print_table
 import senone
 from senone.corpus import Corpus
 from senone.lm import read_arpa
-from senone.model.hybrid_model import Shares
+from senone.scorers.hybrid import Shares
 from senone.search.decoding import Beams
 from senone.training import Hybrid, Mmi, Units, load_recipe
 

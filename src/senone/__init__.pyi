@@ -1,3 +1,4 @@
+from .alignment.outputs import AlignmentFolder as AlignmentFolder
 from .corpus import Corpus as Corpus
 from .corpus import Utterance as Utterance
 from .corpus import read_corpus as read_corpus
@@ -11,15 +12,18 @@ from .interop import import_model as import_model
 from .interop import load as load
 from .jobs.cluster import using_scheduler as using_scheduler
 from .labels import Alignment as Alignment
+from .labels import Doubt as Doubt
+from .labels import DoubtKind as DoubtKind
 from .labels import Interval as Interval
 from .model import Model as Model
-from .model import Recogniser as Recogniser
-from .model import Results as Results
-from .model import Transcript as Transcript
-from .model.streaming import Stream as Stream
+from .recognition import Recogniser as Recogniser
+from .recognition import Results as Results
+from .recognition import Transcript as Transcript
+from .recognition.streaming import Stream as Stream
 from .runtime.errors import Problem as Problem
 from .runtime.errors import SenoneError as SenoneError
 from .runtime.parallel import using_jobs as using_jobs
 from .training import Recipe as Recipe
 from .training import adapt as adapt
 from .training import train as train
+from .training.self_alignment import train_and_align as train_and_align

@@ -11,9 +11,9 @@ import pytest
 
 import senone
 from senone import labels, lm
+from senone.alignment import outputs
 from senone.jobs.fingerprint import fingerprint
 from senone.model import sources
-from senone.model.aligning import outputs
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from labelled import write_timit
 from scipy.stats import norm
+from senone.model.passes import Passes
 from spoken import small_corpus
 
 import senone
@@ -17,8 +18,7 @@ from senone.experiments.likelihood import log_likelihood
 from senone.experiments.reweighting import joined_lattices
 from senone.lm import estimate, perplexity, read_sentences
 from senone.lm.pieces import UNITS, in_pieces
-from senone.model import Recogniser
-from senone.model.passes import Passes
+from senone.recognition import Recogniser
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
 from senone.training import Monophones, Recipe, Triphones

@@ -15,6 +15,7 @@ from windows import ENCODINGS, resave
 import senone
 from senone import SenoneError
 from senone.acoustic.inventory import PAUSE_UNIT
+from senone.alignment.boundary_model import BoundaryModel
 from senone.corpus.parameter_files import Kind, parameter_file, write_parameters
 from senone.features import FrontEnd
 from senone.interop import htk
@@ -23,7 +24,6 @@ from senone.interop.htk.contexts import read_hmm_list, split_name
 from senone.interop.htk.mmf import read_mmf
 from senone.labels.htk import lowest_level
 from senone.labels.mlf import MasterLabels
-from senone.model.boundary_model import BoundaryModel
 
 CONFIG = "TARGETKIND = FBANK\nTARGETRATE = 1e5\nHPARM: NUMCHANS = 2 # few\nSOURCERATE = 625\n"
 OPTIONS = "~o <VecSize> 2 <FBANK> <nullD> <DiagC>\n"

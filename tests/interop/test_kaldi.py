@@ -31,7 +31,7 @@ from senone.corpus import Utterance
 from senone.features import Deltas, FrontEnd, Mfcc, Normalise, Plp
 from senone.features.ark import read_kaldi_features, write_kaldi_features
 from senone.lexicon import Lexicon, Pronunciation
-from senone.model.vocabulary import word_table
+from senone.recognition.vocabulary import word_table
 from senone.search.transcripts import Transcripts
 from senone.search.word_table import Pauses
 from senone.training import Lda, Monophones, Sat, Triphones

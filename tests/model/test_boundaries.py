@@ -8,10 +8,10 @@ import pytest
 
 import senone
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
+from senone.alignment.boundaries import exact_boundaries
+from senone.alignment.stretches import stretches_of, turns_of
 from senone.corpus import Corpus, utterance_from_samples
 from senone.demo import TEST_VOICES, TRAIN_VOICES, sentences, speak
-from senone.model.aligning.boundaries import exact_boundaries
-from senone.model.aligning.stretches import stretches_of, turns_of
 from senone.runtime.errors import SenoneError
 from senone.search.chains import Edges, expected_edges
 from senone.training import Boundaries, Monophones, Recipe

@@ -13,12 +13,12 @@ from typing import get_args, get_type_hints
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from senone.model.parts import Parts
 from spoken import TEXT, audio, say
 
 from senone import Model
 from senone.acoustic import score_frames
 from senone.corpus import utterance_from_samples
-from senone.model.parts import Parts
 from senone.model.storage import FORMAT_VERSION, _from_version_1
 from senone.runtime.settings import type_name
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import spoken
+from senone.model.voices import Voices
 
 import senone
 from senone.acoustic.inventory import GENDER, STRESS
 from senone.corpus import Corpus
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.lm.grammar import Grammar
-from senone.model.voices import Voices
 from senone.runtime.errors import SenoneError
 from senone.training import Genders, Monophones, Recipe, Reestimate, Sat, Triphones
 

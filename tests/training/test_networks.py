@@ -13,7 +13,7 @@ from senone.corpus import Utterance
 from senone.corpus.utterance import Samples
 from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
-from senone.model.hybrid_model import Shares
+from senone.scorers.hybrid import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
 from senone.training.nnet.descent import (
     UNLABELLED,

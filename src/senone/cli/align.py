@@ -27,7 +27,7 @@ from senone.runtime.progress import log
 
 if TYPE_CHECKING:
     from senone.labels import Alignment
-    from senone.model import Results
+    from senone.recognition import Results
 
 _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "mlf"]
 
@@ -95,10 +95,10 @@ def command(
     if report:
         check_output(report, overwrite=overwrite or Path(os.path.realpath(report)) in ours)
 
+    from senone.alignment.outputs import AlignmentFolder
     from senone.corpus import read_corpus
     from senone.interop import load
     from senone.model import Model
-    from senone.model.aligning.outputs import AlignmentFolder
     from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as default_work:
@@ -151,12 +151,13 @@ def _seconds(hop: str) -> float:
 
 def _summarise(results: "Results[Alignment]") -> None:
     from senone.model import doubtful
-    from senone.model.aligning.labelling import is_omission
 
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
-    if lacking := [alignment for alignment in results if any(map(is_omission, alignment.doubts))]:
+    if lacking := [
+        alignment for alignment in results if any(doubt.omits_words for doubt in alignment.doubts)
+    ]:
         log.warning(
             "In %d of the utterances, words of the transcript were not heard, and have no times.",
             len(lacking),

@@ -15,7 +15,7 @@ from senone.cli.common import Channel
 from senone.cli.display import counted, drop_printing
 from senone.corpus.live import Pipe
 from senone.labels import format_alignments, write_alignments
-from senone.model import Recogniser, Transcript
+from senone.recognition import Recogniser, Transcript
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log

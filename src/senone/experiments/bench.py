@@ -22,7 +22,7 @@ from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.model import Model
-from senone.model.vocabulary import is_of_phones
+from senone.recognition.vocabulary import is_of_phones
 from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log

@@ -1,22 +1,23 @@
 """How well a model explains speech whose words are known."""
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from senone.corpus import Corpus, split_words
+from senone.features import Frames
 from senone.lexicon.phones import phone_word
 from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel, perplexity
 from senone.model import Model
-from senone.model.sources import duration_of
-from senone.model.voices import Voices
-from senone.runtime.arrays import Seconds
+from senone.recognition.batches import duration_of
+from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import SenoneError
+from senone.scorers import AcousticScorer, Supervision
+from senone.scorers.scorer import by_scorer
+from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.search.viterbi import best_paths
 from senone.training.phones import PhoneSource, in_phones
 from senone.training.preparation import usable_speech
 
@@ -47,14 +48,17 @@ def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> 
         speech, transcripts = usable_speech(analysed, transcripts)
     except SenoneError:
         return None
-    voices = Voices.unknown(model, model.front_end.apply(speech.frames))
-    graph = replace(transcripts, genders=voices.genders()).graph()
-    everything = np.arange(len(speech.utterances))
-    paths = best_paths(graph, voices.acoustic, voices.frames, everything)
-    if model.unadapted is not None:
-        voices = voices.adapted(paths.posteriors(voices.acoustic))
-        paths = best_paths(graph, voices.acoustic, voices.frames, everything)
-    return float(paths.steps["score"].mean(dtype=float))
+    frames, scores = model.front_end.apply(speech.frames), []
+    for scorer, chosen, part in by_scorer(model.scorer.for_alignment().choose(frames), frames):
+        scores.append(_path_scores(scorer, part, transcripts.select(chosen).graph()))
+    return float(np.concatenate(scores).mean(dtype=float))
+
+
+def _path_scores(scorer: AcousticScorer, frames: Frames, graph: Graph) -> Floats:
+    supervision = Supervision(
+        lambda scores, _: scores.best_paths(graph).posteriors(scores.acoustic)
+    )
+    return scorer.adapt(frames, supervision).best_paths(graph).steps["score"]
 
 
 def text_figures(

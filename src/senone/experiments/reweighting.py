@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from senone.labels import Interval
-from senone.model import Transcript
-from senone.model.recogniser import with_pauses
+from senone.recognition import Transcript
+from senone.recognition.transcript import with_pauses
 from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.parallel import split_evenly
 from senone.search.lattice import Lattice, concatenate, minimum_risk, whole_words
@@ -54,7 +54,7 @@ class Joined:
         texts = {}
         for n, id in enumerate(self.ids):
             own: list[Interval] = words[cuts[n] : cuts[n + 1]]
-            said = with_pauses(own, pause_label, *self.spans[n]) if pause_label else own
+            said = with_pauses(own, pause_label, *self.spans[n])
             texts[id] = " ".join(word.label for word in said)
         return texts
 

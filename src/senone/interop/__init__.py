@@ -9,7 +9,7 @@ from types import ModuleType
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, load_ngrams
 from senone.model import Model
-from senone.model.vocabulary import check_shared_words, extended_lexicon
+from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.settings import check_choice
@@ -47,7 +47,7 @@ def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
         from senone.interop.dictionary import with_first_words
 
         return with_first_words(model, lexicon)
-    return replace(model, lexicon=extended_lexicon(model, lexicon))
+    return replace(model, lexicon=model.system(lexicon).lexicon)
 
 
 def import_model(

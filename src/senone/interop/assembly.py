@@ -8,9 +8,8 @@ from senone.corpus import is_tag
 from senone.features import FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, estimate
-from senone.model import Model
-from senone.model.parts import History
-from senone.model.vocabulary import check_phones
+from senone.model import History, Model
+from senone.recognition.vocabulary import check_phones
 
 
 def assembled(

@@ -8,7 +8,7 @@ from senone.interop.assembly import flat_lm
 from senone.lexicon import Lexicon
 from senone.lexicon.dictionary import read_with_pauses
 from senone.model import Model
-from senone.model.vocabulary import check_phones
+from senone.recognition.vocabulary import check_phones
 from senone.runtime.errors import examples
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log

@@ -10,12 +10,14 @@ from senone.labels.formats import (
     write_alignments,
     write_recording,
 )
-from senone.labels.intervals import Alignment, Interval
+from senone.labels.intervals import Alignment, Doubt, DoubtKind, Interval
 from senone.labels.textgrid import read_textgrid
 
 __all__ = [
     "RECORDING_EXTENSIONS",
     "Alignment",
+    "Doubt",
+    "DoubtKind",
     "Interval",
     "check_format",
     "format_alignments",

@@ -136,4 +136,7 @@ def _joined(run: list[list[Interval]]) -> list[Interval]:
     if len(run[0]) == 1:
         return run[0]
     parts = tuple(levels[0] for levels in run)
-    return [replace(run[0][1], end=parts[-1].end, parts=parts), *run[0][2:]]
+    return [
+        replace(run[0][1], end=parts[-1].end, parts=parts, is_phone=len(run[0]) > 2),
+        *run[0][2:],
+    ]

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
 
 from senone.runtime.arrays import Seconds
 
 LEVELS = ("words", "phones", "states")
 """The attributes of an `Alignment`. The labels of each are the parts of the one before."""
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,20 +23,60 @@ class Interval:
     """Of a recognised word: its confidence, from 0 to 1. Of an aligned label: its fit."""
     parts: tuple["Interval", ...] = ()
     """The phones of a word, or the states of a phone."""
+    span: Span | None = field(default=None, compare=False)
+    """Of an aligned word: `transcript[span[0] : span[1]]` is where the user wrote it."""
+    is_phone: bool = field(default=False, compare=False, repr=False)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
-        return type(self), (self.label, self.start, self.end, self.score, self.parts)
+        values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
+        return type(self), values
 
     @property
     def phones(self) -> tuple["Interval", ...]:
-        """The parts of a word."""
-        return self.parts
+        """Those of a word."""
+        return () if self.is_phone else self.parts
 
     @property
     def states(self) -> tuple["Interval", ...]:
-        """The parts of a phone."""
-        return self.parts
+        """Those of a phone, or of all the phones of a word, if they were asked for."""
+        return self.parts if self.is_phone else tuple(s for p in self.parts for s in p.parts)
+
+
+class DoubtKind(StrEnum):
+    """What seems wrong with a transcript."""
+
+    NOT_IN_TEXT = "not in the text"
+    """Speech that the transcript lacks: an insertion."""
+    NOT_SPOKEN = "not spoken"
+    """Words that the speech lacks: a deletion."""
+    REPLACED = "not in the text; not spoken"
+    """Both in one place: a substitution."""
+    POOR_FIT = "poor fit"
+    """A word that keeps its place, but does not sound like it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt(Interval):
+    """A span to check by ear. Its `label` puts its `kind` and `words` for a reader."""
+
+    kind: DoubtKind = DoubtKind.POOR_FIT
+    words: tuple[str, ...] = ()
+    """Those of the transcript that it is about."""
+
+    @classmethod
+    def of(cls, kind: DoubtKind, start: Seconds, end: Seconds, words: Iterable[str] = ()) -> Self:
+        """With its label made."""
+        label = f"{kind}: {' '.join(words)}" if (words := tuple(words)) else str(kind)
+        return cls(label, float(start), float(end), kind=kind, words=words)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (*Interval.__reduce__(self)[1], self.kind, self.words)
+
+    @property
+    def omits_words(self) -> bool:
+        """Whether its `words` have no interval in the alignment."""
+        return self.kind in (DoubtKind.NOT_SPOKEN, DoubtKind.REPLACED)
 
 
 @dataclass(frozen=True)
@@ -49,8 +92,7 @@ class Alignment:
     speaker: str = ""
     score: float | None = None
     """How well the words fit the sound, taken together."""
-    doubts: tuple[Interval, ...] = ()
-    """Spans to check by ear. Each label says what seems wrong there."""
+    doubts: tuple[Doubt, ...] = ()
     log_likelihood: float | None = field(default=None, kw_only=True, compare=False)
     """Of an alignment: the natural logarithm of its frames' and transitions' probability."""
     channel: str = field(default="", kw_only=True)
@@ -71,7 +113,7 @@ class Alignment:
     @property
     def states(self) -> tuple[Interval, ...]:
         """The states of all phones."""
-        return tuple(state for word in self.words for phone in word.parts for state in phone.parts)
+        return tuple(state for word in self.words for state in word.states)
 
 
 def has_confidences(words: Iterable[Interval]) -> bool:

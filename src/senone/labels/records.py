@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from senone.labels.fields import LineError, expecting, finite
-from senone.labels.intervals import LEVELS, Alignment, Interval
+from senone.labels.intervals import LEVELS, Alignment, Doubt, DoubtKind, Interval
 from senone.runtime.arrays import Seconds
 
 _COLUMNS = ("recording", "utterance", "speaker", "tier", "label", "start", "end", "score")
@@ -24,7 +24,7 @@ def format_json(alignments: Sequence[Alignment], duration: Seconds | None = None
         | _timing(a)
         | ({} if a.log_likelihood is None else {"log_likelihood": round(a.log_likelihood, 2)})
         | {"words": [_record(word, 0) for word in a.words]}
-        | ({"doubts": [_record(doubt, 0) for doubt in a.doubts]} if a.doubts else {})
+        | ({"doubts": [*map(_doubt_record, a.doubts)]} if a.doubts else {})
         for a in alignments
     )
     lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
@@ -36,14 +36,24 @@ def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
     """The utterances that `format_json` wrote. JSON gives no line numbers, so those are 0."""
     try:
         for record in json.loads(text)["utterances"]:
-            words, doubts = _intervals(record["words"], 0), _intervals(record.get("doubts", ()), 0)
+            words, doubts = (
+                _intervals(record["words"], 0),
+                tuple(map(_doubt, record.get("doubts", ()))),
+            )
             start, end, score = _read_timing(record)
             recording, speaker = (str(record.get(key, "")) for key in ("recording", "speaker"))
             id = str(record["id"])
             yield 0, Alignment(id, words, start, end, recording, speaker, score, doubts)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"not JSON ({error.msg})") from error
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise ValueError(
             'not in the form {"utterances": [{"id", "start", "end", "words": '
             '[{"label", "start", "end"}, ...]}, ...]}'
@@ -124,14 +134,34 @@ def _read_timing(record: dict[str, Any]) -> tuple[Seconds, Seconds, float | None
 
 def _record(interval: Interval, level: int) -> dict[str, Any]:
     record: dict[str, Any] = {"label": interval.label, **_timing(interval)}
+    if interval.span:
+        record["span"] = interval.span
     if interval.parts:
         record[LEVELS[level + 1]] = [_record(part, level + 1) for part in interval.parts]
     return record
 
 
+def _doubt_record(doubt: Doubt) -> dict[str, Any]:
+    return _record(doubt, 0) | {"kind": doubt.kind, "words": doubt.words}
+
+
+def _doubt(record: dict[str, Any]) -> Doubt:
+    kind, words = (
+        DoubtKind(record.get("kind") or record["label"].partition(":")[0]),
+        tuple(record.get("words", ())),
+    )
+    return Doubt(str(record["label"]), *_read_timing(record), kind=kind, words=words)
+
+
 def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval, ...]:
     below = LEVELS[level + 1] if level + 1 < len(LEVELS) else ""
     return tuple(
-        Interval(str(r["label"]), *_read_timing(r), _intervals(r.get(below, ()), level + 1))
+        Interval(
+            str(r["label"]),
+            *_read_timing(r),
+            _intervals(r.get(below, ()), level + 1),
+            span=tuple(r["span"]) if "span" in r else None,
+            is_phone=level == 1,
+        )
         for r in records
     )

@@ -1,8 +1,7 @@
-"""A usable whole: the passes of transcribing and aligning, and the model file."""
+"""The saved whole that users hold, and its file."""
 
-from senone.model.aligning import doubtful
+from senone.alignment import doubtful
+from senone.model.history import History
 from senone.model.model import Model
-from senone.model.recogniser import Recogniser, Transcript
-from senone.model.sources import Results
 
-__all__ = ["Model", "Recogniser", "Results", "Transcript", "doubtful"]
+__all__ = ["History", "Model", "doubtful"]

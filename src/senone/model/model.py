@@ -1,36 +1,69 @@
 """The model as users meet it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from senone.corpus import Corpus
-from senone.corpus.inputs import Audio
+from senone.acoustic import AcousticModel, Mixtures
+from senone.acoustic.inventory import GENDER
+from senone.alignment import Aligner
+from senone.alignment.boundary_model import BoundaryModel
+from senone.corpus.inputs import Audio, CorpusLike, as_single_corpus
+from senone.features import FrontEnd
 from senone.labels import Alignment
-from senone.lexicon import Lexicon, Pronunciation, read_lexicon
-from senone.lm import LanguageModel
-from senone.model.aligning import Aligner
-from senone.model.parts import Parts
-from senone.model.recogniser import Recogniser, Transcript
-from senone.model.sources import Results
-from senone.model.storage import load_parts, save_parts
+from senone.lexicon import Lexicon, Pronunciation, load_lexicon, read_lexicon
+from senone.lm import LanguageModel, NgramModel, first_pass_of, load_lm
+from senone.lm.protocol import check_model
+from senone.model.history import History
+from senone.model.storage import load_model, save_model
+from senone.recognition import Recogniser, Results, System, Transcript
+from senone.recognition.vocabulary import check_phones, check_shared_words, is_of_phones
+from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
+from senone.scorers import AcousticScorer, GaussianScorer, ScorerModel
+from senone.search.weights import Weights
+from senone.search.word_table import Pauses
 
 if TYPE_CHECKING:
     from senone.lm.grammar import Grammar
-    from senone.model.streaming import Stream
+    from senone.recognition.streaming import Stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Parts):
-    """A recogniser and aligner. `senone.train` makes one, and `Model.load` opens one."""
+class Model:
+    """A recogniser and aligner. `senone.train` makes one, and `senone.load` opens one.
+
+    Examples
+    --------
+    >>> model.save("my.senone")
+    >>> senone.load("my.senone").transcribe("talk.wav") == model.transcribe("talk.wav")
+    True
+    """
+
+    front_end: FrontEnd
+    acoustic: AcousticModel
+    lexicon: Lexicon
+    lm: NgramModel
+    weights: Weights = field(default_factory=Weights)
+    pauses: Pauses = field(default_factory=Pauses)
+    unadapted: Mixtures | None = None
+    """If `acoustic` models frames after fMLLR: the speaker-independent Gaussians."""
+    boundaries: BoundaryModel | None = None
+    """Without it, an alignment's boundaries stay on the frames of `front_end`."""
+    history: History = field(default_factory=History)
+    outputs: dict[str, str] = field(default_factory=dict)
+    """By a word's key: what a transcript shows in its place, which may be nothing."""
+    scorer_model: ScorerModel | None = None
+    """It scores the senones in place of the Gaussians, or with them."""
+    adapts_to_align: bool = True
+    """If not, alignment uses `unadapted` alone, and only recognition adapts."""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """The model in a file."""
-        return cls(**load_parts(path))
+        """The model in a senone file."""
+        return load_model(cls, path)
 
     @classmethod
     def english(cls) -> Self:
@@ -46,7 +79,7 @@ class Model(Parts):
 
     def save(self, path: PathLike) -> None:
         """Write all of the model to one file."""
-        save_parts(self, path)
+        save_model(self, path)
 
     def __repr__(self) -> str:
         mixtures = self.acoustic.mixtures
@@ -54,13 +87,29 @@ class Model(Parts):
         return f"<Model: {sizes}, {len(self.lexicon):,} words, {self.front_end.rate} Hz>"
 
     def transcribe(self, audio: Audio) -> Transcript:
-        """The words of an audio file, or of `(samples, rate)`, under the model's own LM."""
+        """Recognise one recording, of any length, under the model's language model.
+
+        Parameters
+        ----------
+        audio
+            A file, `(samples, rate)` or an `Utterance`.
+
+        Returns
+        -------
+        Transcript
+            The words, with their times and confidences.
+
+        Examples
+        --------
+        >>> all(0 < word.score < 1 for word in model.transcribe("talk.wav").words)
+        True
+        """
         return self._recogniser.transcribe(audio)
 
     def transcribe_corpus(
-        self, corpus: PathLike | Corpus, *, work: PathLike | None = None
+        self, corpus: CorpusLike, *, work: PathLike | None = None
     ) -> Results[Transcript]:
-        """The words of each utterance of a corpus or folder, under the model's own LM."""
+        """Like `transcribe`, for each utterance of a corpus. See `Recogniser.transcribe_corpus`."""
         return self._recogniser.transcribe_corpus(corpus, work=work)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
@@ -80,14 +129,48 @@ class Model(Parts):
         adapt: bool = True,
         lattices: bool = False,
     ) -> Recogniser:
-        """Transcription with another `lm`, a `grammar`, more pronunciations, or other settings.
+        """Prepare to transcribe with other settings than the model's.
 
-        A wider `beam` is slower and makes fewer search errors. Without `adapt`, speakers are not
-        adapted to. With `lattices`, each `Transcript` keeps its lattice. `decoder` is "tree" or
-        "stack".
+        Parameters
+        ----------
+        lm, grammar
+            A language model, or else a JSGF grammar or a list of phrases.
+        decoder
+            "tree" or "stack".
+        lexicon
+            More words and pronunciations.
+        lm_weight, word_penalty
+            As in HTK: a negative penalty gives fewer words.
+        beam
+            A wider one is slower, and makes fewer search errors.
+        adapt
+            Whether to adapt to each speaker.
+        lattices
+            Whether each `Transcript` keeps its lattice.
+
+        Examples
+        --------
+        >>> model.recogniser(lm_weight=12, lattices=True).transcribe("talk.wav").lattice is None
+        False
         """
+        system = self.system(lexicon)
+        if lm is not None and grammar is not None:
+            raise SenoneError("give a language model or a grammar, not both")
+        if grammar is not None:
+            from senone.lm.grammar import Grammar, read_grammar
+
+            lm = grammar if isinstance(grammar, Grammar) else read_grammar(grammar, system.lexicon)
+        elif lm is not None:
+            check_model(lm := load_lm(lm))
+            if (ngrams := first_pass_of(lm)) is not None and not is_of_phones(lm, system.inventory):
+                check_shared_words(ngrams, system.lexicon)
+        weights = Weights(
+            self.weights.lm if lm_weight is None else lm_weight,
+            self.weights.penalty if word_penalty is None else word_penalty,
+        )
+        lm = self.lm if lm is None else lm
         return Recogniser(
-            self, lm, lexicon, lm_weight, word_penalty, beam, adapt, lattices, grammar, decoder
+            system, lm, weights, beam=beam, adapt=adapt, lattices=lattices, decoder=decoder
         )
 
     def align(
@@ -98,26 +181,84 @@ class Model(Parts):
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
     ) -> Alignment:
-        """The times of the words and phones of `text`, by default the file's transcript."""
-        return Aligner(self, lexicon, states=states).align(audio, text)
+        """Force-align one recording, of any length, with its transcript.
+
+        Parameters
+        ----------
+        audio
+            A file, `(samples, rate)` or an `Utterance`.
+        text
+            By default, that of the transcript beside the file.
+        lexicon
+            More words and pronunciations.
+        states
+            Whether phones get their HMM states.
+
+        Returns
+        -------
+        Alignment
+            The words with their phones, in seconds, and any doubts.
+
+        Examples
+        --------
+        >>> word = model.align("talk.wav").words[0]
+        >>> word.start == word.phones[0].start < word.end
+        True
+        """
+        corpus = as_single_corpus(audio, text, need_text=True)
+        return self.align_corpus(corpus, lexicon=lexicon, states=states).only()
 
     def align_corpus(
         self,
-        corpus: PathLike | Corpus,
+        corpus: CorpusLike,
         *,
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
         work: PathLike | None = None,
     ) -> Results[Alignment]:
-        """The same for each utterance of a corpus. With `states`, phones have their HMM states.
+        """Like `align`, for each utterance of a corpus.
 
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
-        return Aligner(self, lexicon, states=states).align_corpus(corpus, work)
+        system = replace(self.system(lexicon), scorer=self.scorer.for_alignment())
+        return Aligner(system, self.boundaries, self.history.language, states).align_corpus(
+            corpus, work
+        )
 
     def pronounce(self, word: str) -> tuple[Pronunciation, ...]:
         """The listed pronunciations of a word, or else guesses; none if it cannot be said."""
         return self.lexicon.pronounce(word)
+
+    @cached_property
+    def scorer(self) -> AcousticScorer:
+        """What turns this model's frames into senone scores."""
+        gaussians = GaussianScorer(self.acoustic, self.unadapted, self.adapts_to_align)
+        if self.acoustic.tree.asks(GENDER):
+            from senone.scorers.genders import GenderScorer
+
+            return GenderScorer.of(gaussians, self.scorer_model)
+        return self.scorer_model.scorer(gaussians) if self.scorer_model else gaussians
+
+    def system(self, lexicon: PathLike | Lexicon | None = None) -> System:
+        """The model as searches take it, with the entries of `lexicon` in place of its own."""
+        if lexicon is not None:
+            check_phones(lexicon := load_lexicon(lexicon), self.acoustic.inventory)
+        elif "imported_from" in self.history.recipe and not len(self.lexicon):
+            raise SenoneError("the model was imported without words; give --lexicon")
+        words = self.lexicon if lexicon is None else self.lexicon.merged(lexicon)
+        return System(self.front_end, self.scorer, words, self.weights, self.pauses, self.outputs)
+
+    def check(self) -> None:
+        """Refuse parts that do not fit together, or that hold a NaN."""
+        if self.front_end.rate is None:
+            raise SenoneError("the front end has no sampling rate")
+        self.acoustic.check(self.front_end.dimensions)
+        if self.unadapted is not None:
+            self.acoustic.with_mixtures(self.unadapted).check(self.front_end.dimensions)
+        if self.scorer_model is not None:
+            self.scorer_model.check(self.acoustic, self.front_end.dimensions)
+        if self.boundaries is not None:
+            self.boundaries.check(len(self.acoustic.inventory))
 
     @cached_property
     def _recogniser(self) -> Recogniser:

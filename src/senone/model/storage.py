@@ -6,22 +6,26 @@ docs/model-format.md describes it.
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any, get_type_hints
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, get_type_hints
 
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import G2P
 from senone.lm import NgramModel
-from senone.model.parts import Parts
 from senone.runtime.arrays import Records
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_size, explained
 from senone.runtime.settings import from_data, parse_with, to_data
 from senone.runtime.tensor_files import TensorFormat
+from senone.scorers import hybrid  # noqa: F401  (It names its classes for the file.)
+
+Model = TypeVar("Model", bound=Any)
 
 FORMAT_VERSION = 2
 _FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
 _NOT_SETTINGS = ("lexicon", "lm")
+_FIELDS = {"hybrid": "scorer_model"}  # by key, where the two differ
 # The fields that version 2 added, by the type of their table, and what version 1 meant without.
 _MEL = {"centred": False, "dither": 0, "energy_floor": 0, "energy_scale": None, "energy_range": 50}
 _NEW_IN_2: dict[str, dict[str, Any]] = {
@@ -31,36 +35,39 @@ _NEW_IN_2: dict[str, dict[str, Any]] = {
     "normalise": {"pauses": False},
     "inventory": {"by_position": False, "short_pause_states": 0},
     "pauses": {"before": {}},
-    "parts": {"outputs": {}, "hybrid": None, "adapts_to_align": True},
+    "model": {"outputs": {}, "hybrid": None, "adapts_to_align": True},
 }
 
 
-def save_parts(parts: Parts, path: PathLike) -> None:
+def save_model(model: Any, path: PathLike) -> None:
     """Write the file, whole or not at all."""
-    parts.check()
-    parts = replace(parts, history=replace(parts.history, left_out=()))
+    model.check()
+    model = replace(model, history=replace(model.history, left_out=()))
     arrays: dict[str, Records] = {}
-    description = {name: to_data(getattr(parts, name), arrays) for name in _settings()}
-    _check_loadable(description, arrays)
+    description = {
+        key: to_data(getattr(model, _FIELDS.get(key, key)), arrays)
+        for key in settings_of(type(model))
+    }
+    _check_loadable(type(model), description, arrays)
     del description["history"]["seconds"]
-    description |= {"lexicon": parts.lexicon.to_json(), "lm": parts.lm.words}
-    arrays |= {f"lm.{name}": array for name, array in parts.lm.to_arrays().items()}
-    if isinstance(g2p := parts.lexicon.speller, G2P):
+    description |= {"lexicon": model.lexicon.to_json(), "lm": model.lm.words}
+    arrays |= {f"lm.{name}": array for name, array in model.lm.to_arrays().items()}
+    if isinstance(g2p := model.lexicon.speller, G2P):
         description["g2p"] = g2p.to_json()
         arrays |= {f"g2p.{name}": array for name, array in g2p.to_arrays().items()}
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"))
     _FORMAT.write(path, text, arrays)
 
 
-def load_parts(path: PathLike) -> dict[str, Any]:
-    """The fields of `Parts`, checked."""
+def load_model(cls: type[Model], path: PathLike) -> Model:
+    """The model in a file, checked."""
     with explained("read", path), open(path, "rb"):  # noqa: PTH123
         check_size(path)
-    return _FORMAT.read(path, _parts_of)
+    return _FORMAT.read(path, partial(_model_of, cls))
 
 
-def _check_loadable(description: dict[str, Any], arrays: dict[str, Records]) -> None:
-    for name, hint in _settings().items():
+def _check_loadable(cls: type, description: dict[str, Any], arrays: dict[str, Records]) -> None:
+    for name, hint in settings_of(cls).items():
         try:
             from_data(hint, description[name], arrays)
         except SenoneError as error:
@@ -86,26 +93,24 @@ def _from_version_1(data: Any, kind: str = "") -> Any:
     return _NEW_IN_2.get(kind, {}) | {name: _from_version_1(item) for name, item in data.items()}
 
 
-def _parts_of(text: str, arrays: dict[str, Records], version: int) -> dict[str, Any]:
-    description = _from_version_1(_parsed(text), "parts") if version == 1 else _parsed(text)
+def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: int) -> Model:
+    description = _from_version_1(_parsed(text), "model") if version == 1 else _parsed(text)
     values = {
-        name: from_data(hint, description[name], arrays) for name, hint in _settings().items()
+        _FIELDS.get(key, key): from_data(hint, description[key], arrays)
+        for key, hint in settings_of(cls).items()
     }
     lexicon = Lexicon.from_json(description["lexicon"])
     if "g2p" in description:
         lexicon = lexicon.with_speller(G2P.from_parts(description["g2p"], _under("g2p.", arrays)))
     lm = NgramModel.from_arrays(description["lm"], _under("lm.", arrays))
-    values |= {"lexicon": lexicon, "lm": lm}
-    Parts(**values).check()
-    return values
+    (model := cls(**values, lexicon=lexicon, lm=lm)).check()
+    return model
 
 
-def _settings() -> dict[str, Any]:
-    """The type of each part that is stored as nested dataclasses."""
-    hints = get_type_hints(Parts)
-    return {
-        field.name: hints[field.name] for field in fields(Parts) if field.name not in _NOT_SETTINGS
-    }
+def settings_of(cls: type) -> dict[str, Any]:
+    """By its key in the file, the type of each part that is stored as nested dataclasses."""
+    keys, hints = {name: key for key, name in _FIELDS.items()}, get_type_hints(cls)
+    return {keys.get(name, name): hints[name] for name in hints if name not in _NOT_SETTINGS}
 
 
 def _under(prefix: str, arrays: Mapping[str, Records]) -> dict[str, Records]:

@@ -8,19 +8,19 @@ import numpy as np
 
 from senone.acoustic import parameter_count
 from senone.acoustic.drawing import unit_names
-from senone.model.hybrid_model import HybridModel
-from senone.model.parts import Parts
+from senone.model.model import Model
 from senone.runtime.settings import to_data
 
 
-def summary(parts: Parts) -> dict[str, Any]:
+def summary(model: Model) -> dict[str, Any]:
     """Sizes, settings and the likelihood of each pass, ready for JSON."""
-    acoustic, history, front_end = parts.acoustic, parts.history, parts.front_end
+    acoustic, history, front_end = model.acoustic, model.history, model.front_end
     inventory, sizes = acoustic.inventory, acoustic.mixtures.sizes
     units, _, senones = acoustic.tree.uses(inventory)
     units, senones = np.unique([units, senones], axis=1)
     counts = (
-        np.bincount(units, each, len(inventory)).astype(int) for each in (None, sizes[senones])
+        np.bincount(units, weights, len(inventory)).astype(int)
+        for weights in (None, sizes[senones])
     )
     rows = zip(unit_names(acoustic), inventory.state_counts, *counts, strict=True)
     parameters = parameter_count(acoustic)
@@ -34,8 +34,8 @@ def summary(parts: Parts) -> dict[str, Any]:
             for stage, passes in groupby(history.likelihoods, itemgetter(0))
         ],
         "front_end": _with_shapes(front_end) | {"dimensions": front_end.dimensions},
-        "adapts_to_speakers": parts.unadapted is not None,
-        "network": parts.hybrid and _sizes(parts.hybrid),
+        "adapts_to_speakers": model.unadapted is not None,
+        "network": model.scorer_model and model.scorer_model.sizes(),
         "states": int(inventory.state_counts.sum()),
         "senones": len(sizes),
         "gaussians": int(sizes.sum()),
@@ -44,9 +44,9 @@ def summary(parts: Parts) -> dict[str, Any]:
             {"name": name, "states": int(states), "senones": int(leaves), "gaussians": int(size)}
             for name, states, leaves, size in rows
         ],
-        "lexicon_words": len(parts.lexicon),
-        "lm": {"order": parts.lm.order, "symbols": len(parts.lm.words)},
-        "weights": {"lm": parts.weights.lm, "penalty": parts.weights.penalty},
+        "lexicon_words": len(model.lexicon),
+        "lm": {"order": model.lm.order, "symbols": len(model.lm.words)},
+        "weights": {"lm": model.weights.lm, "penalty": model.weights.penalty},
         "recipe": history.recipe,
     }
 
@@ -64,7 +64,7 @@ def description(data: dict[str, Any]) -> dict[str, str]:
         **origin,
         "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
         "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
-        **({"Network": _network(**data["network"])} if data["network"] else {}),
+        **({"Network": _sizes(data["network"])} if data["network"] else {}),
         "Units": f"{len(data['units']):,}, with {data['states']:,} states",
         "Senones": f"{data['senones']:,}",
         "Gaussians": f"{data['gaussians']:,}",
@@ -75,14 +75,8 @@ def description(data: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _network(layers: int, weights: int, gaussians: int) -> str:
-    return f"{layers} layers, {weights:,} weights, and {gaussians:,} more Gaussians"
-
-
-def _sizes(hybrid: HybridModel) -> dict[str, int]:
-    layers = (*hybrid.network.layers, hybrid.classes)
-    weights = sum(each.weights.size + each.offset.size for each in layers)
-    return {"layers": len(layers), "weights": weights, "gaussians": len(hybrid.mixtures.weights)}
+def _sizes(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
 def _with_shapes(settings: object) -> dict[str, Any]:

@@ -62,6 +62,8 @@ class Network(NamedTuple):
     senones: Ints
     transitions: Floats
     scorer: Scorer
+    is_scored: bool
+    """Whether the frames are the senones' scores already."""
 
 
 class Room(NamedTuple):
@@ -84,24 +86,28 @@ def best_paths(
     utterances: Ints | None = None,
     beam: float = BEAM,
     search: Callable[..., None] | None = None,
+    scores: Callable[[int], Floats] | None = None,
 ) -> Paths:
     """Align `utterances`, by default all, of `frames` with those of `graph`.
 
     An utterance is left out of the result if it has too few frames for its graph, or if it is
     minutes long and so unlike its graph that a wide enough beam would not fit in memory.
+    `scores` gives an utterance's (frames, senones) log likelihoods, in place of the Gaussians'.
     `search` stands in for `align_tasks`, for a caller that wants more of each trellis.
     """
-    utterances = np.arange(len(frames)) if utterances is None else utterances
+    chosen = utterances = np.arange(len(frames)) if utterances is None else utterances
     senones = model.tree.senones(graph.contexts)[graph.state_contexts]
-    bound = Network(graph.arcs, senones, model.transitions, model.mixtures.scorer)
+    bound = Network(graph.arcs, senones, model.transitions, model.mixtures.scorer, bool(scores))
     lengths = frames.lengths[utterances]
     offsets = offsets_of(lengths)
     starts, ends = graph.first_states[utterances], graph.first_states[utterances + 1] - 1
-    tasks = np.column_stack([starts, ends, frames.offsets[utterances], offsets[:-1], lengths])
-    steps, scores = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
+    rows = np.zeros_like(lengths) if scores else frames.offsets[utterances]
+    tasks = np.column_stack([starts, ends, rows, offsets[:-1], lengths])
+    steps, totals = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
 
     def align(shard: range) -> None:
         pending, width = np.array(shard), beam
+        values = scores(chosen[shard.start]) if scores else frames.values
         longest, states = lengths[pending].max(), (ends - starts)[pending].max() + 1
         room = _new_room(bound.scorer, 60 * longest, states)
         while len(pending):
@@ -111,7 +117,7 @@ def best_paths(
             outcomes, found = np.empty(len(pending), np.int64), np.empty(len(pending))
             (search or align_tasks)(
                 bound,
-                frames.values,
+                values,
                 tasks[pending],
                 np.float32(width),
                 room,
@@ -119,7 +125,7 @@ def best_paths(
                 found,
                 outcomes,
             )
-            scores[pending] = found
+            totals[pending] = found
             if (outcomes == OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
                 room = room._replace(
                     tokens=np.empty(min(4 * len(room.tokens), _MOST_TOKENS), _TOKEN)
@@ -129,11 +135,12 @@ def best_paths(
                 pending = pending[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
                 width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
-    run_shards(align, split_evenly(lengths, _SHARD_FRAMES))
-    if not (found := np.isfinite(scores)).all():
+    singly = [range(n, n + 1) for n in range(len(lengths))] if scores else None
+    run_shards(align, singly or split_evenly(lengths, _SHARD_FRAMES))
+    if not (found := np.isfinite(totals)).all():
         steps = steps[expand_ranges(offsets[:-1][found], offsets[1:][found])[1]]
-        utterances, scores, offsets = utterances[found], scores[found], offsets_of(lengths[found])
-    return Paths(utterances, offsets, frames.rows(utterances), steps, scores)
+        utterances, totals, offsets = utterances[found], totals[found], offsets_of(lengths[found])
+    return Paths(utterances, offsets, frames.rows(utterances), steps, totals)
 
 
 def _new_room(scorer: Scorer, tokens: int, states: int) -> Room:
@@ -209,17 +216,20 @@ def _viterbi(
             break
 
         # Emission: a senone is scored for a whole block of frames when it is first needed.
-        if time % BLOCK == 0:
+        if time % BLOCK == 0 and not model.is_scored:
             load_block(room.block, frames, time)
             for stale in range(len(room.scored)):
                 room.scored[stale] = False
         best = np.float32(-np.inf)
         for token in tokens[first:count]:
             senone = np.int64(model.senones[token.state])
-            if not room.scored[senone]:
-                score_senone(model.scorer, room.block, senone, room.scores, senone)
-                room.scored[senone] = True
-            token.emission = room.scores[senone, time % BLOCK]
+            if model.is_scored:
+                token.emission = frames[time, senone]
+            else:
+                if not room.scored[senone]:
+                    score_senone(model.scorer, room.block, senone, room.scores, senone)
+                    room.scored[senone] = True
+                token.emission = room.scores[senone, time % BLOCK]
             token.score += token.emission
             best = max(best, token.score)
 

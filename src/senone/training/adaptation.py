@@ -1,26 +1,28 @@
 """A model for a new voice or domain, from some transcribed speech."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
+from senone.alignment.fit import misfits
 from senone.corpus import Corpus
 from senone.corpus.inputs import as_corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
 from senone.model import Model
-from senone.model.aligning.fit import misfits
-from senone.model.vocabulary import check_language, extended_lexicon
-from senone.model.voices import Voices
+from senone.recognition.vocabulary import check_language
 from senone.runtime.errors import Problem, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log
+from senone.scorers import GaussianScorer
+from senone.scorers.adaptation import SpeakerAdaptation
+from senone.scorers.genders import with_likeliest_genders
 from senone.search.transcripts import Transcripts
-from senone.search.viterbi import best_paths
 from senone.training.long_recordings import cut_by_model, short_and_long
 from senone.training.preparation import usable_speech
 from senone.transforms import RegressionTree, map_adapt, mllr
@@ -38,9 +40,9 @@ def adapt(
     moves each by its own frames. `lexicon` adds pronunciations. The language model stays.
     Utterances that do not fit their transcripts are left out, and listed in the `history`.
     """
-    corpus, words = as_corpus(corpus, need_text=True), extended_lexicon(model, lexicon)
+    corpus, words = as_corpus(corpus, need_text=True), model.system(lexicon).lexicon
     with using_jobs(None):
-        check_language(model, Texts.of(corpus.utterances, words))
+        check_language(model.history.language, Texts.of(corpus.utterances, words))
         short, long = short_and_long(corpus.utterances)
         cut = cut_by_model(model, long, words) if long else Corpus(())
         analysed = model.front_end.analyse([*short, *cut.utterances])
@@ -48,14 +50,15 @@ def adapt(
         all_transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
-        graph = replace(transcripts, genders=Voices.unknown(model, frames).genders()).graph()
+        independent = GaussianScorer(model.acoustic, model.unadapted).speaker_independent
+        graph = with_likeliest_genders(transcripts, independent, frames).graph()
         is_faulty = np.zeros(len(frames), bool)
         for done in range(_PASSES):
-            voices = Voices.unknown(adapted, frames)
-            paths = best_paths(graph, voices.acoustic, frames)
+            scores = GaussianScorer(adapted.acoustic, adapted.unadapted).adapt(frames)
+            paths = scores.best_paths(graph)
             aligned = paths.posteriors(model.acoustic)
             if done:  # Before any adaptation, right words may fit as badly as wrong ones.
-                is_faulty = misfits(paths, voices.acoustic, frames)
+                is_faulty = misfits(paths, scores)
                 aligned = aligned.where(~is_faulty.repeat(frames.lengths)[aligned.rows])
             faults = [
                 Problem(each.id, f"{each.audio} does not fit its transcript; see `senone align`")
@@ -65,24 +68,24 @@ def adapt(
                 raise nothing_done(faults)
             log.info(f"adapt: log likelihood {np.mean(paths.steps['score']):.3f} a frame")
             # Each pass starts from the original, so that no frame counts twice against the prior.
-            voices = Voices.unknown(model, frames)
-            mixtures, unadapted = _moved(voices.acoustic, frames, aligned), None
+            update = partial(_mllr_and_map, model.acoustic, aligned)
+            mixtures, unadapted, final = update(independent.mixtures, frames), None, frames
             if model.unadapted is not None:
-                voices = voices.adapted(aligned)
-                mixtures, unadapted = _moved(voices.acoustic, voices.frames, aligned), mixtures
+                final = SpeakerAdaptation(model.acoustic, frames).with_fmllr(aligned).frames
+                mixtures, unadapted = update(model.acoustic.mixtures, final), mixtures
             adapted = replace(
                 model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted
             )
-        if hybrid := model.hybrid:
-            features = hybrid.features(hybrid.widened(voices.frames))
-            mixtures = _moved(model.acoustic.with_mixtures(hybrid.mixtures), features, aligned)
-            adapted = replace(adapted, hybrid=replace(hybrid, mixtures=mixtures))
+        if model.scorer_model:
+            adapted = replace(adapted, scorer_model=model.scorer_model.reestimated(final, update))
     left_out = (*corpus.problems, *cut.problems, *speech.problems, *faults)
     return replace(adapted, lexicon=words, history=replace(model.history, left_out=left_out))
 
 
-def _moved(model: AcousticModel, frames: Frames, aligned: Posteriors) -> Mixtures:
-    mixtures, tree = model.mixtures, RegressionTree.of(model.mixtures, model.speech_senones)
+def _mllr_and_map(
+    model: AcousticModel, aligned: Posteriors, mixtures: Mixtures, frames: Frames
+) -> Mixtures:
+    tree = RegressionTree.of(mixtures, model.speech_senones)
     mixtures = mllr(mixtures, accumulate(mixtures.scorer, frames.values, aligned), tree)
     statistics = accumulate(mixtures.scorer, frames.values, aligned)
     return map_adapt(mixtures, statistics, _PRIOR_FRAMES, weights=True).compact()

@@ -83,6 +83,6 @@ def _large_parts(state: State) -> list[object]:
     """
     data = state.data
     parts = [data.utterances, data.analysed, data.front_end, data.transcripts]
-    parts += [state.lexicon, state.pauses, state.default_lm, state.boundaries, state.hybrid]
+    parts += [state.lexicon, state.pauses, state.default_lm, state.boundaries, state.scorer_model]
     parts += [part for shard in data.shards for part in (shard.graph, shard.aligned)]
     return [part for part in parts if part is not None]

@@ -1,24 +1,21 @@
 """Cutting long recordings into utterances that training can use, by aligning them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
-
 from senone.corpus import Corpus, Utterance, split_words
-from senone.labels import Alignment, Interval
+from senone.labels import Doubt, DoubtKind
 from senone.lexicon import Lexicon, Pronunciation
 from senone.model import Model
-from senone.model.aligning.labelling import POOR_FIT
-from senone.model.sources import duration_of
+from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem
+from senone.segmentation import Segmenter
 
 LONG: Seconds = 45.0
-_LONGEST_CUT: Seconds = 15.0
+_SEGMENTER = Segmenter(shortest=4.0, longest=15.0)
 _LEAST_FAULT: Seconds = 0.5  # of speech that the text lacks; anything shorter is taken for noise
-_MARGIN: Seconds = 0.3  # of pause kept beside the words
 
 # The nearest English phones to the usual values of Latin letters.
 _LETTER_SOUNDS = (
@@ -46,7 +43,8 @@ def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> C
     problems = list(results.problems)
     for alignment in results:
         faults = [doubt for doubt in alignment.doubts if _is_fault(doubt)]
-        pieces += _pieces(originals[alignment.id], alignment, faults)
+        segments = _SEGMENTER.between_words(alignment, [(f.start + f.end) / 2 for f in faults])
+        pieces += [segment.of(originals[alignment.id]) for segment in segments]
         for fault in faults:
             reason = f"{fault.start:.1f} to {fault.end:.1f} s: {fault.label[:100]}"
             problems.append(Problem(alignment.id, reason))
@@ -90,31 +88,6 @@ def _read_as_latin(text: str) -> list[Pronunciation]:
     return [Pronunciation(way) for way in dict.fromkeys([tuple(bare), tuple(filled)]) if way]
 
 
-def _is_fault(doubt: Interval) -> bool:
-    is_brief_noise = ":" not in doubt.label and doubt.end - doubt.start < _LEAST_FAULT
-    return not doubt.label.startswith(POOR_FIT) and not is_brief_noise
-
-
-def _pieces(whole: Utterance, alignment: Alignment, faults: list[Interval]) -> Iterator[Utterance]:
-    words = alignment.words
-    # Gap n lies before word n.
-    lows = np.array([alignment.start, *(word.end for word in words)])
-    highs = np.array([*(word.start for word in words), alignment.end])
-    margins = np.minimum((highs - lows) / 2, _MARGIN)
-    faulty = np.searchsorted(lows, [(fault.start + fault.end) / 2 for fault in faults]) - 1
-    margins[faulty] = 0
-    spans = list(pairwise(np.unique([0, *faulty.clip(0), len(words)]).tolist()))[::-1]
-    while spans:
-        first, stop = spans.pop()
-        if stop - first > 1 and lows[stop] - highs[first] > _LONGEST_CUT:
-            # The longest pause, not too near either end.
-            inner = np.arange(first + 1, stop)
-            room = np.minimum(lows[inner] - highs[first], lows[stop] - highs[inner]).clip(0, 4)
-            cut = int(inner[np.argmax((highs[inner] - lows[inner] + 0.01) * room)])
-            spans += [(cut, stop), (first, cut)]
-        else:
-            start, end = highs[first] - margins[first], lows[stop] + margins[stop]
-            text = " ".join(word.label for word in words[first:stop])
-            yield replace(
-                whole, id=f"{whole.id}@{start:.2f}", text=text, start=float(start), end=float(end)
-            )
+def _is_fault(doubt: Doubt) -> bool:
+    is_long = doubt.end - doubt.start >= _LEAST_FAULT
+    return doubt.omits_words or (doubt.kind == DoubtKind.NOT_IN_TEXT and is_long)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from senone.alignment.labelling import UNKNOWN_PHONE
 from senone.corpus import Corpus, is_tag
 from senone.corpus.names import Split
 from senone.corpus.segments import HOW_TO_LABEL, Segments, read_segments
@@ -16,7 +17,6 @@ from senone.labels import Interval
 from senone.lexicon import Lexicon, Pronunciation, unit_of
 from senone.lexicon.phones import phones_of_words
 from senone.lm.protocol import UNKNOWN
-from senone.model.aligning.labelling import UNKNOWN_PHONE
 from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.progress import log
 from senone.training.preparation import covering

@@ -16,7 +16,7 @@ from senone.lexicon import Lexicon
 from senone.lexicon.g2p import with_g2p
 from senone.lexicon.phones import phone_word
 from senone.lexicon.texts import Texts
-from senone.model.sources import by_speaker, unusable
+from senone.recognition.batches import by_speaker, unusable
 from senone.runtime.errors import SenoneError, examples, nothing_done
 from senone.runtime.parallel import side_by_side
 from senone.runtime.progress import log

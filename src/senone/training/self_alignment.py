@@ -3,7 +3,7 @@
 from senone.corpus.inputs import CorpusLike, as_corpus
 from senone.labels import Alignment
 from senone.lexicon import Lexicon
-from senone.model import Results
+from senone.recognition import Results
 from senone.runtime.files import PathLike
 from senone.training.trainer import train
 

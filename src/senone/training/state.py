@@ -8,17 +8,17 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Statistics, accumulate
 from senone.acoustic.estimation import estimate_transitions
+from senone.alignment.boundary_model import BoundaryModel
 from senone.corpus import Corpus
 from senone.features import Frames, FrontEnd
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
-from senone.model.boundary_model import BoundaryModel
-from senone.model.hybrid_model import HybridModel
-from senone.model.parts import Parts
-from senone.model.voices import evenly_sampled
+from senone.model import Model
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.progress import log
+from senone.scorers import ScorerModel
+from senone.scorers.adaptation import evenly_sampled
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
@@ -76,7 +76,7 @@ class State:
     weights: Weights = field(default_factory=Weights)
     default_lm: DefaultLm = field(default_factory=DefaultLm)
     boundaries: BoundaryModel | None = None
-    hybrid: HybridModel | None = None
+    scorer_model: ScorerModel | None = None
     # How it is being trained.
     options: Options = field(default_factory=Options)
     estimation: Estimation = field(default_factory=Estimation)
@@ -200,10 +200,12 @@ class State:
         data = self.data.with_front_end(front_end)
         return replace(self.with_mixtures(self.mixtures_for(data.frames)), data=data)
 
-    def parts(self, lm: NgramModel) -> Parts:
+    def model(self, lm: NgramModel) -> Model:
         """The model as it stands."""
         data = self.data
         unadapted = self.mixtures_for(data.unadapted).compact() if data.is_adapted else None
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
         rest = self.weights, self.pauses, unadapted, self.boundaries
-        return Parts(data.front_end, acoustic, self.lexicon, lm, *rest, hybrid=self.hybrid)
+        return Model(
+            data.front_end, acoustic, self.lexicon, lm, *rest, scorer_model=self.scorer_model
+        )

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,10 +14,9 @@ from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lm import NgramModel, load_ngrams, read_sentences
-from senone.model import Model
-from senone.model.parts import History
-from senone.model.sources import duration_of
-from senone.model.vocabulary import check_shared_words
+from senone.model import History, Model
+from senone.recognition.batches import duration_of
+from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.files import PathLike
@@ -132,7 +131,7 @@ def _run(
         state = run_stages(work, recipe, utterances, lexicon, options, default_lm, advance)
         data, record, started = state.data, state.record, time.process_time()
         lm = options.lm or state.default_lm.estimate(data.sentences, state.lexicon.spellings)
-        parts = state.parts(lm)
+        model = state.model(lm)
     history = History(
         # A user's stage may have settings that JSON lacks, such as paths.
         recipe=json.loads(json.dumps(to_data(recipe, {}), default=str)),
@@ -142,5 +141,4 @@ def _run(
         left_out=record.left_out,
         seconds=record.cpu_time + time.process_time() - started,
     )
-    parts = replace(parts, history=history)
-    return Model(**{field.name: getattr(parts, field.name) for field in fields(parts)})
+    return replace(model, history=history)

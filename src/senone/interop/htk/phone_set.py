@@ -21,7 +21,7 @@ from senone.acoustic.inventory import (
     WORD_START,
 )
 from senone.labels import htk
-from senone.model.parts import Parts
+from senone.model import Model
 from senone.runtime.arrays import Ints
 from senone.search.word_table import FIRST_WORD, WordTable
 
@@ -43,7 +43,7 @@ class Phone(NamedTuple):
 class PhoneSet:
     """Phones are numbered as units are: silence, noise, and then those of speech."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Model) -> None:
         self._parts, self._tree, inventory = parts, parts.acoustic.tree, parts.acoustic.inventory
         words = parts.lexicon.look_up(parts.lexicon.spellings)
         self._table = table = WordTable.of(words, inventory, parts.pauses)

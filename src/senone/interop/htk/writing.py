@@ -21,7 +21,7 @@ from senone.interop.htk.extras import EXPORTED_LM, EXTRAS, Extras, format_extras
 from senone.interop.htk.phone_set import NOISE, SHORT_PAUSE, SILENCE, PhoneSet
 from senone.interop.htk.tree_writer import TreeWriter
 from senone.lm import save_lm
-from senone.model.parts import Parts
+from senone.model import Model
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import check_output, write_text
@@ -32,7 +32,7 @@ _SUM_TOLERANCE = 0.009  # HTK wants transitions to add up to 1, and ours have fl
 _VARIANCE_FLOOR = 0.01  # of that of all frames, as HCompV is usually told
 
 
-def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
+def write(parts: Model, folder: Path, *, overwrite: bool) -> None:
     """Write `_FILES` to `folder`."""
     if parts.acoustic.tree.asks(GENDER):
         raise SenoneError("HTK cannot express HMMs that depend on gender; train a model for each")
@@ -62,7 +62,7 @@ def write(parts: Parts, folder: Path, *, overwrite: bool) -> None:
     save_lm(parts.lm, folder / EXPORTED_LM)
     for name, text in texts.items():
         write_text(folder / name, text)
-    if parts.hybrid is not None:
+    if parts.scorer_model is not None:
         log.warning("HTK cannot run the network, so it gets only the Gaussians that need none.")
     if parts.unadapted is not None:
         log.warning("HTK has no passes that adapt, so it gets the speaker-independent Gaussians.")

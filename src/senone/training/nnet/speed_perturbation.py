@@ -10,10 +10,9 @@ import numpy as np
 from senone.acoustic import AcousticModel, Posteriors
 from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
-from senone.features.analyser import analyser_for
-from senone.model.voices import Voices, evenly_sampled
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.parallel import map_shards
+from senone.scorers.adaptation import SpeakerAdaptation, evenly_sampled
 from senone.training.alignment import garbage_sample
 from senone.training.shards import OpenShard
 from senone.training.state import State
@@ -79,16 +78,18 @@ def at_speeds(
 def _played(
     original: Labelled, utterances: Sequence[Utterance], front_end: FrontEnd, speed: float
 ) -> Labelled:
-    analyser, old = analyser_for(front_end.analysis, front_end.rate), original.frames
+    analyser, old = front_end.analyser, original.frames
 
     def analyse(utterance: Utterance) -> tuple[Floats, Bools]:
         # Fewer samples, played at the same rate, are faster and higher.
         samples = read_audio(utterance, round(analyser.rate / speed))
-        return analyser.finish([analyser.filter(analyser.padded(samples))])
+        return analyser.analyse(samples)
 
     values, speech = zip(*map_shards(analyse, utterances), strict=True)
     lengths = np.array([*map(len, speech)])
-    analysed = Frames(np.vstack(values), offsets_of(lengths), old.speakers, np.hstack(speech))
+    analysed = Frames(
+        np.vstack(values), offsets_of(lengths), old.speakers, np.hstack(speech), old.hop
+    )
     owners, times = expand_ranges(np.zeros_like(lengths), lengths)
     rows = old.offsets[owners] + ((times + 0.5) * (old.lengths / lengths)[owners]).astype(int)
     return Labelled(front_end.apply(analysed), original.senones[rows])
@@ -96,4 +97,4 @@ def _played(
 
 def _adapted(speech: Labelled, model: AcousticModel) -> Labelled:
     sample = evenly_sampled(speech.posteriors(model), speech.frames)
-    return replace(speech, frames=Voices.of(model, speech.frames).adapted(sample).frames)
+    return replace(speech, frames=SpeakerAdaptation(model, speech.frames).with_fmllr(sample).frames)

@@ -6,10 +6,10 @@ from itertools import chain
 import numpy as np
 
 from senone.acoustic.estimation import single_gaussians
+from senone.alignment.boundary_model import STATES, BoundaryModel
+from senone.alignment.stretches import Stretch, stretches_of, turns_of
+from senone.alignment.timeline import phones_of, states_of
 from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise
-from senone.model.aligning.stretches import Stretch, stretches_of, turns_of
-from senone.model.aligning.timeline import phones_of, states_of
-from senone.model.boundary_model import STATES, BoundaryModel
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
 from senone.runtime.settings import check_range, saved_as
@@ -49,7 +49,7 @@ class Boundaries(Stage):
         analysed = list(map_shards(lambda each: each.analysed(front_end), turns))
         values = np.concatenate([each.values for each in analysed])
         speech = np.concatenate([each.speech for each in analysed])
-        whole = Frames(values, np.array([0, len(values)]), np.zeros(1, np.int64), speech)
+        whole = Frames.single(values, speech, front_end.hop)
         front_end, count = front_end.fitted(whole), STATES * len(state.acoustic.inventory)
 
         def moments_of(n: int) -> Floats:

@@ -10,11 +10,11 @@ from senone.acoustic.inventory import GENDER, GENDERS
 from senone.acoustic.tree import LEAF
 from senone.corpus import Utterance
 from senone.lexicon import Lexicon
-from senone.model.genders import likeliest_genders
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range, saved_as
+from senone.scorers.genders import likeliest_genders
 from senone.training.estimation import check_schedule
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Stage

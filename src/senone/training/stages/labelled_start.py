@@ -10,6 +10,7 @@ import numpy as np
 from senone.acoustic import Inventory, Posteriors, class_moments
 from senone.acoustic.estimation import single_gaussians
 from senone.acoustic.inventory import FIRST_PHONE, PAUSE_UNIT
+from senone.alignment.labelling import UNKNOWN_PHONE
 from senone.corpus.segments import Segments, read_segments
 from senone.corpus.timit import to_48
 from senone.evaluation.phones import PAUSES, fold_timit, is_timit, plain_phones
@@ -17,7 +18,6 @@ from senone.features import Frames
 from senone.labels import Interval
 from senone.lexicon import Lexicon
 from senone.lexicon.phones import phone_word
-from senone.model.aligning.labelling import UNKNOWN_PHONE
 from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.progress import log
@@ -97,7 +97,7 @@ def labelled_segments(state: State) -> tuple[Ints, Frames]:
     owners, units, starts, stops = (each[kept] for each in (owners, units, starts, stops))
     rows = expand_ranges(frames.offsets[owners] + starts, frames.offsets[owners] + stops)[1]
     offsets, values = offsets_of(stops - starts), take(frames.values, rows)
-    return units, Frames(values, offsets, frames.speakers[owners], frames.speech[rows])
+    return units, Frames(values, offsets, frames.speakers[owners], frames.speech[rows], frames.hop)
 
 
 def _thinned(units: Ints, lengths: Ints) -> Ints:

@@ -18,10 +18,10 @@ from senone.features import Branches, FrontEnd, Layer, Network, Project
 from senone.features.network import MOST_LAYERS
 from senone.features.source import Source
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
-from senone.model.hybrid_model import HybridModel, Shares
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_choice, check_range, saved_as
+from senone.scorers.hybrid import HybridModel, Shares
 from senone.training.estimation import TRANSFORM_FRAMES, check_schedule
 from senone.training.nnet.speed_perturbation import Labelled, at_speeds
 from senone.training.stage import Changes, Stage
@@ -190,7 +190,9 @@ class Hybrid(_Learning):
 
         stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GAUSSIAN_FRAMES))
         speech = [each.in_precision(np.float32) for each in _thinned(speech, stride)]
-        features = [hybrid.features(hybrid.widened(each.frames)).values for each in speech]
+        features = [
+            hybrid.tandem_features(hybrid.with_bottleneck(each.frames)).values for each in speech
+        ]
         posteriors = [each.posteriors(state.acoustic) for each in speech]
         # The first pass shares the frames among the Gaussians as the old features do.
         mixtures, scored = hybrid.mixtures, [each.frames.values for each in speech]
@@ -198,7 +200,7 @@ class Hybrid(_Learning):
             parts = zip(scored, posteriors, features, strict=True)
             sums = reduce(operator.add, (accumulate(mixtures.scorer, *part) for part in parts))
             mixtures, scored = reestimate(mixtures, sums), features
-        return replace(state, hybrid=replace(hybrid, mixtures=mixtures.compact()))
+        return replace(state, scorer_model=replace(hybrid, mixtures=mixtures.compact()))
 
 
 def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:

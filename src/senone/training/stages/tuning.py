@@ -1,5 +1,6 @@
 """Choosing the LM weight and the word penalty on speech that the model has not heard."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
@@ -11,16 +12,16 @@ from senone.evaluation import edit_distance
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, estimate
-from senone.model.passes import Passes
-from senone.model.pieces import Pieces
-from senone.model.vocabulary import search_space
-from senone.model.voices import sample_of_each_speaker
+from senone.recognition.search import Search
+from senone.recognition.vocabulary import search_space
 from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
 from senone.runtime.settings import check_range, saved_as
+from senone.scorers.adaptation import sample_of_each_speaker
 from senone.search.decoding import Beams
 from senone.search.lattice import Lattice, best_labels, concatenate, whole_words
 from senone.search.weights import Weights
+from senone.segmentation import Segmenter
 from senone.training.data import TrainingData
 from senone.training.default_lm import unlike
 from senone.training.stage import Inputs, Stage
@@ -79,7 +80,7 @@ class Tune(Stage):
         sizes = np.sort(np.bincount(frames.speakers[data.held_out], frames.lengths[data.held_out]))
         # Each speaker gives the same amount, and those who can make up for those who said less.
         shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
-        chosen = sample_of_each_speaker(frames, shares.max(initial=0), data.held_out)
+        chosen = sample_of_each_speaker(frames, shares.max(initial=0) * frames.hop, data.held_out)
         return data.unadapted.select(chosen), [data.transcripts.labels(n) for n in chosen]
 
 
@@ -148,11 +149,11 @@ def _best_weights(
     step_cost: float = _STEP_COST,
 ) -> tuple[Weights, float]:
     """The weights, and the number of errors that they make."""
-    parts, start = state.parts(lm), state.weights
-    pieces = Pieces.at_pauses(frames)
-    passes = Passes(parts, search_space(parts, lm, parts.lexicon, quiet=True), start, _BEAMS)
-    found = list(map(whole_words, passes.lattices(pieces.of(frames), pieces.starts)))
-    lattices = [concatenate(found[own.start : own.stop]) for own in pieces.by_utterance()]
+    system, start = state.model(lm).system(), state.weights
+    search = Search(system, search_space(system, lm, quiet=True), start, _BEAMS)
+    segments, frames = Segmenter(speaker_span=math.inf).split(frames)
+    parts = list(map(whole_words, search.decode_all(frames, segments.starts)))
+    lattices = [concatenate(parts[run.start : run.stop]) for run in segments.by_utterance()]
     steps = np.array(list(product(_LM_STEPS, _PENALTY_STEPS)))
     grid = [
         Weights(max(start.lm + lm_step, 1.0), start.penalty + step)

@@ -11,18 +11,20 @@ import numpy as np
 
 from senone.acoustic import Posteriors, class_moments
 from senone.acoustic.inventory import PAUSE_UNIT
+from senone.alignment.boundary_model import STATES
 from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
-from senone.features.analyser import analyser_for
-from senone.model.boundary_model import STATES
 from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
 from senone.runtime.parallel import split_evenly
+from senone.segmentation import Segmenter
 
-_SHORTEST: Seconds = 8.0  # of the stretches that an utterance is cut into
+SEGMENTER = Segmenter(speaker_span=60.0)
+"""Of alignment, where the knmembers words make a minute enough to adapt to."""
+
+_STRETCHES = Segmenter(shortest=8.0, longest=8.0)
 _LEAST_PAUSE: Seconds = 0.2  # to cut in
 _MARGIN: Seconds = 0.3  # the most that is kept of the pause at either end
 _GRID: Seconds = 0.01  # to start on, so that frames lie alike after a short and a long lead-in
-_TURN: Seconds = 60.0
 _READ: Seconds = 300.0  # about the most that is read at once
 _SEEK: Seconds = 10.0  # reads start on a multiple of it, so short files need no seek
 
@@ -65,16 +67,14 @@ def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[S
     units = np.concatenate([[PAUSE_UNIT] * before, units, [PAUSE_UNIT] * after]).astype(int)
     padded = np.concatenate([times[:before], times, times[len(times) - after :]])
     middles = np.concatenate([times[:1], (padded[1:-2] + padded[2:-1]) / 2, times[-1:]])
-    cuts = [0]
-    for pause in np.flatnonzero((units == PAUSE_UNIT) & (np.diff(padded) >= _LEAST_PAUSE)):
-        if middles[cuts[-1]] + _SHORTEST < middles[pause] < times[-1] - _SHORTEST:
-            cuts.append(int(pause))
-    for first, last in pairwise([*cuts, len(units) - 1]):
-        own = padded[first : last + 2].copy()
-        own[0] = max(middles[first], (own[1] - _MARGIN) // _GRID * _GRID)
-        own[-1] = min(middles[last], own[-2] + _MARGIN)
+    pauses = np.flatnonzero((units == PAUSE_UNIT) & (np.diff(padded) >= _LEAST_PAUSE))
+    cuts = _STRETCHES.cuts(middles[pauses], np.diff(padded)[pauses], times[0], times[-1])
+    for first, last in pairwise([0, *pauses[cuts].tolist(), len(units) - 1]):
+        edges = padded[first : last + 2].copy()
+        edges[0] = max(middles[first], (edges[1] - _MARGIN) // _GRID * _GRID)
+        edges[-1] = min(middles[last], edges[-2] + _MARGIN)
         inner = times[first + 1 - before : last + 1 - before]
-        yield Stretch(utterance, units[first : last + 1], own, inner)
+        yield Stretch(utterance, units[first : last + 1], edges, inner)
 
 
 class Turns(NamedTuple):
@@ -86,20 +86,22 @@ class Turns(NamedTuple):
 
     def analysed(self, front_end: FrontEnd) -> Frames:
         """The frames of each stretch before the front end's steps, with each turn as a speaker."""
-        analyser, analysed = analyser_for(front_end.analysis, front_end.rate), []
+        analyser, analysed = front_end.analyser, []
         for samples in _samples(self.stretches, analyser.rate):
             if len(samples) < analyser.window:
                 samples = np.zeros(analyser.window, np.float32)
             analysed.append(analyser.finish([analyser.filter(samples)]))
         values, speech = zip(*analysed, strict=True)
-        offsets = offsets_of([len(each) for each in speech])
-        return Frames(np.concatenate(values), offsets, self.numbers, np.concatenate(speech))
+        offsets = offsets_of([*map(len, speech)])
+        return Frames(
+            np.concatenate(values), offsets, self.numbers, np.concatenate(speech), front_end.hop
+        )
 
     def state_moments(self, front_end: FrontEnd, frames: Frames, state_count: int) -> Floats:
         """(turns, states, 2 · dimensions + 1): the sums of [x, x², 1] over each state's frames."""
         states = [
-            each.states.repeat(np.diff(np.rint(each.edges(front_end, length)).astype(int)))
-            for each, length in zip(self.stretches, frames.lengths, strict=True)
+            stretch.states.repeat(np.diff(np.rint(stretch.edges(front_end, length)).astype(int)))
+            for stretch, length in zip(self.stretches, frames.lengths, strict=True)
         ]
         classes = np.concatenate(states) + (state_count * self.numbers).repeat(frames.lengths)
         count = self.numbers[-1] + 1
@@ -113,22 +115,24 @@ def turns_of(stretches: Sequence[Stretch]) -> list[Turns]:
     for stretch in stretches:
         by_speaker[stretch.utterance.speaker].append(stretch)
     turns = [
-        own[turn.start : turn.stop]
-        for own in by_speaker.values()
-        for turn in split_evenly([each.duration for each in own], _TURN)
+        spoken[turn.start : turn.stop]
+        for spoken in by_speaker.values()
+        for turn in split_evenly([stretch.duration for stretch in spoken], SEGMENTER.speaker_span)
     ]
-    groups = split_evenly([sum(each.duration for each in turn) for turn in turns], _TURN)
+    groups = split_evenly(
+        [sum(stretch.duration for stretch in turn) for turn in turns], SEGMENTER.speaker_span
+    )
     return [
-        Turns([*chain(*own)], np.arange(len(own)).repeat([len(turn) for turn in own]))
-        for own in (turns[group.start : group.stop] for group in groups)
+        Turns([*chain(*members)], np.arange(len(members)).repeat([len(turn) for turn in members]))
+        for members in (turns[group.start : group.stop] for group in groups)
     ]
 
 
 def _samples(stretches: Sequence[Stretch], rate: int) -> Iterator[Floats]:
     """Those of each stretch. Neighbours share one read, as seeking in compressed audio is slow."""
-    reads = groupby(stretches, lambda each: (each.utterance, each.times[0] // _READ))
+    reads = groupby(stretches, lambda stretch: (stretch.utterance, stretch.times[0] // _READ))
     for (whole, _), group in reads:
-        spans = np.array([each.times[[0, -1]] for each in group])
+        spans = np.array([stretch.times[[0, -1]] for stretch in group])
         early = spans[0, 0] // _SEEK * _SEEK
         part = replace(whole, start=whole.start + early, end=whole.start + spans[-1, 1])
         samples = read_audio(part, rate)

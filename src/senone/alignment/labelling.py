@@ -6,20 +6,25 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
-from senone.labels import Interval
-from senone.model.aligning.fit import MISFIT
+from senone.alignment.fit import MISFIT
+from senone.labels import Doubt, DoubtKind, Interval
+from senone.labels.intervals import Span
 from senone.runtime.arrays import Floats, Records, Seconds
 from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import WordTable
 
 UNKNOWN_PHONE = "spn"
-NOT_IN_TEXT, NOT_SPOKEN, POOR_FIT = "not in the text", "not spoken", "poor fit"
 _LEAST_INTRUSION: Seconds = 0.25  # anything shorter is a breath or a click
 _LEAST_DOUBT: Seconds = 0.01
 
 
 def words_of(
-    phones: Records, times: Floats, table: WordTable, labels: Sequence[str], states: Records | None
+    phones: Records,
+    times: Floats,
+    table: WordTable,
+    labels: Sequence[str],
+    spans: Sequence[Span],
+    states: Records | None,
 ) -> list[Interval]:
     """`times`, (phones + 1,), are the boundaries. With `states`, phones get theirs as parts."""
     columns = (
@@ -31,13 +36,24 @@ def words_of(
     for place, group in groupby(rows, lambda row: row[0]):
         if place == NO_PLACE:
             continue
-        said, total, count = [], 0.0, 0
-        for _, unit, variant, phone, fit, frames, start, end, own in group:
+        intervals, total, count = [], 0.0, 0
+        for _, unit, variant, phone, fit, frames, start, end, phone_states in group:
             total, count = total + fit, count + frames
             name = table.variants[variant].phones[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
-            said.append(Interval(name, start, end, round(fit / frames, 2), own))
+            intervals.append(
+                Interval(name, start, end, round(fit / frames, 2), phone_states, is_phone=True)
+            )
         score = round(total / count, 2)
-        words.append(Interval(labels[place], said[0].start, said[-1].end, score, tuple(said)))
+        words.append(
+            Interval(
+                labels[place],
+                intervals[0].start,
+                intervals[-1].end,
+                score,
+                tuple(intervals),
+                spans[place],
+            )
+        )
     return words
 
 
@@ -55,12 +71,7 @@ def _states(states: Records, times: Floats) -> list[tuple[Interval, ...]]:
     return [tuple(intervals[first:stop]) for first, stop in pairwise(bounds)]
 
 
-def is_omission(doubt: Interval) -> bool:
-    """Whether it stands for words of the transcript that the alignment leaves out."""
-    return f"{NOT_SPOKEN}: " in doubt.label
-
-
-def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator[Interval]:
+def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator[Doubt]:
     """Speech that the text lacks, text that was not spoken, and words that fit badly; in order."""
     places, spoken = phones["place"], np.flatnonzero(phones["place"] != NO_PLACE)
     losses = -np.bincount(places[spoken], phones["fit"][spoken], len(labels))
@@ -70,19 +81,17 @@ def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator
     intrusions = np.diff(np.append(0, np.cumsum(intruding * np.diff(times)))[np.maximum(edges, 0)])
     is_poor = np.append(losses[places[spoken]] > MISFIT, False) & (np.diff(passed) > 0)
     for gap in np.flatnonzero((np.diff(passed) > 1) | (intrusions > _LEAST_INTRUSION) | is_poor):
-        first, stop, reasons = edges[gap] + 1, edges[gap + 1], []
-        if intrusions[gap] > _LEAST_INTRUSION:
+        first, stop = edges[gap] + 1, edges[gap + 1]
+        omitted, kind = labels[passed[gap] + 1 : passed[gap + 1]], DoubtKind.NOT_SPOKEN
+        if is_intruded := intrusions[gap] > _LEAST_INTRUSION:
             first, last = first + np.flatnonzero(intruding[first:stop])[[0, -1]]
             stop = last + 1
-            reasons.append(NOT_IN_TEXT)
-        if omitted := labels[passed[gap] + 1 : passed[gap + 1]]:
-            reasons.append(f"{NOT_SPOKEN}: {' '.join(omitted)}")
-        if reasons:
+            kind = DoubtKind.REPLACED if omitted else DoubtKind.NOT_IN_TEXT
+        if is_intruded or omitted:
             start = min(times[first], times[-1] - _LEAST_DOUBT)
-            yield Interval(
-                "; ".join(reasons), float(start), float(max(times[stop], start + _LEAST_DOUBT))
-            )
+            yield Doubt.of(kind, start, max(times[stop], start + _LEAST_DOUBT), omitted)
         if is_poor[gap]:
-            own = np.flatnonzero(places == passed[gap + 1])
-            label = f"{POOR_FIT}: {labels[passed[gap + 1]]}"
-            yield Interval(label, float(times[own[0]]), float(times[own[-1] + 1]))
+            first, last = np.flatnonzero(places == passed[gap + 1])[[0, -1]]
+            yield Doubt.of(
+                DoubtKind.POOR_FIT, times[first], times[last + 1], [labels[passed[gap + 1]]]
+            )

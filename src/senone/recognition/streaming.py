@@ -1,17 +1,15 @@
-"""Live audio: samples in as they come, and a result whenever the speaker pauses."""
+"""Streaming recognition: samples in as they come, and a result at each endpoint."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from senone.corpus.live import Chunk, Inlet
-from senone.features.analyser import analyser_for
 from senone.features.extraction import warn_of_narrow_band
 from senone.features.running import Tape
-from senone.labels import Interval
-from senone.model.listener import Listener
-from senone.model.recogniser import Transcript, with_pauses
-from senone.model.searches import Search
+from senone.recognition.online_decoder import OnlineDecoder
+from senone.recognition.search import Search
+from senone.recognition.transcript import Transcript, with_pauses
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log
@@ -19,13 +17,13 @@ from senone.runtime.settings import check_range
 from senone.search.lattice import Hypothesis, Lattice, confident_words
 
 _NAME = "stream"
-_STEP = 16  # frames. All is done in such steps, so the size of the chunks changes nothing.
+_STEP: Seconds = 0.16  # All is done in such steps, so the size of the chunks changes nothing.
 _PAUSE: Seconds = 0.6
 _LEAST_PAUSE: Seconds = 0.1
 _PATIENCE: Seconds = 2.0  # more of a pause, where there is no sentence yet
 _LONGEST: Seconds = 30.0  # of an utterance; from half of it on, ever shorter pauses end it
 _UNSURE: Seconds = 0.5  # before a cut in the midst of speech, words are left to the next utterance
-_LEAD_IN = 30  # frames of a pause that the next utterance begins with, at most
+_LEAD_IN: Seconds = 0.3  # of a pause that the next utterance begins with, at most
 _NOTHING = Hypothesis((), 0.0)
 
 
@@ -41,18 +39,18 @@ class Stream:
         keeps_lattices: bool,
     ) -> None:
         check_range("pause (in seconds)", pause, _LEAST_PAUSE, _LONGEST / 3)
-        self._search, self._rescored = search, search.rescoring()
+        self._search, self._rescorer = search, search.rescorer()
         self._pause, self._pause_label, self._keeps = pause or _PAUSE, pause_label, keeps_lattices
-        self._front_end = front_end = search.passes.parts.front_end
-        self._analyser = analyser_for(front_end.analysis, front_end.rate)
+        self._front_end = front_end = search.system.front_end
+        self._analyser = front_end.analyser
         self._hop = front_end.hop
         self._inlet = Inlet(self._analyser.rate if rate is None else rate, self._analyser.rate)
         warn_of_narrow_band([round(rate)] if rate else [], self._analyser.rate)
-        self._samples, self._tape = np.zeros(0, np.float32), Tape(self._analyser)
+        self._samples, self._buffer = np.zeros(0, np.float32), Tape(self._analyser)
         self._origin, self._start, self._count = 0.0, 0.0, 0
         self._partial: Transcript | None = None
         with using_jobs(1):
-            self._listener = Listener(search.passes, self._tape, self._seconds)
+            self._online = OnlineDecoder(search, self._buffer, self._seconds)
 
     def feed(self, chunk: Chunk) -> list[Transcript]:
         """Take the next samples, and give the final result of each utterance that they end."""
@@ -62,46 +60,47 @@ class Stream:
     def partial(self) -> Transcript:
         """The words of the utterance at hand so far. They may still change."""
         if self._partial is None:
-            heard = self._unless_noise(
-                confident_words(self._listener.decoder.partial(self._seconds))
+            hypothesis = self._unless_noise(
+                confident_words(self._online.decoder.partial(self._seconds))
             )
-            self._partial = self._transcript(heard, self._inlet.duration)
+            self._partial = self._transcript(hypothesis, self._inlet.duration)
         return self._partial
 
     def finish(self) -> list[Transcript]:
         """End the audio, and give the last results. The stream can go on with the same voice."""
         results = self._take(self._inlet.drain())
         with using_jobs(1):
-            self._tape.record(self._samples)
-            self._listener.catch_up(last=True)
+            self._buffer.record(self._samples)
+            self._online.catch_up(last=True)
             results += self._end_utterance(last=True)
         self._samples, self._start = self._samples[:0], self._inlet.duration
-        self._origin = self._start - self._tape.start * self._hop
+        self._origin = self._start - self._buffer.start * self._hop
         return results
 
     def _take(self, samples: Floats) -> list[Transcript]:
         samples, results = np.concatenate([self._samples, samples]), []
         hop, window = self._analyser.hop, self._analyser.window
-        while len(samples) >= max(needed := (_STEP - 1) * hop + window, _STEP * hop):
+        step = max(1, round(_STEP / self._hop))
+        while len(samples) >= max(needed := (step - 1) * hop + window, step * hop):
             with using_jobs(1):
-                self._tape.record(samples[:needed])
-                self._listener.catch_up()
-                samples, self._partial = samples[_STEP * hop :], None
-                if self._has_ended():
+                self._buffer.record(samples[:needed])
+                self._online.catch_up()
+                samples, self._partial = samples[step * hop :], None
+                if self._is_endpoint():
                     results += self._end_utterance(last=False)
         self._samples = samples.copy()
         return results
 
-    def _has_ended(self) -> bool:
-        decoder, tape = self._listener.decoder, self._tape
-        length, paused = len(tape) * self._hop, decoder.paused
+    def _is_endpoint(self) -> bool:
+        decoder, buffer = self._online.decoder, self._buffer
+        length, paused = len(buffer) * self._hop, decoder.paused
         if paused * self._hop >= _LEAST_PAUSE:
             # Frames that the search has yet to take add to a pause for as long as they are soft.
-            paused += int(np.append(tape.speech[decoder.searched :], True).argmax())
+            paused += int(np.append(buffer.speech[decoder.searched :], True).argmax())
         longer = self._pause + _PATIENCE
         if length >= _LONGEST or paused * self._hop >= longer:
             return True
-        if length >= longer and not tape.sounding[-round(longer / self._hop) :].any():
+        if length >= longer and not buffer.sounding[-round(longer / self._hop) :].any():
             return True
         if paused * self._hop < max(self._pause * min(1, 2 - 2 * length / _LONGEST), _LEAST_PAUSE):
             return False
@@ -109,55 +108,59 @@ class Stream:
         return sentence is not None and bool(sentence.words)
 
     def _end_utterance(self, *, last: bool) -> list[Transcript]:
-        self._listener.settle(last=last)
-        decoder, self._partial = self._listener.decoder, None
-        frames, paused = len(self._tape) if last else decoder.searched, decoder.paused
+        self._online.settle(last=last)
+        decoder, self._partial = self._online.decoder, None
+        frames, paused = len(self._buffer) if last else decoder.searched, decoder.paused
         lattice = decoder.finish(self._seconds, early=not last)
-        heard, first, lattice = self._final_words(lattice, frames)
+        hypothesis, first, lattice = self._final_words(lattice, frames)
         if last:
             end = self._inlet.duration
         else:
             if paused * self._hop >= _LEAST_PAUSE:
-                frames -= min(paused // 2, _LEAD_IN)
+                frames -= min(paused // 2, round(_LEAD_IN / self._hop))
             else:
-                heard, frames = self._before_open_words(heard, frames)
+                hypothesis, frames = self._before_open_words(hypothesis, frames)
             end = float(self._seconds(np.array(frames)))
-        result = replace(self._transcript(heard, end), lattice=lattice if self._keeps else None)
-        self._listener.move_on(frames, first if heard.words else None)
-        self._start, self._count = end, self._count + bool(heard.words)
-        return [result] if heard.words else []
+        result = replace(
+            self._transcript(hypothesis, end), lattice=lattice if self._keeps else None
+        )
+        self._online.move_on(frames, first if hypothesis.words else None)
+        self._start, self._count = end, self._count + bool(hypothesis.words)
+        return [result] if hypothesis.words else []
 
     def _final_words(self, first: Lattice, frames: int) -> tuple[Hypothesis, Lattice, Lattice]:
         """What was said, the decoder's lattice, and that lattice after rescoring."""
-        heard = self._search.words(lattice := self._rescored(first, 0))
-        if heard is None and self._tape.speech[:frames].any():
-            lattice = first = self._listener.again(self._search.tries[1], frames)
-            if (heard := self._search.words(lattice)) is None:
+        hypothesis = self._search.words(lattice := self._rescorer.rescored(first))
+        if hypothesis is None and self._buffer.speech[:frames].any():
+            lattice = first = self._online.again(self._search.tries()[1], frames)
+            if (hypothesis := self._search.words(lattice)) is None:
                 span = f"from {self._start:.1f} to {lattice.times[-1]:.1f} s"
                 log.warning(f"No sentence of the grammar fits the speech {span}")
-        return self._unless_noise(heard or _NOTHING), first, lattice
+        return self._unless_noise(hypothesis or _NOTHING), first, lattice
 
-    def _before_open_words(self, heard: Hypothesis, frames: int) -> tuple[Hypothesis, int]:
+    def _before_open_words(self, hypothesis: Hypothesis, frames: int) -> tuple[Hypothesis, int]:
         """Where to cut speech that has no pause, and the words before that."""
         times = self._seconds(np.arange(frames + 1))
         unsure = times[-1] - _UNSURE
-        words = [word for word in heard.words if word.end <= unsure]
-        following = heard.words[len(words) :]
+        words = [word for word in hypothesis.words if word.end <= unsure]
+        following = hypothesis.words[len(words) :]
         cut = min(unsure, following[0].start) if following else unsure
-        return replace(heard, words=tuple(words)), max(int(times.searchsorted(cut)), frames // 2)
+        return replace(hypothesis, words=tuple(words)), max(
+            int(times.searchsorted(cut)), frames // 2
+        )
 
-    def _unless_noise(self, heard: Hypothesis) -> Hypothesis:
+    def _unless_noise(self, hypothesis: Hypothesis) -> Hypothesis:
         """Loud steady noise, which no pause in training was like, is no word either."""
-        middles = [(word.start + word.end) / 2 for word in heard.words]
-        frames = self._seconds(np.arange(1, len(self._tape))).searchsorted(middles)
-        return heard if self._tape.sounding[frames].any() else _NOTHING
+        middles = [(word.start + word.end) / 2 for word in hypothesis.words]
+        frames = self._seconds(np.arange(1, len(self._buffer))).searchsorted(middles)
+        return hypothesis if self._buffer.sounding[frames].any() else _NOTHING
 
     def _seconds(self, frames: Ints) -> Floats:
-        return self._origin + self._front_end.boundary_times(self._tape.start + frames)
+        return self._origin + self._front_end.boundary_times(self._buffer.start + frames)
 
-    def _transcript(self, heard: Hypothesis, end: Seconds) -> Transcript:
-        words: list[Interval] = [*heard.words]
-        if self._pause_label and words:
-            words = [*with_pauses(words, self._pause_label, self._start, end)]
+    def _transcript(self, hypothesis: Hypothesis, end: Seconds) -> Transcript:
+        words = hypothesis.words and with_pauses(
+            hypothesis.words, self._pause_label, self._start, end
+        )
         id = f"{_NAME}-{self._count + 1:05d}"
-        return Transcript(id, tuple(words), self._start, end, _NAME, _NAME, heard.score)
+        return Transcript(id, tuple(words), self._start, end, _NAME, _NAME, hypothesis.score)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
+from senone.alignment.boundary_model import STATES, BoundaryModel
+from senone.alignment.stretches import Stretch, Turns, stretches_of, turns_of
 from senone.corpus import Utterance
 from senone.features import FrontEnd
-from senone.model.aligning.stretches import Stretch, Turns, stretches_of, turns_of
-from senone.model.boundary_model import STATES, BoundaryModel
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards
@@ -56,10 +56,10 @@ def _refine(model: BoundaryModel, turns: Turns) -> None:
             rewards = np.empty(len(frames[n]) + 1)
             _reward_change(analysed[n], span, np.zeros(analysed.values.shape[1]), rewards)
             edges = _edges(stretch, front_end, len(frames[n]))
-            found = expected_edges(
+            expected = expected_edges(
                 frames[n], means[turns.numbers[n], stretch.states], rewards, edges
             )
-            _move(stretch, stretch.times[0] + front_end.boundary_times(found[::STATES]))
+            _move(stretch, stretch.times[0] + front_end.boundary_times(expected[::STATES]))
 
 
 @jit

@@ -1,4 +1,4 @@
-"""What a model can be given to work on, and what it gives back for many utterances."""
+"""Running recognition or alignment over a corpus, a batch of whole speakers at a time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,19 +15,19 @@ from senone.corpus import (
 from senone.corpus.audio import AudioInfo
 from senone.features import Analysed, FrontEnd
 from senone.features.extraction import warn_of_narrow_band
-from senone.jobs.fingerprint import fingerprint
+from senone.jobs.resume import cached_map
 from senone.jobs.work import WorkFolder
 from senone.labels import Alignment
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
-from senone.runtime.parallel import job_count, map_shards, on_cluster, split_evenly, using_jobs
-from senone.runtime.progress import Advance, log, progress
+from senone.runtime.parallel import job_count, on_cluster, split_evenly, using_jobs
+from senone.runtime.progress import Advance, progress
 
 Result = TypeVar("Result", bound=Alignment)
 
 BATCH: Seconds = 600.0
-_LONGEST_TURN: Seconds = 3600.0
+_LONGEST_BATCH: Seconds = 3600.0
 _AT_ONCE: Seconds = 7200.0  # of audio in memory
 
 
@@ -53,7 +53,7 @@ class Results(Generic[Result]):
         return self.utterances[0]
 
 
-def work_through(
+def in_batches(
     corpus: Corpus,
     front_end: FrontEnd,
     task: str,
@@ -66,48 +66,40 @@ def work_through(
     `work` reports its progress in seconds of audio. Its results are kept in the work `folder`,
     where a later call finds them if the batch and the `settings` are the same.
     """
-    infos = {each.id: _header(each) for each in corpus.utterances}
-    warn_of_narrow_band([each.rate for each in infos.values() if each], front_end.rate or 0)
-    durations = {name: info.duration if info else 0.0 for name, info in infos.items()}
+    infos = {utterance.id: _header(utterance) for utterance in corpus.utterances}
+    warn_of_narrow_band([info.rate for info in infos.values() if info], front_end.rate or 0)
+    durations = {id: info.duration if info else 0.0 for id, info in infos.items()}
     batches = _batches(corpus.utterances, durations)
-    lengths = [sum(durations[each.id] for each in batch) for batch in batches]
+    lengths = [sum(durations[utterance.id] for utterance in batch) for batch in batches]
     at_once = max(2, min(job_count(), int(_AT_ONCE / max([BATCH, *lengths]))))
-    folder = folder if len(batches) > 1 else None
-    found: list[Result | Problem] = [*corpus.problems]
-    with using_jobs(None), progress(task, sum(lengths)) as advance, WorkFolder(folder) as saved:
-        common = fingerprint(task, settings) if folder else ""
-        keys = [fingerprint(common, batch) if folder else "" for batch in batches]
-        earlier = [saved.load(key) for key in keys]
-        left = [batch for batch, done in zip(batches, earlier, strict=True) if done is None]
-        if len(left) < len(batches):
-            count = len(corpus.utterances) - sum(map(len, left))
-            log.info(f"Going on after {count:,} utterances, from {saved.path}")
-        is_far = on_cluster()
-        do = partial(_batch, front_end, work, None if is_far else advance)
-        new = map_shards(do, left, at_once=at_once)
-        for seconds, key, done in zip(lengths, keys, earlier, strict=True):
-            if is_far or done is not None:
-                advance(seconds)
-            if done is None:
-                saved.save(key, done := next(new))
-            found += done
-        next(new, None)  # Lets the map end.
+    outcomes: list[Result | Problem] = [*corpus.problems]
+    with (
+        using_jobs(None),
+        progress(task, sum(lengths)) as advance,
+        WorkFolder(folder if len(batches) > 1 else None) as kept,
+    ):
+        is_remote = on_cluster()
+        do = partial(_batch, front_end, work, None if is_remote else advance)
+        done = cached_map(kept, do, batches, (task, settings), at_once=at_once)
+        for seconds, (batch, was_kept) in zip(lengths, done, strict=True):
+            advance(seconds * (is_remote or was_kept))
+            outcomes += batch
     order = {utterance.id: n for n, utterance in enumerate(corpus.utterances)}
-    results = [each for each in found if not isinstance(each, Problem)]
-    problems = tuple(each for each in found if isinstance(each, Problem))
+    results = [outcome for outcome in outcomes if not isinstance(outcome, Problem)]
+    problems = tuple(outcome for outcome in outcomes if isinstance(outcome, Problem))
     return Results(tuple(sorted(results, key=lambda result: order[result.id])), problems)
 
 
 def _batches(utterances: Sequence[Utterance], seconds: dict[str, Seconds]) -> list[list[Utterance]]:
     """Whole speakers; but one who says more than adaptation has any use for is taken in parts."""
     groups, lengths = [], []
-    for said in by_speaker(utterances):
-        own = [seconds[each.id] for each in said]
-        size = (sum(own) + 1) / (1 + sum(own) // _LONGEST_TURN)
-        for part in split_evenly(own, size):
-            groups.append(said[part.start : part.stop])
-            lengths.append(sum(own[part.start : part.stop]))
-    return [[*chain(*groups[own.start : own.stop])] for own in split_evenly(lengths, BATCH)]
+    for spoken in by_speaker(utterances):
+        durations = [seconds[utterance.id] for utterance in spoken]
+        size = (sum(durations) + 1) / (1 + sum(durations) // _LONGEST_BATCH)
+        for part in split_evenly(durations, size):
+            groups.append(spoken[part.start : part.stop])
+            lengths.append(sum(durations[part.start : part.stop]))
+    return [[*chain(*groups[run.start : run.stop])] for run in split_evenly(lengths, BATCH)]
 
 
 def _batch(

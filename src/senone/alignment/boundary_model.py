@@ -6,11 +6,13 @@ from senone.acoustic.model import can_be_scored
 from senone.features import FrontEnd
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
 
 STATES = 3
 """Of every unit."""
 
 
+@saved_as("boundary_model")
 @dataclass(frozen=True, eq=False)
 class BoundaryModel:
     """Units without context, with one Gaussian a state, on short and closely spaced frames.

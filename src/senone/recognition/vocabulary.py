@@ -6,32 +6,20 @@ import numpy as np
 
 from senone.acoustic import Inventory
 from senone.corpus import is_tag
-from senone.lexicon import Lexicon, load_lexicon
+from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.joins import has_pieces
-from senone.model.parts import Parts
+from senone.recognition.system import System
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError, examples
-from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
 
 _FEW_WORDS = 5
 _SUSPECT_SHARE = 0.25
-
-
-def extended_lexicon(parts: Parts, extra: PathLike | Lexicon | None) -> Lexicon:
-    """The model's lexicon, with the entries of `extra` in place of its own."""
-    if extra is None:
-        if "imported_from" in parts.history.recipe and not len(parts.lexicon):
-            raise SenoneError("the model was imported without words; give --lexicon")
-        return parts.lexicon
-    added = load_lexicon(extra)
-    check_phones(added, parts.acoustic.inventory)
-    return parts.lexicon.merged(added)
 
 
 def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
@@ -44,9 +32,8 @@ def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
         )
 
 
-def check_language(parts: Parts, texts: Texts) -> None:
+def check_language(language: str, texts: Texts) -> None:
     """Refuse text that is mostly foreign to the model. A few guessed words are no sign of that."""
-    language = parts.history.language
     foreign = [word for word in texts.unlisted if not is_tag(word.label)]
     if not language or len(foreign) < _FEW_WORDS:
         foreign = [word for word in foreign if not word.pronunciations]
@@ -78,13 +65,11 @@ def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
 
 
 @without_collections()
-def search_space(
-    parts: Parts, lm: CompiledModel, lexicon: Lexicon, *, quiet: bool = False
-) -> SearchSpace:
+def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> SearchSpace:
     """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
     if not (spoken := _spoken_words(lm)) and not quiet:
         raise SenoneError("the language model has no words; give one that has")
-    table = word_table(parts, list(spoken.values()), lexicon)
+    table = word_table(system, list(spoken.values()))
     unsaid = [table.words[row].label for row in table.unpronounced]
     if unsaid and not quiet:
         message = (
@@ -94,21 +79,21 @@ def search_space(
         if len(unsaid) > 0.9 * len(spoken):
             raise SenoneError(f"{message}. Give a lexicon that has them, or another language model")
         log.warning(message)
-    return SearchSpace(table, parts.acoustic, lm, np.array(list(spoken), int))
+    return SearchSpace(table, system.scorer.acoustic, lm, np.array(list(spoken), int))
 
 
-def word_table(parts: Parts, labels: Sequence[str], lexicon: Lexicon) -> WordTable:
+def word_table(system: System, labels: Sequence[str]) -> WordTable:
     """The words of a language model, or its pieces, with their pronunciations."""
-    inventory = parts.acoustic.inventory
+    inventory, lexicon = system.inventory, system.lexicon
     if inventory.recognises(labels):
         from senone.lexicon.phones import phone_word
 
-        return WordTable.of([*map(phone_word, labels)], inventory, parts.pauses)
+        return WordTable.of([*map(phone_word, labels)], inventory, system.pauses)
     if not has_pieces(labels):
-        return WordTable.of(lexicon.look_up(labels), inventory, parts.pauses)
+        return WordTable.of(lexicon.look_up(labels), inventory, system.pauses)
     from senone.lexicon.pieces import look_up_pieces
 
-    table = WordTable.of(look_up_pieces(lexicon, labels), inventory, parts.pauses)
+    table = WordTable.of(look_up_pieces(lexicon, labels), inventory, system.pauses)
     return table.as_pieces().placed(inventory)
 
 

@@ -1,0 +1,134 @@
+"""Decoding under a grammar, whose result is a sentence of the grammar or nothing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic.inventory import FIRST_PHONE
+from senone.features import Frames
+from senone.lm.grammar import Grammar
+from senone.lm.stand_ins import unigram
+from senone.recognition.search import AnyDecoder, Search
+from senone.recognition.system import System
+from senone.recognition.vocabulary import search_space
+from senone.runtime.arrays import Ints
+from senone.runtime.errors import SenoneError, examples
+from senone.runtime.parallel import map_shards
+from senone.runtime.progress import log
+from senone.scorers import AcousticScorer
+from senone.search.decoding import Beams, Decoder
+from senone.search.lattice import (
+    Hypothesis,
+    Lattice,
+    best_path,
+    calibrated,
+    minimum_risk,
+    with_confidences,
+)
+from senone.search.weights import Weights
+from senone.search.word_table import FIRST_WORD, WordTable
+from senone.segmentation import FrameSegments
+
+_NOTHING = math.log(1e-3)  # or silence would be forced to be a sentence
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GrammarSearch(Search):
+    """A recording is one sentence however long it is, so its segments are decoded in one go."""
+
+    grammar: Grammar
+    """As the user gave it. `lm` also allows that nothing is said."""
+    word_loop: Search
+    """The same words with no grammar, for adapting to segments of a sentence."""
+    stack: bool
+
+    @classmethod
+    def of(
+        cls,
+        grammar: Grammar,
+        system: System,
+        weights: Weights,
+        beams: Beams,
+        adapt: bool,
+        stack: bool,
+    ) -> Self:
+        _check_words(grammar, system)
+        lm, size = grammar.or_nothing(_NOTHING), len(grammar.words)
+        loop = unigram(grammar.words, grammar.end, np.full(size, 1 / size))
+        word_loop = Search(system, search_space(system, loop), weights, beams, adapt)
+        return cls(
+            system,
+            search_space(system, lm),
+            weights,
+            beams,
+            adapt,
+            lm,
+            grammar=grammar,
+            word_loop=word_loop,
+            stack=stack,
+        )
+
+    def sentences(self, segments: FrameSegments) -> FrameSegments:
+        return FrameSegments.at(segments.utterance_offsets, segments.utterance_offsets)
+
+    def lattices(
+        self, frames: Frames, segments: FrameSegments, speakers: Ints
+    ) -> Iterator[Lattice]:
+        chosen, firsts = (
+            self.system.scorer.choose(frames),
+            segments.utterances.searchsorted(segments.utterances),
+        )
+        first_pass = self.word_loop if segments.starts.any() else self
+        scored = first_pass.scored(frames, [chosen[first] for first in firsts])
+
+        def decode(sentence: range) -> Lattice:
+            for beams in self.tries(stack=self.stack):
+                decoder = self._decoder(beams, scored[sentence.start].scorer)
+                lattice = self.decode(
+                    decoder, chain.from_iterable(scored[n].chunks() for n in sentence), 0
+                )
+                # A stack decoder that is caught in a forbidden word calls all the rest a pause.
+                if getattr(decoder, "was_complete", True) and self._allows(best_path(lattice)):
+                    break
+            return lattice
+
+        return map_shards(decode, segments.by_utterance())
+
+    def _best(self, lattice: Lattice) -> Hypothesis | None:
+        if not self._allows(best := best_path(lattice)):
+            return None
+        # Words of minimum risk are chosen one by one, so together they may be no sentence.
+        if self._allows(safest := minimum_risk(lattice)):
+            return calibrated(safest)
+        return calibrated(with_confidences(lattice, best))
+
+    def _allows(self, hypothesis: Hypothesis) -> bool:
+        return self.grammar.allows([word.label for word in hypothesis.words])
+
+    def _decoder(self, beams: Beams, scorer: AcousticScorer) -> AnyDecoder:
+        if not self.stack:
+            return Decoder(self.space_for(scorer), self.weights, beams)
+        from senone.search.stack import StackDecoder, variant_symbols
+
+        space, lm = self.word_loop.space_for(scorer), self.lm or self.grammar
+        return StackDecoder(space, lm, variant_symbols(space.table, lm), self.weights, beams)
+
+
+def _check_words(grammar: Grammar, system: System) -> None:
+    """A word that cannot be said would take sentences out of the grammar."""
+    lexicon = system.lexicon
+    words = lexicon.look_up(grammar.words[: grammar.end])
+    table = WordTable.of(words, system.inventory, system.pauses)
+    spoken = np.minimum.reduceat(table.units, table.first_units[:-1]) >= FIRST_PHONE
+    rows = np.setdiff1d(np.arange(FIRST_WORD, len(table.words)), table.variant_words[spoken])
+    if unsaid := [table.words[row].label for row in rows]:
+        raise SenoneError(
+            f"{grammar.name}: the model cannot pronounce {examples(unsaid)}. "
+            "Spell them as they are said, or give their pronunciations with --lexicon"
+        )
+    if lexicon.is_dictionary and (new := [w.label for w in words if w.label not in lexicon]):
+        log.warning(f"{grammar.name}: the pronunciation is a guess for {examples(new)}")

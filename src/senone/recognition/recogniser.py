@@ -1,0 +1,127 @@
+"""Transcribing: a system bound to a language model and to the settings of the search."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from senone.corpus.inputs import Audio, CorpusLike, as_corpus, as_single_corpus
+from senone.features import Analysed
+from senone.labels import Interval
+from senone.lm import LanguageModel, first_pass_of
+from senone.recognition.batches import Results, in_batches
+from senone.recognition.search import Search
+from senone.recognition.system import System
+from senone.recognition.transcript import Transcript, with_pauses
+from senone.recognition.vocabulary import is_of_phones, search_space
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.progress import Advance, log
+from senone.runtime.settings import check_choice
+from senone.search.decoding import Beams
+from senone.search.lattice import concatenate
+from senone.search.weights import Weights
+from senone.segmentation import Segmenter
+
+if TYPE_CHECKING:
+    from senone.recognition.streaming import Stream
+
+
+class Recogniser:
+    """Made once by `Model.recogniser`, it serves any number of calls, from any thread."""
+
+    def __init__(
+        self,
+        system: System,
+        lm: LanguageModel,
+        weights: Weights | None = None,
+        *,
+        beam: float | None = None,
+        adapt: bool = True,
+        lattices: bool = False,
+        decoder: str = "tree",
+    ) -> None:
+        check_choice("decoder", decoder, ("tree", "stack"))
+        weights = weights or system.weights
+        beams = Beams.suiting(weights, beam, system.scorer.beam_factor)
+        self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack")
+        self._settings = system, lm, weights, beams, adapt, decoder, lattices
+        self._keeps_lattices, self._can_stream = lattices, decoder == "tree"
+        # A recogniser of phones labels its pauses.
+        label = system.inventory.pause_label
+        self._pause_label = label if label and is_of_phones(lm, system.inventory) else ""
+
+    def transcribe(self, audio: Audio) -> Transcript:
+        """The words of one recording, of any length."""
+        return self.transcribe_corpus(as_single_corpus(audio)).only()
+
+    def transcribe_corpus(
+        self, corpus: CorpusLike, *, work: PathLike | None = None
+    ) -> Results[Transcript]:
+        """The words of each utterance. All that a speaker says helps to adapt to them.
+
+        A call that is cut short leaves its results in the folder `work`, where the next goes on.
+        """
+        corpus, front_end = as_corpus(corpus, need_text=False), self._search.system.front_end
+        return in_batches(corpus, front_end, "Transcribing", self._transcribe, work, self._settings)
+
+    def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
+        """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""
+        from senone.recognition.streaming import Stream
+
+        if not self._can_stream:
+            raise SenoneError("the stack decoder cannot take live audio; use the tree decoder")
+        return Stream(self._search, rate, pause, self._pause_label, self._keeps_lattices)
+
+    def _transcribe(self, analysed: Analysed, advance: Advance) -> Iterator[Transcript]:
+        search, (segments, frames) = self._search, Segmenter().split(analysed.frames)
+        frames = search.system.front_end.apply(frames)
+        lattices = search.lattices(frames, segments, analysed.frames.speakers)
+        for n, sentences in enumerate(search.sentences(segments).by_utterance()):
+            utterance, duration = analysed.utterances[n], float(analysed.durations[n])
+            words: list[Interval] = []
+            kept, score = [], 0.0
+            # Loud steady noise, which no pause in training was like, is no word either.
+            has_speech = frames.speech[slice(*analysed.frames.offsets[n : n + 2])].any()
+            for lattice in islice(lattices, len(sentences)):
+                lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
+                if (hypothesis := search.words(lattice)) is None:
+                    log.warning(
+                        "%s: no sentence of the grammar fits; it has no words", utterance.id
+                    )
+                else:
+                    words += hypothesis.words if has_speech else ()
+                    score += hypothesis.score
+                    kept += [lattice] * self._keeps_lattices
+                advance(duration / len(sentences))
+            span = (utterance.start, utterance.start + duration)
+            yield Transcript(
+                utterance.id,
+                tuple(with_pauses(words, self._pause_label, *span)),
+                *span,
+                utterance.recording,
+                utterance.speaker,
+                score,
+                lattice=concatenate(kept) if kept else None,
+                channel=utterance.channel_name,
+            )
+
+
+def _search_for(
+    system: System, lm: LanguageModel, weights: Weights, beams: Beams, adapt: bool, stack: bool
+) -> Search:
+    """The search that suits the kind of language model. Only that kind's code is imported."""
+    if (ngrams := first_pass_of(lm)) is None:
+        from senone.lm.grammar import Grammar
+        from senone.lm.stand_ins import drawn_unigram
+        from senone.recognition.grammar_search import GrammarSearch
+
+        if isinstance(lm, Grammar):
+            return GrammarSearch.of(lm, system, weights, beams, adapt, stack)
+        ngrams = drawn_unigram(lm)
+    kind = Search
+    if stack:
+        from senone.recognition.stack_search import StackSearch
+
+        kind = StackSearch
+    return kind(system, search_space(system, ngrams), weights, beams, adapt, lm)

@@ -1,0 +1,134 @@
+"""The final decoding pass, with adapted scores and full beams: frames in, lattices out."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol
+
+from senone.features import Frames
+from senone.lm import LanguageModel
+from senone.recognition.first_pass import ThreadDecoders, first_pass
+from senone.recognition.rescoring import Rescorer
+from senone.recognition.system import System
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.parallel import map_shards
+from senone.scorers import AcousticScorer
+from senone.scorers.scorer import by_scorer
+from senone.search.decoding import Beams, SearchSpace
+from senone.search.lattice import Hypothesis, Lattice, confident_words
+from senone.search.weights import Weights
+from senone.segmentation import FrameSegments
+
+_WIDER = 8  # times the beams, for a second try
+
+
+class AnyDecoder(Protocol):
+    """The prefix-tree decoder or the stack decoder."""
+
+    def advance(self, scores: Floats) -> None: ...
+
+    def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice: ...
+
+
+class Scored(NamedTuple):
+    """A segment that is ready to be decoded."""
+
+    scorer: AcousticScorer
+    chunks: Callable[[], Iterator[Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Decoding with the prefix tree. Subclasses decode under a grammar, or with a stack."""
+
+    system: System
+    space: SearchSpace
+    weights: Weights
+    beams: Beams
+    adapt: bool = True
+    lm: LanguageModel | None = None
+    """If it is not the one in `space`, which only stands in for it, it rescores the lattices."""
+
+    def lattices(
+        self, frames: Frames, segments: FrameSegments, speakers: Ints
+    ) -> Iterator[Lattice]:
+        """One for each of `sentences(segments)`. `speakers` are those of the whole utterances."""
+        lattices = self.decode_all(frames, segments.starts)
+        return map(self.rescorer().rescored, lattices, speakers[segments.utterances])
+
+    def sentences(self, segments: FrameSegments) -> FrameSegments:
+        """The stretches that get a lattice each."""
+        return segments
+
+    def words(self, lattice: Lattice) -> Hypothesis | None:
+        """The best words, with confidences; None if nothing that can be said fits."""
+        outputs, best = self.system.outputs, self._best(lattice)
+        if best is None or not outputs:
+            return best
+        labels = (outputs.get(self.system.lexicon.key(w.label), w.label) for w in best.words)
+        pairs = zip(best.words, labels, strict=True)
+        return replace(best, words=tuple(replace(w, label=label) for w, label in pairs if label))
+
+    def decode_all(
+        self, frames: Frames, starts: Ints, chosen: Ints | None = None
+    ) -> Iterator[Lattice]:
+        """The lattice of each segment, or each chosen one, whose first frames are `starts`."""
+        scored, decoders = self.scored(frames), ThreadDecoders(self.weights, self.beams)
+
+        def decode(n: int) -> Lattice:
+            decoder = decoders.of(self.space_for(scored[n].scorer))
+            return self.decode(decoder, scored[n].chunks(), starts[n])
+
+        return map_shards(decode, range(len(frames)) if chosen is None else chosen)
+
+    def scored(
+        self, frames: Frames, scorers: Sequence[AcousticScorer] | None = None
+    ) -> dict[int, Scored]:
+        """The scores of each segment, adapted to its speaker on a first pass."""
+        scored = {}
+        for scorer, segments, part in by_scorer(
+            scorers or self.system.scorer.choose(frames), frames
+        ):
+            supervision = first_pass(self.system, self.space_for(scorer), self.weights, self.beams)
+            scores = scorer.adapt(part, supervision if self.adapt else None)
+            for place, segment in enumerate(segments.tolist()):
+                scored[segment] = Scored(scorer, partial(scores.chunks, place))
+        return scored
+
+    def decode(self, decoder: AnyDecoder, chunks: Iterable[Floats], start: int) -> Lattice:
+        """The lattice of one segment, whose times begin at frame `start`."""
+        for chunk in chunks:
+            decoder.advance(chunk)
+        return decoder.finish(lambda at: self.system.front_end.boundary_times(start + at))
+
+    def space_for(self, scorer: AcousticScorer) -> SearchSpace:
+        """The search space in the senones of a scorer that the system's has chosen."""
+        if scorer is self.system.scorer:
+            return self.space
+        if (space := self._spaces.get(scorer)) is None:
+            space = self._spaces[scorer] = self.space.under(scorer.acoustic)
+        return space
+
+    def rescorer(self) -> Rescorer:
+        """For one run of lattices."""
+        return Rescorer(None if self.lm is self.space.lm else self.lm)
+
+    def tries(self, *, stack: bool = False) -> tuple[Beams, Beams]:
+        """The usual beams, and wide ones for when the LM forbids all that those have kept.
+
+        A `stack` decoder matches a word before it asks the LM, so a forbidden one may lead by far.
+        """
+        usual = self.beams
+        states, tokens = (
+            math.inf if stack else _WIDER * usual.states,
+            _WIDER // 2 * usual.most_tokens,
+        )
+        return usual, replace(usual, states=states, words=_WIDER * usual.words, most_tokens=tokens)
+
+    def _best(self, lattice: Lattice) -> Hypothesis | None:
+        return confident_words(lattice)
+
+    @cached_property
+    def _spaces(self) -> dict[AcousticScorer, SearchSpace]:
+        return {}

@@ -1,0 +1,32 @@
+"""What recognition gives for an utterance."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from senone.labels import Alignment, Interval
+from senone.runtime.arrays import Seconds
+from senone.search.lattice import Lattice
+
+_SHORTEST_PAUSE: Seconds = 0.025  # Anything shorter is rounding, as its HMM has three states.
+
+
+@dataclass(frozen=True)
+class Transcript(Alignment):
+    """Recognised words. The score of each is its confidence: the probability that it is right."""
+
+    lattice: Lattice | None = field(default=None, repr=False, compare=False)
+    """The alternatives, if they were asked for."""
+
+
+def with_pauses(
+    phones: Sequence[Interval], label: str, start: Seconds, end: Seconds
+) -> Iterator[Interval]:
+    """The phones; and given a `label`, each gap, with the lesser confidence of its neighbours."""
+    for before, after in pairwise([None, *phones, None]):
+        first, last = before.end if before else start, after.start if after else end
+        if label and last - first > _SHORTEST_PAUSE:
+            scores = [phone.score or 0.0 for phone in (before, after) if phone]
+            yield Interval(label, first, last, min(scores, default=1.0))
+        if after:
+            yield after

@@ -1,0 +1,95 @@
+"""Speaker adaptation of a GMM-HMM: fMLLR of the features, then MLLR of the means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
+from senone.features import Frames
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.parallel import map_shards
+from senone.transforms import RegressionTree, adapt_speakers, apply_speaker_transforms, mllr
+from senone.transforms.fmllr import LEAST_FRAMES
+
+_MLLR_SPEECH: Seconds = 50.0  # below which a speaker gains nothing by it
+_FMLLR_SPEECH: Seconds = 150.0  # enough for one speaker's transform
+
+
+@dataclass(frozen=True, eq=False)
+class SpeakerAdaptation:
+    """What has been estimated for each speaker of some utterances."""
+
+    model: AcousticModel
+    """The model of adapted frames."""
+    unadapted: Frames
+    transforms: Floats | None = None
+    """(speakers, D, D + 1): fMLLR."""
+    adapted: Frames | None = None
+    speaker_mixtures: Mapping[int, Mixtures] = field(default_factory=dict)
+    """Of the speakers who have had MLLR."""
+
+    @property
+    def frames(self) -> Frames:
+        """After the transforms, if there are any."""
+        return self.adapted or self.unadapted
+
+    def with_fmllr(self, labels: Posteriors, full_transform_frames: float = LEAST_FRAMES) -> Self:
+        """With the transforms of the speakers in `labels` estimated, or improved, on them."""
+        frames, transforms, labels = self.frames, self.transforms, self.model.for_adaptation(labels)
+        labelled = np.unique(np.arange(len(frames)).repeat(frames.lengths)[labels.rows])
+        # The second round shares the frames among the Gaussians better than the first could.
+        out = np.empty_like(frames.values)
+        for utterances in labelled, None:
+            transforms = adapt_speakers(
+                self.model.mixtures,
+                self.unadapted,
+                labels,
+                adapted=frames,
+                start=transforms,
+                least_frames=full_transform_frames,
+            )
+            frames = apply_speaker_transforms(self.unadapted, transforms, out, utterances)
+        return replace(self, transforms=transforms, adapted=frames)
+
+    def with_mllr(self, labels: Posteriors) -> Self:
+        """With the means moved for each speaker who has enough `labels` to gain by it."""
+        mixtures, frames, labels = (
+            self.model.mixtures,
+            self.frames,
+            self.model.for_adaptation(labels),
+        )
+        speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
+        is_enough = np.bincount(speakers, labels.weights) >= frames.count(_MLLR_SPEECH)
+        if not (chosen := np.flatnonzero(is_enough).tolist()):
+            return self
+        tree = RegressionTree.of(mixtures, self.model.speech_senones)
+
+        def moved(speaker: int) -> Mixtures:
+            statistics = accumulate(
+                mixtures.scorer, frames.values, labels.where(speakers == speaker)
+            )
+            return mllr(mixtures, statistics, tree)
+
+        return replace(
+            self, speaker_mixtures=dict(zip(chosen, map_shards(moved, chosen), strict=True))
+        )
+
+
+def evenly_sampled(labels: Posteriors, frames: Frames) -> Posteriors:
+    """As many of each speaker's entries as their fMLLR transform needs."""
+    speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
+    strides = -(-np.bincount(speakers) // frames.count(_FMLLR_SPEECH))
+    return labels.where(labels.rows % strides[speakers] == 0)
+
+
+def sample_of_each_speaker(frames: Frames, seconds: Seconds, among: Ints | None = None) -> Ints:
+    """Utterances that give each speaker about so many `seconds`, spread over all that they said."""
+    among = np.arange(len(frames)) if among is None else among
+    shuffled = np.random.default_rng(0).permutation(among)
+    order = shuffled[np.argsort(frames.speakers[shuffled], kind="stable")]
+    speakers, lengths = frames.speakers[order], frames.lengths[order]
+    before = np.cumsum(lengths) - lengths
+    before -= before[np.searchsorted(speakers, speakers)]
+    return np.sort(order[before < round(seconds / frames.hop, 6)])

@@ -1,0 +1,156 @@
+"""The GMM scorer, and the interface of trained parts that build another scorer on it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, score_frames
+from senone.features import Frames
+from senone.runtime.arrays import Floats, Ints
+from senone.runtime.errors import SenoneError
+from senone.runtime.parallel import map_shards
+from senone.scorers.adaptation import SpeakerAdaptation, sample_of_each_speaker
+from senone.scorers.online import OnlineFmllr
+from senone.scorers.scorer import AcousticScorer, OnlineAdaptation, SpeakerScores, Supervision
+from senone.search.graph import Graph
+from senone.search.viterbi import BEAM, Paths, best_paths
+
+CHUNK = 256  # rows of scores at a time, which stay in the cache until they are searched
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianScorer(AcousticScorer):
+    """A Gaussian mixture for each senone, which may be speaker-adaptively trained (SAT)."""
+
+    acoustic: AcousticModel
+    unadapted: Mixtures | None = None
+    """After SAT: the speaker-independent Gaussians, for frames that have had no fMLLR."""
+    adapts_to_align: bool = True
+
+    @property
+    def speaker_independent(self) -> AcousticModel:
+        """The model for a speaker of whom nothing is known."""
+        return self.acoustic.with_mixtures(self.unadapted or self.acoustic.mixtures)
+
+    def log_likelihoods(self, frames: Floats) -> Floats:
+        return score_frames(self.speaker_independent.mixtures.scorer, frames)
+
+    def adapt(self, frames: Frames, supervision: Supervision | None = None) -> "GaussianScores":
+        speakers = SpeakerAdaptation(self.acoustic, frames)
+        scores = GaussianScores(self.speaker_independent, frames, self, speakers)
+        if supervision is None or self.unadapted is None:
+            return scores
+        is_pending, labels = np.ones(len(frames), bool), None
+        for seconds in supervision.passes:
+            sample = sample_of_each_speaker(frames, seconds, np.flatnonzero(is_pending))
+            new = supervision.label(scores, sample)
+            speakers = speakers.with_fmllr(new, supervision.full_transform_frames)
+            is_kept = ~is_pending.repeat(frames.lengths)
+            labels = new if labels is None else labels.where(is_kept[labels.rows]) + new
+            scores = GaussianScores(self.acoustic, speakers.frames, self, speakers, labels)
+            # A speaker who said more than that is labelled again, now with fewer errors.
+            is_pending[sample] = False
+            if not (is_pending := np.isin(frames.speakers, frames.speakers[is_pending])).any():
+                break
+        if supervision.mllr and labels is not None:
+            speakers = speakers.with_mllr(labels)
+        return GaussianScores(self.acoustic, speakers.frames, self, speakers, labels)
+
+    def online(self, *, adapt: bool = True) -> "OnlineGaussians":
+        return OnlineGaussians(self, adapt)
+
+    def for_alignment(self) -> AcousticScorer:
+        return self if self.adapts_to_align else GaussianScorer(self.speaker_independent)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianScores(SpeakerScores):
+    """`frames` have had their speakers' fMLLR, if any, and `acoustic` is the model of them."""
+
+    speakers: SpeakerAdaptation
+    labels: Posteriors | None = None
+    """What the speakers were adapted to."""
+
+    def chunks(self, utterance: int) -> Iterator[Floats]:
+        frames, speaker = self.frames[utterance], self.frames.speakers[utterance]
+        table = self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures).scorer
+        return (score_frames(table, frames[at : at + CHUNK]) for at in range(0, len(frames), CHUNK))
+
+    def best_paths(self, graph: Graph, utterances: Ints | None = None, beam: float = BEAM) -> Paths:
+        """The kernel scores only the senones near its path. It does without MLLR."""
+        return best_paths(graph, self.acoustic, self.frames, utterances, beam)
+
+    def garbage_scores(self) -> Floats:
+        table = self.acoustic.mixtures.scorer.only([self.acoustic.garbage_senone])
+        blocks = np.array_split(self.frames.values, 1 + len(self.frames.values) // 100_000)
+        return np.concatenate([*map_shards(lambda block: score_frames(table, block)[:, 0], blocks)])
+
+    def best_scores(self, rows: Ints) -> Floats:
+        def best(block: Ints) -> Floats:
+            return score_frames(self.acoustic.mixtures.scorer, self.frames.values[block]).max(1)
+
+        return np.concatenate([*map_shards(best, np.array_split(rows, 1 + len(rows) // 1024))])
+
+
+class OnlineGaussians(OnlineAdaptation):
+    """Live speech under an fMLLR transform that each utterance improves."""
+
+    def __init__(self, gaussians: GaussianScorer, adapt: bool) -> None:
+        super().__init__(gaussians)
+        self._gaussians, self._adapts = gaussians, adapt and gaussians.unadapted is not None
+        self.fmllr = OnlineFmllr(gaussians.acoustic.mixtures)
+
+    @property
+    def acoustic(self) -> AcousticModel:
+        """The model of the frames that `fmllr` now gives."""
+        is_new = self.fmllr.transform is None
+        return self._gaussians.speaker_independent if is_new else self._gaussians.acoustic
+
+    def scores(self, frames: Frames, *, last: bool) -> Floats:
+        return score_frames(self.acoustic.mixtures.scorer, self.fmllr(frames).values)
+
+    def learn(
+        self, frames: Frames, label: Callable[[SpeakerScores], Posteriors], *, final: bool
+    ) -> bool:
+        if not self._adapts:
+            return True
+        acoustic, stranger = self.acoustic, self._gaussians.speaker_independent.mixtures
+        labels = acoustic.for_adaptation(label(GaussianScorer(acoustic).adapt(self.fmllr(frames))))
+        if final and len(labels) and self.fmllr.is_other_speaker(frames, labels, stranger):
+            return False
+        if len(labels):
+            self._update(frames, labels, final)
+        return True
+
+    def _update(self, frames: Frames, labels: Posteriors, final: bool) -> None:
+        self.fmllr.update(frames, labels, final)
+
+
+class ScorerModel(ABC):
+    """Trained parameters, such as a network's, that score in place of the Gaussians or with them.
+
+    A stage puts one in its state's `scorer_model`. To be saved with the model, it is a frozen
+    dataclass under `@saved_as(NAME, ScorerModel)`.
+    """
+
+    @abstractmethod
+    def scorer(self, gaussians: GaussianScorer) -> AcousticScorer:
+        """The scorer of the model that has these Gaussians."""
+
+    def check(self, acoustic: AcousticModel, dimensions: int) -> None:  # noqa: B027
+        """Refuse parameters that do not fit the model and its features."""
+
+    def select(self, senones: Ints) -> Self:
+        """With only some senones, numbered anew, as gender-dependent models need."""
+        raise SenoneError(f"{type(self).__name__} cannot score senones that depend on gender")
+
+    def reestimated(self, frames: Frames, update: Callable[[Mixtures, Frames], Mixtures]) -> Self:
+        """After `senone.adapt`, which can `update` any Gaussians on features of these frames."""
+        return self
+
+    def sizes(self) -> dict[str, int]:
+        """Counts of what it is made of, by name."""
+        return {}

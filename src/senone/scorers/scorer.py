@@ -1,0 +1,154 @@
+"""The interface between an acoustic model and everything that searches."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from senone.acoustic import AcousticModel, Posteriors
+from senone.features import Frames
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.parallel import map_shards
+from senone.search.graph import Graph
+from senone.search.viterbi import BEAM, Paths, best_paths
+from senone.transforms.fmllr import LEAST_FRAMES
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """Where speaker adaptation gets its senone labels, and how far it may trust them."""
+
+    label: Callable[["SpeakerScores", Ints], Posteriors]
+    """Aligns some utterances under the scores so far: with a transcript, or with a first pass."""
+    passes: tuple[Seconds, ...] = (math.inf,)
+    """How much of each speaker's speech is labelled, in each round of adaptation."""
+    full_transform_frames: float = LEAST_FRAMES
+    """A speaker with fewer labelled frames gets a diagonal fMLLR transform."""
+    mllr: bool = False
+    """Whether the means move too, after the features."""
+
+
+class AcousticScorer(ABC):
+    """Scores frames by senone, for decoding, streaming, alignment and tuning.
+
+    A subclass sets `acoustic` and defines `log_likelihoods`. One that adapts to speakers also
+    overrides `adapt` and `online`.
+    """
+
+    acoustic: AcousticModel
+    """The HMMs whose senones it scores."""
+    scale: float = 1.0
+    """Kaldi's acoustic scale: the factor that makes its scores spread as those of Gaussians on
+    MFCCs do. Searches apply it first, so their beams, weights and thresholds suit any scorer."""
+    beam_factor: float = 1.0
+    """How much wider than usual a search with its scores should be."""
+
+    @abstractmethod
+    def log_likelihoods(self, frames: Floats) -> Floats:
+        """(frames, senones), for (frames, dimensions) of one utterance by an unknown speaker."""
+
+    def adapt(self, frames: Frames, supervision: Supervision | None = None) -> "SpeakerScores":
+        """The scores of `frames`; with `supervision`, adapted to each of their speakers."""
+        return SpeakerScores(self.acoustic, frames, self)
+
+    def online(self, *, adapt: bool = True) -> "OnlineAdaptation":
+        """The scores of one live speaker."""
+        return OnlineAdaptation(self)
+
+    def choose(self, frames: Frames) -> Sequence["AcousticScorer"]:
+        """The scorer for each utterance, where this is a set of them for kinds of speaker."""
+        return [self] * len(frames)
+
+    def for_alignment(self) -> "AcousticScorer":
+        """The scorer with which a model aligns. Knowing the words, a cheaper one may do."""
+        return self
+
+    def scaled(self, frames: Floats) -> Floats:
+        """`log_likelihoods` times `scale`, as the searches take them."""
+        return np.ascontiguousarray(self.scale * self.log_likelihoods(frames), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class SpeakerScores:
+    """The scaled scores of some utterances, under all that is known of their speakers."""
+
+    acoustic: AcousticModel
+    frames: Frames
+    scorer: AcousticScorer
+
+    def chunks(self, utterance: int) -> Iterator[Floats]:
+        """An utterance's (frames, senones) scores, a few seconds at a time or all at once."""
+        yield self.scorer.scaled(self.frames[utterance])
+
+    def best_paths(self, graph: Graph, utterances: Ints | None = None, beam: float = BEAM) -> Paths:
+        """The Viterbi alignment of `utterances`, by default all, with those of `graph`."""
+        return best_paths(graph, self.acoustic, self.frames, utterances, beam, scores=self._whole)
+
+    def garbage_scores(self) -> Floats:
+        """(frames,): under the garbage model, which stands for any speech."""
+        return self._garbage_and_best[0]
+
+    def best_scores(self, rows: Ints) -> Floats:
+        """(rows,): of some frames, each under the senone that fits it best."""
+        return self._garbage_and_best[1][rows]
+
+    def only(self, utterance: int, transitions: Floats) -> Self:
+        """One utterance, which keeps its rows, under other transition probabilities."""
+        offsets, speakers = self.frames.offsets[utterance:], self.frames.speakers[utterance:]
+        frames = replace(self.frames, offsets=offsets[:2], speakers=speakers[:1])
+        return replace(
+            self, acoustic=replace(self.acoustic, transitions=transitions), frames=frames
+        )
+
+    def _whole(self, utterance: int) -> Floats:
+        return np.concatenate([*self.chunks(utterance)])
+
+    @cached_property
+    def _garbage_and_best(self) -> Floats:
+        def columns(utterance: int) -> Floats:
+            scores = self._whole(utterance)
+            return np.stack([scores[:, self.acoustic.garbage_senone], scores.max(1)])
+
+        return np.hstack([*map_shards(columns, range(len(self.frames)))])
+
+
+class OnlineAdaptation:
+    """The scaled scores of live speech. This base class learns nothing about the speaker."""
+
+    longest_replay: Seconds = 6.4
+    """The longest utterance that can be scored again without holding up a result."""
+
+    def __init__(self, scorer: AcousticScorer) -> None:
+        self.scorer = scorer
+
+    def start_utterance(self) -> None:
+        """Drop any frames that were kept as context."""
+
+    def scores(self, frames: Frames, *, last: bool) -> Floats:
+        """(frames, senones). Frames that lack context may wait for more, or for the `last`."""
+        if not len(frames.values):
+            return np.zeros((0, len(self.scorer.acoustic.transitions)), np.float32)
+        return self.scorer.scaled(frames.values)
+
+    def learn(
+        self, frames: Frames, label: Callable[[SpeakerScores], Posteriors], *, final: bool
+    ) -> bool:
+        """Adapt to one utterance, which `label` aligns. Return False if it is another speaker's.
+
+        Unless the labels are `final`, the next call replaces what this one adds.
+        """
+        return True
+
+
+def by_scorer(
+    scorers: Sequence[AcousticScorer], frames: Frames
+) -> Iterator[tuple[AcousticScorer, Ints, Frames]]:
+    """Each scorer that `choose` chose, with the numbers and the frames of its utterances."""
+    for scorer in {id(scorer): scorer for scorer in scorers}.values():
+        utterances = np.flatnonzero([chosen is scorer for chosen in scorers])
+        is_all = len(utterances) == len(frames)
+        yield scorer, utterances, frames if is_all else frames.select(utterances)
