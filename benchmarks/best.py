@@ -13,11 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from measure import print_table
+from senone.scorers.scorer_model import Shares
 
 import senone
 from senone.corpus import Corpus
 from senone.lm import read_arpa
-from senone.scorers.hybrid import Shares
 from senone.search.decoding import Beams
 from senone.training import Hybrid, Mmi, Units, load_recipe
 
@@ -71,7 +71,11 @@ def rows(options):
         heard, training, transcribing = {}, 0.0, 0.0
         for train, test in pairs:
             model = senone.train(train, lexicon=lexicon, recipe=recipe, work=options.work)
-            model = replace(model, hybrid=replace(model.hybrid, shares=shares)) if shares else model
+            model = (
+                replace(model, scorer_model=replace(model.scorer_model, shares=shares))
+                if shares
+                else model
+            )
             beam = Beams.suiting(model.weights).states if is_narrow else None
             start = time.process_time()
             heard |= {x.id: x.text for x in model.recogniser(lm, beam=beam).transcribe_corpus(test)}

@@ -13,13 +13,13 @@ import senone
 from senone import labels, lm
 from senone.alignment import outputs
 from senone.jobs.fingerprint import fingerprint
-from senone.model import sources
+from senone.recognition import batches as batching
 
 
 @pytest.fixture
 def batches(monkeypatch):
     """The batches that were started. Each speaker is one, and the second fails once."""
-    started, work = [], sources._batch
+    started, work = [], batching._batch
 
     def failing(*task):
         started.append(task[-1][0].speaker)
@@ -27,8 +27,8 @@ def batches(monkeypatch):
             raise senone.SenoneError("crash")
         return work(*task)
 
-    monkeypatch.setattr(sources, "BATCH", 1.0)
-    monkeypatch.setattr(sources, "_batch", failing)
+    monkeypatch.setattr(batching, "BATCH", 1.0)
+    monkeypatch.setattr(batching, "_batch", failing)
     return started
 
 
@@ -77,7 +77,7 @@ def test_changed_files_are_noticed_whatever_their_dates(cli, synthetic, trained,
     (tmp_path / "words").write_text("take my blue key")
     commands = [("align",), ("transcribe",), ("transcribe", "--grammar", "words")]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sources, "BATCH", 0.1)
+        patch.setattr(batching, "BATCH", 0.1)
         assert [redone(*each) for each in commands * 2] == [2, 2, 2, 0, 0, 0]
         edit(own / "a.lab", lambda old: old.replace(b"key", b"jug"))
         assert redone("align") == 1
@@ -137,7 +137,7 @@ def test_a_full_standard_output_is_explained(model_file):
 
 def test_a_speaker_who_never_stops_is_taken_in_parts(synthetic):
     said = [senone.corpus.Utterance(str(n), "ann", synthetic, "") for n in range(1000)]
-    batches = sources._batches(said, {each.id: 10.0 for each in said})
+    batches = batching._batches(said, {each.id: 10.0 for each in said})
     assert [each for batch in batches for each in batch] == said
     assert len(batches) == 3 and all(330 < len(batch) < 337 for batch in batches)
 

@@ -13,7 +13,6 @@ from typing import get_args, get_type_hints
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from senone.model.parts import Parts
 from spoken import TEXT, audio, say
 
 from senone import Model
@@ -32,8 +31,12 @@ def behaviour(model):
     frames = model.front_end.apply(model.front_end.analyse([chirp]).frames)
     own = partial(score_frames, model.acoustic.mixtures.scorer)
     scores = [own(frames.values), score_frames(model.unadapted.scorer, frames.values)]
-    if model.hybrid:
-        scores.append(model.hybrid.scores(own, model.hybrid.widened(frames).values))
+    if model.scorer_model:
+        scores.append(
+            model.scorer_model.scores(
+                model.acoustic.mixtures, model.scorer_model.with_bottleneck(frames).values
+            )
+        )
     return {
         "text": model.transcribe(audio(say())).text,
         "guess": list(model.pronounce("greens")[0].phones),
@@ -67,14 +70,16 @@ def test_what_is_saved_changes_only_with_the_version(tmp_path):
     newest = FORMATS / f"version-{FORMAT_VERSION}.senone"
     (model := Model.load(newest)).save(tmp_path / "again")
     assert description_of(tmp_path / "again") == description_of(newest)
-    assert model.hybrid and '"type": "network"' in json.dumps(description_of(newest)["front_end"])
+    assert model.scorer_model and '"type": "network"' in json.dumps(
+        description_of(newest)["front_end"]
+    )
 
 
 def saved_classes(hint, found):
     if is_dataclass(hint) and hint not in found:
         found.add(hint)
         hints = get_type_hints(hint)
-        for name in hints.keys() - {"left_out"} - ({"lm"} if hint is Parts else set()):
+        for name in hints.keys() - {"left_out"} - ({"lm"} if hint is Model else set()):
             saved_classes(hints[name], found)
     for member in get_args(hint):
         saved_classes(member, found)
@@ -84,9 +89,11 @@ def saved_classes(hint, found):
 def test_the_manual_has_every_table_and_field():
     page = (FORMATS.parents[2] / "docs" / "model-format.md").read_text("utf-8")
     entries, tables = page.partition("## The description")[2].split("### Front end")
-    rows = {"parts": entries} | dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", tables))
+    rows = {"model": entries.replace("`hybrid`", "`scorer_model`")} | dict(
+        re.findall(r"(?m)^\| `(\w+)` \| (.*)", tables)
+    )
     for name, base in (("mfcc", "fbank"), ("plp", "mfcc")):
         rows[name] += rows[base]
-    for cls in saved_classes(Parts, set()):
+    for cls in saved_classes(Model, set()):
         names = {field.name for field in fields(cls) if field.init} - {"seconds"}
         assert names <= set(re.findall(r"`(\w+)`", rows[type_name(cls)])), cls

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import spoken
-from senone.model.voices import Voices
 
 import senone
 from senone.acoustic.inventory import GENDER, STRESS
@@ -12,6 +11,7 @@ from senone.corpus import Corpus
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.lm.grammar import Grammar
 from senone.runtime.errors import SenoneError
+from senone.scorers.genders import likeliest_genders
 from senone.training import Genders, Monophones, Recipe, Reestimate, Sat, Triphones
 
 GENDERS = {"ada": "f", "cleo": "f", "eve": "f", "ben": "m", "dan": "m", "finn": "m"}
@@ -96,7 +96,7 @@ def test_genders_are_chosen_by_likelihood_and_not_by_the_labels(corpus, lexicon,
     model = senone.train(Corpus(tuple(partly)), lexicon=lexicon, recipe=recipe)
     assert "2 speakers have no gender" in caplog.text
     analysed = model.front_end.analyse(corpus.utterances)
-    found = Voices.unknown(model, model.front_end.apply(analysed.frames)).genders()
+    found = likeliest_genders(model.scorer.acoustic, model.front_end.apply(analysed.frames))
     assert ["fm"[each] for each in found] == [each.gender for each in analysed.utterances]
 
     # With the answers to the question swapped, each speaker must still get the same senones.

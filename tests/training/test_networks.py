@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from senone.scorers.scorer_model import Shares
 from spoken import TEXT, assert_on_time, audio, joined, quiet, say, small_corpus, streamed, wer
 
 import senone
@@ -13,7 +14,6 @@ from senone.corpus import Utterance
 from senone.corpus.utterance import Samples
 from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
-from senone.scorers.hybrid import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
 from senone.training.nnet.descent import (
     UNLABELLED,
@@ -48,7 +48,7 @@ def errors(model, synthetic):
 
 def test_the_saved_network_gives_the_outputs_of_pytorch(hybrid, tmp_path):
     hybrid.save(tmp_path / "m")
-    saved = senone.Model.load(tmp_path / "m").hybrid
+    saved = senone.Model.load(tmp_path / "m").scorer_model
     network = replace(saved.network, layers=(*saved.network.layers, saved.classes))
     values = np.random.default_rng(0).normal(size=(200, 40)).astype(np.float32)
     ours = network.after(Source.of(Frames.single(values, np.ones(200, bool)))).read_all()
@@ -60,18 +60,18 @@ def test_the_saved_network_gives_the_outputs_of_pytorch(hybrid, tmp_path):
 
 @pytest.mark.parametrize("shares", [(0.3, 0.2, 0.4), (0, 0.6, 0), (0, 0, 1.5)])
 def test_each_expert_recognises_new_voices(hybrid, synthetic, shares):
-    model = replace(hybrid, hybrid=replace(hybrid.hybrid, shares=Shares(*shares)))
+    model = replace(hybrid, scorer_model=replace(hybrid.scorer_model, shares=Shares(*shares)))
     assert errors(model, synthetic) < 8
 
 
 def test_a_stream_takes_the_networks_scores(hybrid):
-    model = replace(hybrid, hybrid=replace(hybrid.hybrid, shares=Shares(0, 0.3, 0.8)))
+    model = replace(hybrid, scorer_model=replace(hybrid.scorer_model, shares=Shares(0, 0.3, 0.8)))
     speech = joined(say(), quiet(1), say())
     results = streamed(model.stream(), speech.samples)
     assert [each.text for each in results] == [TEXT] * 2
     assert_on_time([word for each in results for word in each.words], speech.words)
     assert results == streamed(model.stream(), speech.samples, (777,))
-    assert results != streamed(replace(model, hybrid=None).stream(), speech.samples)
+    assert results != streamed(replace(model, scorer_model=None).stream(), speech.samples)
 
 
 def test_a_hybrid_model_transcribes_without_pytorch(hybrid, synthetic, tmp_path):
@@ -106,7 +106,9 @@ def test_without_a_recent_pytorch_best_says_at_once_what_to_install(
 def test_a_hybrid_model_aligns_and_adapts(hybrid, synthetic):
     assert hybrid.align(audio(say()), TEXT).text == TEXT
     adapted = senone.adapt(hybrid, synthetic / "test")
-    assert not np.array_equal(adapted.hybrid.mixtures.means, hybrid.hybrid.mixtures.means)
+    assert not np.array_equal(
+        adapted.scorer_model.mixtures.means, hybrid.scorer_model.mixtures.means
+    )
     assert errors(adapted, synthetic) <= errors(hybrid, synthetic)
 
 

@@ -22,7 +22,7 @@ from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
 from senone.jobs import resume
 from senone.lexicon import load_lexicon
-from senone.model import sources
+from senone.recognition import batches
 from senone.runtime import scratch
 from senone.runtime.arrays import offsets_of
 from senone.runtime.progress import log
@@ -203,7 +203,7 @@ def test_a_lost_worker_changes_no_bit(train, expected, client, tmp_path, monkeyp
 def test_workers_transcribe_and_align_alike(
     cli, client, synthetic, model_file, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sources, "BATCH", 5.0)
+    monkeypatch.setattr(batches, "BATCH", 5.0)
     shutil.copytree(synthetic / "test", tmp_path / "speech")
     far = "--scheduler", client.scheduler.address
     cli("transcribe", "speech", "-m", model_file, "-o", "near.json")

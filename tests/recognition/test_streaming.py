@@ -11,7 +11,7 @@ import senone
 from senone import SenoneError
 from senone.demo import TEST_VOICES, speak
 from senone.lm.grammar import Grammar
-from senone.model import streaming
+from senone.recognition import streaming
 
 COMMAND = Grammar.from_jsgf("public <c> = [please] move the (green | red) box behind the window;")
 
