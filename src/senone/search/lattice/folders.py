@@ -9,12 +9,12 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
-from senone.corpus.names import as_id, hashed_file_name
+from senone.corpus.names import hashed_file_name
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_output, explained
 from senone.search.lattice.lattice import Lattice
+from senone.search.lattice.slf import EXTENSION, write_slf
 
-_EXTENSION = re.compile(r"\.(slf|lat)(\.gz|\.xz|\.bz2)?$", re.IGNORECASE)
 _OUR_HEADER = re.compile(rb"VERSION=1.0\nUTTERANCE=.*\nlmscale=(\S+) wdpenalty=\S+ prscale=\1 acs")
 
 
@@ -47,8 +47,6 @@ class LatticeFolder:
 
     def write(self, utterance_id: str, lattice: Lattice) -> None:
         """Write one lattice. The first call removes the old ones."""
-        from senone.search.lattice.slf import write_slf
-
         path = lattice_path(self.path, utterance_id, self._used)
         self.clear()
         write_slf(lattice, path, utterance_id)
@@ -77,11 +75,5 @@ def lattice_path(folder: PathLike, utterance_id: str, used: set[str] | None = No
 def lattice_files(folder: PathLike) -> list[Path]:
     """The .slf and .lat files in and below `folder`, compressed or not, sorted."""
     with explained("read", folder):
-        files = [file for file in Path(folder).rglob("*") if _EXTENSION.search(file.name)]
+        files = [file for file in Path(folder).rglob("*") if EXTENSION.search(file.name)]
         return sorted(file for file in files if not (file.name.startswith(".") or file.is_dir()))
-
-
-def bare_name(path: PathLike) -> str:
-    """The name of a lattice file without its extensions."""
-    name, removed = _EXTENSION.subn("", Path(path).name)
-    return as_id(name if removed else Path(path).stem)

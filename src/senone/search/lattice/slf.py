@@ -4,22 +4,23 @@ import io
 import math
 import re
 from array import array
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from senone.corpus.names import as_id
 from senone.labels import htk
 from senone.labels.fields import LineError, finite
 from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.compression import compress_for, read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, decode_text
-from senone.search.lattice.folders import bare_name
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.weights import Weights
 
 Fields = dict[str, str]
 
+EXTENSION = re.compile(r"\.(slf|lat)(\.gz|\.xz|\.bz2)?$", re.IGNORECASE)
 _NO_WORDS = {"!NULL", "<eps>", "<sil>", "<s>", "</s>", "!ENTER", "!EXIT"}
 _NO_WORDS |= {"!SENT_START", "!SENT_END", "SENT-START", "SENT-END"}
 _NO_WORDS |= {word.upper() for word in _NO_WORDS}
@@ -55,7 +56,7 @@ def read_named_slf(path: PathLike) -> tuple[str, Lattice]:
     try:
         file = _SlfFile(text)
         with np.errstate(all="ignore"):  # The lattice refuses what overflows.
-            return file.name(bare_name(path)), file.lattice()
+            return file.name(_bare_name(path)), file.lattice()
     except LineError as error:
         raise SenoneError(f"{path}, {error}") from error
     except SenoneError as error:
@@ -66,7 +67,7 @@ def write_slf(lattice: Lattice, path: PathLike, utterance_id: str | None = None)
     """Write `lattice` with words on its links and exact scores, compressed as the name says."""
     lattice = lattice.trimmed()  # HTK allows one first node and one last
     lm, penalty = float(lattice.weights.lm), float(lattice.weights.penalty)
-    name = bare_name(path) if utterance_id is None else utterance_id
+    name = _bare_name(path) if utterance_id is None else utterance_id
     head = [
         f"VERSION=1.0\nUTTERANCE={htk.escape(name)}\n",
         f"lmscale={lm} wdpenalty={penalty} prscale={lm} acscale=1.0\n",
@@ -261,3 +262,9 @@ def _quoted(text: str) -> str:
 def _refuse(table: Floats, faulty: Bools | np.bool_, cause: str) -> None:
     if faulty.any():
         raise LineError(int(table[faulty.argmax(), 0]), f"{cause}; mend the line")
+
+
+def _bare_name(path: PathLike) -> str:
+    """The name of a lattice file without its extensions."""
+    name, removed = EXTENSION.subn("", Path(path).name)
+    return as_id(name if removed else Path(path).stem)
