@@ -5,7 +5,7 @@
 
 import json
 import re
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -15,11 +15,16 @@ import pytest
 from safetensors.numpy import load_file
 from spoken import TEXT, audio, say
 
-from senone import Model
+from senone import Model, Recipe, SenoneError
 from senone.acoustic import score_frames
 from senone.corpus import utterance_from_samples
+from senone.experiments.experiment import Experiment
+from senone.features import Step
+from senone.interop.htk.extras import Extras
+from senone.lm import LmSettings
 from senone.model.storage import FORMAT_VERSION, _from_version_1
-from senone.runtime.settings import type_name
+from senone.runtime import settings
+from senone.runtime.settings import implementations, saved_as, type_name
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -63,7 +68,7 @@ def description_of(path):
 def test_the_migration_leaves_no_field_to_a_default(tmp_path):
     Model.load(FORMATS / "version-1.senone").save(tmp_path / "new")
     old, new = description_of(FORMATS / "version-1.senone"), description_of(tmp_path / "new")
-    assert old != new == _from_version_1(old, "parts")
+    assert old != new == _from_version_1(old, "model")
 
 
 def test_what_is_saved_changes_only_with_the_version(tmp_path):
@@ -76,11 +81,13 @@ def test_what_is_saved_changes_only_with_the_version(tmp_path):
 
 
 def saved_classes(hint, found):
-    if is_dataclass(hint) and hint not in found:
-        found.add(hint)
-        hints = get_type_hints(hint)
-        for name in hints.keys() - {"left_out"} - ({"lm"} if hint is Model else set()):
-            saved_classes(hints[name], found)
+    """Ours, as other tests register classes of their own."""
+    for cls in implementations(hint).values():
+        if cls.__module__.startswith("senone.") and cls not in found:
+            found.add(cls)
+            hints = get_type_hints(cls)
+            for name in hints.keys() - {"left_out"} - ({"lm"} if cls is Model else set()):
+                saved_classes(hints[name], found)
     for member in get_args(hint):
         saved_classes(member, found)
     return found
@@ -97,3 +104,36 @@ def test_the_manual_has_every_table_and_field():
     for cls in saved_classes(Model, set()):
         names = {field.name for field in fields(cls) if field.init} - {"seconds"}
         assert names <= set(re.findall(r"`(\w+)`", rows[type_name(cls)])), cls
+
+
+def test_no_name_in_a_file_depends_on_the_name_of_a_class():
+    classes = saved_classes(Model | Recipe | Experiment | LmSettings | Extras, set()) - {Model}
+    assert len(classes) > 45 and not classes - settings._NAMES.keys()
+
+
+def with_step(step):
+    model = Model.load(FORMATS / "version-1.senone")
+    return replace(model, front_end=replace(model.front_end, steps=(*model.front_end.steps, step)))
+
+
+def test_a_part_from_another_package_is_saved_once_it_is_registered(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class Deltas(Step):  # Its name must not make it pass for ours.
+        order: int = 0
+
+        def dimensions(self, inputs):
+            return inputs
+
+    path, ours = tmp_path / "model", implementations(Step)
+    with pytest.raises(SenoneError, match=r"front_end cannot be saved .*steps.*@saved_as"):
+        with_step(Deltas()).save(path)
+    assert not path.exists()
+
+    monkeypatch.setitem(settings._IMPLEMENTATIONS, Step, dict(ours))
+    saved_as("identity", Step)(Deltas)
+    with_step(Deltas(7)).save(path)
+    assert Model.load(path).front_end.steps[-1] == Deltas(7)
+
+    monkeypatch.undo()
+    with pytest.raises(SenoneError, match=r"'identity'.*import that package"):
+        Model.load(path)
