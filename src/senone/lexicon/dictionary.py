@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 from operator import add
 
@@ -11,8 +12,10 @@ from senone.lexicon.letters import Letters
 from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import GARBAGE, PAUSE
 from senone.lexicon.rules import read_rules
+from senone.lexicon.spreadsheets import entry_columns, unquoted
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
+from senone.runtime.progress import log
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _QUOTED = re.compile(r'"(\S[^"]*)" (.*)')
@@ -22,6 +25,7 @@ _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|['\"\\])")
 _OCTAL = re.compile(r"(?:\\[23][0-7][0-7])+")
 _NUMBER = re.compile(r"-?(?:[0-9]++[.,]?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LEAST_PROBABILITY = 1e-6
+_MOST_HEADINGS = 3
 _MOST_WHOLE_WORD_UNITS = 2000
 
 _PAUSES = {"sil", "sp", "pau", "silence", "h#"}
@@ -40,6 +44,12 @@ class _Rows:
     columns: dict[int, tuple[float, ...]] = field(default_factory=dict)
     """Of the rows that have four numbers."""
 
+    def remove(self, rows: set[int]) -> None:
+        kept = [row for row in range(len(self.words)) if row not in rows]
+        self.numbers = [self.numbers[row] for row in kept]
+        self.words = [self.words[row] for row in kept]
+        self.phones = [self.phones[row] for row in kept]
+
     def error(self, row: int, reason: str) -> SenoneError:
         return SenoneError(f"{self.path}, line {self.numbers[row]}: {reason}")
 
@@ -47,25 +57,53 @@ class _Rows:
 def load_lexicon(
     lexicon: PathLike | Lexicon | None = None, rules: PathLike | None = None
 ) -> Lexicon:
-    """The lexicon that a dictionary, rules, or both describe. With neither, words are letters."""
-    if lexicon is None:
-        return Lexicon(speller=Letters() if rules is None else read_rules(rules))
-    listed = lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)
-    return listed if rules is None else listed.with_speller(read_rules(rules))
+    """Load the lexicon that a dictionary, rules, or both describe.
+
+    Parameters
+    ----------
+    lexicon
+        A pronunciation dictionary, or a plain list of words.
+    rules
+        A file of letter-to-phone rules, or the name of built-in ones. With no rules and no
+        pronunciations, words are spelled by their graphemes.
+
+    Examples
+    --------
+    >>> load_lexicon().pronounce("Café")[0].phones
+    ('c', 'a', 'f', 'é')
+    """
+    listed = (
+        lexicon
+        if isinstance(lexicon, Lexicon)
+        else Lexicon()
+        if lexicon is None
+        else read_lexicon(lexicon)
+    )
+    if rules is not None:
+        return listed.with_speller(read_rules(rules))
+    has_no_phones = lexicon is None or (listed.word_list and not (len(listed) or listed.speller))
+    return listed.with_speller(Letters()) if has_no_phones else listed
 
 
 def read_lexicon(path: PathLike) -> Lexicon:
-    """The dictionary in a file that has a word and its phones on each line."""
+    """Read a dictionary with a word and its phones on each line, or a list of words alone."""
     return read_with_pauses(path)[0]
 
 
 def read_with_pauses(path: PathLike) -> tuple[Lexicon, list[tuple[str, tuple[float, ...]]]]:
     """The dictionary, and the word and numbers of each line that has MFA's four columns."""
-    text = read_text(path)
+    text = entry_columns(unquoted(read_text(path)), path)
     rows = _split(_without_timit_marks(text) if " /" in text or "\t/" in text else text, path)
     if "#" in text:
         _drop_comments(rows)
+    _drop_headings(rows)
     _check_separator(rows)
+    if not any(rows.phones):
+        return Lexicon().with_word_list(dict.fromkeys(rows.words)), []
+    if "" in rows.phones:
+        row = rows.phones.index("")
+        remedy = "give them for all words, or list words alone, one on each line"
+        raise rows.error(row, f"{rows.words[row]} has no phones; {remedy}")
     has_outputs = "[" in text and _drop_outputs(rows)
     weights = _take_probabilities(rows)
     is_htk = _drop_short_pauses(rows, has_outputs) or has_outputs
@@ -132,10 +170,31 @@ def _drop_comments(rows: _Rows) -> None:
         if after and (after[0] == " " or after[0].isalpha()) and is_prose(after):
             rows.phones[row] = before
     if comments:
-        kept = [row for row in range(len(rows.words)) if row not in comments]
-        rows.numbers = [rows.numbers[row] for row in kept]
-        rows.words = [rows.words[row] for row in kept]
-        rows.phones = [rows.phones[row] for row in kept]
+        rows.remove(comments)
+
+
+def _drop_headings(rows: _Rows) -> None:
+    """Remove a title or a header at the top: its "phones" are long, and no entry has them."""
+    body = rows.phones[_MOST_HEADINGS :: len(rows.phones) // 20_000 + 1] or rows.phones[-1:]
+    phones = Counter(" ".join(body).split())
+    if not phones or 10 * sum(n for p, n in phones.items() if _is_long(p)) > phones.total():
+        return
+    headings = [
+        row
+        for row, text in enumerate(rows.phones[: min(_MOST_HEADINGS, len(rows.phones) - 1)])
+        if any(map(_is_long, fields := text.split()))
+        and 2 * sum(field in phones for field in fields) < len(fields)
+        and not (is_tag(rows.words[row]) or text.lower() in _PAUSES or text[0] == "[")
+    ]
+    if headings:
+        log.info("%s: the entries start after line %d", rows.path, rows.numbers[headings[-1]])
+        rows.remove({*headings, *(row for row in range(headings[-1]) if not rows.phones[row])})
+
+
+def _is_long(phone: str) -> bool:
+    return phone.isascii() and (
+        phone.lower() in ("ipa", "pron") or sum(map(str.isalpha, phone)) > 4
+    )
 
 
 def _check_separator(rows: _Rows) -> None:
@@ -144,16 +203,13 @@ def _check_separator(rows: _Rows) -> None:
     sample = rows.words[:: len(rows.words) // 100 + 1]
     if 2 * sum(bool(re.search(r"[^\W\d]\"?[,;|]", word)) for word in sample) > len(sample):
         raise rows.error(0, "part each word from its phones by a tab or a space, not , ; or |")
-    if "" in rows.phones:
-        row = rows.phones.index("")
-        raise rows.error(row, f"{rows.words[row]} has no phones; add them, or remove the line")
 
 
 def _drop_outputs(rows: _Rows) -> bool:
     """Remove HTK's column of output symbols, and tell whether there was one."""
-    outputs = [(row, found) for row, p in enumerate(rows.phones) if (found := _OUTPUT.match(p))]
-    for row, found in outputs:
-        rows.phones[row] = found.string[found.end() :]
+    outputs = [(row, match) for row, p in enumerate(rows.phones) if (match := _OUTPUT.match(p))]
+    for row, match in outputs:
+        rows.phones[row] = match.string[match.end() :]
     return bool(outputs)
 
 

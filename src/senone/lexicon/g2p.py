@@ -5,7 +5,6 @@ the probability of any sequence of graphones. A new word gets the likeliest ones
 """
 
 import math
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,11 +17,13 @@ from typing import Any, Self
 import numpy as np
 
 from senone import lm
+from senone.corpus.orthography import DIGITS, has_tone_digits
 from senone.corpus.text import is_tag, normalise
 from senone.lexicon.g2p_align import align_letters
 from senone.lexicon.g2p_search import best_paths
+from senone.lexicon.letters import with_jamo
 from senone.lexicon.lexicon import Lexicon
-from senone.lexicon.pronunciation import GARBAGE, PAUSE, Pronunciation, Pronunciations
+from senone.lexicon.pronunciation import GARBAGE, PAUSE, Phones, Pronunciation, Pronunciations
 from senone.lm import Automaton
 from senone.lm.joins import Piece
 from senone.lm.protocol import BEGIN, END
@@ -39,9 +40,7 @@ _DISCOUNT_SCALE = 1.1
 _RUNNERS_UP = 2
 _NEARLY = 0.3  # of the best pronunciation's probability
 _SHARD_WORDS = 256
-_HANGUL = re.compile("[가-힣]+")
 
-Phones = tuple[str, ...]
 Graphone = tuple[str, Phones]
 
 
@@ -91,7 +90,7 @@ class G2P:
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """For each word its best pronunciation, and up to two that are nearly as probable.
 
-        A word gets none if it has a digit, mostly letters that the dictionary lacks, or more
+        A word gets none if it has a number, mostly letters that the dictionary lacks, or more
         than `MAX_LETTERS`.
         """
         return self.spell_pieces([Piece(word) for word in words])
@@ -125,7 +124,7 @@ class G2P:
     def _known_letters(self, word: str) -> str:
         """The letters to pronounce `word` by; none if it cannot be pronounced."""
         letters = _letters(word)
-        if not _is_spelled(letters):
+        if not _is_spelled(letters, digits=not self._alphabet.keys().isdisjoint(DIGITS)):
             return ""
         letters = "".join(c if c in self._alphabet else _base_letter(c) for c in letters)
         known = "".join(c for c in letters if c in self._alphabet)
@@ -184,13 +183,15 @@ class G2P:
 
 def _letters(word: str) -> str:
     """The word's key, with Hangul syllables taken apart into their letters."""
-    return _HANGUL.sub(lambda found: unicodedata.normalize("NFD", found[0]), normalise(word))
+    return with_jamo(normalise(word))
 
 
-def _is_spelled(letters: str) -> bool:
-    return 0 < len(letters) <= MAX_LETTERS and (
-        letters.isalpha() or not (any(map(str.isdigit, letters)) or is_tag(letters))
-    )
+def _is_spelled(letters: str, *, digits: bool) -> bool:
+    """With `digits`, they are tones or letters in a word that has other letters too."""
+    if letters.isalpha() or not 0 < len(letters) <= MAX_LETTERS:
+        return 0 < len(letters) <= MAX_LETTERS
+    has_number = any(map(str.isdigit, letters)) and not (digits and any(map(str.isalpha, letters)))
+    return not (has_number or is_tag(letters))
 
 
 def _base_letter(letter: str) -> str:
@@ -206,10 +207,12 @@ def _regular(lines: Iterable[tuple[str, str]]) -> tuple[list[str], list[str], in
     That number suits nearly all of the dictionary. The rest, such as `w` or `dr`, follow no rule.
     """
     keyed = ((word.lower() if word.isascii() else _letters(word), said) for word, said in lines)
+    entries = sorted(dict.fromkeys(keyed))
+    digits = has_tone_digits(dict.fromkeys((word for word, _ in entries), 1))
     spelled = [
         (word, said)
-        for word, said in sorted(dict.fromkeys(keyed))
-        if _is_spelled(word) and said and PAUSE not in said and GARBAGE not in said
+        for word, said in entries
+        if _is_spelled(word, digits=digits) and said and PAUSE not in said and GARBAGE not in said
     ]
     words, phones = [word for word, _ in spelled], [said for _, said in spelled]
     needs = -(-_phone_counts(phones) // np.fromiter(map(len, words), np.int64))

@@ -1,36 +1,82 @@
-"""Spelling by letters, for languages with no dictionary."""
+"""Graphemes as units, for languages with no dictionary."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Self
 
-from senone.corpus.text import is_punctuation, is_tag, normalise
+from senone.corpus.orthography import DIGITS, SENTENCE_ENDS, Orthography
+from senone.corpus.text import is_letter, is_punctuation, is_tag
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+
+_HANGUL = re.compile("[가-힣]+")
+_LONGEST_TONE = 3  # digits
 
 
 @dataclass(frozen=True)
 class Letters:
-    """Each letter and combining mark of the normalised word is a unit, in any script.
+    """A `Speller` for which each grapheme is a unit, in any script.
 
-    Punctuation is silent. A word with a digit or a sign is unknown, as they do not spell sounds.
+    A grapheme is a letter with its diacritics, a vowel sign, a Hangul jamo, a tone number, or a
+    mark that `orthography` makes a letter. Other punctuation is silent. A word with any other digit
+    or sign has no pronunciation.
     """
+
+    orthography: Orthography = Orthography()
+    jamo: bool = True
+    """If false, a Hangul syllable is one unit."""
+
+    @classmethod
+    def of_pronunciations(cls, pronunciations: Collection[str]) -> Self:
+        """The speller that gave these, which have spaces between their units."""
+        longer = [units for units in pronunciations if " " in units]  # Not whole-word units.
+        characters = sorted(set("".join(longer)) - {" "})
+        marks = "".join(c for c in characters if not (is_letter(c) or c in DIGITS))
+        finals = {units[-1] for units in longer}
+        orthography = Orthography(
+            marks + DIGITS * any(c in DIGITS for c in characters),
+            "".join(mark for mark in marks if mark in SENTENCE_ENDS and mark not in finals),
+            "".join(filter(str.isupper, characters)),
+        )
+        return cls(orthography, jamo=not any(map(_HANGUL.match, characters)))
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none."""
-        keys = [*map(normalise, words)]
-        others = {character for character in set("".join(keys)) if not _is_letter(character)}
-        return [_spell(key, others) for key in keys]
+        spellings = (() if is_tag(word) else self._graphemes(word) for word in words)
+        return [(Pronunciation(units),) if units else () for units in spellings]
+
+    def _graphemes(self, word: str) -> tuple[str, ...]:
+        key = self.orthography.key(word)
+        key = with_jamo(key) if self.jamo else key
+        if key.isalpha():
+            return tuple(key)
+        units: list[str] = []
+        for character in key:
+            if units and _extends(units[-1], character):
+                units[-1] += character
+            elif is_letter(character) or character in self.orthography.marks:
+                units.append(character)
+            elif not is_silent(character):
+                return ()
+        return tuple(units) if any(map(is_letter, key)) else ()
 
 
-def _spell(word: str, others: set[str]) -> Pronunciations:
-    """`others` has each character of `word` that is no letter."""
-    if others.isdisjoint(word):
-        return (Pronunciation(tuple(word)),) if word else ()
-    letters = "".join(character for character in word if not is_punctuation(character))
-    return _spell(letters, others) if letters != word and not is_tag(word) else ()
+def with_jamo(word: str) -> str:
+    """`word` with its Hangul syllables taken apart into their letters."""
+    return _HANGUL.sub(lambda syllables: unicodedata.normalize("NFD", syllables[0]), word)
 
 
-def _is_letter(character: str) -> bool:
-    # Letters too new for Python's tables, and those of private scripts, count as well.
-    category = unicodedata.category(character)
-    return category[0] in "LM" or category in ("Cn", "Co")
+def is_silent(character: str) -> bool:
+    """Whether a word can be spelled without a character, such as the `=` before a clitic."""
+    return character == "=" or is_punctuation(character)
+
+
+@cache
+def _extends(grapheme: str, character: str) -> bool:
+    if character in DIGITS:
+        return grapheme[-1] in DIGITS and len(grapheme) < _LONGEST_TONE
+    # By combining class: overlays, nuktas, kana voicing and accents; not vowel signs or viramas.
+    combining_class = unicodedata.combining(character)
+    return combining_class in (1, 7, 8) or combining_class >= 200

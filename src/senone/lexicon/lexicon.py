@@ -2,13 +2,18 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from itertools import islice, product
 from typing import Any
 
-from senone.corpus.text import Vocabulary, has_links, is_tag, split_words, without_links
+from senone.corpus.orthography import Orthography
+from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
+from senone.lexicon.backoff import UnitBackoff
+from senone.lexicon.clitics import Clitics
 from senone.lexicon.letters import Letters
 from senone.lexicon.numbers import Language, language_of, readings
 from senone.lexicon.pronunciation import (
@@ -24,16 +29,35 @@ from senone.runtime.errors import SenoneError
 
 LONGEST_SPELLED_WORD = 200
 _VARIANTS_OF_A_READING = 4
+_RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 _PROBABILITY = re.compile(r"\t(.*)")
 
 
 class Lexicon:
     """An immutable mapping from words, in any spelling of their key, to pronunciations.
 
-    A word's pronunciations are kept as one string, an entry, and parsed when asked for, so that a
-    large lexicon opens at once. An entry has a line for each: the phones with spaces between them,
-    then a tab and the probability unless that is 1.
+    Words that differ only in case keep their own pronunciations, and match as written first.
+
+    Parameters
+    ----------
+    pronunciations
+        The variants of each word. They are kept as one string, an entry, and parsed when asked
+        for, so that a large lexicon opens at once. An entry has a line for each: the phones with
+        spaces between them, then a tab and the probability unless that is 1.
+    speller
+        What pronounces OOV words: `Letters`, `Rules` or a G2P model.
+
+    Examples
+    --------
+    >>> lexicon = Lexicon({"a": [Pronunciation(("AH",))]}, Letters())
+    >>> [word.pronunciations[0].phones for word in lexicon.words_of("A cat!")]
+    [('AH',), ('c', 'a', 't')]
     """
+
+    word_list: Sequence[str] = ()
+    """Words to recognise even if the language model lacks them. They need not be listed."""
+    _is_trained = False
+    """Whether the phones of the listed words are all that there are HMMs for."""
 
     def __init__(
         self,
@@ -42,18 +66,27 @@ class Lexicon:
     ) -> None:
         entries = {word: _encode(ways) for word, ways in (pronunciations or {}).items()}
         entries = {word: entry for word, entry in entries.items() if entry}
-        self._vocabulary, self._entries = _joined(Vocabulary(entries), list(entries.values()))
+        self._vocabulary, self._entries = _joined([*entries], [*entries.values()])
         self._speller = speller
 
     @classmethod
     def from_entries(cls, words: Sequence[str], entries: Sequence[str]) -> "Lexicon":
         """The lexicon of `words`, which may recur, and the entry of each."""
-        return cls._of(*_joined(Vocabulary(words), entries), None)
+        return cls()._with_entries(*_joined(words, entries))
 
-    @classmethod
-    def _of(cls, words: Vocabulary, entries: Sequence[str], speller: Speller | None) -> "Lexicon":
-        lexicon = cls.__new__(cls)
-        lexicon._vocabulary, lexicon._entries, lexicon._speller = words, entries, speller
+    def _with_entries(self, words: Vocabulary, entries: Sequence[str]) -> "Lexicon":
+        lexicon = Lexicon(speller=self._speller)
+        lexicon._vocabulary, lexicon._entries = words, entries
+        lexicon.word_list, lexicon._is_trained = self.word_list, self._is_trained
+        return lexicon
+
+    def _as_trained(self) -> "Lexicon":
+        """A copy that spells new words in the units, and so the orthography, of the listed ones."""
+        lexicon = self._with_entries(self._vocabulary, self._entries)
+        lexicon._is_trained = bool(self._entries)
+        if isinstance(self._speller, Letters) and self._entries:
+            lines = _PROBABILITY.sub("", "\n".join(self._entries)).split("\n")
+            lexicon._speller = Letters.of_pronunciations(lines)
         return lexicon
 
     @property
@@ -72,6 +105,13 @@ class Lexicon:
         return self._vocabulary.words
 
     @cached_property
+    def orthography(self) -> Orthography:
+        """The marks that are letters: those that the speller reads, or that the entries show."""
+        if isinstance(self._speller, Letters | Rules):
+            return self._speller.orthography
+        return Orthography.of_dictionary(self.spellings)
+
+    @cached_property
     def phones(self) -> tuple[str, ...]:
         """The phones of the listed words, sorted, without PAUSE and GARBAGE."""
         text = _PROBABILITY.sub("", "\n".join(self._entries)).replace("\n", " ")
@@ -81,7 +121,7 @@ class Lexicon:
         return len(self._entries)
 
     def __contains__(self, word: object) -> bool:
-        return word in self._vocabulary
+        return isinstance(word, str) and bool(self._index(word) is not None or self._split(word))
 
     def items(self) -> Iterator[tuple[str, Pronunciations]]:
         """The key and the pronunciations of each listed word, in the order of `spellings`."""
@@ -94,9 +134,9 @@ class Lexicon:
                 yield key, line.partition("\t")[0]
 
     def key(self, word: str) -> str:
-        """The key of the entry that pronounces `word`, or else the word's own."""
+        """The key of the entry that pronounces `word`, or else that of the word itself."""
         index = self._find(word)
-        return self._vocabulary.own_key(word) if index is None else self._vocabulary.keys[index]
+        return self._fold(word) if index is None else self._vocabulary.keys[index]
 
     def pronounce(self, word: str) -> Pronunciations:
         """The ways to say one word; none if it is unknown."""
@@ -108,46 +148,70 @@ class Lexicon:
 
     def look_up(self, words: Sequence[str]) -> list[Word]:
         """Each of `words`, with one call of the speller for all that are not listed."""
-        found: dict[str, Word] = {}
-        unlisted: dict[str, str] = {}
+        results: dict[str, Word] = {}
+        oov_keys: dict[str, str] = {}
         for word in dict.fromkeys(words):
-            index = self._find(word)
-            if index is None:
-                unlisted[word] = self._vocabulary.own_key(word)
+            if (index := self._find(word)) is None:
+                oov_keys[word] = self._fold(word)
             else:
-                found[word] = Word(word, self._vocabulary.keys[index], _parse(self._entries[index]))
-        if unlisted:
-            guesses = self._guess(unlisted.values())
-            found |= {word: Word(word, key, guesses.get(key, ())) for word, key in unlisted.items()}
-        return [found[word] for word in words]
+                key = self._vocabulary.keys[index]
+                results[word] = Word(word, key, _parse(self._entries[index]))
+        guesses = self._guess(oov_keys.values())
+        for word, key in oov_keys.items():
+            results[word] = self._in_trained_units(Word(word, key, guesses.get(key, ())))
+        return [results[word] for word in words]
+
+    def for_training(self, transcripts: Iterable[str]) -> "Lexicon":
+        """A copy that may gain units. If it spells by letters, it learns their orthography."""
+        lexicon = self._with_entries(self._vocabulary, self._entries)
+        lexicon._is_trained = False
+        if isinstance(self._speller, Letters) and not self._entries:
+            lexicon._speller = Letters(Orthography.learn(transcripts))
+        return lexicon
 
     def covering(self, words: Iterable[str]) -> "Lexicon":
-        """A copy that also lists those of `words` that it can pronounce.
+        """A copy that also lists those of `words` that it can pronounce, to train on them.
 
-        Of several spellings of a new word, the most frequent is kept.
+        Of several spellings of a new word, the most frequent is kept. Words that the copy spells
+        later back off to the units of those that it lists.
         """
         missing = [word for word, _ in Counter(words).most_common() if self._find(word) is None]
         new = Vocabulary(missing, self._vocabulary.turkish if self._entries else None)
-        guesses = self._guess(new.keys)
+        keys = [*map(self._fold, missing)] if self._has_capitals else new.keys
+        guesses = self._guess(keys)
         added = {
             word: _encode(ways)
-            for word, key in zip(new.words, new.keys, strict=True)
+            for word, key in zip(missing, keys, strict=True)
             if (ways := guesses.pop(key, ()))
         }
-        vocabulary = Vocabulary([*self.spellings, *added], new.turkish)
-        return self._of(vocabulary, [*self._entries, *added.values()], self._speller)
+        vocabulary = Vocabulary([*self.spellings, *added], new.turkish, keep_case=True)
+        covered = self._with_entries(vocabulary, [*self._entries, *added.values()])._as_trained()
+        if self.word_list:
+            rest = covered.look_up([word for word in self.word_list if covered._find(word) is None])
+            covered = covered.merged(Lexicon({word.label: word.pronunciations for word in rest}))
+        return covered.with_word_list(())
 
     def merged(self, other: "Lexicon") -> "Lexicon":
         """The words of both. Where both have a word or a speller, that of `other` is taken."""
-        replaced = set(map(self._vocabulary.find, other.spellings))
+        replaced = set(map(self._index, other.spellings))
         kept = [index for index in range(len(self)) if index not in replaced]
-        words = Vocabulary([*(self.spellings[index] for index in kept), *other.spellings])
+        words = [*(self.spellings[index] for index in kept), *other.spellings]
         entries = [*(self._entries[index] for index in kept), *other._entries]
-        return self._of(*_joined(words, entries), other._speller or self._speller)
+        lexicon = self._with_entries(*_joined(words, entries))
+        lexicon._speller = other._speller or self._speller
+        return lexicon
 
     def with_speller(self, speller: Speller | None) -> "Lexicon":
         """A copy in which `speller` pronounces the words that are not listed."""
-        return self._of(self._vocabulary, self._entries, speller)
+        lexicon = self._with_entries(self._vocabulary, self._entries)
+        lexicon._speller = speller
+        return lexicon
+
+    def with_word_list(self, words: Iterable[str]) -> "Lexicon":
+        """A copy with `words` as its `word_list`."""
+        lexicon = copy(self)
+        lexicon.word_list = tuple(words)
+        return lexicon
 
     def with_probabilities(self, probabilities: Mapping[str, Sequence[float]]) -> "Lexicon":
         """A copy with new probabilities, in (0, 1], for each pronunciation of some listed words."""
@@ -158,7 +222,7 @@ class Lexicon:
                 raise KeyError(key)
             pairs = zip(_decode(entries[index]), values, strict=True)
             entries[index] = _encode(Pronunciation(way.phones, value) for way, value in pairs)
-        return self._of(self._vocabulary, entries, self._speller)
+        return self._with_entries(self._vocabulary, entries)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for a model file. Of spellers, only `Letters` and `Rules` are included."""
@@ -181,45 +245,127 @@ class Lexicon:
                 raise ValueError("words and entries differ in number")
             _check_entries(entries)
             speller = Rules(rules) if rules else Letters() if data["letters"] else None
-            return cls._of(Vocabulary(words, bool(data["turkish"])), tuple(entries), speller)
+            vocabulary = Vocabulary(words, bool(data["turkish"]), keep_case=True)
+            return cls(speller=speller)._with_entries(vocabulary, tuple(entries))._as_trained()
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise SenoneError(f"the stored lexicon is damaged ({error})") from error
 
-    def _find(self, word: str) -> int | None:
+    @property
+    def _has_capitals(self) -> bool:
+        return not self.is_dictionary and bool(self.orthography.capitals)
+
+    def _fold(self, word: str) -> str:
+        return self.orthography.key(word) if self._has_capitals else self._vocabulary.fold(word)
+
+    def _index(self, word: str) -> int | None:
         index = self._vocabulary.find(word)
-        if index is None and self._entries and has_links(word):
-            return self._vocabulary.find(without_links(word))
+        if index is not None and self._has_capitals:
+            return index if self._fold(self.spellings[index]) == self._fold(word) else None
         return index
+
+    def _listed(self, word: str) -> Pronunciations:
+        return () if (index := self._index(word)) is None else _parse(self._entries[index])
+
+    def _find(self, word: str) -> int | None:
+        """The entry of a word, or else of what is left without its links and foreign accents."""
+        index = self._index(word)
+        if index is not None or not self._entries or (word.isascii() and word.isalnum()):
+            return index
+        if self._split(word):
+            return None
+        if not word.isalpha():
+            index = self._index(without_links(word, self.orthography.marks))
+        if index is None and not isinstance(self._speller, Letters):
+            index = self._index("".join(map(self._unaccented, self._fold(word))))
+        return index
+
+    def _split(self, word: str, *, any_host: bool = False) -> tuple[str, ...]:
+        """The clitics and the host of a word, if it has them."""
+        if word.isalnum() and "ʼ" not in word:
+            return ()
+        parts = self._clitics.split(self._fold(word), any_host=any_host)
+        # Where the apostrophe is a letter, `ka'` and `a` do not make `ka'a`.
+        if parts and (isinstance(self._speller, Letters) or "'" in self.orthography.marks):
+            return ()
+        return parts
+
+    @cached_property
+    def _clitics(self) -> Clitics:
+        return Clitics(self._vocabulary.keys, self._listed)
+
+    @cached_property
+    def _letter_counts(self) -> Counter[str]:
+        return Counter("".join(self._vocabulary.keys[:: len(self) // 20_000 + 1]))
+
+    def _unaccented(self, letter: str) -> str:
+        """Without its diacritics, if the dictionary does not write them, as with Russian stress."""
+        base = "".join(c for c in unicodedata.normalize("NFD", letter) if not _is_accent(c))
+        if len(base) > 1 or base == letter:
+            return letter
+        is_read = isinstance(self._speller, Rules) and letter in self._speller.letters
+        is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), 20_000)
+        return letter if is_read or is_used else base
 
     @cached_property
     def _language(self) -> Language | None:
         return language_of(self)
 
+    @cached_property
+    def _backoff(self) -> UnitBackoff:
+        return UnitBackoff(self.phones)
+
+    def _in_trained_units(self, word: Word) -> Word:
+        """A spelled word, with the nearest units in place of those that have no HMM."""
+        if self.is_dictionary or not (self._is_trained and word.pronunciations):
+            return word
+        phones = [phone for way in word.pronunciations for phone in way.phones]
+        if (nearest := self._backoff.substitutions(phones)) is None:
+            return Word(word.label, word.key, ())
+        if not nearest:
+            return word
+        ways = (
+            Pronunciation(units, way.probability)
+            for way in word.pronunciations
+            if (units := tuple(unit for p in way.phones for unit in nearest.get(p, (p,))))
+        )
+        inexact = tuple(pair for pair in nearest.items() if pair[0] != "".join(pair[1]))
+        return Word(word.label, word.key, tuple(ways), inexact)
+
     def _guess(self, keys: Iterable[str]) -> dict[str, Pronunciations]:
-        """Pronunciations for unlisted words: numbers from their words, others by the speller."""
+        """Pronounce OOV words: numbers and clitic groups by their parts, others by the speller."""
         keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
-        signed = [key for key in keys if not key.isalpha()]
-        language = self._language if signed else None
-        numbers = {key: ways for key in signed if language and (ways := readings(key, language))}
-        parts = sorted({part for ways in numbers.values() for way in ways for part in way})
-        said = {p: _parse(self._entries[i]) for p in parts if (i := self._find(p)) is not None}
+        phrases = {key: ways for key in keys if not key.isalpha() and (ways := self._phrases(key))}
+        parts = sorted({part for ways in phrases.values() for way in ways for part in way})
+        known = {p: _parse(self._entries[i]) for p in parts if (i := self._find(p)) is not None}
         rest = [
-            word for word in dict.fromkeys(keys + parts) if not (word in numbers or word in said)
+            word for word in dict.fromkeys(keys + parts) if not (word in phrases or word in known)
         ]
         if rest and self._speller:
-            said.update(zip(rest, self._speller.spell(rest), strict=True))
-        for key, ways in numbers.items():
-            said[key] = tuple(
+            known.update(zip(rest, self._speller.spell(rest), strict=True))
+        for key, ways in phrases.items():
+            known[key] = tuple(
                 Pronunciation(
                     tuple(phone for part in choice for phone in part.phones),
                     math.prod(part.probability for part in choice),
                 )
                 for way in ways
                 for choice in islice(
-                    product(*(said.get(part, ()) for part in way)), _VARIANTS_OF_A_READING
+                    product(*(known.get(part, ()) for part in way)), _VARIANTS_OF_A_READING
                 )
             )
-        return said
+        return known
+
+    def _phrases(self, key: str) -> list[tuple[str, ...]]:
+        """The sequences of words that a token may stand for."""
+        if self._language and (ways := readings(key, self._language)):
+            return ways
+        return [parts] if (parts := self._split(key, any_host=True)) else []
+
+
+def _is_accent(character: str) -> bool:
+    """Accents, and the vowel points of Hebrew and Arabic; no Indic or Thai sign is optional."""
+    combining_class = unicodedata.combining(character)
+    return 10 <= combining_class <= 36 or combining_class >= 200
 
 
 def _encode(pronunciations: Iterable[Pronunciation]) -> str:
@@ -243,8 +389,9 @@ def _decode(entry: str) -> Pronunciations:
 _parse = lru_cache(maxsize=1 << 15)(_decode)
 
 
-def _joined(words: Vocabulary, entries: Sequence[str]) -> tuple[Vocabulary, Sequence[str]]:
+def _joined(spellings: Sequence[str], entries: Sequence[str]) -> tuple[Vocabulary, Sequence[str]]:
     """One word and entry for each key. Of equal pronunciations, the first stays."""
+    words = Vocabulary(spellings, keep_case=True)
     firsts = words.firsts
     if len(firsts) == len(entries):
         return words, entries
@@ -259,7 +406,9 @@ def _joined(words: Vocabulary, entries: Sequence[str]) -> tuple[Vocabulary, Sequ
             lines.setdefault(line.partition("\t")[0], line)
         joined[first] = "\n".join(lines.values())
     kept = sorted(firsts.values())
-    return Vocabulary([words.words[i] for i in kept], words.turkish), [joined[i] for i in kept]
+    return Vocabulary([spellings[i] for i in kept], words.turkish, keep_case=True), [
+        joined[i] for i in kept
+    ]
 
 
 def _check_entries(entries: list[str]) -> None:

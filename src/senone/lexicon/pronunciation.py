@@ -1,4 +1,4 @@
-"""How words sound, and the two units that are no speech sounds."""
+"""Words and their pronunciations, and the pause and garbage units."""
 
 import re
 from collections.abc import Sequence
@@ -11,12 +11,14 @@ GARBAGE = "<any\u00a0sound>"
 
 _STRESSED_VOWEL = re.compile("(A[AEHOWXY]|AXR|E[HRY]|I[HXY]|O[WY]|U[HWX])[012]", re.IGNORECASE)
 
+Phones = tuple[str, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Pronunciation:
     """One way to say a word."""
 
-    phones: tuple[str, ...]
+    phones: Phones
     probability: float = 1.0
 
 
@@ -33,6 +35,8 @@ class Word:
     """What all spellings of the word share."""
     pronunciations: Pronunciations
     """Empty for an unknown word."""
+    substitutions: tuple[tuple[str, Phones], ...] = ()
+    """Each of its letters or phones that training never saw, and the units that stand in for it."""
 
 
 class Speller(Protocol):

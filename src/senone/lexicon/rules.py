@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
-from senone.corpus.text import is_punctuation, is_tag, normalise
+from senone.corpus.orthography import Orthography
+from senone.corpus.text import is_letter, is_tag, normalise
+from senone.lexicon.letters import is_silent
+from senone.lexicon.spreadsheets import unquoted
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
 from senone.lm.joins import Piece
 from senone.runtime.errors import SenoneError
@@ -27,16 +31,23 @@ class Rules:
     def __init__(self, text: str, source: str = "rules") -> None:
         """`text` is the content of a rule file, and `source` names it in messages."""
         self.text = text
+        lines = [
+            _COMMENT.sub("", line).replace("→", " -> ").split()
+            for line in unquoted(text).splitlines()
+        ]
+        self.orthography = _orthography(lines)
+        self.letters = frozenset(normalise(" ".join(chain.from_iterable(lines))))
+        """The characters that the file mentions."""
         classes: dict[str, str] = {}
         patterns: list[str] = []
         self._phones: list[tuple[str, ...]] = [()]
-        for number, line in enumerate(text.splitlines(), 1):
-            fields = _COMMENT.sub("", line).replace("→", " -> ").split()
+        key = self.orthography.key
+        for number, fields in enumerate(lines, 1):
             try:
                 if fields[1:2] == ["="] and _CLASS.fullmatch(fields[0]):
-                    classes[fields[0]] = _members(fields[2:], classes)
+                    classes[key(fields[0])] = _members([*map(key, fields[2:])], classes)
                 elif fields:
-                    pattern, phones = _rule(fields, classes)
+                    pattern, phones = _rule(fields, classes, key)
                     patterns.append(pattern)
                     self._phones.append(phones)
             except ValueError as error:
@@ -53,23 +64,23 @@ class Rules:
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none if it has a letter that no rule reads."""
-        return [() if is_tag(word) else self._spell(normalise(word)) for word in words]
+        return [() if is_tag(word) else self._spell(word) for word in words]
 
     def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
         """The same for word pieces. Beyond a join stands a letter that is of no class."""
-        return [self._spell(normalise(body), continues, joins) for body, continues, joins in pieces]
+        return [self._spell(*piece) for piece in pieces]
 
     def _spell(self, word: str, continues: bool = False, joins: bool = False) -> Pronunciations:
         phones: list[str] = []
-        text = _UNSEEN * continues + word + _UNSEEN * joins
-        for found in self._pattern.finditer(text, continues):
-            if joins and found.end() == len(text):
+        text = _UNSEEN * continues + self.orthography.key(word) + _UNSEEN * joins
+        for match in self._pattern.finditer(text, continues):
+            if joins and match.end() == len(text):
                 break
-            if rule := found.lastindex:
+            if rule := match.lastindex:
                 phones += self._phones[rule]
-            elif (letter := found[0]) in self._letters:
+            elif (letter := match[0]) in self._letters:
                 phones += self._letters[letter]
-            elif not is_punctuation(letter):
+            elif not is_silent(letter):
                 return ()
         return (Pronunciation(tuple(phones)),) if phones else ()
 
@@ -84,12 +95,35 @@ def read_rules(rules: PathLike) -> Rules:
     return Rules(read_text(path), str(rules))
 
 
+def _orthography(lines: list[list[str]]) -> Orthography:
+    """The marks that rules give a sound, and the capitals that they read unlike small letters."""
+    classes = {fields[0]: fields[2:] for fields in lines if fields[1:2] == ["="]}
+    characters: set[str] = set()
+    readings: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for letters, rest in (_cut(fields, "->") for fields in lines if "->" in fields):
+        phones, context = _cut(rest, "/")
+        focus = "".join(letters)
+        readings.setdefault((normalise(focus), *context), {}).setdefault(focus, phones)
+        neighbours = [f.removeprefix("!") or f for f in context if f not in ("^", "$", "_")]
+        for field in (*letters, *neighbours) if phones else ():
+            members = classes.get(field, [field])
+            characters.update(*(normalise(m) for m in members if not _CLASS.fullmatch(m)))
+    capitals = {
+        letter
+        for cases in readings.values()
+        if len(set(map(tuple, cases.values()))) > 1
+        for letter in filter(str.isupper, "".join(cases))
+    }
+    marks = sorted(c for c in characters if not is_letter(c))
+    return Orthography("".join(marks), "", "".join(sorted(capitals)))
+
+
 def _letters(field: str, classes: dict[str, str]) -> list[str]:
     """For each letter that `field` stands for, the characters that it may be."""
     if not _CLASS.fullmatch(field):
-        if len(field) > 1 and (found := _SYNTAX.search(field)):
-            raise ValueError(f"put spaces around {found[0]} in {field}")
-        return list(normalise(field))
+        if len(field) > 1 and (match := _SYNTAX.search(field)):
+            raise ValueError(f"put spaces around {match[0]} in {field}")
+        return list(field)
     if field not in classes:
         raise ValueError(f"the class {field} is not defined above")
     return [classes[field]]
@@ -124,12 +158,15 @@ def _context(fields: list[str], classes: dict[str, str], *, left: bool) -> str:
     return far + _sequence(inner, classes) if left else _sequence(inner, classes) + far
 
 
-def _rule(fields: list[str], classes: dict[str, str]) -> tuple[str, tuple[str, ...]]:
+def _rule(
+    fields: list[str], classes: dict[str, str], key: Callable[[str], str]
+) -> tuple[str, tuple[str, ...]]:
     """The pattern and the phones of a rule."""
     if fields.count("->") != 1:
         raise ValueError(f"{_FORM}, with spaces between the parts")
     letters, rest = _cut(fields, "->")
     phones, context = _cut(rest, "/")
+    letters, context = [*map(key, letters)], [*map(key, context)]
     if ("/" in rest and context.count("_") != 1) or any(p[0] in "/_" for p in phones):
         raise ValueError(f"{_FORM}, with spaces around / and _")
     before, after = _cut(context, "_")

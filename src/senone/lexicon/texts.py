@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
-from senone.corpus import Utterance, split_words
+from senone.corpus import Utterance
+from senone.corpus.text import Span, split_words, unspoken_parts, word_spans
 from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import Word
 
@@ -17,22 +19,40 @@ class Texts:
     sentences: dict[str, list[Word]]
     """By the utterance's id."""
     unlisted: dict[Word, int]
-    """The words that the lexicon does not list, with their counts, the most frequent first."""
+    """The OOV words, with their counts, the most frequent first."""
+    transcripts: dict[str, str] = field(default_factory=dict)
+    """As the user gave them."""
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
-        texts = {each.id: split_words(each.text or "", lexicon) for each in utterances}
+        transcripts = {utterance.id: utterance.text or "" for utterance in utterances}
+        texts = {id: split_words(text, lexicon) for id, text in transcripts.items()}
         counts = dict(Counter(label for text in texts.values() for label in text).most_common())
         words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
         listed = lexicon.with_speller(None).look_up(list(counts))
         return cls(
             {id: [words[label] for label in text] for id, text in texts.items()},
-            {words[each.label]: counts[each.label] for each in listed if not each.pronunciations},
+            {words[word.label]: counts[word.label] for word in listed if not word.pronunciations},
+            transcripts,
         )
+
+    @cached_property
+    def spans(self) -> dict[str, list[Span]]:
+        """By id: the start and end of each word in its transcript, in characters."""
+        return {id: word_spans(text, self._labels(id)) for id, text in self.transcripts.items()}
+
+    @cached_property
+    def unspoken(self) -> dict[str, int]:
+        """The notes and lone symbols that are in no word, with their counts."""
+        parts = (unspoken_parts(text, self._labels(id)) for id, text in self.transcripts.items())
+        return dict(Counter(part for some in parts for part in some).most_common())
+
+    def _labels(self, id: str) -> list[str]:
+        return [word.label for word in self.sentences[id]]
 
     def of_each(self, utterances: Sequence[Utterance]) -> list[list[Word]]:
         """The words of some of the utterances."""
-        return [self.sentences[each.id] for each in utterances]
+        return [self.sentences[utterance.id] for utterance in utterances]
 
     @property
     def length(self) -> int:

@@ -1,0 +1,154 @@
+"""Which marks a language writes sounds with, as its text shows."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import filterfalse, pairwise
+from typing import Self
+
+from senone.corpus.spelling import as_written, normalise, without_notes
+
+# What practical orthographies and ASCII transliterations use for sounds, length and tone.
+POSSIBLE_LETTERS = "'`!?:|/\\=@^~#*&%$·׳‡≠°"
+DIGITS = "0123456789⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉"
+SENTENCE_ENDS = "!?"
+_CLITIC_MARKS = "'`=/~"
+
+_LETTER = rf"(?:[^\W\d_{DIGITS}]|[\u0300-\u036f\u0900-\u0963\u0980-\u0df3])"
+_MARK = re.compile(f"[{re.escape(POSSIBLE_LETTERS)}]")
+_ANY_LETTER = re.compile(_LETTER)
+_TONE_DIGIT = re.compile(rf"{_LETTER}[{DIGITS}]{{1,3}}(?![{DIGITS}])")
+_EDGES = re.compile(r"^[\W_]+|[^\w\u0300-\u036f\u0900-\u0963\u0980-\u0df3]+$")
+_LONGEST_WORD = 100
+_FEWEST_WORDS = 3  # that a conclusion may rest on
+
+_LEAST_SHARE = 0.005  # of the words, that have a mark in a letter's place
+_COMMON_SHARE = 0.02  # the same, where prose has it too: a final colon, or a digit as in `mp3`
+_CASED_SHARE = 0.1  # of the distinct words, that have a capital after a small letter
+
+
+@dataclass(frozen=True)
+class Orthography:
+    """The characters that are letters in a language, beyond those of Unicode.
+
+    Examples
+    --------
+    >>> Orthography.learn(["!xóõ ma'a, ka'!", "ta ma:ri."]).marks
+    "!':"
+    """
+
+    marks: str = ""
+    """Punctuation marks, signs and digits that are letters, in normalised form."""
+    never_final: str = ""
+    """Those of `marks` that are still punctuation at the end of a word."""
+    capitals: str = ""
+    """Capitals that are letters of their own, as in SAMPA."""
+
+    @classmethod
+    def learn(cls, lines: Iterable[str]) -> Self:
+        """Measure where marks stand in a text; docs/text.md gives the rule."""
+        text = without_notes("\n".join(lines))
+        counts: Counter[str] = Counter()
+        for token, count in Counter(text.split()).items():
+            if len(token) <= _LONGEST_WORD and (token.isalpha() or _ANY_LETTER.search(token)):
+                counts[as_written(token)] += count
+        marked = {token: count for token, count in counts.items() if not token.isalpha()}
+        total = counts.total()
+        marks = sorted(
+            mark
+            for mark in set(_MARK.findall(" ".join(marked)))
+            if _stands_as_letter(mark, marked, total) and not _joins_words(mark, counts)
+        )
+        # U+02BC is a letter by definition, though it shares its key with the apostrophe.
+        if "'" not in marks and text.count("ʼ") > text.count("'") + text.count("’"):
+            marks.append("'")
+        digits = DIGITS * has_tone_digits(counts)
+        ends = (mark for mark in marks if mark in SENTENCE_ENDS and _ends_sentences(mark, text))
+        return cls("".join(marks) + digits, "".join(ends), contrastive_capitals(counts))
+
+    @classmethod
+    def of_dictionary(cls, words: Sequence[str]) -> Self:
+        """The marks that are letters in many of a dictionary's words."""
+        marked = " ".join(filterfalse(str.isalpha, words))
+        counts = Counter(_MARK.findall(as_written(marked)) + _TONE_DIGIT.findall(marked))
+        if counts.total() < max(_COMMON_SHARE * len(words), 2 * _FEWEST_WORDS):
+            return cls()
+        learned = cls.learn([" ".join(words)])
+        marks = [m for m in learned.marks if m in DIGITS or counts[m] >= _COMMON_SHARE * len(words)]
+        return cls("".join(marks), learned.never_final)
+
+    def key(self, word: str) -> str:
+        """`normalise(word)`, but for the capitals that are letters of their own."""
+        if not self.capitals:
+            return normalise(word)
+        parts = re.split(f"([{self.capitals}])", as_written(word))
+        return "".join(part if n % 2 else normalise(part) for n, part in enumerate(parts))
+
+
+def has_tone_digits(counts: Mapping[str, int]) -> bool:
+    """Whether digits follow letters, as in `ni3`, in more of the counted words than `mp3` would."""
+    toned = [n for word, n in counts.items() if not word.isalpha() and _TONE_DIGIT.search(word)]
+    return len(toned) > 1 and sum(toned) >= _COMMON_SHARE * sum(counts.values())
+
+
+def contrastive_capitals(words: Collection[str]) -> str:
+    """The capitals that stand inside words, if so many do that case must tell letters apart."""
+    inner = [
+        capitals
+        for word in words
+        if not (word.islower() or word.isupper() or word.istitle())
+        and (capitals := [b for a, b in pairwise(word) if a.islower() and b.isupper()])
+    ]
+    is_cased = len(inner) >= max(_FEWEST_WORDS, _CASED_SHARE * len(words))
+    return "".join(sorted({c for capitals in inner for c in capitals})) if is_cased else ""
+
+
+def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:
+    """Whether the mark is often where punctuation is not: inside words, or unpaired at an edge."""
+    inside = before = after = after_lowercase = 0
+    for token, count in tokens.items():
+        if mark in token:
+            left, right = token.partition(mark)[0], token.rpartition(mark)[2]
+            opens, closes = not _ANY_LETTER.search(left), not _ANY_LETTER.search(right)
+            if opens or closes:
+                before += count * opens
+                after += count * closes
+                after_lowercase += count * (closes and not token[0].isupper())
+            else:
+                inside += count
+    if mark == ":" and after_lowercase >= max(_FEWEST_WORDS, _COMMON_SHARE * total):
+        return True
+    evidence = inside + (before if mark in "!?:" else abs(before - after))
+    least = 1 if mark == "'" else max(_LEAST_SHARE * total, 1)
+    return evidence >= least and 4 * evidence >= inside + before + after
+
+
+def _joins_words(mark: str, tokens: Collection[str]) -> bool:
+    """Whether the mark sets off clitics, as in `it's` and `l'eau`, whose hosts occur alone.
+
+    Short words have other words inside them by chance, so the rate is set against that of letters.
+    """
+    if mark not in _CLITIC_MARKS:
+        return False
+    words = {token if token.isalpha() else _EDGES.sub("", token) for token in tokens}
+    hosts = {word.lower() for word in words}
+    joined = [_has_host(word, word.index(mark), hosts) for word in words if mark in word]
+    plain = sorted(filter(str.isalpha, words))
+    sample = plain[:: len(plain) // 300 + 1]
+    chance = [_has_host(word, n, hosts) for word in sample for n in range(1, len(word) - 1)]
+    least_share = max(0.4, 2 * sum(chance) / max(len(chance), 1))
+    return sum(joined) >= max(_FEWEST_WORDS, least_share * len(joined))
+
+
+def _has_host(word: str, place: int, hosts: Container[str]) -> bool:
+    """Whether the longer side of `place` is a word, or a name as in Turkish `Ankara'da`."""
+    host = max(word[:place], word[place + 1 :], key=len)
+    return host.lower() in hosts or (host.istitle() and len(host) > 2)
+
+
+def _ends_sentences(mark: str, text: str) -> bool:
+    """Whether most words that end in the mark come last in their line, or before a capital."""
+    following = re.findall(rf"(?<=\w){re.escape(mark)}(?!\w) *(.?)", text)
+    inner = sum(character.islower() or character in (",", ".") for character in following)
+    return " " in text and 2 * inner <= len(following)

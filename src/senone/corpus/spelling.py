@@ -1,0 +1,144 @@
+"""Text normalisation: when two spellings are the same word, and what is a transcriber's note."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+INVISIBLE = (
+    "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
+    "\u2060\u2066\u2067\u2068\u2069\ufeff"
+)
+_CHILLUS = dict(zip("ണനരറലളക", "ൺൻർർൽൾൿ", strict=True))
+_SAME_AS = {
+    **{f"{consonant}\u0d4d\u200d": chillu for consonant, chillu in _CHILLUS.items()},
+    **dict.fromkeys(INVISIBLE, ""),
+    **dict.fromkeys("’‘ʼ´′＇", "'"),
+    **dict.fromkeys("\u2010\u2011\u2212", "-"),
+    "i\u0307": "i",  # What folding the case makes of Turkish İ.
+}
+_VARIANT = re.compile("|".join(_SAME_AS))
+# Malayalam's conjunct ന്റ is also typed with a chillu.
+_CHILLU_NTA = re.compile("ൻ\u0d4d(?=റ)|ൻ(?=റെ)")
+
+_TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\{[^{}\s]+\}|\+\+\w+\+\+")
+# Braces with a slash are sclite's alternations.
+NOTE = re.compile(
+    r"\[(?=[^\[\]\s]*+\s)[^\[\]]{1,300}+\]|\{(?=[^{}\s]*+\s)[^{}/]{1,300}+\}"
+    r"|<(?=[^\W\d][^<>\s]*+\s)[^<>]{1,300}+>|\(\([^()]{0,300}+\)\)"
+)
+
+
+def normalise(word: str) -> str:
+    """The key under which transcripts, lexicons and language models match.
+
+    It is case-folded NFC with one apostrophe, one hyphen, atomic Malayalam chillus and no
+    invisible characters. Combining marks stay. `I` and `İ` become `i`, and `ı` stays: only a
+    `Vocabulary` can tell that a capital `I` is Turkish.
+    """
+    if word.isascii():
+        return word.lower()
+    return as_written(unicodedata.normalize("NFC", word).casefold())
+
+
+def as_written(word: str) -> str:
+    """The same normal form as that of `normalise`, with the case kept."""
+    if word.isascii():
+        return word
+    word = _VARIANT.sub(lambda match: _SAME_AS[match[0]], word)
+    if "ൻ" in word:
+        word = _CHILLU_NTA.sub("ന\u0d4d", word)
+    return unicodedata.normalize("NFC", word)
+
+
+def _fold(text: str, turkish: bool) -> str:
+    return normalise(unicodedata.normalize("NFC", text).replace("I", "ı") if turkish else text)
+
+
+class Vocabulary:
+    """Words, found by any spelling that has their key.
+
+    Keys are those of `normalise`, but for one thing: among words that are evidently Turkish, a
+    capital `I` is `ı`. A word with `I` that is not found under one reading is sought under the
+    other, so `KIZ` finds `kız` and `I` finds `i`, while `sık` never finds `sik`.
+    """
+
+    def __init__(
+        self, words: Iterable[str], turkish: bool | None = None, *, keep_case: bool = False
+    ) -> None:
+        """`words` hold no line breaks. `turkish` is judged from their letters unless given.
+
+        With `keep_case`, words that differ only in case stay apart and match as written first.
+        Other spellings find the one in lower case, or else the first.
+        """
+        self.words: Sequence[str] = tuple(words)
+        text = "\n".join(self.words)
+        if turkish is None:
+            # A few Turkish names do not make a vocabulary Turkish.
+            marked = sum(map(text.count, ("ı", "İ", "I\u0307")))
+            turkish = marked > 0 and 20 * marked > text.count("i") + text.count("I")
+        self.turkish: bool = turkish
+        self.keys: list[str] = _fold(text, turkish).split("\n") if self.words else []
+        self.firsts = dict(zip(self.keys[::-1], range(len(self.words))[::-1], strict=True))
+        """The index of the first word that has each key."""
+        self.case_variants: set[str] = set()
+        """The keys that keep their case, as another word has the folded one."""
+        if keep_case and len(self.firsts) < len(self.words):
+            self._separate_cases()
+
+    def _separate_cases(self) -> None:
+        groups: dict[str, list[int]] = {}
+        for index, key in enumerate(self.keys):
+            if (first := self.firsts[key]) != index:
+                groups.setdefault(key, [first]).append(index)
+        for key, indices in groups.items():
+            forms = [as_written(self.words[index]) for index in indices]
+            plain = key if key in forms else forms[0]
+            self.case_variants.update(set(forms) - {plain})
+            for index, form in zip(reversed(indices), reversed(forms), strict=True):
+                self.keys[index] = key if form == plain else form
+                self.firsts[self.keys[index]] = index
+
+    def find(self, word: str) -> int | None:
+        """The index of the first of `words` that matches."""
+        if self.case_variants and as_written(word) in self.case_variants:
+            return self.firsts[as_written(word)]
+        key = _fold(word, self.turkish)
+        index = self.firsts.get(key)
+        if index is None and "I" in word:
+            index = self.firsts.get(_fold(word, not self.turkish))
+        if index is None and (self.turkish or "ı" in key):
+            index = self._read_otherwise.get(key)
+        return index
+
+    def key(self, word: str) -> str:
+        """The key of the word that matches, or else the key that `word` would have here."""
+        index = self.find(word)
+        return self.fold(word) if index is None else self.keys[index]
+
+    def fold(self, word: str) -> str:
+        """The key that `word` would have here, whatever it matches."""
+        return _fold(word, self.turkish)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self.find(word) is not None
+
+    @cached_property
+    def _read_otherwise(self) -> dict[str, int]:
+        return {
+            _fold(word, not self.turkish): self.firsts[key]
+            for word, key in zip(self.words, self.keys, strict=True)
+            if "I" in word
+        }
+
+
+def is_tag(word: str) -> bool:
+    """Whether a word names a sound, as `<unk>` and `[noise]` do, and has no spelling."""
+    return _TAG.fullmatch(word) is not None
+
+
+def without_notes(text: str) -> str:
+    """`text` with blanks in place of notes such as `[points at the river]` and `((coughs))`."""
+    if "[" in text or "((" in text or "<" in text or "{" in text:
+        return NOTE.sub(lambda note: re.sub(r"\S", " ", note[0]), text)
+    return text

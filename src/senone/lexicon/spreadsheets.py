@@ -1,0 +1,76 @@
+"""Dictionaries and rules that a spreadsheet saved: quoted cells, and columns of remarks."""
+
+import re
+from itertools import dropwhile, takewhile
+
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike
+from senone.runtime.progress import log
+
+# Not `csv`: X-SAMPA's stress mark opens a quotation that never closes.
+_QUOTED_CELL = re.compile(r'(?<![^\t\n\r])"((?:[^"]|""){0,2000}+)"(?![^\t\n\r])')
+_NUMBER_OR_OUTPUT = re.compile(r"[-+.,\deE]*\d|\[.*\]")
+_INNER_TEXT_CELL = re.compile(r"\t(?![\d.]++\t)[^\t\n]*+\t")
+_SAMPLE_ROWS = 2000
+
+
+def unquoted(text: str) -> str:
+    """Tab-separated text without the quotation marks around whole cells."""
+
+    def content(cell: re.Match[str]) -> str:
+        # Two of X-SAMPA's marks, or entries for the word `"`, may look like one cell.
+        return (
+            cell[0]
+            if "\t" in cell[1] or cell[1][-1:] in ("\n", "\r")
+            else " ".join(cell[1].replace('""', '"').split())
+        )
+
+    return _QUOTED_CELL.sub(content, text) if '"' in text else text
+
+
+def entry_columns(text: str, path: PathLike) -> str:
+    """A table without its columns of glosses and remarks. Any other text is returned as it is.
+
+    The pronunciations are the column whose cells mostly have spaces, with the shortest items.
+    """
+    if not _INNER_TEXT_CELL.search(text):
+        return text
+    lines = text.splitlines()
+    sample = [_cells(line) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1] if line.strip()]
+    if (column := _phone_column(sample)) is None:
+        return text
+    phones = {phone for cells in sample for phone in "".join(cells[column : column + 1]).split()}
+    kept, remarks = [], []
+    for number, line in enumerate(lines, 1):
+        cells = _cells(line) if line.count("\t") > 1 else []
+        if others := [cell for n, cell in enumerate(cells) if n not in (0, column) and cell]:
+            remarks += [(number, cell) for cell in others]
+            word, *rest = line.strip().split("\t")
+            numbers = takewhile(_NUMBER_OR_OUTPUT.fullmatch, rest)
+            line = "\t".join([word, *numbers, *cells[column : column + 1]])
+        kept.append(line)
+    variants = [n for n, cell in remarks if " " in cell and phones.issuperset(cell.split())]
+    if 2 * len(variants) > len(remarks):
+        raise SenoneError(
+            f"{path}, line {variants[0]}: two columns hold phones; "
+            "give each pronunciation one cell, on a line of its own"
+        )
+    if remarks:
+        log.info("%s: other columns are taken for remarks, such as %r", path, remarks[-1][1][:40])
+    return "\n".join(kept)
+
+
+def _cells(line: str) -> list[str]:
+    """The word, and the cells after its probabilities or its HTK output symbol."""
+    word, *rest = map(str.strip, line.strip().split("\t"))
+    return [word, *([*dropwhile(_NUMBER_OR_OUTPUT.fullmatch, rest)] or rest[-1:])]
+
+
+def _phone_column(rows: list[list[str]]) -> int | None:
+    item_lengths = {}
+    for column in range(1, min(max(map(len, rows), default=0), 20)):
+        cells = [cells[column] for cells in rows if len(cells) > column]
+        if 2 * sum(" " in cell for cell in cells) > len(rows):
+            items = " ".join(cells).split()
+            item_lengths[column] = sum(map(len, items)) / len(items)
+    return min(item_lengths, key=item_lengths.__getitem__, default=None)
