@@ -4,6 +4,7 @@ import unicodedata
 import pytest
 
 from senone.corpus import Vocabulary, normalise, split_words
+from senone.corpus.spelling import without_notes
 
 
 @pytest.mark.parametrize(
@@ -85,10 +86,10 @@ def test_splitting_loses_no_letter_and_is_stable():
     rng = random.Random(1)
     known = {"a", "a-b", "'b"}
     for _ in range(3000):
-        text = "".join(rng.choices("aabb1\u0303 -.,'\"<>[]—", k=rng.randint(0, 12)))
+        text = "".join(rng.choices([*"aabb1 -.,'\"<>[]—", "a\u0303"], k=rng.randint(0, 12)))
         words = split_words(text, known)
         assert [c for c in "".join(words) if c in "ab1\u0303"] == [
-            c for c in text if c in "ab1\u0303"
+            c for c in without_notes(text) if c in "ab1\u0303"
         ]
         assert all(map(normalise, words))
 

@@ -23,7 +23,7 @@ def listed(lexicon):
     "text",
     [
         "a AH0\na EY1\n'em AH0 M\ncafé K AE F EY1\n",
-        "\ufeff\r\na\tAH0\r\n\r\n  'em  AH0\tM \r\ncafe\u0301 K AE F EY1\r\nA EY1\r\na AH0",
+        "\ufeff\r\na\tAH0\r\n\r\n  'em  AH0\tM \r\ncafe\u0301 K AE F EY1\r\na EY1\r\na AH0",
         ";;; a note\nA  AH0\nA(2)  EY1\n'EM  AH0 M\nCAFÉ  K AE F EY1\n",
         "# my words\na AH0\na(2) EY1 # the letter\n’em AH0 M\ncafé K AE F EY1 #french\n",
         "a 1.0 AH0\na 0.5 EY1\n'em 1 AH0 M\ncafé 1e-2 K AE F EY1\n",

@@ -70,7 +70,7 @@ def test_merged_prefers_the_other():
 
 @pytest.mark.parametrize("speller", [None, Letters(), Rules("x -> k s"), CountingLetters()])
 def test_json_round_trip(speller):
-    lexicon = lexicon_of({"A": "AH/EY", "IŞIK": "ɯ ʃ ɯ k", "İŞ": "i ʃ", "<unk>": GARBAGE})
+    lexicon = lexicon_of({"A": "AH/EY", "IŞIK": "ɯ ʃ ɯ k", "İŞ": "i ʃ/x s", "<unk>": GARBAGE})
     lexicon = lexicon.with_probabilities({"a": [1.0, 0.125]}).with_speller(speller)
     copy = Lexicon.from_json(json.loads(json.dumps(lexicon.to_json())))
     assert list(copy.items()) == list(lexicon.items()) and copy.spellings == lexicon.spellings

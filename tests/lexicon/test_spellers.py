@@ -16,7 +16,7 @@ def spelled(speller, word):
     ("word", "units"),
     [
         ("Cafe\u0301", "c a f é"),
-        ("jɛ̃", "j ɛ \u0303"),
+        ("jɛ̃", "j ɛ\u0303"),
         ("Don’t-go", "d o n t g o"),
         ("ഞാന്\u200d", "ഞ ാ ൻ"),
         ("你好", "你 好"),

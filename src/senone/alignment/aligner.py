@@ -20,7 +20,7 @@ from senone.labels import Alignment
 from senone.lexicon.texts import Texts
 from senone.recognition import Results, System
 from senone.recognition.batches import in_batches, unusable
-from senone.recognition.vocabulary import check_language
+from senone.recognition.vocabulary import check_language, oov_words
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import Problem
@@ -65,12 +65,7 @@ class Aligner:
             advance(analysed.durations.sum())
 
         results = in_batches(corpus, self.system.front_end, "Aligning", align, work, self)
-        unknown = {
-            word.label: count
-            for word, count in texts.unlisted.items()
-            if lexicon.is_dictionary or not word.pronunciations
-        }
-        return replace(results, unknown_words=unknown)
+        return replace(results, unknown_words=oov_words(texts, lexicon))
 
     def _align(self, analysed: Analysed, texts: Texts) -> Iterator[Alignment | Problem]:
         system = self.system

@@ -9,21 +9,32 @@ from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option
 
 @click.command("check")
 @click.argument("corpus", type=PATH)
+@click.option("-m", "--model", type=PATH, help="Check the words against this trained model.")
 @lexicon_options
 @corpus_options
 @jobs_option
 def command(
-    corpus: Path, lexicon: Path | None, rules: str | None, channel: Channel, run_commands: bool
+    corpus: Path,
+    model: Path | None,
+    lexicon: Path | None,
+    rules: str | None,
+    channel: Channel,
+    run_commands: bool,
 ) -> None:
     """Tell what is in CORPUS, and what is wrong with it."""
     from senone.corpus import read_corpus
     from senone.lexicon import check_corpus, load_lexicon
 
-    pronunciations = load_lexicon(lexicon, rules)
-    found = read_corpus(
+    if model is None:
+        pronunciations = load_lexicon(lexicon, rules)
+    else:
+        from senone.interop import load
+
+        pronunciations = load_lexicon(load(model, lexicon=lexicon).lexicon, rules)
+    utterances = read_corpus(
         corpus, channel=channel, run_commands=run_commands, allow_empty=True, all_splits=True
     )
-    report = check_corpus(found, pronunciations)
+    report = check_corpus(utterances, pronunciations, training=model is None)
     unknown = sum(report.unknown.values())
     share = unknown / max(report.words, 1)
     rows = {
@@ -37,5 +48,13 @@ def command(
     }
     lines = [f"{name:<15}{value}" for name, value in rows.items()]
     lines += [f"{count:>7}  {word}" for word, count in report.unknown.items()]
+    if report.letters:
+        lines.append(f"{'Marks as letters':<17}{' '.join(report.letters)}")
+    if report.approximated:
+        lines.append(f"{'Unseen letters':<15}in {len(report.approximated)} words")
+        lines += [f"{'':>7}  {word}: {how}" for word, how in report.approximated.items()]
+    if report.unspoken:
+        lines.append(f"{'Not spoken':<15}{sum(report.unspoken.values())} notes and symbols")
+        lines += [f"{count:>7}  {note}" for note, count in report.unspoken.items()]
     click.echo("\n".join(lines))
     finish(report.problems)

@@ -20,13 +20,17 @@ def command(words: tuple[str, ...], model: Path | None) -> None:
     from senone.model import Model
 
     lexicon = (load(model) if model else Model.english()).lexicon
-    found = lexicon.words_of(" ".join(words))
-    problems = [
-        Problem(word.label, "it cannot be pronounced") for word in found if not word.pronunciations
-    ]
-    if len(problems) == len(found):
+    entries = lexicon.words_of(" ".join(words))
+    if not any(word.pronunciations for word in entries):
         raise SenoneError(f"the model cannot pronounce {', '.join(words)}")
-    for word in found:
+    problems = []
+    for word in entries:
         for way in sorted(word.pronunciations, key=lambda way: -way.probability):
             click.echo(f"{word.label}\t{' '.join(way.phones)}")
+        if not word.pronunciations:
+            problems.append(Problem(word.label, "it cannot be pronounced"))
+        elif unseen := lexicon.unseen_letters(word):
+            problems.append(
+                Problem(word.label, f"read with stand-ins for unseen letters: {unseen}")
+            )
     finish(problems)

@@ -107,16 +107,16 @@ def command(
             )
             result, statistics = _with_statistics(result, other, resample or "utterance")
             lines, details = chain(lines, _statistics_report(**statistics)), details | statistics
-    if as_json:
-        details["problems"] = [asdict(problem) for problem in result.problems]
-        click.echo(json.dumps(result.to_json() | details, ensure_ascii=False))
-    else:
-        click.echo("\n".join(lines))
     if report:
         from senone.reports import score_report
 
         score_report(result, report, f"{hypothesis} against {reference}")
         log.info("The report is in %s", report)
+    if as_json:
+        details["problems"] = [asdict(problem) for problem in result.problems]
+        click.echo(json.dumps(result.to_json() | details, ensure_ascii=False))
+    else:
+        click.echo("\n".join(lines))
     finish(result.problems)
 
 

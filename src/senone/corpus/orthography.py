@@ -94,14 +94,16 @@ def has_tone_digits(counts: Mapping[str, int]) -> bool:
 
 def contrastive_capitals(words: Collection[str]) -> str:
     """The capitals that stand inside words, if so many do that case must tell letters apart."""
-    inner = [
-        capitals
-        for word in words
-        if not (word.islower() or word.isupper() or word.istitle())
-        and (capitals := [b for a, b in pairwise(word) if a.islower() and b.isupper()])
-    ]
+    inner = [*filter(None, map(inner_capitals, filterfalse(str.islower, words)))]
     is_cased = len(inner) >= max(_FEWEST_WORDS, _CASED_SHARE * len(words))
     return "".join(sorted({c for capitals in inner for c in capitals})) if is_cased else ""
+
+
+def inner_capitals(word: str) -> list[str]:
+    """The capitals that follow a small letter."""
+    if word.isupper() or word.istitle():
+        return []
+    return [after for before, after in pairwise(word) if before.islower() and after.isupper()]
 
 
 def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:

@@ -22,6 +22,7 @@ _VARIANT = re.compile("|".join(_SAME_AS))
 _CHILLU_NTA = re.compile("ൻ\u0d4d(?=റ)|ൻ(?=റെ)")
 
 _TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\{[^{}\s]+\}|\+\+\w+\+\+")
+_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 # Braces with a slash are sclite's alternations.
 NOTE = re.compile(
     r"\[(?=[^\[\]\s]*+\s)[^\[\]]{1,300}+\]|\{(?=[^{}\s]*+\s)[^{}/]{1,300}+\}"
@@ -138,7 +139,9 @@ def is_tag(word: str) -> bool:
 
 
 def without_notes(text: str) -> str:
-    """`text` with blanks in place of notes such as `[points at the river]` and `((coughs))`."""
+    """`text` with blanks for notes such as `[points at the river]`, and for control codes."""
+    if not text.isprintable():
+        text = _CONTROL.sub(lambda code: " " * len(code[0]), text)
     if "[" in text or "((" in text or "<" in text or "{" in text:
         return NOTE.sub(lambda note: re.sub(r"\S", " ", note[0]), text)
     return text

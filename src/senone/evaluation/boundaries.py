@@ -108,7 +108,7 @@ def _score_level(level: str, pairs: Mapping[str, tuple[Tiers, Tiers]]) -> Bounda
         for name, (reference, hypothesis) in pairs.items()
         for said, heard in _tracks(reference.get(level, {}), hypothesis.get(level, {}))
     ]
-    keyed_words = WordKeys(word for _, true, _ in tracks for word in true)
+    keyed_words = WordKeys(true for _, true, _ in tracks)
     labels, offered, errors = 0, 0, []
     for name, *sides in tracks:
         ordered = (sorted(side, key=attrgetter("start")) for side in sides)

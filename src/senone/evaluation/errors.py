@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from itertools import chain, starmap
+from itertools import starmap
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +12,7 @@ from senone.evaluation.matches import Matches, Pair
 from senone.evaluation.networks import NetworkBuilder
 from senone.evaluation.pairing import Transcripts, pair_utterances
 from senone.evaluation.phone_errors import holds_timit_phones, in_phones, phone_forms
-from senone.evaluation.words import WordKeys
+from senone.evaluation.words import WordKeys, spoken
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike
@@ -143,10 +143,10 @@ def score(
         problems += unknown
         build = NetworkBuilder(phone_forms, choices=False)
     else:
-        keys = WordKeys(chain.from_iterable(each.words for each, _ in utterances))
+        keys = WordKeys(each.words for each, _ in utterances)
         build = NetworkBuilder(keys.nist_forms if is_nist else keys.forms)
-    said = build({each.id: each.words for each, _ in utterances})
-    heard = build({each.id: words for each, words in utterances})
+    said = build({each.id: spoken(each.words) for each, _ in utterances})
+    heard = build({each.id: spoken(words) for each, words in utterances})
     matches = Matches(said, heard, COSTS[costs] if isinstance(costs, str) else costs)
     counts = dict(zip(matches, starmap(Counts, matches.counts()), strict=True))
     total = Score.of(

@@ -52,6 +52,7 @@ def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
             for h in hypotheses
             if not is_ignored(h)
         ]
+    references = _whole_recordings(references, hypotheses)
     assigned, strays = _assign(references, hypotheses, said.format, heard.format)
     problems = [*said.problems, *heard.problems]
     problems += [Problem(id, "not in the reference; not scored") for id in strays]
@@ -60,6 +61,25 @@ def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
     problems += [Problem(id, "no hypothesis; its words count as deleted") for id in missing]
     pairs: Pairs = [(utterance, assigned.get(utterance.id, ())) for utterance in scored]
     return Paired(pairs, problems, said.format in _NIST_FORMATS)
+
+
+def _whole_recordings(
+    references: Sequence[Alignment], hypotheses: Sequence[Alignment]
+) -> list[Alignment]:
+    """The references, with a recording's segments joined where its hypothesis has no times."""
+    ids = {hypothesis.id for hypothesis in hypotheses}
+    segments: dict[str, list[Alignment]] = {}
+    for utterance in sorted(references, key=attrgetter("start")):
+        if utterance.recording not in ("", utterance.id):
+            segments.setdefault(utterance.recording, []).append(utterance)
+    untimed_ids = [h.id for h in hypotheses if not h.recording]
+    spare = {name for name, parts in segments.items() if ids.isdisjoint(u.id for u in parts)}
+    wholes = {}
+    for name in match_names(untimed_ids, spare).values() if spare else ():
+        first, last = segments[name][0], segments[name][-1]
+        words = tuple(word for u in segments[name] if not is_ignored(u) for word in u.words)
+        wholes[name] = replace(first, id=name, words=words, end=last.end)
+    return [*(u for u in references if u.recording not in wholes), *wholes.values()]
 
 
 def match_names(names: Collection[str], known: Collection[str]) -> dict[str, str]:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from senone.corpus import Vocabulary, normalise, split_words
+from senone.corpus.orthography import Orthography
+from senone.corpus.spelling import without_notes
 from senone.labels import Interval
 from senone.runtime.errors import SenoneError
 
@@ -33,22 +37,27 @@ class Form(NamedTuple):
 
 
 class WordKeys:
-    """Gives words the keys of a reference, whose letters tell how to fold a capital I."""
+    """Gives words the keys of a reference, whose text shows which marks are letters."""
 
-    def __init__(self, reference: Iterable[Interval]) -> None:
-        labels = sorted({word.label for word in reference})
-        self._vocabulary = Vocabulary(word for label in labels for word in _split(label, False))
+    def __init__(self, reference: Iterable[Sequence[Interval]]) -> None:
+        """`reference` has the words of each utterance."""
+        lines = [" ".join(word.label for word in words) for words in reference]
+        self._orthography = Orthography.learn(lines)
+        labels = sorted(set(" ".join(lines).split()))
+        self._vocabulary = Vocabulary(
+            word for label in labels for word in self._split(label, False)
+        )
         self._forms = cache(self.forms)
 
     def __call__(self, words: Sequence[Interval]) -> list[Keyed]:
         """The words in the labels of one utterance."""
         quoted = is_quoted(" ".join(word.label for word in words))
-        forms = ((form, word) for word in words for form in self._forms(word.label, quoted))
+        forms = ((form, word) for word in spoken(words) for form in self._forms(word.label, quoted))
         return [Keyed(form.key, form.spelling, word) for form, word in forms]
 
     def forms(self, label: str, quoted: bool) -> list[Form]:
         """The words in a label. It may hold none, or several."""
-        return [Form(self._vocabulary.key(word), word) for word in _split(label, quoted)]
+        return [Form(self._key(word), word) for word in self._split(label, quoted)]
 
     def nist_forms(self, label: str, quoted: bool) -> list[Form]:
         """In trn, STM and CTM, `(word)` is optional, and the fragment `wor-` is not `wor`."""
@@ -58,27 +67,37 @@ class WordKeys:
             inner = self.nist_forms(label[1:-1], quoted)
             return [Form(form.key, f"({form.spelling})", optional=True) for form in inner]
         if _FRAGMENT.fullmatch(label):
-            return [Form(self._vocabulary.key(label), label)]
+            return [Form(self._key(label), label)]
         return self.forms(label, quoted)
+
+    def _key(self, word: str) -> str:
+        return (self._orthography if self._orthography.capitals else self._vocabulary).key(word)
+
+    def _split(self, label: str, quoted: bool) -> list[str]:
+        """`funds'` is not `funds`, unless its utterance uses apostrophes as quotation marks."""
+        if label.isalnum() or _INNER_SEMICOLONS.fullmatch(label):
+            return [label]
+        words = split_words(label, (), self._orthography)
+        if quoted or words == [label]:
+            return words
+        known = {form.format(normalise(word)) for word in words for form in ("{}'", "'{}", "'{}'")}
+        return split_words(label, known, self._orthography)
+
+
+def spoken(words: Sequence[Interval]) -> Sequence[Interval]:
+    """The words without those of notes, such as `[points at the river]`."""
+    text = " ".join(word.label for word in words)
+    if (blanked := without_notes(text)) == text:
+        return words
+    starts = accumulate((len(word.label) + 1 for word in words), initial=0)
+    labels = (blanked[start : end - 1].strip() for start, end in pairwise(starts))
+    return [replace(word, label=label) for word, label in zip(words, labels, strict=True) if label]
 
 
 def is_quoted(text: str) -> bool:
     """Whether an utterance uses apostrophes as quotation marks."""
     opening = "'" in text and _OPENING_QUOTE.search(text)
     return "‘" in text or bool(opening and _CLOSING_QUOTE.search(text, opening.end()))
-
-
-def _split(label: str, quoted: bool) -> list[str]:
-    """`funds'` is not `funds`, unless its utterance uses apostrophes as quotation marks."""
-    if label.isalnum():
-        return [label]
-    words = split_words(label)
-    if _INNER_SEMICOLONS.fullmatch(label):
-        return [label]
-    if quoted or words == [label]:
-        return words
-    forms = ("{}'", "'{}", "'{}'")
-    return split_words(label, {form.format(normalise(word)) for word in words for form in forms})
 
 
 def check_length(name: str, length: int, limit: int = LONGEST) -> None:

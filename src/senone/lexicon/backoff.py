@@ -36,8 +36,8 @@ class UnitBackoff:
     def _by_diacritics(self, phone: str) -> Phones:
         if all(character in self._units for character in phone):
             return tuple(phone)
-        base, *marks = unicodedata.normalize("NFKD", phone)[:6]
-        kept = (each for n in range(len(marks), -1, -1) for each in combinations(marks, n))
+        base, *marks = list(unicodedata.normalize("NFKD", phone)[:6])
+        kept = (some for n in range(len(marks), -1, -1) for some in combinations(marks, n))
         forms = (unicodedata.normalize("NFC", base + "".join(some)) for some in kept)
         return next(((form,) for form in forms if form in self._units), ())
 

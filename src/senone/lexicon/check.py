@@ -1,10 +1,11 @@
-"""What is in a corpus, and what is wrong with it."""
+"""Corpus validation: its size, its OOV words and its unusable utterances."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from senone.corpus import AudioInfo, Corpus, Utterance, audio_info, read_audio, split_words
+from senone.corpus import AudioInfo, Corpus, Utterance, audio_info, read_audio
 from senone.lexicon.lexicon import Lexicon
+from senone.lexicon.texts import Texts
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.progress import progress
@@ -28,14 +29,25 @@ class CorpusReport:
     unknown: dict[str, int]
     """The words that have no pronunciation, with their counts, the most frequent first."""
     problems: tuple[Problem, ...]
+    approximated: dict[str, str] = field(default_factory=dict)
+    """The words with letters that a model never saw, and what stands in for those."""
+    unspoken: dict[str, int] = field(default_factory=dict)
+    """Notes and lone symbols, with their counts."""
+    letters: str = ""
+    """The marks that are taken for letters."""
 
 
-def check_corpus(corpus: Corpus, lexicon: Lexicon) -> CorpusReport:
-    """Decode all audio and look up all words."""
-    texts = [split_words(utterance.text or "", lexicon) for utterance in corpus.utterances]
+def check_corpus(corpus: Corpus, lexicon: Lexicon, *, training: bool = True) -> CorpusReport:
+    """Decode all audio and look up all words, as `training` would, or else a trained model."""
+    if training:
+        lexicon = lexicon.for_training(utterance.text or "" for utterance in corpus.utterances)
+    transcripts = Texts.of(corpus.utterances, lexicon)
+    sentences = transcripts.of_each(corpus.utterances)
+    texts = [[word.label for word in sentence] for sentence in sentences]
     tokens = [token for text in texts for token in text]
     distinct = list(dict.fromkeys(tokens))
-    words = dict(zip(distinct, lexicon.covering(tokens).look_up(distinct), strict=True))
+    covered = lexicon.covering(tokens) if training else lexicon
+    words = dict(zip(distinct, covered.look_up(distinct), strict=True))
     fewest_phones = {
         token: min((len(way.phones) for way in word.pronunciations), default=1)
         for token, word in words.items()
@@ -68,20 +80,23 @@ def check_corpus(corpus: Corpus, lexicon: Lexicon) -> CorpusReport:
         distinct_words=len(labels),
         unknown=dict(unknown.most_common()),
         problems=tuple(problems),
+        approximated=transcripts.approximated(lexicon),
+        unspoken=transcripts.unspoken,
+        letters=lexicon.orthography.marks,
     )
 
 
 def _listen(corpus: Corpus) -> list[AudioInfo | Problem]:
-    """The format and true length of each utterance, or why it cannot be heard."""
+    """The format and true length of each utterance, or why it cannot be read."""
     from senone.runtime.parallel import map_shards
 
     utterances = corpus.utterances
     shards = [utterances[n : n + _FILES_A_SHARD] for n in range(0, len(utterances), _FILES_A_SHARD)]
     results: list[AudioInfo | Problem] = []
     with progress("Reading audio", len(utterances)) as advance:
-        for heard in map_shards(lambda shard: [_decode(u) for u in shard], shards):
-            results += heard
-            advance(len(heard))
+        for decoded in map_shards(lambda shard: [_decode(u) for u in shard], shards):
+            results += decoded
+            advance(len(decoded))
     return results
 
 

@@ -184,7 +184,11 @@ def _drop_headings(rows: _Rows) -> None:
         for row, text in enumerate(rows.phones[: min(_MOST_HEADINGS, len(rows.phones) - 1)])
         if any(map(_is_long, fields := text.split()))
         and 2 * sum(field in phones for field in fields) < len(fields)
-        and not (is_tag(rows.words[row]) or text.lower() in _PAUSES or text[0] == "[")
+        and not (
+            is_tag(rows.words[row])
+            or text.lower() in (*_PAUSES, rows.words[row].lower())
+            or text[0] == "["
+        )
     ]
     if headings:
         log.info("%s: the entries start after line %d", rows.path, rows.numbers[headings[-1]])

@@ -82,10 +82,10 @@ class G2P:
         )
         starts, examples = offsets_of(sizes), np.empty(kinds.max() + 1, np.int64)
         examples[kinds] = np.arange(len(kinds))
-        found = [(text[n], tuple(phones[starts[n] : starts[n + 1]])) for n in examples.tolist()]
-        ranks = np.argsort(sorted(range(len(found)), key=found.__getitem__))
-        symbols = ranks.astype(np.min_scalar_type(len(found)))[kinds]
-        return cls(tuple(sorted(found)), symbols, lengths)
+        graphones = [(text[n], tuple(phones[starts[n] : starts[n + 1]])) for n in examples.tolist()]
+        ranks = np.argsort(sorted(range(len(graphones)), key=graphones.__getitem__))
+        symbols = ranks.astype(np.min_scalar_type(len(graphones)))[kinds]
+        return cls(tuple(sorted(graphones)), symbols, lengths)
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """For each word its best pronunciation, and up to two that are nearly as probable.
@@ -103,9 +103,16 @@ class G2P:
             return [() for _ in pieces]
         automaton = self._automaton
         shards = (wanted[i : i + _SHARD_WORDS] for i in range(0, len(wanted), _SHARD_WORDS))
-        found = map_shards(lambda shard: self._pronounce(automaton, shard), shards)
-        by_spelling = dict(zip(wanted, chain.from_iterable(found), strict=True))
+        spelled = map_shards(lambda shard: self._pronounce(automaton, shard), shards)
+        by_spelling = dict(zip(wanted, chain.from_iterable(spelled), strict=True))
         return [by_spelling.get(spelling, ()) for spelling in spellings]
+
+    def substitutions(self, word: str) -> tuple[tuple[str, Phones], ...]:
+        """The letters of `word` that the dictionary lacks, and the letters they are read as."""
+        unseen = [
+            c for c in dict.fromkeys(_letters(word)) if c.isalpha() and c not in self._alphabet
+        ]
+        return tuple((c, tuple(b for b in _base_letter(c) if b in self._alphabet)) for c in unseen)
 
     @cached_property
     def _alphabet(self) -> dict[str, int]:
@@ -206,15 +213,18 @@ def _regular(lines: Iterable[tuple[str, str]]) -> tuple[list[str], list[str], in
 
     That number suits nearly all of the dictionary. The rest, such as `w` or `dr`, follow no rule.
     """
-    keyed = ((word.lower() if word.isascii() else _letters(word), said) for word, said in lines)
+    keyed = ((word.lower() if word.isascii() else _letters(word), phones) for word, phones in lines)
     entries = sorted(dict.fromkeys(keyed))
     digits = has_tone_digits(dict.fromkeys((word for word, _ in entries), 1))
     spelled = [
-        (word, said)
-        for word, said in entries
-        if _is_spelled(word, digits=digits) and said and PAUSE not in said and GARBAGE not in said
+        (word, phones)
+        for word, phones in entries
+        if _is_spelled(word, digits=digits)
+        and phones
+        and PAUSE not in phones
+        and GARBAGE not in phones
     ]
-    words, phones = [word for word, _ in spelled], [said for _, said in spelled]
+    words, phones = [word for word, _ in spelled], [phones for _, phones in spelled]
     needs = -(-_phone_counts(phones) // np.fromiter(map(len, words), np.int64))
     enough = np.sort(needs)[math.ceil(_ALIGNED_SHARE * (len(needs) - 1))] if words else 0
     longest = int(np.clip(enough, 2, _MOST_PHONES_A_LETTER))

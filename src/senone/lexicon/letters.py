@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
-from senone.corpus.orthography import DIGITS, SENTENCE_ENDS, Orthography
+from senone.corpus.orthography import DIGITS, SENTENCE_ENDS, Orthography, inner_capitals
 from senone.corpus.text import is_letter, is_punctuation, is_tag
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+from senone.lm.joins import Piece
 
 _HANGUL = re.compile("[가-힣]+")
 _LONGEST_TONE = 3  # digits
@@ -24,7 +25,7 @@ class Letters:
     or sign has no pronunciation.
     """
 
-    orthography: Orthography = Orthography()
+    orthography: Orthography = field(default_factory=Orthography)
     jamo: bool = True
     """If false, a Hangul syllable is one unit."""
 
@@ -34,20 +35,26 @@ class Letters:
         longer = [units for units in pronunciations if " " in units]  # Not whole-word units.
         characters = sorted(set("".join(longer)) - {" "})
         marks = "".join(c for c in characters if not (is_letter(c) or c in DIGITS))
+        joined = (units.replace(" ", "") for units in longer if not units.islower())
+        capitals = "".join(sorted({capital for word in joined for capital in inner_capitals(word)}))
         finals = {units[-1] for units in longer}
         orthography = Orthography(
             marks + DIGITS * any(c in DIGITS for c in characters),
             "".join(mark for mark in marks if mark in SENTENCE_ENDS and mark not in finals),
-            "".join(filter(str.isupper, characters)),
+            capitals,
         )
         return cls(orthography, jamo=not any(map(_HANGUL.match, characters)))
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none."""
-        spellings = (() if is_tag(word) else self._graphemes(word) for word in words)
+        return self.spell_pieces([Piece("" if is_tag(word) else word) for word in words])
+
+    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+        """The same for subwords, which may be a mark or a tone number alone."""
+        spellings = (self._graphemes(body, any(joins)) for body, *joins in pieces)
         return [(Pronunciation(units),) if units else () for units in spellings]
 
-    def _graphemes(self, word: str) -> tuple[str, ...]:
+    def _graphemes(self, word: str, is_subword: bool) -> tuple[str, ...]:
         key = self.orthography.key(word)
         key = with_jamo(key) if self.jamo else key
         if key.isalpha():
@@ -60,7 +67,7 @@ class Letters:
                 units.append(character)
             elif not is_silent(character):
                 return ()
-        return tuple(units) if any(map(is_letter, key)) else ()
+        return tuple(units) if is_subword or any(map(is_letter, key)) else ()
 
 
 def with_jamo(word: str) -> str:

@@ -136,7 +136,7 @@ class Lexicon:
     def key(self, word: str) -> str:
         """The key of the entry that pronounces `word`, or else that of the word itself."""
         index = self._find(word)
-        return self._fold(word) if index is None else self._vocabulary.keys[index]
+        return self._fold(word) if index is None else self._key_at(index)
 
     def pronounce(self, word: str) -> Pronunciations:
         """The ways to say one word; none if it is unknown."""
@@ -154,12 +154,18 @@ class Lexicon:
             if (index := self._find(word)) is None:
                 oov_keys[word] = self._fold(word)
             else:
-                key = self._vocabulary.keys[index]
-                results[word] = Word(word, key, _parse(self._entries[index]))
+                results[word] = Word(word, self._key_at(index), _parse(self._entries[index]))
         guesses = self._guess(oov_keys.values())
         for word, key in oov_keys.items():
             results[word] = self._in_trained_units(Word(word, key, guesses.get(key, ())))
         return [results[word] for word in words]
+
+    def unseen_letters(self, word: Word) -> str:
+        """Which of a word's letters or phones training never saw, and what stands in for them."""
+        pairs = word.substitutions
+        if word.pronunciations and word.label not in self and self._find(word.label) is None:
+            pairs += getattr(self._speller, "substitutions", lambda _: ())(word.key)
+        return ", ".join(f"{letter} as {' '.join(units) or 'silent'}" for letter, units in pairs)
 
     def for_training(self, transcripts: Iterable[str]) -> "Lexicon":
         """A copy that may gain units. If it spells by letters, it learns their orthography."""
@@ -250,12 +256,16 @@ class Lexicon:
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise SenoneError(f"the stored lexicon is damaged ({error})") from error
 
-    @property
+    @cached_property
     def _has_capitals(self) -> bool:
         return not self.is_dictionary and bool(self.orthography.capitals)
 
     def _fold(self, word: str) -> str:
         return self.orthography.key(word) if self._has_capitals else self._vocabulary.fold(word)
+
+    def _key_at(self, index: int) -> str:
+        keys = self._vocabulary.keys
+        return self._fold(self.spellings[index]) if self._has_capitals else keys[index]
 
     def _index(self, word: str) -> int | None:
         index = self._vocabulary.find(word)

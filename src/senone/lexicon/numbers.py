@@ -23,6 +23,13 @@ _SUFFIXED = re.compile(r"([0-9,]+)(?:(st|nd|rd|th)|'?s)")
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-4])(?::([0-5][0-9]))?(?:([ap])\.?m)?")
 _RANGE = re.compile(r"([0-9]{1,4})-([0-9]{1,4})")
 _INITIALS = re.compile(r"([a-z]{1,2})&([a-z]{1,2})")
+_SIGNED = re.compile(r"([-–+])([$£€¥₹]?\.?[0-9].*)")
+_MINUS = {"en": "minus|negative", "es": "menos", "pt": "menos", "fr": "moins", "it": "meno"}
+_MINUS |= {"nl": "min", "tr": "eksi"}
+MONEY = re.compile(r"([$£€¥₹])([0-9][0-9,.]*)")
+SCALES = ("thousand", "million", "billion", "trillion")
+_SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_SCALED = re.compile(rf"{MONEY.pattern}(k|m|bn?)")
 _EUROS = "euro|euros"
 _CENTS = {"$": "cent|cents", "€": "cent|cents", "£": "penny|pence"}
 _FRACTIONS = {
@@ -43,6 +50,11 @@ class Language(NamedTuple):
     """The signs that go with a number. They are said after it, unless `{}` marks its place."""
     signs: Mapping[str, str]
     """Those that stand alone."""
+
+    @property
+    def minus(self) -> str:
+        """The word before a negative number."""
+        return _MINUS.get(self.code, "minus")
 
 
 def _other(code: str, digits: str, point: str, percent: str, euro: str, and_: str) -> Language:
@@ -85,16 +97,20 @@ LANGUAGES = (
 
 def language_of(words: Container[str]) -> Language | None:
     """The one whose names of the digits are among `words`; of several, that with most numerals."""
-    fitting = [each for each in LANGUAGES if all(w in words for w in each.two_to_nine.split())]
+    fitting = [lang for lang in LANGUAGES if all(w in words for w in lang.two_to_nine.split())]
     if len(fitting) > 1:
-        counts = [sum(_say(each, n, "numbering") in words for n in _TELLING) for each in fitting]
-        fitting = [each for each, n in zip(fitting, counts, strict=True) if n == max(counts)]
+        counts = [sum(_say(lang, n, "numbering") in words for n in _TELLING) for lang in fitting]
+        fitting = [lang for lang, n in zip(fitting, counts, strict=True) if n == max(counts)]
     return fitting[0] if len(fitting) == 1 else None
 
 
 def readings(token: str, language: Language) -> list[tuple[str, ...]]:
     """The ways to say a normalised token such as `63`, `£3.50` or `&`; none for others."""
     ways = [*language.signs.get(token, "").split("|"), *_amounts(token, language)]
+    if signed := _SIGNED.fullmatch(token):
+        signs = language.signs.get("+", "") if signed[1] == "+" else language.minus
+        amounts = [" ".join(way) for way in readings(signed[2], language)] if signs else []
+        ways += [f"{sign} {amount}" for sign in signs.split("|") for amount in amounts]
     if language is ENGLISH:
         ways += _english_forms(token)
     words = (tuple(re.findall(r"[\w']+", way)) for way in ways)
@@ -103,10 +119,10 @@ def readings(token: str, language: Language) -> list[tuple[str, ...]]:
 
 def _amounts(token: str, language: Language) -> list[str]:
     """A number, with its decimals and its unit."""
-    found = re.fullmatch(_NUMBER.format(*",." if language is ENGLISH else ".,"), token)
-    if not found:
+    match = re.fullmatch(_NUMBER.format(*",." if language is ENGLISH else ".,"), token)
+    if not match:
         return []
-    whole, fraction, sign = found["whole"], found["fraction"], found["before"] + found["after"]
+    whole, fraction, sign = match["whole"], match["fraction"], match["before"] + match["after"]
     if sign and sign not in language.units:
         return []
     ways = _whole_numbers(whole, language, is_count=bool(sign or fraction))
@@ -116,7 +132,7 @@ def _amounts(token: str, language: Language) -> list[str]:
     prices = []
     if sign == "€" and len(fraction or "") == 2:
         cents = _cardinals(int(fraction), language) if int(fraction) else [""]
-        prices = [" ".join(each) for each in product(ways, _agreeing(units, whole), cents)]
+        prices = [" ".join(price) for price in product(ways, _agreeing(units, whole), cents)]
     if fraction:
         decimals = _digit_by_digit(fraction, language)
         if language is not ENGLISH and fraction[0] != "0":
@@ -130,7 +146,7 @@ def _amounts(token: str, language: Language) -> list[str]:
 def _agreeing(units: list[str], number: str) -> list[str]:
     """Of a singular and its plural, the one that suits the number."""
     if number == "1":
-        units = [each.replace("degrees ", "degree ") for each in units]
+        units = [unit.replace("degrees ", "degree ") for unit in units]
     return [units[number != "1"]] if units[1:] == [f"{units[0]}s"] else units
 
 
@@ -179,21 +195,28 @@ def _prices(ways: list[str], units: list[str], cents: int, names: list[str]) -> 
 
 
 def _english_forms(token: str) -> list[str]:
-    """Ordinals, decades, times of day, ranges, `#1` and `R&D`."""
-    if (found := _SUFFIXED.fullmatch(token)) and (ways := _amounts(found[1], ENGLISH)):
-        if found[2]:
-            value = int(found[1].replace(",", ""))
+    """Ordinals, decades, times of day, ranges, `.5`, `$5m`, `#1` and `R&D`."""
+    if re.match(r"\.[0-9]", token):
+        return [way.removeprefix("zero ") for way in _amounts(f"0{token}", ENGLISH)]
+    if token[:-1] in SCALES and token[-1] in _ENGLISH_UNITS:
+        return [f"{token[:-1]} {unit}" for unit in _ENGLISH_UNITS[token[-1]].split("|")]
+    if match := _SCALED.fullmatch(token):
+        units = _english_forms(_SHORT_SCALES[match[3]] + match[1])
+        return [f"{way} {unit}" for way in _amounts(match[2], ENGLISH) for unit in units]
+    if (match := _SUFFIXED.fullmatch(token)) and (ways := _amounts(match[1], ENGLISH)):
+        if match[2]:
+            value = int(match[1].replace(",", ""))
             return [_say(ENGLISH, value, "ordinal"), _say(ENGLISH, value, "ordinal-verbose")]
         ways = [re.sub(r"^one (?=\w+\s*$)", "", way) for way in ways]  # as in `100s`
         return [re.sub("y$", "ie", re.sub("x$", "xe", way.strip())) + "s" for way in ways]
-    if (found := _CLOCK.fullmatch(token)) and (found[2] or found[3]):
-        ending = f"{found[3]} m" if found[3] else ""
-        return [f"{way} {ending}" for way in _times_of_day(int(found[1]), int(found[2] or 0))]
-    if found := _RANGE.fullmatch(token):
-        firsts, lasts = (dict.fromkeys(_whole_numbers(n, ENGLISH)) for n in found.groups())
+    if (match := _CLOCK.fullmatch(token)) and (match[2] or match[3]):
+        ending = f"{match[3]} m" if match[3] else ""
+        return [f"{way} {ending}" for way in _times_of_day(int(match[1]), int(match[2] or 0))]
+    if match := _RANGE.fullmatch(token):
+        firsts, lasts = (dict.fromkeys(_whole_numbers(n, ENGLISH)) for n in match.groups())
         return [f"{a} {link} {b}" for a in firsts for b in lasts for link in ("to", "")]
-    if found := _INITIALS.fullmatch(token):
-        return [f"{' '.join(found[1])} and {' '.join(found[2])}"]
+    if match := _INITIALS.fullmatch(token):
+        return [f"{' '.join(match[1])} and {' '.join(match[2])}"]
     is_rank = token.startswith("#") and token != "#0"  # which is Kaldi's symbol for backing off
     return [f"number {way}" for way in _amounts(token[1:], ENGLISH)] if is_rank else []
 
@@ -202,14 +225,18 @@ def _times_of_day(hour: int, minute: int) -> Iterator[str]:
     def name(number: int) -> str:
         return _say(ENGLISH, number, "cardinal")
 
-    own, following = name((hour - 1) % 12 + 1), name(hour % 12 + 1)
+    current, following = name((hour - 1) % 12 + 1), name(hour % 12 + 1)
     if minute:
-        yield from (f"{each} {'oh ' * (minute < 10)}{name(minute)}" for each in (name(hour), own))
+        yield from (f"{h} {'oh ' * (minute < 10)}{name(minute)}" for h in (name(hour), current))
     else:
-        yield from (own, f"{own} o'clock")
+        yield from (current, f"{current} o'clock")
         if hour > 12:
             yield f"{name(hour)} hundred"
-    spoken = {15: f"quarter past {own}", 30: f"half past {own}", 45: f"quarter to {following}"}
+    spoken = {
+        15: f"quarter past {current}",
+        30: f"half past {current}",
+        45: f"quarter to {following}",
+    }
     if minute in spoken:
         yield spoken[minute]
 

@@ -1,9 +1,10 @@
-"""How word pieces sound."""
+"""Pronunciations of subwords."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from senone.lexicon.g2p import G2P
+from senone.lexicon.letters import Letters
 from senone.lexicon.lexicon import LONGEST_SPELLED_WORD, Lexicon
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations, Word
 from senone.lexicon.rules import Rules
@@ -19,19 +20,19 @@ def look_up_pieces(lexicon: Lexicon, labels: Sequence[str]) -> list[Word]:
     pieces are left to the speller. One that a dictionary lists as a word may also be said so.
     """
     pieces = {label: Piece.of(label) for label in labels}
-    own = [label for label, piece in pieces.items() if piece.body == label or label in lexicon]
-    found = dict(zip(own, lexicon.look_up(own), strict=True))
+    whole = [label for label, piece in pieces.items() if piece.body == label or label in lexicon]
+    words = dict(zip(whole, lexicon.look_up(whole), strict=True))
     rest = {
         label: piece._replace(body=lexicon.key(piece.body))
         for label, piece in pieces.items()
-        if label not in found
+        if label not in words
     }
     spelled = _spell(lexicon, list(rest.values()))
     for (label, piece), ways in zip(rest.items(), spelled, strict=True):
         if lexicon.is_dictionary and len(piece.body) >= _LEAST_STEM and piece.body in lexicon:
             ways = tuple({w.phones: w for w in (*ways, *lexicon.pronounce(piece.body))}.values())
-        found[label] = Word(label, piece.label, ways)
-    return [found[label] for label in labels]
+        words[label] = Word(label, piece.label, ways)
+    return [words[label] for label in labels]
 
 
 def join_pieces(pieces: Sequence[Word]) -> list[Word]:
@@ -54,6 +55,6 @@ def _spell(lexicon: Lexicon, pieces: list[Piece]) -> list[Pronunciations]:
     pieces = [piece if len(piece.body) <= LONGEST_SPELLED_WORD else Piece("") for piece in pieces]
     if lexicon.speller is None:
         return [() for _ in pieces]
-    if isinstance(lexicon.speller, Rules | G2P):
+    if isinstance(lexicon.speller, Letters | Rules | G2P):
         return lexicon.speller.spell_pieces(pieces)
     return lexicon.speller.spell([piece.body for piece in pieces])

@@ -9,8 +9,8 @@ from pathlib import Path
 from senone.corpus.orthography import Orthography
 from senone.corpus.text import is_letter, is_tag, normalise
 from senone.lexicon.letters import is_silent
-from senone.lexicon.spreadsheets import unquoted
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+from senone.lexicon.spreadsheets import unquoted
 from senone.lm.joins import Piece
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
@@ -41,11 +41,14 @@ class Rules:
         classes: dict[str, str] = {}
         patterns: list[str] = []
         self._phones: list[tuple[str, ...]] = [()]
-        key = self.orthography.key
+
+        def key(field: str) -> str:
+            return field if _CLASS.fullmatch(field.lstrip("!")) else self.orthography.key(field)
+
         for number, fields in enumerate(lines, 1):
             try:
                 if fields[1:2] == ["="] and _CLASS.fullmatch(fields[0]):
-                    classes[key(fields[0])] = _members([*map(key, fields[2:])], classes)
+                    classes[fields[0]] = _members([*map(key, fields[2:])], classes)
                 elif fields:
                     pattern, phones = _rule(fields, classes, key)
                     patterns.append(pattern)

@@ -49,11 +49,11 @@ def entry_columns(text: str, path: PathLike) -> str:
             numbers = takewhile(_NUMBER_OR_OUTPUT.fullmatch, rest)
             line = "\t".join([word, *numbers, *cells[column : column + 1]])
         kept.append(line)
-    variants = [n for n, cell in remarks if " " in cell and phones.issuperset(cell.split())]
+    variants = [n for n, cell in remarks if phones.issuperset(cell.split())]
     if 2 * len(variants) > len(remarks):
         raise SenoneError(
             f"{path}, line {variants[0]}: two columns hold phones; "
-            "give each pronunciation one cell, on a line of its own"
+            "give each pronunciation one cell, on a line of its own, and remove other columns"
         )
     if remarks:
         log.info("%s: other columns are taken for remarks, such as %r", path, remarks[-1][1][:40])

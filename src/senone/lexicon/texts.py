@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 from senone.corpus import Utterance
 from senone.corpus.text import Span, split_words, unspoken_parts, word_spans
 from senone.lexicon.lexicon import Lexicon
+from senone.lexicon.numbers import MONEY, SCALES
 from senone.lexicon.pronunciation import Word
 
 
@@ -30,8 +32,9 @@ class Texts:
         counts = dict(Counter(label for text in texts.values() for label in text).most_common())
         words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
         listed = lexicon.with_speller(None).look_up(list(counts))
+        sentences = {id: [words[label] for label in text] for id, text in texts.items()}
         return cls(
-            {id: [words[label] for label in text] for id, text in texts.items()},
+            sentences,
             {words[word.label]: counts[word.label] for word in listed if not word.pronunciations},
             transcripts,
         )
@@ -47,6 +50,10 @@ class Texts:
         parts = (unspoken_parts(text, self._labels(id)) for id, text in self.transcripts.items())
         return dict(Counter(part for some in parts for part in some).most_common())
 
+    def approximated(self, lexicon: Lexicon) -> dict[str, str]:
+        """The words with letters that training never saw, and what stands in for those."""
+        return {w.label: how for w in self.unlisted if (how := lexicon.unseen_letters(w))}
+
     def _labels(self, id: str) -> list[str]:
         return [word.label for word in self.sentences[id]]
 
@@ -58,3 +65,13 @@ class Texts:
     def length(self) -> int:
         """In words."""
         return sum(map(len, self.sentences.values()))
+
+
+def _say_currency_last(sentence: list[Word], lexicon: Lexicon) -> None:
+    """In `$5 million`, `$5` is said as "five", and `million` as "million dollars"."""
+    for n, (amount, scale) in enumerate(pairwise(sentence)):
+        if scale.key in SCALES and (money := MONEY.fullmatch(amount.label)):
+            number, rest = lexicon.look_up([money[2], scale.key + money[1]])
+            if number.pronunciations and rest.pronunciations:
+                sentence[n] = Word(amount.label, f"{amount.key} {scale.key}", number.pronunciations)
+                sentence[n + 1] = Word(scale.label, rest.key, rest.pronunciations)

@@ -10,15 +10,16 @@ from typing import Self, cast
 
 import numpy as np
 
-from senone.corpus import Vocabulary, is_corpus, read_transcripts, split_words
+from senone.corpus import Vocabulary, is_corpus, is_tag, read_transcripts, split_words
+from senone.corpus.orthography import Orthography, contrastive_capitals
+from senone.corpus.spelling import as_written, without_notes
 from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, find_marker
 from senone.runtime.arrays import Bools, Ints, expand_ranges, offsets_of
 from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, decode_text
 
-# No ARPA word can hold a control character, so they part words as spaces do.
-_CONTROLS = dict.fromkeys(range(ord(" ")), " ")
+_SAMPLE_LINES = 5000  # enough to show the orthography
 
 
 def read_sentences(
@@ -26,8 +27,8 @@ def read_sentences(
 ) -> Iterator[list[str]]:
     """The words of each line of a text file (.gz, .xz and .bz2 too), or of a corpus's transcripts.
 
-    Punctuation is stripped from all words but the `known` ones. Transcripts that cannot be read
-    are added to `problems`.
+    Notes are left out. Punctuation is stripped from all words but the `known` ones, unless the text
+    shows it to be a letter. Transcripts that cannot be read are added to `problems`.
     """
     if is_corpus(path):
         corpus = read_transcripts(path)
@@ -36,11 +37,12 @@ def read_sentences(
             problems.extend(corpus.problems)
     else:
         lines = decode_text(bytes(read_unpacked(path)), path).splitlines()
-    vocabulary = Vocabulary(known)
+    vocabulary, lines = Vocabulary(known), [*map(without_notes, lines)]
+    orthography = Orthography.learn(lines[:: len(lines) // _SAMPLE_LINES + 1])
 
     @cache
     def split(token: str) -> list[str]:
-        return [token] if token.isalnum() else split_words(token.translate(_CONTROLS), vocabulary)
+        return [token] if token.isalnum() else split_words(token, vocabulary, orthography)
 
     if not any(split(token) for line in lines for token in line.split()):
         raise SenoneError(f"{path} has no words; give a text with one sentence a line")
@@ -86,11 +88,23 @@ class Text:
 
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]], vocabulary: Iterable[str] = ()) -> Self:
-        """Its words are the `MARKERS`, then the commonest spelling of each key, sorted."""
+        """Its words are the `MARKERS`, then the commonest spelling of each key, sorted.
+
+        Case tells words apart where it does so in `vocabulary`, or in the text's orthography.
+        """
         spellings, tokens, lengths, documents = number_documents(sentences)
-        known = Vocabulary([*spellings, *sorted(vocabulary)])
+        listed = Vocabulary(sorted(vocabulary), keep_case=True)
+        known = Vocabulary([*spellings, *listed.words])
         if len(known.keys) != len(known.words):
             raise ValueError("a word holds a line break")
+        keys, capitals = known.keys, contrastive_capitals(spellings)
+        if capitals or listed.case_variants:
+            cased = Orthography(capitals=capitals).key
+            for n, word in enumerate(map(as_written, known.words)):
+                if not is_tag(word) and word in listed.case_variants:
+                    keys[n] = word
+                elif not is_tag(word) and capitals:
+                    keys[n] = cased(word)
         chosen = {marker: marker for marker in MARKERS}
         counts = np.bincount(tokens, minlength=len(known.words))
         for index in np.argsort(-counts, kind="stable").tolist():

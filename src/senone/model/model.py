@@ -13,13 +13,18 @@ from senone.alignment.boundary_model import BoundaryModel
 from senone.corpus.inputs import Audio, CorpusLike, as_single_corpus
 from senone.features import FrontEnd
 from senone.labels import Alignment
-from senone.lexicon import Lexicon, Pronunciation, load_lexicon, read_lexicon
+from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.lm import LanguageModel, NgramModel, first_pass_of, load_lm
 from senone.lm.protocol import check_model
 from senone.model.history import History
 from senone.model.storage import load_model, save_model
 from senone.recognition import Recogniser, Results, System, Transcript
-from senone.recognition.vocabulary import check_phones, check_shared_words, is_of_phones
+from senone.recognition.vocabulary import (
+    check_shared_words,
+    extended_lexicon,
+    is_of_phones,
+    with_added_words,
+)
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.scorers import AcousticScorer, GaussianScorer, ScorerModel
@@ -168,7 +173,7 @@ class Model:
             self.weights.lm if lm_weight is None else lm_weight,
             self.weights.penalty if word_penalty is None else word_penalty,
         )
-        lm = self.lm if lm is None else lm
+        lm = with_added_words(self.lm if lm is None else lm, system.lexicon, system.inventory)
         return Recogniser(
             system, lm, weights, beam=beam, adapt=adapt, lattices=lattices, decoder=decoder
         )
@@ -241,11 +246,11 @@ class Model:
 
     def system(self, lexicon: PathLike | Lexicon | None = None) -> System:
         """The model as searches take it, with the entries of `lexicon` in place of its own."""
+        words = self.lexicon
         if lexicon is not None:
-            check_phones(lexicon := load_lexicon(lexicon), self.acoustic.inventory)
+            words = extended_lexicon(words, lexicon, self.acoustic.inventory)
         elif "imported_from" in self.history.recipe and not len(self.lexicon):
             raise SenoneError("the model was imported without words; give --lexicon")
-        words = self.lexicon if lexicon is None else self.lexicon.merged(lexicon)
         return System(self.front_end, self.scorer, words, self.weights, self.pauses, self.outputs)
 
     def check(self) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.acoustic import Inventory
 from senone.corpus import is_tag
-from senone.lexicon import Lexicon
+from senone.lexicon import GARBAGE, PAUSE, Lexicon, Word, read_lexicon
 from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
@@ -14,12 +14,38 @@ from senone.lm.joins import has_pieces
 from senone.recognition.system import System
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError, examples
+from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
 
 _FEW_WORDS = 5
 _SUSPECT_SHARE = 0.25
+
+
+def extended_lexicon(lexicon: Lexicon, extra: PathLike | Lexicon, inventory: Inventory) -> Lexicon:
+    """`lexicon` with the entries of `extra`, whose words are its `word_list`."""
+    added = extra if isinstance(extra, Lexicon) else read_lexicon(extra)
+    check_phones(added, inventory)
+    words = (*lexicon.word_list, *added.spellings, *added.word_list)
+    return lexicon.merged(added).with_word_list(words)
+
+
+def with_added_words(lm: LanguageModel, lexicon: Lexicon, inventory: Inventory) -> LanguageModel:
+    """`lm`, with the words that the user added to `lexicon` as likely as its unseen words."""
+    if not lexicon.word_list or is_of_phones(lm, inventory):
+        return lm
+    from senone.lm.added_words import with_words
+    from senone.lm.grammar import Grammar
+
+    if isinstance(lm, Grammar):
+        return lm
+    entries = lexicon.look_up([word for word in lexicon.word_list if not is_tag(word)])
+    return with_words(lm, [word.label for word in entries if not _is_filler(word)])
+
+
+def _is_filler(word: Word) -> bool:
+    return any(way.phones in ((PAUSE,), (GARBAGE,)) for way in word.pronunciations)
 
 
 def check_phones(lexicon: Lexicon, inventory: Inventory) -> None:
@@ -52,11 +78,26 @@ def check_language(language: str, texts: Texts) -> None:
         )
 
 
+def oov_words(texts: Texts, lexicon: Lexicon) -> dict[str, int]:
+    """The words to list as guessed or unknown. Unseen letters and dropped notes are logged."""
+    if approximated := texts.approximated(lexicon):
+        listing = "; ".join(f"{word}: {how}" for word, how in approximated.items())
+        log.warning("Letters that training never saw are read as the nearest known: %s", listing)
+    if texts.unspoken:
+        log.info("Taken for notes, and given no time: %s", ", ".join(texts.unspoken))
+    return {
+        word.label: count
+        for word, count in texts.unlisted.items()
+        if lexicon.is_dictionary or word.substitutions or not word.pronunciations
+    }
+
+
 def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
     """Say so if a dictionary lists few of the words of a language model."""
     if lexicon.is_dictionary and not has_pieces(lm.words):
         words = _spoken_words(lm)
-        unlisted = [word for word in words.values() if word not in lexicon]
+        added = set(lexicon.word_list)
+        unlisted = [word for word in words.values() if word not in lexicon and word not in added]
         if 2 * len(unlisted) > len(words):
             log.warning(
                 f"The lexicon lacks {len(unlisted):,} of the language model's {len(words):,} words "
@@ -66,35 +107,45 @@ def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
 
 @without_collections()
 def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> SearchSpace:
-    """The space of the words of `lm` that can be said. Others are reported, unless `quiet`."""
+    """The search space of the pronounceable words of `lm`. Others are reported, unless `quiet`."""
     if not (spoken := _spoken_words(lm)) and not quiet:
         raise SenoneError("the language model has no words; give one that has")
     table = word_table(system, list(spoken.values()))
-    unsaid = [table.words[row].label for row in table.unpronounced]
-    if unsaid and not quiet:
+    lacking = [table.words[row].label for row in table.unpronounced]
+    if lacking and not quiet:
         message = (
-            f"{len(unsaid):,} of the language model's {len(spoken):,} words have no pronunciation "
-            f"in this model and cannot be recognised: {examples(unsaid)}"
+            f"{len(lacking):,} of the language model's {len(spoken):,} words have no pronunciation "
+            f"in this model and cannot be recognised: {examples(lacking)}"
         )
-        if len(unsaid) > 0.9 * len(spoken):
+        if len(lacking) > 0.9 * len(spoken):
             raise SenoneError(f"{message}. Give a lexicon that has them, or another language model")
         log.warning(message)
     return SearchSpace(table, system.scorer.acoustic, lm, np.array(list(spoken), int))
 
 
 def word_table(system: System, labels: Sequence[str]) -> WordTable:
-    """The words of a language model, or its pieces, with their pronunciations."""
+    """The words of a language model, or its subwords, with their pronunciations.
+
+    Only added words back off from unseen letters: a text's stray spellings would be homophones of
+    its real words.
+    """
     inventory, lexicon = system.inventory, system.lexicon
     if inventory.recognises(labels):
         from senone.lexicon.phones import phone_word
 
         return WordTable.of([*map(phone_word, labels)], inventory, system.pauses)
-    if not has_pieces(labels):
-        return WordTable.of(lexicon.look_up(labels), inventory, system.pauses)
-    from senone.lexicon.pieces import look_up_pieces
+    if is_of_subwords := has_pieces(labels):
+        from senone.lexicon.pieces import look_up_pieces
 
-    table = WordTable.of(look_up_pieces(lexicon, labels), inventory, system.pauses)
-    return table.as_pieces().placed(inventory)
+        words = look_up_pieces(lexicon, labels)
+    else:
+        words = lexicon.look_up(labels)
+    added = set(lexicon.word_list)
+    words = [
+        Word(w.label, w.key, ()) if w.substitutions and w.label not in added else w for w in words
+    ]
+    table = WordTable.of(words, inventory, system.pauses)
+    return table.as_pieces().placed(inventory) if is_of_subwords else table
 
 
 def is_of_phones(lm: LanguageModel | CompiledModel, inventory: Inventory) -> bool:
