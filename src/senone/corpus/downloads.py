@@ -1,6 +1,7 @@
 """Fetching open corpora: each archive is checked against its hash, and unpacked with care."""
 
 import lzma
+import os
 import shutil
 import tarfile
 import tempfile
@@ -68,7 +69,7 @@ def download(name: str, folder: PathLike, *, mirror: str | None = None) -> None:
     """
     if name not in CORPORA:
         raise SenoneError(f"no corpus is called {name}; choose from {', '.join(CORPORA)}")
-    target = Path(folder).resolve()
+    target = Path(os.path.realpath(folder))
     with explained("write", folder):
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise SenoneError(f"{folder} exists; name a new folder for the corpus")

@@ -9,6 +9,10 @@ _EXAMPLES = 8
 class SenoneError(Exception):
     """A fault that the user can mend. The message names the place, the cause and the remedy."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Unpickling would call a subclass's `__init__` with the message for its arguments.
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
 
 @dataclass(frozen=True)
 class Problem:
