@@ -74,11 +74,35 @@ def test_what_cannot_be_read_is_explained(content, settings, message):
         read(content, **settings)
 
 
-def test_a_second_file_in_the_pipe_and_a_low_rate_are_told(model_file):
+@pytest.mark.parametrize("size", [0, 400, 8004, 90000, 0xFFFFFFFF])
+@pytest.mark.parametrize("tag", [b"", b"LIST\4\0\0\0INFO"])
+def test_a_pipe_is_read_past_a_wrong_length_and_into_the_next_file(size, tag):
+    wav = piped(encoded(SAMPLES), size) + tag
+    expected = soundfile.read(io.BytesIO(encoded(SAMPLES)), dtype="float32")[0][:, 0]
+    np.testing.assert_array_equal(read(wav * 3, channel=0), np.tile(expected, 3))
+    assert len(read(wav + encoded(SAMPLES, 8000, subtype="FLOAT"), channel=0)) == 3 * len(SAMPLES)
+
+
+@pytest.mark.parametrize("tag", [b"", b"Fake\2\0\0\0ab", b"TAG".ljust(128)])
+def test_padding_and_tags_in_a_pipe_are_not_sound(tag):
+    assert len(read(encoded(SAMPLES[:, 0], subtype="PCM_U8") + tag)) == len(SAMPLES)
+
+
+@pytest.mark.parametrize("fault", [np.nan, np.inf, 1e30, b"RIFF\0\0\0\0WAVEfmt "])
+def test_a_fault_in_the_audio_does_not_cost_the_file(model_file, tmp_path, fault):
+    samples = joined(say(), quiet(1), say()).samples.copy()
+    is_header = isinstance(fault, bytes)
+    samples[len(samples) // 2] = 0 if is_header else fault
+    wav = encoded(samples, subtype="FLOAT") + (fault if is_header else b"")
+    options = ["-m", str(model_file), "-o", str(tmp_path / "out.srt")]
+    assert CliRunner().invoke(main, ["transcribe", "-", *options], wav).exit_code == is_header
+    assert (tmp_path / "out.srt").read_text().count("please") == 2
+
+
+def test_a_low_rate_is_told(model_file):
     def messages(content):
         return CliRunner().invoke(main, ["transcribe", "-", "-m", str(model_file)], content).stderr
 
-    assert "only the first was read" in messages(encoded(SAMPLES) * 2)
     assert "Warning" not in messages(encoded(SAMPLES) + b"LIST\4\0\0\0INFO")
     assert "nothing above 4000 Hz" in messages(encoded(SAMPLES, 8000))
     gc.collect()  # A later command would freeze the resampler, which then reports a leak.
@@ -98,16 +122,22 @@ def test_the_command_prints_lines_and_writes_files(model_file, tmp_path, cli):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no signal can be sent to one process")
-def test_a_line_comes_while_the_pipe_is_open_and_ctrl_c_loses_no_words(model_file):
+@pytest.mark.parametrize("signals", ["SIGINT", "SIGTERM", "SIGHUP SIGTERM SIGHUP"])
+def test_a_line_comes_while_the_pipe_is_open_and_a_signal_loses_no_words(
+    model_file, tmp_path, signals
+):
     command = [sys.executable, "-m", "senone", "transcribe", "-", "-m", model_file, "--pause", "1"]
+    command += ["-o", tmp_path / "out.srt"]
     wav = piped(encoded(joined(say(), quiet(2), say(), quiet(0.6)).samples), 0)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(wav)
         process.stdin.flush()
         assert process.stdout.readline().decode() == f"stream-00001 {TEXT}\n"
-        process.send_signal(signal.SIGINT)
+        for name in signals.split():
+            process.send_signal(getattr(signal, name))
         assert process.stdout.read().decode().startswith("stream-00002 please")
         assert process.wait() == 0
+    assert (tmp_path / "out.srt").read_text().count("please") == 2
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,19 +66,6 @@ def test_spans_and_channels(tmp_path, name):
         read_audio(of(path, channel=2), 8000)
 
 
-@pytest.mark.parametrize(
-    "format", ["WAV", "AIFF", "AU", "NIST", "FLAC", "OGG", "W64", "RF64", "MP3"]
-)
-def test_truncated_files_are_refused(tmp_path, format):
-    path = tmp_path / "a.wav"
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 80000)
-    soundfile.write(path, noise, 16000, format=format)
-    assert len(read_audio(of(path), 16000)) == 80000
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(SenoneError, match="cut short"):
-        read_audio(of(path), 16000)
-
-
 def test_a_wav_that_was_written_to_a_pipe_is_whole(tmp_path):
     path = tmp_path / "a.wav"
     soundfile.write(path, tone(16000), 16000)
@@ -113,9 +101,10 @@ def test_unreadable_files_say_why(tmp_path, content, reason):
 def test_real_sphere_files(shared):
     folder = shared / "formats/sphere"
     assert len(read_audio(of(folder / "123_2alaw.sph", channel=1), 20000)) == 37120
-    for path in folder.glob("*_shn.sph"):
-        with pytest.raises(SenoneError, match="shorten"):
-            read_audio(of(path), 16000)
+    plain = read_audio(of(folder / "123_2alaw.sph", channel=0), 20000)
+    assert np.corrcoef(plain, read_audio(folder / "123_1pcle_shn.sph", 20000))[0, 1] > 0.999
+    with pytest.raises(SenoneError, match="shorten"):
+        read_audio(folder / "123_1ulaw_shn.sph", 16000)
 
 
 def test_samples_in_memory():
@@ -151,3 +140,26 @@ def test_parts_of_an_over_range_file_keep_one_gain(tmp_path, rate):
     soundfile.write(tmp_path / "a.wav", np.r_[4 * tone(16000), 40 * tone(16000)], 16000, "FLOAT")
     parts = (read_audio(of(tmp_path / "a.wav", start=n, end=n + 1), rate) for n in (0, 1))
     assert [part[100:-100].max() for part in parts] == pytest.approx([2, 20], rel=0.01)
+
+
+@pytest.mark.parametrize("signs", [(1, -1), (-1, 1), (1, 1, -1, -1), (1, 1)])
+@pytest.mark.parametrize("name", [None, "a.wav", "a.flac", "a.ogg"])
+def test_an_inverted_channel_does_not_cancel_the_other(tmp_path, name, signs):
+    rng = np.random.default_rng(0)
+    sound = np.r_[np.zeros(160000), tone(8000), np.zeros(8000)]
+    channels = sound[:, None] * signs + rng.normal(0.1, 0.003, (len(sound), len(signs)))
+    if name:
+        soundfile.write(tmp_path / name, channels, 8000)
+    whole = of(tmp_path / name) if name else utterance_from_samples(channels, 8000)
+    for start in (0, 19.5):
+        mono = read_audio(replace(whole, start=start), 8000)
+        expected = signs[0] * sound[round(8000 * start) :]
+        assert np.std(mono - expected) < 0.01
+
+
+def test_reading_leaves_the_users_samples_alone():
+    values = np.float32(np.c_[tone(8000), -tone(8000)])
+    for given in (values, values[:, 0]):
+        before = given.copy()
+        read_audio((given, 8000), 8000)[:] = 0
+        np.testing.assert_array_equal(given, before)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import click
 
@@ -19,7 +20,9 @@ from senone.recognition import Recogniser, Transcript
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
-from senone.search.lattice import lattice_path, write_slf
+from senone.search.lattice import LatticeFolder
+
+_STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
 
 
 def transcribe_input(
@@ -28,9 +31,9 @@ def transcribe_input(
     pause: float | None,
     channel: Channel,
     output: Path | None,
-    lattices: Path | None,
+    lattices: LatticeFolder | None,
 ) -> None:
-    """Print each utterance when it ends. Ctrl-C ends the audio, and loses no words."""
+    """Print each utterance when it ends. A signal to stop ends the audio, and loses no words."""
     if channel == "speaker":
         raise click.UsageError("give --channel a number for standard input")
     if sys.stdin is None or sys.stdin.isatty():
@@ -43,55 +46,77 @@ def transcribe_input(
             status.show("")
             _print(result, must=not (output or lattices))
             if lattices and result.lattice:
-                write_slf(result.lattice, lattice_path(lattices, result.id), result.id)
+                lattices.write(result.id, result.lattice)
             if output:
                 kept.append(replace(result, lattice=None))
 
+    def finish() -> None:
+        report(stream.finish())
+        status.show("")
+        if output:
+            write_alignments(output, kept)
+            log.info("Wrote the words of %s to %s", counted(len(kept), "utterance"), output)
+
     if status.is_shown:
         log.info("Listening; Ctrl-C stops")
-    for chunk in _until_interrupted(iter(pipe)):
-        report(stream.feed(chunk))
-        if status.is_shown:
-            status.show(stream.partial.text)
-    report(stream.finish())
-    status.show("")
-    if output:
-        write_alignments(output, kept)
-        log.info("Wrote the words of %s to %s", counted(len(kept), "utterance"), output)
-    pipe.check_rest()
+    with _Stopper() as stopper:
+        try:
+            for chunk in stopper.until_stopped(iter(pipe)):
+                report(stream.feed(chunk))
+                if status.is_shown:
+                    status.show(stream.partial.text)
+        except (SenoneError, OSError):  # The input went wrong, but the words so far are good.
+            finish()
+            raise
+        finish()
 
 
 def _print(result: Transcript, *, must: bool) -> None:
-    """Unless we `must` print, a reader that has gone does not cost the files."""
+    """Unless we `must` print, a reader or terminal that has gone does not cost the files."""
     try:
         click.echo(format_alignments([result]), nl=False)
     except OSError as error:
-        if must or error.errno not in (errno.EPIPE, errno.EINVAL):  # The second is Windows's.
+        # Windows has EINVAL for a closed pipe, and a closed terminal gives EIO.
+        if must or error.errno not in (errno.EPIPE, errno.EINVAL, errno.EIO):
             raise
         drop_printing()
 
 
-def _until_interrupted(chunks: Iterator[Floats]) -> Iterator[Floats]:
-    """The first Ctrl-C breaks off a read, but never the work on a chunk."""
-    working = stopped = False
+class _Stopper:
+    """Ctrl-C, `kill` or a closed terminal ends the audio. Only a second Ctrl-C ends the work."""
 
-    def stop(*_: object) -> None:
-        nonlocal stopped
-        again, stopped = stopped, True
-        if again or not working:
-            raise KeyboardInterrupt
+    def __enter__(self) -> Self:
+        self._is_reading = self._is_stopped = False
+        numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+        self._handlers = {
+            number: signal.signal(number, self._stop)
+            for number in numbers
+            if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # by nohup
+        }
+        return self
 
-    usual = signal.signal(signal.SIGINT, stop)
-    try:
-        with suppress(KeyboardInterrupt):
-            for chunk in chunks:
-                working = True
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def until_stopped(self, chunks: Iterator[Floats]) -> Iterator[Floats]:
+        """A signal breaks off a read, but never the work on a chunk."""
+        with suppress(KeyboardInterrupt, StopIteration):
+            while True:
+                try:
+                    self._is_reading = True
+                    if self._is_stopped:
+                        return
+                    chunk = next(chunks)
+                finally:
+                    self._is_reading = False
                 yield chunk
-                working = False
-                if stopped:
-                    break
-    finally:
-        signal.signal(signal.SIGINT, usual)
+
+    def _stop(self, number: int, _: object) -> None:
+        interrupts = self._is_reading or (self._is_stopped and number == signal.SIGINT)
+        self._is_reading, self._is_stopped = False, True
+        if interrupts:
+            raise KeyboardInterrupt
 
 
 class _StatusLine:
@@ -104,5 +129,6 @@ class _StatusLine:
         # Some scripts take two columns a letter, and a line that wraps cannot be cleared.
         text = text[-shutil.get_terminal_size().columns // (1 if text.isascii() else 2) + 1 :]
         if self.is_shown and text != self._text:
-            click.echo(f"\r\x1b[K{text}", err=True, nl=False)
+            with suppress(OSError):  # The terminal may have been closed.
+                click.echo(f"\r\x1b[K{text}", err=True, nl=False)
             self._text = text

@@ -149,9 +149,7 @@ def command(
         if live:
             from senone.cli.live import transcribe_input
 
-            if folder:
-                folder.clear()
-            transcribe_input(recogniser, rate, pause, channel, output, lattices)
+            transcribe_input(recogniser, rate, pause, channel, output, folder)
             return
         results = recogniser.transcribe_corpus(corpus, work=work or default_work)
         if not results:

@@ -1,22 +1,33 @@
 """The samples of an utterance: one channel, at the rate that the caller wants."""
 
+import io
+import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
+from typing import Any, BinaryIO, TypeGuard, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from senone.corpus.channels import Polarity, mix_down
 from senone.corpus.parameter_files import ParameterFile
-from senone.corpus.sources import AudioError, Source, open_source
-from senone.corpus.utterance import Utterance
+from senone.corpus.sources import AudioError, Source, open_source, samples_of
+from senone.corpus.utterance import RATES, Utterance, utterance_from_samples
 from senone.runtime.arrays import Floats, Records, Seconds
-from senone.runtime.files import stamp
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, stamp
+
+AudioLike = PathLike | BinaryIO | tuple[Records, int] | Utterance
+"""An audio file by its path or open for reading, or samples and their rate."""
 
 LONGEST_AUDIO: Seconds = 12 * 3600.0
-RATES = range(1_000, 768_001)
 # Kaldi lets a segment end this far after its recording.
 _OVERSHOOT: Seconds = 0.5
+_SHORTEST_WORD: Seconds = 0.2
 _BLOCK_SAMPLES = 1 << 18
+_POLARITY_FRAMES = 4096  # of each block
 # Floats may pass full scale, and gain means nothing to the features until float32 powers overflow.
 LOUDEST = 2.0**32
 
@@ -30,14 +41,65 @@ class AudioInfo:
     duration: Seconds
     features: ParameterFile | None = None
     """The file, if it holds features and no samples."""
+    missing: Seconds = 0.0
+    """What the header promises after the end of a file that is cut short, if a word fits in it."""
+
+    @property
+    def truncation(self) -> str:
+        """What is missing, for a message."""
+        return f"the file is cut short by {self.missing:.1f} s"
 
 
 # Every job asks for lengths more than once, and soundfile opens only one file at a time.
 _known: WeakKeyDictionary[Utterance, tuple[tuple[int, int], AudioInfo]] = WeakKeyDictionary()
 
 
-def audio_info(utterance: Utterance) -> AudioInfo:
-    """The format and the length of the utterance's span, from the header of its audio."""
+def as_utterance(audio: AudioLike) -> Utterance:
+    """An utterance of the whole recording, with no text. An utterance stays as it is."""
+    if isinstance(audio, Utterance):
+        return audio
+    if path := path_of(audio):
+        return Utterance("audio", "audio", path, "audio", name="audio")
+    if is_samples_and_rate(audio):
+        return utterance_from_samples(*audio)
+    if isinstance(audio, np.ndarray):
+        raise SenoneError("give samples together with their rate: (samples, 16000)")
+    if isinstance(audio, list | tuple):
+        raise SenoneError("this takes one recording; use transcribe_corpus or align_corpus")
+    if isinstance(audio, io.TextIOBase) or not hasattr(audio, "read"):
+        kinds = 'a path, a file opened with "rb", or (samples, rate)'
+        raise SenoneError(f"audio must be {kinds}, not {type(audio).__name__}")
+    samples = samples_of(cast(BinaryIO, audio).read(), "the open file")
+    return utterance_from_samples(samples.values, samples.rate)
+
+
+def is_samples_and_rate(audio: object) -> TypeGuard[tuple[Records, int]]:
+    """Whether this is such a pair, and not two recordings."""
+    return isinstance(audio, tuple | list) and len(audio) == 2 and isinstance(audio[1], Real)
+
+
+def path_of(audio: Any) -> Path | None:
+    """The path itself, or that of a plain file that is open at its start."""
+    if isinstance(audio, str | os.PathLike):
+        return Path(audio)
+    # Not every file with a name, as a `GzipFile` has that of other content.
+    if isinstance(audio, io.BufferedReader | io.FileIO):
+        with suppress(OSError, AttributeError, TypeError):
+            path = Path(audio.name)
+            if path.is_file() and os.path.samestat(path.stat(), os.fstat(audio.fileno())):
+                return None if audio.tell() else path
+    return None
+
+
+def audio_info(audio: AudioLike) -> AudioInfo:
+    """The format of a recording, and its exact length or that of an utterance's span.
+
+    Examples
+    --------
+    >>> audio_info((np.zeros((4000, 2)), 8000))
+    AudioInfo(rate=8000, channels=2, duration=0.5, features=None, missing=0.0)
+    """
+    utterance = as_utterance(audio)
     if (known := _known.get(utterance)) and known[0] == _stamp(utterance):
         return known[1]
     with open_source(utterance.audio) as source:
@@ -47,7 +109,9 @@ def audio_info(utterance: Utterance) -> AudioInfo:
 def info_from(utterance: Utterance, source: Source) -> AudioInfo:
     """`audio_info` from the open recording. It is remembered for as long as the file stays."""
     first, last = _frame_span(utterance, source)
-    info = AudioInfo(source.rate, source.channels, (last - first) / source.rate, source.features)
+    missing = source.missing if last == source.frames and source.missing > _SHORTEST_WORD else 0.0
+    duration = (last - first) / source.rate
+    info = AudioInfo(source.rate, source.channels, duration, source.features, missing)
     if state := _stamp(utterance):
         _known[utterance] = state, info
     return info
@@ -60,32 +124,50 @@ def _stamp(utterance: Utterance) -> tuple[int, int] | None:
         return None
 
 
-def read_audio(utterance: Utterance, rate: int) -> Floats:
-    """Mono float32 samples with full scale at 1, at `rate` Hz; shape (samples,).
+def read_audio(audio: AudioLike, rate: int) -> Floats:
+    """Read a recording, or an utterance's span and channel of it, as mono samples.
 
-    Only the utterance's span is decoded, a block at a time, so memory is that of the result.
+    It is read a block at a time, so memory is that of the result.
+
+    Parameters
+    ----------
+    audio
+        A path, an open binary file, (samples, rate) or an utterance.
+    rate
+        To resample to, in Hz.
+
+    Returns
+    -------
+    float32 samples with full scale at 1; shape (samples,).
+
+    Examples
+    --------
+    >>> read_audio((np.zeros((4000, 2)), 8000), 16000).shape
+    (8000,)
     """
+    utterance = as_utterance(audio)
     with open_source(utterance.audio) as source:
         first, last = _frame_span(utterance, source)
         samples = np.empty(-(-(last - first) * rate // source.rate), np.float32)
-        resampler = None
-        if source.rate != rate:
-            import soxr
+        channel, step = utterance.channel, _BLOCK_SAMPLES // source.channels
+        picked = slice(None) if channel is None else slice(channel, channel + 1)
+        polarity = Polarity(source.channels if channel is None else 1)
+        for _ in range(2):  # Again only if a channel turns out to be inverted.
+            signs, filled, resampler = polarity.signs, 0, None
+            if source.rate != rate:
+                import soxr
 
-            resampler = soxr.ResampleStream(source.rate, rate, 1)
-        filled = 0
-        step = _BLOCK_SAMPLES // source.channels
-        for start in range(first, last, step):
-            end = min(start + step, last)
-            block = source.read(start, end)
-            final = end == last or len(block) < end - start
-            mono = np.empty(len(block), np.float32) if resampler else samples[filled:][: len(block)]
-            mix_down(block, utterance.channel, mono)
-            if resampler:
-                mono = resampler.resample_chunk(mono, last=final)[: len(samples) - filled]
+                resampler = soxr.ResampleStream(source.rate, rate, 1)
+            for start in range(first, last, step):
+                block = source.read(start, min(start + step, last))[:, picked]
+                polarity.observe(block[:: 1 + len(block) // _POLARITY_FRAMES])
+                mono = mix_down(block, signs)
+                if resampler:
+                    mono = resampler.resample_chunk(mono.copy(), last=start + step >= last)
+                    mono = mono[: len(samples) - filled]
                 samples[filled : filled + len(mono)] = mono
-            filled += len(mono)
-            if final:
+                filled += len(mono)
+            if len(signs) == 1 or polarity.signs.min() > 0:
                 break
     samples = samples[:filled]
     if resampler or block.dtype != np.int16:
@@ -117,20 +199,6 @@ def _frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
         first = min(round(start * source.rate), source.frames - 1)
         return first, max(min(round(end * source.rate), source.frames), first + 1)
     raise AudioError(utterance.audio, reason)
-
-
-def mix_down(block: Records, channel: int | None, mono: Floats) -> None:
-    """Fill `mono` with one channel of `block`, or the mean of all, with full scale at 1."""
-    columns = block.T if channel is None else block.T[channel : channel + 1]
-    is_pcm = block.dtype.kind != "f" and block.itemsize <= 4
-    full_scale = 2.0 ** (8 * block.itemsize - 1) if is_pcm else 1.0
-    with np.errstate(invalid="ignore", over="ignore"):  # The caller reports such samples.
-        mono[:] = columns[0]
-        for column in columns[1:]:
-            mono += column
-        mono *= 1 / (full_scale * len(columns))
-    if is_pcm and block.dtype.kind == "u":
-        mono -= 1
 
 
 def recording_duration(utterance: Utterance) -> Seconds:

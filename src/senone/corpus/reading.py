@@ -177,10 +177,12 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
             length = source.frames / max(source.rate, 1)
             for utterance in utterances:
                 try:
-                    info_from(utterance, source)
+                    info = info_from(utterance, source)
                 except AudioError as error:
                     yield Problem(utterance.id, str(error))
                 else:
+                    if info.missing and not need_text:  # With a text, aligning tells what is lost.
+                        yield Problem(utterance.id, f"{audio}: {info.truncation}; the rest is used")
                     overshoots = utterance.end is not None and utterance.end > length
                     yield replace(utterance, end=length) if overshoots else utterance
     except AudioError as error:

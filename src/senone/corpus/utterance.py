@@ -1,16 +1,19 @@
 """Utterances and the corpus that holds them."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senone.corpus.names import as_file_name, as_id, distinct
 from senone.runtime.arrays import Records, Seconds
 from senone.runtime.errors import Problem, SenoneError
 
+RATES = range(1_000, 768_001)
 _MOST_CHANNELS = 64
 
 
@@ -24,7 +27,9 @@ class Samples:
 
     @classmethod
     def of(cls, samples: ArrayLike, rate: float) -> Self:
-        """From a user's array, which is checked."""
+        """From a user's array, which is checked, or from bytes of 16-bit mono PCM."""
+        if (content := raw_bytes(samples)) is not None:
+            samples = np.frombuffer(content, "<i2", len(content) // 2)
         values = np.asarray(samples)
         if values.ndim == 1:
             values = values[:, None]
@@ -40,6 +45,17 @@ class Samples:
 
     def __str__(self) -> str:
         return "the samples"
+
+
+def raw_bytes(samples: Any) -> bytes | None:
+    """The content of an untyped buffer, such as a `memoryview` of bytes. None for an array."""
+    if isinstance(samples, np.ndarray | np.generic):
+        return None
+    try:
+        view = memoryview(samples)
+    except TypeError:
+        return None
+    return view.tobytes() if view.itemsize == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +109,53 @@ class Utterance:
 
 @dataclass(frozen=True)
 class Corpus:
-    """The usable utterances of an input, and the reasons why others were left out."""
+    """The usable utterances of an input, and the reasons why others were left out.
+
+    Results are kept by id, and files by recording and name. So where utterances share an id, or
+    different recordings an id or a name, the later ones get a number.
+
+    Examples
+    --------
+    >>> takes = [utterance_from_samples(np.zeros(8000), 8000, text) for text in ("yes", "no")]
+    >>> [utterance.id for utterance in Corpus(takes).utterances]
+    ['audio', 'audio-2']
+    """
 
     utterances: tuple[Utterance, ...]
     problems: tuple[Problem, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "utterances", _without_clashes(tuple(self.utterances)))
+
+
+def _without_clashes(utterances: tuple[Utterance, ...]) -> tuple[Utterance, ...]:
+    ids = [utterance.id for utterance in utterances]
+    recordings = [utterance.recording for utterance in utterances]
+    names = [utterance.name or as_file_name(utterance.recording) for utterance in utterances]
+    if len(set(ids)) < len(ids):
+        ids = distinct(ids)
+    if len(set(recordings)) < len(recordings):
+        sounds = [u.audio.line if isinstance(u.audio, Command) else u.audio for u in utterances]
+        recordings = _numbered_by_owner(recordings, sounds)
+    if len(set(names)) < len(names):
+        names = _numbered_by_owner(names, recordings)
+
+    def renamed(old: Utterance, id: str, recording: str, name: str) -> Utterance:
+        if (id, recording, name) == (old.id, old.recording, old.name):
+            return old
+        # A speaker who is named after the utterance is unknown, and may be another person.
+        speaker = id if old.speaker == old.id else old.speaker
+        return replace(old, id=id, speaker=speaker, recording=recording, name=name)
+
+    return tuple(map(renamed, utterances, ids, recordings, names))
+
+
+def _numbered_by_owner(labels: list[str], owners: Sequence[Hashable]) -> list[str]:
+    """`labels`, numbered where different owners have the same."""
+    pairs = list(zip(labels, owners, strict=True))
+    unique = dict.fromkeys(pairs)
+    numbered = dict(zip(unique, distinct([label for label, _ in unique]), strict=True))
+    return [numbered[pair] for pair in pairs]
 
 
 @dataclass(frozen=True)
@@ -112,5 +171,23 @@ class Job:
 def utterance_from_samples(
     samples: ArrayLike, rate: float, text: str | None = None, name: str = "audio"
 ) -> Utterance:
-    """An utterance of `samples`: shape (frames,) or (frames, channels), floats or PCM integers."""
-    return Utterance(name, name, Samples.of(samples, rate), name, text, name=name)
+    """Make an utterance of samples that are in memory.
+
+    Parameters
+    ----------
+    samples
+        Floats or PCM integers, of shape (frames,) or (frames, channels); or bytes of 16-bit mono.
+    rate
+        In Hz.
+    text
+        The transcript, if there is one.
+    name
+        Gives the id, the speaker and the name of output files.
+
+    Examples
+    --------
+    >>> utterance_from_samples(np.zeros(8000), 8000, "yes", "take 1").id
+    'take_1'
+    """
+    id = as_id(name)
+    return Utterance(id, id, Samples.of(samples, rate), id, text, name=name)
