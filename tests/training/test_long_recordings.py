@@ -10,7 +10,7 @@ from senone.corpus import Corpus, Utterance, utterance_from_samples
 from senone.demo import TRAIN_VOICES, sentences, speak
 from senone.labels import Alignment, Interval
 from senone.training import Monophones, Recipe, Triphones
-from senone.training.long_recordings import _pieces, _read_as_latin
+from senone.training.long_recordings import _SEGMENTER, _read_as_latin
 
 
 def test_training_on_long_recordings_alone_leaves_out_their_preambles(synthetic, tmp_path):
@@ -41,7 +41,8 @@ def test_pieces_are_short_keep_every_word_and_avoid_the_faults(seed):
     words = tuple(Interval(f"w{n}", end - 0.4, end) for n, end in enumerate(ends.tolist()))
     faults = [Interval("not in the text", words[n].start - 4.8, words[n].start) for n in faulty]
     alignment = Alignment("a", words, 0.0, ends[-1] + 1)
-    pieces = list(_pieces(Utterance("a", "ann", "a.wav", "a"), alignment, faults))
+    segments = _SEGMENTER.between_words(alignment, [(f.start + f.end) / 2 for f in faults])
+    pieces = [segment.of(Utterance("a", "ann", "a.wav", "a")) for segment in segments]
     assert " ".join(piece.text for piece in pieces) == alignment.text
     assert len({piece.id for piece in pieces}) == len(pieces)
     assert all(piece.end - piece.start < 15.7 for piece in pieces)
