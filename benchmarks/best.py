@@ -13,11 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from measure import print_table
-from senone.scorers.scorer_model import Shares
 
 import senone
 from senone.corpus import Corpus
 from senone.lm import read_arpa
+from senone.scorers.hybrid import Shares
 from senone.search.decoding import Beams
 from senone.training import Hybrid, Mmi, Units, load_recipe
 

@@ -29,7 +29,8 @@ def test_every_name_in_the_stub_is_exported(package):
 
 
 def test_all_is_on_the_page_and_has_a_docstring():
-    methods = [f"Model.{name}" for name in vars(senone.Model) if not name.startswith("_")]
+    parts = {field.name for field in fields(senone.Model)}
+    methods = [f"Model.{name}" for name in vars(senone.Model).keys() - parts if name[0] != "_"]
     for name in [*senone.__all__, *methods]:
         assert re.search(rf"`(with )?{name}[`(]", PAGE), name
         # A dataclass without a docstring gets its signature for one.

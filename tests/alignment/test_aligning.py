@@ -1,3 +1,4 @@
+import pickle
 import unicodedata
 from dataclasses import replace
 from itertools import pairwise, product
@@ -21,6 +22,7 @@ from spoken import (
 
 import senone
 from senone import SenoneError
+from senone.labels import read_alignments, write_alignments
 from senone.model import doubtful
 
 
@@ -219,3 +221,24 @@ def test_a_long_recording_in_which_no_word_is_found_is_a_problem(trained, senten
                 map("".join, product("bdfgkpvz", ["oo", "ee"], "bdfgkpvz", ["oy", "ow", "ar"]))
             ),
         )
+
+
+@pytest.mark.parametrize("states", [False, True])
+def test_words_have_phones_and_states_and_phones_only_states(trained, states, tmp_path):
+    aligned = trained.align(audio(say()), TEXT, states=states)
+    write_alignments(tmp_path / "a.json", [aligned])
+    for alignment in (
+        aligned,
+        pickle.loads(pickle.dumps(aligned)),
+        *read_alignments(tmp_path / "a.json"),
+    ):
+        word = alignment.words[0]
+        assert [state.label for state in word.states] == ["1", "2", "3"] * len(word.phones) * states
+        assert word.phones[0].states == word.states[:3] and word.phones[0].phones == ()
+
+
+def test_doubts_have_kinds_and_words(trained):
+    extra = "yellow little purple bottle"
+    [doubt] = trained.align(audio(say()), f"{TEXT} {extra}").doubts
+    assert doubt.kind == senone.DoubtKind.NOT_SPOKEN and doubt.words == tuple(extra.split())
+    assert doubt.label == f"not spoken: {extra}" and pickle.loads(pickle.dumps(doubt)) == doubt

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from senone import Doubt, DoubtKind
 from senone.labels import (
     RECORDING_EXTENSIONS,
     Alignment,
@@ -54,7 +55,10 @@ def test_lines_follow_their_formats():
 
 def test_json_keeps_everything(tmp_path):
     phone = Interval("HH", 1.0, 1.5, -2.0, (Interval("HH.1", 1.0, 1.5),))
-    words, doubts = (Interval("hi", 1.0, 1.5, 0.25, (phone,)),), (Interval("noise", 0.5, 1.0),)
+    words, doubts = (
+        (Interval("hi", 1.0, 1.5, 0.25, (phone,)),),
+        (Doubt.of(DoubtKind.REPLACED, 0.5, 1.0, ["a", "b"]),),
+    )
     alignment = Alignment("u", words, 0.5, 2.0, "talk", "ann", -3.0, doubts)
     write_recording(tmp_path / "a.json", [alignment], 2.5, "json")
     assert read_alignments(tmp_path / "a.json") == [alignment]

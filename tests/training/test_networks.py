@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from senone.scorers.scorer_model import Shares
 from spoken import TEXT, assert_on_time, audio, joined, quiet, say, small_corpus, streamed, wer
 
 import senone
-from senone.corpus import Utterance
+from senone.alignment import Aligner
+from senone.corpus import Utterance, utterance_from_samples
 from senone.corpus.utterance import Samples
 from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
+from senone.scorers.hybrid import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
 from senone.training.nnet.descent import (
     UNLABELLED,
@@ -216,3 +217,12 @@ def test_best_works_as_it_ships_on_a_minute_of_speech(synthetic, tmp_path):
     corpus = small_corpus(synthetic, tmp_path / "corpus", ["ben", "hal"])
     model = senone.train(corpus, lexicon=synthetic / "lexicon.txt", recipe="best")
     assert wer(corpus, model.transcribe_corpus(corpus)) < 3
+
+
+def test_a_network_can_align(hybrid):
+    corpus = senone.Corpus((utterance_from_samples(*audio(say()), TEXT),))
+    [ours] = Aligner(hybrid.system()).align_corpus(corpus)
+    [theirs] = hybrid.align_corpus(corpus)
+    assert ours.text == TEXT and ours.score != theirs.score
+    errors = [a.start - b.start for a, b in zip(ours.words, say().words, strict=True)]
+    assert np.abs(errors).mean() < 0.04

@@ -88,7 +88,14 @@ def import_model(
 def export_model(
     model: Model, path: PathLike, *, format: str = "htk", overwrite: bool = False
 ) -> None:
-    """Write a model to the folder `path` as HTK's files, the only `format`. See `import_model`."""
+    """Write a model to the folder `path` as HTK's files, the only `format`.
+
+    Examples
+    --------
+    >>> senone.export_model(model, "htk")
+    >>> len(senone.load("htk").lexicon) == len(model.lexicon)
+    True
+    """
     check_choice("format", format, ["htk"])
     from senone.interop.htk.writing import write
 

@@ -54,13 +54,15 @@ class DoubtKind(StrEnum):
     """Both in one place: a substitution."""
     POOR_FIT = "poor fit"
     """A word that keeps its place, but does not sound like it."""
+    OTHER = "other"
+    """One from a file that does not give its kind."""
 
 
 @dataclass(frozen=True, slots=True)
 class Doubt(Interval):
     """A span to check by ear. Its `label` puts its `kind` and `words` for a reader."""
 
-    kind: DoubtKind = DoubtKind.POOR_FIT
+    kind: DoubtKind = DoubtKind.OTHER
     words: tuple[str, ...] = ()
     """Those of the transcript that it is about."""
 

@@ -147,7 +147,7 @@ def _doubt_record(doubt: Doubt) -> dict[str, Any]:
 
 def _doubt(record: dict[str, Any]) -> Doubt:
     kind, words = (
-        DoubtKind(record.get("kind") or record["label"].partition(":")[0]),
+        DoubtKind(record.get("kind", DoubtKind.OTHER)),
         tuple(record.get("words", ())),
     )
     return Doubt(str(record["label"]), *_read_timing(record), kind=kind, words=words)
