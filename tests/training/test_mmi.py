@@ -159,7 +159,7 @@ def test_shards_may_be_on_disk_and_far_away(noisy, monkeypatch, tmp_path):
                 .acoustic.mixtures.means
             )
 
-    monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
+    monkeypatch.setattr(shards, "SHARD", 50.0)
     here = means(3)
     assert not np.array_equal(here, noisy.acoustic.mixtures.means)
     with using_scratch(tmp_path), using_workers(far):

@@ -72,7 +72,7 @@ def train(corpus, synthetic, tmp_path_factory):
 
     def run(jobs=1, work=None):
         with pytest.MonkeyPatch.context() as patch, senone.using_jobs(jobs):
-            patch.setattr(shards, "SHARD_FRAMES", 5000)
+            patch.setattr(shards, "SHARD", 50.0)
             lexicon = synthetic / "lexicon.txt"
             senone.train(corpus, lexicon=lexicon, recipe=RECIPE, work=work).save(path)
         return path.read_bytes()
@@ -122,7 +122,7 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
         return np.column_stack([shard.first_row + paths.rows, *steps])
 
     whole = state_after_passes()
-    monkeypatch.setattr(shards, "SHARD_FRAMES", 5000)
+    monkeypatch.setattr(shards, "SHARD", 50.0)
     parts = state_after_passes()
     assert len(whole.data.shards) == 1 and len(parts.data.shards) > 2
     # The garbage model's sample of the speech is all that differs.
@@ -145,7 +145,7 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
 @pytest.mark.parametrize("seed", range(10))
 def test_shards_are_about_equal_and_keep_small_speakers_whole(seed, monkeypatch):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(shards, "SHARD_FRAMES", 1000)
+    monkeypatch.setattr(shards, "SHARD", 10.0)
     speakers = np.arange(60).repeat(random.choice([1, 5, 20, 400], 60))
     offsets = offsets_of(random.integers(1, 20, len(speakers)))
     ranges = shards.shard_ranges(Frames(None, offsets, speakers, None))

@@ -14,6 +14,7 @@ from senone.features import Deltas, Frames, FrontEnd, Normalise, Project
 from senone.lm import estimate
 from senone.runtime.arrays import offsets_of
 from senone.training import Lda, Mllt, Monophones, Sat, Triphones, Tune, load_recipe
+from senone.training.state import Options
 
 MONOPHONES = Monophones(passes=8, gaussians=200)
 QUICK = Recipe((MONOPHONES, Triphones(passes=3)))
@@ -133,10 +134,15 @@ def test_tuning_holds_out_whole_speakers_where_it_can_and_at_most_a_fifth(speake
     lengths = np.full(600, 500)
     who = np.arange(600) % speakers
     frames = Frames(np.zeros((0, 1)), offsets_of(lengths), who, np.zeros(0, bool))
-    held = Tune().hold_out(frames, 0.01, seed=0)
+
+    def held_out(hop):
+        data = SimpleNamespace(analysed=replace(frames, hop=hop))
+        return Tune().declare_inputs().held_out(SimpleNamespace(data=data, options=Options()))
+
+    held = held_out(0.01)
     assert 60 <= len(held) <= 120
     assert set(who[held]).isdisjoint(np.delete(who, held)) == (speakers >= 5)
-    assert len(Tune().hold_out(frames, 0.001, seed=0)) == 0
+    assert len(held_out(0.001)) == 0
 
 
 @pytest.mark.parametrize("seed", range(4))

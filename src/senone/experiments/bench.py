@@ -1,7 +1,7 @@
 """Training and testing systems on one fold. All that is done is kept in the work folder."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from senone import interop, lm
 from senone.acoustic import parameter_count
-from senone.corpus import Corpus, read_transcripts
+from senone.corpus import Corpus, read_transcripts, split_words
 from senone.corpus.segments import read_segments
 from senone.evaluation import Counts
 from senone.experiments.counting import count_errors
@@ -28,6 +28,7 @@ from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
 from senone.search.weights import Weights
 from senone.training import train
+from senone.training.default_lm import unlike
 
 Figures = dict[str, float | None]
 
@@ -110,16 +111,28 @@ class Bench:
         return self._model[1]
 
     def _train(self, part: System) -> Model:
+        lexicon = self._load_lexicon(part.lexicon, part.rules)
         return train(
             self._fold.train,
-            lexicon=self._load_lexicon(part.lexicon, part.rules),
+            lexicon=lexicon,
             lm=lm.first_pass_of(self._load_lm(part.lm)) if isinstance(part.lm, str) else None,
-            text=part.text,
+            text=self._text(part.text, lexicon.spellings) if part.text else None,
             recipe=part.recipe,
             dev=self._dev,
             seed=part.seed,
             work=self._work.path,
         )
+
+    def _text(self, path: str | None, known: Iterable[str] = ()) -> list[Sequence[str]]:
+        """The sentences of a text for an LM, but for those that it will be tested on."""
+        if not path:
+            return []
+        unread: list[Problem] = []
+        sentences = [*lm.read_sentences(path, known, unread)]
+        for problem in unread:
+            log.warning(f"Not in the language model: {problem}")
+        tested = (split_words(utterance.text or "") for utterance in self._fold.test.utterances)
+        return unlike(sentences, [*filter(None, tested)])
 
     def _training_key(self, system: System) -> str:
         part = trained_part(system, self._dev is not None)
@@ -204,8 +217,10 @@ class Bench:
 
     def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
         if isinstance(settings := system.lm, Lm):
-            estimate = partial(settings.estimate, self._fold.train, system.text)
-            return cached(self._work, estimate, (self._key, settings, _files(system)))
+            speech, inputs = self._fold.train, (self._key, settings, _files(system))
+            return cached(
+                self._work, lambda: settings.estimate(speech, self._text(system.text)), inputs
+            )
         given = self._load_lm(settings) if settings else None
         if given and system.recipe.phones and not is_of_phones(given, model.acoustic.inventory):
             log.warning(f"{settings} is of words, so recognisers of phones use their own LM")

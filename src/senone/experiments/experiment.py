@@ -16,9 +16,8 @@ from senone.experiments.splits import Split
 from senone.experiments.system import Settings, System, changed, check_name, homes, plain, system_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data, saved_as
+from senone.runtime.settings import check_choice, check_range, from_data, parse_toml, saved_as
 from senone.training.phones import PhoneSource
-from senone.training.recipe import parse_toml
 
 Label = str | float | bool
 Weighing = Literal["lattices", "decodes"]

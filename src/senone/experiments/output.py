@@ -12,7 +12,8 @@ from senone.experiments.page import write_results_page
 from senone.experiments.results import Results
 from senone.model import Model
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, check_output, explained, write_text
+from senone.runtime.files import PathLike, check_output, explained, replace_file, write_text
+from senone.runtime.guard import declare_output, peeking
 
 _OUTPUTS = ("index.html", "results.csv", "results.json", "plots/*", "hypotheses/*", "models/*")
 
@@ -27,9 +28,10 @@ class OutputFolder:
         check_output(self._manifest, overwrite=True)
         self._own: dict[str, str] = {}
         """The sweep that wrote each content, by its digest."""
-        with suppress(OSError, ValueError, TypeError):
+        with suppress(OSError, ValueError, TypeError, RecursionError):
             self._own = dict(json.loads(self._manifest.read_bytes()))
         for file in self._files(self._path):
+            declare_output(file)
             if not overwrite and self._own.get(_digest(file)) != self._sweep:
                 raise SenoneError(
                     f"{file} is not as this sweep wrote it; choose another folder, or pass "
@@ -46,11 +48,12 @@ class OutputFolder:
                 old = {f: d for f in self._files(self._path) if (d := _digest(f)) in self._own}
                 own = {digest: self._own[digest] for digest in old.values()}
                 write_text(self._manifest, json.dumps(own | {_digest(f): self._sweep for f in new}))
-                for file in old:
+                for file in old.keys() - {self._path / name for name in new.values()}:
+                    declare_output(file, now=True)
                     file.unlink()
                 for file, name in new.items():
                     (self._path / name).parent.mkdir(exist_ok=True)
-                    file.replace(self._path / name)
+                    replace_file(file, self._path / name)
 
     @staticmethod
     def _files(folder: Path) -> list[Path]:
@@ -72,6 +75,7 @@ def _write_files(
     write_results_page(folder, results, format)
 
 
+@peeking()
 def _digest(file: Path) -> str:
     """Of its name and its content."""
     with explained("read", file), file.open("rb") as content:

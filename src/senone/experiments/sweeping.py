@@ -27,10 +27,12 @@ from senone.lexicon import load_lexicon
 from senone.runtime.claims import claimed
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
+from senone.runtime.guard import guarding_inputs
 from senone.runtime.parallel import using_jobs
 from senone.runtime.settings import check_choice
 
 
+@guarding_inputs()
 def sweep(
     experiment: PathLike | Experiment,
     output: PathLike | None = None,

@@ -1,7 +1,7 @@
 """All the settings of one point of a sweep, and the short names by which they are changed."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from itertools import chain
@@ -13,13 +13,12 @@ from senone import lm
 from senone.corpus import Corpus, split_words
 from senone.features import FrontEnd, Mfcc, Step
 from senone.lm.pieces import Morphs, Syllables, in_pieces, units_named
-from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.progress import log
+from senone.runtime.errors import SenoneError
 from senone.runtime.settings import (
-    _options,
     check_choice,
     check_range,
     from_data,
+    implementations,
     saved_as,
     type_name,
 )
@@ -44,14 +43,10 @@ class Lm(lm.LmSettings):
         if isinstance(self.units, str) and self.units != "word":
             units_named(self.units)
 
-    def estimate(self, corpus: Corpus, text: str | None) -> lm.LanguageModel:
-        """The transcripts of `corpus` count as one document, before those of the file `text`."""
-        said = (split_words(each.text or "") for each in corpus.utterances)
-        unread: list[Problem] = []
-        more = lm.read_sentences(text, problems=unread) if text else ()
-        for problem in unread:
-            log.warning(f"Not in the language model: {problem}")
-        sentences = chain(filter(None, said), [[]], more)
+    def estimate(self, corpus: Corpus, text: Iterable[Sequence[str]] = ()) -> lm.LanguageModel:
+        """The transcripts of `corpus` count as one document, before the sentences of `text`."""
+        transcripts = (split_words(utterance.text or "") for utterance in corpus.utterances)
+        sentences = chain(filter(None, transcripts), [[]], text)
         if self.units == "word":
             return lm.train(sentences, self)
         units = units_named(self.units) if isinstance(self.units, str) else self.units
@@ -95,10 +90,6 @@ def _names(cls: type) -> list[str]:
     return [each.name for each in fields(cls)]
 
 
-def _types(union: Any) -> dict[str, type]:
-    return {type_name(cls): cls for cls in _options(union)}
-
-
 _STAGES, _STEPS = ("recipe", "stages"), ("recipe", "front_end", "steps")
 _FILES = ("model", "lexicon", "rules", "text", "lm", "grammar")
 
@@ -110,15 +101,15 @@ def homes() -> dict[str, tuple[str, ...]]:
         **dict.fromkeys(_names(Recipe), ("recipe",)),
         **dict.fromkeys(_names(FrontEnd), ("recipe", "front_end")),
         "add": _STAGES,
-        **dict.fromkeys(_types(Step), _STEPS),
-        **dict.fromkeys(_types(Stage), _STAGES),
+        **dict.fromkeys(implementations(Step), _STEPS),
+        **dict.fromkeys(implementations(Stage), _STAGES),
     }
 
 
 def check_name(name: str, others: Sequence[str] = ()) -> None:
     """Refuse a setting that begins with none of `homes` and `others`, and say where it belongs."""
     if (first := name.split(".")[0]) not in homes() and first not in others:
-        parts = _types(Stage) | _types(Step) | {"units": Units, "analysis": Mfcc}
+        parts = implementations(Stage) | implementations(Step) | {"units": Units, "analysis": Mfcc}
         if meant := [repr(f"{part}.{name}") for part, cls in parts.items() if first in _names(cls)]:
             raise SenoneError(f"unknown setting {first!r}; did you mean {' or '.join(meant[:3])}?")
         check_choice("setting", first, [*others, *homes()])

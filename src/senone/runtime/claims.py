@@ -120,7 +120,9 @@ def left_overs(work: Path) -> set[Path]:
     found = set()
     with suppress(OSError):
         for line in (work / _OUTPUTS).read_bytes().splitlines():
-            with suppress(OSError, ValueError, TypeError):  # A kill may cut a line short.
+            with suppress(
+                OSError, ValueError, TypeError, RecursionError
+            ):  # A kill may cut a line short.
                 name, *written = json.loads(line)
                 if stamp(Path(name)) == tuple(written):
                     found.add(Path(name))

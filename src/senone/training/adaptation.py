@@ -25,10 +25,11 @@ from senone.scorers.genders import with_likeliest_genders
 from senone.search.transcripts import Transcripts
 from senone.training.long_recordings import cut_by_model, short_and_long
 from senone.training.preparation import usable_speech
+from senone.training.transcript_order import check_transcript_order
 from senone.transforms import RegressionTree, map_adapt, mllr
 
 _PASSES = 2
-_PRIOR_FRAMES = 15.0
+_MAP_PRIOR_COUNT = 15.0
 
 
 def adapt(
@@ -51,6 +52,7 @@ def adapt(
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
         independent = GaussianScorer(model.acoustic, model.unadapted).speaker_independent
+        check_transcript_order(analysed.utterances, analysed, all_transcripts, model.front_end, independent)
         graph = with_likeliest_genders(transcripts, independent, frames).graph()
         is_faulty = np.zeros(len(frames), bool)
         for done in range(_PASSES):
@@ -88,4 +90,4 @@ def _mllr_and_map(
     tree = RegressionTree.of(mixtures, model.speech_senones)
     mixtures = mllr(mixtures, accumulate(mixtures.scorer, frames.values, aligned), tree)
     statistics = accumulate(mixtures.scorer, frames.values, aligned)
-    return map_adapt(mixtures, statistics, _PRIOR_FRAMES, weights=True).compact()
+    return map_adapt(mixtures, statistics, _MAP_PRIOR_COUNT, weights=True).compact()

@@ -15,8 +15,8 @@ from senone.training.estimator import Estimator
 from senone.training.variational import VariationalEstimator
 
 MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
-_FRAMES_EACH = 5  # the fewest for each Gaussian of a mixture of fixed size
-TRANSFORM_FRAMES = 250_000  # enough for a global transform
+_MIN_OCCUPANCY = 5  # the fewest for each Gaussian of a mixture of fixed size
+TRANSFORM_SAMPLE_SIZE = 250_000  # enough for a global transform
 
 Method = Literal["viterbi", "baum-welch"]
 
@@ -63,7 +63,9 @@ class Estimation:
         """`mixtures` split towards a `total` of Gaussians, given the frames of each senone."""
         if self.mixture_size is None:
             return mixtures.split(share_gaussians(occupancies, total), random)
-        sizes = np.minimum(round(total / len(occupancies)), occupancies // _FRAMES_EACH).astype(int)
+        sizes = np.minimum(round(total / len(occupancies)), occupancies // _MIN_OCCUPANCY).astype(
+            int
+        )
         while (mixtures.sizes < sizes).any():
             mixtures = mixtures.split(sizes, random)
         return mixtures

@@ -9,7 +9,7 @@ from senone.features import Frames
 from senone.runtime.arrays import Ints, expand_ranges
 from senone.search.transcripts import Transcripts
 
-_MOST_FRAMES = 2_000_000
+_SAMPLE_SIZE = 2_000_000
 
 
 def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> AcousticModel:
@@ -20,7 +20,7 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
     table, inventory = transcripts.table, transcripts.inventory
     tree = ContextTree.monophones(inventory)
     pause = tree.senones_of_unit(PAUSE_UNIT)
-    utterances = utterances[:: 1 + frames.lengths[utterances].sum() // _MOST_FRAMES]
+    utterances = utterances[:: 1 + frames.lengths[utterances].sum() // _SAMPLE_SIZE]
     frames, senones = frames.select(utterances), []
     for n, utterance in enumerate(utterances):
         variants = table.first_variants[transcripts.rows[utterance]]

@@ -27,10 +27,11 @@ from senone.training.data import TrainingData
 from senone.training.flat_start import flat_start
 from senone.training.shards import new_shards, through
 from senone.training.state import Record, State
+from senone.training.transcript_order import check_transcript_order
 from senone.training.units import Units
 
 _BETWEEN_PHONES, _PHONE_WEIGHTS = Pauses(0.05), Weights(lm=5.0, penalty=3.0)
-_FITTED_FRAMES = 2_000_000  # enough for the front end's statistics
+_SAMPLE_SIZE = 2_000_000  # enough for the front end's statistics
 
 
 def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
@@ -68,10 +69,11 @@ def first_state(
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
     all_transcripts = Transcripts.of(texts.of_each(analysed.utterances), inventory, pauses)
     speech, transcripts = usable_speech(analysed, all_transcripts)
-    frames, step = speech.frames, 1 + len(speech.frames.values) // _FITTED_FRAMES
+    frames, step = speech.frames, 1 + len(speech.frames.values) // _SAMPLE_SIZE
     front_end = front_end.fitted(
         frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
     )
+    check_transcript_order(utterances, analysed, all_transcripts, front_end)
     features = Derived(through, front_end, frames)
     # Only its shape counts: the first stage makes its own start.
     acoustic = flat_start(transcripts, features.get(), np.arange(1))

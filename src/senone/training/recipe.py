@@ -1,23 +1,21 @@
 """A recipe is data: a front end and a list of stages, the same from TOML and from Python."""
 
-import tomllib
 from dataclasses import dataclass, field, is_dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus.names import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data, saved_as
+from senone.runtime.settings import check_choice, check_range, from_data, parse_toml, saved_as
 from senone.training.phones import PhoneSource
 from senone.training.stage import Changes, Inputs, Stage, with_defaults
 from senone.training.units import Units
 
 _BUILT_IN = files("senone.training") / "recipes"
-_MAX_DEPTH = 32
 
 
 @saved_as("recipe")
@@ -100,20 +98,3 @@ def load_recipe(recipe: PathLike | Recipe) -> Recipe:
         return from_data(Recipe, parse_toml(text))
     except SenoneError as error:
         raise SenoneError(f"{recipe}: {error}") from error
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    """The tables of a recipe or an experiment, shallow enough to be walked by recursion."""
-    too_deep = SenoneError(f"settings are nested too deeply; the limit is {_MAX_DEPTH} levels")
-    try:
-        level: list[Any] = [data := tomllib.loads(text)]
-    except ValueError as error:
-        raise SenoneError(str(error)) from error
-    except RecursionError:
-        raise too_deep from None
-    for _ in range(_MAX_DEPTH):
-        nodes = (node.values() if isinstance(node, dict) else node for node in level)
-        level = [child for node in nodes for child in node if isinstance(child, dict | list)]
-    if level:
-        raise too_deep
-    return data

@@ -10,7 +10,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.features import Frames, FrontEnd
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
 from senone.runtime.scratch import Stored, filled, scratch_folder
 from senone.search.graph import Graph
@@ -18,7 +18,7 @@ from senone.search.transcripts import Transcripts
 from senone.training.alignment import Aligned
 from senone.transforms import apply_speaker_transforms
 
-SHARD_FRAMES = 800_000  # on average, at most. Smaller shards would spend more on adding statistics.
+SHARD: Seconds = 8000.0  # on average, at most. Smaller ones would spend more on adding statistics.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class OpenShard(NamedTuple):
 def shard_ranges(frames: Frames) -> list[range]:
     """About equal runs of utterances. Only a speaker who said very much is in more than one."""
     total = int(frames.offsets[-1])
-    count = -(-total // SHARD_FRAMES)
+    count = -(-total // frames.count(SHARD))
     changes = np.flatnonzero(np.diff(frames.speakers, prepend=-1))
     cuts = {0, len(frames)}
     for row in range(1, count):

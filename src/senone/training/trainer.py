@@ -45,7 +45,7 @@ def train(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     lm: PathLike | NgramModel | None = None,
-    text: PathLike | None = None,
+    text: PathLike | list[Sequence[str]] | None = None,
     recipe: PathLike | Recipe = "standard",
     dev: PathLike | Corpus | None = None,
     seed: int = 0,
@@ -69,7 +69,9 @@ def train(
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
     unread: list[Problem] = []
-    sentences = [] if text is None else list(read_sentences(text, words.spellings, unread))
+    if text is not None and not isinstance(text, list):
+        text = [*read_sentences(text, words.spellings, unread)]
+    sentences = text or []
     if sentences and recipe.phones:
         raise SenoneError("a recogniser of phones learns its LM from the corpus; give no text")
     corpus = in_split(corpus, recipe.split) if recipe.split else corpus

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from senone.features.analysis import parts_of
 from senone.jobs.work import WorkFolder
 from senone.runtime.arrays import Seconds
 from senone.runtime.claims import SAVED
@@ -17,7 +16,7 @@ from senone.runtime.recycling import recycling
 from senone.runtime.scratch import check_disk, using_scratch
 from senone.training.recipe import Recipe
 
-IN_MEMORY: Seconds = 6 * 3600.0  # of speech, at most
+IN_MEMORY = 1_800_000_000  # bytes, at most: six hours of speech in the standard recipe
 _GRAPH, _ALIGNMENT = 60, 24  # bytes a frame
 _VERSIONS = 3  # of the features at one time: unadapted, adapted, and adapted anew
 
@@ -28,7 +27,8 @@ def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterato
     with ExitStack() as stack:
         stack.enter_context(recycling())
         folder = stack.enter_context(WorkFolder(work))
-        place, is_on_disk = folder.path, speech > IN_MEMORY or on_cluster()
+        is_on_disk = _bytes_needed(speech, recipe, is_on_disk=True) > IN_MEMORY or on_cluster()
+        place = folder.path
         if is_on_disk and not place:
             # Windows cannot remove a file that is still mapped.
             temporary = TemporaryDirectory(prefix="senone-", ignore_cleanup_errors=True)
@@ -50,7 +50,7 @@ def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
     if is_on_disk:
         sizes = [getattr(stage, "dimensions", 0) for stage in recipe.stages]
         a_frame += analysed + 4 * _VERSIONS * max(front_end.dimensions, *sizes)
-    return a_frame * speech / parts_of(front_end.analysis)[0].hop
+    return a_frame * speech / front_end.analysis.hop
 
 
 def _check_room(folder: Path, size: float) -> None:

@@ -10,14 +10,14 @@ import numpy as np
 from senone.acoustic import AcousticModel, Posteriors
 from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
-from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.parallel import map_shards
 from senone.scorers.adaptation import SpeakerAdaptation, evenly_sampled
 from senone.training.alignment import garbage_sample
 from senone.training.shards import OpenShard
 from senone.training.state import State
 
-_LEAST_FRAMES = 5  # of an utterance that still has some when it is played faster
+_SHORTEST: Seconds = 0.05  # of an utterance that still has frames when it is played faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def at_speeds(
         original = Labelled(frames.select(paths.utterances), paths.steps["senone"])
         own = [utterances[shard.utterances[n]] for n in paths.utterances]
         is_audio = np.array([not audio_info(each).features for each in own], bool)
-        chosen = np.flatnonzero(is_audio & (original.frames.lengths >= _LEAST_FRAMES))
+        chosen = np.flatnonzero(is_audio & (original.frames.lengths >= frames.count(_SHORTEST)))
 
         def copy(speed: float) -> Labelled:
             if speed == 1 or not len(chosen):

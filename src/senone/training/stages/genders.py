@@ -21,7 +21,7 @@ from senone.training.stage import Changes, Stage
 from senone.training.state import State
 from senone.transforms import map_adapt
 
-_PRIOR_FRAMES = 15.0
+_MAP_PRIOR_COUNT = 15.0
 
 
 @saved_as("genders", Stage)
@@ -30,7 +30,7 @@ class Genders(Stage):
     """Copy each senone for women and for men, and move each copy to their speech by MAP."""
 
     passes: int = 2
-    prior_frames: float = _PRIOR_FRAMES
+    prior_frames: float = _MAP_PRIOR_COUNT
     """The common Gaussian counts as so many frames. With 0, a gender's own frames alone decide."""
 
     def __post_init__(self) -> None:
@@ -81,7 +81,7 @@ def with_genders(state: State) -> State:
             speech = speech.where(is_known.repeat(shard.frames.lengths)[speech.rows])
             return accumulate(mixtures.scorer, shard.frames.values, speech)
 
-        moved = map_adapt(mixtures, trial.data.total(of_known), _PRIOR_FRAMES)
+        moved = map_adapt(mixtures, trial.data.total(of_known), _MAP_PRIOR_COUNT)
         model = trial.acoustic.with_mixtures(moved)
         genders = np.where(known, genders, likeliest_genders(model, state.data.frames))
         speakers = sorted({each.speaker for each in state.data.utterances if each.gender is None})

@@ -34,7 +34,7 @@ from senone.training.state import State
 Span = tuple[int, Seconds, Seconds]
 """A unit, and its start and end."""
 
-_ENOUGH_FRAMES = 2_000_000  # for single Gaussians; they are all in memory at once
+_SAMPLE_SIZE = 2_000_000  # frames, enough for single Gaussians; they are all in memory at once
 
 
 @saved_as("labels")
@@ -103,10 +103,10 @@ def labelled_segments(state: State) -> tuple[Ints, Frames]:
 def _thinned(units: Ints, lengths: Ints) -> Ints:
     """All segments; or of very many, an even sample of each common unit's, and all rare ones."""
     kept = np.ones(len(units), bool)
-    if lengths.sum() > _ENOUGH_FRAMES:
+    if lengths.sum() > _SAMPLE_SIZE:
         for unit in (present := np.unique(units)):
             own = np.flatnonzero(units == unit)
-            stride = -(-lengths[own].sum() * len(present) // _ENOUGH_FRAMES)
+            stride = -(-lengths[own].sum() * len(present) // _SAMPLE_SIZE)
             kept[own] = np.arange(len(own)) % stride == 0
     return np.flatnonzero(kept)
 

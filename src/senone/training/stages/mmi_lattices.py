@@ -10,7 +10,7 @@ from senone.acoustic.inventory import GARBAGE_UNIT, GENDER, GENDERS, PAUSE_UNIT
 from senone.lexicon import Pronunciation, Word
 from senone.lm.estimation import estimate_from_symbols
 from senone.lm.protocol import MARKERS
-from senone.runtime.arrays import Bools, Floats, Ints, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds, offsets_of
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.decoding import Beams, Decoder, SearchSpace
 from senone.search.lattice.competition import Competition, MarkedLattice
@@ -23,10 +23,10 @@ from senone.training.state import State
 
 _BEAMS = 10.0, 7.0, 7.0  # of states, words and the lattice, in scaled log likelihood
 _TOKENS = 600
-_DENSITY = 1.0  # arcs a frame, at most
+_DENSITY = 100.0  # arcs a second, at most
 _FLATTENING = 0.5  # the power of the unigram's counts, so that rare words compete too
 _SURE = 1000.0  # added to garbage, which has no competitor: nobody knows how it should sound
-_BATCH_FRAMES = 20_000
+_BATCH: Seconds = 200.0
 
 
 class _Said(NamedTuple):
@@ -45,7 +45,7 @@ class Competitors:
 
     def __init__(self, state: State, scale: float) -> None:
         model, self._genders = state.acoustic, state.data.transcripts.genders
-        self._scorer, self._scale = model.mixtures.scorer, scale
+        self._scorer, self._scale, self._hop = model.mixtures.scorer, scale, state.data.frames.hop
         self._table = table = _word_for_each_variant(state)
         self._words = np.unique([word.key for word in table.words], return_inverse=True)[1]
         units, _, senones = model.tree.uses(model.inventory)
@@ -89,7 +89,7 @@ class Competitors:
             each = map(said, utterances[some])
             return Competition.of([self._lattice(x, decoders[x.gender], boost) for x in each])
 
-        return [*map_shards(batch, split_evenly(frames.lengths[utterances], _BATCH_FRAMES))]
+        return [*map_shards(batch, split_evenly(frames.lengths[utterances], frames.count(_BATCH)))]
 
     def _lattice(self, said: _Said, decoder: Decoder, boost: float) -> MarkedLattice:
         """The decoder's words and the aligned ones, so that the transcript is always there."""
@@ -103,7 +103,7 @@ class Competitors:
         language = (self._log_probs[words.variants] + pausing) * (words.variants != PAUSE_WORD)
         errors = self._wrong_frames(marks, said.units) * ~is_said
         total = language + self._scale * marks.scores + boost * errors
-        keep = _likeliest(sources, targets, total, round(_DENSITY * len(scores)))
+        keep = _likeliest(sources, targets, total, round(_DENSITY * self._hop * len(scores)))
         keep[arcs[: len(said.words.variants)]] = True
 
         nodes = np.unique([sources[keep], targets[keep]], return_inverse=True)[1]

@@ -22,7 +22,7 @@ from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_choice, check_range, saved_as
 from senone.scorers.hybrid import HybridModel, Shares
-from senone.training.estimation import TRANSFORM_FRAMES, check_schedule
+from senone.training.estimation import TRANSFORM_SAMPLE_SIZE, check_schedule
 from senone.training.nnet.speed_perturbation import Labelled, at_speeds
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
@@ -33,9 +33,9 @@ _OLDEST_TORCH = 2, 13  # as the extra `mlp` asks
 _MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
 _BOTTLENECK = 96
 _EASY_DEPTH = 4  # residual layers; more start smaller, or their sum would grow without bound
-_POSTERIOR_FRAMES = 20_000  # enough for their principal components
+_PCA_SAMPLE_SIZE = 20_000  # enough for their principal components
 _PASSES = 3  # of EM, in the new features
-_GAUSSIAN_FRAMES = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
+_GMM_SAMPLE_SIZE = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +125,7 @@ class _Learning(Stage):
 
     def _discriminants(self, state: State, network: Network, speech: Sequence[Labelled]) -> Floats:
         """The matrix that keeps those directions of the bottleneck which tell senones apart."""
-        values, senones = _outputs(network, speech, TRANSFORM_FRAMES)
+        values, senones = _outputs(network, speech, TRANSFORM_SAMPLE_SIZE)
         rows = np.flatnonzero(state.acoustic.speech_senones[senones])
         labels = Posteriors.of(rows, senones[rows], len(state.acoustic.transitions))
         return transforms.lda(values, labels, min(self.dimensions, values.shape[1])).matrix
@@ -157,7 +157,7 @@ class Mlp(_Learning):
             matrix = self._discriminants(state, network, speech)
         else:
             network = Network((*network.layers, replace(last, function="log-softmax")))
-            values, _ = _outputs(network, speech, _POSTERIOR_FRAMES)
+            values, _ = _outputs(network, speech, _PCA_SAMPLE_SIZE)
             matrix = transforms.pca(values, min(self.dimensions, values.shape[1])).matrix
         new = (network, Project(matrix))
         chain = (Branches((steps[len(below.steps) :], new)),) if self.joined else new
@@ -188,7 +188,7 @@ class Hybrid(_Learning):
         classes = replace(last, offset=last.offset - np.log(counts / np.sum(counts), dtype="f4"))
         hybrid = HybridModel(network, classes, projection, state.acoustic.mixtures, self.shares)
 
-        stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GAUSSIAN_FRAMES))
+        stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GMM_SAMPLE_SIZE))
         speech = [each.in_precision(np.float32) for each in _thinned(speech, stride)]
         features = [
             hybrid.tandem_features(hybrid.with_bottleneck(each.frames)).values for each in speech
@@ -214,7 +214,7 @@ def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:
 def _outputs(network: Network, speech: Sequence[Labelled], most: int) -> tuple[Floats, Ints]:
     """For a sample of about `most` frames; and their senones."""
     total = sum(len(each.senones) for each in speech)
-    sample = _thinned(speech, -(-total // TRANSFORM_FRAMES))
+    sample = _thinned(speech, -(-total // TRANSFORM_SAMPLE_SIZE))
     stride = -(-sum(len(each.senones) for each in sample) // most)
     values = [
         network.after(Source.of(each.frames)).read_rows(np.arange(0, len(each.senones), stride))

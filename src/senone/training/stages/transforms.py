@@ -13,7 +13,7 @@ from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range, saved_as
-from senone.training.estimation import TRANSFORM_FRAMES
+from senone.training.estimation import TRANSFORM_SAMPLE_SIZE
 from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
 
@@ -41,7 +41,7 @@ class _Projection(Stage):
         if self.stack:
             steps = (*without_deltas(steps), Stack(self.stack, self.stack))
         wide = replace(state.data.front_end, steps=steps)
-        values, speech = state.data.sample(TRANSFORM_FRAMES, wide)
+        values, speech = state.data.sample(TRANSFORM_SAMPLE_SIZE, wide)
         matrix = self._estimate(
             values, speech, min(self.dimensions, wide.dimensions), state.options.seed
         )
@@ -98,7 +98,7 @@ class Mllt(Stage):
         return Changes.FRONT_END | Changes.GAUSSIANS
 
     def run(self, state: State) -> State:
-        values, speech = state.data.sample(TRANSFORM_FRAMES)
+        values, speech = state.data.sample(TRANSFORM_SAMPLE_SIZE)
         values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):

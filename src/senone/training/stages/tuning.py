@@ -55,7 +55,7 @@ class Tune(Stage):
 
     def _hold_out(self, state: State) -> Ints:
         """The utterances of a few speakers; or, if each has too large a share, a few utterances."""
-        frames, hop = state.data.analysed, state.data.front_end.hop
+        frames, hop = state.data.analysed, state.data.analysed.hop
         total = frames.lengths.sum()
         if total * hop < _LEAST_SPEECH:
             return np.zeros(0, int)
