@@ -10,7 +10,7 @@ from spoken import TEXT, audio, quiet, real_speech, say, small_corpus, time_erro
 import senone
 from senone import Model, Recipe, SenoneError
 from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
-from senone.features import Deltas, Frames, FrontEnd, Normalise, Project
+from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise, Project
 from senone.lm import estimate
 from senone.runtime.arrays import offsets_of
 from senone.training import Lda, Mllt, Monophones, Sat, Triphones, Tune, load_recipe
@@ -233,3 +233,12 @@ def test_real_speech(shared):
     model = senone.train(real_speech(folder, "train"), lexicon=folder / "lexicon.txt")
     results = model.recogniser(folder / "lm.arpa").transcribe_corpus(real_speech(folder, "dev"))
     assert wer(real_speech(folder, "dev"), results) < 14
+
+
+def test_a_hop_of_20_ms(train, errors):
+    recipe = replace(
+        load_recipe("standard"), front_end=FrontEnd(Mfcc(window=0.04, hop=0.02)), states=2
+    )
+    model = train(recipe=recipe)
+    assert errors(model) < 20
+    assert model.history.hours == pytest.approx(train().history.hours, rel=0.03)

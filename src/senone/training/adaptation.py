@@ -52,7 +52,9 @@ def adapt(
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
         independent = GaussianScorer(model.acoustic, model.unadapted).speaker_independent
-        check_transcript_order(analysed.utterances, analysed, all_transcripts, model.front_end, independent)
+        check_transcript_order(
+            analysed.utterances, analysed, all_transcripts, model.front_end, independent
+        )
         graph = with_likeliest_genders(transcripts, independent, frames).graph()
         is_faulty = np.zeros(len(frames), bool)
         for done in range(_PASSES):

@@ -46,7 +46,9 @@ class DefaultLm:
         sentences = [*transcripts, *self.text]
         counts = Counter(chain.from_iterable(sentences))
         is_open = sum(count == 1 for count in counts.values()) > _OPEN_VOCABULARY * counts.total()
-        return estimate(sentences, self.order, vocabulary if is_open else ())
+        # Even in a closed task, the lexicon tells which words differ only in case.
+        listed = vocabulary if is_open else [word for word in vocabulary if word in counts]
+        return estimate(sentences, self.order, listed)
 
     def lacks_many_words(self, transcripts: Sentences) -> bool:
         """Whether many words of each sentence are unknown once it is held out.

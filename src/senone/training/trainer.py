@@ -66,6 +66,7 @@ def train(
     recipe = load_recipe(recipe)
     recipe.check_dependencies()
     words, corpus = load_lexicon(lexicon, rules), as_corpus(corpus, need_text=True)
+    words = words.for_training(utterance.text or "" for utterance in corpus.utterances)
     dev = None if dev is None else as_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
     unread: list[Problem] = []
@@ -113,7 +114,7 @@ def _in_short_utterances(
             if not (speech := [*short, *cut.utterances]):
                 raise nothing_done(cut.problems)
             # The words of the long recordings may need units that the short ones lack.
-            words = [word for each in long for word in split_words(each.text or "", lexicon)]
+            words = [word for u in utterances for word in split_words(u.text or "", lexicon)]
             model = _run(work, _CUTTING, speech, lexicon.covering(words), Options(seed))
             recut = partial(cut_by_model, model, long, model.lexicon)
             cut = cached(work, recut, ("cut", long, model))

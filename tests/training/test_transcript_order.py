@@ -1,0 +1,83 @@
+"""Transcripts that belong to other recordings."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import senone
+from senone import SenoneError
+from senone.corpus import Corpus
+from senone.training import Monophones, Recipe, train_and_align, transcript_order
+
+QUICK = Recipe((Monophones(passes=1),))
+
+
+@pytest.fixture(scope="module")
+def utterances(synthetic):
+    return senone.read_corpus(synthetic / "train").utterances
+
+
+def shifted(utterances, rows, start=0):
+    """From `start` on, each transcript is that of the recording `rows` later."""
+    order = np.arange(len(utterances))
+    order[start:] = np.roll(order[start:], -rows)
+    return reordered(utterances, order)
+
+
+def reordered(utterances, order):
+    pairs = zip(utterances, order, strict=True)
+    return Corpus(tuple(replace(utterance, text=utterances[n].text) for utterance, n in pairs))
+
+
+@pytest.mark.parametrize("has_lexicon", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "share", "cause"),
+    [(1, 0, "next recording"), (-1, 0.5, "previous recording"), (3, 0, "3 rows later")],
+)
+def test_a_shift_is_named_with_its_start(utterances, synthetic, has_lexicon, rows, share, cause):
+    start, lexicon = int(share * len(utterances)), synthetic / "lexicon.txt"
+    with pytest.raises(SenoneError, match=f"shifted.*{cause}") as refusal:
+        corpus = shifted(utterances, rows, start)
+        senone.train(corpus, lexicon=lexicon if has_lexicon else None, recipe=QUICK)
+    named = [
+        n for n, utterance in enumerate(utterances) if f" {utterance.id} " in str(refusal.value)
+    ]
+    assert abs(named[0] - start) <= 10
+
+
+def test_adapting_and_aligning_refuse_too(utterances, trained):
+    for command in (lambda corpus: senone.adapt(trained, corpus), train_and_align):
+        with pytest.raises(SenoneError, match="next recording"):
+            command(shifted(utterances, 1))
+        with pytest.raises(SenoneError, match="no better than other"):
+            command(reordered(utterances, np.random.default_rng(0).permutation(len(utterances))))
+
+
+def test_where_lengths_say_nothing_the_sound_decides(utterances, monkeypatch):
+    monkeypatch.setattr(transcript_order, "_SPREAD", 1e6)
+    senone.train(Corpus(utterances), recipe=QUICK)
+    with pytest.raises(SenoneError, match="previous recording"):
+        senone.train(shifted(utterances, -1), recipe=QUICK)
+
+
+@pytest.mark.parametrize("period", [1, 2, 5])
+def test_the_same_sentences_over_and_over_are_no_shift(utterances, period):
+    repeated = (replace(utterances[n % period], id=str(n)) for n in range(100))
+    senone.train(Corpus(tuple(repeated)), recipe=QUICK)
+
+
+def test_a_few_wrong_transcripts_stop_nothing(utterances):
+    order = np.arange(len(utterances))
+    order[::10] = order[::10][::-1].copy()
+    senone.train(reordered(utterances, order), recipe=QUICK)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lengths_of_chance_give_no_proof(seed):
+    random = np.random.default_rng(seed)
+    speech, lengths = np.exp(random.normal(5, random.uniform(0.1, 1), (2, 2000))).astype(int) + 1
+    support = transcript_order._length_evidence(speech, lengths)
+    for shift, row in zip(transcript_order._SHIFTS, support, strict=True):
+        run = transcript_order._shift_evidence(shift or 1, row, support[len(support) // 2])
+        assert run.evidence < transcript_order._PROOF_BY_LENGTH
