@@ -204,3 +204,11 @@ def _frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
 def recording_duration(utterance: Utterance) -> Seconds:
     """The length of the whole recording that an utterance is part of."""
     return audio_info(replace(utterance, start=0.0, end=None)).duration
+
+
+def is_truncated(utterance: Utterance) -> bool:
+    """Whether its file is cut short, so that only an alignment can tell which words it holds."""
+    try:
+        return bool(audio_info(utterance).missing)
+    except SenoneError:  # Whatever reads the samples lists it.
+        return False
