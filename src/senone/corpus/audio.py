@@ -27,7 +27,7 @@ LONGEST_AUDIO: Seconds = 12 * 3600.0
 _OVERSHOOT: Seconds = 0.5
 _SHORTEST_WORD: Seconds = 0.2
 _BLOCK_SAMPLES = 1 << 18
-_POLARITY_FRAMES = 4096  # of each block
+_POLARITY_FRAMES = 2048  # of each block
 # Floats may pass full scale, and gain means nothing to the features until float32 powers overflow.
 LOUDEST = 2.0**32
 
@@ -161,11 +161,13 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
             for start in range(first, last, step):
                 block = source.read(start, min(start + step, last))[:, picked]
                 polarity.observe(block[:: 1 + len(block) // _POLARITY_FRAMES])
-                mono = mix_down(block, signs)
+                count = len(block)
+                mono = np.empty(count, np.float32) if resampler else samples[filled:][:count]
+                mix_down(block, signs, mono)
                 if resampler:
-                    mono = resampler.resample_chunk(mono.copy(), last=start + step >= last)
+                    mono = resampler.resample_chunk(mono, last=start + step >= last)
                     mono = mono[: len(samples) - filled]
-                samples[filled : filled + len(mono)] = mono
+                    samples[filled : filled + len(mono)] = mono
                 filled += len(mono)
             if len(signs) == 1 or polarity.signs.min() > 0:
                 break

@@ -10,25 +10,24 @@ _INVERTED = -0.2
 
 def as_floats(samples: Records) -> Floats:
     """Floats or PCM integers as float32 with full scale at 1. float32 is not copied."""
-    with np.errstate(over="ignore"):  # The caller reports samples that are not finite.
-        floats: Floats = samples.astype(np.float32, copy=False)
-    if samples.dtype.kind != "f" and samples.itemsize <= 4:
-        floats *= 2.0 ** (1 - 8 * samples.itemsize)
-        if samples.dtype.kind == "u":
-            floats -= 1
+    if samples.dtype == np.float32:
+        return samples
+    floats = np.empty(samples.shape, np.float32)
+    mix_down(samples.reshape(-1, 1), np.ones(1, np.float32), floats.reshape(-1))
     return floats
 
 
-def mix_down(block: Records, signs: Floats) -> Floats:
-    """The mean of the channels of `block` (frames, channels), each times its sign; (frames,)."""
-    mono = as_floats(block[:, 0])
-    if len(signs) == 1:
-        return mono
-    with np.errstate(invalid="ignore", over="ignore"):
+def mix_down(block: Records, signs: Floats, mono: Floats) -> None:
+    """Fill `mono` with the mean of the channels of `block` (frames, channels) times their signs."""
+    is_pcm = block.dtype.kind != "f" and block.itemsize <= 4
+    full_scale = 2.0 ** (8 * block.itemsize - 1) if is_pcm else 1.0
+    with np.errstate(invalid="ignore", over="ignore"):  # The caller reports such samples.
+        mono[:] = block[:, 0]
         for column, sign in zip(block.T[1:], signs[1:], strict=True):
-            mono = mono + as_floats(column) if sign > 0 else mono - as_floats(column)
-        mono *= 1 / len(signs)
-    return mono
+            (np.add if sign > 0 else np.subtract)(mono, column, out=mono)
+        mono *= 1 / (full_scale * len(signs))
+    if is_pcm and block.dtype.kind == "u":
+        mono -= signs.mean()
 
 
 class Polarity:
@@ -49,6 +48,8 @@ class Polarity:
     def signs(self) -> Floats:
         """-1 for each channel that opposes the mix of those before it, else 1; (channels,)."""
         signs = np.ones(len(self._scatter), np.float32)
+        if len(signs) == 1 or self._scatter.min() >= 0:
+            return signs
         for channel in range(1, len(signs)):
             earlier, scatter = signs[:channel], self._scatter
             with np.errstate(invalid="ignore", over="ignore"):

@@ -169,7 +169,7 @@ def _ffmpeg_blocks(window: Window) -> Iterator[_Block]:
         # Other durations are estimates, or those of the picture.
         is_exact = has_xing_frame or container.format.name.split(",")[0] in ("flac", "mov")
         missing = float(track.duration * track.time_base) if is_exact and track.duration else 0.0
-        for rate, samples in _on_time_axis(container, chain([first], frames)):
+        for rate, samples in _gathered(_on_time_axis(container, chain([first], frames))):
             missing -= len(samples) / rate
             yield _Block(rate, original_rate or rate, samples, missing)
 
@@ -196,8 +196,11 @@ def _frames(container: Any, track: Any, window: Window) -> Iterator[tuple[Second
 
 def _on_time_axis(
     container: Any, frames: Iterator[tuple[Seconds, Any]]
-) -> Iterator[tuple[int, Floats]]:
-    """Rates and samples, from the time at which the picture or the sound starts."""
+) -> Iterator[tuple[int, Any]]:
+    """Each frame, after the number of silent samples before it, or minus those that it overlaps.
+
+    Time starts with the picture or the sound, whichever is first.
+    """
     name = container.format.name.split(",")[0]
     is_timed = name in _TIMED.split()
     longest_gap = _LONGEST_BROADCAST_GAP if name in _BROADCAST.split() else _LONGEST_GAP
@@ -205,19 +208,45 @@ def _on_time_axis(
     picture_starts = [float(video.start_time * video.time_base) for video in videos]
     expected = None  # The timestamp of the next sample.
     for gap, frame in frames:
-        rate, samples = frame.sample_rate, frame.to_ndarray()
-        samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
         if is_timed and (time := frame.time) is not None:
             jitter = 0 if expected is None else _JITTER
             expected = min([time, *picture_starts]) if expected is None else expected
             gap = time - expected if abs(time - expected) > jitter else 0
             if not -_LONGEST_OVERLAP < gap < longest_gap:
                 gap, expected = 0, time
-        missing = round(gap * rate)
-        for start in range(0, missing, _BLOCK_FRAMES):
-            count = min(_BLOCK_FRAMES, missing - start)
-            yield rate, np.zeros((count, samples.shape[1]), np.float32)
-        if len(samples := samples[max(0, -missing) :]):
-            yield rate, as_floats(samples)
+        shift = max(round(gap * frame.sample_rate), -frame.samples) if gap else 0
+        yield shift, frame
         if expected is not None:
-            expected += (max(0, missing) + len(samples)) / rate
+            expected += (shift + frame.samples) / frame.sample_rate
+
+
+def _gathered(frames: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Floats]]:
+    """Rates and samples, in blocks, as converting each short frame costs more than decoding it."""
+    import av
+
+    fifo, last_format = av.AudioFifo(), None
+    for shift, frame in frames:
+        format = frame.sample_rate, frame.format.name, frame.layout.name
+        if shift or format != last_format or fifo.samples >= _BLOCK_FRAMES:
+            yield from _emptied(fifo)
+            fifo, last_format = av.AudioFifo(), format
+            for start in range(0, shift, _BLOCK_FRAMES):
+                shape = min(_BLOCK_FRAMES, shift - start), len(frame.layout.channels)
+                yield frame.sample_rate, np.zeros(shape, np.float32)
+        frame.pts = None  # Or the FIFO would check it.
+        fifo.write(frame)
+        if shift < 0:
+            fifo.read(-shift)
+    yield from _emptied(fifo)
+
+
+def _emptied(fifo: Any) -> Iterator[tuple[int, Floats]]:
+    import av
+
+    if fifo.samples:
+        frame = fifo.read()
+        if len(frame.layout.channels) >= 8:  # Before 18.1, PyAV crashes on so many planes.
+            [frame] = av.AudioResampler("flt").resample(frame)
+        samples = frame.to_ndarray()
+        samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+        yield frame.sample_rate, as_floats(samples)

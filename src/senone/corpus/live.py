@@ -83,7 +83,8 @@ class Inlet:
     def _mix(self, frames: int) -> Floats:
         block, self._unmixed = self._unmixed[:frames], self._unmixed[frames:]
         self._polarity.observe(block)
-        return mix_down(block, self._polarity.signs)
+        mix_down(block, self._polarity.signs, mono := np.empty(frames, np.float32))
+        return mono
 
 
 class Pipe:

@@ -57,8 +57,8 @@ def decoded_file(command: str) -> tuple[str, int | None] | None:
     except ValueError:
         return None
     decoder = _DECODERS.get(PurePosixPath(program).name)
-    found = decoder.fullmatch("".join(f"{a}\n" for a in arguments)) if decoder else None
-    if found is None:
+    match = decoder.fullmatch("".join(f"{a}\n" for a in arguments)) if decoder else None
+    if match is None:
         return None
-    channel = found.groupdict().get("channel")
-    return found["file"], int(channel) - 1 if channel else None
+    channel = match.groupdict().get("channel")
+    return match["file"], int(channel) - 1 if channel else None

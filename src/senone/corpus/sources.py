@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shutil
+import stat
 import subprocess
 import tempfile
 import threading
@@ -59,8 +60,8 @@ class _Examined:
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     parts: list[Part] | None = None
-    is_seekable: bool = False
-    """libsndfile can read any of the frames that it counts."""
+    is_plain: bool = False
+    """libsndfile reads all of it, given its name."""
     missing: Seconds = 0.0
     decoded: Decoded | None = None
 
@@ -81,24 +82,30 @@ def open_source(audio: Audio) -> Iterator[Source]:
         values = audio.values
         yield Source(audio.rate, values.shape[1], len(values), lambda a, b: values[a:b])
         return
+    if isinstance(audio, Command):
+        output = _output_of(audio)
+        identity: Hashable = audio, hash(output)
+    else:
+        try:
+            status = audio.stat()
+        except (OSError, ValueError):
+            status = None
+        if not (status and stat.S_ISREG(status.st_mode)):
+            raise AudioError(audio, "no such file")
+        identity = audio, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    with _cache_lock:
+        examined = _examined(identity)
+    if examined.is_plain and (sound := _by_name(audio)):
+        with sound:
+            yield _in_place(audio, sound, examined.missing)
+        return
     with ExitStack() as stack:
         file: BinaryIO
-        identity: Hashable = audio
-        if isinstance(audio, Command):
-            file = io.BytesIO(output := _output_of(audio))
-            identity = audio, hash(output)
-        elif not os.path.isfile(audio):  # noqa: PTH113 (`Path.is_file` raises on some names)
-            raise AudioError(audio, "no such file")
-        else:
-            try:
-                file = stack.enter_context(open(audio, "rb", buffering=0))  # noqa: PTH123
-            except OSError as error:
-                raise AudioError(audio, f"cannot be read: {error.strerror}") from error
-            status = os.fstat(file.fileno())
-            identity = audio, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        with _cache_lock:
-            examined = _examined(identity)
-        yield _open(audio, file, examined, stack)
+        try:
+            file = io.BytesIO(output) if isinstance(audio, Command) else audio.open("rb", 0)
+        except OSError as error:
+            raise AudioError(audio, f"cannot be read: {error.strerror}") from error
+        yield _open(audio, stack.enter_context(file), examined, stack)
 
 
 def samples_of(content: bytes, name: str) -> Samples:
@@ -112,13 +119,6 @@ def _open(
     audio: Path | Command | str, file: BinaryIO, examined: _Examined, stack: ExitStack
 ) -> Source:
     """PCM and FLAC are read in place by libsndfile. All else is decoded once, as a whole."""
-
-    def by_name() -> Any:
-        # Given this extension, libsndfile tries its MP3 decoder on anything.
-        if not isinstance(audio, Path) or audio.suffix.lower() == ".mp3":
-            return None
-        return open_with_libsndfile(os.fsencode(audio) if os.name == "posix" else audio)
-
     try:
         with examined.lock:  # Threads that want one file wait for one pass through it.
             if examined.parts is None:
@@ -126,16 +126,14 @@ def _open(
             parts, decoded = examined.parts, examined.decoded
             if not decoded and len(parts) == 1 and not parts[0].needs_ffmpeg:
                 is_all = parts[0] == Part(0, file.seek(0, io.SEEK_END))
-                sound = (is_all and by_name()) or open_with_libsndfile(Window(file, parts[0]))
-                if sound:
-                    stack.enter_context(sound)
-                    if not examined.is_seekable and _is_seekable(sound):
-                        examined.is_seekable, examined.missing = True, _missing(sound, file)
-                    if examined.is_seekable:
+                named = _by_name(audio) if is_all else None
+                if sound := named or open_with_libsndfile(Window(file, parts[0])):
+                    if _is_seekable(stack.enter_context(sound)):
+                        examined.missing, examined.is_plain = _missing(sound, file), bool(named)
                         return _in_place(audio, sound, examined.missing)
                 elif isinstance(audio, Path) and (features := parameter_file(audio)):
                     return _features_as_source(audio, features)
-            decoded = examined.decoded = decoded or Decoded(file, parts, by_name)
+            decoded = examined.decoded = decoded or Decoded(file, parts, lambda: _by_name(audio))
             if not decoded.frames:
                 raise UnreadableError
     except UnreadableError as error:
@@ -150,6 +148,13 @@ def _open(
     return Source(
         decoded.rate, decoded.channels, decoded.frames, decoded.read, None, decoded.missing
     )
+
+
+def _by_name(audio: Audio | str) -> Any:
+    # Given this extension, libsndfile tries its MP3 decoder on anything.
+    if not isinstance(audio, Path) or audio.name.lower().endswith(".mp3"):
+        return None
+    return open_with_libsndfile(os.fsencode(audio) if os.name == "posix" else audio)
 
 
 def _keep_decoded(examined: _Examined) -> None:

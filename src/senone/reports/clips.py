@@ -30,7 +30,7 @@ def clips_of(whole: Alignment) -> Iterator[Alignment]:
         first = bisect_left(starts, start)
         first -= first > 0 and whole.words[first - 1].end > start
         words = whole.words[first : bisect_left(starts, end)]
-        doubts = tuple(each for each in whole.doubts if each.start < end and each.end > start)
+        doubts = tuple(doubt for doubt in whole.doubts if doubt.start < end and doubt.end > start)
         seconds = [word.end - word.start for word in words]
         fits = [word.score or 0 for word in words]
         score = float(np.average(fits, weights=seconds)) if sum(seconds) else whole.score
@@ -65,12 +65,12 @@ def packed(clip: Alignment, utterance: Utterance) -> dict[str, Any]:
     tiers = {
         name: [
             [
-                each.label,
-                round(each.start - clip.start, 3),
-                round(each.end - clip.start, 3),
-                each.score,
+                span.label,
+                round(span.start - clip.start, 3),
+                round(span.end - clip.start, 3),
+                span.score,
             ]
-            for each in intervals
+            for span in intervals
         ]
         for name in (*LEVELS, "doubts")
         if (intervals := getattr(clip, name))
