@@ -35,7 +35,9 @@ def by_definition(network, values):
 
 def random_frames(random, lengths, dimensions):
     values = random.normal(size=(sum(lengths), dimensions)).astype(np.float32)
-    return Frames(values, offsets_of(lengths), np.arange(len(lengths)), np.ones(len(values), bool))
+    return Frames(
+        values, offsets_of(lengths), np.arange(len(lengths)), np.ones(len(values), bool), 0.01
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))

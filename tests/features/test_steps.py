@@ -32,7 +32,7 @@ def make_frames(lengths=LENGTHS, speakers=None):
     random = np.random.default_rng(1)
     values = random.normal(3, 2, (sum(lengths), 13)).astype(np.float32)
     speakers = np.arange(len(lengths)) % 3 * 7 if speakers is None else np.array(speakers)
-    return Frames(values, offsets_of(lengths), speakers, random.random(len(values)) < 0.6)
+    return Frames(values, offsets_of(lengths), speakers, random.random(len(values)) < 0.6, 0.01)
 
 
 def run(frames, *steps):

@@ -20,7 +20,7 @@ def setting(problem, sentences, values):
     words = transcript_graph(rows, problem.table)
     offsets = len(values) * np.arange(len(rows) + 1)
     speakers, speech = np.zeros(len(rows), int), np.ones(offsets[-1], bool)
-    frames = Frames(np.tile(values, (len(rows), 1)), offsets, speakers, speech)
+    frames = Frames(np.tile(values, (len(rows), 1)), offsets, speakers, speech, 0.01)
     return Graph.of(words, problem.table, problem.model.inventory, WEIGHT), problem.model, frames
 
 

@@ -148,7 +148,7 @@ def test_shards_are_about_equal_and_keep_small_speakers_whole(seed, monkeypatch)
     monkeypatch.setattr(shards, "SHARD", 10.0)
     speakers = np.arange(60).repeat(random.choice([1, 5, 20, 400], 60))
     offsets = offsets_of(random.integers(1, 20, len(speakers)))
-    ranges = shards.shard_ranges(Frames(None, offsets, speakers, None))
+    ranges = shards.shard_ranges(Frames(None, offsets, speakers, None, 0.01))
     assert [n for each in ranges for n in each] == [*range(len(speakers))]
     assert max(offsets[each.stop] - offsets[each.start] for each in ranges) < 1700
     places = Counter(who for each in ranges for who in {*speakers[each]})

@@ -27,7 +27,9 @@ def distorted(values, transform):
 
 
 def corpus(values, lengths, speakers):
-    return Frames(values, np.cumsum([0, *lengths]), np.array(speakers), np.ones(len(values), bool))
+    return Frames(
+        values, np.cumsum([0, *lengths]), np.array(speakers), np.ones(len(values), bool), 0.01
+    )
 
 
 def test_statistics_equal_their_definition_and_add_up():

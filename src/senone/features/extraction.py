@@ -14,7 +14,7 @@ from senone.corpus.audio import AudioInfo, audio_info, read_audio
 from senone.corpus.utterance import Utterance
 from senone.features.analyser import Analyser
 from senone.features.frames import Frames
-from senone.runtime.arrays import Bools, Floats, Seconds, offsets_of
+from senone.runtime.arrays import Bools, Floats, offsets_of
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.parallel import job_count, map_shards, on_cluster
 from senone.runtime.progress import Advance, log, progress
@@ -115,7 +115,6 @@ def _if_short(
     if len(samples) < analyser.window:
         lasts, window = 1000 * info.duration, 1000 * analyser.window / analyser.rate
         return Problem(utterance.id, f"lasts {lasts:.0f} ms, under one window of {window:.0f} ms")
-    info = _as_read(info, len(samples) / analyser.rate)
     return _Done(info, *analyser.analyse(samples))
 
 
@@ -127,31 +126,24 @@ def _in_pieces(
     margin = _MARGIN + math.ceil(analyser.context / rate)
     starts = range(0, math.floor(info.duration) - _MARGIN, _PIECE)
 
-    def filter_piece(start: int) -> tuple[list[Floats], Seconds]:
-        """The outputs of the frames that start in a piece, and how far the audio went."""
+    def filter_piece(start: int) -> list[Floats]:
+        """The outputs of the frames that start in a piece."""
         early, is_last = max(0, start - margin), start == starts[-1]
         late = start + _PIECE + margin
         end = whole.end if is_last or late >= info.duration else whole.start + late
         samples = read_audio(replace(whole, start=whole.start + early, end=end), rate)
         first, last = -(-start * rate // hop), ((start + _PIECE) * rate - 1) // hop
         stop = None if is_last else last * hop + analyser.window - early * rate
-        outputs = analyser.filter(analyser.padded(samples), first * hop - early * rate, stop)
-        return outputs, early + len(samples) / rate if len(samples) else 0
+        return analyser.filter(analyser.padded(samples), first * hop - early * rate, stop)
 
-    pieces, reached = [], 0.0
+    pieces = []
     try:
-        for outputs, end in map_shards(filter_piece, starts):
+        for outputs in map_shards(filter_piece, starts):
             pieces.append(outputs)
-            reached = max(reached, end)
             advance(1 / len(starts))
     except SenoneError as error:
         return Problem(whole.id, str(error))
-    return _Done(_as_read(info, reached), *analyser.finish(pieces))
-
-
-def _as_read(info: AudioInfo, seconds: Seconds) -> AudioInfo:
-    """The header's duration is free of the resampler's rounding, but an MP3's may be a guess."""
-    return info if info.duration - seconds < 1 / MIN_RATE else replace(info, duration=seconds)
+    return _Done(info, *analyser.finish(pieces))
 
 
 def warn_of_narrow_band(rates: list[int], wanted: int) -> None:

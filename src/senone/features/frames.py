@@ -23,7 +23,7 @@ class Frames:
     """(utterances,): the speaker of each, as a small number."""
     speech: Bools
     """(frames,): whether a frame is loud enough to be speech (VAD)."""
-    hop: Seconds = 0.01
+    hop: Seconds
     """The time from one frame to the next."""
 
     @classmethod

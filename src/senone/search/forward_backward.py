@@ -16,12 +16,12 @@ from senone.runtime.jit import jit, jit_inline
 from senone.search.graph import Graph
 from senone.search.lattice.sweeps import forward_backward
 from senone.search.viterbi import (
+    ALIGNED,
     BEAM,
-    FOUND,
-    OUT_OF_ROOM,
-    Network,
+    TRELLIS_FULL,
+    AlignmentGraph,
     Paths,
-    Room,
+    Workspace,
     align_tasks,
     best_paths,
 )
@@ -84,13 +84,18 @@ def all_paths(
     limits = (_SUMMED_BEAM * beam, float(least))
 
     def align(
-        network: Network, values: Floats, tasks: Ints, width: Float, room: Room, *results: Records
+        bound: AlignmentGraph,
+        values: Floats,
+        tasks: Ints,
+        width: Float,
+        work: Workspace,
+        *results: Records,
     ) -> None:
-        lattice, done = _new_lattice(tasks[:, 4].max(), len(room.tokens)), 0
-        entries = np.empty(2 * len(room.tokens), _ENTRY)
+        lattice, done = _new_lattice(tasks[:, 4].max(), len(work.tokens)), 0
+        entries = np.empty(2 * len(work.tokens), _ENTRY)
         sums = _Sums(entries, choices, np.zeros((len(tasks), 2)), *limits)
         while done < len(tasks):
-            done, count = _align(network, values, tasks, done, width, room, results, lattice, sums)
+            done, count = _align(bound, values, tasks, done, width, work, results, lattice, sums)
             pieces.append((tasks[0, 3], entries[:count].copy()))
         totals[np.searchsorted(graph.first_states, tasks[:, 0])] = sums.scores
 
@@ -110,12 +115,12 @@ def _new_lattice(frames: int, tokens: int) -> _Lattice:
 
 @jit
 def _align(
-    network: Network,
+    bound: AlignmentGraph,
     frames: Floats,
     tasks: Ints,
     first: int,
     beam: Float,
-    room: Room,
+    work: Workspace,
     results: tuple[Records, ...],
     lattice: _Lattice,
     sums: _Sums,
@@ -123,27 +128,29 @@ def _align(
     """Do the tasks from `first` on while their entries fit; give the next task and the count."""
     (steps, scores, outcomes), count = results, 0
     for n in range(first, len(tasks)):
-        if count + len(room.tokens) > len(sums.entries):
+        if count + len(work.tokens) > len(sums.entries):
             return n, count
-        align_tasks(network, frames, tasks[n : n + 1], beam, room, steps, scores[n:], outcomes[n:])
-        if outcomes[n] != FOUND:
+        align_tasks(bound, frames, tasks[n : n + 1], beam, work, steps, scores[n:], outcomes[n:])
+        if outcomes[n] != ALIGNED:
             continue
         row, length = tasks[n, 2], tasks[n, 4]
-        link = _link(network, room, lattice, length, sums.beam)
+        link = _link(bound, work, lattice, length, sums.beam)
         if link < 0:
-            outcomes[n], scores[n] = OUT_OF_ROOM, -np.inf
+            outcomes[n], scores[n] = TRELLIS_FULL, -np.inf
             continue
         sources, targets = lattice.sources[link:], lattice.targets[link:]
         forward_backward(sources, targets, lattice.scores[link:], lattice.ahead, lattice.visits)
         sums.scores[n, 0] = lattice.ahead[0]
-        count, sums.scores[n, 1] = _collect(room.tokens, lattice, link, row, sums, count)
+        count, sums.scores[n, 1] = _collect(work.tokens, lattice, link, row, sums, count)
     return len(tasks), count
 
 
 @jit_inline
-def _link(network: Network, room: Room, lattice: _Lattice, length: int, beam: float) -> int:
+def _link(
+    bound: AlignmentGraph, work: Workspace, lattice: _Lattice, length: int, beam: float
+) -> int:
     """Link each token to those on a path within `beam` of the best; give the first link, or -1."""
-    arcs, tokens, firsts, ahead = network.arcs, room.tokens, lattice.firsts, lattice.ahead
+    arcs, tokens, firsts, ahead = bound.arcs, work.tokens, lattice.firsts, lattice.ahead
     # A frame's tokens end at the first that comes from one of them.
     firsts[0], end = 0, 1
     for time in range(1, length + 1):
@@ -157,17 +164,17 @@ def _link(network: Network, room: Room, lattice: _Lattice, length: int, beam: fl
     for time in range(length, -1, -1):
         for later in range(firsts[time + 1], firsts[time + 2]):
             is_good = tokens[later].score + ahead[later] > best - beam
-            room.slots[tokens[later].state - start] = later * is_good
+            work.slots[tokens[later].state - start] = later * is_good
         best = -np.inf
         for token in range(firsts[time], firsts[time + 1]):
             source, ahead[token], lattice.visits[token] = tokens[token].state, -np.inf, 0.0
             for arc in range(arcs.offsets[source], arcs.offsets[source + 1]):
                 target, choice = arcs.targets[arc], arcs.choices[arc]
-                later = room.slots[target - start]
+                later = work.slots[target - start]
                 if firsts[time + 1] <= later < firsts[time + 2] and tokens[later].state == target:
                     score = np.float64(arcs.weights[arc]) + tokens[later].emission
                     if time > 0:
-                        score += network.transitions[network.senones[source], choice]
+                        score += bound.transitions[bound.senones[source], choice]
                     if (link := link - 1) < 0:
                         return link
                     lattice.sources[link], lattice.targets[link] = token, later

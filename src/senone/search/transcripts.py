@@ -27,10 +27,10 @@ class Transcripts:
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[Word]], inventory: Inventory, pauses: Pauses) -> Self:
-        """The table gets a row for each spelling."""
-        words = {word.label: word for sentence in sentences for word in sentence}
-        numbers = {label: FIRST_WORD + number for number, label in enumerate(words)}
-        rows = [np.array([numbers[word.label] for word in text], np.int64) for text in sentences]
+        """The table gets a row for each spelling, and for each key that it has."""
+        words = {(word.label, word.key): word for sentence in sentences for word in sentence}
+        numbers = {name: FIRST_WORD + number for number, name in enumerate(words)}
+        rows = [np.array([numbers[w.label, w.key] for w in text], np.int64) for text in sentences]
         return cls(WordTable.of(list(words.values()), inventory, pauses), rows, inventory)
 
     def select(self, utterances: Ints) -> Self:

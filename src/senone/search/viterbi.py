@@ -1,4 +1,4 @@
-"""The Viterbi algorithm: the best path through each utterance's graph, in a beam that widens."""
+"""Viterbi forced alignment: the best path through each utterance's graph, in a widening beam."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,15 +10,7 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.acoustic.scoring import BLOCK, Block, Scorer, load_block, new_block, score_senone
 from senone.features import Frames
 from senone.runtime import simd
-from senone.runtime.arrays import (
-    Bools,
-    Float,
-    Floats,
-    Ints,
-    Records,
-    expand_ranges,
-    offsets_of,
-)
+from senone.runtime.arrays import Bools, Float, Floats, Ints, Records, expand_ranges, offsets_of
 from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards, split_evenly
 from senone.search.graph import Arcs, Graph
@@ -26,9 +18,9 @@ from senone.search.graph import Arcs, Graph
 BEAM = 100.0
 _SHARD_FRAMES = 12_000
 _WIDEST_BEAM = 2000.0  # after which nothing is pruned
-_MOST_TOKENS = 20_000_000  # 400 MB: a minute of speech with no pruning at all
-_WIDE_TOKENS = 4_000_000  # to begin a wide beam with
-FOUND, BEAM_TOO_NARROW, OUT_OF_ROOM = range(3)
+_MOST_BYTES = 400_000_000  # of a trellis: a minute of speech with no pruning at all
+_WIDE_BYTES = 80_000_000  # to begin a wide beam with
+ALIGNED, BEAM_TOO_NARROW, TRELLIS_FULL = range(3)
 _TOKEN = np.dtype(
     [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
 )
@@ -55,8 +47,8 @@ class Paths:
         return Posteriors.of(self.rows, self.steps["senone"], len(model.transitions))
 
 
-class Network(NamedTuple):
-    """A graph with a model, as kernels take them."""
+class AlignmentGraph(NamedTuple):
+    """A `Graph` with the senones and transitions of a model, as the kernels take them."""
 
     arcs: Arcs
     senones: Ints
@@ -66,8 +58,8 @@ class Network(NamedTuple):
     """Whether the frames are the senones' scores already."""
 
 
-class Room(NamedTuple):
-    """One thread's memory for the search."""
+class Workspace(NamedTuple):
+    """One thread's trellis and cache of scores."""
 
     tokens: Records
     """The trellis: the states that are alive at each frame, one frame after another."""
@@ -97,91 +89,86 @@ def best_paths(
     """
     chosen = utterances = np.arange(len(frames)) if utterances is None else utterances
     senones = model.tree.senones(graph.contexts)[graph.state_contexts]
-    bound = Network(graph.arcs, senones, model.transitions, model.mixtures.scorer, bool(scores))
+    bound = AlignmentGraph(
+        graph.arcs, senones, model.transitions, model.mixtures.scorer, bool(scores)
+    )
     lengths = frames.lengths[utterances]
     offsets = offsets_of(lengths)
     starts, ends = graph.first_states[utterances], graph.first_states[utterances + 1] - 1
     rows = np.zeros_like(lengths) if scores else frames.offsets[utterances]
     tasks = np.column_stack([starts, ends, rows, offsets[:-1], lengths])
     steps, totals = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
+    kernel = search or align_tasks
+    wide, limit = _WIDE_BYTES // _TOKEN.itemsize, _MOST_BYTES // _TOKEN.itemsize
 
     def align(shard: range) -> None:
         pending, width = np.array(shard), beam
         values = scores(chosen[shard.start]) if scores else frames.values
         longest, states = lengths[pending].max(), (ends - starts)[pending].max() + 1
-        room = _new_room(bound.scorer, 60 * longest, states)
+        work = _new_workspace(bound.scorer, 60 * longest, states)
         while len(pending):
-            # A wide beam may keep all states alive, and a search that lacks room starts again.
-            if width > BEAM and len(room.tokens) < (most := min(longest * states, _WIDE_TOKENS)):
-                room = room._replace(tokens=np.empty(most, _TOKEN))
-            outcomes, found = np.empty(len(pending), np.int64), np.empty(len(pending))
-            (search or align_tasks)(
-                bound,
-                values,
-                tasks[pending],
-                np.float32(width),
-                room,
-                steps,
-                found,
-                outcomes,
-            )
-            totals[pending] = found
-            if (outcomes == OUT_OF_ROOM).any() and len(room.tokens) < _MOST_TOKENS:
-                room = room._replace(
-                    tokens=np.empty(min(4 * len(room.tokens), _MOST_TOKENS), _TOKEN)
-                )
-                pending = pending[outcomes != FOUND]
+            # A wide beam may keep all states alive, and a full trellis starts the search again.
+            if width > BEAM and len(work.tokens) < (most := min(longest * states, wide)):
+                work = work._replace(tokens=np.empty(most, _TOKEN))
+            reached, outcomes = np.empty(len(pending)), np.empty(len(pending), np.int64)
+            kernel(bound, values, tasks[pending], np.float32(width), work, steps, reached, outcomes)
+            totals[pending] = reached
+            if (outcomes == TRELLIS_FULL).any() and len(work.tokens) < limit:
+                work = work._replace(tokens=np.empty(min(4 * len(work.tokens), limit), _TOKEN))
+                pending = pending[outcomes != ALIGNED]
             else:
                 pending = pending[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
                 width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
     singly = [range(n, n + 1) for n in range(len(lengths))] if scores else None
     run_shards(align, singly or split_evenly(lengths, _SHARD_FRAMES))
-    if not (found := np.isfinite(totals)).all():
-        steps = steps[expand_ranges(offsets[:-1][found], offsets[1:][found])[1]]
-        utterances, totals, offsets = utterances[found], totals[found], offsets_of(lengths[found])
+    if not (aligned := np.isfinite(totals)).all():
+        steps = steps[expand_ranges(offsets[:-1][aligned], offsets[1:][aligned])[1]]
+        utterances, totals = utterances[aligned], totals[aligned]
+        offsets = offsets_of(lengths[aligned])
     return Paths(utterances, offsets, frames.rows(utterances), steps, totals)
 
 
-def _new_room(scorer: Scorer, tokens: int, states: int) -> Room:
+def _new_workspace(scorer: Scorer, tokens: int, states: int) -> Workspace:
     senones = len(scorer.sizes)
     scores, scored = simd.aligned_zeros(senones, BLOCK), np.zeros(senones, bool)
-    return Room(
+    return Workspace(
         np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored
     )
 
 
 @jit
 def align_tasks(
-    model: Network,
+    graph: AlignmentGraph,
     frames: Floats,
     tasks: Ints,
     beam: Float,
-    room: Room,
+    work: Workspace,
     steps: Records,
     scores: Floats,
     outcomes: Ints,
 ) -> None:
     """A task is the first and last state, the first frame and step, and the number of frames."""
     for n in range(len(tasks)):
-        start, end, row, step, length = (
-            tasks[n, 0],
-            tasks[n, 1],
-            tasks[n, 2],
-            tasks[n, 3],
-            tasks[n, 4],
-        )
+        start, end, row, step = tasks[n, 0], tasks[n, 1], tasks[n, 2], tasks[n, 3]
+        length = tasks[n, 4]
         outcomes[n], scores[n] = _viterbi(
-            model, frames[row : row + length], start, end, beam, room, steps[step : step + length]
+            graph, frames[row : row + length], start, end, beam, work, steps[step : step + length]
         )
 
 
 @jit
 def _viterbi(
-    model: Network, frames: Floats, start: int, end: int, beam: Float, room: Room, path: Records
+    graph: AlignmentGraph,
+    frames: Floats,
+    start: int,
+    end: int,
+    beam: Float,
+    work: Workspace,
+    path: Records,
 ) -> tuple[int, Float]:
     """Fill `path` with the best way from state `start` to state `end`; give outcome and score."""
-    arcs, tokens = model.arcs, room.tokens
+    arcs, tokens = graph.arcs, work.tokens
     tokens[0].state, tokens[0].score = start, 0.0
     first, count = 0, 1
     # Scores are kept relative to the best of the frame before, as float32 has few digits.
@@ -200,12 +187,12 @@ def _viterbi(
                     continue
                 reached = score + arcs.weights[arc]
                 if time > 0:
-                    reached += model.transitions[model.senones[source], choice]
-                slot = room.slots[target - start]
+                    reached += graph.transitions[graph.senones[source], choice]
+                slot = work.slots[target - start]
                 if not (newest <= slot < count and tokens[slot].state == target):
                     if count == len(tokens):
-                        return OUT_OF_ROOM, -np.inf
-                    slot = room.slots[target - start] = count
+                        return TRELLIS_FULL, -np.inf
+                    slot = work.slots[target - start] = count
                     tokens[slot].state, tokens[slot].score = target, -np.inf
                     count += 1
                 token = tokens[slot]
@@ -216,20 +203,20 @@ def _viterbi(
             break
 
         # Emission: a senone is scored for a whole block of frames when it is first needed.
-        if time % BLOCK == 0 and not model.is_scored:
-            load_block(room.block, frames, time)
-            for stale in range(len(room.scored)):
-                room.scored[stale] = False
+        if time % BLOCK == 0 and not graph.is_scored:
+            load_block(work.block, frames, time)
+            for stale in range(len(work.scored)):
+                work.scored[stale] = False
         best = np.float32(-np.inf)
         for token in tokens[first:count]:
-            senone = np.int64(model.senones[token.state])
-            if model.is_scored:
+            senone = np.int64(graph.senones[token.state])
+            if graph.is_scored:
                 token.emission = frames[time, senone]
             else:
-                if not room.scored[senone]:
-                    score_senone(model.scorer, room.block, senone, room.scores, senone)
-                    room.scored[senone] = True
-                token.emission = room.scores[senone, time % BLOCK]
+                if not work.scored[senone]:
+                    score_senone(graph.scorer, work.block, senone, work.scores, senone)
+                    work.scored[senone] = True
+                token.emission = work.scores[senone, time % BLOCK]
             token.score += token.emission
             best = max(best, token.score)
 
@@ -238,7 +225,7 @@ def _viterbi(
     later = tokens[first]
     for time in range(len(frames) - 1, -1, -1):
         token, step = tokens[later.previous], path[time]
-        step.state, step.senone = token.state, model.senones[token.state]
+        step.state, step.senone = token.state, graph.senones[token.state]
         step.choice, step.score = later.choice, token.emission
         later = token
-    return FOUND, total + tokens[first].score
+    return ALIGNED, total + tokens[first].score
