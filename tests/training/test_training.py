@@ -148,7 +148,9 @@ def test_tuning_holds_out_whole_speakers_where_it_can_and_at_most_a_fifth(speake
 @pytest.mark.parametrize("seed", range(4))
 def test_tuning_hears_its_minutes_however_unevenly_the_speakers_share_them(seed):
     who = np.sort(np.random.default_rng(seed).zipf(1.5, 400) % 40)
-    frames = Frames(np.zeros((40_000, 1)), offsets_of([100] * 400), who, np.zeros(40_000, bool), 0.01)
+    frames = Frames(
+        np.zeros((40_000, 1)), offsets_of([100] * 400), who, np.zeros(40_000, bool), 0.01
+    )
     transcripts, front_end = SimpleNamespace(labels=str), SimpleNamespace(hop=0.01)
     data = SimpleNamespace(frames=frames, unadapted=frames, held_out=np.arange(400))
     vars(data).update(transcripts=transcripts, front_end=front_end)

@@ -1,7 +1,7 @@
 """The settings of the mel feature extractors: MFCC, FBANK and PLP."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from senone.features.analyser import analyser_for
 from senone.features.extractor import FeatureExtractor
@@ -180,8 +180,3 @@ class Plp(CepstralAnalysis):
         super().__post_init__()
         check_range("order (at most one a filter)", self.order, 1, self.details.filters)
         check_range("compression", self.compression, 0.01, 1)
-
-
-def parts_of(extractor: FeatureExtractor) -> tuple[Any, ...]:
-    """The extractors of `Streams`, or the extractor alone."""
-    return getattr(extractor, "analyses", (extractor,))
