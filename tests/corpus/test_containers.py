@@ -4,7 +4,10 @@ import io
 import subprocess
 import sys
 import tracemalloc
+from contextlib import suppress
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -71,6 +74,25 @@ def test_the_same_speech_in_every_container_aligns_alike(trained, tmp_path, capf
 def test_the_encoders_delay_is_removed(saved, extension):
     samples = read_audio(saved(muxed(extension, (0, np.r_[np.zeros(4000), sweep()]))), RATE)
     assert onsets(samples, sweep()) == [4000]
+
+
+def test_surround_sound_is_mixed_down(saved):
+    content = encoded(np.tile(sweep(8)[:, None], 8), format="OGG")
+    assert onsets(read_audio(saved(content), RATE), sweep(8)) == [0]
+
+
+@pytest.mark.parametrize("overlap", [0.1, 0.5])
+def test_timestamps_that_run_slow_keep_the_time_axis(saved, overlap):
+    """As where the clock of a sound card is faster than that of the picture."""
+    with av.open(file := io.BytesIO(), "w", "matroska") as container:
+        track = container.add_stream("pcm_s16le", RATE, layout="mono")
+        for start, samples in (0, np.zeros(RATE)), (1 - overlap, np.r_[np.zeros(RATE), sweep()]):
+            packet = av.Packet(np.int16(samples * 32767).tobytes())
+            packet.stream, packet.time_base = track, Fraction(1, RATE)
+            packet.pts = packet.dts = round(start * RATE)
+            container.mux(packet)
+    samples = read_audio(saved(file.getvalue()), RATE)
+    assert onsets(samples, sweep()) == [round((2 - overlap) * RATE)]
 
 
 def test_amr_has_its_length(saved):
@@ -280,4 +302,24 @@ def test_real_odd_files_are_whole(shared, capfd):
     for utterance in utterances:
         seconds = len(read_audio(utterance, RATE)) / RATE / (1 + (utterance.id == "cat_two"))
         assert 28 < seconds < 29.3
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("extension", [*CONTAINERS, "WAV", "FLAC", "OGG", "GSM610", "G721_32"])
+def test_damaged_bytes_give_samples_or_a_reason(saved, capfd, extension):
+    if extension in CONTAINERS:
+        content = muxed(extension, (0, sweep(0.5)))
+    elif extension in soundfile.available_formats():
+        content = encoded(sweep(0.5), format=extension)
+    else:
+        content = encoded(sweep(0.5), subtype=extension)
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        damaged = np.frombuffer(content, np.uint8)[: rng.integers(20, 2 * len(content))].copy()
+        places = rng.integers(0, min(len(damaged), (60, 600, 60000)[number % 3]), 3)
+        damaged[places] = rng.integers(0, 256, 3)
+        with suppress(SenoneError):
+            utterance = saved(damaged.tobytes(), f"{number}.{extension}")
+            seconds = len(read_audio(utterance, RATE)) / RATE
+            assert seconds == pytest.approx(audio_info(utterance).duration, abs=1e-3)
     assert not capfd.readouterr().err

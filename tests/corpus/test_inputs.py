@@ -6,6 +6,7 @@ import gzip
 import importlib
 import inspect
 import io
+import os
 import pickle
 import re
 from dataclasses import replace
@@ -117,6 +118,14 @@ def test_a_list_of_files_is_read_as_their_folder_is(trained, tmp_path):
     assert ["no.wav" in problem.subject for problem in results.problems] == [True]
     mixed = [io.BytesIO(encoded(say().samples)), (say().samples, RATE), tmp_path / "3.wav"]
     assert [result.text for result in trained.transcribe_corpus(mixed)] == [TEXT] * 3
+
+
+def test_a_list_of_files_lists_their_folder_once(tmp_path, monkeypatch):
+    paths = [write(tmp_path / f"{name}.wav", say()) for name in ("a", "a.b", "a-b", "ab")]
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+    assert len(as_corpus(paths, need_text=True).utterances) == 4
+    assert listed.count(tmp_path) == 1
 
 
 def test_speakers_of_two_corpora_are_not_merged(tmp_path):

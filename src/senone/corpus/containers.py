@@ -7,9 +7,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 # Programs that write to a pipe cannot know the size, and put a number near 2 or 4 GB.
 UNKNOWN_SIZE = 0x7F000000
-WAV_HEADER = re.compile(rb"R(?:IFF|F64)....WAVE(?:fmt |JUNK|junk|bext|LIST|ds64)", re.S)
+WAV_HEADER = re.compile(rb"R(?:IFF|F64)....WAVE[\w ]{4}", re.S)
 _ID3_TAG = re.compile(rb"ID3[\x02-\x04]\0[\0\x10\x20\x40\x80\xc0][\0-\x7f]{4}")
-_MPEG_FRAME = re.compile(rb"\xff[\xe0-\xff]")
+_MPEG_START = re.compile(rb"\xff[\xe0-\xff]|ID3")
 XING_FRAME = re.compile(rb"\xff[\xe2-\xfb]..(?:..)?\0{7,32}(?:Xing|Info)\0\0\0", re.S)
 _OGG_START = re.compile(rb"OggS\0\x02")
 # How the files of each other kind begin. Each is too long to occur in sound by chance.
@@ -76,7 +76,7 @@ def find_parts(file: BinaryIO) -> list[Part]:
     header = _read_at(file, first, _LONGEST_SIGNATURE)
     signature = next((pattern for pattern in _SIGNATURES if pattern.match(header)), None)
     if signature is None:
-        if not (first or _MPEG_FRAME.match(header)):
+        if not (first or _MPEG_START.match(header)):
             return [Part(0, size)]
         return list(_mpeg_parts(file, first, size))
     if signature is WAV_HEADER and _wav_data(file, first, size)[1] in (size, size - 1):

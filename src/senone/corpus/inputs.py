@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.corpus.audio import AudioLike, as_utterance, is_samples_and_rate, path_of
+from senone.corpus.listing import listing_folders_once
 from senone.corpus.names import distinct
 from senone.corpus.reading import is_corpus, read_corpus
 from senone.corpus.utterance import Corpus, Utterance
@@ -35,6 +36,7 @@ def as_corpus(source: CorpusLike, *, need_text: bool) -> Corpus:
     return Corpus((utterance,))
 
 
+@listing_folders_once()
 def _merged(sources: list[CorpusLike], need_text: bool) -> Corpus:
     """Audio files have the speakers and names that they would have in their common folder."""
     if not sources:

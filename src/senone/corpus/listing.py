@@ -2,7 +2,10 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,6 +25,7 @@ AUDIO_EXTENSION = re.compile(
 FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
 """HTK's. They count where there is no audio."""
 LIBRITTS_TEXTS = ("normalized.txt", "original.txt")
+_listed: ContextVar[dict[Path, list[str]]] = ContextVar("listed")
 
 
 class File(NamedTuple):
@@ -61,12 +65,26 @@ def list_folder(path: Path) -> Folder:
     return Folder(_with_long_extensions(list(_walk(path, "", set(), problems))), problems)
 
 
+@contextmanager
+def listing_folders_once() -> Iterator[None]:
+    """For reading many files one by one, each of which would list its folder anew."""
+    token = _listed.set({})
+    try:
+        yield
+    finally:
+        _listed.reset(token)
+
+
 def files_beside(path: Path) -> list[File]:
     """The file `path`, and then those in its folder that have its stem."""
     named = _file(path.parent, "", path.name)
-    names = (entry.name for entry in os.scandir(path.parent))
-    prefix = f"{named.place}."
-    alike = [_file(path.parent, "", name) for name in names if composed(name).startswith(prefix)]
+    listed = _listed.get({})
+    if path.parent not in listed:
+        listed[path.parent] = sorted(os.listdir(path.parent), key=composed)  # noqa: PTH208
+    names = listed[path.parent]
+    # The names that start with the stem and a point, after which the slash sorts.
+    first, last = (bisect_left(names, named.place + mark, key=composed) for mark in "./")
+    alike = [_file(path.parent, "", name) for name in names[first:last]]
     return [named, *(file for file in _with_long_extensions(alike) if file.place == named.place)]
 
 

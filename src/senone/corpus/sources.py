@@ -105,7 +105,8 @@ def open_source(audio: Audio) -> Iterator[Source]:
             file = io.BytesIO(output) if isinstance(audio, Command) else audio.open("rb", 0)
         except OSError as error:
             raise AudioError(audio, f"cannot be read: {error.strerror}") from error
-        yield _open(audio, stack.enter_context(file), examined, stack)
+        stack.callback(file.close)
+        yield _open(audio, file, examined, stack)
 
 
 def samples_of(content: bytes, name: str) -> Samples:
