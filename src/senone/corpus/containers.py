@@ -79,10 +79,11 @@ def find_parts(file: BinaryIO) -> list[Part]:
         if not (first or _MPEG_START.match(header)):
             return [Part(0, size)]
         return list(_mpeg_parts(file, first, size))
-    if signature is WAV_HEADER and _wav_data(file, first, size)[1] in (size, size - 1):
-        starts = [first]
-    else:
-        starts = list(_search(file, signature, first, size))
+    if signature is WAV_HEADER:
+        _, last, is_mpeg = _wav_data(file, first, size)
+        if last == size:  # The usual file, which need not be searched.
+            return [Part(first, size, is_mpeg)]
+    starts = list(_search(file, signature, first, size))
     if signature is _OGG_START:  # Streams that play together have their first pages together.
         neighbours = {_ogg_page_end(file, start) for start in starts}
         starts = [start for start in starts if start not in neighbours]

@@ -184,7 +184,8 @@ def _is_seekable(sound: Any) -> bool:
 
 
 def _missing(sound: Any, file: BinaryIO) -> Seconds:
-    sizes = _CUT_CHUNK.findall(sound.extra_info)
+    notes = sound.extra_info
+    sizes = _CUT_CHUNK.findall(notes) if "should be" in notes else ()
     shares = [int(size) / max(int(held), 1) for size, held in sizes if int(size) < UNKNOWN_SIZE]
     promised = sound.frames * max(shares, default=1)
     if sound.format == "NIST":
