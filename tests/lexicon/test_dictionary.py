@@ -115,3 +115,29 @@ def test_other_toolkits_dictionaries(shared, read):
     cmudict = read(text)
     assert len(set(map(unit_of, cmudict.phones))) == 39
     assert sum(len(ways) for _, ways in cmudict.items()) == len(set(text.splitlines()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"she"\t"S i"\r\n"see"\t"s i"\r\n"is"\t"""i s"\r\n"i"\t"i"\r\n',
+        'she\tS i\tcheck with Ann\nsee\ts i\t\nis\t"i s\tverb\ni\ti\t"two\nlines"\n',
+        'she\tpronoun, she\tS i\t12\nsee\tto look\ts i\t3\nis\tto be\t"i s\t7\ni\tthe speaker\ti\t1\n',
+        'My words\t\t\n\nWord\tPronunciation\tNotes\nshe\tS i\t\nsee\ts i\t\nis\t"i s\t\ni\ti\t\n\t\t\n',
+        'word\tipa\nshe\tS i\nsee\ts i\nis\t"i s\ni\ti\n',
+        'she\tS\ti\nsee\ts\ti\nis\t"i\ts\ni\ti\n',
+    ],
+)
+def test_tables_as_spreadsheets_save_them(read, text):
+    assert listed(read(text)) == {"she": ["S i"], "see": ["s i"], "is": ['"i s'], "i": ["i"]}
+
+
+def test_misplaced_columns_of_phones_are_refused(read):
+    with pytest.raises(SenoneError, match="phones in its first column"):
+        read("S i\tshe\ns i\tsee\n")
+    with pytest.raises(SenoneError, match="line 2: two columns hold phones"):
+        read("she\tS i\nsee\ts i\tS i\n")
+
+
+def test_a_plain_list_of_words(read):
+    assert read('\ufeffOne\r\n\r\n"two"\t\r\nOne\r\n').word_list == ("One", "two")

@@ -174,3 +174,11 @@ def test_english_words_held_out_of_cmudict(shared):
     g2p = G2P.train((word, phones) for word in training for phones in variants[word])
     guesses = zip(held_out, best(g2p, *held_out), strict=True)
     assert np.mean([phones not in variants[word] for word, phones in guesses]) <= 0.27
+
+
+def test_a_huge_dictionary_is_sampled(monkeypatch):
+    monkeypatch.setattr("senone.lexicon.g2p.MOST_TRAINING_LETTERS", 1000)
+    words = [f"{n:012b}".replace("0", "a").replace("1", "b") for n in range(1001)]
+    g2p = G2P.train((word, word.upper()) for word in words)
+    assert 900 < len(g2p.symbols) <= 1000
+    assert g2p.spell(["abba"])[0][0].phones == tuple("ABBA")

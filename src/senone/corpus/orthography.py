@@ -127,9 +127,10 @@ def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:
 
 
 def _joins_words(mark: str, tokens: Collection[str]) -> bool:
-    """Whether the mark sets off clitics, as in `it's` and `l'eau`, whose hosts occur alone.
+    """Whether the mark sets off clitics or shows elision, as in `it's`, `l'eau` and `po'`.
 
-    Short words have other words inside them by chance, so the rate is set against that of letters.
+    Then the hosts occur without it. Short words have others inside them by chance, so the rate is
+    set against that of letters.
     """
     if mark not in _CLITIC_MARKS:
         return False
@@ -139,6 +140,10 @@ def _joins_words(mark: str, tokens: Collection[str]) -> bool:
     plain = sorted(filter(str.isalpha, words))
     sample = plain[:: len(plain) // 300 + 1]
     chance = [_has_host(word, n, hosts) for word in sample for n in range(1, len(word) - 1)]
+    if not joined:  # It stands only at the edges of words.
+        bare = {_EDGES.sub("", token).lower() for token in tokens if mark not in token}
+        joined = [_EDGES.sub("", token).lower() in bare for token in tokens if mark in token]
+        chance = [word[:-1].lower() in bare for word in sample]
     least_share = max(0.4, 2 * sum(chance) / max(len(chance), 1))
     return sum(joined) >= max(_FEWEST_WORDS, least_share * len(joined))
 

@@ -22,7 +22,7 @@ _VARIANT = re.compile("|".join(_SAME_AS))
 _CHILLU_NTA = re.compile("ൻ\u0d4d(?=റ)|ൻ(?=റെ)")
 
 _TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\{[^{}\s]+\}|\+\+\w+\+\+")
-_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 # Braces with a slash are sclite's alternations.
 NOTE = re.compile(
     r"\[(?=[^\[\]\s]*+\s)[^\[\]]{1,300}+\]|\{(?=[^{}\s]*+\s)[^{}/]{1,300}+\}"
@@ -138,10 +138,14 @@ def is_tag(word: str) -> bool:
     return _TAG.fullmatch(word) is not None
 
 
+def without_controls(text: str) -> str:
+    """`text` with blanks for control characters and a terminal's colour codes."""
+    return text if text.isprintable() else _CONTROL.sub(lambda code: " " * len(code[0]), text)
+
+
 def without_notes(text: str) -> str:
     """`text` with blanks for notes such as `[points at the river]`, and for control codes."""
-    if not text.isprintable():
-        text = _CONTROL.sub(lambda code: " " * len(code[0]), text)
+    text = without_controls(text)
     if "[" in text or "((" in text or "<" in text or "{" in text:
         return NOTE.sub(lambda note: re.sub(r"\S", " ", note[0]), text)
     return text

@@ -33,6 +33,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 
 MAX_LETTERS = 100
+MOST_TRAINING_LETTERS = 4_000_000  # CMUdict has one million
 _MOST_PHONES_A_LETTER = 8
 _ALIGNED_SHARE = 0.98
 _ORDER = 7
@@ -215,6 +216,8 @@ def _regular(lines: Iterable[tuple[str, str]]) -> tuple[list[str], list[str], in
     """
     keyed = ((word.lower() if word.isascii() else _letters(word), phones) for word, phones in lines)
     entries = sorted(dict.fromkeys(keyed))
+    letters = sum(len(word) for word, _ in entries if len(word) <= MAX_LETTERS)
+    entries = entries[:: letters // MOST_TRAINING_LETTERS + 1]
     digits = has_tone_digits(dict.fromkeys((word for word, _ in entries), 1))
     spelled = [
         (word, phones)

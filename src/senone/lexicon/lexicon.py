@@ -29,6 +29,7 @@ from senone.runtime.errors import SenoneError
 
 LONGEST_SPELLED_WORD = 200
 _VARIANTS_OF_A_READING = 4
+_ENTRIES_AT_ONCE = 20_000
 _RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 _PROBABILITY = re.compile(r"\t(.*)")
 
@@ -114,8 +115,11 @@ class Lexicon:
     @cached_property
     def phones(self) -> tuple[str, ...]:
         """The phones of the listed words, sorted, without PAUSE and GARBAGE."""
-        text = _PROBABILITY.sub("", "\n".join(self._entries)).replace("\n", " ")
-        return tuple(sorted(set(text.split(" ")) - {"", PAUSE, GARBAGE}))
+        phones: set[str] = set()
+        for first in range(0, len(self), _ENTRIES_AT_ONCE):
+            text = "\n".join(self._entries[first : first + _ENTRIES_AT_ONCE])
+            phones.update(_PROBABILITY.sub("", text).replace("\n", " ").split(" "))
+        return tuple(sorted(phones - {"", PAUSE, GARBAGE}))
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -160,10 +164,16 @@ class Lexicon:
             results[word] = self._in_trained_units(Word(word, key, guesses.get(key, ())))
         return [results[word] for word in words]
 
+    def oov(self, words: Iterable[str]) -> list[str]:
+        """Those of `words` that need the speller, as they and their parts are unlisted."""
+        keys = {word: self._fold(word) for word in words if self._find(word) is None}
+        by_parts = self._guess((key for key in keys.values() if not key.isalpha()), spell=False)
+        return [word for word, key in keys.items() if not by_parts.get(key)]
+
     def unseen_letters(self, word: Word) -> str:
         """Which of a word's letters or phones training never saw, and what stands in for them."""
         pairs = word.substitutions
-        if word.pronunciations and word.label not in self and self._find(word.label) is None:
+        if word.pronunciations and self.oov([word.label]):
             pairs += getattr(self._speller, "substitutions", lambda _: ())(word.key)
         return ", ".join(f"{letter} as {' '.join(units) or 'silent'}" for letter, units in pairs)
 
@@ -293,10 +303,13 @@ class Lexicon:
         """The clitics and the host of a word, if it has them."""
         if word.isalnum() and "ʼ" not in word:
             return ()
-        parts = self._clitics.split(self._fold(word), any_host=any_host)
-        # Where the apostrophe is a letter, `ka'` and `a` do not make `ka'a`.
-        if parts and (isinstance(self._speller, Letters) or "'" in self.orthography.marks):
+        if not self.is_dictionary and (
+            isinstance(self._speller, Letters) or "'" in self.orthography.marks
+        ):
             return ()
+        parts = self._clitics.split(self._fold(word))
+        if any_host and not parts and "'" not in self.orthography.marks:
+            return self._clitics.split(self._fold(word), any_host=True)
         return parts
 
     @cached_property
@@ -305,7 +318,7 @@ class Lexicon:
 
     @cached_property
     def _letter_counts(self) -> Counter[str]:
-        return Counter("".join(self._vocabulary.keys[:: len(self) // 20_000 + 1]))
+        return Counter("".join(self._vocabulary.keys[:: len(self) // _ENTRIES_AT_ONCE + 1]))
 
     def _unaccented(self, letter: str) -> str:
         """Without its diacritics, if the dictionary does not write them, as with Russian stress."""
@@ -313,7 +326,7 @@ class Lexicon:
         if len(base) > 1 or base == letter:
             return letter
         is_read = isinstance(self._speller, Rules) and letter in self._speller.letters
-        is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), 20_000)
+        is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), _ENTRIES_AT_ONCE)
         return letter if is_read or is_used else base
 
     @cached_property
@@ -341,7 +354,7 @@ class Lexicon:
         inexact = tuple(pair for pair in nearest.items() if pair[0] != "".join(pair[1]))
         return Word(word.label, word.key, tuple(ways), inexact)
 
-    def _guess(self, keys: Iterable[str]) -> dict[str, Pronunciations]:
+    def _guess(self, keys: Iterable[str], *, spell: bool = True) -> dict[str, Pronunciations]:
         """Pronounce OOV words: numbers and clitic groups by their parts, others by the speller."""
         keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
         phrases = {key: ways for key in keys if not key.isalpha() and (ways := self._phrases(key))}
@@ -350,7 +363,7 @@ class Lexicon:
         rest = [
             word for word in dict.fromkeys(keys + parts) if not (word in phrases or word in known)
         ]
-        if rest and self._speller:
+        if rest and spell and self._speller:
             known.update(zip(rest, self._speller.spell(rest), strict=True))
         for key, ways in phrases.items():
             known[key] = tuple(

@@ -3,6 +3,7 @@
 import re
 from itertools import dropwhile, takewhile
 
+from senone.corpus.spelling import without_controls
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
@@ -15,7 +16,8 @@ _SAMPLE_ROWS = 2000
 
 
 def unquoted(text: str) -> str:
-    """Tab-separated text without the quotation marks around whole cells."""
+    """Tab-separated text without quotation marks around whole cells, or control codes."""
+    text = without_controls(text)
 
     def content(cell: re.Match[str]) -> str:
         # Two of X-SAMPA's marks, or entries for the word `"`, may look like one cell.
@@ -33,11 +35,14 @@ def entry_columns(text: str, path: PathLike) -> str:
 
     The pronunciations are the column whose cells mostly have spaces, with the shortest items.
     """
-    if not _INNER_TEXT_CELL.search(text):
+    if "\t" not in text:
         return text
     lines = text.splitlines()
     sample = [_cells(line) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1] if line.strip()]
-    if (column := _phone_column(sample)) is None:
+    column = _phone_column(sample)
+    if column == 0 and 2 * sum(len(cells) > 1 for cells in sample) > len(sample):
+        raise SenoneError(f"{path} has the phones in its first column; put the words there")
+    if not (column and _INNER_TEXT_CELL.search(text)):
         return text
     phones = {phone for cells in sample for phone in "".join(cells[column : column + 1]).split()}
     kept, remarks = [], []
@@ -68,7 +73,7 @@ def _cells(line: str) -> list[str]:
 
 def _phone_column(rows: list[list[str]]) -> int | None:
     item_lengths = {}
-    for column in range(1, min(max(map(len, rows), default=0), 20)):
+    for column in range(min(max(map(len, rows), default=0), 20)):
         cells = [cells[column] for cells in rows if len(cells) > column]
         if 2 * sum(" " in cell for cell in cells) > len(rows):
             items = " ".join(cells).split()

@@ -31,11 +31,13 @@ class Texts:
         texts = {id: split_words(text, lexicon) for id, text in transcripts.items()}
         counts = dict(Counter(label for text in texts.values() for label in text).most_common())
         words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
-        listed = lexicon.with_speller(None).look_up(list(counts))
         sentences = {id: [words[label] for label in text] for id, text in texts.items()}
+        if any(map(MONEY.fullmatch, counts)):
+            for sentence in sentences.values():
+                _say_currency_last(sentence, lexicon)
         return cls(
             sentences,
-            {words[word.label]: counts[word.label] for word in listed if not word.pronunciations},
+            {words[label]: counts[label] for label in lexicon.oov(counts)},
             transcripts,
         )
 

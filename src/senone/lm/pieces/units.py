@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senone.corpus import Vocabulary, is_tag
+from senone.corpus.orthography import Orthography, contrastive_capitals
 from senone.corpus.text import is_punctuation
 from senone.lm.joins import MARK, Piece, marked
 from senone.lm.pieces import scripts
@@ -134,6 +135,8 @@ def _audible(pieces: list[str]) -> list[str]:
 def _plain_forms(words: Sequence[str]) -> list[str]:
     """The spelling in which each word is cut: as a rule, its key."""
     forms = list(Vocabulary(words).keys)
+    if capitals := contrastive_capitals(words):
+        forms = [*map(Orthography(capitals=capitals).key, words)]
     for n, word in enumerate(words):
         # A key has ss for ß, σ for ς and եւ for և, which nobody wants to read.
         if "ß" in word or "ς" in word or "և" in word:
