@@ -1,5 +1,6 @@
 """Marks as letters, unseen letters and added words, through the commands."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ def test_a_mark_is_a_letter_from_training_to_the_labels(cli, synthetic):
     words = senone.load("model").align("new/a.wav").words
     assert [word.label for word in words][:5] == ["please", "move", "the", "gréé'", "box"]
     assert [phone.label for phone in words[3].phones] == [*"gree'"]
+    assert [text[slice(*word.span)] for word in words] == [word.label for word in words]
 
 
 def test_a_word_is_said_as_its_neighbour_needs():
@@ -55,15 +57,14 @@ def test_added_words_are_recognised(trained, tmp_path, kind, decoder):
         assert streamed(recogniser.stream(), speech.samples)[-1].text.endswith("window")
 
 
-def test_the_command_adds_words_to_the_models_lm(cli, trained, model_file):
-    write("a.wav", say("please move the banana"))
-    assert "banana" not in trained.lm.words
-    ways = " ".join(trained.pronounce("banana")[0].phones)
-    for text in ("banana\n", f"banana {ways}\n"):
-        Path("words.txt").write_text(text)
+def test_the_command_adds_words_to_the_models_lm(cli, trained):
+    write("a.wav", say())
+    replace(trained, lm=lm_without("window", "n-gram")).save("model")
+    phones = " ".join(trained.pronounce("window")[0].phones)
+    for text in ("window\n", f"window {phones}\n"):
+        Path("words.txt").write_text(text, "utf-8")
         assert (
-            "banana"
-            in cli("transcribe", "a.wav", "-m", model_file, "--lexicon", "words.txt").stdout
+            "window" in cli("transcribe", "a.wav", "-m", "model", "--lexicon", "words.txt").stdout
         )
 
 

@@ -126,7 +126,7 @@ class Aligner:
         """Utterance `n`, whose phones have the boundaries `times`, from its start."""
         utterance, labels = analysed.utterances[n], transcripts.labels(n)
         times, states = utterance.start + times, path.states if self.states else None
-        spans = getattr(texts, "spans", {}).get(utterance.id) or [None] * len(labels)
+        spans = texts.spans[utterance.id]
         return Alignment(
             utterance.id,
             tuple(words_of(path.phones, times, transcripts.table, labels, spans, states)),

@@ -149,8 +149,8 @@ def _with_statistics(
     statistics: dict[str, Any] = {"resample": by, "interval": confidence_interval(score, by)}
     if other:
         statistics["difference"] = asdict(paired_test(score, other, by))
-        own = [each for each in other.problems if each not in score.problems]
-        more = (replace(each, subject=f"{each.subject} in HYP2") for each in own)
+        new = [problem for problem in other.problems if problem not in score.problems]
+        more = (replace(problem, subject=f"{each.subject} in HYP2") for problem in new)
         score = replace(score, problems=(*score.problems, *more))
     return score, statistics
 

@@ -1,4 +1,4 @@
-"""How far the times of one set of alignments lie from those of another."""
+"""Boundary errors of word and phone alignments against a reference."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -104,21 +104,21 @@ def _read(source: Alignments) -> tuple[dict[str, Tiers], list[Problem]]:
 
 def _score_level(level: str, pairs: Mapping[str, tuple[Tiers, Tiers]]) -> BoundaryErrors | None:
     tracks = [
-        (name, said, heard)
+        (name, ref, hyp)
         for name, (reference, hypothesis) in pairs.items()
-        for said, heard in _tracks(reference.get(level, {}), hypothesis.get(level, {}))
+        for ref, hyp in _tracks(reference.get(level, {}), hypothesis.get(level, {}))
     ]
     keyed_words = WordKeys(true for _, true, _ in tracks)
     labels, offered, errors = 0, 0, []
     for name, *sides in tracks:
         ordered = (sorted(side, key=attrgetter("start")) for side in sides)
-        said, heard = (_keyed(level, side, keyed_words) for side in ordered)
-        check_length(name, max(len(said), len(heard)))
-        labels, offered = labels + len(said), offered + len(heard)
-        keys = [label.key for label in said], [label.key for label in heard]
+        ref, hyp = (_keyed(level, side, keyed_words) for side in ordered)
+        check_length(name, max(len(ref), len(hyp)))
+        labels, offered = labels + len(ref), offered + len(hyp)
+        keys = [label.key for label in ref], [label.key for label in hyp]
         for i, j in match_labels(*keys, COSTS["sclite"]):  # these costs favour true matches
-            if GAP not in (i, j) and (level == "phones" or said[i].key == heard[j].key):
-                true, placed = said[i].interval, heard[j].interval
+            if GAP not in (i, j) and (level == "phones" or ref[i].key == hyp[j].key):
+                true, placed = ref[i].interval, hyp[j].interval
                 errors += [placed.start - true.start, placed.end - true.end]
     if not labels or not offered:
         return None

@@ -1,4 +1,4 @@
-"""How much word confidences tell about which words are right."""
+"""Normalised cross entropy (NCE) of word confidences."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,4 +1,4 @@
-"""The cheapest way to edit one sequence into another (Wagner and Fischer, 1974)."""
+"""Levenshtein alignment of two sequences (Wagner and Fischer, 1974)."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

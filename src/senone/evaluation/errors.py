@@ -99,10 +99,10 @@ class Score(Counts):
     @classmethod
     def of(cls, by_utterance: Mapping[str, Counts], speaker_of: Mapping[str, str]) -> Self:
         """The counts of some utterances, added up in all and by speaker."""
-        own: dict[str, list[Counts]] = {}
+        grouped: dict[str, list[Counts]] = {}
         for id, counts in by_utterance.items():
-            own.setdefault(speaker_of[id], []).append(counts)
-        speakers = {name: Counts(**_sum(own[name])) for name in sorted(own)}
+            grouped.setdefault(speaker_of[id], []).append(counts)
+        speakers = {name: Counts(**_sum(grouped[name])) for name in sorted(grouped)}
         total = _sum(speakers.values())
         return cls(**total, speakers=speakers, by_utterance=by_utterance, speaker_of=speaker_of)
 
@@ -123,14 +123,24 @@ def score(
     phones: bool | None = None,
     lexicon: "PathLike | Lexicon | None" = None,
 ) -> Score:
-    """Compare recognised words with the reference. Each is a path, corpus, results or id -> text.
+    """Compute the word, sentence and letter error rates of a hypothesis against a reference.
 
-    `costs` are those of "kaldi", which give the fewest errors, of "sclite" or of "hresults". The
-    default is sclite's for a reference in trn, STM or CTM, and Kaldi's for any other.
-    An utterance without a hypothesis counts as deleted, and is among the `problems`.
+    Parameters
+    ----------
+    reference, hypothesis
+        Each is a path, a corpus, results, or a mapping from id to text. An utterance without a
+        hypothesis counts as deleted, and is among the `problems`.
+    costs
+        Those of "kaldi", which give the fewest errors, of "sclite" or of "hresults". The default
+        is sclite's for a reference in trn, STM or CTM, and Kaldi's for any other.
+    phones, lexicon
+        With `phones`, the hypothesis is phones, and the reference's come from `lexicon` or from
+        its label files. That is the default if there is a `lexicon`, or if the phones are TIMIT's.
 
-    With `phones`, the hypothesis is phones, and the reference's come from `lexicon` or from its
-    label files. That is taken for granted if there is a `lexicon`, or if the phones are TIMIT's.
+    Examples
+    --------
+    >>> senone.score({"a": "Good morning, all."}, {"a": "good evening all"}).errors
+    1
     """
     if isinstance(costs, str) and costs not in COSTS:
         raise SenoneError(f"no costs are called {costs}; choose from {', '.join(COSTS)}")
@@ -143,11 +153,11 @@ def score(
         problems += unknown
         build = NetworkBuilder(phone_forms, choices=False)
     else:
-        keys = WordKeys(each.words for each, _ in utterances)
+        keys = WordKeys(utterance.words for utterance, _ in utterances)
         build = NetworkBuilder(keys.nist_forms if is_nist else keys.forms)
-    said = build({each.id: spoken(each.words) for each, _ in utterances})
-    heard = build({each.id: spoken(words) for each, words in utterances})
-    matches = Matches(said, heard, COSTS[costs] if isinstance(costs, str) else costs)
+    ref = build({utterance.id: spoken(utterance.words) for utterance, _ in utterances})
+    hyp = build({utterance.id: spoken(words) for utterance, words in utterances})
+    matches = Matches(ref, hyp, COSTS[costs] if isinstance(costs, str) else costs)
     counts = dict(zip(matches, starmap(Counts, matches.counts()), strict=True))
     total = Score.of(
         counts, {u.id: u.speaker or _AFTER_SPEAKER.split(u.id, 1)[0] for u, _ in utterances}
@@ -156,16 +166,16 @@ def score(
         cause = f" ({problems[0]})" if problems else ""
         raise SenoneError(f"the reference has no words to score{cause}")
     subsets: dict[str, list[Counts]] = {}
-    for each, _ in utterances:
-        for name in dict.fromkeys(each.subsets):
-            subsets.setdefault(name, []).append(counts[each.id])
+    for utterance, _ in utterances:
+        for name in dict.fromkeys(utterance.subsets):
+            subsets.setdefault(name, []).append(counts[utterance.id])
     return replace(
         total,
         nce=matches.cross_entropy(),
         pairs=matches,
         problems=tuple(problems),
         phones=phones,
-        subsets={name: Counts(**_sum(own)) for name, own in sorted(subsets.items())},
+        subsets={name: Counts(**_sum(parts)) for name, parts in sorted(subsets.items())},
         costs=costs,
         with_choices=matches.with_choices,
     )

@@ -1,4 +1,4 @@
-"""The aligned words of many utterances, held in arrays, and what is counted on them."""
+"""Word alignments of references and hypotheses, held in arrays, and their error counts."""
 
 from collections.abc import Iterator, Mapping
 from itertools import compress, pairwise
@@ -29,20 +29,20 @@ class Pair(NamedTuple):
 class Matches(Mapping[str, tuple[Pair, ...]]):
     """The pairs of each utterance, which are made when they are asked for."""
 
-    def __init__(self, said: Networks, heard: Networks, costs: Costs) -> None:
-        self._numbers = {id: number for number, id in enumerate(said.ids)}
-        self._owners, i, j = match_networks(said, heard, costs)
+    def __init__(self, ref: Networks, hyp: Networks, costs: Costs) -> None:
+        self._numbers = {id: number for number, id in enumerate(ref.ids)}
+        self._owners, i, j = match_networks(ref, hyp, costs)
         self._offsets = group_offsets(self._owners, len(self)).tolist()
         unpaired = np.where(j == GAP, _DELETED, np.where(i == GAP, _INSERTED, _SUBSTITUTED))
-        same = _at(said.keys, i, GAP) == _at(heard.keys, j, GAP)
+        same = _at(ref.keys, i, GAP) == _at(hyp.keys, j, GAP)
         alone = (i == GAP) | (j == GAP)
-        excused = alone & (_at(said.optional, i, False) | _at(heard.optional, j, False))
+        excused = alone & (_at(ref.optional, i, False) | _at(hyp.optional, j, False))
         self._edits = np.where(same | excused, _CORRECT, unpaired)
-        self._spellings = _at(said.texts[1], i, None), _at(heard.texts[1], j, None)
-        sides = (said, i, (i != GAP) & ~excused), (heard, j, (j != GAP) & ~excused)
+        self._spellings = _at(ref.texts[1], i, None), _at(hyp.texts[1], j, None)
+        sides = (ref, i, (i != GAP) & ~excused), (hyp, j, (j != GAP) & ~excused)
         self._keys = [(side.texts[0, nodes[has]], self._owners[has]) for side, nodes, has in sides]
-        self._confidences = None if heard.confidences is None else _at(heard.confidences, j, np.nan)
-        self.with_choices = frozenset(compress(self, needs_network(said) | needs_network(heard)))
+        self._confidences = None if hyp.confidences is None else _at(hyp.confidences, j, np.nan)
+        self.with_choices = frozenset(compress(self, needs_network(ref) | needs_network(hyp)))
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -55,16 +55,16 @@ class Matches(Mapping[str, tuple[Pair, ...]]):
 
     def __getitem__(self, id: str) -> tuple[Pair, ...]:
         number = self._numbers[id]
-        own = slice(*self._offsets[number : number + 2])
-        edits = map(_EDITS.__getitem__, self._edits[own].tolist())
-        return tuple(map(Pair, *(each[own].tolist() for each in self._spellings), edits))
+        span = slice(*self._offsets[number : number + 2])
+        edits = map(_EDITS.__getitem__, self._edits[span].tolist())
+        return tuple(map(Pair, *(side[span].tolist() for side in self._spellings), edits))
 
     def counts(self) -> list[list[int]]:
         """For each utterance, the fields of `Counts`."""
         edits = np.bincount(self._owners * 4 + self._edits, minlength=len(self) * 4).reshape(-1, 4)
-        said, heard = (list(self._texts(*side)) for side in self._keys)
+        ref, hyp = (list(self._texts(*side)) for side in self._keys)
         words, errors = edits[:, :_INSERTED].sum(1), edits[:, _SUBSTITUTED:]
-        letters = [*map(len, said)], [*map(Levenshtein.distance, said, heard)]
+        letters = [*map(len, ref)], [*map(Levenshtein.distance, ref, hyp)]
         return np.column_stack(
             [np.ones_like(words), errors.any(1), words, errors, *letters]
         ).tolist()
@@ -73,10 +73,10 @@ class Matches(Mapping[str, tuple[Pair, ...]]):
         """The normalised cross entropy of the confidences, if they are all probabilities."""
         if self._confidences is None:
             return None
-        heard = ~np.isnan(self._confidences)
-        if not (abs((confidences := self._confidences[heard]) - 0.5) <= 0.5).all():
+        is_scored = ~np.isnan(self._confidences)
+        if not (abs((confidences := self._confidences[is_scored]) - 0.5) <= 0.5).all():
             return None
-        return normalised_cross_entropy(confidences, self._edits[heard] == _CORRECT)
+        return normalised_cross_entropy(confidences, self._edits[is_scored] == _CORRECT)
 
     def _texts(self, keys: Records, owners: Ints) -> Iterator[str]:
         words, offsets = keys.tolist(), group_offsets(owners, len(self)).tolist()

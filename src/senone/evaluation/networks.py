@@ -121,8 +121,8 @@ def _branch(
         if not braces and label.isalnum():  # Most are, and follow the node before them.
             nodes += numbers_of(label)
             last, place = len(nodes) - 1, len(label)
-        while place < len(label) and (found := _TOKEN[bool(braces)].match(label, place)):
-            token, place = found[1], found.end()
+        while place < len(label) and (match := _TOKEN[bool(braces)].match(label, place)):
+            token, place = match[1], match.end()
             if token == "{":
                 braces.append([last])
             elif braces and token in "/}":

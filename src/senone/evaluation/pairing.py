@@ -44,23 +44,23 @@ class _Side(NamedTuple):
 def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
     """Read both. The spans that an STM reference ignores are left out, with their words."""
     timed = are_alignments(hypothesis)
-    said, heard = _read(reference, timed and are_alignments(reference)), _read(hypothesis, timed)
-    references, hypotheses = channels_apart(said.utterances, heard.utterances)
-    if heard.format == "stm":  # Its words have no times but those of their segments.
+    ref, hyp = _read(reference, timed and are_alignments(reference)), _read(hypothesis, timed)
+    references, hypotheses = channels_apart(ref.utterances, hyp.utterances)
+    if hyp.format == "stm":  # Its words have no times but those of their segments.
         hypotheses = [
             replace(h, words=tuple(Interval(word.label, h.start, h.end) for word in h.words))
             for h in hypotheses
             if not is_ignored(h)
         ]
     references = _whole_recordings(references, hypotheses)
-    assigned, strays = _assign(references, hypotheses, said.format, heard.format)
-    problems = [*said.problems, *heard.problems]
+    assigned, strays = _assign(references, hypotheses, ref.format, hyp.format)
+    problems = [*ref.problems, *hyp.problems]
     problems += [Problem(id, "not in the reference; not scored") for id in strays]
     scored = list(filterfalse(is_ignored, references))
     missing = (utterance.id for utterance in scored if utterance.id not in assigned)
     problems += [Problem(id, "no hypothesis; its words count as deleted") for id in missing]
     pairs: Pairs = [(utterance, assigned.get(utterance.id, ())) for utterance in scored]
-    return Paired(pairs, problems, said.format in _NIST_FORMATS)
+    return Paired(pairs, problems, ref.format in _NIST_FORMATS)
 
 
 def _whole_recordings(
@@ -117,7 +117,9 @@ def are_alignments(*sources: Transcripts) -> bool:
 
     def holds_alignments(path: Path) -> bool:
         if path.suffix.lower() == ".json" and path.is_file():
-            return not is_corpus(path) and any(each.phones for each in read_alignments(path))
+            return not is_corpus(path) and any(
+                alignment.phones for alignment in read_alignments(path)
+            )
         return bool(alignment_files(path))
 
     return all(
@@ -174,7 +176,7 @@ def _assign(
         recordings = {hypotheses[0].recording: next(iter(segments))}  # names need not agree
     if is_stm:
         ids = _match_segments(hypotheses, segments, recordings, ids)
-    heard: dict[str, list[Interval]] = {}
+    assigned: dict[str, list[Interval]] = {}
     strays = []
     for h in sorted(hypotheses, key=attrgetter("start")):
         utterances = segments[recordings[h.recording]] if h.recording in recordings else []
@@ -185,12 +187,12 @@ def _assign(
         if utterances and by_time:
             shared = share_by_time(h.words, utterances, as_sclite=formats[0] == "stm")
             for id, words in shared.items():
-                heard.setdefault(id, []).extend(words)
+                assigned.setdefault(id, []).extend(words)
         elif h.id in ids:
-            heard.setdefault(ids[h.id], []).extend(h.words)
+            assigned.setdefault(ids[h.id], []).extend(h.words)
         else:
             strays.append(h.id)
-    return heard, strays
+    return assigned, strays
 
 
 def _match_segments(
@@ -207,10 +209,10 @@ def _match_segments(
     def key(recording: str | None, a: Alignment) -> tuple[object, ...]:
         return recording, one_field(a.speaker), f"{a.start:.3f} {a.end:.3f}"
 
-    spans = {key(name, each): each.id for name, own in segments.items() for each in own}
+    spans = {key(name, part): part.id for name, parts in segments.items() for part in parts}
     bare = [h.id for h in hypotheses if not h.recording]
-    named = match_names(bare, {name for name, own in segments.items() if len(own) == 1})
+    named = match_names(bare, {name for name, parts in segments.items() if len(parts) == 1})
     matches = {id: ids[id] for id in bare if id in ids}
     matches |= {id: segments[name][0].id for id, name in named.items()}
     keys = ((h.id, key(recordings.get(h.recording), h)) for h in hypotheses)
-    return matches | {id: spans[each] for id, each in keys if each in spans}
+    return matches | {id: spans[span] for id, span in keys if span in spans}

@@ -26,9 +26,9 @@ _NO_PHONES = PAUSES | {"spn"}
 
 def holds_timit_phones(pairs: Pairs) -> bool:
     """Whether TIMIT's phones were recognised, its silence among them, where words were said."""
-    heard = {word.label for _, words in pairs for word in words}
-    said = (word.label for utterance, _ in pairs for word in utterance.words)
-    return SILENCE in heard and heard <= PHONES and not PHONES.issuperset(said)
+    hyp = {word.label for _, words in pairs for word in words}
+    ref = (word.label for utterance, _ in pairs for word in utterance.words)
+    return SILENCE in hyp and hyp <= PHONES and not PHONES.issuperset(ref)
 
 
 def in_phones(
@@ -47,20 +47,20 @@ def in_phones(
     elif labelled := _labelled(reference):
         phones = labelled
         problems = [
-            Problem(each.id, f"no phone labels, so not scored; {HOW_TO_LABEL}")
-            for each, _ in pairs
-            if each.id not in phones
+            Problem(utterance.id, f"no phone labels, so not scored; {HOW_TO_LABEL}")
+            for utterance, _ in pairs
+            if utterance.id not in phones
         ]
     else:
         phones = {utterance.id: utterance.words for utterance, _ in pairs}
-    said = [phone for each in phones.values() for phone in each]
-    heard = [phone for _, words in pairs for phone in words]
+    ref = [phone for labels in phones.values() for phone in labels]
+    hyp = [phone for _, words in pairs for phone in words]
     # TIMIT's smaller sets are told from CMUdict's by the silences on both sides.
-    labels = {phone.label.lower() for phone in (*said, *heard)}
-    folds = labels <= PHONES and all(any(p.label == SILENCE for p in s) for s in (said, heard))
-    form = _folded if folds or is_timit(plain_phones(said)) else _spoken
-    known = {phone.label for phone in form(said)}
-    if 2 * sum(phone.label not in known for phone in form(heard)) > len(heard):
+    labels = {phone.label.lower() for phone in (*ref, *hyp)}
+    folds = labels <= PHONES and all(any(p.label == SILENCE for p in s) for s in (ref, hyp))
+    form = _folded if folds or is_timit(plain_phones(ref)) else _spoken
+    known = {phone.label for phone in form(ref)}
+    if 2 * sum(phone.label not in known for phone in form(hyp)) > len(hyp):
         raise SenoneError(
             "most of the hypothesis is no phone of the reference. It must come from a model of "
             f"phones; and give the model's lexicon, or {HOW_TO_LABEL}"
@@ -103,19 +103,21 @@ def _pronounced(
     from senone.lexicon.phones import phones_of_words
 
     utterances: list[Alignment] = [utterance for utterance, _ in pairs]
-    words = [word for each in utterances for word in lexicon.words_of(each.text)]
+    words = [word for utterance in utterances for word in lexicon.words_of(utterance.text)]
     unlisted = {w.key for w in words if not w.pronunciations and not is_tag(w.label)}
     if unlisted and lexicon.speller is None:
         log.warning(f"Guessing the phones of {len(unlisted):,} words that the lexicon lacks")
         lexicon = with_g2p(lexicon)
     phones: dict[str, Sequence[Interval]] = {}
     problems = []
-    for each in utterances:
-        words = lexicon.words_of(each.text)
-        if has_alternation(each.text):
-            problems.append(Problem(each.id, "has { alternative / words }; not scored as phones"))
-        elif unsaid := [w.label for w in words if not w.pronunciations and not is_tag(w.label)]:
-            problems.append(Problem(each.id, f"cannot pronounce {unsaid[0]}; not scored"))
+    for utterance in utterances:
+        words = lexicon.words_of(utterance.text)
+        if has_alternation(utterance.text):
+            problems.append(
+                Problem(utterance.id, "has { alternative / words }; not scored as phones")
+            )
+        elif oov := [w.label for w in words if not w.pronunciations and not is_tag(w.label)]:
+            problems.append(Problem(utterance.id, f"cannot pronounce {oov[0]}; not scored"))
         else:
-            phones[each.id] = untimed(phones_of_words(words))
+            phones[utterance.id] = untimed(phones_of_words(words))
     return phones, problems

@@ -1,4 +1,4 @@
-"""Bringing phone labels from different sources to one set."""
+"""Phone set mapping, for labels from different sources."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace

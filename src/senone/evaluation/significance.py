@@ -1,4 +1,4 @@
-"""How far an error rate, or the difference between two, could move on another test set."""
+"""Bootstrap confidence intervals and paired significance tests of error rates."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,18 +35,30 @@ def confidence_interval(score: Score, by: Unit = "utterance") -> tuple[float, fl
     """The 95% percentile bootstrap interval of the error rate (Bisani and Ney, 2004).
 
     Utterances are drawn with replacement, or whole speakers, whose errors are not independent.
+
+    Examples
+    --------
+    >>> confidence_interval(senone.score({"a": "one two"}, {"a": "one too"}))
+    (50.0, 50.0)
     """
     return _bootstrap(
-        *np.transpose([(each.errors, each.words) for each in _units(score, by).values()])
+        *np.transpose([(counts.errors, counts.words) for counts in _units(score, by).values()])
     )
 
 
 def paired_test(first: Score, second: Score, by: Unit = "utterance") -> Difference:
-    """Fisher's randomisation test, in which the systems may swap each utterance or speaker."""
+    """Fisher's randomisation test, in which the systems may swap each utterance or speaker.
+
+    Examples
+    --------
+    >>> first, second = (senone.score({"a": "one two"}, {"a": text}) for text in ("one", "one two"))
+    >>> paired_test(first, second).wer
+    50.0
+    """
     if not are_paired(first, second):
         raise SenoneError("a paired test needs both systems scored on the same reference")
     ours, theirs = _units(first, by), _units(second, by)
-    rows = [(each.errors - theirs[name].errors, each.words) for name, each in ours.items()]
+    rows = [(counts.errors - theirs[name].errors, counts.words) for name, counts in ours.items()]
     differences, words = np.transpose(rows)
     return Difference(first.wer - second.wer, *_bootstrap(differences, words), _p(differences))
 
@@ -55,7 +67,10 @@ def are_paired(first: Score, second: Score) -> bool:
     """Whether both count the errors on the same utterances, with as many words in each."""
     free = first.with_choices | second.with_choices
     ours, theirs = (
-        {id: (id in free or each.words, s.speaker_of[id]) for id, each in s.by_utterance.items()}
+        {
+            id: (id in free or counts.words, s.speaker_of[id])
+            for id, counts in s.by_utterance.items()
+        }
         for s in (first, second)
     )
     return ours == theirs

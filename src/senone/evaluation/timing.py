@@ -1,4 +1,4 @@
-"""Which reference segment a recognised word belongs to, judged by its time."""
+"""Assigning timed hypothesis words to reference segments."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -68,7 +68,7 @@ def share_by_time(
     shared: list[list[Interval]] = [[] for _ in segments]
     for owner, word in zip(owners, words, strict=True):
         shared[owner].append(word)
-    return {segment.id: own for segment, own in zip(segments, shared, strict=True)}
+    return {segment.id: share for segment, share in zip(segments, shared, strict=True)}
 
 
 def _check_times(segments: Sequence[Alignment]) -> None:

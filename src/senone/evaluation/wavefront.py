@@ -51,29 +51,29 @@ class _Side(NamedTuple):
         return lane._replace(key=self.key, skipping=self.skipping)
 
 
-def match_networks(said: Networks, heard: Networks, costs: Costs) -> tuple[Ints, ...]:
+def match_networks(ref: Networks, hyp: Networks, costs: Costs) -> tuple[Ints, ...]:
     """The utterance, the node said and the node heard of each step; shape (steps,) each.
 
     Steps are in order, and `GAP` stands opposite an unpaired word.
     """
-    sizes = np.maximum(np.diff(said.offsets), np.diff(heard.offsets))
-    special = needs_network(said) | needs_network(heard)
+    sizes = np.maximum(np.diff(ref.offsets), np.diff(hyp.offsets))
+    special = needs_network(ref) | needs_network(hyp)
     for n in np.flatnonzero(sizes > _LONGEST_NETWORK).tolist():
-        check_length(said.ids[n], sizes[n], _LONGEST_NETWORK if special[n] else LONGEST)
+        check_length(ref.ids[n], sizes[n], _LONGEST_NETWORK if special[n] else LONGEST)
     long = ~special & (sizes > _LONGEST_IN_BATCH)
     # Each utterance has room for a step for each of its nodes, and fills it from the end.
-    ends = (said.offsets + heard.offsets)[1:]
-    steps = np.full((2, len(said.keys) + len(heard.keys)), GAP, np.int32)
+    ends = (ref.offsets + hyp.offsets)[1:]
+    steps = np.full((2, len(ref.keys) + len(hyp.keys)), GAP, np.int32)
     for n in np.flatnonzero(long).tolist():
-        nodes = _match_long(said, heard, n, costs)
+        nodes = _match_long(ref, hyp, n, costs)
         steps[:, ends[n] - nodes.shape[1] : ends[n]] = nodes
-    joins = [_any_in(side, side.keys == JOIN) for side in (said, heard)]
+    joins = [_any_in(side, side.keys == JOIN) for side in (ref, hyp)]
     for branches in product((False, True), (False, True)):
         waiting = np.flatnonzero(~long & (joins[0] == branches[0]) & (joins[1] == branches[1]))
         waiting = waiting[np.argsort(-sizes[waiting])]
         while len(waiting):
             batch, waiting = np.split(waiting, [_BATCH_CELLS // (sizes[waiting[0]] + 1) ** 2 + 1])
-            for taken, step in enumerate(_trace_back(said, heard, batch, costs, branches), 1):
+            for taken, step in enumerate(_trace_back(ref, hyp, batch, costs, branches), 1):
                 places = ends[step[0]] - taken
                 steps[0, places], steps[1, places] = step[1:]
     used = np.flatnonzero(np.maximum(*steps) != GAP)
@@ -89,10 +89,10 @@ def _any_in(side: Networks, marked: Bools) -> Bools:
     return np.diff(np.searchsorted(np.flatnonzero(marked), side.offsets)) > 0
 
 
-def _match_long(said: Networks, heard: Networks, n: int, costs: Costs) -> Ints:
-    rows, columns = (each.keys[each.offsets[n] : each.offsets[n + 1]] for each in (said, heard))
+def _match_long(ref: Networks, hyp: Networks, n: int, costs: Costs) -> Ints:
+    rows, columns = (side.keys[side.offsets[n] : side.offsets[n + 1]] for side in (ref, hyp))
     pairs = np.array(match_labels(rows.tolist(), columns.tolist(), costs)).T
-    firsts = np.array([[said.offsets[n]], [heard.offsets[n]]])
+    firsts = np.array([[ref.offsets[n]], [hyp.offsets[n]]])
     return np.where(pairs == GAP, GAP, pairs + firsts)
 
 
@@ -127,7 +127,7 @@ def _moves(
 ) -> Iterator[tuple[tuple[int, int], Ints, Floats]]:
     """Each way into some cells, the preferred first: its step, the cells before, and its cost."""
     if branches[0]:
-        yield from ((DELETE, each + column.here, row.joining) for each in (row.back, row.other))
+        yield from ((DELETE, origin + column.here, row.joining) for origin in (row.back, row.other))
     if branches[1]:
         yield from ((INSERT, row.here + e, column.joining) for e in (column.back, column.other))
     for step in costs.preference:
@@ -164,17 +164,17 @@ def _filled(rows: _Side, columns: _Side, costs: Costs, branches: _Branches) -> F
 
 
 def _trace_back(
-    said: Networks, heard: Networks, batch: Ints, costs: Costs, branches: _Branches
+    ref: Networks, hyp: Networks, batch: Ints, costs: Costs, branches: _Branches
 ) -> Iterator[tuple[Ints, Ints, Ints]]:
     """The last step of each utterance, then the one before, and so on, as in `match_networks`."""
     lanes = np.arange(len(batch))
-    columns = _side(heard, batch, len(batch), costs.insertion, costs.optional)
-    rows = _side(said, batch, columns.here.size, costs.deletion, costs.optional)
+    columns = _side(hyp, batch, len(batch), costs.insertion, costs.optional)
+    rows = _side(ref, batch, columns.here.size, costs.deletion, costs.optional)
     for cells in (rows.here, rows.back, rows.other):
         cells += lanes
     table, width = _filled(rows, columns, costs, branches), len(columns.here)
     rows, columns = (_Side._make(map(np.ravel, side)) for side in (rows, columns))
-    i, j = (side.offsets[batch + 1] - side.offsets[batch] for side in (said, heard))
+    i, j = (side.offsets[batch + 1] - side.offsets[batch] for side in (ref, hyp))
     while (going := i + j > 0).any():
         i, j, lanes = i[going], j[going], lanes[going]
         row, column = rows.at(i * len(batch) + lanes), columns.at(j * len(batch) + lanes)

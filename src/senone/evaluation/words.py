@@ -1,4 +1,4 @@
-"""The form in which words are compared: without punctuation, case or variants of spelling."""
+"""Text normalisation for scoring: without punctuation, case or variants of spelling."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Pronunciations of new words, from a joint-sequence model (Bisani and Ney, 2008) of a dictionary.
+"""Grapheme-to-phoneme conversion (G2P) by a joint-sequence model (Bisani and Ney, 2008).
 
 Each entry is divided into graphones, pairs of a letter and its phones, and an n-gram model gives
 the probability of any sequence of graphones. A new word gets the likeliest ones that spell it.
@@ -51,6 +51,12 @@ class G2P:
 
     It keeps the dictionary as graphones, which are far smaller than the n-grams that it
     estimates from them on first use.
+
+    Examples
+    --------
+    >>> g2p = G2P.train([("at", ["AE", "T"]), ("tab", ["T", "AE", "B"])])
+    >>> g2p.spell(["bat"])[0][0].phones
+    ('B', 'AE', 'T')
     """
 
     graphones: tuple[Graphone, ...]

@@ -1,4 +1,4 @@
-"""Which phones each letter of a dictionary's words stands for, learned by expectation-maximisation.
+"""Letter-to-phone alignment of a dictionary, by expectation-maximisation.
 
 A graphone is a letter with a run of phones, which may be empty. A word's possible divisions into
 graphones form a grid of (letters used, phones used), over which forward-backward runs.
