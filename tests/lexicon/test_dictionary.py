@@ -122,8 +122,8 @@ def test_other_toolkits_dictionaries(shared, read):
     [
         '"she"\t"S i"\r\n"see"\t"s i"\r\n"is"\t"""i s"\r\n"i"\t"i"\r\n',
         'she\tS i\tcheck with Ann\nsee\ts i\t\nis\t"i s\tverb\ni\ti\t"two\nlines"\n',
-        'she\tpronoun, she\tS i\t12\nsee\tto look\ts i\t3\nis\tto be\t"i s\t7\ni\tthe speaker\ti\t1\n',
-        'My words\t\t\n\nWord\tPronunciation\tNotes\nshe\tS i\t\nsee\ts i\t\nis\t"i s\t\ni\ti\t\n\t\t\n',
+        'she\ther\tS i\t12\nsee\tto look\ts i\t3\nis\tto be\t"i s\t7\ni\tme too\ti\t1\n',
+        'My words\t\t\n\nWord\tPhones\tNotes\nshe\tS i\t\nsee\ts i\t\nis\t"i s\t\ni\ti\t\n\t\t\n',
         'word\tipa\nshe\tS i\nsee\ts i\nis\t"i s\ni\ti\n',
         'she\tS\ti\nsee\ts\ti\nis\t"i\ts\ni\ti\n',
     ],

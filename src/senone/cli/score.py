@@ -150,7 +150,7 @@ def _with_statistics(
     if other:
         statistics["difference"] = asdict(paired_test(score, other, by))
         new = [problem for problem in other.problems if problem not in score.problems]
-        more = (replace(problem, subject=f"{each.subject} in HYP2") for problem in new)
+        more = (replace(problem, subject=f"{problem.subject} in HYP2") for problem in new)
         score = replace(score, problems=(*score.problems, *more))
     return score, statistics
 

@@ -64,6 +64,12 @@ def score_boundaries(reference: Alignments, hypothesis: Alignments) -> BoundaryS
 
     Labels are paired by edit distance. A word must pair with the same word; a phone may pair with
     another phone, since transcribers and lexicons often name one sound differently.
+
+    Examples
+    --------
+    >>> aligned = model.align_corpus("new")
+    >>> score_boundaries(aligned, aligned).words.mean_error
+    0.0
     """
     (references, problems), (hypotheses, unreadable) = _read(reference), _read(hypothesis)
     names = match_names(references, hypotheses)
