@@ -8,9 +8,11 @@ import pytest
 from spoken import TEXT, audio, say, small_corpus, streamed, write
 
 import senone
+from senone.lexicon import Lexicon
 from senone.lm import Mixture, estimate
 from senone.lm.added_words import with_words
 from senone.lm.protocol import match_words
+from senone.runtime.errors import SenoneError
 
 
 def test_a_mark_is_a_letter_from_training_to_the_labels(cli, synthetic):
@@ -66,6 +68,14 @@ def test_the_command_adds_words_to_the_models_lm(cli, trained):
         assert (
             "window" in cli("transcribe", "a.wav", "-m", "model", "--lexicon", "words.txt").stdout
         )
+
+
+def test_a_vocabulary_past_the_limit_is_refused(trained):
+    words = [f"{'a' * 200}{n}" for n in range(100_000)]
+    with pytest.raises(SenoneError, match="words to recognise"):
+        trained.recogniser(lexicon=Lexicon().with_word_list(words))
+    with pytest.raises(SenoneError, match="words to recognise"):
+        trained.recogniser(estimate([["a"]], 1, words))
 
 
 def test_adding_words_changes_no_other_score():

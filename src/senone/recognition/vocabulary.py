@@ -19,6 +19,7 @@ from senone.runtime.progress import log
 from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
 
+MOST_LETTERS = 20_000_000  # of a vocabulary; its prefix tree takes about 250 bytes for each
 _FEW_WORDS = 5
 _SUSPECT_SHARE = 0.25
 
@@ -40,8 +41,17 @@ def with_added_words(lm: LanguageModel, lexicon: Lexicon, inventory: Inventory) 
 
     if isinstance(lm, Grammar):
         return lm
+    _check_size(lexicon.word_list)
     entries = lexicon.look_up([word for word in lexicon.word_list if not is_tag(word)])
     return with_words(lm, [word.label for word in entries if not _is_filler(word)])
+
+
+def _check_size(words: Sequence[str]) -> None:
+    if (letters := sum(map(len, words))) > MOST_LETTERS:
+        raise SenoneError(
+            f"the {len(words):,} words to recognise have {letters:,} letters, and the limit is "
+            f"{MOST_LETTERS:,}; keep the commonest words, or use a language model of subwords"
+        )
 
 
 def _is_filler(word: Word) -> bool:
@@ -110,6 +120,7 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> S
     """The search space of the pronounceable words of `lm`. Others are reported, unless `quiet`."""
     if not (spoken := _spoken_words(lm)) and not quiet:
         raise SenoneError("the language model has no words; give one that has")
+    _check_size(lm.words)
     table = word_table(system, list(spoken.values()))
     lacking = [table.words[row].label for row in table.unpronounced]
     if lacking and not quiet:
