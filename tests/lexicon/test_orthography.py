@@ -139,6 +139,7 @@ def test_older_models_keep_their_code_points():
         ("make café", "mèkệ", "m e k e", "è as e, ệ as e"),
         ("make nɛ", "qɛ́ŋø", "k ɛ n a", "q as k, ɛ́ as ɛ, ŋ as n, ø as a"),
         ("ഗാനം", "ഘനം", "ഗ ന ം", "ഘ as ഗ"),
+        ("അവൻ ങ ഞ", "അൺ", "അ ൻ", "ൺ as ൻ"),
         ("妈 好", "马好", "妈 好", "马 as 妈"),
         ("make", "дорога", "", ""),
     ],
@@ -152,6 +153,8 @@ def test_unseen_letters_back_off_and_are_listed(text, word, units, listed):
 def test_the_phones_of_rules_back_off_too():
     lexicon = Lexicon(speller=Rules("a -> a\nk -> k\nq -> kʰ")).covering(["ka"])
     assert phones(lexicon, "qa") == "k a"
+    assert phones(lexicon, "ák") == "a k"
+    assert lexicon.unseen_letters(lexicon.look_up(["ák"])[0]) == "á as a"
 
 
 def test_entries_match_as_written_first():

@@ -42,19 +42,28 @@ class UnitBackoff:
         return next(((form,) for form in forms if form in self._units), ())
 
     def _by_sound(self, phone: str) -> Phones:
+        from difflib import SequenceMatcher
+
         latin, known = _romanised(phone), self._by_romanisation
-        if latin in known:
-            return (known[latin],)
         if not latin or phone[0].isdigit():
             return ()
-        choices = (letter + _SIMILAR.get(letter, "") for letter in dict.fromkeys(latin))
-        nearest = (next((known[c] for c in letters if c in known), "") for letters in choices)
-        return tuple(filter(None, nearest))[:1]
+        choices = (latin, *(c for letter in latin for c in letter + _SIMILAR.get(letter, "")))
+        alike = next((known[choice] for choice in choices if choice in known), [])
+        name = unicodedata.name(phone[0], "")
+
+        def distance(unit: str) -> tuple[int, float]:
+            """Plain letters first, then by name: Malayalam has five that romanise as n."""
+            likeness = SequenceMatcher(None, name, unicodedata.name(unit[0], "")).ratio()
+            return len(unicodedata.normalize("NFD", unit)), -likeness
+
+        return (min(alike, key=distance),) if alike else ()
 
     @cached_property
-    def _by_romanisation(self) -> dict[str, str]:
-        plainest_last = sorted(self._units, key=lambda unit: (len(unit), unit), reverse=True)
-        return {latin: unit for unit in plainest_last if (latin := _romanised(unit))}
+    def _by_romanisation(self) -> dict[str, list[str]]:
+        units: dict[str, list[str]] = {}
+        for unit in sorted(self._units):
+            units.setdefault(_romanised(unit), []).append(unit)
+        return units
 
     @cached_property
     def _scripts(self) -> set[str]:

@@ -75,6 +75,13 @@ def with_jamo(word: str) -> str:
     return _HANGUL.sub(lambda syllables: unicodedata.normalize("NFD", syllables[0]), word)
 
 
+def unaccented(letter: str) -> str:
+    """A character without accents or Hebrew and Arabic vowel points. No Indic sign is optional."""
+    classes = ((c, unicodedata.combining(c)) for c in unicodedata.normalize("NFD", letter))
+    base = "".join(c for c, number in classes if not (10 <= number <= 36 or number >= 200))
+    return base if len(base) < 2 else letter
+
+
 def is_silent(character: str) -> bool:
     """Whether a word can be spelled without a character, such as the `=` before a clitic."""
     return character == "=" or is_punctuation(character)

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
@@ -14,7 +13,7 @@ from senone.corpus.orthography import Orthography
 from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
 from senone.lexicon.backoff import UnitBackoff
 from senone.lexicon.clitics import Clitics
-from senone.lexicon.letters import Letters
+from senone.lexicon.letters import Letters, unaccented
 from senone.lexicon.numbers import Language, language_of, readings
 from senone.lexicon.pronunciation import (
     GARBAGE,
@@ -322,8 +321,7 @@ class Lexicon:
 
     def _unaccented(self, letter: str) -> str:
         """Without its diacritics, if the dictionary does not write them, as with Russian stress."""
-        base = "".join(c for c in unicodedata.normalize("NFD", letter) if not _is_accent(c))
-        if len(base) > 1 or base == letter:
+        if (base := unaccented(letter)) == letter:
             return letter
         is_read = isinstance(self._speller, Rules) and letter in self._speller.letters
         is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), _ENTRIES_AT_ONCE)
@@ -383,12 +381,6 @@ class Lexicon:
         if self._language and (ways := readings(key, self._language)):
             return ways
         return [parts] if (parts := self._split(key, any_host=True)) else []
-
-
-def _is_accent(character: str) -> bool:
-    """Accents, and the vowel points of Hebrew and Arabic; no Indic or Thai sign is optional."""
-    combining_class = unicodedata.combining(character)
-    return 10 <= combining_class <= 36 or combining_class >= 200
 
 
 def _encode(pronunciations: Iterable[Pronunciation]) -> str:

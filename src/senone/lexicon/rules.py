@@ -8,8 +8,8 @@ from pathlib import Path
 
 from senone.corpus.orthography import Orthography
 from senone.corpus.text import is_letter, is_tag, normalise
-from senone.lexicon.letters import is_silent
-from senone.lexicon.pronunciation import Pronunciation, Pronunciations
+from senone.lexicon.letters import is_silent, unaccented
+from senone.lexicon.pronunciation import Phones, Pronunciation, Pronunciations
 from senone.lexicon.spreadsheets import unquoted
 from senone.lm.joins import Piece
 from senone.runtime.errors import SenoneError
@@ -36,7 +36,9 @@ class Rules:
             for line in unquoted(text).splitlines()
         ]
         self.orthography = _orthography(lines)
-        self.letters = frozenset(normalise(" ".join(chain.from_iterable(lines))))
+        self.letters = frozenset(
+            normalise(" ".join(chain.from_iterable(lines))) + self.orthography.capitals
+        )
         """The characters that the file mentions."""
         classes: dict[str, str] = {}
         patterns: list[str] = []
@@ -73,9 +75,17 @@ class Rules:
         """The same for word pieces. Beyond a join stands a letter that is of no class."""
         return [self._spell(*piece) for piece in pieces]
 
+    def substitutions(self, word: str) -> tuple[tuple[str, Phones], ...]:
+        """The accented letters of `word` that no rule mentions, and what they are read as."""
+        unread = (c for c in dict.fromkeys(word) if not c.isascii() and c not in self.letters)
+        return tuple((c, tuple(base)) for c in unread if (base := unaccented(c)) != c)
+
     def _spell(self, word: str, continues: bool = False, joins: bool = False) -> Pronunciations:
         phones: list[str] = []
-        text = _UNSEEN * continues + self.orthography.key(word) + _UNSEEN * joins
+        word = self.orthography.key(word)
+        if not self.letters.issuperset(word):
+            word = word.translate({ord(c): "".join(base) for c, base in self.substitutions(word)})
+        text = _UNSEEN * continues + word + _UNSEEN * joins
         for match in self._pattern.finditer(text, continues):
             if joins and match.end() == len(text):
                 break

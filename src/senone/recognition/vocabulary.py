@@ -131,7 +131,9 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> S
         if len(lacking) > 0.9 * len(spoken):
             raise SenoneError(f"{message}. Give a lexicon that has them, or another language model")
         log.warning(message)
-    return SearchSpace(table, system.scorer.acoustic, lm, np.array(list(spoken), int))
+    return SearchSpace(
+        table, system.scorer.acoustic, lm, np.array(list(spoken), int), system.front_end.hop
+    )
 
 
 def word_table(system: System, labels: Sequence[str]) -> WordTable:
