@@ -190,12 +190,11 @@ def test_unusable_inputs_are_listed_and_the_rest_is_done(cli, commands, name):
     write("in/short.wav", replace(say(), samples=say().samples[8000:8480]))
     write("in/zeros.wav", quiet(3, 0), TEXT)
     cut = write("in/truncated.wav", say())
-    cut.write_bytes(cut.read_bytes()[: 30000 if name == "transcribe" else 44])
+    cut.write_bytes(cut.read_bytes()[:30000])
 
     listed = cli(*commands[name], "in", "-o", "out", status=3).stderr.partition("Left out")[2]
-    assert "good" not in listed
+    assert "truncated" in listed and "cut short" in listed and "good" not in listed
     if name == "transcribe":
-        assert "truncated" in listed and "cut short" in listed
         heard = {each.id: each.text for each in read_alignments("out")}
         assert heard.keys() == {"good", "empty", "untranscribed", "short", "zeros", "truncated"}
         assert heard["untranscribed"] == TEXT and not heard["zeros"]

@@ -323,3 +323,13 @@ def test_damaged_bytes_give_samples_or_a_reason(saved, capfd, extension):
             seconds = len(read_audio(utterance, RATE)) / RATE
             assert seconds == pytest.approx(audio_info(utterance).duration, abs=1e-3)
     assert not capfd.readouterr().err
+
+
+def test_a_truncated_file_is_listed_only_if_it_lacks_words(trained, tmp_path):
+    wav = encoded(np.r_[say().samples, np.zeros(2 * RATE)])
+    for name, size in ("pause", len(wav) - 3 * RATE), ("words", len(say().samples)):
+        (tmp_path / f"{name}.wav").write_bytes(wav[:size])
+        (tmp_path / f"{name}.lab").write_text(TEXT)
+    results = trained.align_corpus(tmp_path)
+    assert results.utterances[0].text == TEXT
+    assert [(p.subject, "cut short" in p.reason) for p in results.problems] == [("words", True)]

@@ -14,6 +14,7 @@ from senone.alignment.fit import DOUBTFUL_FIT, Fitted, fitted_paths, is_forced, 
 from senone.alignment.labelling import doubts_of, words_of
 from senone.alignment.stretches import SEGMENTER
 from senone.alignment.timeline import has_words, phones_of
+from senone.corpus import Utterance, audio_info
 from senone.corpus.inputs import CorpusLike, as_corpus
 from senone.features import Analysed, Frames
 from senone.labels import Alignment
@@ -100,7 +101,8 @@ class Aligner:
         with without_collections():
             timed = zip(paths, paths.values(), boundaries, strict=True)
             alignments = [self._labelled(analysed, texts, whole, *path) for path in timed]
-        yield from alignments
+        for n, alignment in zip(paths, alignments, strict=True):
+            yield from _unless_cut_off(analysed.utterances[n], alignment)
 
     def _fitted(self, frames: Frames, transcripts: Transcripts) -> list[Fitted]:
         """The path of each segment, under the scorer that suits its speaker."""
@@ -157,6 +159,16 @@ def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:
     """Those that have doubts or fit badly as a whole, the worst first."""
     chosen = [a for a in alignments if a.doubts or (a.score or 0) < DOUBTFUL_FIT]
     return sorted(chosen, key=lambda alignment: alignment.score or 0)
+
+
+def _unless_cut_off(utterance: Utterance, alignment: Alignment) -> Iterator[Alignment | Problem]:
+    """A truncated file is listed if words are missing from it, and kept if the others fit."""
+    info, fits = audio_info(utterance), (alignment.score or 0) >= DOUBTFUL_FIT
+    if info.missing and (not fits or any(doubt.omits_words for doubt in alignment.doubts)):
+        reason = f"{info.truncation}, and lacks words of its transcript"
+        yield Problem(utterance.id, f"{utterance.audio}: {reason}")
+    if fits or not info.missing:
+        yield alignment
 
 
 def _adapted_paths(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from senone.corpus import Corpus, Utterance, split_words
+from senone.corpus.audio import is_truncated
 from senone.labels import Doubt, DoubtKind
 from senone.lexicon import Lexicon, Pronunciation
 from senone.model import Model
@@ -29,9 +30,9 @@ _VOWELS = {_LATIN[letter] for letter in "aeiou"}
 def short_and_long(
     utterances: Sequence[Utterance], durations: Mapping[str, Seconds] | None = None
 ) -> tuple[list[Utterance], list[Utterance]]:
-    """Those that training can take as they are, and the others."""
+    """Those that training can take as they are, and those that need aligning first."""
     durations = durations or {each.id: duration_of(each) for each in utterances}
-    is_long = {each.id: durations[each.id] > LONG for each in utterances}
+    is_long = {u.id: durations[u.id] > LONG or is_truncated(u) for u in utterances}
     return [u for u in utterances if not is_long[u.id]], [u for u in utterances if is_long[u.id]]
 
 
