@@ -151,10 +151,12 @@ def test_edited_inputs_count(sweep, data, calls, tmp_path):
     (text := tmp_path / "text").write_text("please move the box\n")
     options = {"test": tmp_path / "test", "systems": {"own": {"lm": Lm(), "text": text}}}
     (before,) = sweep(**options)
-    text.write_text("".join(each.read_text() + "\n" for each in tmp_path.glob("test/*.lab")) * 9)
+    tested = [each.read_text().strip() for each in tmp_path.glob("test/*.lab")]
+    # The test's sentences themselves must not count.
+    text.write_text("\n".join([*(similar := [f"please {line}" for line in tested] * 9), *tested]))
     (after,) = sweep(**options)
     assert after.figures["perplexity"] < before.figures["perplexity"]
-    ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), text)
+    ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), map(str.split, similar))
     expected = perplexity(ngrams, read_sentences(tmp_path / "test")).perplexity_without_unknown
     assert after.figures["perplexity"] == pytest.approx(expected)
     with next(tmp_path.glob("test/*.lab")).open("a") as transcript:

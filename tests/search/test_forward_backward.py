@@ -10,7 +10,7 @@ from senone.acoustic import score_frames
 from senone.acoustic.estimation import estimate_transitions
 from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
-from senone.training.alignment import SoftlyAligned
+from senone.training.alignment import SoftAlignment
 
 
 def senones_of(graph, model):
@@ -97,7 +97,7 @@ def test_a_long_utterance_in_the_usual_beam_agrees_with_the_textbook(seed):
         for target, choice, _ in ways_out(graph, model, senones, state, 0):
             counts[senones[state], choice] += taken[state - 1, target - 1]
     aligned, visits = (
-        SoftlyAligned(paths, model, occupancies=found, senones=senones),
+        SoftAlignment(paths, model, occupancies=found, senones=senones),
         counts.sum(1),
     )
     own, seen = aligned.by_class(senones, len(counts)), visits > 0.5

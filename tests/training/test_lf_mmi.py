@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from senone.training.nnet import lf_mmi
-from senone.training.nnet.lf_mmi import Successions
+from senone.training.nnet.lf_mmi import DenominatorGraph
 
 SENONES, FRAMES = 4, 5
 
@@ -14,7 +14,11 @@ def problem(seed):
     labels = np.repeat(random.choice(SENONES, 12), 3)
     allowed = random.integers(SENONES, size=(FRAMES, 2, 2), dtype=np.int32)
     allowed[2, 1, 0] = allowed[3, 0, 1] = -1
-    return Successions.of(labels, 1, SENONES), random.normal(size=(FRAMES, 2, SENONES)), allowed
+    return (
+        DenominatorGraph.of(labels, 1, SENONES),
+        random.normal(size=(FRAMES, 2, SENONES)),
+        allowed,
+    )
 
 
 def loss_over_every_path(bigram, scores, allowed):
@@ -34,7 +38,7 @@ def loss_over_every_path(bigram, scores, allowed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_loss_is_that_of_all_paths_and_the_gradient_its_slope(seed):
     bigram, scores, allowed = problem(seed)
-    loss, gradient = bigram.compete(np.exp(scores).astype(np.float32), allowed)
+    loss, gradient = bigram.loss_and_gradient(np.exp(scores).astype(np.float32), allowed)
     assert loss == pytest.approx(loss_over_every_path(bigram, scores, allowed), abs=0.02)
     for place in np.ndindex(scores.shape):
         step = np.zeros_like(scores)
@@ -44,6 +48,6 @@ def test_the_loss_is_that_of_all_paths_and_the_gradient_its_slope(seed):
 
 
 def test_the_bigram_counts_labelled_frames_a_step_apart():
-    bigram = Successions.of(np.array([0, 1, 0, 1, 0, 1, 2, -100, 2, 0]), 2, 3)
+    bigram = DenominatorGraph.of(np.array([0, 1, 0, 1, 0, 1, 2, -100, 2, 0]), 2, 3)
     assert bigram.offsets.tolist() == [0, 1, 2, 2] and bigram.followers.tolist() == [0, 1]
     np.testing.assert_allclose(bigram.priors, np.array([5, 4, 3]) / 12)

@@ -28,7 +28,7 @@ from senone.training import (
     shards,
 )
 from senone.training.stages import mmi
-from senone.training.stages.mmi_lattices import Competitors
+from senone.training.stages.mmi_lattices import DenominatorLattices
 
 SMALL = Monophones(passes=8, gaussians=120), Triphones(passes=3, gaussians=300)
 SCALE = 0.03
@@ -85,7 +85,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
     model = state.acoustic
     state = replace(state.realigned(state.data.usable), acoustic=model)
-    competitors, [shard] = Competitors(state, SCALE), opened(state)
+    competitors, [shard] = DenominatorLattices(state, SCALE), opened(state)
     aligned = shard.aligned
     for n in chosen:
         [lattice] = competitors.of(shard, np.array([n]), 0.3)
@@ -110,7 +110,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
 
 def test_lattices_hold_the_alignment_and_competitors(state, noisy):
     assert_lattices_agree_with_alignment(state, range(0, len(state.data.frames), 30))
-    arcs = Competitors(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
+    arcs = DenominatorLattices(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
     assert (arcs.errors > 0).sum() > arcs.is_said.sum() / 2
 
 

@@ -24,7 +24,7 @@ from senone.training.nnet.descent import (
     tensors_of,
     trained,
 )
-from senone.training.nnet.speed_perturbation import Labelled, _played
+from senone.training.nnet.speed_perturbation import LabelledFrames, _played
 
 SMALL = {"hidden": 64, "layers": 3, "epochs": 2}
 START = (Monophones(passes=10), Triphones(size=0.3, passes=6))
@@ -200,7 +200,7 @@ def test_speech_played_faster_is_shorter_and_higher_and_keeps_its_labels(speed):
 
     utterance, frames = tones(500, 2000)
     labels = (np.arange(len(frames.values)) >= 99).astype(int)
-    played = _played(Labelled(frames, labels), [utterance], front_end, speed)
+    played = _played(LabelledFrames(frames, labels), [utterance], front_end, speed)
     assert abs(len(played.senones) - 200 / speed) <= 2
     peaks = tones(500 * speed, 2000 * speed)[1].values[[50, 150]].argmax(1)
     assert np.sum(played.frames.values.argmax(1) != peaks[played.senones]) <= 3

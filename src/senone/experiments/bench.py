@@ -1,4 +1,4 @@
-"""Training and testing systems on one fold. All that is done is kept in the work folder."""
+"""Training, decoding and scoring systems on one fold, with each result cached."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -62,10 +62,10 @@ def trained_part(system: System, has_dev: bool) -> System:
     if system.model:
         return System(system.recipe, system.model, system.lexicon)
     given = system.lm if has_dev and isinstance(system.lm, str) else None
-    own_lm = not (system.lm or system.grammar)
+    has_default_lm = not (system.lm or system.grammar)
     if system.recipe.phones:
-        given, own_lm = None, False
-    text = system.text if own_lm else None
+        given, has_default_lm = None, False
+    text = system.text if has_default_lm else None
     return System(system.recipe, None, system.lexicon, system.rules, text, system.seed, given)
 
 
@@ -85,16 +85,16 @@ class Bench:
         """
         system = systems[0]
         trained = cached(self._work, lambda: self._trained(system), self._training_key(system))
-        own = trained.weights
+        tuned = trained.weights
         grid = [
             Weights(
-                own.lm if each.lm_weight is None else each.lm_weight,
-                own.penalty if each.word_penalty is None else each.word_penalty,
+                tuned.lm if system.lm_weight is None else system.lm_weight,
+                tuned.penalty if system.word_penalty is None else system.word_penalty,
             )
-            for each in systems
+            for system in systems
         ]
-        lm_weight = _within(own.lm, [each.lm for each in grid])
-        penalty = _within(own.penalty, [each.penalty for each in grid])
+        lm_weight = _within(tuned.lm, [weights.lm for weights in grid])
+        penalty = _within(tuned.penalty, [weights.penalty for weights in grid])
         system = replace(system, lm_weight=lm_weight, word_penalty=penalty)
         key = fingerprint(
             self._training_key(system), replace(system, costs="kaldi"), _files(system)
@@ -143,7 +143,7 @@ class Bench:
     @cached_property
     def _labels(self) -> str:
         corpora = filter(None, (*self._fold, self._dev))
-        return fingerprint([read_segments(each.utterances)[0] for each in corpora])
+        return fingerprint([read_segments(corpus.utterances)[0] for corpus in corpora])
 
     @cached_property
     def _samples(self) -> Fold:
@@ -168,7 +168,8 @@ class Bench:
         self, key: str, system: System, trained: _Trained, grid: list[Weights]
     ) -> list[Outcome]:
         exact = [
-            (each.lm, each.penalty) == (system.lm_weight, system.word_penalty) for each in grid
+            (weights.lm, weights.penalty) == (system.lm_weight, system.word_penalty)
+            for weights in grid
         ]
 
         # A decode that kept its lattices also serves a single point.
@@ -188,8 +189,8 @@ class Bench:
         counts, unscored = count_errors(self._fold.test, texts, system, lexicon)
         figures = trained.figures | decoded.figures
         problems = (*trained.problems, *decoded.problems, *unscored)
-        at_each = [figures | {"lm_weight": w.lm, "word_penalty": w.penalty} for w in grid]
-        return [Outcome(*own, problems) for own in zip(texts, counts, at_each, exact, strict=True)]
+        by_point = [figures | {"lm_weight": w.lm, "word_penalty": w.penalty} for w in grid]
+        return [Outcome(*row, problems) for row in zip(texts, counts, by_point, exact, strict=True)]
 
     def _decoded(self, system: System, keep_lattices: bool) -> tuple[_Decoded, list[Joined]]:
         model = self.model(system)
@@ -212,7 +213,7 @@ class Bench:
             figures |= text_figures(
                 model, language or model.lm, self._fold.test, system.recipe.phones
             )
-        texts = {each.id: each.text for each in results}
+        texts = {result.id: result.text for result in results}
         return _Decoded(texts, figures, results.problems), joined_lattices(results.utterances)
 
     def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
@@ -249,7 +250,7 @@ def _files(system: System) -> list[object]:
         Path(name) for name in names if isinstance(name, str) and Path(name).is_file()
     ]
     if system.model and Path(system.model).is_dir():
-        files += sorted(each for each in Path(system.model).iterdir() if each.is_file())
+        files += sorted(file for file in Path(system.model).iterdir() if file.is_file())
     if system.text and Path(system.text).is_dir():
-        files += [each.text for each in read_transcripts(system.text).utterances]
+        files += [utterance.text for utterance in read_transcripts(system.text).utterances]
     return files

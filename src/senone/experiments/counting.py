@@ -17,11 +17,11 @@ def count_errors(
 
     Neighbouring weights mostly agree, so each distinct hypothesis is scored once.
     """
-    test = {each.id: each for each in corpus.utterances}
+    test = {utterance.id: utterance for utterance in corpus.utterances}
     numbers: dict[tuple[str, str], str] = {}
     rows = [
-        {id: numbers.setdefault((id, own.get(id, "")), str(len(numbers))) for id in test}
-        for own in texts
+        {id: numbers.setdefault((id, hypotheses.get(id, "")), str(len(numbers))) for id in test}
+        for hypotheses in texts
     ]
     scored = score(
         Corpus(tuple(replace(test[id], id=n) for (id, _), n in numbers.items())),
@@ -31,5 +31,5 @@ def count_errors(
         lexicon=lexicon,
     )
     counts, ids = scored.by_utterance, {n: id for (id, _), n in numbers.items()}
-    problems = [replace(each, subject=ids[each.subject]) for each in scored.problems]
+    problems = [replace(problem, subject=ids[problem.subject]) for problem in scored.problems]
     return [{id: counts[n] for id, n in row.items() if n in counts} for row in rows], problems

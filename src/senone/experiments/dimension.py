@@ -39,7 +39,7 @@ class Dimension:
             "correlation": self.correlation.dimension,
             "straight": self.straight.dimension,
             "geodesic": self.geodesic.dimension,
-            "map": len(max(self.maps, key=lambda each: each.neighbours_kept).shape),
+            "map": len(max(self.maps, key=lambda som: som.neighbours_kept).shape),
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -52,8 +52,8 @@ class Dimension:
             "shares": self.correlation.shares.tolist(),
             "straight_residuals": self.straight.residuals.tolist(),
             "geodesic_residuals": self.geodesic.residuals.tolist(),
-            "maps": [asdict(each) for each in self.maps],
-            "problems": [asdict(each) for each in self.problems],
+            "maps": [asdict(som) for som in self.maps],
+            "problems": [asdict(problem) for problem in self.problems],
         }
 
     def in_words(self) -> dict[str, str]:
@@ -133,13 +133,13 @@ def dimension_report(result: Dimension, path: PathLike, subtitle: str = "") -> N
     )
 
 
-def _correlation(found: manifolds.Correlation) -> list[object]:
-    x, y, fitted, span = np.log10(found.radii), np.log10(found.shares), found.fitted, 6
+def _correlation(fit: manifolds.Correlation) -> list[object]:
+    x, y, fitted, span = np.log10(fit.radii), np.log10(fit.shares), fit.fitted, 6
     curves = [Curve("All pairs", x, y), Curve("Fitted", x[fitted], y[fitted])]
     slopes = (y[span:] - y[:-span]) / np.where(x[span:] > x[:-span], x[span:] - x[:-span], np.nan)
     local = [
         Curve("Slope", x[span // 2 : -span // 2], slopes),
-        Curve("Estimate", x[[0, -span // 2]], [found.dimension] * 2, dashed=True),
+        Curve("Estimate", x[[0, -span // 2]], [fit.dimension] * 2, dashed=True),
     ]
     radius = "Radius (log10)"
     return [
@@ -165,11 +165,11 @@ def _scaling(result: Dimension) -> object:
 
 
 def _maps(maps: tuple[manifolds.Map, ...]) -> list[object]:
-    kept = [100 * each.neighbours_kept for each in maps]
+    kept = [100 * som.neighbours_kept for som in maps]
     curve = Curve("", range(1, len(maps) + 1), kept)
     rows = [
-        ["×".join(map(str, each.shape)), share, 100 * each.quantisation_error]
-        for each, share in zip(maps, kept, strict=True)
+        ["×".join(map(str, som.shape)), share, 100 * som.quantisation_error]
+        for som, share in zip(maps, kept, strict=True)
     ]
     header = ["Lattice", "Kept (%)", "Variance missed (%)"]
     return [

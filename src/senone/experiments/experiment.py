@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from senone.evaluation.significance import Unit
 from senone.experiments.measures import MEASURES
@@ -16,7 +16,14 @@ from senone.experiments.splits import Split
 from senone.experiments.system import Settings, System, changed, check_name, homes, plain, system_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data, parse_toml, saved_as
+from senone.runtime.settings import (
+    Checked,
+    check_choice,
+    check_range,
+    from_data,
+    parse_toml,
+    saved_as,
+)
 from senone.training.phones import PhoneSource
 
 Label = str | float | bool
@@ -59,7 +66,7 @@ class Plot:
 
 @saved_as("comparison")
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Checked):
     """Each of the `systems` at each point of the `grid`. The first is the baseline."""
 
     grid: dict[str, Any] = field(default_factory=dict)
@@ -76,7 +83,7 @@ class Comparison:
     note: str = ""
 
     def __post_init__(self) -> None:
-        check_choice("weights_on", self.weights_on, get_args(Weighing))
+        super().__post_init__()
         check_range(
             "the number of points", math.prod(map(len, self.axes.values())), 1, _MOST_POINTS
         )
@@ -99,7 +106,7 @@ class Comparison:
 
 @saved_as("experiment")
 @dataclass(frozen=True)
-class Experiment:
+class Experiment(Checked):
     """Comparisons on the same speech. Every point is checked at once."""
 
     comparisons: dict[str, Comparison]
@@ -117,7 +124,7 @@ class Experiment:
     note: str = ""
 
     def __post_init__(self) -> None:
-        check_choice("resample", self.resample, get_args(Unit))
+        super().__post_init__()
         if not self.comparisons:
             raise SenoneError("an experiment needs a comparison")
         if self.test and self.split != Split():
@@ -155,10 +162,10 @@ def load_experiment(source: PathLike | Experiment) -> Experiment:
     with _placed(str(source)):
         data = {"title": Path(source).stem} | parse_toml(text)
         if "comparisons" not in data:
-            own = [name for name in _keys(Comparison) if name not in _keys(Experiment)]
+            local = [name for name in _keys(Comparison) if name not in _keys(Experiment)]
             for name in data:
-                check_name(name, [*own, *_keys(Experiment)])
-            single = {name: data.pop(name) for name in own if name in data}
+                check_name(name, [*local, *_keys(Experiment)])
+            single = {name: data.pop(name) for name in local if name in data}
             data["comparisons"] = {"sweep": single | {"title": "Results"}}
         if isinstance(data["comparisons"], dict):
             for name, table in data["comparisons"].items():
@@ -196,7 +203,7 @@ def _placed(place: str) -> Iterator[None]:
 
 
 def _keys(cls: type) -> list[str]:
-    return [each.name for each in fields(cls) if each.name != "settings"]
+    return [setting.name for setting in fields(cls) if setting.name != "settings"]
 
 
 def _with_settings(table: Any, cls: type) -> Any:
@@ -207,8 +214,10 @@ def _with_settings(table: Any, cls: type) -> Any:
         check_name(name, _keys(cls))
         if isinstance(table[name], list) and name in homes() and name not in _LISTS:
             raise SenoneError(f"{name} takes one value; to try several values, write grid.{name}")
-    own = {name: value for name, value in table.items() if name in _keys(cls)}
-    return own | {"settings": {name: value for name, value in table.items() if name not in own}}
+    declared = {name: value for name, value in table.items() if name in _keys(cls)}
+    return declared | {
+        "settings": {name: value for name, value in table.items() if name not in declared}
+    }
 
 
 def _lists(grid: Settings, prefix: str = "") -> Iterator[tuple[str, Sequence[Any]]]:
@@ -223,8 +232,8 @@ def _lists(grid: Settings, prefix: str = "") -> Iterator[tuple[str, Sequence[Any
 
 def _label(value: Any) -> Label:
     if isinstance(value, dict):
-        rest = {name: _label(each) for name, each in value.items() if name != "type"}
+        rest = {name: _label(item) for name, item in value.items() if name != "type"}
         return " ".join(filter(None, [str(value.get("type", "")), caption(rest)])) or "default"
     if isinstance(value, list):
-        return " + ".join(text_of(_label(each)) for each in value) or "none"
+        return " + ".join(text_of(_label(item)) for item in value) or "none"
     return value if isinstance(value, int | float | str) else str(value).lower()

@@ -27,9 +27,11 @@ _SAMPLE: Seconds = 900.0
 
 def sample_of(corpus: Corpus) -> Corpus:
     """Up to a quarter of an hour of the short utterances, spread evenly over the corpus."""
-    lengths = {each.id: duration_of(each) for each in corpus.utterances}
-    short = [each for each in corpus.utterances if lengths[each.id] <= _LONGEST]
-    return Corpus(tuple(short[:: 1 + int(sum(lengths[each.id] for each in short) / _SAMPLE)]))
+    lengths = {utterance.id: duration_of(utterance) for utterance in corpus.utterances}
+    short = [utterance for utterance in corpus.utterances if lengths[utterance.id] <= _LONGEST]
+    return Corpus(
+        tuple(short[:: 1 + int(sum(lengths[utterance.id] for utterance in short) / _SAMPLE)])
+    )
 
 
 def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> float | None:
@@ -41,7 +43,9 @@ def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> 
         return None
     try:
         texts = _texts(model, corpus, phones)
-        utterances = [each for each in corpus.utterances if each.id in texts.sentences]
+        utterances = [
+            utterance for utterance in corpus.utterances if utterance.id in texts.sentences
+        ]
         analysed = model.front_end.analyse(utterances)
         sentences = texts.of_each(analysed.utterances)
         transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
@@ -66,12 +70,12 @@ def text_figures(
 ) -> dict[str, float]:
     """The perplexity and the unknown words. As in recognition, a topic lasts for a speaker."""
     sentences, documents = _sentences(model, corpus, phones), defaultdict(list)
-    for each in corpus.utterances:
-        if words := sentences.get(each.id):
-            documents[each.speaker].append(words)
+    for utterance in corpus.utterances:
+        if words := sentences.get(utterance.id):
+            documents[utterance.speaker].append(words)
     if not documents:
         return {}
-    fit = perplexity(lm, (words for own in documents.values() for words in (*own, [])))
+    fit = perplexity(lm, (words for document in documents.values() for words in (*document, [])))
     unknown = 100 * fit.unknown_words / fit.words
     return {"perplexity": fit.perplexity_without_unknown, "unknown_words": unknown}
 
@@ -80,12 +84,15 @@ def _sentences(model: Model, corpus: Corpus, phones: PhoneSource | None) -> dict
     """The words of each utterance, or its phones."""
     if phones:
         spoken = in_phones(corpus, model.lexicon, phones)[0].utterances
-        return {each.id: (each.text or "").split() for each in spoken}
-    return {each.id: split_words(each.text or "", model.lexicon) for each in corpus.utterances}
+        return {utterance.id: (utterance.text or "").split() for utterance in spoken}
+    return {
+        utterance.id: split_words(utterance.text or "", model.lexicon)
+        for utterance in corpus.utterances
+    }
 
 
 def _texts(model: Model, corpus: Corpus, phones: PhoneSource | None) -> Texts:
     if not phones:
         return Texts.of(corpus.utterances, model.lexicon)
     word, sentences = cache(phone_word), _sentences(model, corpus, phones)
-    return Texts({id: [*map(word, each)] for id, each in sentences.items()}, {})
+    return Texts({id: [*map(word, labels)] for id, labels in sentences.items()}, {})

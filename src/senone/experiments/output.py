@@ -26,13 +26,13 @@ class OutputFolder:
         self._manifest = self._path / ".written.json"
         self._sweep = json.dumps([experiment.title, experiment.corpus, experiment.test])
         check_output(self._manifest, overwrite=True)
-        self._own: dict[str, str] = {}
+        self._writers: dict[str, str] = {}
         """The sweep that wrote each content, by its digest."""
         with suppress(OSError, ValueError, TypeError, RecursionError):
-            self._own = dict(json.loads(self._manifest.read_bytes()))
+            self._writers = dict(json.loads(self._manifest.read_bytes()))
         for file in self._files(self._path):
             declare_output(file)
-            if not overwrite and self._own.get(_digest(file)) != self._sweep:
+            if not overwrite and self._writers.get(_digest(file)) != self._sweep:
                 raise SenoneError(
                     f"{file} is not as this sweep wrote it; choose another folder, or pass "
                     "--overwrite"
@@ -45,9 +45,11 @@ class OutputFolder:
             with tempfile.TemporaryDirectory(prefix=".", dir=self._path) as apart:
                 _write_files(Path(apart), results, models, format)
                 new = {file: file.relative_to(apart) for file in self._files(Path(apart))}
-                old = {f: d for f in self._files(self._path) if (d := _digest(f)) in self._own}
-                own = {digest: self._own[digest] for digest in old.values()}
-                write_text(self._manifest, json.dumps(own | {_digest(f): self._sweep for f in new}))
+                old = {f: d for f in self._files(self._path) if (d := _digest(f)) in self._writers}
+                writers = {digest: self._writers[digest] for digest in old.values()}
+                write_text(
+                    self._manifest, json.dumps(writers | {_digest(f): self._sweep for f in new})
+                )
                 for file in old.keys() - {self._path / name for name in new.values()}:
                     declare_output(file, now=True)
                     file.unlink()
@@ -57,8 +59,8 @@ class OutputFolder:
 
     @staticmethod
     def _files(folder: Path) -> list[Path]:
-        found = (file for pattern in _OUTPUTS for file in folder.glob(pattern))
-        return [file for file in found if file.is_file() and not file.name.startswith(".")]
+        matches = (file for pattern in _OUTPUTS for file in folder.glob(pattern))
+        return [file for file in matches if file.is_file() and not file.name.startswith(".")]
 
 
 def _write_files(
@@ -66,10 +68,10 @@ def _write_files(
 ) -> None:
     write_text(folder / "results.csv", results.as_csv())
     write_text(folder / "results.json", results.as_json())
-    for each in results:
-        if each.texts:
-            lines = (f"{id} {text}".rstrip() + "\n" for id, text in each.texts.items())
-            write_text(folder / "hypotheses" / f"{each.name}.txt", "".join(lines))
+    for result in results:
+        if result.texts:
+            lines = (f"{id} {text}".rstrip() + "\n" for id, text in result.texts.items())
+            write_text(folder / "hypotheses" / f"{result.name}.txt", "".join(lines))
     for name, model in models:
         model.save(folder / "models" / f"{name}.senone")
     write_results_page(folder, results, format)

@@ -16,7 +16,7 @@ from senone.reports.markup import left_out
 def write_results_page(folder: Path, results: Results, format: str) -> None:
     """Write index.html, with a section for each comparison, and its plots as files in `format`."""
     experiment = results.experiment
-    score = next(each.score for each in results if each.score)
+    score = next(result.score for result in results if result.score)
     sizes = {"Points": len(results), "Test utterances": score.utterances}
     sizes |= {"Test speakers": len(score.speakers), "Test " + _unit(score.phones): score.words}
     write_page(
@@ -27,9 +27,10 @@ def write_results_page(folder: Path, results: Results, format: str) -> None:
         facts(sizes),
         (
             section(
-                each.title or name, _comparison(each, results.of(name), folder / "plots", format)
+                comparison.title or name,
+                _comparison(comparison, results.of(name), folder / "plots", format),
             )
-            for name, each in experiment.comparisons.items()
+            for name, comparison in experiment.comparisons.items()
         ),
         left_out(results.problems),
         section(
@@ -69,7 +70,7 @@ def _comparison(
     summary, notes = summary_of(comparison, results), []
     if len(summary.rows) < len(results):
         notes.append("Each row has the best of the weights tried, chosen on the test speech.")
-    if any(each.score and not each.decoded for each in results):
+    if any(result.score and not result.decoded for result in results):
         notes.append("Weights were swept on the lattices of one decode.")
     yield _table(summary, " ".join(notes))
     yield row(

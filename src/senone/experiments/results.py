@@ -42,7 +42,7 @@ class Result:
         cls, point: Point, outcomes: Sequence[Outcome], speakers: Mapping[str, str], by: Unit
     ) -> Self:
         """Errors and times add up over the folds, and other figures are their means."""
-        counts = dict(chain.from_iterable(each.counts.items() for each in outcomes))
+        counts = dict(chain.from_iterable(outcome.counts.items() for outcome in outcomes))
         score = replace(Score.of(counts, speakers), phones=bool(point.system.recipe.phones))
         figures: Figures = {name: getattr(score, name) for name in MEASURES if hasattr(score, name)}
         figures["sentence_accuracy"] = 100 - score.ser
@@ -51,11 +51,13 @@ class Result:
         with suppress(SenoneError):  # One utterance has no interval.
             figures["wer_low"], figures["wer_high"] = confidence_interval(score, by)
         for name in outcomes[0].figures:
-            if values := [x for each in outcomes if (x := each.figures.get(name)) is not None]:
+            if values := [
+                x for outcome in outcomes if (x := outcome.figures.get(name)) is not None
+            ]:
                 pooled = sum(values) if name in _SUMMED else mean(values)
                 figures[name] = round(pooled) if isinstance(values[0], int) else pooled
-        texts = dict(chain.from_iterable(each.texts.items() for each in outcomes))
-        wers = [Score.of(each.counts, speakers).wer for each in outcomes if len(outcomes) > 1]
+        texts = dict(chain.from_iterable(outcome.texts.items() for outcome in outcomes))
+        wers = [Score.of(outcome.counts, speakers).wer for outcome in outcomes if len(outcomes) > 1]
         return cls(point, figures, score, texts, tuple(wers), all(o.decoded for o in outcomes))
 
     @property
@@ -107,15 +109,15 @@ class Results:
 
     def of(self, comparison: str) -> list[Result]:
         """Those of one comparison."""
-        return [each for each in self if each.point.comparison == comparison]
+        return [result for result in self if result.point.comparison == comparison]
 
     @property
     def problems(self) -> tuple[Problem, ...]:
         """The failed points, and the inputs that were left out."""
         failed = (
-            Problem(describe(each.point.comparison, each.point.labels), each.failure)
-            for each in self
-            if each.failure
+            Problem(describe(result.point.comparison, result.point.labels), result.failure)
+            for result in self
+            if result.failure
         )
         return (*failed, *self.left_out)
 
@@ -125,8 +127,8 @@ class Results:
         names = ("title", "corpus", "test", "dev", "resample")
         whole = {name: plain(getattr(experiment, name)) for name in names} | {
             "split": None if experiment.test else asdict(experiment.split),
-            "points": [each.to_json() for each in self],
-            "left_out": [asdict(each) for each in self.left_out],
+            "points": [result.to_json() for result in self],
+            "left_out": [asdict(problem) for problem in self.left_out],
         }
         # JSON has no infinity, which a beam may be.
         strict = json.loads(json.dumps(whole), parse_constant=str)
@@ -134,15 +136,15 @@ class Results:
 
     def as_csv(self) -> str:
         """A row for each point. An axis that is a measure too, as `lm_weight` is, is one column."""
-        axes = dict.fromkeys(axis for each in self for axis in each.point.labels)
+        axes = dict.fromkeys(axis for result in self for axis in result.point.labels)
         columns = dict.fromkeys(["comparison", "point", *axes, *MEASURES, "decoded", "failure"])
         table = io.StringIO()
         writer = csv.writer(table)
         writer.writerow(map(_cell, columns))
-        for each in self:
-            point = each.point
-            cells = {"comparison": point.comparison, "point": point.number, **each.figures}
-            cells |= {"decoded": each.decoded, "failure": each.failure, **point.labels}
+        for result in self:
+            point = result.point
+            cells = {"comparison": point.comparison, "point": point.number, **result.figures}
+            cells |= {"decoded": result.decoded, "failure": result.failure, **point.labels}
             writer.writerow(_cell(cells.get(name)) for name in columns)
         return table.getvalue()
 
@@ -150,15 +152,15 @@ class Results:
 def grouped(results: Iterable[Result], axes: Sequence[str]) -> list[list[Result]]:
     """By their place on `axes`."""
     groups: dict[tuple[Label, ...], list[Result]] = {}
-    for each in results:
-        groups.setdefault(tuple(each.point.labels[axis] for axis in axes), []).append(each)
+    for result in results:
+        groups.setdefault(tuple(result.point.labels[axis] for axis in axes), []).append(result)
     return list(groups.values())
 
 
 def at_best_weights(results: Sequence[Result]) -> list[Result]:
     """Of the points that differ only in their weights, the one with the fewest errors."""
     groups = grouped(results, [axis for axis in results[0].point.labels if axis not in WEIGHTS])
-    return [min(own, key=lambda r: r.score.wer if r.score else float("inf")) for own in groups]
+    return [min(group, key=lambda r: r.score.wer if r.score else float("inf")) for group in groups]
 
 
 def _cell(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""The words that a decode would give under other weights, from its lattices.
+"""Lattice rescoring under other LM weights and word penalties.
 
 An utterance's lattice is so small that calling the search for words costs more than the search.
 So the lattices of many utterances are joined into one, which is searched once for each weighting.
@@ -36,38 +36,45 @@ class Joined:
     @classmethod
     def of(cls, transcripts: Sequence[Transcript]) -> Self:
         lattices, spans, start = [], [], 0.0
-        for each in transcripts:
-            assert each.lattice
-            own, end = whole_words(each.lattice), start + each.end - each.start
-            lattices.append(replace(own, times=own.times - each.start + start))
+        for transcript in transcripts:
+            assert transcript.lattice
+            lattice, end = (
+                whole_words(transcript.lattice),
+                start + transcript.end - transcript.start,
+            )
+            lattices.append(replace(lattice, times=lattice.times - transcript.start + start))
             spans.append((start, end))
             start = end + _BREAK_SECONDS
-            lattices.append(_break(end, start, own.weights))
-        return cls(concatenate(lattices), tuple(each.id for each in transcripts), np.array(spans))
+            lattices.append(_break(end, start, lattice.weights))
+        return cls(
+            concatenate(lattices),
+            tuple(transcript.id for transcript in transcripts),
+            np.array(spans),
+        )
 
     def texts(self, weights: Weights, pause_label: str = "") -> dict[str, str]:
         """The words of minimum risk in each utterance. Pauses are written, given a label."""
-        heard = minimum_risk(self.lattice.with_weights(weights)).words
-        words = [word for word in heard if word.label != _BREAK]
+        best = minimum_risk(self.lattice.with_weights(weights)).words
+        words = [word for word in best if word.label != _BREAK]
         middles = [(word.start + word.end) / 2 for word in words]
         cuts = [0, *np.searchsorted(middles, self.spans[:, 1] + _BREAK_SECONDS / 2).tolist()]
         texts = {}
         for n, id in enumerate(self.ids):
-            own: list[Interval] = words[cuts[n] : cuts[n + 1]]
-            said = with_pauses(own, pause_label, *self.spans[n])
-            texts[id] = " ".join(word.label for word in said)
+            inside: list[Interval] = words[cuts[n] : cuts[n + 1]]
+            labels = with_pauses(inside, pause_label, *self.spans[n])
+            texts[id] = " ".join(word.label for word in labels)
         return texts
 
 
 def joined_lattices(transcripts: Sequence[Transcript]) -> list[Joined]:
     """In shards. Utterances whose words were withheld, as they hold no speech, are left out."""
     kept = [
-        each
-        for each in transcripts
-        if each.lattice and (each.words or not minimum_risk(each.lattice).words)
+        transcript
+        for transcript in transcripts
+        if transcript.lattice and (transcript.words or not minimum_risk(transcript.lattice).words)
     ]
-    sizes = [each.lattice.arcs for each in kept if each.lattice]
-    return [Joined.of(kept[own.start : own.stop]) for own in split_evenly(sizes, _SHARD_ARCS)]
+    sizes = [transcript.lattice.arcs for transcript in kept if transcript.lattice]
+    return [Joined.of(kept[span.start : span.stop]) for span in split_evenly(sizes, _SHARD_ARCS)]
 
 
 def _break(start: Seconds, end: Seconds, weights: Weights) -> Lattice:

@@ -11,12 +11,7 @@ from pathlib import Path
 
 from senone.corpus import Corpus
 from senone.experiments.bench import Bench, Outcome, trained_part
-from senone.experiments.experiment import (
-    WEIGHTS,
-    Experiment,
-    Point,
-    describe,
-)
+from senone.experiments.experiment import WEIGHTS, Experiment, Point, describe
 from senone.experiments.results import Result, Results, at_best_weights
 from senone.experiments.splits import Fold
 from senone.jobs.fingerprint import fingerprint
@@ -47,36 +42,40 @@ def results_of(
         for n, fold in enumerate(folds, 1):
             bench, which = Bench(fold, dev, work), f", fold {n}" * (len(folds) > 1)
             for group in groups:
-                found = next(far) if far else None
+                answer = next(far) if far else None
                 if group[0][:2] not in failures:
-                    if isinstance(found := found or _tried(bench, group), str):
-                        failures |= {each[:2]: found for each in group}
+                    if isinstance(answer := answer or _tried(bench, group), str):
+                        failures |= {point[:2]: answer for point in group}
                         _news.info(f"{_name_of(group)}{which}: failed")
                     else:
-                        for point, outcome in zip(group, found, strict=True):
+                        for point, outcome in zip(group, answer, strict=True):
                             outcomes[point[:2]].append(outcome)
-                        _news.info(f"{_name_of(group)}{which}: {_in_brief(found)}")
+                        _news.info(f"{_name_of(group)}{which}: {_in_brief(answer)}")
                 advance(1)
 
-    speakers = {each.id: each.speaker for fold in folds for each in fold.test.utterances}
+    speakers = {
+        utterance.id: utterance.speaker for fold in folds for utterance in fold.test.utterances
+    }
     results, by = [], experiment.resample
-    for _, own in groupby(points, attrgetter("comparison")):
+    for _, compared in groupby(points, attrgetter("comparison")):
         pooled = [
             Result(point, failure=failures[point[:2]])
             if point[:2] in failures
             else Result.of(point, outcomes[point[:2]], speakers, by)
-            for point in own
+            for point in compared
         ]
         baseline = at_best_weights(pooled)[0]
-        results += [each if each is baseline else each.against(baseline, by) for each in pooled]
-    problems = (p for own in outcomes.values() for o in own for p in o.problems)
+        results += [
+            result if result is baseline else result.against(baseline, by) for result in pooled
+        ]
+    problems = (p for by_fold in outcomes.values() for o in by_fold for p in o.problems)
     return Results(experiment, tuple(results), tuple(problems))
 
 
 def _tried(bench: Bench, group: Sequence[Point]) -> list[Outcome] | str:
     """The outcomes, or why there are none. Of a fault in every utterance, a few cases will do."""
     try:
-        return bench.outcomes([each.system for each in group])
+        return bench.outcomes([point.system for point in group])
     except Exception as error:
         lines = (str(error) if isinstance(error, SenoneError) else repr(error)).split("\n")
         if (more := len(lines) - _MOST_LINES) > 1:
@@ -94,8 +93,8 @@ def _on_workers(
             bench = Bench(folds[task[0]], dev, kept)
             return [_tried(bench, group) for group in task[1]]
 
-    by_model = groupby(groups, lambda own: fingerprint(trained_part(own[0].system, bool(dev))))
-    tasks = [*product(range(len(folds)), [[*own] for _, own in by_model])]
+    by_model = groupby(groups, lambda group: fingerprint(trained_part(group[0].system, bool(dev))))
+    tasks = [*product(range(len(folds)), [[*same_model] for _, same_model in by_model])]
     return chain.from_iterable(map_shards(test, tasks, far=True)) if len(tasks) > 1 else None
 
 
@@ -112,7 +111,11 @@ def _sharing_decodes(
         model = fingerprint(trained_part(system, has_dev))
         models[model][point.comparison, fingerprint(system)].append(point)
     # A decode that keeps its lattices also serves a single point, so those come first.
-    return [each for own in models.values() for each in sorted(own.values(), key=len, reverse=True)]
+    return [
+        group
+        for decodes in models.values()
+        for group in sorted(decodes.values(), key=len, reverse=True)
+    ]
 
 
 def _name_of(group: Sequence[Point]) -> str:
@@ -122,8 +125,8 @@ def _name_of(group: Sequence[Point]) -> str:
 
 
 def _in_brief(outcomes: Sequence[Outcome]) -> str:
-    errors = min(sum(each.errors for each in own.counts.values()) for own in outcomes)
-    rate = 100 * errors / sum(each.words for each in outcomes[0].counts.values())
+    errors = min(sum(counts.errors for counts in outcome.counts.values()) for outcome in outcomes)
+    rate = 100 * errors / sum(counts.words for counts in outcomes[0].counts.values())
     return f"{rate:.1f}% errors" + f" at the best of {len(outcomes)} weights" * (len(outcomes) > 1)
 
 
@@ -132,13 +135,15 @@ def models_of(
 ) -> Iterator[tuple[str, Model]]:
     """Each distinct model, by the name of its first point."""
     firsts: dict[str, Result] = {}
-    for each in results:
-        if not each.failure:
-            firsts.setdefault(fingerprint(trained_part(each.point.system, dev is not None)), each)
+    for result in results:
+        if not result.failure:
+            firsts.setdefault(
+                fingerprint(trained_part(result.point.system, dev is not None)), result
+            )
     for n, fold in enumerate(folds, 1):
         bench = Bench(fold, dev, work)
-        for each in firsts.values():
-            yield each.name + f"-fold-{n}" * (len(folds) > 1), bench.model(each.point.system)
+        for result in firsts.values():
+            yield result.name + f"-fold-{n}" * (len(folds) > 1), bench.model(result.point.system)
 
 
 @contextmanager

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple, get_args
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from senone.corpus import Corpus
 from senone.evaluation.significance import Unit
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_choice, check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 
 
 class Fold(NamedTuple):
@@ -22,22 +22,16 @@ class Fold(NamedTuple):
 
 @saved_as("split")
 @dataclass(frozen=True)
-class Split:
+class Split(Checked):
     """Where no test corpus is given, which of the speech is held out."""
 
-    folds: int | None = None
+    folds: Annotated[int | None, Between(2, 1000)] = None
     """A round robin, in which each of so many parts is tested on a model of the others."""
-    share: float = 0.2
+    share: Annotated[float, Between(0.001, 0.999)] = 0.2
     """Without `folds`, about so much is held out once."""
     by: Unit = "speaker"
     """By utterance, each speaker is spread evenly over the parts."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range("folds", self.folds, 2, 1000)
-        check_range("share", self.share, 0.001, 0.999)
-        check_choice("unit", self.by, get_args(Unit))
-        check_range("seed", self.seed, 0, 2**63)
+    seed: Annotated[int, Between(0, 2**63)] = 0
 
     def of(self, corpus: Corpus) -> list[Fold]:
         """The same for any order of the utterances."""
@@ -52,7 +46,7 @@ class Split:
         names = sorted(sizes)
         np.random.default_rng(self.seed).shuffle(names)
         if self.by == "utterance":
-            speakers = {each.id: each.speaker for each in corpus.utterances}
+            speakers = {utterance.id: utterance.speaker for utterance in corpus.utterances}
             names.sort(key=speakers.__getitem__)
         if self.folds:
             parts = _even_parts(sorted(names, key=lambda name: -sizes[name]), sizes, self.folds)
@@ -61,8 +55,14 @@ class Split:
             parts = [{names[n * len(names) // count] for n in range(count)}]
         return [
             Fold(
-                Corpus(tuple(each for each in corpus.utterances if unit(each) not in part)),
-                Corpus(tuple(each for each in corpus.utterances if unit(each) in part)),
+                Corpus(
+                    tuple(
+                        utterance for utterance in corpus.utterances if unit(utterance) not in part
+                    )
+                ),
+                Corpus(
+                    tuple(utterance for utterance in corpus.utterances if unit(utterance) in part)
+                ),
             )
             for part in parts
         ]

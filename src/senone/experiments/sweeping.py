@@ -10,12 +10,7 @@ from typing import Literal
 
 from senone.corpus import Corpus, read_corpus
 from senone.corpus.timit import sentence_of
-from senone.experiments.experiment import (
-    Comparison,
-    Experiment,
-    Point,
-    load_experiment,
-)
+from senone.experiments.experiment import Comparison, Experiment, Point, load_experiment
 from senone.experiments.output import OutputFolder
 from senone.experiments.results import Results
 from senone.experiments.running import briefly, models_of, results_of
@@ -52,11 +47,32 @@ def sweep(
 ) -> Results:
     """Train and test every point of an experiment, and write the results to the folder `output`.
 
-    The corpora, the `split` and the `settings` take the place of the experiment's own, and `only`
-    names the comparisons to run. Finished work is kept in the folder `work`, by default inside
-    `output`, and is never done twice. A point that fails is among the result's `problems`.
-    With `pdf`, plots are PDF and not SVG. With `models`, each trained model is written too.
-    `channel` and `run_commands` are those of `read_corpus`.
+    Parameters
+    ----------
+    experiment : path or Experiment
+    output : path, optional
+    corpus, test, dev, split, settings : optional
+        These take the place of the experiment's.
+    only : collection of str
+        The comparisons to run; by default all.
+    work : path, optional
+        Keeps finished work, which is never done twice. By default it is inside `output`.
+    pdf, models, overwrite : bool
+        Write plots as PDF and not SVG; write each model too; replace files of another origin.
+    channel, run_commands
+        As for `read_corpus`.
+
+    Returns
+    -------
+    Results
+        A point that fails is among their `problems`.
+
+    Examples
+    --------
+    >>> from senone.experiments import Comparison, Experiment
+    >>> grid = Comparison(grid={"lm_weight": [10, 20]}, settings={"recipe": "fast"})
+    >>> len(sweep(Experiment({"weights": grid}), corpus="recordings", test="new"))
+    2
     """
     experiment = load_experiment(experiment)
     if test and split:
@@ -84,7 +100,7 @@ def sweep(
         speech, tuning = corpora.get("corpus", Corpus(())), corpora.get("dev")
         tested = corpora.get("test")
         folds = [Fold(speech, tested)] if tested else experiment.split.of(speech)
-        if all(sentence_of(each.audio) for part in folds[0] for each in part.utterances):
+        if all(sentence_of(utterance.audio) for part in folds[0] for utterance in part.utterances):
             points = experiment.points(settings, phones="timit")
         if work is None and folder:
             work = folder.work
@@ -94,10 +110,10 @@ def sweep(
         for context in (using_jobs(None), briefly()):
             stack.enter_context(context)
         results = results_of(experiment, points, folds, tuning, kept)
-        unread = (each for corpus in corpora.values() for each in corpus.problems)
+        unread = (problem for corpus in corpora.values() for problem in corpus.problems)
         results = replace(results, left_out=tuple(dict.fromkeys((*unread, *results.left_out))))
-        if all(each.failure for each in results):
-            reasons = dict.fromkeys(each.failure or "" for each in results)
+        if all(result.failure for result in results):
+            reasons = dict.fromkeys(result.failure or "" for result in results)
             raise SenoneError("\n  ".join(["every point failed", *reasons]))
         if folder:
             trained = models_of(results, folds, tuning, kept) if models else ()
@@ -109,13 +125,17 @@ def _chosen(experiment: Experiment, only: Collection[str]) -> dict[str, Comparis
     only = [only] if isinstance(only, str) else only
     for name in only:
         check_choice("comparison", name, experiment.comparisons)
-    return {name: own for name, own in experiment.comparisons.items() if name in only or not only}
+    return {
+        name: comparison
+        for name, comparison in experiment.comparisons.items()
+        if name in only or not only
+    }
 
 
 def _check_inputs(experiment: Experiment, points: Sequence[Point]) -> None:
     """A missing file is told now, and not after the first model is trained."""
-    systems = [each.system for each in points]
-    if not experiment.corpus and not (experiment.test and all(each.model for each in systems)):
+    systems = [point.system for point in points]
+    if not experiment.corpus and not (experiment.test and all(system.model for system in systems)):
         raise SenoneError(
             "name the speech to train on, by --corpus or by `corpus` in the file; "
             "or give --model and --test"
@@ -128,7 +148,7 @@ def _check_inputs(experiment: Experiment, points: Sequence[Point]) -> None:
     for system in systems:
         if not system.model:
             system.recipe.check_dependencies()
-    for rules in {each.rules for each in systems if each.rules}:
+    for rules in {system.rules for system in systems if system.rules}:
         load_lexicon(rules=rules)
     names = (name for s in systems for name in (s.model, s.lexicon, s.text, s.lm, s.grammar))
     for name in dict.fromkeys(name for name in names if isinstance(name, str)):

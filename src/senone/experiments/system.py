@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from itertools import chain
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from senone.features import FrontEnd, Mfcc, Step
 from senone.lm.pieces import Morphs, Syllables, in_pieces, units_named
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import (
+    Between,
+    Checked,
     check_choice,
     check_range,
     from_data,
@@ -56,7 +58,7 @@ class Lm(lm.LmSettings):
 
 @saved_as("system")
 @dataclass(frozen=True)
-class System:
+class System(Checked):
     """How to train, recognise and score. The names are those of the commands' options."""
 
     recipe: Recipe
@@ -65,21 +67,18 @@ class System:
     lexicon: str | None = None
     rules: str | None = None
     text: str | None = None
-    seed: int = 0
+    seed: Annotated[int, Between(0, 2**63)] = 0
     lm: str | Lm | None = None
     grammar: str | None = None
     decoder: Literal["tree", "stack"] = "tree"
-    beam: float | None = None
+    beam: Annotated[float | None, Between(1, np.inf)] = None
     adapt: bool = True
-    lm_weight: float | None = None
-    word_penalty: float | None = None
+    lm_weight: Annotated[float | None, Between(0, 1000)] = None
+    word_penalty: Annotated[float | None, Between(-1e4, 1e4)] = None
     costs: Literal["kaldi", "sclite", "hresults"] = "kaldi"
 
     def __post_init__(self) -> None:
-        check_range("seed", self.seed, 0, 2**63)
-        check_range("beam", self.beam, 1, np.inf)
-        check_range("lm_weight", self.lm_weight, 0, 1000)
-        check_range("word_penalty", self.word_penalty, -1e4, 1e4)
+        super().__post_init__()
         if self.lm and self.grammar:
             raise SenoneError('give lm or grammar, and set the other to "none"')
         if self.recipe.phones and isinstance(self.lm, Lm):
@@ -87,7 +86,7 @@ class System:
 
 
 def _names(cls: type) -> list[str]:
-    return [each.name for each in fields(cls)]
+    return [setting.name for setting in fields(cls)]
 
 
 _STAGES, _STEPS = ("recipe", "stages"), ("recipe", "front_end", "steps")
@@ -122,7 +121,7 @@ def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
         changes = list(_leaves(plain(layer)))
         for path, _ in changes:
             check_name(path[0])
-        for path, value in sorted(changes, key=lambda each: list(homes()).index(each[0][0])):
+        for path, value in sorted(changes, key=lambda change: list(homes()).index(change[0][0])):
             _change(data, path, value)
     return data
 
@@ -138,11 +137,13 @@ def plain(value: Any) -> Any:
     """A copy as TOML would give it. Settings at their defaults are left out of a dataclass."""
     if is_dataclass(value):
         data = {"type": type_name(type(value))}
-        for each in fields(value):
-            default = each.default if each.default_factory is MISSING else each.default_factory()
-            own = plain(getattr(value, each.name))
-            if each.init and own != plain(default):
-                data[each.name] = own
+        for setting in fields(value):
+            default = (
+                setting.default if setting.default_factory is MISSING else setting.default_factory()
+            )
+            setting_value = plain(getattr(value, setting.name))
+            if setting.init and setting_value != plain(default):
+                data[setting.name] = setting_value
         return data
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
@@ -183,14 +184,14 @@ def _change(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
         kind = home[-1].removesuffix("s")
         raise SenoneError(f"{'.'.join(path)}: the recipe has no {kind} of the type {name}")
     elif path == (name,) and value in (None, "none"):
-        node[:] = [each for n, each in enumerate(node) if n not in places]
+        node[:] = [item for n, item in enumerate(node) if n not in places]
     else:
         _set(node, (str(places[-1] + 1), *path[1:]), value)
 
 
 def _places(items: list[Any], kind: str) -> list[int]:
     return [
-        n for n, each in enumerate(items) if isinstance(each, dict) and each.get("type") == kind
+        n for n, item in enumerate(items) if isinstance(item, dict) and item.get("type") == kind
     ]
 
 

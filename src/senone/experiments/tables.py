@@ -30,20 +30,20 @@ def table_of(results: Sequence[Result], measures: Sequence[str]) -> Table:
     """Each point's number, its place, its error rate with the statistics, and `measures`."""
     axes, phones = list(results[0].point.labels), are_of_phones(results)
     measures = [name for name in measures if name not in axes]
-    measures = [n for n in measures if any(each.figures.get(n) is not None for each in results)]
+    measures = [n for n in measures if any(result.figures.get(n) is not None for result in results)]
     header = ["", *("System" if axis == SYSTEM else axis for axis in axes)]
     header += [heading("wer", phones), "95% interval", "p", *(heading(n, phones) for n in measures)]
     rows = [
         [
-            str(each.point.number),
-            *map(text_of, each.point.labels.values()),
-            *_statistics(each),
-            *(_figure(each.figures.get(name), decimals_of(name)) for name in measures),
+            str(result.point.number),
+            *map(text_of, result.point.labels.values()),
+            *_statistics(result),
+            *(_figure(result.figures.get(name), decimals_of(name)) for name in measures),
         ]
-        for each in results
+        for result in results
     ]
-    least = min((each.score.wer for each in results if each.score), default=None)
-    best = [n for n, each in enumerate(results) if each.score and each.score.wer == least]
+    least = min((result.score.wer for result in results if result.score), default=None)
+    best = [n for n, result in enumerate(results) if result.score and result.score.wer == least]
     return Table(header, rows, best if len(best) < len(rows) else [])
 
 

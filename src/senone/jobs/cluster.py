@@ -152,15 +152,17 @@ def _run(
             _functions.clear()
             _functions[name] = pickle.loads(function)
         work = _functions[name]
-    thread, heard = threading.get_ident(), BufferingHandler(1000)
-    heard.addFilter(lambda record: record.thread == thread and record.levelno >= logging.WARNING)
+    thread, warned = threading.get_ident(), BufferingHandler(1000)
+    warned.addFilter(lambda record: record.thread == thread and record.levelno >= logging.WARNING)
 
     def alone() -> bytes:
         with using_jobs(1), _directory.changed_to(folder):
             return dumps(work(pickle.loads(shard)), 5)
 
-    log.addHandler(heard)
+    log.addHandler(warned)
     try:
-        return Context().run(alone), [(each.levelno, each.getMessage()) for each in heard.buffer]
+        return Context().run(alone), [
+            (entry.levelno, entry.getMessage()) for entry in warned.buffer
+        ]
     finally:
-        log.removeHandler(heard)
+        log.removeHandler(warned)

@@ -24,7 +24,10 @@ class Derived(Generic[Value]):
         """The value. Inputs that are derived too are made first."""
         if not self._made:
             make: Any = self._call[0]
-            inputs = (each.get() if isinstance(each, Derived) else each for each in self._call[1:])
+            inputs = (
+                argument.get() if isinstance(argument, Derived) else argument
+                for argument in self._call[1:]
+            )
             self._made.append(make(*inputs))
         return self._made[0]
 

@@ -74,7 +74,9 @@ def _stamp(path: Path) -> tuple[object, ...]:
 def _incidental(kind: type) -> set[str]:
     """The attributes that are no part of a value."""
     unequal = (
-        {each.name for each in fields(kind) if not each.compare} if is_dataclass(kind) else set()
+        {setting.name for setting in fields(kind) if not setting.compare}
+        if is_dataclass(kind)
+        else set()
     )
     return unequal | {n for n in dir(kind) if isinstance(getattr(kind, n, None), cached_property)}
 

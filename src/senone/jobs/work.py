@@ -76,10 +76,10 @@ class WorkFolder:
         if self.path is None:
             return
         self._wait()
-        names = {id(each): (each, name) for name, each in given.items() if each is not None}
-        for each in apart:
-            if id(each) not in names:
-                names[id(each)] = self._names.get(id(each)) or (each, self._write(each, {}))
+        names = {id(part): (part, name) for name, part in given.items() if part is not None}
+        for part in apart:
+            if id(part) not in names:
+                names[id(part)] = self._names.get(id(part)) or (part, self._write(part, {}))
         self._write(value, names, key)
         self._names = names
 
@@ -88,20 +88,20 @@ class WorkFolder:
         if key not in self:
             return None
         self._wait()
-        found = dict(given)
+        loaded = dict(given)
 
         def find(name: str) -> Any:
-            if name not in found:
+            if name not in loaded:
                 if name not in self:
                     raise DamagedError(self._file(name))
                 check_packed(path := self._file(name))
                 if name.startswith(_STORED):
-                    found[name] = Stored.at(path)
+                    loaded[name] = Stored.at(path)
                 elif scratch_folder() and path.stat().st_size > _LARGE:
-                    found[name] = unpack(mapped(path), find)
+                    loaded[name] = unpack(mapped(path), find)
                 else:
-                    found[name] = unpack(np.fromfile(path, np.uint8), find)
-            return found[name]
+                    loaded[name] = unpack(np.fromfile(path, np.uint8), find)
+            return loaded[name]
 
         try:
             with explained("read", self._file(key)):
@@ -109,8 +109,8 @@ class WorkFolder:
         except DamagedError as error:
             log.warning(f"{error} is damaged or gone, so its work is done again")
             return None
-        self._names = {id(each): (each, name) for name, each in found.items() if name != key}
-        found.clear()  # `find` refers to itself, and would keep them all until the next collection.
+        self._names = {id(part): (part, name) for name, part in loaded.items() if name != key}
+        loaded.clear()  # `find` refers to itself, and would keep them until the next collection.
         return value
 
     def discard(self, key: str) -> None:
@@ -123,7 +123,7 @@ class WorkFolder:
             with explained("write", path := self._file(_STORED + key)):
                 value.path = value.path.replace(path)
             return _STORED + key
-        refer = (lambda each: names.get(id(each), _NO_NAME)[1]) if names else None
+        refer = (lambda part: names.get(id(part), _NO_NAME)[1]) if names else None
         with without_collections():
             parts = pack(value, refer)
         self._writing.append(self._writer.submit(write_packed, self._file(key), parts, regions))

@@ -1,4 +1,4 @@
-"""One run at a time for each output, and the work folder that goes with it.
+"""Locking an output against a second run, and the work folder that goes with it.
 
 Any folder may also hold files of the user's, so ours are removed one by one, by their names.
 """
@@ -68,7 +68,7 @@ def claimed(
     """
     target, work = Path(os.path.realpath(output)), work_folder(output, is_folder=is_folder)
     with explained("write", output):
-        made, is_rerun = [each for each in work.parents if not each.exists()], work.exists()
+        made, is_rerun = [parent for parent in work.parents if not parent.exists()], work.exists()
         if os.path.lexists(work) and not work.is_dir():
             raise SenoneError(f"{work} is in the way of a work folder; rename it")
         work.mkdir(parents=True, exist_ok=True)
@@ -117,7 +117,7 @@ def noting_outputs(work: Path) -> Iterator[None]:
 
 def left_overs(work: Path) -> set[Path]:
     """The real paths of the outputs of runs that were cut short, if nobody has changed them."""
-    found = set()
+    unchanged = set()
     with suppress(OSError):
         for line in (work / _OUTPUTS).read_bytes().splitlines():
             with suppress(
@@ -125,5 +125,5 @@ def left_overs(work: Path) -> set[Path]:
             ):  # A kill may cut a line short.
                 name, *written = json.loads(line)
                 if stamp(Path(name)) == tuple(written):
-                    found.add(Path(name))
-    return found
+                    unchanged.add(Path(name))
+    return unchanged

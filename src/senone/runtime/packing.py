@@ -31,8 +31,8 @@ def pack(value: object, refer: Callable[[Any], object] | None = None) -> list[Re
     if refer:
         vars(packer)["refer"] = refer
     packer.dump(value)
-    raw: list[Any] = [stream.getvalue(), *(each.raw() for each in buffers)]
-    return [np.frombuffer(each, np.uint8) for each in raw]
+    raw: list[Any] = [stream.getvalue(), *(buffer.raw() for buffer in buffers)]
+    return [np.frombuffer(part, np.uint8) for part in raw]
 
 
 def write_packed(
@@ -77,8 +77,8 @@ def unpack(content: Records, find: Callable[[Any], object] | None = None) -> Any
 
 
 class _Packer(pickle.Pickler):
-    def persistent_id(self, each: Any) -> Any:
-        return vars(self)["refer"](each)
+    def persistent_id(self, value: Any) -> Any:
+        return vars(self)["refer"](value)
 
 
 class _Unpacker(pickle.Unpickler):

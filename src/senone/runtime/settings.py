@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -127,6 +127,27 @@ def parse_with(parser: Callable[[str], Any], text: str) -> Any:
         raise SenoneError(_TOO_DEEP) from None
     except ValueError as error:
         raise SenoneError(str(error)) from error
+
+
+class Between(NamedTuple):
+    """The range of a setting, as in ``passes: Annotated[int, Between(1, 100)]``."""
+
+    least: float
+    most: float
+
+
+class Checked:
+    """A base for dataclasses, whose `Between` ranges and `Literal` choices are then enforced."""
+
+    def __post_init__(self) -> None:
+        for name, field in _fields(type(self)).items():
+            value, members = getattr(self, name), _options(field.type)
+            for bounds in getattr(field.type, "__metadata__", ()):
+                if isinstance(bounds, Between):
+                    check_range(name, value, *bounds)
+            choices = [x for m in members if get_origin(m) is Literal for x in get_args(m)]
+            if choices and type(value) not in members:
+                check_choice(name, value, choices)
 
 
 def check_range(name: str, value: float | None, least: float, most: float) -> None:

@@ -1,4 +1,4 @@
-"""A model for a new voice or domain, from some transcribed speech."""
+"""Supervised adaptation of a model, by MLLR and MAP."""
 
 from dataclasses import replace
 from functools import partial
@@ -35,11 +35,25 @@ _MAP_PRIOR_COUNT = 15.0
 def adapt(
     model: Model, corpus: PathLike | Corpus, *, lexicon: PathLike | Lexicon | None = None
 ) -> Model:
-    """A copy of `model` whose Gaussians are moved towards the speech of `corpus`.
+    """Adapt a model's Gaussians to transcribed speech, by MLLR and then MAP.
 
-    MLLR moves classes of Gaussians together, which a minute of speech is enough for; MAP then
-    moves each by its own frames. `lexicon` adds pronunciations. The language model stays.
-    Utterances that do not fit their transcripts are left out, and listed in the `history`.
+    Parameters
+    ----------
+    model : Model
+    corpus : path or Corpus
+        A minute of speech is enough for MLLR; MAP gains from more.
+    lexicon : path or Lexicon, optional
+        More pronunciations.
+
+    Returns
+    -------
+    Model
+        A copy with the same LM. Utterances that misfit their transcripts are in `history.left_out`.
+
+    Examples
+    --------
+    >>> senone.adapt(model, "new").lm is model.lm
+    True
     """
     corpus, words = as_corpus(corpus, need_text=True), model.system(lexicon).lexicon
     with using_jobs(None):
@@ -65,8 +79,11 @@ def adapt(
                 is_faulty = misfits(paths, scores)
                 aligned = aligned.where(~is_faulty.repeat(frames.lengths)[aligned.rows])
             faults = [
-                Problem(each.id, f"{each.audio} does not fit its transcript; see `senone align`")
-                for each in compress(speech.utterances, is_faulty)
+                Problem(
+                    utterance.id,
+                    f"{utterance.audio} does not fit its transcript; see `senone align`",
+                )
+                for utterance in compress(speech.utterances, is_faulty)
             ]
             if is_faulty.all():
                 raise nothing_done(faults)

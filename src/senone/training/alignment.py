@@ -1,4 +1,4 @@
-"""An alignment of the training speech, hard or soft, and what the estimators take from it."""
+"""Viterbi and Baum-Welch alignments of the training data, as senone posteriors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -27,7 +27,7 @@ def _kept(compute: Callable[[Any], Posteriors]) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Aligned:
+class ViterbiAlignment:
     """The best paths through the graph, as the senones of one tree."""
 
     paths: Paths
@@ -40,7 +40,7 @@ class Aligned:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the posteriors, which are quicker to sort again than to write."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
 
     @classmethod
     def nothing(cls, model: AcousticModel) -> Self:
@@ -92,7 +92,7 @@ def garbage_sample(rows: Ints, senones: Ints, model: AcousticModel) -> tuple[Int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SoftlyAligned(Aligned):
+class SoftAlignment(ViterbiAlignment):
     """All paths, each by its probability. The best serve only where one answer is needed."""
 
     occupancies: Occupancies
@@ -124,4 +124,4 @@ class SoftlyAligned(Aligned):
     def transition_counts(self) -> Floats:
         count = len(self.model.transitions)
         choices = self.occupancies.choices.T
-        return np.column_stack([np.bincount(self.senones, each, count) for each in choices])
+        return np.column_stack([np.bincount(self.senones, counts, count) for counts in choices])

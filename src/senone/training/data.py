@@ -1,4 +1,4 @@
-"""The training speech and its alignment, and the ways to go over all of it a shard at a time."""
+"""The training data, and map-reduce over its shards."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -17,8 +17,8 @@ from senone.runtime.parallel import map_shards, split_evenly
 from senone.runtime.scratch import Stored, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.training.alignment import Aligned
-from senone.training.shards import OpenShard, Shard, openers, through, transformed
+from senone.training.alignment import ViterbiAlignment
+from senone.training.shards import OpenShard, Shard, apply_front_end, apply_transforms, openers
 
 Result = TypeVar("Result")
 
@@ -94,23 +94,23 @@ class TrainingData:
         add: Callable[[Result, Result], Result] = operator.add,
     ) -> Result:
         """The sum of `function` of each shard, in an order that depends on the data alone."""
-        each = self._openers()
-        groups = split_evenly(np.ones(len(each)), -(-len(each) // _MOST_SUMS))
+        tasks = self._openers()
+        groups = split_evenly(np.ones(len(tasks)), -(-len(tasks) // _MOST_SUMS))
         sums = map_shards(
             lambda group: reduce(add, (function(opener()) for opener in group)),
-            [each[group.start : group.stop] for group in groups],
+            [tasks[group.start : group.stop] for group in groups],
             at_once=2,
         )
         return reduce(add, sums)
 
     def with_front_end(self, front_end: FrontEnd) -> Self:
         """With other features, which are not adapted."""
-        features = Derived(through, front_end, self.analysed)
+        features = Derived(apply_front_end, front_end, self.analysed)
         return replace(self, front_end=front_end, _unadapted=features, _frames=features)
 
     def with_transforms(self, matrices: Floats) -> Self:
         """With `frames` under the transforms of each shard's speakers, one shard after another."""
-        frames = Derived(transformed, self._unadapted, matrices)
+        frames = Derived(apply_transforms, self._unadapted, matrices)
         return replace(self, _frames=frames, speaker_transforms=matrices)
 
     def with_frames(self, frames: Frames, *, unadapted: Frames) -> Self:
@@ -123,29 +123,31 @@ class TrainingData:
         pairs = zip(self.shards, self.map(lambda shard: Stored(make(shard), folder)), strict=True)
         return replace(self, shards=tuple(replace(old, graph=new.owned()) for old, new in pairs))
 
-    def with_alignments(self, align: Callable[[OpenShard], Aligned]) -> tuple[Self, Floats]:
+    def with_alignments(
+        self, align: Callable[[OpenShard], ViterbiAlignment]
+    ) -> tuple[Self, Floats]:
         """With another alignment for each shard; and how often each transition is taken."""
         folder, shards, counts = scratch_folder(), [], np.zeros(1)
 
-        def kept(shard: OpenShard) -> tuple[Stored[Aligned], Floats | Ints]:
+        def kept(shard: OpenShard) -> tuple[Stored[ViterbiAlignment], Floats | Ints]:
             aligned = align(shard)
             return Stored(aligned, folder), aligned.transition_counts()
 
-        for shard, (aligned, own) in zip(self.shards, self.map(kept), strict=True):
+        for shard, (aligned, shard_counts) in zip(self.shards, self.map(kept), strict=True):
             shards.append(replace(shard, aligned=aligned.owned()))
-            counts = counts + own
+            counts = counts + shard_counts
         return replace(self, shards=tuple(shards)), counts
 
     def unaligned(self, model: AcousticModel) -> Self:
         """As before the first pass."""
-        nothing = Stored(Aligned.nothing(model))
-        return replace(self, shards=tuple(replace(each, aligned=nothing) for each in self.shards))
+        nothing = Stored(ViterbiAlignment.nothing(model))
+        return replace(self, shards=tuple(replace(shard, aligned=nothing) for shard in self.shards))
 
     @property
     def aligned_utterances(self) -> Ints:
         """Those that the last pass found a path for."""
         return np.concatenate(
-            [each.aligned.get().paths.utterances + each.utterances.start for each in self.shards]
+            [shard.aligned.get().paths.utterances + shard.utterances.start for shard in self.shards]
         )
 
     def sample(self, most: int, front_end: FrontEnd | None = None) -> tuple[Floats, Posteriors]:
@@ -161,8 +163,8 @@ class TrainingData:
             return front_end.sample(shard.analysed, rows), places, speech
 
         values, places, parts = zip(*self.map(thinned), strict=True)
-        firsts = np.cumsum([0, *(len(each) for each in values)])
-        rows = np.concatenate([own + first for own, first in zip(places, firsts, strict=False)])
+        firsts = np.cumsum([0, *(len(block) for block in values)])
+        rows = np.concatenate([local + first for local, first in zip(places, firsts, strict=False)])
         senones = np.concatenate([part.senones for part in parts])
         weights = np.concatenate([part.weights for part in parts])
         speech = Posteriors.of(rows, senones, len(parts[0].offsets) - 1, weights)

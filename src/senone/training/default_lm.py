@@ -1,4 +1,4 @@
-"""The language model that a model gets if the user gives none: of words, or of morphs."""
+"""The n-gram that a model gets if the user gives none: of words, or of subwords."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Sentences = Sequence[Sequence[str]]
 
-_OPEN_VOCABULARY = 0.02  # the share of words heard only once, above which new ones must be common
+_OPEN_VOCABULARY = 0.02  # the share of singletons, above which OOV words must be common
 _MANY_UNKNOWN = 0.15
 _LEAST_SENTENCES = 100  # with fewer, or with single words, the task is more likely a closed one
 
@@ -51,12 +51,12 @@ class DefaultLm:
         return estimate(sentences, self.order, listed)
 
     def lacks_many_words(self, transcripts: Sentences) -> bool:
-        """Whether many words of each sentence are unknown once it is held out.
+        """Whether the leave-one-out OOV rate is high.
 
         Speakers often read the same sentences, so each counts once.
         """
         sentences = _distinct(transcripts)
-        if sum(len(each) > 1 for each in sentences) < max(_LEAST_SENTENCES, len(sentences) / 2):
+        if sum(len(words) > 1 for words in sentences) < max(_LEAST_SENTENCES, len(sentences) / 2):
             return False
         counts = Counter(chain.from_iterable(sentences))
         by_key: Counter[str] = Counter()
@@ -99,7 +99,7 @@ def _distinct(sentences: Sentences) -> list[tuple[str, ...]]:
 
 def _phone_lm(sentences: Sentences, order: int) -> NgramModel:
     """An n-gram in which `s` and `S` differ, as they do in SAMPA."""
-    said = sorted({phone for sentence in sentences for phone in sentence} - {*MARKERS})
-    symbols = {phone: n for n, phone in enumerate((*MARKERS, *said))}
+    phones = sorted({phone for sentence in sentences for phone in sentence} - {*MARKERS})
+    symbols = {phone: n for n, phone in enumerate((*MARKERS, *phones))}
     stream = np.array([symbols[phone] for sentence in sentences for phone in sentence], np.int32)
     return estimate_from_symbols(list(symbols), stream, np.array([*map(len, sentences)]), order)

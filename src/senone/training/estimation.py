@@ -1,7 +1,7 @@
-"""What the stages that re-estimate HMMs share: their settings, and how mixtures grow."""
+"""The settings of HMM re-estimation, and the schedule of mixture splitting."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -10,43 +10,37 @@ from senone.acoustic.estimation import TRANSITION_FLOOR, VARIANCE_FLOOR, VARIANC
 from senone.acoustic.mixtures import share_gaussians
 from senone.acoustic.variance_classes import Variances, variance_classes
 from senone.runtime.arrays import Floats
-from senone.runtime.settings import check_choice, check_range
+from senone.runtime.settings import Between, Checked
 from senone.training.estimator import Estimator
 from senone.training.variational import VariationalEstimator
 
-MOST_PASSES, _MOST_GAUSSIANS, _MOST_IN_MIXTURE, _MOST_HOURS = 1000, 2_000_000, 1024, 1e6
 _MIN_OCCUPANCY = 5  # the fewest for each Gaussian of a mixture of fixed size
 TRANSFORM_SAMPLE_SIZE = 250_000  # enough for a global transform
 
+Passes = Annotated[int, Between(1, 1000)]
+GAUSSIANS = Between(1, 2_000_000)
+Hours = Annotated[float | None, Between(0.001, 1e6)]
 Method = Literal["viterbi", "baum-welch"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimation:
+class Estimation(Checked):
     """How a stage estimates HMMs. Later stages that have no such settings keep to these."""
 
     method: Method = "viterbi"
     """Count each frame for the state of the best path, or for all states by their probability."""
-    mixture_size: int | None = None
+    mixture_size: Annotated[int | None, Between(1, 1024)] = None
     """Gaussians for every senone. It takes the place of a total, which goes by occupancy."""
     variances: Variances = "gaussian"
     """What has variances of its own: each Gaussian, mixture, unit or broad class, or the model."""
     variational: bool = False
     """Variational Bayes, which drops the Gaussians that the data does not support."""
-    variance_prior: float = VARIANCE_PRIOR
+    variance_prior: Annotated[float, Between(0, 1e6)] = VARIANCE_PRIOR
     """Variances are drawn towards the typical one as if by so many frames."""
-    variance_floor: float = VARIANCE_FLOOR
+    variance_floor: Annotated[float, Between(0, 1)] = VARIANCE_FLOOR
     """The least variance, as a share of that of all frames."""
-    transition_floor: float = TRANSITION_FLOOR
+    transition_floor: Annotated[float, Between(0, 0.1)] = TRANSITION_FLOOR
     """The least probability of a transition."""
-
-    def __post_init__(self) -> None:
-        check_choice("method", self.method, get_args(Method))
-        check_choice("class of variances", self.variances, get_args(Variances))
-        check_range("mixture_size", self.mixture_size, 1, _MOST_IN_MIXTURE)
-        check_range("variance_prior", self.variance_prior, 0, 1e6)
-        check_range("variance_floor", self.variance_floor, 0, 1)
-        check_range("transition_floor", self.transition_floor, 0, 0.1)
 
     def estimator(self) -> Estimator:
         """A new one, for the first pass of a stage."""
@@ -79,12 +73,3 @@ class Estimation:
         stop = max(start + 1, min(passes * 2 // 3, passes - self.estimator().settling_passes))
         sizes = np.geomspace(first, last, stop - start + 1)[1:]
         return [*[0] * start, *sizes.round().astype(int).tolist(), *[0] * (passes - stop)]
-
-
-def check_schedule(
-    passes: int | None = None, gaussians: int | None = None, hours: float | None = None
-) -> None:
-    """Refuse those of a stage's settings that are out of range."""
-    check_range("passes", passes, 1, MOST_PASSES)
-    check_range("gaussians", gaussians, 1, _MOST_GAUSSIANS)
-    check_range("hours", hours, 0.001, _MOST_HOURS)

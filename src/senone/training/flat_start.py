@@ -1,4 +1,4 @@
-"""The first model, made with no model to align by."""
+"""The flat start: monophones from a uniform segmentation."""
 
 import numpy as np
 
@@ -27,11 +27,11 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
         places = expand_ranges(table.first_units[variants], table.first_units[variants + 1])[1]
         units = table.units[places]
         owners, states = expand_ranges(np.zeros_like(units), inventory.state_counts[units])
-        said = tree.children[tree.roots[units[owners], states]]
+        spoken = tree.children[tree.roots[units[owners], states]]
         loud = frames.speech[frames.offsets[n] : frames.offsets[n + 1]].copy()
         loud[[0, -1]] = False
         spread = pause[np.arange(len(loud)) % len(pause)]
-        spread[loud] = said[np.linspace(0, len(said), loud.sum(), endpoint=False).astype(int)]
+        spread[loud] = spoken[np.linspace(0, len(spoken), loud.sum(), endpoint=False).astype(int)]
         senones.append(spread)
     posteriors = Posteriors.of(
         np.arange(frames.offsets[-1]), np.concatenate(senones), tree.senone_count

@@ -1,4 +1,4 @@
-"""Cutting long recordings into utterances that training can use, by aligning them."""
+"""Segmenting long recordings into training utterances, by forced alignment."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +31,7 @@ def short_and_long(
     utterances: Sequence[Utterance], durations: Mapping[str, Seconds] | None = None
 ) -> tuple[list[Utterance], list[Utterance]]:
     """Those that training can take as they are, and those that need aligning first."""
-    durations = durations or {each.id: duration_of(each) for each in utterances}
+    durations = durations or {u.id: duration_of(u) for u in utterances}
     is_long = {u.id: durations[u.id] > LONG or is_truncated(u) for u in utterances}
     return [u for u in utterances if not is_long[u.id]], [u for u in utterances if is_long[u.id]]
 
@@ -39,7 +39,7 @@ def short_and_long(
 def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
     """Short utterances, cut at pauses; and as problems, where speech and text differ."""
     results = replace(model, lexicon=lexicon, boundaries=None).align_corpus(Corpus(tuple(long)))
-    originals = {each.id: each for each in long}
+    originals = {utterance.id: utterance for utterance in long}
     pieces: list[Utterance] = []
     problems = list(results.problems)
     for alignment in results:
@@ -56,7 +56,7 @@ def cut_by_english(long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
     """A rough first cut in any language: the English model, reading the words as Latin letters."""
     english = Model.english()
     english = replace(english, history=replace(english.history, language=""))
-    tokens = [word for each in long for word in split_words(each.text or "", lexicon)]
+    tokens = [word for utterance in long for word in split_words(utterance.text or "", lexicon)]
     if 2 * sum(word in english.lexicon for word in tokens) > len(tokens):
         return cut_by_model(english, long, english.lexicon)
     words = lexicon.look_up(list(dict.fromkeys(tokens)))

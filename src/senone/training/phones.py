@@ -27,8 +27,10 @@ _WAYS = 5  # of saying a word, at most
 
 def in_split(corpus: Corpus, split: Split) -> Corpus:
     """Without those of TIMIT's sentences that are not in `split`. Other utterances stay."""
-    sentences = ((each, sentence_of(each.audio)) for each in corpus.utterances)
-    kept = tuple(each for each, sentence in sentences if not sentence or sentence.is_in(split))
+    sentences = ((utterance, sentence_of(utterance.audio)) for utterance in corpus.utterances)
+    kept = tuple(
+        utterance for utterance, sentence in sentences if not sentence or sentence.is_in(split)
+    )
     if not kept:
         raise SenoneError(f"no sentence is in TIMIT's split `{split}`; give the whole of TIMIT")
     if others := len(corpus.utterances) - len(kept):

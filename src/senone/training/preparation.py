@@ -1,4 +1,4 @@
-"""From a corpus and a lexicon to the first state of training."""
+"""Data preparation: features, the lexicon with its OOV words, and training graphs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.data import TrainingData
 from senone.training.flat_start import flat_start
-from senone.training.shards import new_shards, through
+from senone.training.shards import apply_front_end, new_shards
 from senone.training.state import Record, State
 from senone.training.transcript_order import check_transcript_order
 from senone.training.units import Units
@@ -38,7 +38,7 @@ def check_coverage(utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
     """Refuse a dictionary that lists almost none of the words, and has no rules to fall back on."""
     if lexicon.speller is None:
         sample = utterances[:: 1 + len(utterances) // 200]
-        words = [word for each in sample for word in lexicon.words_of(each.text or "")]
+        words = [word for utterance in sample for word in lexicon.words_of(utterance.text or "")]
         unknown = [word.label for word in words if not word.pronunciations]
         if len(unknown) > 0.9 * len(words):
             raise SenoneError(
@@ -74,7 +74,7 @@ def first_state(
         frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
     )
     check_transcript_order(utterances, analysed, all_transcripts, front_end)
-    features = Derived(through, front_end, frames)
+    features = Derived(apply_front_end, front_end, frames)
     # Only its shape counts: the first stage makes its own start.
     acoustic = flat_start(transcripts, features.get(), np.arange(1))
     shards = new_shards(transcripts, frames, acoustic)
@@ -111,8 +111,8 @@ def _in_phones(
     source: str, lexicon: Lexicon, utterances: Sequence[Utterance], states: int, units: Units
 ) -> tuple[Lexicon, Texts, Inventory]:
     word = cache(phone_word)
-    texts = {each.id: [*map(word, (each.text or "").split())] for each in utterances}
-    phones = {*lexicon.phones, *(each.label for text in texts.values() for each in text)}
+    texts = {utterance.id: [*map(word, (utterance.text or "").split())] for utterance in utterances}
+    phones = {*lexicon.phones, *(phone.label for text in texts.values() for phone in text)}
     as_words = Lexicon({phone: word(phone).pronunciations for phone in phones})
     inventory = units.modelled(as_words, utterances, states)[1]
     # Only TIMIT's results count pauses.

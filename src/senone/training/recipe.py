@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, is_dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import get_args
+from typing import Annotated
 
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus.names import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import check_choice, check_range, from_data, parse_toml, saved_as
+from senone.runtime.settings import Between, Checked, check_choice, from_data, parse_toml, saved_as
 from senone.training.phones import PhoneSource
 from senone.training.stage import Changes, Inputs, Stage, with_defaults
 from senone.training.units import Units
@@ -20,7 +20,7 @@ _BUILT_IN = files("senone.training") / "recipes"
 
 @saved_as("recipe")
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Checked):
     """How to train: a front end, a set of HMMs, and the stages to run.
 
     Parameters
@@ -49,19 +49,14 @@ class Recipe:
 
     stages: tuple[Stage, ...]
     front_end: FrontEnd = field(default_factory=FrontEnd)
-    states: int = 3
-    lm_order: int = 3
+    states: Annotated[int, Between(1, MOST_STATES)] = 3
+    lm_order: Annotated[int, Between(1, 10)] = 3
     units: Units = field(default_factory=Units)
     phones: PhoneSource | None = None
     split: Split | None = None
 
     def __post_init__(self) -> None:
-        check_range("states", self.states, 1, MOST_STATES)
-        check_range("lm_order", self.lm_order, 1, 10)
-        if self.phones is not None:
-            check_choice("phones", self.phones, get_args(PhoneSource))
-        if self.split is not None:
-            check_choice("split", self.split, get_args(Split))
+        super().__post_init__()
         if self.phones and (self.units.whole_words or self.units.function_words):
             raise SenoneError("a recogniser of phones has no whole_words or function_words")
         if not self.stages:

@@ -1,4 +1,4 @@
-"""The corpus in shards of whole speakers. A pass holds few in memory, and each can be far away."""
+"""Shards of whole speakers: the unit of a training pass, on a thread or on a cluster."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from senone.runtime.parallel import map_shards
 from senone.runtime.scratch import Stored, filled, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
-from senone.training.alignment import Aligned
+from senone.training.alignment import ViterbiAlignment
 from senone.transforms import apply_speaker_transforms
 
 SHARD: Seconds = 8000.0  # on average, at most. Smaller ones would spend more on adding statistics.
@@ -27,7 +27,7 @@ class Shard:
 
     utterances: range
     graph: Stored[Graph]
-    aligned: Stored[Aligned]
+    aligned: Stored[ViterbiAlignment]
 
 
 class OpenShard(NamedTuple):
@@ -42,7 +42,7 @@ class OpenShard(NamedTuple):
     unadapted: Frames
     frames: Frames
     graph: Graph
-    aligned: Aligned
+    aligned: ViterbiAlignment
 
     def local(self, utterances: Ints) -> Ints:
         """Those of some utterances of the corpus that are here, by their numbers here."""
@@ -76,7 +76,7 @@ def new_shards(transcripts: Transcripts, frames: Frames, model: AcousticModel) -
         return Stored(Transcripts(table, words, inventory).graph(), folder)
 
     words = [transcripts.rows[span.start : span.stop] for span in ranges]
-    graphs, nothing = map_shards(graph, words, at_once=2), Stored(Aligned.nothing(model))
+    graphs, nothing = map_shards(graph, words, at_once=2), Stored(ViterbiAlignment.nothing(model))
     pairs = zip(ranges, graphs, strict=True)
     return tuple(Shard(span, stored.owned(), nothing) for span, stored in pairs)
 
@@ -90,28 +90,28 @@ def openers(
         partial(
             _open,
             shard,
-            int(frames.offsets[own.start]),
+            int(frames.offsets[span.start]),
             transforms,
-            [each.lent(own) for each in (analysed, unadapted, frames)],
+            [version.lent(span) for version in (analysed, unadapted, frames)],
         )
-        for shard, own, transforms in zip(shards, ranges, _speakers(frames, ranges), strict=True)
+        for shard, span, transforms in zip(shards, ranges, _speakers(frames, ranges), strict=True)
     ]
 
 
-def through(front_end: FrontEnd, analysed: Frames) -> Frames:
+def apply_front_end(front_end: FrontEnd, analysed: Frames) -> Frames:
     """`front_end.apply(analysed)`, shard by shard."""
-    parts = [analysed.lent(own) for own in shard_ranges(analysed)]
-    return _made(
+    parts = [analysed.lent(span) for span in shard_ranges(analysed)]
+    return _by_shard(
         analysed, lambda part, out: front_end.apply(part(), out), parts, front_end.dimensions
     )
 
 
-def transformed(frames: Frames, transforms: Floats) -> Frames:
-    """Under the transforms of each shard's speakers, one shard after another."""
+def apply_transforms(frames: Frames, transforms: Floats) -> Frames:
+    """Under the fMLLR transforms of each shard's speakers, one shard after another."""
     ranges = shard_ranges(frames)
-    owns = zip(ranges, _speakers(frames, ranges), strict=True)
-    parts = [(frames.lent(own), transforms[speakers]) for own, speakers in owns]
-    return _made(
+    spans = zip(ranges, _speakers(frames, ranges), strict=True)
+    parts = [(frames.lent(span), transforms[speakers]) for span, speakers in spans]
+    return _by_shard(
         frames,
         lambda part, out: apply_speaker_transforms(part[0](), part[1], out),
         parts,
@@ -119,21 +119,23 @@ def transformed(frames: Frames, transforms: Floats) -> Frames:
     )
 
 
-def _made(
+def _by_shard(
     frames: Frames, fill: Callable[..., object], parts: Sequence[object], size: int
 ) -> Frames:
-    lengths = [frames.offsets[own.stop] - frames.offsets[own.start] for own in shard_ranges(frames)]
+    lengths = [
+        frames.offsets[span.stop] - frames.offsets[span.start] for span in shard_ranges(frames)
+    ]
     return replace(frames, values=filled(fill, parts, lengths, size))
 
 
 def _speakers(frames: Frames, ranges: Sequence[range]) -> list[slice]:
-    counts = [np.ptp(frames.speakers[own.start : own.stop]) + 1 for own in ranges]
+    counts = [np.ptp(frames.speakers[span.start : span.stop]) + 1 for span in ranges]
     return [slice(*ends) for ends in pairwise(np.cumsum([0, *counts]).tolist())]
 
 
 def _open(
     shard: Shard, first_row: int, transforms: slice, frames: Sequence[Callable[[], Frames]]
 ) -> OpenShard:
-    analysed, unadapted, adapted = (each() for each in frames)
+    analysed, unadapted, adapted = (lend() for lend in frames)
     stored = shard.graph.get(), shard.aligned.get()
     return OpenShard(shard.utterances, first_row, transforms, analysed, unadapted, adapted, *stored)

@@ -23,7 +23,7 @@ from senone.search.forward_backward import all_paths
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
-from senone.training.alignment import Aligned, SoftlyAligned
+from senone.training.alignment import SoftAlignment, ViterbiAlignment
 from senone.training.data import TrainingData
 from senone.training.default_lm import DefaultLm
 from senone.training.estimation import Estimation
@@ -51,7 +51,7 @@ class Record(NamedTuple):
 
 
 class Accumulated(NamedTuple):
-    """The sums of an E step: the Gaussians' statistics, and the `Aligned.score_terms`."""
+    """The sums of an E step: the Gaussians' statistics, and the `ViterbiAlignment.score_terms`."""
 
     statistics: Statistics
     offset: float
@@ -105,13 +105,13 @@ class State:
         model = self.acoustic.with_mixtures(self.estimator.for_e_step(self.acoustic.mixtures))
         is_viterbi = self.estimation.method == "viterbi"
 
-        def align(shard: OpenShard) -> Aligned:
+        def align(shard: OpenShard) -> ViterbiAlignment:
             task = shard.graph, model, shard.frames, shard.local(chosen), beam
             if is_viterbi:
-                return Aligned(best_paths(*task), model)
+                return ViterbiAlignment(best_paths(*task), model)
             paths, occupancies = all_paths(*task)
             senones = shard.state_senones(model)
-            return SoftlyAligned(paths, model, occupancies=occupancies, senones=senones)
+            return SoftAlignment(paths, model, occupancies=occupancies, senones=senones)
 
         return self._with_transitions(*self.data.with_alignments(align), self.acoustic)
 

@@ -1,4 +1,4 @@
-"""Running a recipe."""
+"""The trainer: `train` checks its inputs, cuts long recordings, and runs a recipe."""
 
 import json
 import time
@@ -35,7 +35,7 @@ from senone.training.stages.triphones import Triphones
 from senone.training.state import Options
 from senone.training.workplace import workplace
 
-_ENOUGH_TO_START = 600.0  # seconds of short utterances
+_ENOUGH_TO_START: Seconds = 600.0  # of short utterances
 _CUTTING = Recipe((Monophones(), Triphones(size=0.3, passes=6, hours=1.5)))
 
 
@@ -51,15 +51,35 @@ def train(
     seed: int = 0,
     work: PathLike | None = None,
 ) -> Model:
-    """Train a recogniser and aligner on a folder of recordings and transcripts, or another corpus.
+    """Train a GMM-HMM recogniser and aligner on recordings and their transcripts.
 
-    Words are pronounced by the dictionary `lexicon`, by the letter-to-phone `rules`, or else by
-    their letters. The model keeps the ARPA file `lm`, or else an n-gram of the transcripts and
-    of the file `text`, in words or in morphs. `dev` is a corpus to tune the decoding weights on.
-    What could not be used is logged, and listed in `model.history.left_out`.
+    Parameters
+    ----------
+    corpus : path or Corpus
+        A folder of recordings and transcripts, or any other layout that `read_corpus` knows.
+    lexicon, rules : path, optional
+        A pronunciation dictionary, and letter-to-phone rules. With neither, units are graphemes.
+    lm : path or NgramModel, optional
+        The language model to keep; by default an n-gram of the transcripts.
+    text : path, optional
+        More text for that n-gram, which may then be of subwords.
+    recipe : name, path or Recipe
+    dev : path or Corpus, optional
+        The speech to tune the decoding weights on; by default, held-out speakers.
+    seed : int
+    work : path, optional
+        A folder for checkpoints. A later call goes on from the last stage that it shares.
 
-    Each stage's result stays in the folder `work`. A later call goes on from the last one that it
-    shares, so it loses little by a crash, or by a change to the end of the recipe.
+    Returns
+    -------
+    Model
+        The inputs that could not be used are in its `history.left_out`.
+
+    Examples
+    --------
+    >>> model = senone.train("recordings", lexicon="lexicon.txt", recipe="fast")
+    >>> model.history.left_out
+    ()
     """
     if lm is not None and text is not None:
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
@@ -82,7 +102,7 @@ def train(
         with_defaults(stage).check_corpus(corpus.utterances, words)
     if lm is not None and not recipe.phones:
         check_shared_words(lm, words)
-    durations = {each.id: duration_of(each) for each in corpus.utterances}
+    durations = {utterance.id: duration_of(utterance) for utterance in corpus.utterances}
     with using_jobs(None), workplace(work, sum(durations.values()), recipe) as folder:
         short = _in_short_utterances(folder, corpus.utterances, durations, words, seed)
         if recipe.phones:
@@ -107,7 +127,7 @@ def _in_short_utterances(
     cut = Corpus(())
     if long:
         log.info(f"Cutting {len(long):,} long recordings into utterances")
-        needs_help = sum(durations[each.id] for each in short) < _ENOUGH_TO_START
+        needs_help = sum(durations[utterance.id] for utterance in short) < _ENOUGH_TO_START
         if needs_help:
             cut = cached(work, partial(cut_by_english, long, lexicon), ("cut", long, lexicon))
         for _ in range(1 + needs_help):

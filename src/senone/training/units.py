@@ -68,33 +68,37 @@ class Units:
         _check_known("phone_states", self.phone_states, known, "the lexicon")
         sizes |= {phone: count for phone, count in self.phone_states.items() if phone in sizes}
         if self.whole_words or self.function_words or self.homophones:
-            said, counts = _words_by_frequency(lexicon, utterances)
-            whole = self._chosen("whole_words", said, lexicon)
-            function_words = self._chosen("function_words", said, lexicon, but=whole)
+            vocabulary, counts = _words_by_frequency(lexicon, utterances)
+            whole = self._chosen("whole_words", vocabulary, lexicon)
+            function_words = self._chosen("function_words", vocabulary, lexicon, but=whole)
             least = max((self.homophones or math.inf) * counts.total(), _LEAST_TIMES)
             common = (
-                word for key, word in said.items() if counts[key] >= least and key not in whole
+                word
+                for key, word in vocabulary.items()
+                if counts[key] >= least and key not in whole
             )
             for word in (*function_words.values(), *_homophones(common)):
-                own = {unit_of(phone) for way in word.pronunciations for phone in way.phones}
-                sizes |= {own_unit(phone, word.key): sizes[phone] for phone in own & set(sizes)}
+                used = {unit_of(phone) for way in word.pronunciations for phone in way.phones}
+                sizes |= {own_unit(phone, word.key): sizes[phone] for phone in used & set(sizes)}
             sizes |= self._sizes_of_words(whole, lexicon, states)
-            lexicon = self._with_whole_words(lexicon, whole.values(), said.values())
+            lexicon = self._with_whole_words(lexicon, whole.values(), vocabulary.values())
         shapes = {unit: Topology.left_to_right(count, self.skips) for unit, count in sizes.items()}
         return lexicon, Inventory.of(shapes)
 
     def _chosen(
-        self, name: str, said: dict[str, Word], lexicon: Lexicon, but: Iterable[str] = ()
+        self, name: str, vocabulary: dict[str, Word], lexicon: Lexicon, but: Iterable[str] = ()
     ) -> dict[str, Word]:
         choice, taken = self._choices[name], set(but)
-        free = [key for key, word in said.items() if key not in taken and _is_speech(word)]
+        free = [key for key, word in vocabulary.items() if key not in taken and _is_speech(word)]
         if isinstance(choice, str | int):
-            return {key: said[key] for key in (free[:choice] if isinstance(choice, int) else free)}
+            return {
+                key: vocabulary[key] for key in (free[:choice] if isinstance(choice, int) else free)
+            }
         keys = [lexicon.key(word) for word in choice]
         if both := [key for key in keys if key in taken]:
             raise SenoneError(f"{examples(both)} cannot be among whole_words and {name} too")
         _check_known(name, keys, set(free), "the transcripts")
-        return {key: said[key] for key in keys}
+        return {key: vocabulary[key] for key in keys}
 
     def _sizes_of_words(
         self, words: Mapping[str, Word], lexicon: Lexicon, states: int
@@ -114,13 +118,13 @@ class Units:
         return {own_unit(w.label, key): given.get(key) or usual(w) for key, w in words.items()}
 
     def _with_whole_words(
-        self, lexicon: Lexicon, whole: Iterable[Word], said: Iterable[Word]
+        self, lexicon: Lexicon, whole: Iterable[Word], vocabulary: Iterable[Word]
     ) -> Lexicon:
         entries = {word.label: (Pronunciation((word.label,)),) for word in whole}
         if self.whole_words != "all":
             return lexicon.merged(Lexicon(entries)) if entries else lexicon
         # No other word can be said, so none is kept and none is guessed.
-        noises = {word.label: word.pronunciations for word in said if not _is_speech(word)}
+        noises = {word.label: word.pronunciations for word in vocabulary if not _is_speech(word)}
         return Lexicon(noises | entries)
 
 
@@ -128,7 +132,9 @@ def _words_by_frequency(
     lexicon: Lexicon, utterances: Sequence[Utterance]
 ) -> tuple[dict[str, Word], Counter[str]]:
     """By key: each in its commonest spelling, and its count."""
-    counts = Counter(word for each in utterances for word in split_words(each.text or "", lexicon))
+    counts = Counter(
+        word for utterance in utterances for word in split_words(utterance.text or "", lexicon)
+    )
     words: dict[str, Word] = {}
     totals = Counter[str]()
     for word in lexicon.look_up([label for label, _ in counts.most_common()]):
@@ -139,12 +145,12 @@ def _words_by_frequency(
 
 def _homophones(words: Iterable[Word]) -> Iterator[Word]:
     """Those whose every pronunciation is also an earlier one's."""
-    heard: set[tuple[str, ...]] = set()
+    seen: set[tuple[str, ...]] = set()
     for word in filter(_is_speech, words):
         ways = {tuple(map(unit_of, way.phones)) for way in word.pronunciations}
-        if ways and ways <= heard:
+        if ways and ways <= seen:
             yield word
-        heard |= ways
+        seen |= ways
 
 
 def _is_speech(word: Word) -> bool:
@@ -153,5 +159,5 @@ def _is_speech(word: Word) -> bool:
 
 
 def _check_known(name: str, given: Iterable[str], known: set[str], place: str) -> None:
-    if lacking := [each for each in given if each not in known]:
+    if lacking := [item for item in given if item not in known]:
         raise SenoneError(f"{name}: not in {place}: {examples(lacking)}. Correct or remove them")

@@ -1,4 +1,4 @@
-"""Training a network by gradient descent. Only this module and its optimiser import PyTorch."""
+"""Stochastic gradient descent for a TDNN. Only this module and its optimiser use PyTorch."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +16,9 @@ from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log, progress
-from senone.training.nnet.lf_mmi import Successions
+from senone.training.nnet.lf_mmi import DenominatorGraph
 from senone.training.nnet.optimiser import Optimiser
-from senone.training.nnet.speed_perturbation import Labelled
+from senone.training.nnet.speed_perturbation import LabelledFrames
 
 UNLABELLED = -100
 
@@ -43,17 +43,19 @@ class Examples:
     """(frames,): the class of each, and `UNLABELLED` in the margins."""
 
     @classmethod
-    def of(cls, speech: Sequence[Labelled], margin: int, mean: Floats, deviation: Floats) -> Self:
+    def of(
+        cls, speech: Sequence[LabelledFrames], margin: int, mean: Floats, deviation: Floats
+    ) -> Self:
         """A margin repeats the frame at the edge, as `Network` does."""
-        sizes = [len(each.senones) + 2 * margin * len(each.frames) for each in speech]
+        sizes = [len(copy.senones) + 2 * margin * len(copy.frames) for copy in speech]
         values = np.empty((sum(sizes), len(mean)), np.float16)
         targets = np.empty(len(values), np.int32)
-        for each, own in zip(speech, starmap(slice, pairwise(offsets_of(sizes))), strict=True):
-            starts, ends = each.frames.offsets[:-1], each.frames.offsets[1:]
+        for copy, span in zip(speech, starmap(slice, pairwise(offsets_of(sizes))), strict=True):
+            starts, ends = copy.frames.offsets[:-1], copy.frames.offsets[1:]
             owners, rows = expand_ranges(starts - margin, ends + margin)
             inside = rows.clip(starts[owners], ends[owners] - 1)
-            values[own] = (each.frames.values[inside] - mean.astype("f4")) / deviation.astype("f4")
-            targets[own] = np.where(rows == inside, each.senones[inside], UNLABELLED)
+            values[span] = (copy.frames.values[inside] - mean.astype("f4")) / deviation.astype("f4")
+            targets[span] = np.where(rows == inside, copy.senones[inside], UNLABELLED)
         return cls(values, targets)
 
 
@@ -70,7 +72,7 @@ def trained(
     It learns single frames, and then, in the last share of its steps, `sequences` of them.
     """
     device, precision = _hardware()
-    weights = [each.to(device) for each in tensors_of(network)]
+    weights = [tensor.to(device) for tensor in tensors_of(network)]
     chunks = max(1, round(frames / _CHUNK))
     shards = int(np.clip(chunks // (_SHARD * _ENOUGH_STEPS), 2, _MOST_SHARDS))
     size = int(np.clip(chunks // (shards * _ENOUGH_STEPS), _SHARD // 6, _SHARD))
@@ -79,13 +81,15 @@ def trained(
         shards, size = 1, shards * size
     starts = _starts(network, len(examples.values), steps * shards * size, seed)
     senones = len(network.layers[-1].offset)
-    bigram = Successions.of(examples.targets, _stride(network), senones) if sequences else None
+    bigram = DenominatorGraph.of(examples.targets, _stride(network), senones) if sequences else None
     optimiser, losses = Optimiser(weights), []
     with _one_thread_each(), progress("Training the network", steps) as advance:
         for step, batch in enumerate(starts.reshape(steps, shards, size)):
-            rounded = [each.detach().to(precision).requires_grad_() for each in weights]
-            rivals = bigram if step >= (1 - sequences) * steps else None
-            of_shard = partial(_gradients, network, rounded, examples, rivals, noise, seed + step)
+            rounded = [weight.detach().to(precision).requires_grad_() for weight in weights]
+            denominator = bigram if step >= (1 - sequences) * steps else None
+            of_shard = partial(
+                _gradients, network, rounded, examples, denominator, noise, seed + step
+            )
             loss, *gradients = zip(*map_shards(of_shard, batch), strict=True)
             losses.append(np.mean(loss, axis=0))
             if not (entropy := losses[-1][0]) < _DIVERGED:
@@ -98,7 +102,7 @@ def trained(
                 log.info(f"mlp: {_summary(np.array(losses))}")
                 losses.clear()
             advance(1)
-    arrays = [each.cpu().numpy() for each in weights]
+    arrays = [weight.cpu().numpy() for weight in weights]
     return Network(
         tuple(
             replace(layer, weights=matrix.reshape(layer.weights.shape), offset=offset)
@@ -109,7 +113,9 @@ def trained(
 
 def tensors_of(network: Network) -> list[torch.Tensor]:
     """Each layer's matrix and offset in turn."""
-    pairs = ((each.weights.reshape(len(each.offset), -1), each.offset) for each in network.layers)
+    pairs = (
+        (layer.weights.reshape(len(layer.offset), -1), layer.offset) for layer in network.layers
+    )
     return [torch.tensor(array, dtype=torch.float32) for pair in pairs for array in pair]
 
 
@@ -149,7 +155,7 @@ def _gradients(
     network: Network,
     weights: list[torch.Tensor],
     examples: Examples,
-    rivals: Successions | None,
+    denominator: DenominatorGraph | None,
     noise: float,
     seed: int,
     starts: Ints,
@@ -165,12 +171,14 @@ def _gradients(
         logits.flatten(0, 1), labels.to(logits.device), ignore_index=UNLABELLED, reduction="none"
     )
     entropy = losses.float().sum() / count
-    if rivals is None:
+    if denominator is None:
         return (entropy.item(), 0.0), *torch.autograd.grad(entropy, weights)
-    ratios = logits.detach().float() - torch.from_numpy(np.log(rivals.priors)).to(logits.device)
+    ratios = logits.detach().float() - torch.from_numpy(np.log(denominator.priors)).to(
+        logits.device
+    )
     likelihoods = ratios.mul_(_ACOUSTIC_SCALE * _stride(network)).softmax(-1).cpu().numpy()
     right = examples.targets.take(outputs[:, :, None] + _NEIGHBOURS, mode="clip")
-    loss, slopes = rivals.compete(likelihoods, right)
+    loss, slopes = denominator.loss_and_gradient(likelihoods, right)
     # Left unscaled, these are differences of probabilities, as the cross entropy's slopes are.
     slopes = torch.from_numpy(slopes).div_(count).to(logits)
     gradients = torch.autograd.grad([_SMOOTHING * entropy, logits], weights, [None, slopes])

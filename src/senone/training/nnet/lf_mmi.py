@@ -1,4 +1,4 @@
-"""Lattice-free MMI: the aligned senones against all sequences that a bigram of senones allows.
+"""Lattice-free MMI (LF-MMI): the alignment against all competing paths of a senone bigram.
 
 The bigram is counted in the alignment (Xiong and others, 2016). The right sequence may move a
 little in time, and any senone may follow any other at a price (Povey and others, 2016).
@@ -17,8 +17,8 @@ _NEGLIGIBLE = 2e-4  # a senone with less of a frame's forward probability can on
 _LEAST_LIKELIHOOD = 1e-20
 
 
-class Successions(NamedTuple):
-    """Which senones follow each, and how often."""
+class DenominatorGraph(NamedTuple):
+    """A senone bigram, as a leaky HMM: the arcs that leave each senone."""
 
     offsets: Ints
     """(senones + 1,)"""
@@ -46,23 +46,28 @@ class Successions(NamedTuple):
             (priors / priors.sum()).astype(np.float32),
         )
 
-    def compete(self, likelihoods: Floats, allowed: Ints) -> tuple[float, Floats]:
-        """-log P(right sequences) of some chunks, and its gradient in the log likelihoods.
+    def loss_and_gradient(self, likelihoods: Floats, allowed: Ints) -> tuple[float, Floats]:
+        """-log P(numerator paths) of some chunks, and its gradient in the log likelihoods.
 
         `likelihoods` are (frames, chunks, senones). `allowed`, (frames, chunks, any), has the
         senones that are right for each frame; if the first is negative, the frame says nothing.
         """
         gradient = np.empty_like(likelihoods)
-        room = np.empty((4, len(likelihoods), len(self.priors)), np.float32)
-        return _compete(self, likelihoods, allowed, room, gradient), gradient
+        workspace = np.empty((4, len(likelihoods), len(self.priors)), np.float32)
+        return _loss_and_gradient(self, likelihoods, allowed, workspace, gradient), gradient
 
 
 @jit
-def _compete(
-    bigram: Successions, likelihoods: Floats, allowed: Ints, room: Floats, gradient: Floats
+def _loss_and_gradient(
+    bigram: DenominatorGraph,
+    likelihoods: Floats,
+    allowed: Ints,
+    workspace: Floats,
+    gradient: Floats,
 ) -> float:
     frames, chunks, senones = likelihoods.shape
-    of_all, of_right, rivals, right, loss = room[0], room[1], room[2], room[3], 0.0
+    of_all, of_right, loss = workspace[0], workspace[1], 0.0
+    denominator, numerator = workspace[2], workspace[3]
     for chunk in range(chunks):
         for t in range(frames):
             is_blank = allowed[t, chunk, 0] < 0
@@ -72,26 +77,27 @@ def _compete(
             for s in allowed[t, chunk]:
                 if s >= 0:
                     of_right[t, s] = of_all[t, s]
-        loss += _occupancies(bigram, of_all, rivals) - _occupancies(bigram, of_right, right)
+        loss += _occupancies(bigram, of_all, denominator)
+        loss -= _occupancies(bigram, of_right, numerator)
         for t in range(frames):
             counts = np.float32(allowed[t, chunk, 0] >= 0)
             for s in range(senones):
-                gradient[t, chunk, s] = counts * (rivals[t, s] - right[t, s])
+                gradient[t, chunk, s] = counts * (denominator[t, s] - numerator[t, s])
     return loss
 
 
 @jit
-def _occupancies(bigram: Successions, likelihoods: Floats, found: Floats) -> float:
+def _occupancies(bigram: DenominatorGraph, likelihoods: Floats, gamma: Floats) -> float:
     """Forward-backward, which uses up `likelihoods`. It gives the log of the sum over all paths."""
     offsets, followers, probabilities, priors = bigram
-    frames, senones = found.shape
+    frames, senones = gamma.shape
     total, leak = 0.0, np.float32(_LEAK)
     for t in range(frames):
-        now = found[t]
+        now = gamma[t]
         for s in range(senones):
             now[s] = leak * priors[s]
         for s in range(senones if t else 0):
-            before = found[t - 1, s]
+            before = gamma[t - 1, s]
             if before > _NEGLIGIBLE:
                 for arc in range(offsets[s], offsets[s + 1]):
                     now[followers[arc]] += before * probabilities[arc]
@@ -103,13 +109,13 @@ def _occupancies(bigram: Successions, likelihoods: Floats, found: Floats) -> flo
         for s in range(senones):
             leaked += leak * priors[s] * later[s]
         for s in range(senones):
-            if found[t, s] > _NEGLIGIBLE:
+            if gamma[t, s] > _NEGLIGIBLE:
                 onward = np.float32(0)
                 for arc in range(offsets[s], offsets[s + 1]):
                     onward += probabilities[arc] * later[followers[arc]]
-                found[t, s] *= 1 + onward / leaked
+                gamma[t, s] *= 1 + onward / leaked
                 likelihoods[t, s] *= 1 + onward / leaked
-        _normalise(found[t])
+        _normalise(gamma[t])
     return total
 
 

@@ -1,4 +1,4 @@
-"""From gradients to steps.
+"""The optimiser: Muon and AdamW.
 
 Inner layers take orthogonalised steps (Muon: Jordan and others, 2024), which learn as much in one
 pass as Adam does in three. The rest follow Adam.
@@ -20,7 +20,7 @@ class Optimiser:
     def __init__(self, weights: list[torch.Tensor]) -> None:
         self._weights = weights
         self._momenta = {n: torch.zeros_like(weights[n]) for n in range(0, len(weights) - 2, 2)}
-        rest = [each for n, each in enumerate(weights) if n not in self._momenta]
+        rest = [weight for n, weight in enumerate(weights) if n not in self._momenta]
         self._adam = torch.optim.AdamW(rest, _RATE, (0.9, 0.98), weight_decay=_DECAY, fused=True)
 
     def step(self, gradients: Sequence[Sequence[torch.Tensor]], share: float) -> None:

@@ -1,4 +1,4 @@
-"""More speakers from the same speech, played faster and slower (Ko and others, 2015)."""
+"""Speed perturbation: data augmentation by resampling (Ko and others, 2015)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _SHORTEST: Seconds = 0.05  # of an utterance that still has frames when it is pl
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledFrames:
     """Speech in which every frame has a senone."""
 
     frames: Frames
@@ -44,9 +44,9 @@ class Labelled:
         return Posteriors.of(*every, len(model.transitions))
 
 
-def at_speeds(
+def speed_perturbed(
     state: State, speeds: Sequence[float], front_end: FrontEnd | None = None
-) -> list[Labelled]:
+) -> list[LabelledFrames]:
     """Each shard's aligned speech at each speed, as `front_end` makes it or else as modelled.
 
     The labels are stretched with the speech, not found again. Files of features have one speed.
@@ -56,28 +56,30 @@ def at_speeds(
     is_adapted = is_modelled and state.data.is_adapted
     front_end = front_end or state.data.front_end
 
-    def copies(shard: OpenShard) -> list[Labelled]:
+    def copies(shard: OpenShard) -> list[LabelledFrames]:
         paths = shard.aligned.paths
         frames = shard.frames if is_modelled else front_end.apply(shard.analysed)
-        original = Labelled(frames.select(paths.utterances), paths.steps["senone"])
-        own = [utterances[shard.utterances[n]] for n in paths.utterances]
-        is_audio = np.array([not audio_info(each).features for each in own], bool)
+        original = LabelledFrames(frames.select(paths.utterances), paths.steps["senone"])
+        sources = [utterances[shard.utterances[n]] for n in paths.utterances]
+        is_audio = np.array([not audio_info(utterance).features for utterance in sources], bool)
         chosen = np.flatnonzero(is_audio & (original.frames.lengths >= frames.count(_SHORTEST)))
 
-        def copy(speed: float) -> Labelled:
+        def copy(speed: float) -> LabelledFrames:
             if speed == 1 or not len(chosen):
                 return original
-            played = _played(original.select(chosen), [own[n] for n in chosen], front_end, speed)
+            played = _played(
+                original.select(chosen), [sources[n] for n in chosen], front_end, speed
+            )
             return _adapted(played, model) if is_adapted else played
 
-        return [copy(speed).in_precision(np.float16) for speed in speeds if own]
+        return [copy(speed).in_precision(np.float16) for speed in speeds if sources]
 
     return [*chain.from_iterable(state.data.map(copies))]
 
 
 def _played(
-    original: Labelled, utterances: Sequence[Utterance], front_end: FrontEnd, speed: float
-) -> Labelled:
+    original: LabelledFrames, utterances: Sequence[Utterance], front_end: FrontEnd, speed: float
+) -> LabelledFrames:
     analyser, old = front_end.analyser, original.frames
 
     def analyse(utterance: Utterance) -> tuple[Floats, Bools]:
@@ -92,9 +94,9 @@ def _played(
     )
     owners, times = expand_ranges(np.zeros_like(lengths), lengths)
     rows = old.offsets[owners] + ((times + 0.5) * (old.lengths / lengths)[owners]).astype(int)
-    return Labelled(front_end.apply(analysed), original.senones[rows])
+    return LabelledFrames(front_end.apply(analysed), original.senones[rows])
 
 
-def _adapted(speech: Labelled, model: AcousticModel) -> Labelled:
+def _adapted(speech: LabelledFrames, model: AcousticModel) -> LabelledFrames:
     sample = evenly_sampled(speech.posteriors(model), speech.frames)
     return replace(speech, frames=SpeakerAdaptation(model, speech.frames).with_fmllr(sample).frames)

@@ -1,7 +1,8 @@
-"""The stage that trains the model for alignment's last pass."""
+"""Training the fine-hop model that refines the phone boundaries of an alignment."""
 
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from senone.alignment.timeline import phones_of, states_of
 from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.viterbi import best_paths
 from senone.training.shards import OpenShard
 from senone.training.stage import Stage
@@ -23,17 +24,17 @@ _HIGHEST_RATE = 16_000
 
 @saved_as("boundaries", Stage)
 @dataclass(frozen=True)
-class Boundaries(Stage):
+class Boundaries(Checked, Stage):
     """Train the small model that places an alignment's boundaries exactly."""
 
     window: Seconds = 0.01
     hop: Seconds = 0.005
     noise_floor: float = 35.0
     """In dB under the speech. So high a floor hides the echo and the breath after a word."""
-    hours: float = 0.25
+    hours: Annotated[float, Between(0.001, 10)] = 0.25
 
     def __post_init__(self) -> None:
-        check_range("hours", self.hours, 0.001, 10)
+        super().__post_init__()
         self._front_end(None)
 
     def _front_end(self, rate: int | None) -> FrontEnd:
@@ -46,9 +47,9 @@ class Boundaries(Stage):
         turns = turns_of(_aligned_stretches(state, self.hours))
         if not turns:
             return state
-        analysed = list(map_shards(lambda each: each.analysed(front_end), turns))
-        values = np.concatenate([each.values for each in analysed])
-        speech = np.concatenate([each.speech for each in analysed])
+        analysed = list(map_shards(lambda turn: turn.analysed(front_end), turns))
+        values = np.concatenate([part.values for part in analysed])
+        speech = np.concatenate([part.speech for part in analysed])
         whole = Frames.single(values, speech, front_end.hop)
         front_end, count = front_end.fitted(whole), STATES * len(state.acoustic.inventory)
 
@@ -75,10 +76,10 @@ def _aligned_stretches(state: State, hours: float) -> list[Stretch]:
         return [
             (
                 shard.utterances[n],
-                own["unit"],
-                np.append(own["start"][1:], offsets[n + 1]) - offsets[n],
+                phones["unit"],
+                np.append(phones["start"][1:], offsets[n + 1]) - offsets[n],
             )
-            for n, own in zip(paths.utterances, map(phones_of, runs), strict=True)
+            for n, phones in zip(paths.utterances, map(phones_of, runs), strict=True)
         ]
 
     for n, units, ends in chain.from_iterable(state.data.map(align)):

@@ -1,7 +1,8 @@
-"""The stage that gives each gender senones of its own, and the genders of the training speakers."""
+"""Gender-dependent models, by MAP adaptation of the gender-independent senones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from senone.lexicon import Lexicon
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.genders import likeliest_genders
-from senone.training.estimation import check_schedule
+from senone.training.estimation import Passes
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
@@ -26,16 +27,12 @@ _MAP_PRIOR_COUNT = 15.0
 
 @saved_as("genders", Stage)
 @dataclass(frozen=True)
-class Genders(Stage):
+class Genders(Checked, Stage):
     """Copy each senone for women and for men, and move each copy to their speech by MAP."""
 
-    passes: int = 2
-    prior_frames: float = _MAP_PRIOR_COUNT
+    passes: Passes = 2
+    prior_frames: Annotated[float, Between(0, 1e6)] = _MAP_PRIOR_COUNT
     """The common Gaussian counts as so many frames. With 0, a gender's own frames alone decide."""
-
-    def __post_init__(self) -> None:
-        check_schedule(passes=self.passes)
-        check_range("prior_frames", self.prior_frames, 0, 1e6)
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS
@@ -58,10 +55,10 @@ class Genders(Stage):
 
 def check_genders(utterances: Sequence[Utterance]) -> None:
     """Refuse a corpus that does not name speakers of both genders."""
-    if len(known := {each.gender for each in utterances} - {None}) < len(GENDERS):
-        found = f"only speakers marked {known.pop()}" if known else "no speaker's gender"
+    if len(known := {utterance.gender for utterance in utterances} - {None}) < len(GENDERS):
+        given = f"only speakers marked {known.pop()}" if known else "no speaker's gender"
         raise SenoneError(
-            f"the recipe depends on gender, but the corpus gives {found}. Put a file `spk2gender` "
+            f"the recipe depends on gender, but the corpus gives {given}. Put a file `spk2gender` "
             f"in it, with a line for each speaker, such as `{utterances[0].speaker} f` or `... m`"
         )
 
@@ -70,8 +67,10 @@ def with_genders(state: State) -> State:
     """With genders in the contexts of the graph. Those not given are chosen by likelihood."""
     if state.data.transcripts.genders is not None:
         return state
-    known = np.array([each.gender is not None for each in state.data.utterances])
-    genders = np.array([GENDERS.index(each.gender or GENDERS[0]) for each in state.data.utterances])
+    known = np.array([utterance.gender is not None for utterance in state.data.utterances])
+    genders = np.array(
+        [GENDERS.index(utterance.gender or GENDERS[0]) for utterance in state.data.utterances]
+    )
     if not known.all():
         trial = _divided(_tagged(state, genders))
         mixtures = trial.acoustic.mixtures
@@ -84,7 +83,9 @@ def with_genders(state: State) -> State:
         moved = map_adapt(mixtures, trial.data.total(of_known), _MAP_PRIOR_COUNT)
         model = trial.acoustic.with_mixtures(moved)
         genders = np.where(known, genders, likeliest_genders(model, state.data.frames))
-        speakers = sorted({each.speaker for each in state.data.utterances if each.gender is None})
+        speakers = sorted(
+            {utterance.speaker for utterance in state.data.utterances if utterance.gender is None}
+        )
         log.warning(
             f"{len(speakers):,} speakers have no gender in the corpus, and join those whom they "
             f"sound most like: {', '.join(speakers[:8])}"

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -22,12 +23,12 @@ from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, take
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.graph import Graph
 from senone.search.word_graph import NO_PLACE, WordGraph, join_edges
 from senone.search.word_table import FIRST_WORD, PAUSE_WORD, Pauses, WordTable
-from senone.training.alignment import Aligned
-from senone.training.estimation import MOST_PASSES, Method
+from senone.training.alignment import ViterbiAlignment
+from senone.training.estimation import Method
 from senone.training.shards import Shard
 from senone.training.state import State
 
@@ -39,22 +40,20 @@ _SAMPLE_SIZE = 2_000_000  # frames, enough for single Gaussians; they are all in
 
 @saved_as("labels")
 @dataclass(frozen=True)
-class Labels:
+class Labels(Checked):
     """Train each HMM on its own segments: spread evenly, then by Viterbi, then by Baum-Welch."""
 
-    viterbi_passes: int = 5
-    baum_welch_passes: int = 4
-
-    def __post_init__(self) -> None:
-        check_range("viterbi_passes", self.viterbi_passes, 0, MOST_PASSES)
-        check_range("baum_welch_passes", self.baum_welch_passes, 0, MOST_PASSES)
+    viterbi_passes: Annotated[int, Between(0, 1000)] = 5
+    baum_welch_passes: Annotated[int, Between(0, 1000)] = 4
 
     def run(self, state: State) -> State:
         """Units that have no segments keep the Gaussians that they have in `state`."""
         units, frames = labelled_segments(state)
         graph, everything = _graph(units, state.acoustic.inventory), np.arange(len(units))
         # To the trainer, each segment is an utterance of one unit.
-        shard = Shard(range(len(units)), Stored(graph), Stored(Aligned.nothing(state.acoustic)))
+        shard = Shard(
+            range(len(units)), Stored(graph), Stored(ViterbiAlignment.nothing(state.acoustic))
+        )
         data = replace(state.data, analysed=frames, shards=(shard,))
         record = state.record._replace(stage="labels")
         inner = replace(state, data=data.with_frames(frames, unadapted=frames), record=record)
@@ -94,7 +93,7 @@ def labelled_segments(state: State) -> tuple[Ints, Frames]:
     fits = stops - starts >= inventory.least_frames[units]
     finder.report(units[fits], int((~fits & (units >= FIRST_PHONE)).sum()))
     kept = np.flatnonzero(fits)[_thinned(units[fits], (stops - starts)[fits])]
-    owners, units, starts, stops = (each[kept] for each in (owners, units, starts, stops))
+    owners, units, starts, stops = (column[kept] for column in (owners, units, starts, stops))
     rows = expand_ranges(frames.offsets[owners] + starts, frames.offsets[owners] + stops)[1]
     offsets, values = offsets_of(stops - starts), take(frames.values, rows)
     return units, Frames(values, offsets, frames.speakers[owners], frames.speech[rows], frames.hop)
@@ -105,9 +104,9 @@ def _thinned(units: Ints, lengths: Ints) -> Ints:
     kept = np.ones(len(units), bool)
     if lengths.sum() > _SAMPLE_SIZE:
         for unit in (present := np.unique(units)):
-            own = np.flatnonzero(units == unit)
-            stride = -(-lengths[own].sum() * len(present) // _SAMPLE_SIZE)
-            kept[own] = np.arange(len(own)) % stride == 0
+            segments = np.flatnonzero(units == unit)
+            stride = -(-lengths[segments].sum() * len(present) // _SAMPLE_SIZE)
+            kept[segments] = np.arange(len(segments)) % stride == 0
     return np.flatnonzero(kept)
 
 
@@ -127,7 +126,7 @@ class _UnitFinder:
                 whole.add(n)
                 yield unit, word.start, word.end
         starts = [word.start for word in words]
-        for phone in self._in_own_set(segments.phones):
+        for phone in self._in_phone_set(segments.phones):
             middle = (phone.start + phone.end) / 2
             n = bisect_right(starts, middle) - 1
             is_inside = n >= 0 and middle < words[n].end
@@ -161,13 +160,15 @@ class _UnitFinder:
         is_whole = len(phones) == 1 and self._lexicon.key(phones[0]) == key
         return self._inventory.number(phones[0], key) if is_whole else None
 
-    def _in_own_set(self, phones: list[Interval]) -> list[Interval]:
+    def _in_phone_set(self, phones: list[Interval]) -> list[Interval]:
         """TIMIT's 61 labels as the 48, or as a dictionary's phones, unless the model has them."""
         known = self._by_lower_case
         if not is_timit(plain := plain_phones(phones)) or "tcl" in known:
             return phones
         if "cl" in known:
-            return [replace(each, label=to_48(each.label)) for each in plain if to_48(each.label)]
+            return [
+                replace(phone, label=to_48(phone.label)) for phone in plain if to_48(phone.label)
+            ]
         return fold_timit(plain, keep=known)
 
     def _unit(self, label: str, word: str) -> int | None:

@@ -1,8 +1,9 @@
-"""The stage that trains the Gaussians to tell each transcript from its competitors."""
+"""Discriminative training of the Gaussians: lattice-based boosted MMI."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
@@ -14,12 +15,12 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
 from senone.runtime.scratch import Stored, scratch_folder
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.lattice.competition import Competition, Outcome
-from senone.training.estimation import check_schedule
+from senone.training.estimation import Hours, Passes
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Stage
-from senone.training.stages.mmi_lattices import Competitors
+from senone.training.stages.mmi_lattices import DenominatorLattices
 from senone.training.stages.tuning import some_speakers
 from senone.training.state import State
 
@@ -35,33 +36,26 @@ _Lattices = dict[range, Stored[list[Competition]]]
 
 @saved_as("mmi", Stage)
 @dataclass(frozen=True)
-class Mmi(Stage):
+class Mmi(Checked, Stage):
     """Boosted maximum mutual information on lattices (Povey et al., 2008).
 
     A trial without some speakers finds the number of passes that helps them most. The model then
     gets so many, on all speakers.
     """
 
-    boost: float = 0.35
+    boost: Annotated[float, Between(0, 10)] = 0.35
     """Added to a competitor's log score for each frame of a wrong phone. With 0, plain MMI."""
-    scale: float = 0.55
+    scale: Annotated[float, Between(0.05, 10)] = 0.55
     """Of acoustic scores against the language model's, as a share of the scale in decoding."""
-    passes: int = 6
+    passes: Passes = 6
     """At most."""
-    inertia: float = 2.0
+    inertia: Annotated[float, Between(0, 1e3)] = 2.0
     """E of extended Baum-Welch: the more, the smaller the steps."""
-    prior_frames: float = 100.0
+    prior_frames: Annotated[float, Between(0, 1e6)] = 100.0
     """τ of I-smoothing: each Gaussian that came in counts as so many frames."""
     variances: bool = False
     """Move the variances as well as the means."""
-    hours: float | None = None
-
-    def __post_init__(self) -> None:
-        check_schedule(self.passes, hours=self.hours)
-        check_range("boost", self.boost, 0, 10)
-        check_range("scale", self.scale, 0.05, 10)
-        check_range("inertia", self.inertia, 0, 1e3)
-        check_range("prior_frames", self.prior_frames, 0, 1e6)
+    hours: Hours = None
 
     def check_place(self, is_first: bool, later: Changes) -> None:
         super().check_place(is_first, later)
@@ -86,7 +80,7 @@ class Mmi(Stage):
             return state
 
         trial, boost = _without(aligned, held), _SEARCH_BOOST * self.boost
-        competitors = Competitors(trial, self.scale / _lm_weight(state))
+        competitors = DenominatorLattices(trial, self.scale / _lm_weight(state))
         rest = _lattices(trial, competitors, np.setdiff1d(chosen, held), boost)
         # Errors are counted in lattices with no boost, which would crowd out the likely ones.
         if not (passes := self._best_passes(trial, rest, _lattices(trial, competitors, held, 0.0))):
@@ -106,10 +100,10 @@ class Mmi(Stage):
 
         def sums(shard: OpenShard) -> tuple[float, Statistics, Statistics]:
             outcomes = _outcomes(shard, lattices, scorer, scale, boost)
-            gaps = _joined([each.gaps for each in outcomes], len(scorer.sizes))
+            gaps = _joined([outcome.gaps for outcome in outcomes], len(scorer.sizes))
             sizes, values = replace(gaps, weights=np.abs(gaps.weights)), shard.frames.values
             return (
-                sum(each.objective for each in outcomes),
+                sum(outcome.objective for outcome in outcomes),
                 accumulate(scorer, values, sizes.where(gaps.weights > 0)),
                 accumulate(scorer, values, sizes.where(gaps.weights < 0)),
             )
@@ -159,24 +153,29 @@ def _without(state: State, utterances: Ints) -> State:
     return state.with_mixtures(mixtures)
 
 
-def _lattices(state: State, competitors: Competitors, utterances: Ints, boost: float) -> _Lattices:
+def _lattices(
+    state: State, competitors: DenominatorLattices, utterances: Ints, boost: float
+) -> _Lattices:
     folder = scratch_folder()
-    found = state.data.map(
+    stored = state.data.map(
         lambda shard: Stored(competitors.of(shard, shard.local(utterances), boost), folder)
     )
     return {
-        shard.utterances: own.owned() for shard, own in zip(state.data.shards, found, strict=True)
+        shard.utterances: batches.owned()
+        for shard, batches in zip(state.data.shards, stored, strict=True)
     }
 
 
 def _outcomes(
     shard: OpenShard, lattices: Sequence[_Lattices], scorer: Scorer, scale: float, boost: float
 ) -> list[Outcome]:
-    own, values = (
-        [x for each in lattices for x in each[shard.utterances].get()],
+    batches, values = (
+        [x for by_shard in lattices for x in by_shard[shard.utterances].get()],
         shard.frames.values,
     )
-    return [*map_shards(lambda each: each.outcome(scorer, values, scale, boost, _LEAST_GAP), own)]
+    return [
+        *map_shards(lambda batch: batch.outcome(scorer, values, scale, boost, _LEAST_GAP), batches)
+    ]
 
 
 def _errors(state: State, lattices: _Lattices) -> float:
@@ -188,7 +187,7 @@ def _errors(state: State, lattices: _Lattices) -> float:
 
 
 def _joined(parts: Sequence[Posteriors], senone_count: int) -> Posteriors:
-    entries = [(each.rows, each.senones, each.weights) for each in parts]
+    entries = [(part.rows, part.senones, part.weights) for part in parts]
     nothing = np.zeros((3, 0), np.int64)
     rows, senones, weights = map(np.concatenate, zip(nothing, *entries, strict=True))
     return Posteriors.of(rows, senones, senone_count, weights)

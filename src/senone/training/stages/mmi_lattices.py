@@ -1,4 +1,4 @@
-"""Finding what the model could mistake the training speech for."""
+"""Denominator lattices for MMI: the paths that compete with each transcript."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _SURE = 1000.0  # added to garbage, which has no competitor: nobody knows how it
 _BATCH: Seconds = 200.0
 
 
-class _Said(NamedTuple):
+class _Reference(NamedTuple):
     """An aligned utterance."""
 
     frames: Floats
@@ -40,7 +40,7 @@ class _Said(NamedTuple):
     gender: int
 
 
-class Competitors:
+class DenominatorLattices:
     """Decodes aligned speech under a weak LM, a unigram of pronunciations."""
 
     def __init__(self, state: State, scale: float) -> None:
@@ -65,66 +65,75 @@ class Competitors:
 
         genders = range(1 if self._genders is None else len(GENDERS))
         models = [replace(model, tree=model.tree.given(GENDER, gender)) for gender in genders]
-        self._spaces = [SearchSpace(table, each, lm, symbols) for each in models]
-        self._markers = [Marker(table, each) for each in models]
+        self._spaces = [SearchSpace(table, gendered, lm, symbols) for gendered in models]
+        self._markers = [Marker(table, gendered) for gendered in models]
 
     def of(self, shard: OpenShard, utterances: Ints, boost: float) -> list[Competition]:
         """The lattices of some aligned utterances, in batches. `boost` favours errors."""
         frames, paths, (starts, variants) = shard.frames, shard.aligned.paths, _aligned_words(shard)
 
-        def said(n: int) -> _Said:
+        def reference_of(n: int) -> _Reference:
             first, stop = paths.offsets[paths.utterances.searchsorted(n) :][:2]
-            own = slice(*starts.searchsorted([first, stop]))
-            times = np.append(starts[own], stop) - first
+            span = slice(*starts.searchsorted([first, stop]))
+            times = np.append(starts[span], stop) - first
             nodes = np.arange(len(times))
-            words = TimedWords.of_arcs(self._table, variants[own], nodes[:-1], nodes[1:], times)
+            words = TimedWords.of_arcs(self._table, variants[span], nodes[:-1], nodes[1:], times)
             units = self._units[paths.steps["senone"][first:stop]]
             gender = 0 if self._genders is None else self._genders[shard.utterances[n]]
-            return _Said(frames[n], frames.offsets[n], words, units, gender)
+            return _Reference(frames[n], frames.offsets[n], words, units, gender)
 
         def batch(some: range) -> Competition:
             states, words, lattice = (beam / self._scale for beam in _BEAMS)
             weights, beams = Weights(1 / self._scale), Beams(states, words, lattice, _TOKENS)
             decoders = [Decoder(space, weights, beams) for space in self._spaces]
-            each = map(said, utterances[some])
-            return Competition.of([self._lattice(x, decoders[x.gender], boost) for x in each])
+            references = map(reference_of, utterances[some])
+            return Competition.of([self._lattice(x, decoders[x.gender], boost) for x in references])
 
         return [*map_shards(batch, split_evenly(frames.lengths[utterances], frames.count(_BATCH)))]
 
-    def _lattice(self, said: _Said, decoder: Decoder, boost: float) -> MarkedLattice:
+    def _lattice(self, reference: _Reference, decoder: Decoder, boost: float) -> MarkedLattice:
         """The decoder's words and the aligned ones, so that the transcript is always there."""
-        scores, marker = score_frames(self._scorer, said.frames), self._markers[said.gender]
-        boosts = np.float32(boost / self._scale) * (self._units != said.units[:, None])
-        both = np.hstack([said.words, self._heard(decoder, scores + boosts)])
+        scores, marker = (
+            score_frames(self._scorer, reference.frames),
+            self._markers[reference.gender],
+        )
+        boosts = np.float32(boost / self._scale) * (self._units != reference.units[:, None])
+        both = np.hstack([reference.words, self._decoded(decoder, scores + boosts)])
         words, sources, targets, arcs = marker.joined(TimedWords(*both))
-        marks, is_said = marker.marks(words, scores), self._agree(words, said.words)
+        marks, is_correct = marker.marks(words, scores), self._agree(words, reference.words)
 
         pausing = self._table.pause_log_probs[words.variants, (words.rights == PAUSE_UNIT) * 1]
         language = (self._log_probs[words.variants] + pausing) * (words.variants != PAUSE_WORD)
-        errors = self._wrong_frames(marks, said.units) * ~is_said
+        errors = self._wrong_frames(marks, reference.units) * ~is_correct
         total = language + self._scale * marks.scores + boost * errors
         keep = _likeliest(sources, targets, total, round(_DENSITY * self._hop * len(scores)))
-        keep[arcs[: len(said.words.variants)]] = True
+        keep[arcs[: len(reference.words.variants)]] = True
 
         nodes = np.unique([sources[keep], targets[keep]], return_inverse=True)[1]
         sources, targets = nodes.reshape(2, -1).astype(np.int32)
-        segments = marks.segments[keep.repeat(marks.sizes)] + [0, said.first_row, said.first_row]
-        columns = language, marks.transitions, errors, is_said, marks.sizes
-        return MarkedLattice._make([sources, targets, *(each[keep] for each in columns), segments])
+        segments = marks.segments[keep.repeat(marks.sizes)] + [
+            0,
+            reference.first_row,
+            reference.first_row,
+        ]
+        columns = language, marks.transitions, errors, is_correct, marks.sizes
+        return MarkedLattice._make(
+            [sources, targets, *(column[keep] for column in columns), segments]
+        )
 
-    def _heard(self, decoder: Decoder, scores: Floats) -> TimedWords:
+    def _decoded(self, decoder: Decoder, scores: Floats) -> TimedWords:
         decoder.advance(scores)
         lattice = decoder.finish(lambda frames: frames.astype(float))
         variants = np.array([*map(int, lattice.words), PAUSE_WORD])[lattice.labels]
         ends = lattice.sources, lattice.targets
         return TimedWords.of_arcs(self._table, variants, *ends, lattice.times.astype(int))
 
-    def _agree(self, words: TimedWords, said: TimedWords) -> Bools:
-        """Which span the middle of the same word of `said` and no other, or are pauses in none."""
-        is_word = said.variants != PAUSE_WORD
-        middles = (said.starts + said.stops)[is_word] // 2
+    def _agree(self, words: TimedWords, reference: TimedWords) -> Bools:
+        """Which span the middle of the same reference word alone, or are pauses in none."""
+        is_word = reference.variants != PAUSE_WORD
+        middles = (reference.starts + reference.stops)[is_word] // 2
         first, stop = middles.searchsorted([words.starts, words.stops])
-        expected = self._words[np.append(said.variants[is_word], PAUSE_WORD)][first]
+        expected = self._words[np.append(reference.variants[is_word], PAUSE_WORD)][first]
         is_same = (stop == first + 1) & (self._words[words.variants] == expected)
         return np.where(words.variants == PAUSE_WORD, stop == first, is_same)
 

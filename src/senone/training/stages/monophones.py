@@ -1,10 +1,10 @@
-"""The first stage: units without context."""
+"""Monophone training: context-independent HMMs, from a flat start or from labels."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from senone.runtime.settings import check_choice, saved_as
-from senone.training.estimation import Estimation, check_schedule
+from senone.runtime.settings import saved_as
+from senone.training.estimation import GAUSSIANS, Estimation, Hours, Passes
 from senone.training.flat_start import flat_start
 from senone.training.stage import Changes, Inputs, Stage
 from senone.training.stages.labelled_start import Labels
@@ -14,20 +14,14 @@ from senone.training.state import State
 @saved_as("monophones", Stage)
 @dataclass(frozen=True)
 class Monophones(Estimation, Stage):
-    """Train units without context, realigning on every pass."""
+    """Train context-independent HMMs, realigning on every pass."""
 
-    passes: int = 20
-    gaussians: int = 800
-    hours: float | None = 0.6
+    passes: Passes = 20
+    gaussians: Annotated[int, GAUSSIANS] = 800
+    hours: Hours = 0.6
     """Use this much of the speech, the short utterances first; None for all."""
     start: Literal["flat", "labels"] | Labels = "flat"
     """From the transcripts alone, or from the segments in label files beside the audio."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_schedule(self.passes, self.gaussians, self.hours)
-        if not isinstance(self.start, Labels):
-            check_choice("start", self.start, ("flat", "labels"))
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS

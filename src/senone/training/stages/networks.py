@@ -1,4 +1,4 @@
-"""The stages that train a multilayer perceptron (MLP) on the aligned senones."""
+"""TDNN stages: tandem and bottleneck features (`Mlp`), and hybrid scores (`Hybrid`)."""
 
 import operator
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from importlib import metadata
 from importlib.util import find_spec
-from typing import Literal, get_args
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -20,10 +20,10 @@ from senone.features.source import Source
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_choice, check_range, saved_as
+from senone.runtime.settings import Between, Checked, check_range, saved_as
 from senone.scorers.hybrid import HybridModel, Shares
-from senone.training.estimation import TRANSFORM_SAMPLE_SIZE, check_schedule
-from senone.training.nnet.speed_perturbation import Labelled, at_speeds
+from senone.training.estimation import TRANSFORM_SAMPLE_SIZE, Hours
+from senone.training.nnet.speed_perturbation import LabelledFrames, speed_perturbed
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
 
@@ -39,43 +39,35 @@ _GMM_SAMPLE_SIZE = 1_000_000  # with more, an utterance serves the Gaussians at 
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Learning(Stage):
-    """The shape of the network, and how it learns."""
+class _TdnnStage(Checked, Stage):
+    """The shape of a time-delay neural network (TDNN), and its training schedule."""
 
-    dimensions: int = 40
+    dimensions: Annotated[int, Between(1, MAX_DIMENSIONS)] = 40
     """Of the features that it gives the Gaussians, at most."""
-    stack: int = 3
+    stack: Annotated[int, Between(0, 50)] = 3
     """Frames on each side that the first layer sees."""
-    hidden: int = 256
+    hidden: Annotated[int, Between(1, 8192)] = 256
     """Units in each layer."""
-    layers: int = 5
-    delay: int = 3
+    layers: Annotated[int, Between(1, MOST_LAYERS - 2)] = 5
+    delay: Annotated[int, Between(0, 5)] = 3
     """Later layers also see the one below so many frames before and after. With 0 they do not."""
-    epochs: float = 9.0
+    epochs: Annotated[float, Between(0.001, 1000)] = 9.0
     """It sees so many times the number of frames, drawn from all speeds."""
-    sequences: float = 0.0
+    sequences: Annotated[float, Between(0, 1)] = 0.0
     """The last share of the training, in which it learns whole sequences by lattice-free MMI."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
-    noise: float = 1.0
+    noise: Annotated[float, Between(0, 3)] = 1.0
     """Scales how much its inputs are turned, shifted and masked, and its units dropped."""
-    hours: float | None = 30.0
+    hours: Hours = 30.0
 
     def __post_init__(self) -> None:
-        check_schedule(hours=self.hours)
-        check_range("dimensions", self.dimensions, 1, MAX_DIMENSIONS)
-        check_range("stack", self.stack, 0, 50)
-        check_range("hidden", self.hidden, 1, 8192)
-        check_range("layers", self.layers, 1, MOST_LAYERS - 2)
-        check_range("delay", self.delay, 0, 5)
+        super().__post_init__()
         inner = (self.layers - 1) * (3 if self.delay else 1) * self.hidden**2
         if inner > _MOST_WEIGHTS:
             raise SenoneError(
                 f"{self.layers} layers of {self.hidden} units have {inner:,} weights, and the "
                 f"limit is {_MOST_WEIGHTS:,}; lower `hidden` or `layers`"
             )
-        check_range("epochs", self.epochs, 0.001, 1000)
-        check_range("sequences", self.sequences, 0, 1)
-        check_range("noise", self.noise, 0, 3)
         check_range("the number of speeds", len(self.speeds), 1, 10)
         for speed in self.speeds:
             check_range("a speed", speed, 0.7, 1.4)
@@ -87,15 +79,15 @@ class _Learning(Stage):
             reason = f"a newer PyTorch than {versions[0]}" if is_old else "PyTorch"
             raise SenoneError(f'training a network needs {reason}: pip install "senone[mlp]"')
 
-    def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[Labelled]]:
+    def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[LabelledFrames]]:
         state = state.realigned_on(state.data.subset(self.hours))
-        return state, at_speeds(state, self.speeds, below)
+        return state, speed_perturbed(state, self.speeds, below)
 
-    def _learnt(self, state: State, speech: Sequence[Labelled]) -> tuple[Network, Layer]:
+    def _trained(self, state: State, speech: Sequence[LabelledFrames]) -> tuple[Network, Layer]:
         """The network up to its bottleneck, and its last layer, which gives the senones' logits."""
         from senone.training.nnet.descent import Examples, trained
 
-        sample = np.vstack([each.frames.values[:: len(speech)] for each in speech], dtype="f4")
+        sample = np.vstack([copy.frames.values[:: len(speech)] for copy in speech], dtype="f4")
         mean = sample.mean(0, "f8")
         # An input that hardly varies must not be magnified until its mean swamps the offsets.
         deviation = np.maximum(sample.std(0, "f8"), 1e-3 + np.abs(mean) / 50)
@@ -119,11 +111,13 @@ class _Learning(Stage):
         first = replace(layer(hidden, 2 * self.stack + 1, inputs), function="rectified")
         taps, gain = 3 if self.delay else 1, _EASY_DEPTH / max(self.layers - 1, _EASY_DEPTH)
         inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(self.layers - 1))
-        inner = (replace(each, function="residual", spacing=self.delay or 1) for each in inner)
+        inner = (replace(one, function="residual", spacing=self.delay or 1) for one in inner)
         narrow = min(hidden, max(_BOTTLENECK, self.dimensions))
         return Network((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
 
-    def _discriminants(self, state: State, network: Network, speech: Sequence[Labelled]) -> Floats:
+    def _discriminants(
+        self, state: State, network: Network, speech: Sequence[LabelledFrames]
+    ) -> Floats:
         """The matrix that keeps those directions of the bottleneck which tell senones apart."""
         values, senones = _outputs(network, speech, TRANSFORM_SAMPLE_SIZE)
         rows = np.flatnonzero(state.acoustic.speech_senones[senones])
@@ -133,17 +127,13 @@ class _Learning(Stage):
 
 @saved_as("mlp", Stage)
 @dataclass(frozen=True, kw_only=True)
-class Mlp(_Learning):
-    """Make a network the last step of the front end (Hermansky, Ellis and Sharma, 2000)."""
+class Mlp(_TdnnStage):
+    """Tandem features: a TDNN ends the front end (Hermansky, Ellis and Sharma, 2000)."""
 
     features: Features = "bottleneck"
     """Its narrow layer after LDA, or its log posteriors after PCA."""
     joined: bool = False
     """Keep the features so far beside the new ones."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("features", self.features, get_args(Features))
 
     def declare_changes(self) -> Changes:
         return Changes.FRONT_END | Changes.GAUSSIANS
@@ -152,7 +142,7 @@ class Mlp(_Learning):
         steps = state.data.front_end.steps
         below = replace(state.data.front_end, steps=without_deltas(steps) if self.stack else steps)
         state, speech = self._speech(state, below)
-        network, last = self._learnt(state, speech)
+        network, last = self._trained(state, speech)
         if self.features == "bottleneck":
             matrix = self._discriminants(state, network, speech)
         else:
@@ -166,8 +156,8 @@ class Mlp(_Learning):
 
 @saved_as("hybrid", Stage)
 @dataclass(frozen=True, kw_only=True)
-class Hybrid(_Learning):
-    """Train a network on the adapted frames, whose scores join those of the Gaussians."""
+class Hybrid(_TdnnStage):
+    """Train a TDNN on the fMLLR features, whose senone scores join those of the Gaussians."""
 
     # Its outputs are scores themselves, so it gains from training them as a search uses them.
     epochs: float = 12.0
@@ -181,21 +171,21 @@ class Hybrid(_Learning):
 
     def run(self, state: State) -> State:
         state, speech = self._speech(state, None)
-        network, last = self._learnt(state, speech)
+        network, last = self._trained(state, speech)
         matrix = self._discriminants(state, network, speech).astype(np.float32)
         projection = Layer(matrix[:, None], np.zeros(len(matrix), np.float32))
-        counts = sum(np.bincount(each.senones, minlength=len(last.offset)) + 1 for each in speech)
+        counts = sum(np.bincount(copy.senones, minlength=len(last.offset)) + 1 for copy in speech)
         classes = replace(last, offset=last.offset - np.log(counts / np.sum(counts), dtype="f4"))
         hybrid = HybridModel(network, classes, projection, state.acoustic.mixtures, self.shares)
 
         stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GMM_SAMPLE_SIZE))
-        speech = [each.in_precision(np.float32) for each in _thinned(speech, stride)]
+        speech = [copy.in_precision(np.float32) for copy in _thinned(speech, stride)]
         features = [
-            hybrid.tandem_features(hybrid.with_bottleneck(each.frames)).values for each in speech
+            hybrid.tandem_features(hybrid.with_bottleneck(copy.frames)).values for copy in speech
         ]
-        posteriors = [each.posteriors(state.acoustic) for each in speech]
+        posteriors = [copy.posteriors(state.acoustic) for copy in speech]
         # The first pass shares the frames among the Gaussians as the old features do.
-        mixtures, scored = hybrid.mixtures, [each.frames.values for each in speech]
+        mixtures, scored = hybrid.mixtures, [copy.frames.values for copy in speech]
         for _ in range(1 + _PASSES):
             parts = zip(scored, posteriors, features, strict=True)
             sums = reduce(operator.add, (accumulate(mixtures.scorer, *part) for part in parts))
@@ -203,21 +193,21 @@ class Hybrid(_Learning):
         return replace(state, scorer_model=replace(hybrid, mixtures=mixtures.compact()))
 
 
-def _thinned(speech: Sequence[Labelled], stride: int) -> list[Labelled]:
+def _thinned(speech: Sequence[LabelledFrames], stride: int) -> list[LabelledFrames]:
     """One in so many utterances, and others at each speed."""
     return [
-        each.select(np.arange(n % min(stride, len(each.frames)), len(each.frames), stride))
-        for n, each in enumerate(speech)
+        copy.select(np.arange(n % min(stride, len(copy.frames)), len(copy.frames), stride))
+        for n, copy in enumerate(speech)
     ]
 
 
-def _outputs(network: Network, speech: Sequence[Labelled], most: int) -> tuple[Floats, Ints]:
+def _outputs(network: Network, speech: Sequence[LabelledFrames], most: int) -> tuple[Floats, Ints]:
     """For a sample of about `most` frames; and their senones."""
-    total = sum(len(each.senones) for each in speech)
+    total = sum(len(copy.senones) for copy in speech)
     sample = _thinned(speech, -(-total // TRANSFORM_SAMPLE_SIZE))
-    stride = -(-sum(len(each.senones) for each in sample) // most)
+    stride = -(-sum(len(copy.senones) for copy in sample) // most)
     values = [
-        network.after(Source.of(each.frames)).read_rows(np.arange(0, len(each.senones), stride))
-        for each in sample
+        network.after(Source.of(copy.frames)).read_rows(np.arange(0, len(copy.senones), stride))
+        for copy in sample
     ]
-    return np.vstack(values), np.hstack([each.senones[::stride] for each in sample])
+    return np.vstack(values), np.hstack([copy.senones[::stride] for copy in sample])

@@ -1,13 +1,14 @@
-"""Learning how often each pronunciation is used, and how often a pause follows each word."""
+"""Pronunciation and silence probabilities, estimated from the alignment."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
 from senone.runtime.arrays import Ints
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import FIRST_WORD, Pauses
 from senone.training.shards import OpenShard
@@ -17,14 +18,11 @@ from senone.training.state import State
 
 @saved_as("pronunciations", Stage)
 @dataclass(frozen=True)
-class Pronunciations(Stage):
+class Pronunciations(Checked, Stage):
     """Estimate both from the alignment (Chen, Xu, Wu, Povey and Khudanpur, 2015)."""
 
-    pause_prior: float = 8.0
+    pause_prior: Annotated[float, Between(0.01, 1e6)] = 8.0
     """A word's pauses are drawn towards the usual rate as if by so many occurrences."""
-
-    def __post_init__(self) -> None:
-        check_range("pause_prior", self.pause_prior, 0.01, 1e6)
 
     def run(self, state: State) -> State:
         table = state.data.transcripts.table
@@ -61,8 +59,8 @@ def _counts(variant_words: Ints, shard: OpenShard) -> Ints:
     places = graph.words.places[nodes]
 
     # After an utterance's last word a pause says nothing of the word.
-    said = np.flatnonzero(places != NO_PLACE)
-    inner = places[said[1:]] > places[said[:-1]]
-    words, paused = variant_words[variants[said[:-1][inner]]], np.diff(said)[inner] > 1
+    spoken = np.flatnonzero(places != NO_PLACE)
+    inner = places[spoken[1:]] > places[spoken[:-1]]
+    words, paused = variant_words[variants[spoken[:-1][inner]]], np.diff(spoken)[inner] > 1
     counted = variants, words, words[paused]
-    return np.stack([np.bincount(each, minlength=len(variant_words)) for each in counted])
+    return np.stack([np.bincount(items, minlength=len(variant_words)) for items in counted])

@@ -1,10 +1,11 @@
-"""The stage that improves a model as it is."""
+"""Embedded re-estimation under the same tree, as by HTK's HERest."""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
-from senone.runtime.settings import check_range, saved_as
-from senone.training.estimation import MOST_PASSES, Estimation, check_schedule
+from senone.runtime.settings import saved_as
+from senone.training.estimation import GAUSSIANS, Estimation, Passes
 from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
 
@@ -14,15 +15,10 @@ from senone.training.state import State
 class Reestimate(Estimation, Stepwise):
     """Realign all speech that is not held out, and re-estimate the HMMs under the same tree."""
 
-    passes: int = 2
-    gaussians: int | None = None
+    passes: Passes = 2
+    gaussians: Annotated[int | None, GAUSSIANS] = None
     """Grow the mixtures to this total. Without it or `mixture_size`, they do not grow."""
-    realign_every: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_schedule(self.passes, self.gaussians)
-        check_range("realign_every", self.realign_every, 1, MOST_PASSES)
+    realign_every: Passes = 1
 
     def declare_changes(self) -> Changes:
         return Changes.GAUSSIANS

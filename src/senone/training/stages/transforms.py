@@ -1,7 +1,8 @@
-"""The stages that change the features, and carry the model over to the new ones."""
+"""Feature transforms (LDA, HLDA, PCA, ICA, MLLT) and speaker-adaptive training (SAT)."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -12,22 +13,18 @@ from senone.features import FrontEnd, Project, Stack
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.training.estimation import TRANSFORM_SAMPLE_SIZE
 from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
 
 
 @dataclass(frozen=True)
-class _Projection(Stage):
-    dimensions: int = 40
+class _Projection(Checked, Stage):
+    dimensions: Annotated[int, Between(1, MAX_DIMENSIONS)] = 40
     """At most; never more than go in."""
-    stack: int = 3
+    stack: Annotated[int, Between(0, 50)] = 3
     """Frames on each side. Stacking takes the place of the front end's final deltas."""
-
-    def __post_init__(self) -> None:
-        check_range("dimensions", self.dimensions, 1, MAX_DIMENSIONS)
-        check_range("stack", self.stack, 0, 50)
 
     @abstractmethod
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
@@ -51,7 +48,7 @@ class _Projection(Stage):
 @saved_as("lda", Stage)
 @dataclass(frozen=True)
 class Lda(_Projection):
-    """Keep the directions that best tell the senones apart."""
+    """Linear discriminant analysis: keep the directions that best tell the senones apart."""
 
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
         return transforms.lda(values, speech, dimensions).matrix
@@ -60,7 +57,7 @@ class Lda(_Projection):
 @saved_as("hlda", Stage)
 @dataclass(frozen=True)
 class Hlda(_Projection):
-    """Like `Lda`, where each senone has its own variances."""
+    """Heteroscedastic LDA, in which each senone has its own variances."""
 
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
         return transforms.hlda(values, speech, dimensions).matrix
@@ -69,7 +66,7 @@ class Hlda(_Projection):
 @saved_as("pca", Stage)
 @dataclass(frozen=True)
 class Pca(_Projection):
-    """Keep the directions of the largest variance."""
+    """Principal component analysis: keep the directions of the largest variance."""
 
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
         return transforms.pca(values, dimensions).matrix
@@ -78,7 +75,7 @@ class Pca(_Projection):
 @saved_as("ica", Stage)
 @dataclass(frozen=True)
 class Ica(_Projection):
-    """Keep the directions of `Pca`, turned so that they are as independent as can be."""
+    """Independent component analysis, in the directions that `Pca` keeps."""
 
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
         return transforms.ica(values, dimensions, seed).matrix
@@ -86,13 +83,10 @@ class Ica(_Projection):
 
 @saved_as("mllt", Stage)
 @dataclass(frozen=True)
-class Mllt(Stage):
-    """Turn the features so that diagonal variances suit them."""
+class Mllt(Checked, Stage):
+    """Maximum likelihood linear transform (semi-tied covariance), for diagonal Gaussians."""
 
-    passes: int = 4
-
-    def __post_init__(self) -> None:
-        check_range("passes", self.passes, 1, 100)
+    passes: Annotated[int, Between(1, 100)] = 4
 
     def declare_changes(self) -> Changes:
         return Changes.FRONT_END | Changes.GAUSSIANS
@@ -111,13 +105,10 @@ class Mllt(Stage):
 
 @saved_as("sat", Stage)
 @dataclass(frozen=True)
-class Sat(Stepwise):
+class Sat(Checked, Stepwise):
     """Speaker-adaptive training: from here on, model each speaker's fMLLR-transformed features."""
 
-    passes: int = 2
-
-    def __post_init__(self) -> None:
-        check_range("passes", self.passes, 1, 100)
+    passes: Annotated[int, Between(1, 100)] = 2
 
     def declare_changes(self) -> Changes:
         return Changes.SPEAKER_TRANSFORMS | Changes.GAUSSIANS

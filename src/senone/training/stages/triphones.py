@@ -1,8 +1,9 @@
-"""The stage that ties units in context."""
+"""Triphone training: decision-tree state tying, then mixture splitting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from senone.corpus import Utterance
 from senone.lexicon import Lexicon
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, saved_as
 from senone.training.data import HOUR
-from senone.training.estimation import MOST_PASSES, Estimation, check_schedule
+from senone.training.estimation import GAUSSIANS, Estimation, Hours, Passes
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Inputs, Stage, Step, Stepwise
 from senone.training.stages.context_tags import check_tags, with_tags
@@ -32,23 +33,19 @@ _MOST_SENONES = 60_000
 class Triphones(Estimation, Tying, Stepwise):
     """Tie units in context, by default cross-word triphones by trees, and grow new mixtures."""
 
-    senones: int | None = None
+    senones: Annotated[int | None, Between(1, _MOST_SENONES)] = None
     """At most. Without this or `least_gain`, trees grow while a split is worth its parameters."""
-    gaussians: int | None = None
+    gaussians: Annotated[int | None, GAUSSIANS] = None
     """If this is not given, it follows the amount of speech."""
-    size: float = 1.0
+    size: Annotated[float, Between(0.01, 100)] = 1.0
     """Scales the two numbers where they are not given."""
-    passes: int = 12
-    realign_every: int = 5
-    hours: float | None = None
+    passes: Passes = 12
+    realign_every: Passes = 5
+    hours: Hours = None
 
     def __post_init__(self) -> None:
         Estimation.__post_init__(self)
         Tying.__post_init__(self)
-        check_schedule(self.passes, self.gaussians, self.hours)
-        check_range("senones", self.senones, 1, _MOST_SENONES)
-        check_range("size", self.size, 0.01, 100)
-        check_range("realign_every", self.realign_every, 1, MOST_PASSES)
         if self.tying == "untied" and (self.senones or self.least_gain is not None):
             raise SenoneError("untied contexts take no senones or least_gain; set least_frames")
 

@@ -1,9 +1,10 @@
-"""Choosing the LM weight and the word penalty on speech that the model has not heard."""
+"""Tuning the LM weight and the word insertion penalty on held-out speech."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
+from typing import Annotated
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from senone.recognition.search import Search
 from senone.recognition.vocabulary import search_space
 from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
-from senone.runtime.settings import check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.adaptation import sample_of_each_speaker
 from senone.search.decoding import Beams
 from senone.search.lattice import Lattice, best_labels, concatenate, whole_words
@@ -38,17 +39,14 @@ _BEAMS = Beams(most_tokens=1000)
 
 @saved_as("tune", Stage)
 @dataclass(frozen=True)
-class Tune(Stage):
+class Tune(Checked, Stage):
     """Tune on the development corpus, or on speakers that earlier stages were kept from.
 
     Later stages train on those speakers too.
     """
 
-    minutes: float = 5.0
+    minutes: Annotated[float, Between(0.1, 6000)] = 5.0
     """How much speech to hold out and recognise. A development corpus is used whole."""
-
-    def __post_init__(self) -> None:
-        check_range("minutes", self.minutes, 0.1, 6000)
 
     def declare_inputs(self) -> Inputs:
         return Inputs(held_out=self._hold_out)
@@ -131,7 +129,7 @@ def _with_morphs(state: State, frames: Frames, references: list[list[str]]) -> S
     words = state.default_lm.without(references)
     known = Vocabulary({*words.listed, *chain.from_iterable((*rest, *words.text))})
     # Each unknown word is an error, which often settles it without a second search.
-    word_errors = float(sum(word not in known for each in references for word in each))
+    word_errors = float(sum(word not in known for sentence in references for word in sentence))
     if word_errors <= errors:
         lm = words.estimate(rest, words.listed)
         word_errors = _best_weights(state, lm, frames, references)[1]
@@ -159,12 +157,12 @@ def _best_weights(
         Weights(max(start.lm + lm_step, 1.0), start.penalty + step)
         for lm_step, step in steps.tolist()
     ]
-    said = [[*map(state.lexicon.key, each)] for each in references]
-    heard = [_best_words(lattice, grid, state.lexicon) for lattice in lattices]
-    errors, words = _errors(said, heard), sum(map(len, references))
+    reference_keys = [[*map(state.lexicon.key, sentence)] for sentence in references]
+    hypotheses = [_best_words(lattice, grid, state.lexicon) for lattice in lattices]
+    errors, words = _errors(reference_keys, hypotheses), sum(map(len, references))
     # Where most words are wrong under any weights, only their letters tell the better ones.
     is_lost = errors.min() > _MOSTLY_WRONG * words and not state.default_lm.of_phones
-    counts = _errors(said, heard, " ".join) if is_lost else errors
+    counts = _errors(reference_keys, hypotheses, " ".join) if is_lost else errors
 
     # Counts are noisy: neighbours on the grid share theirs, and a step must earn its keep.
     scaled = steps / [np.diff(_LM_STEPS)[0], np.diff(_PENALTY_STEPS)[0]]
@@ -181,14 +179,14 @@ def _best_weights(
 def _best_words(lattice: Lattice, grid: Sequence[Weights], lexicon: Lexicon) -> list[list[str]]:
     """The keys of the words on the best path, under each of the weights."""
     keys = [*map(lexicon.key, lattice.words)]
-    return [[keys[label] for label in best_labels(lattice, each).tolist()] for each in grid]
+    return [[keys[label] for label in best_labels(lattice, weights).tolist()] for weights in grid]
 
 
 def _errors(
-    said: list[list[str]],
-    heard: list[list[list[str]]],
+    references: list[list[str]],
+    hypotheses: list[list[list[str]]],
     units: Callable[[list[str]], Sequence[str]] = list,
 ) -> Ints:
-    """(grid,): in the `units` of a sentence, given what was `heard` by utterance and weights."""
-    pairs = zip(map(units, said), heard, strict=True)
+    """(grid,): in the `units` of a sentence, given `hypotheses` by utterance and weights."""
+    pairs = zip(map(units, references), hypotheses, strict=True)
     return np.sum([[edit_distance(right, units(x)) for x in tries] for right, tries in pairs], 0)
