@@ -153,7 +153,7 @@ def test_edited_inputs_count(sweep, data, calls, tmp_path):
     (before,) = sweep(**options)
     tested = [each.read_text().strip() for each in tmp_path.glob("test/*.lab")]
     # The test's sentences themselves must not count.
-    text.write_text("\n".join([*(similar := [f"please {line}" for line in tested] * 9), *tested]))
+    text.write_text("\n".join([*(similar := [f"{line} {line}" for line in tested] * 9), *tested]))
     (after,) = sweep(**options)
     assert after.figures["perplexity"] < before.figures["perplexity"]
     ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), map(str.split, similar))

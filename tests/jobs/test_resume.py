@@ -25,6 +25,6 @@ def test_a_chain_goes_on_from_its_last_kept_link(tmp_path, monkeypatch, interval
     monkeypatch.setattr(resume, "_INTERVAL", interval or -1)
     assert run("Abc")[-1] == (3, "Abc", False)
     assert run("AbcD")[0] == ((1, "A", True) if interval else (3, "Abc", True))
-    assert len([*tmp_path.glob("*.saved")]) == 2
+    assert len([*tmp_path.glob("*.saved")]) == (2 if interval else 3)
     assert run("AbcD") == [(4, "AbcD", True)]
     assert run("AXcD")[:2] == [(1, "A", True), (2, "AX", False)]

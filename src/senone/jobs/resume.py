@@ -77,8 +77,7 @@ def cached_chain(
     done = len(links)
     while done and (value := work.load(keys[done], **given)) is None:
         done -= 1
-    if done:
-        temporary_key = keys[done] * links[done - 1].is_temporary
+    if done:  # Its file stays even if it is temporary, as its arrays may be mapped from there.
         yield done, value, True
     saved_at = time.monotonic()
     for count, link in enumerate(links[done:], done + 1):
