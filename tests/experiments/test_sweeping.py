@@ -11,6 +11,7 @@ from scipy.stats import norm
 from spoken import small_corpus
 
 import senone
+from senone.corpus import split_words
 from senone.evaluation import paired_test
 from senone.experiments import Comparison, Experiment, Lm, Split, bench, sweeping
 from senone.experiments.likelihood import log_likelihood
@@ -156,7 +157,7 @@ def test_edited_inputs_count(sweep, data, calls, tmp_path):
     text.write_text("\n".join([*(similar := [f"{line} {line}" for line in tested] * 9), *tested]))
     (after,) = sweep(**options)
     assert after.figures["perplexity"] < before.figures["perplexity"]
-    ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), map(str.split, similar))
+    ngrams = Lm().estimate(senone.read_corpus(data["corpus"]), map(split_words, similar))
     expected = perplexity(ngrams, read_sentences(tmp_path / "test")).perplexity_without_unknown
     assert after.figures["perplexity"] == pytest.approx(expected)
     with next(tmp_path.glob("test/*.lab")).open("a") as transcript:

@@ -65,7 +65,7 @@ class DenominatorLattices:
 
         genders = range(1 if self._genders is None else len(GENDERS))
         models = [replace(model, tree=model.tree.given(GENDER, gender)) for gender in genders]
-        self._spaces = [SearchSpace(table, gendered, lm, symbols) for gendered in models]
+        self._spaces = [SearchSpace(table, gendered, lm, symbols, self._hop) for gendered in models]
         self._markers = [Marker(table, gendered) for gendered in models]
 
     def of(self, shard: OpenShard, utterances: Ints, boost: float) -> list[Competition]:
