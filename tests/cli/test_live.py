@@ -14,7 +14,7 @@ from spoken import TEXT, joined, quiet, say
 from senone import SenoneError
 from senone.cli import main
 from senone.corpus.live import Pipe
-from senone.runtime.claims import claimed
+from senone.jobs.claims import claimed
 
 SAMPLES = np.random.default_rng(0).uniform(-0.9, 0.9, (2001, 2))
 

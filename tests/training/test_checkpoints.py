@@ -7,9 +7,9 @@ import pytest
 
 import senone
 from senone.corpus import Corpus
+from senone.jobs.claims import claimed
+from senone.jobs.scratch import scratch_folder, using_scratch
 from senone.jobs.work import WorkFolder
-from senone.runtime.claims import claimed
-from senone.runtime.scratch import scratch_folder, using_scratch
 from senone.training import Lda, Monophones, Recipe, Sat, Triphones, Tune
 
 STAGES = (

@@ -13,9 +13,9 @@ from senone import Recipe, SenoneError
 from senone.acoustic import score_frames
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.corpus import Corpus
+from senone.jobs.scratch import using_scratch
 from senone.runtime.arrays import expand_ranges
 from senone.runtime.parallel import using_workers
-from senone.runtime.scratch import using_scratch
 from senone.training import (
     Genders,
     Mmi,

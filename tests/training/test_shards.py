@@ -20,10 +20,9 @@ import senone
 from senone.corpus import Corpus
 from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
-from senone.jobs import resume
+from senone.jobs import resume, scratch
 from senone.lexicon import load_lexicon
 from senone.recognition import batches
-from senone.runtime import scratch
 from senone.runtime.arrays import offsets_of
 from senone.runtime.progress import log
 from senone.training import (

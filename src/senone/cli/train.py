@@ -16,7 +16,7 @@ from senone.cli.common import (
     scheduler_option,
     work_option,
 )
-from senone.runtime.claims import claimed
+from senone.jobs.claims import claimed
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 

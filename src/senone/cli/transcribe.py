@@ -19,7 +19,7 @@ from senone.cli.common import (
     work_option,
 )
 from senone.cli.display import counted
-from senone.runtime.claims import claimed, left_overs, noting_outputs, work_folder
+from senone.jobs.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 

@@ -16,10 +16,10 @@ from senone.experiments.results import Results
 from senone.experiments.running import briefly, models_of, results_of
 from senone.experiments.splits import Fold, Split
 from senone.experiments.system import Settings, plain
+from senone.jobs.claims import claimed
 from senone.jobs.fingerprint import fingerprint
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
-from senone.runtime.claims import claimed
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.guard import guarding_inputs

@@ -14,11 +14,11 @@ from senone.corpus.audio import AudioInfo, audio_info, read_audio
 from senone.corpus.utterance import Utterance
 from senone.features.analyser import Analyser
 from senone.features.frames import Frames
+from senone.jobs.scratch import Rows
 from senone.runtime.arrays import Bools, Floats, offsets_of
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.parallel import job_count, map_shards, on_cluster
 from senone.runtime.progress import Advance, log, progress
-from senone.runtime.scratch import Rows
 
 MIN_RATE = 4_000
 _WIDE_BAND = 16_000

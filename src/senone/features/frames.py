@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from senone.jobs.scratch import lent, take
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds, expand_ranges, offsets_of
-from senone.runtime.scratch import lent, take
 
 
 @dataclass(frozen=True, eq=False)

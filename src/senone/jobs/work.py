@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from senone.jobs.claims import ORIGIN
 from senone.jobs.fingerprint import fingerprint
-from senone.runtime.claims import ORIGIN
+from senone.jobs.packing import DamagedError, check_packed, pack, unpack, write_packed
+from senone.jobs.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 from senone.runtime.collector import without_collections
 from senone.runtime.files import PathLike, explained, remove_files
-from senone.runtime.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.runtime.progress import log
-from senone.runtime.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
 
 _NO_NAME, _STORED = (None, None), "stored "
 _LARGE = 1 << 24  # bytes of a file that is mapped, not read

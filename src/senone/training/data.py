@@ -12,9 +12,9 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.corpus import Utterance
 from senone.features import Frames, FrontEnd
 from senone.jobs.derived import Derived
+from senone.jobs.scratch import Stored, scratch_folder
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards, split_evenly
-from senone.runtime.scratch import Stored, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment

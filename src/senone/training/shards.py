@@ -10,9 +10,9 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.features import Frames, FrontEnd
+from senone.jobs.scratch import Stored, filled, scratch_folder
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
-from senone.runtime.scratch import Stored, filled, scratch_folder
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment

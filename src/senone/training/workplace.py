@@ -5,15 +5,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from senone.jobs.claims import SAVED
+from senone.jobs.scratch import check_disk, using_scratch
 from senone.jobs.work import WorkFolder
 from senone.runtime.arrays import Seconds
-from senone.runtime.claims import SAVED
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log
 from senone.runtime.recycling import recycling
-from senone.runtime.scratch import check_disk, using_scratch
 from senone.training.recipe import Recipe
 
 IN_MEMORY = 1_800_000_000  # bytes, at most: six hours of speech in the standard recipe

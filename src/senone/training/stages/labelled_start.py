@@ -16,13 +16,13 @@ from senone.corpus.segments import Segments, read_segments
 from senone.corpus.timit import to_48
 from senone.evaluation.phones import PAUSES, fold_timit, is_timit, plain_phones
 from senone.features import Frames
+from senone.jobs.scratch import Stored, take
 from senone.labels import Interval
 from senone.lexicon import Lexicon
 from senone.lexicon.phones import phone_word
 from senone.runtime.arrays import Ints, Seconds, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.progress import log
-from senone.runtime.scratch import Stored, take
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.graph import Graph
 from senone.search.word_graph import NO_PLACE, WordGraph, join_edges

@@ -10,11 +10,11 @@ import numpy as np
 from senone.acoustic import Mixtures, Posteriors, Scorer, Statistics, accumulate
 from senone.acoustic.discriminative import extended_baum_welch
 from senone.acoustic.estimation import reestimate
+from senone.jobs.scratch import Stored, scratch_folder
 from senone.runtime.arrays import Ints, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
-from senone.runtime.scratch import Stored, scratch_folder
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.search.lattice.competition import Competition, Outcome
 from senone.training.estimation import Hours, Passes

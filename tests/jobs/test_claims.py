@@ -4,10 +4,10 @@ from contextlib import suppress
 import pytest
 
 from senone import SenoneError
+from senone.jobs.claims import claimed, work_folder
+from senone.jobs.scratch import using_scratch
 from senone.jobs.work import WorkFolder
-from senone.runtime.claims import claimed, work_folder
 from senone.runtime.files import check_output
-from senone.runtime.scratch import using_scratch
 
 THEIRS = ("notes.txt", "lock", "origin", "game.saved", "old.scratch/lock", "old.scratch/a.wav")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, pipes or owners")

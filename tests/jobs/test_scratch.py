@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from senone.runtime import scratch
+from senone.jobs import scratch
 from senone.runtime.recycling import recycled, recycling
 
 

@@ -18,11 +18,11 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from senone.jobs.claims import SCRATCH, locked
+from senone.jobs.packing import pack, unpack, write_packed
 from senone.runtime.arrays import Ints, Records, offsets_of
-from senone.runtime.claims import SCRATCH, locked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PARTIAL, explained, remove_files
-from senone.runtime.packing import pack, unpack, write_packed
 from senone.runtime.parallel import map_shards
 from senone.runtime.recycling import recycled
 
