@@ -107,7 +107,7 @@ def test_biphones_ask_about_their_own_side(tmp_path, context, key, side):
 
 def test_word_pieces_get_the_units_of_their_place_in_the_word(tmp_path):
     model = imported(tmp_path, lexicon=LEXICON)
-    table = word_table(model, ["cab+", "+ab+", "+ab"], model.lexicon)
+    table = word_table(model.system(), ["cab+", "+ab+", "+ab"])
     names = [model.acoustic.inventory.units[unit] for unit in table.units[2:]]
     assert names == ["c_B", "a_I", "b_I", "a_I", "b_I", "a_I", "b_E"]
 

@@ -105,6 +105,10 @@ def test_prose_has_no_marks_as_letters():
     assert phones(lexicon, "ma'ni=ta") == "m a n i t a"
 
 
+def test_quotation_marks_are_no_letters_even_in_one_sentence():
+    assert score({"a": "He said 'hello' and didn't"}, {"a": "he said hello and didn't"}).wer == 0
+
+
 def test_rules_win_at_the_edges_and_over_case():
     rules = Rules("' -> ʔ\n! -> ǃ\na -> aː / _ :\n: ->\na -> a\nk -> k\nS -> ʃ\ns -> s\n, ->")
     lexicon = Lexicon(speller=rules).covering(["ka", "kaa", "sa"]).for_training([])
@@ -184,6 +188,12 @@ def test_clitics_are_split_before_a_mark_is_dropped():
     ]
     assert [phones(lexicon, w.label) for w in words[:4]] == ["S i d", "aj l", "l o", "S i d v"]
     assert not texts_of(["she'd l'eau"], lexicon).unlisted
+
+
+def test_a_clitic_group_keeps_its_likeliest_variants():
+    that = [Pronunciation((f"v{n}",), (n + 1) / 20) for n in range(20)]
+    lexicon = Lexicon({"that": that, "'s": [Pronunciation(("z",), 0.5), Pronunciation(("s",))]})
+    assert lexicon.pronounce("that's")[0] == Pronunciation(("v19", "s"))
 
 
 def test_a_clitic_that_the_dictionary_contradicts_is_not_used():

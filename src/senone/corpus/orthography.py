@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import filterfalse, pairwise
 from typing import Self
 
-from senone.corpus.spelling import as_written, normalise, without_notes
+from senone.corpus.spelling import Vocabulary, as_written, normalise, without_notes
 
 # What practical orthographies and ASCII transliterations use for sounds, length and tone.
 POSSIBLE_LETTERS = "'`!?:|/\\=@^~#*&%$·׳‡≠°"
@@ -21,6 +21,7 @@ _ANY_LETTER = re.compile(_LETTER)
 _TONE_DIGIT = re.compile(rf"{_LETTER}[{DIGITS}]{{1,3}}(?![{DIGITS}])")
 _EDGES = re.compile(r"^[\W_]+|[^\w\u0300-\u036f\u0900-\u0963\u0980-\u0df3]+$")
 _LONGEST_WORD = 100
+_SAMPLE_WORDS = 3000
 _FEWEST_WORDS = 3  # that a conclusion may rest on
 
 _LEAST_SHARE = 0.005  # of the words, that have a mark in a letter's place
@@ -46,8 +47,8 @@ class Orthography:
     """Capitals that are letters of their own, as in SAMPA."""
 
     @classmethod
-    def learn(cls, lines: Iterable[str]) -> Self:
-        """Measure where marks stand in a text; docs/text.md gives the rule."""
+    def learn(cls, lines: Iterable[str], keys: Container[str] = ()) -> Self:
+        """Measure where marks stand in a text, as docs/text.md says. `keys` are more words."""
         text = without_notes("\n".join(lines))
         counts: Counter[str] = Counter()
         for token, count in Counter(text.split()).items():
@@ -58,8 +59,10 @@ class Orthography:
         marks = sorted(
             mark
             for mark in set(_MARK.findall(" ".join(marked)))
-            if _stands_as_letter(mark, marked, total) and not _joins_words(mark, counts)
+            if _stands_as_letter(mark, marked, total) and not _joins_words(mark, counts, keys)
         )
+        if "'" in marks and _quotes_with_apostrophes(as_written(text), total):
+            marks.remove("'")
         # U+02BC is a letter by definition, though it shares its key with the apostrophe.
         if "'" not in marks and text.count("ʼ") > text.count("'") + text.count("’"):
             marks.append("'")
@@ -68,13 +71,14 @@ class Orthography:
         return cls("".join(marks) + digits, "".join(ends), contrastive_capitals(counts))
 
     @classmethod
-    def of_dictionary(cls, words: Sequence[str]) -> Self:
+    def of_dictionary(cls, vocabulary: Vocabulary) -> Self:
         """The marks that are letters in many of a dictionary's words."""
+        words = vocabulary.words[:: len(vocabulary.words) // _SAMPLE_WORDS + 1]
         marked = " ".join(filterfalse(str.isalpha, words))
         counts = Counter(_MARK.findall(as_written(marked)) + _TONE_DIGIT.findall(marked))
         if counts.total() < max(_COMMON_SHARE * len(words), 2 * _FEWEST_WORDS):
             return cls()
-        learned = cls.learn([" ".join(words)])
+        learned = cls.learn([" ".join(words)], vocabulary.firsts)
         marks = [m for m in learned.marks if m in DIGITS or counts[m] >= _COMMON_SHARE * len(words)]
         return cls("".join(marks), learned.never_final)
 
@@ -126,7 +130,7 @@ def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:
     return evidence >= least and 4 * evidence >= inside + before + after
 
 
-def _joins_words(mark: str, tokens: Collection[str]) -> bool:
+def _joins_words(mark: str, tokens: Collection[str], keys: Container[str]) -> bool:
     """Whether the mark sets off clitics or shows elision, as in `it's`, `l'eau` and `po'`.
 
     Then the hosts occur without it. Short words have others inside them by chance, so the rate is
@@ -135,23 +139,33 @@ def _joins_words(mark: str, tokens: Collection[str]) -> bool:
     if mark not in _CLITIC_MARKS:
         return False
     words = {token if token.isalpha() else _EDGES.sub("", token) for token in tokens}
-    hosts = {word.lower() for word in words}
-    joined = [_has_host(word, word.index(mark), hosts) for word in words if mark in word]
+    unmarked = {_EDGES.sub("", token).lower() for token in tokens if mark not in token}
+
+    def is_word(host: str) -> bool:
+        return host.lower() in unmarked or host.lower() in keys
+
+    def has_host(word: str, place: int) -> bool:
+        """Whether the longer side of `place` is a word, or a name as in Turkish `Ankara'da`."""
+        host = max(word[:place], word[place + 1 :], key=len)
+        return is_word(host) or (host.istitle() and len(host) > 2)
+
     plain = sorted(filter(str.isalpha, words))
     sample = plain[:: len(plain) // 300 + 1]
-    chance = [_has_host(word, n, hosts) for word in sample for n in range(1, len(word) - 1)]
-    if not joined:  # It stands only at the edges of words.
-        bare = {_EDGES.sub("", token).lower() for token in tokens if mark not in token}
-        joined = [_EDGES.sub("", token).lower() in bare for token in tokens if mark in token]
-        chance = [word[:-1].lower() in bare for word in sample]
+    if joined := [has_host(word, word.index(mark)) for word in words if mark in word]:
+        chance = [has_host(word, n) for word in sample for n in range(1, len(word) - 1)]
+    else:  # It stands only at the edges of words.
+        joined = [is_word(_EDGES.sub("", token)) for token in tokens if mark in token]
+        chance = [is_word(word[:-1]) for word in sample]
     least_share = max(0.4, 2 * sum(chance) / max(len(chance), 1))
     return sum(joined) >= max(_FEWEST_WORDS, least_share * len(joined))
 
 
-def _has_host(word: str, place: int, hosts: Container[str]) -> bool:
-    """Whether the longer side of `place` is a word, or a name as in Turkish `Ankara'da`."""
-    host = max(word[:place], word[place + 1 :], key=len)
-    return host.lower() in hosts or (host.istitle() and len(host) > 2)
+def _quotes_with_apostrophes(text: str, words: int) -> bool:
+    """Whether those at the edges of words pair up, and few stand inside: no spelling has both."""
+    inside = len(re.findall(r"\w'\w", text))
+    pairs = len(re.findall(r"(?<!\w)'\w(?:[^'\n]|(?<=\w)'(?=\w)){0,500}+'(?!\w)", text))
+    is_paired = 2 * pairs >= 0.8 * (text.count("'") - inside) > 0
+    return is_paired and inside < max(_FEWEST_WORDS, 0.05 * words)
 
 
 def _ends_sentences(mark: str, text: str) -> bool:

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
-from itertools import islice, product
+from heapq import nlargest
+from itertools import chain, islice, product
+from operator import attrgetter
 from typing import Any
 
 from senone.corpus.orthography import Orthography
@@ -27,7 +29,7 @@ from senone.lexicon.rules import Rules
 from senone.runtime.errors import SenoneError
 
 LONGEST_SPELLED_WORD = 200
-_VARIANTS_OF_A_READING = 4
+_VARIANTS_OF_A_READING, _CLITIC_VARIANTS = 4, 12
 _ENTRIES_AT_ONCE = 20_000
 _RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 _PROBABILITY = re.compile(r"\t(.*)")
@@ -109,7 +111,7 @@ class Lexicon:
         """The marks that are letters: those that the speller reads, or that the entries show."""
         if isinstance(self._speller, Letters | Rules):
             return self._speller.orthography
-        return Orthography.of_dictionary(self.spellings)
+        return Orthography.of_dictionary(self._vocabulary)
 
     @cached_property
     def phones(self) -> tuple[str, ...]:
@@ -364,16 +366,13 @@ class Lexicon:
         if rest and spell and self._speller:
             known.update(zip(rest, self._speller.spell(rest), strict=True))
         for key, ways in phrases.items():
-            known[key] = tuple(
-                Pronunciation(
-                    tuple(phone for part in choice for phone in part.phones),
-                    math.prod(part.probability for part in choice),
-                )
-                for way in ways
-                for choice in islice(
-                    product(*(known.get(part, ()) for part in way)), _VARIANTS_OF_A_READING
-                )
-            )
+            variants = ([known.get(part, ()) for part in way] for way in ways)
+            if ways == [self._split(key, any_host=True)]:
+                joined = map(_in_a_row, islice(product(*next(variants)), 1000))
+                known[key] = tuple(nlargest(_CLITIC_VARIANTS, joined, attrgetter("probability")))
+            else:
+                choices = (islice(product(*way), _VARIANTS_OF_A_READING) for way in variants)
+                known[key] = tuple(map(_in_a_row, chain.from_iterable(choices)))
         return known
 
     def _phrases(self, key: str) -> list[tuple[str, ...]]:
@@ -381,6 +380,11 @@ class Lexicon:
         if self._language and (ways := readings(key, self._language)):
             return ways
         return [parts] if (parts := self._split(key, any_host=True)) else []
+
+
+def _in_a_row(parts: Sequence[Pronunciation]) -> Pronunciation:
+    phones = tuple(phone for part in parts for phone in part.phones)
+    return Pronunciation(phones, math.prod(part.probability for part in parts))
 
 
 def _encode(pronunciations: Iterable[Pronunciation]) -> str:
