@@ -67,6 +67,14 @@ def test_the_same_sentences_over_and_over_are_no_shift(utterances, period):
     senone.train(Corpus(tuple(repeated)), recipe=QUICK)
 
 
+def test_a_table_that_is_sorted_by_text(utterances, monkeypatch):
+    monkeypatch.setattr(transcript_order, "_SPREAD", 1e6)
+    blocks = [replace(utterances[n // 8], id=str(n)) for n in range(400)]
+    senone.train(Corpus(tuple(blocks)), recipe=QUICK)
+    with pytest.raises(SenoneError, match="next recording"):
+        senone.train(shifted(blocks, 1), recipe=QUICK)
+
+
 def test_a_few_wrong_transcripts_stop_nothing(utterances):
     order = np.arange(len(utterances))
     order[::10] = order[::10][::-1].copy()
@@ -78,6 +86,11 @@ def test_lengths_of_chance_give_no_proof(seed):
     random = np.random.default_rng(seed)
     speech, lengths = np.exp(random.normal(5, random.uniform(0.1, 1), (2, 2000))).astype(int) + 1
     support = transcript_order._length_evidence(speech, lengths)
-    for shift, row in zip(transcript_order._SHIFTS, support, strict=True):
-        run = transcript_order._shift_evidence(shift or 1, row, support[len(support) // 2])
-        assert run.evidence < transcript_order._PROOF_BY_LENGTH
+    assert transcript_order._likeliest_shift(support)[0].evidence < transcript_order._PROOF_OF_SHIFT
+
+
+def test_long_recordings_are_refused_before_they_are_cut(utterances, monkeypatch):
+    monkeypatch.setattr("senone.training.long_recordings.LONG", 0.0)
+    monkeypatch.setattr("senone.training.trainer.cut_by_english", None)
+    with pytest.raises(SenoneError, match="next recording"):
+        senone.train(shifted(utterances, 1), recipe=QUICK)

@@ -33,6 +33,7 @@ from senone.training.stage import with_defaults
 from senone.training.stages.monophones import Monophones
 from senone.training.stages.triphones import Triphones
 from senone.training.state import Options
+from senone.training.transcript_order import check_durations
 from senone.training.workplace import workplace
 
 _ENOUGH_TO_START: Seconds = 600.0  # of short utterances
@@ -126,6 +127,7 @@ def _in_short_utterances(
     short, long = short_and_long(utterances, durations)
     cut = Corpus(())
     if long:
+        check_durations(utterances, durations)
         log.info(f"Cutting {len(long):,} long recordings into utterances")
         needs_help = sum(durations[utterance.id] for utterance in short) < _ENOUGH_TO_START
         if needs_help:

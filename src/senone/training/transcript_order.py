@@ -5,7 +5,7 @@ model judges whether recordings fit their own transcripts better than others of 
 Evidence is a sum of log likelihood ratios over the run of utterances in which it is largest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,12 +22,14 @@ from senone.search.viterbi import best_paths
 from senone.training.flat_start import flat_start
 
 # The evidence that refuses a corpus. A small model is a rougher judge than its odds assume.
-_PROOF_BY_LENGTH, _PROOF_BY_SOUND = 8.0, 13.0
+_PROOF_OF_SHIFT, _PROOF_OF_MISFIT = 8.0, 13.0
 _SHIFTS, _ACOUSTIC_SHIFTS = np.arange(-20, 21), (-1, 1, -2, 2, -3, 3)  # rows
 _SPREAD = 0.2  # of the log ratio of two neighbours' speaking rates
 _LEAST_SUPPORT = 0.05  # evidence an utterance, with which lengths vouch for a run
 _LEAST_SHARE = 0.2  # of the corpus, in a run that is refused with no shift to explain it
-_WIN_RATE = 0.8  # of right transcripts against their rivals, in a hard corpus; chance has 0.5
+_WIN_RATE = 0.8  # of right transcripts against competing ones, in a hard corpus; chance: 0.5
+_AGAINST = np.log([1, 0.5 / _WIN_RATE, 0.5 / (1 - _WIN_RATE)])  # by outcome: tie, win, loss
+_MOST_NEIGHBOURS = 100
 _SAMPLES: tuple[Seconds, ...] = 60.0, 900.0  # the second only if the first leaves doubt
 _SHIFT_SAMPLE: Seconds = 300.0
 _LEAST_TOKENS = 25  # of each unit on average, without which monophones cannot judge
@@ -63,45 +65,52 @@ def check_transcript_order(
         return
 
     def refusal(shift: int, run: Ints) -> SenoneError:
-        first, last = (analysed.utterances[n].id for n in run[[0, -1]])
-        return SenoneError(f"from about {first} to {last}, {_cause(shift)}")
+        return _refusal(shift, [analysed.utterances[n] for n in run])
 
     support = _length_evidence(speech[rows], lengths[rows])
     judge = _Judge(frames, front_end, transcripts, lengths, model)
-    unshifted = support[len(_SHIFTS) // 2]
-    candidates = [
-        (_shift_evidence(shift, shifted, unshifted), shift)
-        for shift, shifted in zip(_SHIFTS.tolist(), support, strict=True)
-        if shift
-    ]
-    (evidence, span), shift = max(candidates, key=lambda candidate: candidate[0].evidence)
-    if 0 < evidence <= _PROOF_BY_LENGTH:
+    unshifted, ((evidence, span), shift) = support[len(_SHIFTS) // 2], _likeliest_shift(support)
+    if 0 < evidence <= _PROOF_OF_SHIFT:
         evidence += min(-judge.against(rows[span], shift), judge.against(rows[span], 0))
-    if evidence > _PROOF_BY_LENGTH:
+    if evidence > _PROOF_OF_SHIFT:
         raise refusal(shift, rows[span])
 
     least = max(_LEAST_SHARE * len(rows), _FEWEST)
     suspects = rows[_best_run(_LEAST_SUPPORT - unshifted).rows]
-    if len(suspects) < least or len(run := judge.misfits(suspects)) < least:
+    if len(suspects) < least:
         return
-    for shift in _ACOUSTIC_SHIFTS:
-        if judge.against(run, shift) < -_PROOF_BY_SOUND:
+    evidence, run = judge.misfits(suspects)
+    if evidence > _PROOF_OF_MISFIT and len(run) >= least:
+        fitting = (k for k in _ACOUSTIC_SHIFTS if judge.against(run, k) < -_PROOF_OF_MISFIT)
+        raise refusal(next(fitting, 0), run)
+    if is_doubtful := evidence > 0:
+        judge.against(rows, 0)  # The suspects alone may train a judge that knows nothing.
+    for shift in -1, 1:
+        if len(run := judge.fitting_neighbours(suspects, shift, is_doubtful)):
             raise refusal(shift, run)
-    raise refusal(0, run)
 
 
-def _cause(shift: int) -> str:
-    if not shift:
-        return (
-            "the recordings fit their transcripts no better than other ones. Check that the "
-            "transcripts are in the order of the recordings, and are of this speech"
-        )
+def check_durations(utterances: Sequence[Utterance], durations: Mapping[str, Seconds]) -> None:
+    """The test of lengths alone, for long recordings: cutting makes any transcript seem to fit."""
+    usable = [u for u in utterances if u.text and durations[u.id] > 0]
+    if len(usable) >= _FEWEST:
+        sizes = np.array([(durations[u.id], len(u.text or "")) for u in usable])
+        (evidence, span), shift = _likeliest_shift(_length_evidence(*sizes.T))
+        if evidence > _PROOF_OF_SHIFT:
+            raise _refusal(shift, usable[span])
+
+
+def _refusal(shift: int, run: Sequence[Utterance]) -> SenoneError:
     side, distance = ("next", "later") if shift < 0 else ("previous", "earlier")
     which = f"{side} recording" if abs(shift) == 1 else f"recording {abs(shift)} rows {distance}"
-    return (
+    cause = (
         f"the transcripts are shifted: each fits the {which}, and not its own. Look for a missing "
         "or extra row near there"
+        if shift
+        else "the recordings fit their transcripts no better than other ones. Check that the "
+        "transcripts are in the order of the recordings, and are of this speech"
     )
+    return SenoneError(f"from about {run[0].id} to {run[-1].id}, {cause}")
 
 
 def _best_run(evidence: Floats) -> _Run:
@@ -114,13 +123,18 @@ def _best_run(evidence: Floats) -> _Run:
     return _Run(float(stops[stop] - starts[start]), slice(start, stop))
 
 
-def _shift_evidence(shift: int, shifted: Floats, unshifted: Floats) -> _Run:
-    """Where a shift most beats both chance and the order as it is. Small shifts are likelier."""
-    evidence, rows = _best_run(shifted - unshifted / 2)
-    return _Run(evidence - abs(unshifted[rows].sum()) / 2 - np.log(3.3 * shift**2), rows)
+def _likeliest_shift(support: Floats) -> tuple[_Run, int]:
+    """Which shift most beats both chance and the given order, and where; small is likelier."""
+    unshifted, candidates = support[len(_SHIFTS) // 2], []
+    for shift, shifted in zip(_SHIFTS.tolist(), support, strict=True):
+        if shift:
+            evidence, rows = _best_run(shifted - unshifted / 2)
+            evidence -= abs(unshifted[rows].sum()) / 2 + np.log(3.3 * shift**2)
+            candidates.append((_Run(evidence, rows), shift))
+    return max(candidates, key=lambda candidate: candidate[0].evidence)
 
 
-def _length_evidence(speech: Ints, lengths: Ints) -> Floats:
+def _length_evidence(speech: Ints | Floats, lengths: Ints | Floats) -> Floats:
     """(shifts, utterances): that recording n says transcript n + shift, and not any near one.
 
     The change in log length from one row to the next does not depend on the speaking rate. Each
@@ -133,26 +147,41 @@ def _length_evidence(speech: Ints, lengths: Ints) -> Floats:
     return np.log(0.1 + 0.9 * densities / densities.mean(0))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class _Judge:
     frames: Frames
     front_end: FrontEnd
     transcripts: Transcripts
     lengths: Ints
     model: AcousticModel | None
+    trained: AcousticModel | None = None
+    """The last judge: monophones, or `model`."""
 
-    def misfits(self, rows: Ints) -> Ints:
-        """The run of `rows` whose transcripts are proven no better than chance, if there is one."""
+    def misfits(self, rows: Ints) -> tuple[float, Ints]:
+        """The most evidence that a run of `rows` fits no better than chance, and that run."""
         tokens = self.lengths[rows].sum() / self.transcripts.inventory.least_frames.sum()
         if not self.model and tokens < _LEAST_TOKENS:
-            return rows[:0]
+            return 0.0, rows[:0]
         for seconds in _SAMPLES:
             sample, evidence = self._evidence(rows, 0, seconds)
             if (run := _best_run(evidence)).evidence <= 0:
-                break
-        if run.evidence < _PROOF_BY_SOUND:
+                return 0.0, rows[:0]
+        return run.evidence, rows[sample[run.rows][0] : sample[run.rows][-1] + 1]
+
+    def fitting_neighbours(self, rows: Ints, shift: int, is_doubtful: bool) -> Ints:
+        """After `misfits`: a run of `rows` that is proven to say the transcripts `shift` later."""
+        words, neighbours = self.transcripts.rows, np.roll(rows, -shift)
+        pairs = zip(rows, neighbours, strict=True)
+        tested = np.flatnonzero([words[a].tobytes() != words[b].tobytes() for a, b in pairs])
+        # In a table that is sorted by text, most rows fit even after a shift, and raise no doubt.
+        is_sorted = len(tested) < len(rows) / 2
+        if not self.trained or len(tested) < _FEWEST or not (is_doubtful or is_sorted):
             return rows[:0]
-        return rows[sample[run.rows][0] : sample[run.rows][-1] + 1]
+        tested = tested[:: -(-len(tested) // _MOST_NEIGHBOURS)]
+        frames = self.front_end.apply(self.frames.select(rows[tested]))
+        outcomes = self._compare(self.trained, frames, neighbours[tested], rows[tested])
+        run = _best_run(-_AGAINST[outcomes])
+        return rows[tested[run.rows]] if run.evidence > _PROOF_OF_SHIFT else rows[:0]
 
     def against(self, rows: Ints, shift: int) -> float:
         """The evidence that each recording n of `rows` does not say transcript n + `shift`."""
@@ -167,23 +196,26 @@ class _Judge:
         for tested in np.array_split(np.arange(len(sample)), 2):
             others = np.delete(np.arange(len(sample)), tested)
             training = self.transcripts.select(texts[others]), frames.select(others)
-            model = self.model or _monophones(*training)
+            model = self.trained = self.model or _monophones(*training)
             outcomes[tested] = self._outcomes(model, frames.select(tested), texts[tested])
-        ratios = np.array([1, 0.5 / _WIN_RATE, 0.5 / (1 - _WIN_RATE)])
-        return np.sort(sample), np.log(ratios[outcomes])[np.argsort(sample)]
+        return np.sort(sample), _AGAINST[outcomes][np.argsort(sample)]
 
     def _outcomes(self, model: AcousticModel, frames: Frames, texts: Ints) -> Ints:
-        """For each transcript, against another of about its length: 1 wins, -1 loses, 0 ties."""
+        """`_compare` each transcript with another of about its length."""
         words, order = self.transcripts.rows, np.argsort(self.lengths[texts], kind="stable")
-        rivals, waiting = texts.copy(), list[int]()
+        competing, waiting = texts.copy(), list[int]()
         for n in order:  # Pairs swap their transcripts, so chance wins exactly half of the time.
             if waiting and not np.array_equal(words[texts[n]], words[texts[waiting[-1]]]):
                 other = waiting.pop()
-                rivals[n], rivals[other] = texts[other], texts[n]
+                competing[n], competing[other] = texts[other], texts[n]
             else:
                 waiting.append(n)
+        return self._compare(model, frames, texts, competing)
+
+    def _compare(self, model: AcousticModel, frames: Frames, texts: Ints, competing: Ints) -> Ints:
+        """1 where an utterance fits the first transcript better, -1 the second, and 0 for a tie."""
         scores = np.full((2, len(texts)), -1e30)
-        for row, candidates in zip(scores, (texts, rivals), strict=True):
+        for row, candidates in zip(scores, (texts, competing), strict=True):
             paths = best_paths(self.transcripts.select(candidates).graph(), model, frames)
             row[paths.utterances] = paths.scores
         return np.sign(scores[0] - scores[1]).astype(int)
