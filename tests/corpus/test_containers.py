@@ -234,8 +234,8 @@ def test_damage_inside_an_mp3_is_passed_over_quietly(saved, capfd):
 
 @pytest.mark.parametrize("extension", ["mp3", "m4a", "opus"])
 def test_segments_are_exact_and_share_one_decoding(saved, monkeypatch, extension):
-    passes, blocks = [], decoding._blocks
-    monkeypatch.setattr(decoding, "_blocks", lambda *given: passes.append(1) or blocks(*given))
+    passes, blocks = [], decoding._decode
+    monkeypatch.setattr(decoding, "_decode", lambda *given: passes.append(1) or blocks(*given))
     path = saved(muxed(extension, (0, sweep(6)))).audio
     whole = read_audio(path, RATE)
     for first in np.random.default_rng(0).integers(0, 5 * RATE, 20):

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, TypeGuard, cast
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from senone.corpus.channels import Polarity, mix_down
 from senone.corpus.parameter_files import ParameterFile
-from senone.corpus.sources import AudioError, Source, open_source, samples_of
+from senone.corpus.sources import AudioError, Source, samples_of, source_of
 from senone.corpus.utterance import RATES, Utterance, utterance_from_samples
 from senone.runtime.arrays import Floats, Records, Seconds
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, stamp
+from senone.runtime.files import PathLike
 
 AudioLike = PathLike | BinaryIO | tuple[Records, int] | Utterance
 """An audio file by its path or open for reading, or samples and their rate."""
@@ -50,10 +49,6 @@ class AudioInfo:
         return f"the file is cut short by {self.missing:.1f} s"
 
 
-# Every job asks for lengths more than once, and soundfile opens only one file at a time.
-_known: WeakKeyDictionary[Utterance, tuple[tuple[int, int], AudioInfo]] = WeakKeyDictionary()
-
-
 def as_utterance(audio: AudioLike) -> Utterance:
     """An utterance of the whole recording, with no text. An utterance stays as it is."""
     if isinstance(audio, Utterance):
@@ -69,7 +64,7 @@ def as_utterance(audio: AudioLike) -> Utterance:
     if isinstance(audio, io.TextIOBase) or not hasattr(audio, "read"):
         kinds = 'a path, a file opened with "rb", or (samples, rate)'
         raise SenoneError(f"audio must be {kinds}, not {type(audio).__name__}")
-    samples = samples_of(cast(BinaryIO, audio).read(), "the open file")
+    samples = samples_of(cast(BinaryIO, audio).read())
     return utterance_from_samples(samples.values, samples.rate)
 
 
@@ -100,28 +95,15 @@ def audio_info(audio: AudioLike) -> AudioInfo:
     AudioInfo(rate=8000, channels=2, duration=0.5, features=None, missing=0.0)
     """
     utterance = as_utterance(audio)
-    if (known := _known.get(utterance)) and known[0] == _stamp(utterance):
-        return known[1]
-    with open_source(utterance.audio) as source:
-        return info_from(utterance, source)
+    return info_from(utterance, source_of(utterance.audio))
 
 
 def info_from(utterance: Utterance, source: Source) -> AudioInfo:
-    """`audio_info` from the open recording. It is remembered for as long as the file stays."""
+    """`audio_info` from the recording, once it is examined."""
     first, last = _frame_span(utterance, source)
     missing = source.missing if last == source.frames and source.missing > _SHORTEST_WORD else 0.0
     duration = (last - first) / source.rate
-    info = AudioInfo(source.rate, source.channels, duration, source.features, missing)
-    if state := _stamp(utterance):
-        _known[utterance] = state, info
-    return info
-
-
-def _stamp(utterance: Utterance) -> tuple[int, int] | None:
-    try:
-        return stamp(utterance.audio) if isinstance(utterance.audio, Path) else None
-    except OSError:
-        return None
+    return AudioInfo(source.rate, source.channels, duration, source.features, missing)
 
 
 def read_audio(audio: AudioLike, rate: int) -> Floats:
@@ -146,8 +128,9 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
     (8000,)
     """
     utterance = as_utterance(audio)
-    with open_source(utterance.audio) as source:
-        first, last = _frame_span(utterance, source)
+    source = source_of(utterance.audio)
+    first, last = _frame_span(utterance, source)
+    with source.open() as read:
         samples = np.empty(-(-(last - first) * rate // source.rate), np.float32)
         channel, step = utterance.channel, _BLOCK_SAMPLES // source.channels
         picked = slice(None) if channel is None else slice(channel, channel + 1)
@@ -159,7 +142,7 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
 
                 resampler = soxr.ResampleStream(source.rate, rate, 1)
             for start in range(first, last, step):
-                block = source.read(start, min(start + step, last))[:, picked]
+                block = read(start, min(start + step, last))[:, picked]
                 polarity.observe(block[:: 1 + len(block) // _POLARITY_FRAMES])
                 count = len(block)
                 mono = np.empty(count, np.float32) if resampler else samples[filled:][:count]

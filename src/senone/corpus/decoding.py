@@ -3,29 +3,31 @@
 Their headers' lengths are guesses and seeking in them is inexact, so neither is used.
 """
 
+import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, groupby
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
+import av
 import numpy as np
 
-from senone.corpus.channels import as_floats
-from senone.corpus.containers import XING_FRAME, Part, Window
+from senone.corpus.containers import DAMAGED, Part, UnreadableError, Window, open_with_libsndfile
 from senone.corpus.utterance import RATES
 from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import SenoneError
 
 LONGEST_DECODED: Seconds = 48 * 3600.0
 # Only demuxers that hold their sound themselves: no playlists, scripts or devices.
-_UNTIMED = "aac ac3 aiff amr ape au caf dss dts eac3 flac loas mp3 mpc mpc8 nistsphere shn tta"
-_UNTIMED += " voc w64 wav wv"
-_BROADCAST = "mpeg mpegts"
-_TIMED = f"asf avi dv flv matroska mov mxf nut ogg rm {_BROADCAST}"
+_UNTIMED = "aac,ac3,aiff,amr,ape,au,caf,dss,dts,eac3,flac,gsm,loas,mp3,mpc,mpc8,nistsphere,shn,tta"
+_TIMED = "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,nut,ogg,rm"
 _OPTIONS = {
-    "format_whitelist": ",".join(f"{_UNTIMED} {_TIMED}".split()),
+    "format_whitelist": f"{_UNTIMED},voc,w64,wav,wv,{_TIMED}",
     "protocol_whitelist": "none",
     "ignore_length": "1",  # Of a WAV file, whose part ends where its samples do.
 }
@@ -36,217 +38,176 @@ _LONGEST_GAP: Seconds = 3600.0
 _LONGEST_BROADCAST_GAP: Seconds = 10.0
 _BLOCK_FRAMES = 1 << 15
 _NO_SOUND = 1 << 12  # bytes: a joined part that is no longer may be just a header
+_SPOOL_BYTES = 4 << 30
 
 
-class UnreadableError(SenoneError):
-    """No decoder knows the content."""
+class _Spool:
+    """A nameless file of decoded recordings. Were each a file, we would run out of descriptors."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.room = min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+        self.recordings: dict[Hashable, tuple[Any, ...]] = {}
 
 
-class _Block(NamedTuple):
-    rate: int
-    original_rate: int
-    """Before encoding. Opus always decodes to 48 kHz."""
-    samples: Floats
-    """Shape (frames, channels)."""
-    missing: Seconds = 0.0
-    """How much more the header promises after this block."""
+# Two, as threads may be on either side of the end of a recording that fills one.
+_spools: deque[_Spool] = deque(maxlen=2)
+_spool_lock = threading.Lock()
 
 
-class Decoded:
+class Decoded(NamedTuple):
     """All the parts of a file, at the highest rate and with the most channels that any has."""
 
-    def __init__(self, file: BinaryIO, parts: list[Part], by_name: Callable[[], Any]) -> None:
-        """`by_name` has libsndfile open the whole file: it knows raw GSM only by its extension."""
-        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self.rate = self.channels = self.frames = 0
-        self.missing: Seconds = 0.0
-        while not self._fill(_blocks(file, parts, by_name)):
-            self._file.seek(0)
-            self.frames = self._file.truncate()
-        self._file.flush()
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return 4 * self.channels * self.frames
+    spool: _Spool
+    offset: int
+    rate: int
+    channels: int
+    frames: int
+    missing: Seconds
 
     def read(self, first: int, last: int) -> Floats:
         """The samples from one frame up to another; shape (frames, channels)."""
         samples = np.empty((last - first, self.channels), np.float32)
-        with self._lock:
-            self._file.seek(4 * self.channels * first)
-            self._file.readinto(samples.data)
+        with _spool_lock:
+            self.spool.file.seek(self.offset + 4 * self.channels * first)
+            self.spool.file.readinto(samples.data)
         return samples
 
-    def _fill(self, blocks: Iterator[_Block]) -> bool:
-        """False if a block needs a higher rate or more channels than those already written."""
-        formats = groupby(blocks, lambda b: (b.rate, b.original_rate, b.samples.shape[1]))
-        for (rate, original_rate, channels), run in formats:
-            if original_rate not in RATES:
-                raise SenoneError(f"a rate of {rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
-            if original_rate > self.rate or channels > self.channels:
-                self.rate = max(original_rate, self.rate)
-                self.channels = max(channels, self.channels)
-                if self.frames:
-                    return False
-            for samples in _resampled(map(self._samples_of, run), rate, self.rate, channels):
-                if channels < self.channels:
-                    samples = samples.take(np.arange(self.channels) % channels, axis=1)
-                self._file.write(samples.data)
-                self.frames += len(samples)
-                if self.frames > LONGEST_DECODED * self.rate:
-                    hours = LONGEST_DECODED / 3600
-                    raise SenoneError(f"longer than the limit of {hours:g} hours; cut it in parts")
-        return True
 
-    def _samples_of(self, block: _Block) -> Floats:
-        self.missing = block.missing
-        return np.ascontiguousarray(block.samples)
+class _Run(NamedTuple):
+    """What the frames have in common that follow each other with no gap and no change."""
+
+    gaps: Seconds
+    """The sum of those before it in its part. Overlaps count as negative."""
+    rate: int
+    """Before encoding. Opus always decodes to 48 kHz."""
+    channels: int
+    format: Hashable
+    promised: Seconds
+    """The length of the part by its header, or 0."""
 
 
-def _resampled(pieces: Iterator[Floats], rate: int, wanted: int, channels: int) -> Iterator[Floats]:
-    if rate == wanted:
-        yield from pieces
-        return
-    import soxr
-
-    resampler = soxr.ResampleStream(rate, wanted, channels)
-    yield from map(resampler.resample_chunk, pieces)
-    yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
+@lru_cache(maxsize=1024)
+def _lock_of(key: Hashable) -> threading.Lock:
+    return threading.Lock()
 
 
-def _blocks(file: BinaryIO, parts: list[Part], by_name: Callable[[], Any]) -> Iterator[_Block]:
+def decoded(key: Hashable, open_file: Callable[[], BinaryIO], parts: list[Part]) -> Decoded:
+    """The file that `key` stands for. It is decoded unless that was done lately."""
+    with _lock_of(key):
+        for spool in tuple(_spools):
+            if key in spool.recordings:
+                return Decoded(spool, *spool.recordings[key])
+        with open_file() as file, tempfile.TemporaryFile() as samples:
+            facts = _decode(file, parts, samples)
+            samples.seek(0)
+            with _spool_lock:
+                if not _spools or _spools[-1].file.seek(0, 2) > _spools[-1].room:
+                    _spools.append(_Spool())
+                spool = _spools[-1]
+                offset = spool.file.tell()
+                shutil.copyfileobj(samples, spool.file)
+                spool.file.flush()
+                spool.recordings[key] = offset, *facts
+        return Decoded(spool, offset, *facts)
+
+
+def _decode(
+    file: BinaryIO, parts: list[Part], samples: IO[bytes], rate: int = 0, channels: int = 0
+) -> tuple[int, int, int, Seconds]:
+    """Write float32 samples. Returns their rate, channels and frames, and the seconds missing."""
+    frames, promised = 0, 0.0
     for part in parts:
-        sound = None
-        if not part.needs_ffmpeg:
-            sound = open_with_libsndfile(Window(file, part)) or (len(parts) == 1 and by_name())
-        # libsndfile has speech codecs that FFmpeg lacks, such as G.721, but cannot seek in them.
-        if sound and not sound.seekable():
-            while len(samples := sound.read(_BLOCK_FRAMES, "float32", always_2d=True)):
-                yield _Block(sound.samplerate, sound.samplerate, samples)
-            continue
-        try:
-            yield from _ffmpeg_blocks(Window(file, part))
-        except UnreadableError:
-            if len(parts) == 1 or part.end - part.start > _NO_SOUND:
-                raise
-
-
-def open_with_libsndfile(target: Any) -> Any:
-    """A `SoundFile` for a path or an open file, or None if libsndfile cannot read it."""
-    import soundfile
-
-    try:
-        return soundfile.SoundFile(target)
-    except (soundfile.LibsndfileError, TypeError):  # TypeError: the name ends in `.raw`
-        return None
-
-
-def _ffmpeg_blocks(window: Window) -> Iterator[_Block]:
-    """The track that a player would pick, with silence where its timestamps leave a gap."""
-    import av
-
-    window.seek(0)
-    has_xing_frame = XING_FRAME.match(window.read(64))
-    window.seek(0)
-    try:
-        container = av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
-    except (av.FFmpegError, ValueError) as error:
-        raise UnreadableError from error
-    with container:
-        if container.streams.video and not container.streams.audio:
-            raise SenoneError("the file has no sound track")
-        tracks = (container.streams.best("audio"), *container.streams.audio)
-        track: Any = next((t for t in tracks if t and t.codec_context), None)
-        frames = _frames(container, track, window) if track else iter(())
-        if (first := next(frames, None)) is None:
+        start, gaps = frames, 0.0
+        for run, pairs in groupby(_frames(Window(file, part), part), lambda pair: pair[0]):
+            if run.rate not in RATES:
+                raise UnreadableError
+            if run.rate > rate or run.channels > channels:
+                rate, channels = max(run.rate, rate), max(run.channels, channels)
+                if frames:
+                    samples.truncate(0)
+                    return _decode(file, parts, samples, rate, channels)
+            frames = max(0, frames + round((run.gaps - gaps) * rate))
+            gaps, promised = run.gaps, start + run.promised * rate
+            samples.seek(4 * channels * frames)  # A hole in a file reads as silence.
+            resampler = av.AudioResampler("flt", None, rate, _BLOCK_FRAMES)
+            for frame in chain((frame for _, frame in pairs), [None]):
+                for block in resampler.resample(frame):
+                    values = block.to_ndarray().reshape(-1, run.channels)
+                    samples.write(values.take(np.arange(channels) % run.channels, axis=1).data)
+                    frames += block.samples
+                    if frames > LONGEST_DECODED * rate:
+                        hours = LONGEST_DECODED / 3600
+                        raise SenoneError(f"longer than the limit of {hours:g} hours; cut it up")
+        is_skipped = frames == start and part.end - part.start > _NO_SOUND
+        if is_skipped and Window(file, part).read(3) != b"ID3":  # A tag may hold a picture.
             raise UnreadableError
-        opus_head = track.codec_context.extradata or b""
-        original_rate = int.from_bytes(opus_head[12:16], "little")  # RFC 7845, section 5.1
-        if not (opus_head.startswith(b"OpusHead") and 8_000 <= original_rate <= 48_000):
-            original_rate = 0
-        # Other durations are estimates, or those of the picture.
-        is_exact = has_xing_frame or container.format.name.split(",")[0] in ("flac", "mov")
-        missing = float(track.duration * track.time_base) if is_exact and track.duration else 0.0
-        for rate, samples in _gathered(_on_time_axis(container, chain([first], frames))):
-            missing -= len(samples) / rate
-            yield _Block(rate, original_rate or rate, samples, missing)
+    if not frames:
+        raise UnreadableError
+    samples.truncate(4 * channels * frames)
+    return rate, channels, frames, (promised - frames) / rate
 
 
-def _frames(container: Any, track: Any, window: Window) -> Iterator[tuple[Seconds, Any]]:
-    """Each frame that can be decoded, after the duration of those before it that could not."""
-    import av
+def _frames(window: Window, part: Part) -> Iterator[tuple[_Run, Any]]:
+    """Those of the track that a player would pick. None if no decoder knows the content."""
+    # libsndfile has mono speech codecs that FFmpeg lacks, such as G.721, but cannot seek in them.
+    if not part.needs_ffmpeg and (sound := open_with_libsndfile(window)) and not sound.seekable():
+        while sound.channels == 1 and len(block := sound.read(_BLOCK_FRAMES, "float32")):
+            frame = av.AudioFrame.from_ndarray(block[None], "flt", "mono")
+            frame.rate = sound.samplerate
+            yield _Run(0, frame.rate, 1, None, 0), frame
+        return
+    window.seek(0)
+    try:
+        container: Any = av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
+    except (av.FFmpegError, ValueError):
+        return
+    with container:
+        tracks = (container.streams.best("audio"), *container.streams.audio)
+        if track := next((t for t in tracks if t and t.codec_context), None):
+            yield from _on_time_axis(container, track, _decodable(container, track, window))
+        elif container.streams.video and not container.streams.audio:
+            raise SenoneError("the file has no sound track")
 
-    lost = 0.0
+
+def _decodable(container: Any, track: Any, window: Window) -> Iterator[Any]:
+    """Frames, without those that are damaged, as in a player."""
     try:
         for packet in container.demux(track):
-            try:
-                for frame in packet.decode():
-                    yield lost, frame
-                    lost = 0.0
-            except av.FFmpegError:
-                lost += float((packet.duration or 0) * track.time_base)
+            with suppress(av.FFmpegError):
+                yield from packet.decode()
     except av.FFmpegError as error:
         if window.tell() < window.size:  # At its end, the file was only cut short.
-            raise SenoneError("the file is damaged; copy or export it again") from error
+            raise SenoneError(DAMAGED) from error
     except IndexError:  # PyAV's, at the end of a file in which new streams turned up.
         pass
 
 
-def _on_time_axis(
-    container: Any, frames: Iterator[tuple[Seconds, Any]]
-) -> Iterator[tuple[int, Any]]:
-    """Each frame, after the number of silent samples before it, or minus those that it overlaps.
+def _on_time_axis(container: Any, track: Any, frames: Iterator[Any]) -> Iterator[tuple[_Run, Any]]:
+    """Time starts with the picture or the sound, whichever is first.
 
-    Time starts with the picture or the sound, whichever is first.
+    FFmpeg's `aresample=async` will not do: it drops the sound after a clock that was set back.
     """
     name = container.format.name.split(",")[0]
-    is_timed = name in _TIMED.split()
-    longest_gap = _LONGEST_BROADCAST_GAP if name in _BROADCAST.split() else _LONGEST_GAP
+    head = track.codec_context.extradata or b""
+    opus_rate = int.from_bytes(head[12:16], "little")  # RFC 7845, section 5.1
+    opus_rate *= head.startswith(b"OpusHead") and 8_000 <= opus_rate <= 48_000
+    # Other durations are estimates, or the picture's. An MP3 with a Xing frame starts late.
+    is_exact = name in ("flac", "mov") or (name == "mp3" and track.start_time)
+    promised = float(track.duration * track.time_base) if is_exact and track.duration else 0.0
+    is_timed = name in _TIMED.split(",")
+    longest_gap = _LONGEST_BROADCAST_GAP if name.startswith("mpeg") else _LONGEST_GAP
     videos = (video for video in container.streams.video if video.start_time is not None)
     picture_starts = [float(video.start_time * video.time_base) for video in videos]
-    expected = None  # The timestamp of the next sample.
-    for gap, frame in frames:
+    gaps, expected = 0.0, None  # The timestamp of the next sample.
+    for frame in frames:
         if is_timed and (time := frame.time) is not None:
-            jitter = 0 if expected is None else _JITTER
-            expected = min([time, *picture_starts]) if expected is None else expected
-            gap = time - expected if abs(time - expected) > jitter else 0
-            if not -_LONGEST_OVERLAP < gap < longest_gap:
-                gap, expected = 0, time
-        shift = max(round(gap * frame.sample_rate), -frame.samples) if gap else 0
-        yield shift, frame
+            gap = time - (min([time, *picture_starts]) if expected is None else expected)
+            if expected is None or abs(gap) > _JITTER:
+                gaps, expected = gaps + gap * (-_LONGEST_OVERLAP < gap < longest_gap), time
         if expected is not None:
-            expected += (shift + frame.samples) / frame.sample_rate
-
-
-def _gathered(frames: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Floats]]:
-    """Rates and samples, in blocks, as converting each short frame costs more than decoding it."""
-    import av
-
-    fifo, last_format = av.AudioFifo(), None
-    for shift, frame in frames:
-        format = frame.sample_rate, frame.format.name, frame.layout.name
-        if shift or format != last_format or fifo.samples >= _BLOCK_FRAMES:
-            yield from _emptied(fifo)
-            fifo, last_format = av.AudioFifo(), format
-            for start in range(0, shift, _BLOCK_FRAMES):
-                shape = min(_BLOCK_FRAMES, shift - start), len(frame.layout.channels)
-                yield frame.sample_rate, np.zeros(shape, np.float32)
-        frame.pts = None  # Or the FIFO would check it.
-        fifo.write(frame)
-        if shift < 0:
-            fifo.read(-shift)
-    yield from _emptied(fifo)
-
-
-def _emptied(fifo: Any) -> Iterator[tuple[int, Floats]]:
-    import av
-
-    if fifo.samples:
-        frame = fifo.read()
-        if len(frame.layout.channels) >= 8:  # Before 18.1, PyAV crashes on so many planes.
-            [frame] = av.AudioResampler("flt").resample(frame)
-        samples = frame.to_ndarray()
-        samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
-        yield frame.sample_rate, as_floats(samples)
+            expected += frame.samples / frame.rate
+        frame.pts, layout = None, frame.layout
+        format = frame.rate, frame.format.name, layout.name
+        yield _Run(gaps, opus_rate or frame.rate, layout.nb_channels, format, promised), frame

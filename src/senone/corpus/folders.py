@@ -17,7 +17,7 @@ from senone.corpus.listing import (
     recordings_in,
 )
 from senone.corpus.names import Split, as_id, distinct, folded
-from senone.corpus.sources import AudioError, open_source
+from senone.corpus.sources import AudioError, source_of
 from senone.corpus.tiers import read_turns
 from senone.corpus.utterance import Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -204,11 +204,10 @@ def _are_times(spans: list[tuple[int, int]], whole: Utterance) -> bool:
     if any(start > end for start, end in spans) or any(a >= b for a, b in pairwise(spans)):
         return False
     try:
-        with open_source(whole.audio) as source:
-            rate, seconds = source.rate, source.frames / max(source.rate, 1)
+        rate, _, frames, *_ = source_of(whole.audio)
     except AudioError:  # A reference may come without its audio. No sentence is that short.
         return last - first > 0.6 * _TIMIT_RATE and (first == 0 or len(spans) > 1)
-    least = 0.9 if len(spans) == 1 else 0.1
+    seconds, least = frames / max(rate, 1), 0.9 if len(spans) == 1 else 0.1
     most = {rate: 1.1, _TIMIT_RATE: 2.0, _HTK_RATE: 2.0}  # by the unit; audio gets trimmed
     return any(least * seconds <= (last - first) / unit <= most[unit] * seconds for unit in most)
 

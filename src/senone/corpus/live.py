@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from senone.corpus.audio import LOUDEST
 from senone.corpus.channels import Polarity, as_floats, mix_down
-from senone.corpus.containers import UNKNOWN_SIZE, WAV_HEADER, WAV_TAGS, is_metadata
+from senone.corpus.containers import AFTER_SAMPLES, UNKNOWN_SIZE, WAV_START, WAV_TAG
 from senone.corpus.utterance import RATES, Samples, raw_bytes
 from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import SenoneError
@@ -27,7 +28,6 @@ _OTHER_FORMATS = tuple(b"fLaC OggS ID3 FORM .snd NIST RIFX RF64 riff .SoX caff".
 _OTHER_FORMATS += (b"\x1a\x45\xdf\xa3", b"#!AMR")
 _LOOK_AHEAD = 16  # bytes: enough to tell a header or a tag
 _SEARCH_BYTES = 1024
-_ID3V1_BYTES = 128
 _STEP: Seconds = 0.02
 _AS_WAV = "send plain WAV, as `ffmpeg -i FILE -f wav -` does"
 
@@ -125,13 +125,13 @@ class Pipe:
         left, step = self._size, width * math.ceil(_STEP * self._part_rate)
         while True:
             if left < width:
-                if self._is_at_declared_end(int(left)):
+                if re.match(AFTER_SAMPLES, self._peek(int(left) + _LOOK_AHEAD)[int(left) :]):
                     return
                 left = math.inf
             count = int(min(step, left)) // width * width
             ahead = self._peek(count + _LOOK_AHEAD * self._is_wav)
-            marks = (WAV_HEADER.search(ahead), WAV_TAGS.search(ahead)) if self._is_wav else ()
-            block = self._read(min([count, *(mark.start() for mark in marks if mark)]))
+            mark = self._is_wav and re.search(WAV_START + b"|" + WAV_TAG, ahead, re.S)
+            block = self._read(min(count, mark.start()) if mark else count)
             left -= len(block)
             if len(block) >= width:
                 yield self._decode(block)
@@ -139,14 +139,6 @@ class Pipe:
                 break
         if left < math.inf and (seconds := round(left / width / self._part_rate, 1)):
             log.warning(f"{self._name} ended {seconds} s early, by its header")
-
-    def _is_at_declared_end(self, spare_bytes: int) -> bool:
-        ahead = self._peek(spare_bytes + 1 + _ID3V1_BYTES + 1)[spare_bytes:]
-        for rest in (ahead, ahead[int(self._size) % 2 :]):
-            room = len(rest) if len(rest) <= _ID3V1_BYTES else _LONGEST_HEADER
-            if not rest or WAV_HEADER.match(rest) or is_metadata(rest, room):
-                return True
-        return False
 
     def _decode(self, block: bytes) -> Floats:
         import soundfile
@@ -171,7 +163,7 @@ class Pipe:
 
     def _skip_to_next_file(self) -> bool:
         while len(ahead := self._peek(_SEARCH_BYTES)) >= _LOOK_AHEAD:
-            if header := WAV_HEADER.search(ahead):
+            if header := re.search(WAV_START, ahead, re.S):
                 self._read(header.start())
                 return True
             self._read(len(ahead) - _LOOK_AHEAD + 1)

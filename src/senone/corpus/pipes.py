@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from senone.corpus.sources import AudioError, open_source
+from senone.corpus.sources import AudioError, source_of
 from senone.corpus.utterance import Command
 from senone.runtime.errors import SenoneError
 
@@ -42,8 +42,7 @@ def piped_audio(
 
 def _opens(path: Path) -> bool:
     try:
-        with open_source(path):
-            return True
+        return bool(source_of(path))
     except AudioError:
         return False
 

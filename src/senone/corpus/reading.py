@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import get_args
 
@@ -13,12 +13,13 @@ from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.listing import File, is_recording, list_folder
 from senone.corpus.names import Split, list_extension, with_split
-from senone.corpus.sources import AudioError, open_source
+from senone.corpus.sources import AudioError, source_of
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Command, Corpus, Job, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.guard import declare_inputs
+from senone.runtime.parallel import map_shards
 
 _PROBLEMS_SHOWN = 10
 
@@ -76,12 +77,15 @@ def read_corpus(
         listed = with_genders(listed, path)
     declare_corpus(listed)
     utterances, problems = [], list(listed.problems)
-    for _, group in groupby(listed.utterances, lambda utterance: utterance.audio):
-        for item in _checked(list(group), need_text):
-            if isinstance(item, Problem):
-                problems.append(item)
-            else:
-                utterances.append(item)
+    groups = [list(group) for _, group in groupby(listed.utterances, lambda u: u.audio)]
+    # Threads pay only where files may have to be decoded for their length.
+    in_turn = all(str(group[0].audio).lower().endswith(".wav") for group in groups)
+    mapped = map if in_turn else map_shards
+    for item in chain.from_iterable(mapped(lambda g: list(_checked(g, need_text)), groups)):
+        if isinstance(item, Problem):
+            problems.append(item)
+        else:
+            utterances.append(item)
     if not utterances and not (allow_empty and problems):
         raise _nothing_usable(path, problems)
     return Corpus(tuple(utterances), tuple(problems))
@@ -173,20 +177,21 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
         yield from utterances
         return
     try:
-        with open_source(audio) as source:
-            length = source.frames / max(source.rate, 1)
-            for utterance in utterances:
-                try:
-                    info = info_from(utterance, source)
-                except AudioError as error:
-                    yield Problem(utterance.id, str(error))
-                else:
-                    if info.missing and not need_text:  # With a text, aligning tells what is lost.
-                        yield Problem(utterance.id, f"{audio}: {info.truncation}; the rest is used")
-                    overshoots = utterance.end is not None and utterance.end > length
-                    yield replace(utterance, end=length) if overshoots else utterance
+        source = source_of(audio)
     except AudioError as error:
         yield from (Problem(utterance.id, str(error)) for utterance in utterances)
+        return
+    length = source.frames / max(source.rate, 1)
+    for utterance in utterances:
+        try:
+            info = info_from(utterance, source)
+        except AudioError as error:
+            yield Problem(utterance.id, str(error))
+            continue
+        if info.missing and not need_text:  # With a text, aligning tells what is lost.
+            yield Problem(utterance.id, f"{audio}: {info.truncation}; the rest is used")
+        overshoots = utterance.end is not None and utterance.end > length
+        yield replace(utterance, end=length) if overshoots else utterance
 
 
 def _nothing_usable(path: Path, problems: list[Problem]) -> SenoneError:

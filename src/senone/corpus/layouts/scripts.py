@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from senone.corpus.layouts.entries import MARKS, Entries, Entry
 from senone.corpus.locating import Finder
-from senone.corpus.sources import open_source
+from senone.corpus.sources import source_of
 from senone.corpus.utterance import Corpus, Job
 from senone.labels import htk
 from senone.labels.fields import LineError, numbered_lines
@@ -94,8 +94,8 @@ def _fields(number: int, line: str) -> tuple[str, ...]:
 
 def _period(path: Path) -> float:
     """Of the frames of a feature file, or the samples of a recording."""
-    with open_source(path) as source:
-        return source.features.period if source.features else 1 / source.rate
+    source = source_of(path)
+    return source.features.period if source.features else 1 / source.rate
 
 
 def _transcripts(names: Sequence[str], files: Sequence[Path], owner: Path) -> list[str | None]:
