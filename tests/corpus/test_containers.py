@@ -132,7 +132,8 @@ def test_a_variable_bit_rate_needs_no_xing_frame(saved, loud_first):
 
 @pytest.mark.parametrize(
     ("format", "subtype"),
-    [(name, None) for name in ("WAV", "FLAC", "MP3", "OGG", "AIFF")] + [("OGG", "OPUS")],
+    [(name, None) for name in ("WAV", "FLAC", "MP3", "OGG", "AIFF", "AU", "CAF", "W64")]
+    + [("OGG", "OPUS")],
 )
 @pytest.mark.parametrize(
     "layouts", [[(16000, 1)] * 3, [(8000, 1), (48000, 2), (16000, 1)], [(48000, 2), (8000, 1)]]
@@ -242,6 +243,34 @@ def test_segments_are_exact_and_share_one_decoding(saved, monkeypatch, extension
         span = Utterance("u", "s", path, "u", start=first / RATE, end=first / RATE + 0.5)
         np.testing.assert_array_equal(read_audio(span, RATE), whole[first : first + 8000])
     assert len(passes) == 1
+
+
+@pytest.mark.parametrize("room", [1 << 30, 50_000])
+def test_many_files_are_decoded_once_if_there_is_room(saved, tmp_path, monkeypatch, room):
+    passes, decode = [], decoding._decode
+    monkeypatch.setattr(decoding, "_decode", lambda *given: passes.append(1) or decode(*given))
+    monkeypatch.setattr(decoding, "_SPOOL_BYTES", room)
+    decoding._spools.clear()
+    for n in range(100):
+        saved(with_data_size(encoded(np.full(1000 + n, n / 128)), 0), f"{n}.mp3")
+    for utterance in read_corpus(tmp_path, need_text=False).utterances:
+        n = int(utterance.id)
+        np.testing.assert_array_equal(read_audio(utterance, RATE), np.full(1000 + n, n / 128))
+    decoding._spools.clear()
+    assert (len(passes) == 100) == (room > 50_000)
+
+
+def test_pictures_in_the_tags_of_joined_files_are_not_sound(saved):
+    tag = b"ID3\3\0\0\0\2\0\0" + np.random.default_rng(0).bytes(1 << 15)
+    samples = read_audio(
+        saved((tag + muxed("mp3", (0, sweep()), options={"id3v2_version": "0"})) * 2 + tag), RATE
+    )
+    assert onsets(samples, sweep(), 2) == [0, len(sweep())] and len(samples) == 2 * len(sweep())
+
+
+def test_a_raw_gsm_file_is_known_by_its_content(saved):
+    content = encoded(sweep(4, 8000), 8000, "RAW", "GSM610")
+    assert audio_info(saved(content, "a.gsm")).duration == 4
 
 
 def test_a_long_compressed_file_is_not_held_in_memory(saved):

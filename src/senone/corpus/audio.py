@@ -6,17 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, BinaryIO, TypeGuard, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeGuard, cast
 
 import numpy as np
 
 from senone.corpus.channels import Polarity, mix_down
-from senone.corpus.parameter_files import ParameterFile
 from senone.corpus.sources import AudioError, Source, samples_of, source_of
 from senone.corpus.utterance import RATES, Utterance, utterance_from_samples
 from senone.runtime.arrays import Floats, Records, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from senone.corpus.parameter_files import ParameterFile
 
 AudioLike = PathLike | BinaryIO | tuple[Records, int] | Utterance
 """An audio file by its path or open for reading, or samples and their rate."""
@@ -38,7 +40,7 @@ class AudioInfo:
     rate: int
     channels: int
     duration: Seconds
-    features: ParameterFile | None = None
+    features: "ParameterFile | None" = None
     """The file, if it holds features and no samples."""
     missing: Seconds = 0.0
     """What the header promises after the end of a file that is cut short, if a word fits in it."""

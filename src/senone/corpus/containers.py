@@ -88,9 +88,9 @@ def find_parts(file: BinaryIO) -> list[Part]:
         return [Part(0, size)]
     is_mpeg = bool(re.match(rb"\xff[\xe0-\xff]|ID3", header))
     kind = _ID3_OR_XING if is_mpeg else tuple(s for s in _STARTS if re.match(s, header, re.S))
-    if WAV_START in kind and size - _wav_samples(file, 0, size).end in range(_LONGEST_START):
-        return [_wav_part(file, 0, size)]
-    starts = {0, *(at for pattern in kind for at in _search(file, pattern, 0, size))}
+    last = _wav_samples(file, 0, size).end if WAV_START in kind else 0
+    first = last if _ends_samples(file, last, size) else 0  # Other files can only come after.
+    starts = {0, *(at for pattern in kind for at in _search(file, pattern, first, size))}
     if _OGG_START in kind:  # Streams that play together have their first pages together.
         pages = ((at, _read_at(file, at + 26, 256) + b"\0") for at in starts)
         starts -= {at + 27 + sum(lengths[: lengths[0] + 1]) for at, lengths in pages}
@@ -118,10 +118,14 @@ def _wav_samples(file: BinaryIO, start: int, end: int) -> Part:
 def _wav_part(file: BinaryIO, start: int, end: int) -> Part:
     """The samples go on up to the tags or the end of the file, whatever the header says."""
     first, last, is_mpeg = _wav_samples(file, start, end)
-    if last <= end and re.match(AFTER_SAMPLES, _read_at(file, last, min(end - last, 16))):
+    if _ends_samples(file, last, end):
         return Part(start, last if is_mpeg else end, is_mpeg)
     end = next(_search(file, WAV_TAG, max(first, end - _LONGEST_TAGS), end), end)
     return Part(start, end, is_mpeg or last < end)
+
+
+def _ends_samples(file: BinaryIO, at: int, end: int) -> bool:
+    return at <= end and bool(re.match(AFTER_SAMPLES, _read_at(file, at, min(end - at, 16))))
 
 
 def _search(file: BinaryIO, pattern: bytes, start: int, end: int) -> Iterator[int]:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import groupby
 from typing import IO, Any, BinaryIO, NamedTuple
 
 import av
@@ -131,15 +131,14 @@ def _decode(
             frames = max(0, frames + round((run.gaps - gaps) * rate))
             gaps, promised = run.gaps, start + run.promised * rate
             samples.seek(4 * channels * frames)  # A hole in a file reads as silence.
-            resampler = av.AudioResampler("flt", None, rate, _BLOCK_FRAMES)
-            for frame in chain((frame for _, frame in pairs), [None]):
-                for block in resampler.resample(frame):
-                    values = block.to_ndarray().reshape(-1, run.channels)
-                    samples.write(values.take(np.arange(channels) % run.channels, axis=1).data)
-                    frames += block.samples
-                    if frames > LONGEST_DECODED * rate:
-                        hours = LONGEST_DECODED / 3600
-                        raise SenoneError(f"longer than the limit of {hours:g} hours; cut it up")
+            for block in _converted((frame for _, frame in pairs), rate):
+                values = block.to_ndarray().reshape(-1, run.channels)
+                if run.channels < channels:
+                    values = values.take(np.arange(channels) % run.channels, axis=1)
+                samples.write(values.data)
+                if (frames := frames + len(values)) > LONGEST_DECODED * rate:
+                    hours = LONGEST_DECODED / 3600
+                    raise SenoneError(f"longer than the limit of {hours:g} hours; cut it in parts")
         is_skipped = frames == start and part.end - part.start > _NO_SOUND
         if is_skipped and Window(file, part).read(3) != b"ID3":  # A tag may hold a picture.
             raise UnreadableError
@@ -147,6 +146,17 @@ def _decode(
         raise UnreadableError
     samples.truncate(4 * channels * frames)
     return rate, channels, frames, (promised - frames) / rate
+
+
+def _converted(frames: Iterator[Any], rate: int) -> Iterator[Any]:
+    """Packed floats, in blocks, as converting each short frame costs more than decoding it."""
+    fifo, resampler = av.AudioFifo(), av.AudioResampler("flt", rate=rate)
+    for frame in frames:
+        if fifo.samples >= _BLOCK_FRAMES:
+            yield from resampler.resample(fifo.read())
+        fifo.write(frame)
+    yield from resampler.resample(fifo.read())
+    yield from resampler.resample(None)
 
 
 def _frames(window: Window, part: Part) -> Iterator[tuple[_Run, Any]]:
@@ -200,7 +210,8 @@ def _on_time_axis(container: Any, track: Any, frames: Iterator[Any]) -> Iterator
     longest_gap = _LONGEST_BROADCAST_GAP if name.startswith("mpeg") else _LONGEST_GAP
     videos = (video for video in container.streams.video if video.start_time is not None)
     picture_starts = [float(video.start_time * video.time_base) for video in videos]
-    gaps, expected = 0.0, None  # The timestamp of the next sample.
+    gaps, run = 0.0, None
+    expected = None  # The timestamp of the next sample.
     for frame in frames:
         if is_timed and (time := frame.time) is not None:
             gap = time - (min([time, *picture_starts]) if expected is None else expected)
@@ -208,6 +219,8 @@ def _on_time_axis(container: Any, track: Any, frames: Iterator[Any]) -> Iterator
                 gaps, expected = gaps + gap * (-_LONGEST_OVERLAP < gap < longest_gap), time
         if expected is not None:
             expected += frame.samples / frame.rate
-        frame.pts, layout = None, frame.layout
-        format = frame.rate, frame.format.name, layout.name
-        yield _Run(gaps, opus_rate or frame.rate, layout.nb_channels, format, promised), frame
+        frame.pts = None  # Or the FIFO would check it.
+        format = gaps, frame.rate, frame.format.name, frame.layout.name
+        if not run or format != run.format:
+            run = _Run(gaps, opus_rate or frame.rate, frame.layout.nb_channels, format, promised)
+        yield run, frame

@@ -9,9 +9,8 @@ from senone.corpus.locating import Finder
 from senone.corpus.names import as_file_name, distinct, folded
 from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
-from senone.labels.fields import numbered_lines
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import read_text
+from senone.runtime.files import numbered_lines, read_text
 from senone.runtime.guard import declare_inputs
 
 

@@ -14,6 +14,8 @@ Split = Literal["train", "dev", "core", "test"]
 """Of TIMIT."""
 _LONGEST_NAME_BYTES = 200
 _RESERVED = r'/\\:*?"<>|'  # on Windows
+_NOT_IN_IDS = re.compile(r"[\s\ud800-\udfff]")
+_NOT_IN_FILE_NAMES = re.compile(rf"^\.|[\x00-\x1f{_RESERVED}]")
 _DEVICE = re.compile(r"^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.I)
 LIST_EXTENSION = re.compile(
     r"\.(?:(fileids|transcription|trans\.txt|scp)|([ct]sv|jsonl?)(?:\.gz)?)$", re.I
@@ -38,12 +40,12 @@ def list_extension(name: str) -> str:
 
 def as_id(text: str) -> str:
     """`text` without white space, or the bytes of a file name that are no characters."""
-    return re.sub(r"[\s\ud800-\udfff]", "_", text)
+    return _NOT_IN_IDS.sub("_", text)
 
 
 def as_file_name(text: str) -> str:
     """`text` as the name of a visible file that stays in its folder, on any system."""
-    safe = re.sub(rf"^\.|[\x00-\x1f{_RESERVED}]", "_", text)
+    safe = _NOT_IN_FILE_NAMES.sub("_", text)
     safe = _DEVICE.sub(r"\g<0>_", safe) if os.name == "nt" else safe
     return safe.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
 
@@ -70,6 +72,8 @@ def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[s
     that are still shared get numbers.
     """
     names = list(choices[0])
+    if len(set(map(key, names))) == len(names):
+        return names
     for longer in choices[1:]:
         uses = Counter(map(key, names))
         names = [new if uses[key(old)] > 1 else old for old, new in zip(names, longer, strict=True)]

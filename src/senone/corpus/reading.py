@@ -170,7 +170,7 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
     """Each utterance of one recording, or what is wrong with it."""
     audio = utterances[0].audio
     if need_text:
-        empty = dict.fromkeys(u.id for u in utterances if not split_words(u.text or ""))
+        empty = dict.fromkeys(u.id for u in utterances if not _has_words(u.text or ""))
         yield from (Problem(id, f"the transcript of {audio} is empty") for id in empty)
         utterances = [u for u in utterances if u.id not in empty]
     if isinstance(audio, Command) or not utterances:  # A command runs when its samples are needed.
@@ -192,6 +192,10 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
             yield Problem(utterance.id, f"{audio}: {info.truncation}; the rest is used")
         overshoots = utterance.end is not None and utterance.end > length
         yield replace(utterance, end=length) if overshoots else utterance
+
+
+def _has_words(text: str) -> bool:
+    return text[:1].encode(errors="ignore").isalpha() or bool(split_words(text))
 
 
 def _nothing_usable(path: Path, problems: list[Problem]) -> SenoneError:

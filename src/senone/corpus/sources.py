@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from senone.corpus.containers import (
     DAMAGED,
@@ -19,10 +19,12 @@ from senone.corpus.containers import (
     find_parts,
     open_with_libsndfile,
 )
-from senone.corpus.parameter_files import ParameterFile, parameter_file
 from senone.corpus.utterance import Audio, Command, Samples
 from senone.runtime.arrays import Records, Seconds
 from senone.runtime.errors import SenoneError
+
+if TYPE_CHECKING:
+    from senone.corpus.parameter_files import ParameterFile
 
 Read = Callable[[int, int], Records]
 """Gives the samples from one frame up to another; shape (frames, channels)."""
@@ -48,7 +50,7 @@ class Source(NamedTuple):
     channels: int
     frames: int
     open: Callable[[], AbstractContextManager[Read]]
-    features: ParameterFile | None = None
+    features: "ParameterFile | None" = None
     """The file, if it holds features and no samples. `rate` and `frames` then only give times."""
     missing: Seconds = 0.0
     """How much more than `frames` the header promises."""
@@ -98,9 +100,8 @@ def _examine(audio: _Encoded, key: Hashable) -> Source:
                         opened, missing = partial(_in_place, audio, cut), _missing(sound, file)
                         format = sound.samplerate, sound.channels, sound.frames
                         return Source(*format, opened, None, missing)
-            elif isinstance(audio, Path) and (features := parameter_file(audio)):
-                frames = round(features.frames * features.period * _FEATURE_RATE)
-                return Source(_FEATURE_RATE, 1, frames, partial(_refuse_features, audio), features)
+            elif isinstance(audio, Path) and (stored := _stored_features(audio)):
+                return stored
         from senone.corpus.decoding import decoded
 
         decode = partial(decoded, key, partial(_open, audio), parts)
@@ -184,8 +185,15 @@ def _in_place(audio: _Encoded, cut: Part | None) -> Iterator[Read]:
         raise AudioError(audio, DAMAGED) from error
 
 
-def _refuse_features(path: Path) -> AbstractContextManager[Read]:
-    raise AudioError(path, "holds HTK's features, and this needs the sound; give the audio")
+def _stored_features(path: Path) -> Source | None:
+    from senone.corpus.parameter_files import parameter_file
+
+    def refuse() -> AbstractContextManager[Read]:
+        raise AudioError(path, "holds HTK's features, and this needs the sound; give the audio")
+
+    if (file := parameter_file(path)) is None:
+        return None
+    return Source(_FEATURE_RATE, 1, round(file.frames * file.period * _FEATURE_RATE), refuse, file)
 
 
 @lru_cache(maxsize=4)  # The segments of a recording follow each other, and share one run.

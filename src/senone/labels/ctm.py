@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from operator import attrgetter
 
-from senone.labels.fields import LineError, numbered_lines, one_field
+from senone.labels.fields import LineError, one_field
 from senone.labels.intervals import Alignment, Interval, has_confidences
+from senone.runtime.files import numbered_lines
 
 # A comment, so that a recording in which nothing was heard differs from one that was skipped.
 _NO_WORDS = ";; no words in "

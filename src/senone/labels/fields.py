@@ -1,6 +1,5 @@
 """What the line-based formats share: numbered lines, numbers, and faults that name their line."""
 
-import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,14 +15,6 @@ class LineError(ValueError):
 
     def __str__(self) -> str:
         return "line {}: {}".format(*self.args)
-
-
-def numbered_lines(text: str, comment: str | None = None) -> Iterator[tuple[int, str]]:
-    """The stripped lines that are neither blank nor comments, counted from 1."""
-    # `splitlines` would also break a line at a word processor's soft breaks.
-    for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), 1):
-        if line and not (comment and line.startswith(comment)):
-            yield number, line
 
 
 @contextmanager

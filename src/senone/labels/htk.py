@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from senone.labels.fields import LineError, numbered_lines, one_field
+from senone.labels.fields import LineError, one_field
 from senone.labels.intervals import Interval
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_text
 
 UNITS = 10_000_000
 """HTK's units of time in a second."""

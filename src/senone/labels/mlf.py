@@ -8,10 +8,10 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from senone.labels import htk
-from senone.labels.fields import LineError, numbered_lines, spanning
+from senone.labels.fields import LineError, spanning
 from senone.labels.intervals import Alignment, Interval
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_text
 
 HEADER = "#!MLF!#"
 _EXTENSIONS = (".lab", ".rec")

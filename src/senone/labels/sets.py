@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from senone.labels.fields import LineError, expecting, numbered_lines
+from senone.labels.fields import LineError, expecting
 from senone.labels.formats import read_alignments
 from senone.labels.intervals import Alignment, Interval
 from senone.labels.textgrid import SPEAKER_MARK, read_textgrid
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_text
 
 Tiers = dict[str, dict[str, list[Interval]]]
 """The labels of one recording, by level (`words` or `phones`) and then by speaker."""

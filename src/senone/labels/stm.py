@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from senone.labels.fields import LineError, finite, numbered_lines, one_field, untimed
+from senone.labels.fields import LineError, finite, one_field, untimed
 from senone.labels.intervals import Alignment
 from senone.labels.transcripts import format_words, parse_words
+from senone.runtime.files import numbered_lines
 
 _IGNORED = "ignore_time_segment_in_scoring"
 _LABELS = re.compile(r"<(\S*)>(?!\S)")

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from senone.labels.fields import LineError, numbered_lines, spanning
+from senone.labels.fields import LineError, spanning
 from senone.labels.intervals import Alignment, Interval
 from senone.runtime.arrays import Seconds
+from senone.runtime.files import numbered_lines
 
 _LINE_LETTERS = 42
 _LONGEST_CUE: Seconds = 7.0

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from senone.labels.fields import LineError, numbered_lines, untimed
+from senone.labels.fields import LineError, untimed
 from senone.labels.intervals import Alignment
+from senone.runtime.files import numbered_lines
 
 _TRN_LINE = re.compile(r"(.*)\(((?:[^()\s]|\([^()\s]*\))+)\)")  # an id may itself hold brackets
 _TRN_TAGS = re.compile(r"(?<!\\);\S*")

@@ -1,6 +1,7 @@
 """Reading text, and writing files that appear whole or not at all."""
 
 import glob
+import io
 import os
 import shutil
 import stat
@@ -83,6 +84,14 @@ def decode_head(content: bytes) -> str:
 def read_text(path: PathLike) -> str:
     """The content of a UTF-8 or UTF-16 file."""
     return decode_text(read_bytes(path, text=True), path)
+
+
+def numbered_lines(text: str, comment: str | None = None) -> Iterator[tuple[int, str]]:
+    """The stripped lines that are neither blank nor comments, counted from 1."""
+    # `splitlines` would also break a line at a word processor's soft breaks.
+    for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), 1):
+        if line and not (comment and line.startswith(comment)):
+            yield number, line
 
 
 def check_output(path: PathLike, *, overwrite: bool) -> None:

@@ -9,7 +9,6 @@ import dataclasses
 import difflib
 import re
 import reprlib
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -116,6 +115,8 @@ def from_data(type_: Any, data: Any, arrays: Arrays | None = None) -> Any:
 
 def parse_toml(text: str) -> dict[str, Any]:
     """The tables of a TOML text. Raises `SenoneError` if it is no TOML, or is nested too deeply."""
+    import tomllib
+
     return _shallow(parse_with(tomllib.loads, text))
 
 

@@ -7,8 +7,7 @@ from senone.corpus.genders import gender_of
 from senone.corpus.layouts.entries import Entries, Entry
 from senone.corpus.locating import Finder
 from senone.corpus.utterance import Gender, Job
-from senone.labels.fields import numbered_lines
-from senone.runtime.files import read_text
+from senone.runtime.files import numbered_lines, read_text
 
 EXTENSION = ".trans.txt"
 

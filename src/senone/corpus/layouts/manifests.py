@@ -17,10 +17,10 @@ from senone.corpus.listing import AUDIO_EXTENSION
 from senone.corpus.locating import Finder
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Job
-from senone.labels.fields import finite, numbered_lines
+from senone.labels.fields import finite
 from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import decode_text
+from senone.runtime.files import decode_text, numbered_lines
 
 # The names of each column, in order of preference, without case, spaces and underscores.
 _COLUMNS = {

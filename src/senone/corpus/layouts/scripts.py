@@ -10,10 +10,10 @@ from senone.corpus.locating import Finder
 from senone.corpus.sources import source_of
 from senone.corpus.utterance import Corpus, Job
 from senone.labels import htk
-from senone.labels.fields import LineError, numbered_lines
+from senone.labels.fields import LineError
 from senone.labels.mlf import MasterLabels
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import read_text
+from senone.runtime.files import numbered_lines, read_text
 from senone.runtime.guard import peeking
 
 _ITEM = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[(\d{1,12}),(\d{1,12})\])?")

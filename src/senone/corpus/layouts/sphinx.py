@@ -8,9 +8,8 @@ from senone.corpus.layouts.entries import MARKS, Entries, Entry
 from senone.corpus.locating import Finder, stem_of
 from senone.corpus.names import composed
 from senone.corpus.utterance import Job
-from senone.labels.fields import numbered_lines
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import read_text
+from senone.runtime.files import numbered_lines, read_text
 
 _FRAMES_A_SECOND = 100
 _SEGMENT = re.compile(r"(\S+)\s+(\d{1,9})\s+(-1|\d{1,9})(?:\s+(\S+))?")

@@ -11,10 +11,10 @@ from senone.features import FrontEnd, Mfcc, Plp
 from senone.features.analysis import MelAnalysis
 from senone.features.htk import USER, delta_window, kind_of, steps_for
 from senone.features.stored import ANALYSES
-from senone.labels.fields import finite, numbered_lines
+from senone.labels.fields import finite
 from senone.labels.htk import UNITS
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_text
 from senone.runtime.progress import log
 
 _SETTING = re.compile(r"""(?:\w+\s*:\s*)?(\w+)\s*=\s*("[^"]*"|'[^']*'|[^\s#]+)\s*(?:#.*)?""")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from senone.acoustic.question_files import parse_pattern
 from senone.labels import htk
-from senone.labels.fields import LineError, expecting, numbered_lines
+from senone.labels.fields import LineError, expecting
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import read_text
+from senone.runtime.files import numbered_lines, read_text
 
 _NAME = re.compile(r"(?:([^-]+)-(?=.))?(.[^+]*)(?:\+(.+))?")
 _QUESTION = re.compile(r"""QS\s+("[^"]*"|'[^']*'|\S+)\s*\{(.*)\}""")

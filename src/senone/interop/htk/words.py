@@ -7,10 +7,10 @@ from senone.acoustic import Inventory
 from senone.interop.htk.acoustic import Fillers
 from senone.interop.htk.contexts import split_name
 from senone.labels import htk
-from senone.labels.fields import LineError, numbered_lines, one_field
+from senone.labels.fields import LineError, one_field
 from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, load_lexicon
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_text
 
 _USUAL = Fillers("sil", "sp", "spn")
 _OUTPUT = re.compile(r'("[^"]*"|\S+)\s+\[([^\]]*)\]\s')
