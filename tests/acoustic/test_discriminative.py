@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from senone.acoustic import Posteriors, Statistics, accumulate
 from senone.acoustic.discriminative import extended_baum_welch
-from senone.search.lattice.competition import Competition, MarkedLattice
+from senone.search.lattice.denominator import DenominatorLattices, MarkedLattice
 
 SIZES, DIMENSIONS, SCALE = [2, 1, 3, 2, 1], 3, 0.3
 TIMES = np.array([0, 3, 3, 5, 8, 10])  # of the nodes; two share theirs
@@ -24,7 +24,7 @@ class Case:
         self.mixtures = random_mixtures(random, SIZES, DIMENSIONS, spread=0.5)
         self.frames = random.normal(size=(25, DIMENSIONS)).astype(np.float32)
         self.lattices = [self.lattice(random, first) for first in (0, 15)]
-        self.competition = Competition.of(self.lattices)
+        self.competition = DenominatorLattices.of(self.lattices)
 
     def lattice(self, random, first):
         sources, targets = np.nonzero(TIMES[:, None] < TIMES)
@@ -32,13 +32,13 @@ class Case:
         cuts = random.integers(starts + 1, stops)
         senones = random.integers(len(SIZES) - 1, size=(2, len(cuts)))
         segments = np.column_stack([senones[0], starts, cuts, senones[1], cuts, stops])
-        is_said = (targets - sources <= 2) & (sources != 2)
+        is_numerator = (targets - sources <= 2) & (sources != 2)
         return MarkedLattice(
             sources.astype(np.int32),
             targets.astype(np.int32),
             *random.normal(size=(2, len(cuts))),
-            random.integers(3, size=len(cuts)) * 1.0 * ~is_said,
-            is_said,
+            random.integers(3, size=len(cuts)) * 1.0 * ~is_numerator,
+            is_numerator,
             np.full(len(cuts), 2),
             segments.reshape(-1, 3),
         )
@@ -59,7 +59,7 @@ class Case:
             paths = np.array([np.isin(range(len(cells)), path) for path in every_path(arcs)])
             acoustic = arcs.transitions + (cells * scores).sum((1, 2))
             anything = paths @ (arcs.language + SCALE * acoustic + self.boost * arcs.errors)
-            said = np.where(paths @ ~arcs.is_said, -np.inf, anything)
+            said = np.where(paths @ ~arcs.is_numerator, -np.inf, anything)
             numerator, denominator = (np.exp(x - logsumexp(x)) @ paths for x in (said, anything))
             objective += logsumexp(said) - logsumexp(anything)
             errors += denominator @ arcs.errors

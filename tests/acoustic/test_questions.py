@@ -1,7 +1,7 @@
 import pytest
 
 from senone.acoustic import ContextTree, Inventory, Topology
-from senone.acoustic.inventory import GENDER, LEFT, POSITION, RIGHT, STATE, UNIT, own_unit
+from senone.acoustic.inventory import GENDER, LEFT, POSITION, RIGHT, STATE, UNIT, word_specific_unit
 from senone.acoustic.phonetics import phonetic_classes
 from senone.acoustic.question_files import read_questions
 from senone.acoustic.questions import Questions, listed_questions
@@ -88,7 +88,7 @@ def test_case_matters_where_it_tells_phones_apart(tmp_path):
 
 def test_the_own_phones_of_a_word_are_in_the_classes_of_their_phones(tmp_path):
     (tmp_path / "classes").write_text("Nasal: n")
-    shapes = dict.fromkeys(["IH", "N", own_unit("N", "in")], Topology.left_to_right(3))
+    shapes = dict.fromkeys(["IH", "N", word_specific_unit("N", "in")], Topology.left_to_right(3))
     for source in ("phonetic", str(tmp_path / "classes")):
         assert (LEFT, {3, 4}, "Nasal") in listed_questions(source, Inventory.of(shapes))[0]
 

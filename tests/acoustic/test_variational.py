@@ -7,7 +7,7 @@ from scipy import stats
 from senone.acoustic import Mixtures, Posteriors, accumulate, class_moments
 from senone.acoustic.estimation import Smoothing, reestimate, single_gaussians
 from senone.acoustic.pruning import pruned
-from senone.acoustic.variational import Beliefs, Prior
+from senone.acoustic.variational import Prior, VariationalPosterior
 
 TYINGS = [None, np.array([0, 1, 2]), np.array([0, 0, 2])]
 
@@ -28,7 +28,7 @@ def learn(mixtures, frames, posteriors, classes=None, passes=12):
     for _ in range(passes):
         statistics = accumulate(mixtures.scorer, frames, posteriors)
         prior = prior or Prior.of(mixtures, statistics, Smoothing(classes=classes))
-        whole = Beliefs.of(prior, mixtures, statistics)
+        whole = VariationalPosterior.of(prior, mixtures, statistics)
         beliefs = pruned(
             whole, lambda own, some: accumulate(own.scorer, frames, posteriors.of_senones(some))
         )
@@ -44,7 +44,7 @@ def test_the_bound_of_one_gaussian_is_the_product_of_its_predictions():
     any_start = Mixtures.single(np.ones((1, 2)), np.full((1, 2), 7.0))
     posteriors = Posteriors.of(np.arange(20), np.zeros(20, int), 1)
     statistics = accumulate(any_start.scorer, frames, posteriors)
-    beliefs = Beliefs.of(prior, any_start, statistics)
+    beliefs = VariationalPosterior.of(prior, any_start, statistics)
 
     total, count, shape, rate = 0, 1, 2, 2 * variance
     for x in frames:

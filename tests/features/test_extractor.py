@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from senone.corpus.audio import read_audio
 from senone.features import FeatureExtractor, FrontEnd, Mfcc, Step, Streams, extraction, saved_as
-from senone.features.running import RunningChain, Tape
+from senone.features.online import FrameBuffer, OnlineChain
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import from_data, to_data
 
@@ -61,13 +61,13 @@ def test_a_long_file_in_pieces(voice, record, monkeypatch, extractor, span):
 @pytest.mark.parametrize("extractor", [Bands(), Bands(before=40)])
 def test_a_stream(voice, extractor):
     samples, front_end = voice(3).astype(np.float32), FrontEnd(extractor, rate=16000)
-    buffer = Tape(front_end.analyser)
+    buffer = FrameBuffer(front_end.analyser)
     for start in range(0, len(samples), 7 * 320):
         buffer.record(samples[start : start + 6 * 320 + 480])
     frames = buffer.frames(0, len(buffer))
     np.testing.assert_allclose(frames[0], extractor.extract(samples, 16000), atol=1e-4)
     assert frames.speech.any()
-    assert RunningChain(front_end.steps, 8).push(frames).hop == 0.02
+    assert OnlineChain(front_end.steps, 8).push(frames).hop == 0.02
 
 
 def test_beside_mfccs_and_through_a_file(voice):
@@ -96,7 +96,7 @@ def test_a_step_from_outside(voice, record):
     front_end = from_data(FrontEnd, to_data(FrontEnd(Bands(), (Negate(),), 16000), {}))
     frames = front_end.analyse([record(voice(1))]).frames
     assert np.array_equal(front_end.fitted(frames).apply(frames).values, -frames.values)
-    assert np.array_equal(RunningChain(front_end.steps, 8).push(frames).values, -frames.values)
+    assert np.array_equal(OnlineChain(front_end.steps, 8).push(frames).values, -frames.values)
 
 
 @pytest.mark.parametrize("spoil", [lambda x: x[1:], lambda x: x[:, 1:], lambda x: x + np.inf])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from senone import SenoneError
-from senone.features import Frames, Layer, Network
-from senone.features.running import RunningChain
+from senone.features import Frames, Layer, Tdnn
+from senone.features.online import OnlineChain
 from senone.features.source import Source
 from senone.runtime.arrays import offsets_of
 
@@ -15,7 +15,7 @@ def random_network(random, inputs):
         weights = random.normal(size=(outputs, random.choice([1, 3, 5]), inputs)) / inputs
         layers.append(Layer(weights, random.normal(size=outputs), function, random.integers(1, 4)))
         inputs = outputs
-    return Network(tuple(layers))
+    return Tdnn(tuple(layers))
 
 
 def by_definition(network, values):
@@ -52,7 +52,7 @@ def test_a_network_follows_its_definition_in_any_block_of_any_utterance(seed):
 def test_a_stream_gets_the_same_bits_as_a_whole_utterance():
     random = np.random.default_rng(0)
     frames, network = random_frames(random, [100], 6), random_network(random, 6)
-    chain = RunningChain((network,), 6)
+    chain = OnlineChain((network,), 6)
     parts = [
         chain.push(Frames.single(frames.values[at:][:7], frames.speech[at:][:7]), last=at == 98)
         for at in range(0, 100, 7)
@@ -71,9 +71,9 @@ def test_a_stream_gets_the_same_bits_as_a_whole_utterance():
         lambda: Layer(np.ones((2, 1, 3)), np.ones(2), "residual"),
         lambda: Layer(np.ones((2, 1, 3)), np.ones(2), spacing=0),
         lambda: Layer(np.full((2, 1, 3), np.nan), np.ones(2)),
-        lambda: Network(()),
-        lambda: Network((Layer(np.ones((2, 5, 3)), np.ones(2), spacing=150),)),
-        lambda: Network((Layer(np.ones((2, 1, 3)), np.ones(2)),) * 2).dimensions(3),
+        lambda: Tdnn(()),
+        lambda: Tdnn((Layer(np.ones((2, 5, 3)), np.ones(2), spacing=150),)),
+        lambda: Tdnn((Layer(np.ones((2, 1, 3)), np.ones(2)),) * 2).dimensions(3),
     ],
 )
 def test_layers_that_would_send_the_kernel_out_of_bounds_are_refused(make):

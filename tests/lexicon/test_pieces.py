@@ -5,8 +5,8 @@ import pytest
 from senone.lexicon import Letters, Lexicon, Pronunciation, Rules, read_rules
 from senone.lexicon.g2p import G2P
 from senone.lexicon.pieces import join_pieces, look_up_pieces
-from senone.lm.joins import marked
 from senone.lm.pieces.scripts import conjuncts
+from senone.lm.subword_marks import marked
 
 
 def said(lexicon, bodies):

@@ -12,10 +12,10 @@ from senone import lm
 from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters as Spelling
 from senone.lexicon.pieces import look_up_pieces
-from senone.lm.joins import grouped, has_pieces, marked
 from senone.lm.pieces import Letters, Morphs, Segmentation, Syllables, in_pieces, read_segmentation
 from senone.lm.pieces.morphs import learn_morphs
 from senone.lm.pieces.scoring import cut_for
+from senone.lm.subword_marks import grouped, has_subwords, marked
 from senone.runtime.errors import SenoneError
 
 STEMS = "talo auto kirja koulu katu laiva juna kala puisto kissa lintu sauna".split()  # noqa: SIM905
@@ -47,8 +47,8 @@ def test_marks():
         "+",
         "it",
     ]
-    assert has_pieces(["a+", "+b", "c"])
-    assert not has_pieces(["A+", "+1", *WORDS])
+    assert has_subwords(["a+", "+b", "c"])
+    assert not has_subwords(["A+", "+1", *WORDS])
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,7 @@ def test_a_model_is_one_of_pieces_however_few_words_were_cut():
     words = ["".join(letters) for letters in product("abcdef", repeat=4)]
     text = in_pieces([words], Segmentation([["ab", "cd"]]))
     model = lm.estimate(text.sentences, 2, text.vocabulary)
-    assert has_pieces(model.words) and not lm.perplexity(model, [["abcd", "fed"]]).unknown_words
+    assert has_subwords(model.words) and not lm.perplexity(model, [["abcd", "fed"]]).unknown_words
 
 
 def test_a_users_model_of_pieces_may_answer_with_lists():

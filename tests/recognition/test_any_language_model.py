@@ -6,7 +6,7 @@ from spoken import TEXT, audio, say
 
 from senone import SenoneError
 from senone.lm import Mixture, estimate
-from senone.lm.stand_ins import drawn_unigram
+from senone.lm.unigrams import sampled_unigram
 from senone.search.decoding import Beams
 from senone.search.lattice import best_path, rescore
 
@@ -54,9 +54,9 @@ def test_limited_rescoring_stays_small_and_keeps_the_best_path(trained, monkeypa
     assert best_path(limited).score == pytest.approx(best_path(lattice).score)
 
 
-def test_a_drawn_unigram_has_the_frequencies_of_the_model():
+def test_a_sampled_unigram_has_the_frequencies_of_the_model():
     lm = estimate([["a", "b", "a"]] * 50 + [["c"]] * 50, order=3)
-    drawn = drawn_unigram(Opaque(lm))
+    drawn = sampled_unigram(Opaque(lm))
     chances = dict(zip(drawn.words, np.exp(drawn.ngrams.log_probs), strict=True))
     expected = 0.9 * np.array([2, 1, 1, 2]) / 6 + 0.1 / len(lm.words)
     assert [chances[word] for word in ("a", "b", "c", "</s>")] == pytest.approx(expected, abs=0.03)

@@ -8,7 +8,7 @@ from spoken import assert_on_time, audio, say, streamed, write
 import senone
 from senone import lm
 from senone.demo import TEST_VOICES, TRAIN_VOICES, Voice, speak
-from senone.lm.joins import has_pieces
+from senone.lm.subword_marks import has_subwords
 from senone.runtime.errors import SenoneError
 from senone.training import Monophones, Recipe, Triphones, Tune
 from senone.training.default_lm import DefaultLm
@@ -50,7 +50,7 @@ def test_a_stream_gives_whole_words(model):
 
 
 def test_training_takes_morphs_by_itself_and_they_survive_saving(model, tmp_path):
-    assert has_pieces(model.lm.words)
+    assert has_subwords(model.lm.words)
     model.save(tmp_path / "m.senone")
     speech = speak("talossa, autolla", finnish(TEST_VOICES["ken"]))
     assert (

@@ -3,7 +3,7 @@ import sys
 
 MAIN_PATH = "acoustic, acoustic.tying, transforms, search.decoding, search.forward_backward"
 STUDIES = """acoustic.variational acoustic.pruning acoustic.discriminative search.stack
-    search.lattice.competition search.lattice.marking"""
+    search.lattice.denominator search.lattice.marking"""
 
 
 def test_the_main_path_loads_no_stack_decoder_variational_bayes_or_lattice_mmi():

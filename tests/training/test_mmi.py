@@ -28,7 +28,7 @@ from senone.training import (
     shards,
 )
 from senone.training.stages import mmi
-from senone.training.stages.mmi_lattices import DenominatorLattices
+from senone.training.stages.mmi_lattices import LatticeGenerator
 
 SMALL = Monophones(passes=8, gaussians=120), Triphones(passes=3, gaussians=300)
 SCALE = 0.03
@@ -77,7 +77,7 @@ def logged(caplog, pattern):
 def paths(arcs, node=0):
     if node == arcs.targets.max():
         yield []
-    for arc in np.flatnonzero((arcs.sources == node) & arcs.is_said):
+    for arc in np.flatnonzero((arcs.sources == node) & arcs.is_numerator):
         yield from ([arc, *rest] for rest in paths(arcs, arcs.targets[arc]))
 
 
@@ -85,7 +85,7 @@ def assert_lattices_agree_with_alignment(state, chosen):
     """The best path with the right words is as good as Viterbi's, and covers every frame once."""
     model = state.acoustic
     state = replace(state.realigned(state.data.usable), acoustic=model)
-    competitors, [shard] = DenominatorLattices(state, SCALE), opened(state)
+    competitors, [shard] = LatticeGenerator(state, SCALE), opened(state)
     aligned = shard.aligned
     for n in chosen:
         [lattice] = competitors.of(shard, np.array([n]), 0.3)
@@ -105,13 +105,13 @@ def assert_lattices_agree_with_alignment(state, chosen):
             assert np.array_equal(covered, np.arange(len(steps)))
             found.append(scores[path].sum())
         assert np.abs(np.array(found) - viterbi.sum(dtype=float)).min() < 0.05
-        assert not arcs.errors[arcs.is_said].any()
+        assert not arcs.errors[arcs.is_numerator].any()
 
 
 def test_lattices_hold_the_alignment_and_competitors(state, noisy):
     assert_lattices_agree_with_alignment(state, range(0, len(state.data.frames), 30))
-    arcs = DenominatorLattices(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
-    assert (arcs.errors > 0).sum() > arcs.is_said.sum() / 2
+    arcs = LatticeGenerator(noisy, SCALE).of(*opened(noisy), np.arange(5), 0.3)[0].arcs
+    assert (arcs.errors > 0).sum() > arcs.is_numerator.sum() / 2
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from spoken import TEXT, audio, say, small_corpus, time_errors, wer
 
 import senone
 from senone.acoustic import Topology
-from senone.acoustic.inventory import own_unit
+from senone.acoustic.inventory import word_specific_unit
 from senone.corpus import utterance_from_samples
 from senone.lexicon import PAUSE, Lexicon, Pronunciation, load_lexicon
 from senone.search.word_table import Pauses, WordTable
@@ -102,13 +102,13 @@ def test_only_common_words_with_no_sound_of_their_own_are_homophones(text, own):
         "be": [*map(Pronunciation, [("B", "IY"), ("B",)])],
     }
     _, inventory = modelled(text, LEXICON.merged(Lexicon(ways)), homophones=0.1)
-    assert inventory.own_words == own
+    assert inventory.specific_words == own
 
 
 def test_the_most_frequent_word_gets_its_own_phones():
     _, inventory = modelled(function_words=1)
-    assert inventory.own_words == {"the"}
-    assert inventory.units[inventory.number("AH0", "the")] == own_unit("AH", "the")
+    assert inventory.specific_words == {"the"}
+    assert inventory.units[inventory.number("AH0", "the")] == word_specific_unit("AH", "the")
     assert inventory.units[inventory.number("AH1", "bud")] == "AH"
     assert inventory.number("D", "the") == inventory.number("D")
 

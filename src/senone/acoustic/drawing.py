@@ -7,7 +7,7 @@ from html import escape
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from senone.acoustic.inventory import FIRST_PHONE, own_unit
+from senone.acoustic.inventory import FIRST_PHONE, word_specific_unit
 from senone.acoustic.model import AcousticModel
 from senone.acoustic.tree import LEAF
 from senone.runtime.errors import SenoneError
@@ -64,7 +64,7 @@ def unit_names(model: AcousticModel) -> list[str]:
     names = [f"<{name}>" if name in taken else name for name in ("pause", "garbage")]
     taken.update(names)
     for unit, phone in list(zip(inventory.units, inventory.phones, strict=True))[FIRST_PHONE:]:
-        is_whole_word = unit == own_unit(phone, phone.lower()) and phone not in taken
+        is_whole_word = unit == word_specific_unit(phone, phone.lower()) and phone not in taken
         names.append(phone if is_whole_word else " ".join(unit.split()))
     return names
 

@@ -87,7 +87,9 @@ class Inventory:
 
         If units go `by_position`, it is the first of the phone's four.
         """
-        if word in self.own_words and (unit := self._numbers.get(own_unit(phone, word))):
+        if word in self.specific_words and (
+            unit := self._numbers.get(word_specific_unit(phone, word))
+        ):
             return unit
         # Another toolkit's model may have a unit for each stress of a vowel.
         return self._numbers.get(phone) or self._numbers.get(unit_of(phone))
@@ -97,7 +99,7 @@ class Inventory:
         return self.phones_are_words and all(symbol in self._numbers for symbol in symbols)
 
     @cached_property
-    def own_words(self) -> frozenset[str]:
+    def specific_words(self) -> frozenset[str]:
         """The keys of the words that have units of their own."""
         return frozenset(unit.partition(_OF_WORD)[2] for unit in self.units) - {""}
 
@@ -153,7 +155,7 @@ class Inventory:
         return TopologyArcs(hmms, *(column[rows] for column in table))
 
 
-def own_unit(phone: str, word: str) -> str:
+def word_specific_unit(phone: str, word: str) -> str:
     """The name of the unit for a phone in one word alone."""
     return unit_of(phone) + _OF_WORD + word
 

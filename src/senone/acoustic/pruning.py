@@ -11,13 +11,15 @@ import numpy as np
 
 from senone.acoustic.mixtures import Mixtures
 from senone.acoustic.statistics import Statistics
-from senone.acoustic.variational import Beliefs
+from senone.acoustic.variational import VariationalPosterior
 from senone.runtime.arrays import Bools, Ints
 
 _NEIGHBOURS = 32  # the Gaussians after one in its mixture that it may merge with
 
 
-def pruned(beliefs: Beliefs, statistics: Callable[[Mixtures, Bools], Statistics]) -> Beliefs:
+def pruned(
+    beliefs: VariationalPosterior, statistics: Callable[[Mixtures, Bools], Statistics]
+) -> VariationalPosterior:
     """`beliefs` with fewer Gaussians wherever that raises the bound.
 
     `statistics` gives those of the same frames under other mixtures, for the marked senones.
@@ -25,13 +27,13 @@ def pruned(beliefs: Beliefs, statistics: Callable[[Mixtures, Bools], Statistics]
     tries = -(-beliefs.sizes // 4)  # merges at once, halved at each failure
     while (tries := tries * (beliefs.sizes > 1)).any():
         merged = _merged(beliefs, _likeliest_pairs(beliefs, tries)).expected
-        trial = Beliefs.of(beliefs.prior, merged, statistics(merged, tries > 0))
+        trial = VariationalPosterior.of(beliefs.prior, merged, statistics(merged, tries > 0))
         is_better = (trial.sizes < beliefs.sizes) & (trial.gains_over(beliefs) > 0)
         beliefs, tries = _either(is_better, trial, beliefs), np.where(is_better, tries, tries // 2)
     return beliefs
 
 
-def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
+def _likeliest_pairs(beliefs: VariationalPosterior, counts: Ints) -> tuple[Ints, Ints]:
     """For each senone, up to its count of pairs of Gaussians that gain most with each other."""
     senones, rows = beliefs.senones, np.arange(len(beliefs.senones))
     gains, partners = np.full(len(rows), -np.inf), rows.copy()
@@ -49,17 +51,19 @@ def _likeliest_pairs(beliefs: Beliefs, counts: Ints) -> tuple[Ints, Ints]:
     return firsts, partners[firsts]
 
 
-def _merged(beliefs: Beliefs, pairs: tuple[Ints, Ints]) -> Beliefs:
+def _merged(beliefs: VariationalPosterior, pairs: tuple[Ints, Ints]) -> VariationalPosterior:
     (kept, dropped), moments = pairs, beliefs.moments.copy()
     moments[kept] += moments[dropped]
     senones, moments = np.delete(beliefs.senones, dropped), np.delete(moments, dropped, 0)
     return replace(beliefs, senones=senones, moments=moments)
 
 
-def _either(chosen: Bools, yes: Beliefs, no: Beliefs) -> Beliefs:
+def _either(
+    chosen: Bools, yes: VariationalPosterior, no: VariationalPosterior
+) -> VariationalPosterior:
     """The mixtures of `yes` for the chosen senones, and those of `no` for the rest."""
     new, old = chosen[yes.senones], ~chosen[no.senones]
     senones = np.concatenate([yes.senones[new], no.senones[old]])
     moments, order = np.vstack([yes.moments[new], no.moments[old]]), senones.argsort(kind="stable")
     entropies = np.where(chosen, yes.entropies, no.entropies)
-    return Beliefs(no.prior, senones[order], moments[order], entropies)
+    return VariationalPosterior(no.prior, senones[order], moments[order], entropies)

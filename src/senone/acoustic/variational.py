@@ -48,7 +48,7 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Beliefs:
+class VariationalPosterior:
     """The variational posterior: a prior, and the statistics of each Gaussian."""
 
     prior: Prior

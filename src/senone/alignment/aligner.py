@@ -70,7 +70,9 @@ class Aligner:
 
     def _align(self, analysed: Analysed, texts: Texts) -> Iterator[Alignment | Problem]:
         system = self.system
-        whole = Transcripts.of(texts.of_each(analysed.utterances), system.inventory, system.pauses)
+        whole = Transcripts.of(
+            texts.for_utterances(analysed.utterances), system.inventory, system.pauses
+        )
         rough, frames = SEGMENTER.split(analysed.frames)
         frames = system.front_end.apply(frames)
         segments, transcripts = anchored_segments(system, frames, rough, whole)

@@ -57,9 +57,9 @@ def cut_text(
 
 def describe_pieces(result: "Perplexity") -> str:
     """More lines about a model of pieces."""
-    from senone.lm.pieces.scoring import PiecePerplexity
+    from senone.lm.pieces.scoring import SubwordPerplexity
 
-    if not isinstance(result, PiecePerplexity):
+    if not isinstance(result, SubwordPerplexity):
         return ""
     per_piece = "" if result.perplexity_a_piece is None else f"{result.perplexity_a_piece:.2f}"
     return (

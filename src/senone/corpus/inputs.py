@@ -16,7 +16,6 @@ from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
 
-Audio = AudioLike
 CorpusLike = PathLike | Corpus | AudioLike | Iterable[AudioLike | Corpus]
 """A corpus, a path to any layout of one, a recording, or a list of any of these."""
 
@@ -73,7 +72,9 @@ def _merged(sources: list[CorpusLike], need_text: bool) -> Corpus:
     return Corpus(tuple(renamed), tuple(problems))
 
 
-def as_single_corpus(audio: Audio, text: str | None = None, *, need_text: bool = False) -> Corpus:
+def as_single_corpus(
+    audio: AudioLike, text: str | None = None, *, need_text: bool = False
+) -> Corpus:
     """A corpus of one utterance, with `text` if that is given."""
     if not (path := path_of(audio)):
         utterance = as_utterance(audio)

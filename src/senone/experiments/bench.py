@@ -16,7 +16,7 @@ from senone.experiments.counting import count_errors
 from senone.experiments.likelihood import log_likelihood, sample_of, text_figures
 from senone.experiments.reweighting import Joined, joined_lattices
 from senone.experiments.splits import Fold
-from senone.experiments.system import Lm, System
+from senone.experiments.system import Lm, SystemSettings
 from senone.jobs.fingerprint import fingerprint
 from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
@@ -57,16 +57,18 @@ class _Decoded(NamedTuple):
     problems: tuple[Problem, ...]
 
 
-def trained_part(system: System, has_dev: bool) -> System:
+def trained_part(system: SystemSettings, has_dev: bool) -> SystemSettings:
     """Without the settings that training does not see. An LM's file serves to tune on `dev`."""
     if system.model:
-        return System(system.recipe, system.model, system.lexicon)
+        return SystemSettings(system.recipe, system.model, system.lexicon)
     given = system.lm if has_dev and isinstance(system.lm, str) else None
     has_default_lm = not (system.lm or system.grammar)
     if system.recipe.phones:
         given, has_default_lm = None, False
     text = system.text if has_default_lm else None
-    return System(system.recipe, None, system.lexicon, system.rules, text, system.seed, given)
+    return SystemSettings(
+        system.recipe, None, system.lexicon, system.rules, text, system.seed, given
+    )
 
 
 class Bench:
@@ -78,7 +80,7 @@ class Bench:
         self._model: tuple[str, Model] | None = None
         self._load_lm, self._load_lexicon = lru_cache(1)(lm.load_lm), lru_cache(1)(load_lexicon)
 
-    def outcomes(self, systems: Sequence[System]) -> list[Outcome]:
+    def outcomes(self, systems: Sequence[SystemSettings]) -> list[Outcome]:
         """Of systems that differ in their weights at most, from one decode.
 
         That is under the model's own weights, or the nearest in the range of the systems'.
@@ -102,7 +104,7 @@ class Bench:
         inputs = key, grid, system.costs
         return cached(self._work, lambda: self._outcomes(key, system, trained, grid), inputs)
 
-    def model(self, system: System) -> Model:
+    def model(self, system: SystemSettings) -> Model:
         """Read, trained, or put together from the stages that the work folder has."""
         key = self._training_key(system)
         if not self._model or self._model[0] != key:
@@ -110,7 +112,7 @@ class Bench:
             self._model = key, _opened(part.model, part) if part.model else self._train(part)
         return self._model[1]
 
-    def _train(self, part: System) -> Model:
+    def _train(self, part: SystemSettings) -> Model:
         lexicon = self._load_lexicon(part.lexicon, part.rules)
         return train(
             self._fold.train,
@@ -134,7 +136,7 @@ class Bench:
         tested = (split_words(utterance.text or "") for utterance in self._fold.test.utterances)
         return unlike(sentences, [*filter(None, tested)])
 
-    def _training_key(self, system: System) -> str:
+    def _training_key(self, system: SystemSettings) -> str:
         part = trained_part(system, self._dev is not None)
         reads_labels = any(inputs.labels for inputs in part.recipe.inputs)
         reads_labels |= part.recipe.phones in ("labels", "timit")
@@ -149,7 +151,7 @@ class Bench:
     def _samples(self) -> Fold:
         return Fold(*map(sample_of, self._fold))
 
-    def _trained(self, system: System) -> _Trained:
+    def _trained(self, system: SystemSettings) -> _Trained:
         model, phones = self.model(system), system.recipe.phones
         mixtures = model.acoustic.mixtures
         figures = {
@@ -165,7 +167,7 @@ class Bench:
         return _Trained(figures, model.weights, pause_label, model.history.left_out)
 
     def _outcomes(
-        self, key: str, system: System, trained: _Trained, grid: list[Weights]
+        self, key: str, system: SystemSettings, trained: _Trained, grid: list[Weights]
     ) -> list[Outcome]:
         exact = [
             (weights.lm, weights.penalty) == (system.lm_weight, system.word_penalty)
@@ -192,7 +194,9 @@ class Bench:
         by_point = [figures | {"lm_weight": w.lm, "word_penalty": w.penalty} for w in grid]
         return [Outcome(*row, problems) for row in zip(texts, counts, by_point, exact, strict=True)]
 
-    def _decoded(self, system: System, keep_lattices: bool) -> tuple[_Decoded, list[Joined]]:
+    def _decoded(
+        self, system: SystemSettings, keep_lattices: bool
+    ) -> tuple[_Decoded, list[Joined]]:
         model = self.model(system)
         language = self._language_model(system, model)
         start = time.process_time()
@@ -216,7 +220,7 @@ class Bench:
         texts = {result.id: result.text for result in results}
         return _Decoded(texts, figures, results.problems), joined_lattices(results.utterances)
 
-    def _language_model(self, system: System, model: Model) -> lm.LanguageModel | None:
+    def _language_model(self, system: SystemSettings, model: Model) -> lm.LanguageModel | None:
         if isinstance(settings := system.lm, Lm):
             speech, inputs = self._fold.train, (self._key, settings, _files(system))
             return cached(
@@ -229,7 +233,7 @@ class Bench:
         return given
 
 
-def _opened(path: str, system: System) -> Model:
+def _opened(path: str, system: SystemSettings) -> Model:
     model = interop.load(path, lexicon=system.lexicon)
     if (of_phones := model.acoustic.inventory.phones_are_words) != bool(system.recipe.phones):
         units = "phones; set phones = true" if of_phones else "words; set phones = false"
@@ -241,7 +245,7 @@ def _within(value: float, others: Sequence[float]) -> float:
     return min(max(value, min(others)), max(others))
 
 
-def _files(system: System) -> list[object]:
+def _files(system: SystemSettings) -> list[object]:
     """What stands for the files that a system names, in a key. A text may be a corpus."""
     language = system.lm.units if isinstance(system.lm, Lm) else system.lm
     names = [system.model, system.lexicon, system.rules, system.text, system.grammar, language]

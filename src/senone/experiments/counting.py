@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from senone.corpus import Corpus
 from senone.evaluation import Counts, score
-from senone.experiments.system import System
+from senone.experiments.system import SystemSettings
 from senone.lexicon import Lexicon
 from senone.runtime.errors import Problem
 
 
 def count_errors(
-    corpus: Corpus, texts: Sequence[Mapping[str, str]], system: System, lexicon: Lexicon | None
+    corpus: Corpus,
+    texts: Sequence[Mapping[str, str]],
+    system: SystemSettings,
+    lexicon: Lexicon | None,
 ) -> tuple[list[dict[str, Counts]], list[Problem]]:
     """The counts by utterance of each of `texts`, and the utterances that cannot be scored.
 

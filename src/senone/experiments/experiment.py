@@ -13,7 +13,15 @@ from typing import Any, Literal, NamedTuple
 from senone.evaluation.significance import Unit
 from senone.experiments.measures import MEASURES
 from senone.experiments.splits import Split
-from senone.experiments.system import Settings, System, changed, check_name, homes, plain, system_of
+from senone.experiments.system import (
+    Settings,
+    SystemSettings,
+    changed,
+    check_name,
+    homes,
+    plain,
+    system_of,
+)
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import (
@@ -43,7 +51,7 @@ class Point(NamedTuple):
     """From 1."""
     labels: dict[str, Label]
     """Its place on each axis."""
-    system: System
+    system: SystemSettings
 
 
 @saved_as("plot")

@@ -47,7 +47,7 @@ def log_likelihood(model: Model, corpus: Corpus, phones: PhoneSource | None) -> 
             utterance for utterance in corpus.utterances if utterance.id in texts.sentences
         ]
         analysed = model.front_end.analyse(utterances)
-        sentences = texts.of_each(analysed.utterances)
+        sentences = texts.for_utterances(analysed.utterances)
         transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
         speech, transcripts = usable_speech(analysed, transcripts)
     except SenoneError:

@@ -58,7 +58,7 @@ class Lm(lm.LmSettings):
 
 @saved_as("system")
 @dataclass(frozen=True)
-class System(Checked):
+class SystemSettings(Checked):
     """How to train, recognise and score. The names are those of the commands' options."""
 
     recipe: Recipe
@@ -94,9 +94,9 @@ _FILES = ("model", "lexicon", "rules", "text", "lm", "grammar")
 
 
 def homes() -> dict[str, tuple[str, ...]]:
-    """What a name can begin with, and where in a `System` that is. Wholes come before parts."""
+    """What a name can begin with, and where in the settings that is. Wholes come before parts."""
     return {
-        **dict.fromkeys(_names(System), ()),
+        **dict.fromkeys(_names(SystemSettings), ()),
         **dict.fromkeys(_names(Recipe), ("recipe",)),
         **dict.fromkeys(_names(FrontEnd), ("recipe", "front_end")),
         "add": _STAGES,
@@ -126,11 +126,13 @@ def changed(*layers: Settings, start: Settings | None = None) -> dict[str, Any]:
     return data
 
 
-def system_of(data: dict[str, Any], phones: PhoneSource) -> System:
+def system_of(data: dict[str, Any], phones: PhoneSource) -> SystemSettings:
     """The system that `changed` describes, in which `phones = true` stands for `phones`."""
     if isinstance(recipe := data["recipe"], dict) and isinstance(recipe.get("phones"), bool):
         recipe["phones"] = phones if recipe["phones"] else None
-    return from_data(System, data | {name: None for name in _FILES if data.get(name) == "none"})
+    return from_data(
+        SystemSettings, data | {name: None for name in _FILES if data.get(name) == "none"}
+    )
 
 
 def plain(value: Any) -> Any:

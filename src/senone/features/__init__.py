@@ -7,7 +7,7 @@ from senone.features.extraction import Analysed, choose_rate
 from senone.features.extractor import FeatureExtractor
 from senone.features.frames import Frames
 from senone.features.front_end import FrontEnd
-from senone.features.network import Layer, Network
+from senone.features.network import Layer, Tdnn
 from senone.features.normalise import Normalise
 from senone.features.source import Source, Step
 from senone.features.steps import Branches, Deltas, Project, Select, Stack
@@ -23,7 +23,6 @@ __all__ = [
     "FrontEnd",
     "Layer",
     "Mfcc",
-    "Network",
     "Normalise",
     "Plp",
     "Project",
@@ -32,6 +31,7 @@ __all__ = [
     "Stack",
     "Step",
     "Streams",
+    "Tdnn",
     "choose_rate",
     "saved_as",
 ]

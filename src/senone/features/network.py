@@ -89,7 +89,7 @@ class Layer:
 
 @saved_as("network", Step)
 @dataclass(frozen=True)
-class Network:
+class Tdnn:
     """A TDNN: pass the frames through each layer in turn."""
 
     layers: tuple[Layer, ...]

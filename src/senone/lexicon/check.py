@@ -42,7 +42,7 @@ def check_corpus(corpus: Corpus, lexicon: Lexicon, *, training: bool = True) -> 
     if training:
         lexicon = lexicon.for_training(utterance.text or "" for utterance in corpus.utterances)
     transcripts = Texts.of(corpus.utterances, lexicon)
-    sentences = transcripts.of_each(corpus.utterances)
+    sentences = transcripts.for_utterances(corpus.utterances)
     texts = [[word.label for word in sentence] for sentence in sentences]
     tokens = [token for text in texts for token in text]
     distinct = list(dict.fromkeys(tokens))

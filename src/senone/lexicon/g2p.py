@@ -25,8 +25,8 @@ from senone.lexicon.letters import with_jamo
 from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import GARBAGE, PAUSE, Phones, Pronunciation, Pronunciations
 from senone.lm import Automaton
-from senone.lm.joins import Piece
 from senone.lm.protocol import BEGIN, END
+from senone.lm.subword_marks import Subword
 from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError
@@ -100,11 +100,11 @@ class G2P:
         A word gets none if it has a number, mostly letters that the dictionary lacks, or more
         than `MAX_LETTERS`.
         """
-        return self.spell_pieces([Piece(word) for word in words])
+        return self.spell_subwords([Subword(word) for word in words])
 
-    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+    def spell_subwords(self, pieces: Sequence[Subword]) -> list[Pronunciations]:
         """The same for word pieces, which are read as the inside of a word where they join."""
-        spellings = [Piece(self._known_letters(body), *marks) for body, *marks in pieces]
+        spellings = [Subword(self._known_letters(body), *marks) for body, *marks in pieces]
         wanted = sorted({spelling for spelling in spellings if spelling.body})
         if not wanted:
             return [() for _ in pieces]
@@ -145,7 +145,7 @@ class G2P:
         mostly_known = 2 * sum(map(str.isalpha, known)) > sum(map(str.isalpha, letters))
         return known if mostly_known else ""
 
-    def _pronounce(self, automaton: Automaton, pieces: list[Piece]) -> list[Pronunciations]:
+    def _pronounce(self, automaton: Automaton, pieces: list[Subword]) -> list[Pronunciations]:
         words = [piece.body for piece in pieces]
         edges = np.array([(not piece.joins, not piece.continues) for piece in pieces])
         first_symbols = offsets_of(np.bincount([self._alphabet[c] for c, _ in self.graphones]))

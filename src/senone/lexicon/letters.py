@@ -10,7 +10,7 @@ from typing import Self
 from senone.corpus.orthography import DIGITS, SENTENCE_ENDS, Orthography, inner_capitals
 from senone.corpus.text import is_letter, is_punctuation, is_tag
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations
-from senone.lm.joins import Piece
+from senone.lm.subword_marks import Subword
 
 _HANGUL = re.compile("[가-힣]+")
 _LONGEST_TONE = 3  # digits
@@ -47,9 +47,9 @@ class Letters:
 
     def spell(self, words: Sequence[str]) -> list[Pronunciations]:
         """One pronunciation of each word, or none."""
-        return self.spell_pieces([Piece("" if is_tag(word) else word) for word in words])
+        return self.spell_subwords([Subword("" if is_tag(word) else word) for word in words])
 
-    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+    def spell_subwords(self, pieces: Sequence[Subword]) -> list[Pronunciations]:
         """The same for subwords, which may be a mark or a tone number alone."""
         spellings = (self._graphemes(body, any(joins)) for body, *joins in pieces)
         return [(Pronunciation(units),) if units else () for units in spellings]

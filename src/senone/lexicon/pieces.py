@@ -8,7 +8,7 @@ from senone.lexicon.letters import Letters
 from senone.lexicon.lexicon import LONGEST_SPELLED_WORD, Lexicon
 from senone.lexicon.pronunciation import Pronunciation, Pronunciations, Word
 from senone.lexicon.rules import Rules
-from senone.lm.joins import Piece, grouped
+from senone.lm.subword_marks import Subword, grouped
 
 _LEAST_STEM = 4  # letters; shorter pieces are listed words only by chance, as `s` and `a` are
 
@@ -19,7 +19,7 @@ def look_up_pieces(lexicon: Lexicon, labels: Sequence[str]) -> list[Word]:
     A whole word is said as ever, and so is a piece that the lexicon lists with its marks. Other
     pieces are left to the speller. One that a dictionary lists as a word may also be said so.
     """
-    pieces = {label: Piece.of(label) for label in labels}
+    pieces = {label: Subword.of(label) for label in labels}
     whole = [label for label, piece in pieces.items() if piece.body == label or label in lexicon]
     words = dict(zip(whole, lexicon.look_up(whole), strict=True))
     rest = {
@@ -51,10 +51,10 @@ def join_pieces(pieces: Sequence[Word]) -> list[Word]:
     return words
 
 
-def _spell(lexicon: Lexicon, pieces: list[Piece]) -> list[Pronunciations]:
-    pieces = [piece if len(piece.body) <= LONGEST_SPELLED_WORD else Piece("") for piece in pieces]
+def _spell(lexicon: Lexicon, pieces: list[Subword]) -> list[Pronunciations]:
+    pieces = [piece if len(piece.body) <= LONGEST_SPELLED_WORD else Subword("") for piece in pieces]
     if lexicon.speller is None:
         return [() for _ in pieces]
     if isinstance(lexicon.speller, Letters | Rules | G2P):
-        return lexicon.speller.spell_pieces(pieces)
+        return lexicon.speller.spell_subwords(pieces)
     return lexicon.speller.spell([piece.body for piece in pieces])

@@ -11,7 +11,7 @@ from senone.corpus.text import is_letter, is_tag, normalise
 from senone.lexicon.letters import is_silent, unaccented
 from senone.lexicon.pronunciation import Phones, Pronunciation, Pronunciations
 from senone.lexicon.spreadsheets import unquoted
-from senone.lm.joins import Piece
+from senone.lm.subword_marks import Subword
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 
@@ -71,7 +71,7 @@ class Rules:
         """One pronunciation of each word, or none if it has a letter that no rule reads."""
         return [() if is_tag(word) else self._spell(word) for word in words]
 
-    def spell_pieces(self, pieces: Sequence[Piece]) -> list[Pronunciations]:
+    def spell_subwords(self, pieces: Sequence[Subword]) -> list[Pronunciations]:
         """The same for word pieces. Beyond a join stands a letter that is of no class."""
         return [self._spell(*piece) for piece in pieces]
 

@@ -59,7 +59,7 @@ class Texts:
     def _labels(self, id: str) -> list[str]:
         return [word.label for word in self.sentences[id]]
 
-    def of_each(self, utterances: Sequence[Utterance]) -> list[list[Word]]:
+    def for_utterances(self, utterances: Sequence[Utterance]) -> list[list[Word]]:
         """The words of some of the utterances."""
         return [self.sentences[utterance.id] for utterance in utterances]
 

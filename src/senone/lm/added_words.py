@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senone.lm.joins import has_pieces
 from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.ngrams import NEVER, Ngrams
 from senone.lm.protocol import (
@@ -18,6 +17,7 @@ from senone.lm.protocol import (
     fresh,
     match_words,
 )
+from senone.lm.subword_marks import has_subwords
 from senone.runtime.arrays import Floats, Ints
 
 _MOST_MASS = 0.1  # of all added words together
@@ -31,7 +31,7 @@ def with_words(lm: LanguageModel, words: Sequence[str]) -> LanguageModel:
     words = list(dict.fromkeys(words))
     new = [word for word, symbol in zip(words, match_words(lm, words), strict=True) if symbol < 0]
     # A model of subwords can spell any word already, and must not turn into one of whole words.
-    if not new or has_pieces(lm.words) != has_pieces([*lm.words, *new]):
+    if not new or has_subwords(lm.words) != has_subwords([*lm.words, *new]):
         return lm
     log_prob = _unseen_log_prob(first_pass_of(lm) or lm, len(new))
     if isinstance(lm, NgramModel):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from senone.lm.joins import has_pieces
 from senone.lm.protocol import LanguageModel
+from senone.lm.subword_marks import has_subwords
 from senone.lm.text_scores import Perplexity, from_log_prob, score_text
 
 
@@ -22,7 +22,7 @@ def perplexity(
     Returns
     -------
     Perplexity
-        By word, also for a model of subwords, which gives a `PiecePerplexity`.
+        By word, also for a model of subwords, which gives a `SubwordPerplexity`.
 
     Examples
     --------
@@ -31,7 +31,7 @@ def perplexity(
     >>> perplexity(lm, [["a", "b", "c"]]).unknown_words
     1
     """
-    if has_pieces(model.words):
+    if has_subwords(model.words):
         from senone.lm.pieces.scoring import word_perplexity
 
         return word_perplexity(model, sentences, focus=focus)

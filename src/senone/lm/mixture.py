@@ -10,13 +10,13 @@ import numpy as np
 
 from senone.corpus.text import Vocabulary
 from senone.lm.estimation.backoff import renormalised, with_suffixes
-from senone.lm.joins import has_pieces
 from senone.lm.ngram_model import NgramModel, first_pass_of
 from senone.lm.ngrams import NEVER, Ngrams
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, can_focus, focused, fresh
-from senone.lm.stand_ins import drawn_unigram
 from senone.lm.states import StateTable
+from senone.lm.subword_marks import has_subwords
 from senone.lm.text_scores import score_text
+from senone.lm.unigrams import sampled_unigram
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 
@@ -64,7 +64,7 @@ class Mixture:
     def fitted(self, sentences: Iterable[Sequence[str]]) -> Self:
         """The mixture whose weights, by EM, best predict the in-vocabulary words of `sentences`."""
         sentences = list(sentences)
-        if has_pieces(self.words):
+        if has_subwords(self.words):
             from senone.lm.pieces.scoring import cut_for
 
             sentences = cut_for(self, sentences)
@@ -105,7 +105,7 @@ class Mixture:
         if not covered.any():
             return None
         for n in np.flatnonzero((has_word & ~covered).any(axis=1)):
-            inside[n] = drawn_unigram(self.models[n])
+            inside[n] = sampled_unigram(self.models[n])
         models = [model for model in inside if model is not None]
         if len(models) == 1:
             return models[0]

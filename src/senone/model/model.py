@@ -10,7 +10,8 @@ from senone.acoustic import AcousticModel, Mixtures
 from senone.acoustic.inventory import GENDER
 from senone.alignment import Aligner
 from senone.alignment.boundary_model import BoundaryModel
-from senone.corpus.inputs import Audio, CorpusLike, as_single_corpus
+from senone.corpus.audio import AudioLike
+from senone.corpus.inputs import CorpusLike, as_single_corpus
 from senone.features import FrontEnd
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
@@ -91,7 +92,7 @@ class Model:
         sizes = f"{len(mixtures.sizes):,} senones, {len(mixtures.weights):,} Gaussians"
         return f"<Model: {sizes}, {len(self.lexicon):,} words, {self.front_end.rate} Hz>"
 
-    def transcribe(self, audio: Audio) -> Transcript:
+    def transcribe(self, audio: AudioLike) -> Transcript:
         """Recognise one recording, of any length, under the model's language model.
 
         Parameters
@@ -180,7 +181,7 @@ class Model:
 
     def align(
         self,
-        audio: Audio,
+        audio: AudioLike,
         text: str | None = None,
         *,
         lexicon: PathLike | Lexicon | None = None,

@@ -11,7 +11,7 @@ import numpy as np
 from senone.acoustic.inventory import FIRST_PHONE
 from senone.features import Frames
 from senone.lm.grammar import Grammar
-from senone.lm.stand_ins import unigram
+from senone.lm.unigrams import unigram
 from senone.recognition.search import AnyDecoder, Search
 from senone.recognition.system import System
 from senone.recognition.vocabulary import search_space

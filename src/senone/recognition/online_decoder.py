@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from senone.features import Frames
-from senone.features.running import RunningChain, Tape
+from senone.features.online import FrameBuffer, OnlineChain
 from senone.recognition.first_pass import senone_labels
 from senone.recognition.search import Search
 from senone.runtime.arrays import Floats, Ints, Seconds
@@ -34,7 +34,9 @@ class OnlineDecoder:
     _recent: Floats
     _speech_at_start: Seconds
 
-    def __init__(self, search: Search, buffer: Tape, seconds: Callable[[Ints], Floats]) -> None:
+    def __init__(
+        self, search: Search, buffer: FrameBuffer, seconds: Callable[[Ints], Floats]
+    ) -> None:
         """`seconds` gives the times of boundaries before frames of the utterance."""
         front_end = search.system.front_end
         self._search, self._buffer, self._seconds, self._hop = (
@@ -43,7 +45,7 @@ class OnlineDecoder:
             seconds,
             front_end.hop,
         )
-        self._chain = RunningChain(front_end.steps, front_end.analysis.dimensions)
+        self._chain = OnlineChain(front_end.steps, front_end.analysis.dimensions)
         self._pending: tuple[Frames, list[str]] | None = None
         self._use(search.system.scorer)
         self._reset_speaker()
@@ -99,7 +101,7 @@ class OnlineDecoder:
         self.decoder = Decoder(self._space, self._search.weights, self._search.beams)
 
     def _begin(self, memory: Seconds | None = None) -> None:
-        """Go back to the start of the buffer. `memory` is that of `RunningChain.restart`."""
+        """Go back to the start of the buffer. `memory` is that of `OnlineChain.restart`."""
         self._chain.restart(memory and memory / self._hop)
         self._adaptation.start_utterance()
         self.decoder.restart()

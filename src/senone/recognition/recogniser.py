@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from senone.corpus.inputs import Audio, CorpusLike, as_corpus, as_single_corpus
+from senone.corpus.audio import AudioLike
+from senone.corpus.inputs import CorpusLike, as_corpus, as_single_corpus
 from senone.features import Analysed
 from senone.labels import Interval
 from senone.lm import LanguageModel, first_pass_of
@@ -51,7 +52,7 @@ class Recogniser:
         label = system.inventory.pause_label
         self._pause_label = label if label and is_of_phones(lm, system.inventory) else ""
 
-    def transcribe(self, audio: Audio) -> Transcript:
+    def transcribe(self, audio: AudioLike) -> Transcript:
         """The words of one recording, of any length."""
         return self.transcribe_corpus(as_single_corpus(audio)).only()
 
@@ -113,12 +114,12 @@ def _search_for(
     """The search that suits the kind of language model. Only that kind's code is imported."""
     if (ngrams := first_pass_of(lm)) is None:
         from senone.lm.grammar import Grammar
-        from senone.lm.stand_ins import drawn_unigram
+        from senone.lm.unigrams import sampled_unigram
         from senone.recognition.grammar_search import GrammarSearch
 
         if isinstance(lm, Grammar):
             return GrammarSearch.of(lm, system, weights, beams, adapt, stack)
-        ngrams = drawn_unigram(lm)
+        ngrams = sampled_unigram(lm)
     kind = Search
     if stack:
         from senone.recognition.stack_search import StackSearch

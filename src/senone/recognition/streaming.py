@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.corpus.live import Chunk, Inlet
 from senone.features.extraction import warn_of_narrow_band
-from senone.features.running import Tape
+from senone.features.online import FrameBuffer
 from senone.recognition.online_decoder import OnlineDecoder
 from senone.recognition.search import Search
 from senone.recognition.transcript import Transcript, with_pauses
@@ -46,7 +46,7 @@ class Stream:
         self._hop = front_end.hop
         self._inlet = Inlet(self._analyser.rate if rate is None else rate, self._analyser.rate)
         warn_of_narrow_band([round(rate)] if rate else [], self._analyser.rate)
-        self._samples, self._buffer = np.zeros(0, np.float32), Tape(self._analyser)
+        self._samples, self._buffer = np.zeros(0, np.float32), FrameBuffer(self._analyser)
         self._origin, self._start, self._count = 0.0, 0.0, 0
         self._partial: Transcript | None = None
         with using_jobs(1):

@@ -10,7 +10,7 @@ from senone.lexicon import GARBAGE, PAUSE, Lexicon, Word, read_lexicon
 from senone.lexicon.texts import Texts
 from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
-from senone.lm.joins import has_pieces
+from senone.lm.subword_marks import has_subwords
 from senone.recognition.system import System
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError, examples
@@ -104,7 +104,7 @@ def oov_words(texts: Texts, lexicon: Lexicon) -> dict[str, int]:
 
 def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
     """Say so if a dictionary lists few of the words of a language model."""
-    if lexicon.is_dictionary and not has_pieces(lm.words):
+    if lexicon.is_dictionary and not has_subwords(lm.words):
         words = _spoken_words(lm)
         added = set(lexicon.word_list)
         unlisted = [word for word in words.values() if word not in lexicon and word not in added]
@@ -147,7 +147,7 @@ def word_table(system: System, labels: Sequence[str]) -> WordTable:
         from senone.lexicon.phones import phone_word
 
         return WordTable.of([*map(phone_word, labels)], inventory, system.pauses)
-    if is_of_subwords := has_pieces(labels):
+    if is_of_subwords := has_subwords(labels):
         from senone.lexicon.pieces import look_up_pieces
 
         words = look_up_pieces(lexicon, labels)

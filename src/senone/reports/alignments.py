@@ -16,7 +16,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance
+from senone.corpus import Utterance
+from senone.corpus.inputs import CorpusLike
 from senone.labels import Alignment
 from senone.reports.clips import clips_of, packed
 from senone.reports.markup import (
@@ -43,7 +44,7 @@ _MOST_UNKNOWN = 500
 
 
 def alignment_report(
-    alignments: Iterable[Alignment], corpus: PathLike | Corpus, path: PathLike, subtitle: str = ""
+    alignments: Iterable[Alignment], corpus: CorpusLike, path: PathLike, subtitle: str = ""
 ) -> None:
     """Write an HTML page of alignments, with their sound and spectrograms.
 

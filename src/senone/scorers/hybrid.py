@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, score_frames
-from senone.features import Branches, Frames, Layer, Network, Select, Step
-from senone.features.running import RunningChain
+from senone.features import Branches, Frames, Layer, Select, Step, Tdnn
+from senone.features.online import OnlineChain
 from senone.features.source import Source
 from senone.features.steps import run_chain
 from senone.runtime.arrays import Floats, Ints
@@ -46,7 +46,7 @@ class Shares:
 class HybridModel(ScorerModel):
     """The network and its tandem Gaussians, for the same senones as the model's Gaussians."""
 
-    network: Network
+    network: Tdnn
     """From adapted frames to the bottleneck."""
     classes: Layer
     """From there to each senone's log posterior less its log prior, up to a term for the frame."""
@@ -69,7 +69,7 @@ class HybridModel(ScorerModel):
 
     def tandem_features(self, widened: Frames) -> Frames:
         """What `mixtures` model, from frames `with_bottleneck`."""
-        steps = Select(self.input_size), Network((self.projection,))
+        steps = Select(self.input_size), Tdnn((self.projection,))
         return widened.with_values(run_chain(steps, Source.of(widened)).read_all())
 
     def scores(self, gaussians: Mixtures, widened: Floats) -> Floats:
@@ -179,7 +179,7 @@ class OnlineHybrid(OnlineGaussians):
     def __init__(self, scorer: HybridScorer, adapt: bool) -> None:
         super().__init__(scorer.gaussians, adapt)
         self.scorer, self._hybrid = scorer, scorer.hybrid
-        self._network = RunningChain([scorer.hybrid.step], scorer.hybrid.input_size)
+        self._network = OnlineChain([scorer.hybrid.step], scorer.hybrid.input_size)
         self._tandem_fmllr = OnlineFmllr(scorer.hybrid.mixtures)
 
     def start_utterance(self) -> None:

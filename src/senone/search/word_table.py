@@ -12,7 +12,7 @@ from senone.acoustic import Inventory
 from senone.acoustic.inventory import FIRST_PHONE, POSITIONS, WORD_END, WORD_START
 from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
 from senone.lexicon.pronunciation import stress_of
-from senone.lm.joins import marks_of
+from senone.lm.subword_marks import marks_of
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
@@ -65,7 +65,7 @@ class WordTable:
         words = [*fillers, *words]
         ways = [word.pronunciations or _UNKNOWN for word in words]
         phones = {phone for choices in ways for way in choices for phone in way.phones}
-        common, specific = cache(inventory.number), inventory.own_words
+        common, specific = cache(inventory.number), inventory.specific_words
         numbers: list[Callable[[str], int | None]] = [
             partial(inventory.number, word=word.key) if word.key in specific else common
             for word in words

@@ -9,7 +9,7 @@ import numpy as np
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.alignment.fit import misfits
 from senone.corpus import Corpus
-from senone.corpus.inputs import as_corpus
+from senone.corpus.inputs import CorpusLike, as_corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
@@ -32,9 +32,7 @@ _PASSES = 2
 _MAP_PRIOR_COUNT = 15.0
 
 
-def adapt(
-    model: Model, corpus: PathLike | Corpus, *, lexicon: PathLike | Lexicon | None = None
-) -> Model:
+def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
     """Adapt a model's Gaussians to transcribed speech, by MLLR and then MAP.
 
     Parameters
@@ -61,7 +59,7 @@ def adapt(
         short, long = short_and_long(corpus.utterances)
         cut = cut_by_model(model, long, words) if long else Corpus(())
         analysed = model.front_end.analyse([*short, *cut.utterances])
-        sentences = Texts.of(analysed.utterances, words).of_each(analysed.utterances)
+        sentences = Texts.of(analysed.utterances, words).for_utterances(analysed.utterances)
         all_transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model

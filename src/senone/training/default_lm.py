@@ -11,11 +11,11 @@ import numpy as np
 from senone.corpus import Vocabulary, normalise
 from senone.lm import NgramModel, estimate
 from senone.lm.estimation import estimate_from_symbols
-from senone.lm.joins import MARK
 from senone.lm.protocol import MARKERS
+from senone.lm.subword_marks import MARK
 
 if TYPE_CHECKING:
-    from senone.lm.pieces import PieceText
+    from senone.lm.pieces import SubwordText
 
 Sentences = Sequence[Sequence[str]]
 
@@ -32,7 +32,7 @@ class DefaultLm:
     text: Sentences = ()
     listed: Sequence[str] = ()
     """The words of the user's dictionary."""
-    morphs: "PieceText | None" = None
+    morphs: "SubwordText | None" = None
     """The distinct transcripts and then the text, if the units are morphs."""
     of_phones: bool = False
     """Whether the transcripts are phones."""

@@ -67,7 +67,7 @@ def first_state(
     )
     lexicon, texts, inventory = covered
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
-    all_transcripts = Transcripts.of(texts.of_each(analysed.utterances), inventory, pauses)
+    all_transcripts = Transcripts.of(texts.for_utterances(analysed.utterances), inventory, pauses)
     speech, transcripts = usable_speech(analysed, all_transcripts)
     frames, step = speech.frames, 1 + len(speech.frames.values) // _SAMPLE_SIZE
     front_end = front_end.fitted(

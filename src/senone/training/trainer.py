@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
-from senone.corpus.inputs import as_corpus
+from senone.corpus.inputs import CorpusLike, as_corpus
 from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
@@ -41,14 +41,14 @@ _CUTTING = Recipe((Monophones(), Triphones(size=0.3, passes=6, hours=1.5)))
 
 
 def train(
-    corpus: PathLike | Corpus,
+    corpus: CorpusLike,
     *,
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     lm: PathLike | NgramModel | None = None,
     text: PathLike | list[Sequence[str]] | None = None,
     recipe: PathLike | Recipe = "standard",
-    dev: PathLike | Corpus | None = None,
+    dev: CorpusLike | None = None,
     seed: int = 0,
     work: PathLike | None = None,
 ) -> Model:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from senone.acoustic import Inventory, Topology
-from senone.acoustic.inventory import own_unit
+from senone.acoustic.inventory import word_specific_unit
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus import Utterance, is_tag, split_words
 from senone.lexicon import GARBAGE, PAUSE, Lexicon, Pronunciation, Word, unit_of
@@ -79,7 +79,9 @@ class Units:
             )
             for word in (*function_words.values(), *_homophones(common)):
                 used = {unit_of(phone) for way in word.pronunciations for phone in way.phones}
-                sizes |= {own_unit(phone, word.key): sizes[phone] for phone in used & set(sizes)}
+                sizes |= {
+                    word_specific_unit(phone, word.key): sizes[phone] for phone in used & set(sizes)
+                }
             sizes |= self._sizes_of_words(whole, lexicon, states)
             lexicon = self._with_whole_words(lexicon, whole.values(), vocabulary.values())
         shapes = {unit: Topology.left_to_right(count, self.skips) for unit, count in sizes.items()}
@@ -115,7 +117,9 @@ class Units:
             sums = (sum(self.phone_states.get(unit_of(p), states) for p in way) for way in ways)
             return min(*sums, MOST_STATES)
 
-        return {own_unit(w.label, key): given.get(key) or usual(w) for key, w in words.items()}
+        return {
+            word_specific_unit(w.label, key): given.get(key) or usual(w) for key, w in words.items()
+        }
 
     def _with_whole_words(
         self, lexicon: Lexicon, whole: Iterable[Word], vocabulary: Iterable[Word]

@@ -8,7 +8,7 @@ import numpy as np
 from senone.acoustic import Mixtures, Statistics
 from senone.acoustic.estimation import Smoothing
 from senone.acoustic.pruning import pruned
-from senone.acoustic.variational import Beliefs, Prior
+from senone.acoustic.variational import Prior, VariationalPosterior
 from senone.training.estimator import Accumulate, Estimator
 
 _PASSES_BEFORE_PRUNING = 2  # for the halves of a split Gaussian to move apart
@@ -21,10 +21,10 @@ class VariationalEstimator(Estimator):
     objective: ClassVar[str] = "bound"
     settling_passes: ClassVar[int] = _PASSES_BEFORE_PRUNING + 1
 
-    posterior: Beliefs | None = None
+    posterior: VariationalPosterior | None = None
     passes: int = 0
 
-    def _posterior_of(self, mixtures: Mixtures) -> Beliefs | None:
+    def _posterior_of(self, mixtures: Mixtures) -> VariationalPosterior | None:
         return self.posterior if self.posterior and self.posterior.predictive is mixtures else None
 
     def for_e_step(self, mixtures: Mixtures) -> Mixtures:
@@ -35,7 +35,10 @@ class VariationalEstimator(Estimator):
     ) -> tuple[Self, Mixtures, float]:
         scored, before = self.for_e_step(mixtures), self._posterior_of(mixtures)
         prior = before.prior if before else Prior.of(scored, statistics, smoothing)
-        posterior, passes = Beliefs.of(prior, scored, statistics), self.passes if before else 0
+        posterior, passes = (
+            VariationalPosterior.of(prior, scored, statistics),
+            self.passes if before else 0,
+        )
         if passes >= _PASSES_BEFORE_PRUNING:
             posterior = pruned(posterior, again)
         estimator = replace(self, posterior=posterior, passes=passes + 1)
@@ -43,4 +46,4 @@ class VariationalEstimator(Estimator):
 
     def retrained(self, scored: Mixtures, statistics: Statistics, smoothing: Smoothing) -> Mixtures:
         prior, entropies = Prior.of(scored, statistics, smoothing), np.zeros(len(scored.sizes))
-        return Beliefs(prior, scored.senones, statistics.moments, entropies).predictive
+        return VariationalPosterior(prior, scored.senones, statistics.moments, entropies).predictive

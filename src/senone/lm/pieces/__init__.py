@@ -5,7 +5,7 @@ from senone.lm.pieces.segmentation import Segmentation, read_segmentation
 from senone.lm.pieces.units import (
     UNITS,
     Letters,
-    PieceText,
+    SubwordText,
     Syllables,
     Units,
     in_pieces,
@@ -16,8 +16,8 @@ __all__ = [
     "UNITS",
     "Letters",
     "Morphs",
-    "PieceText",
     "Segmentation",
+    "SubwordText",
     "Syllables",
     "Units",
     "in_pieces",

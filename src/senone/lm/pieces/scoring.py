@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.corpus import Vocabulary
-from senone.lm.joins import MARK, Piece, grouped, has_pieces, marked
 from senone.lm.pieces.units import LITERAL_MARK
 from senone.lm.protocol import (
     END,
@@ -20,6 +19,7 @@ from senone.lm.protocol import (
     focused,
     fresh,
 )
+from senone.lm.subword_marks import MARK, Subword, grouped, has_subwords, marked
 from senone.lm.text import number_words
 from senone.lm.text_scores import Perplexity, from_log_prob
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
@@ -38,7 +38,7 @@ _PATHS = np.dtype(
 
 
 @dataclass(frozen=True)
-class PiecePerplexity(Perplexity):
+class SubwordPerplexity(Perplexity):
     """The `Perplexity` of a subword model. It is by word, so it compares across units."""
 
     pieces: float
@@ -59,13 +59,13 @@ class SentenceScores(NamedTuple):
 
 def word_perplexity(
     model: LanguageModel, sentences: Iterable[Sequence[str]], *, focus: bool = True
-) -> PiecePerplexity:
+) -> SubwordPerplexity:
     """The perplexity of a subword model, on sentences of words or of marked subwords."""
     scores = (_score_focused if focus and can_focus(model) else score_sentences)(model, sentences)
     count = len(scores.words)
     words, unknown, total, known, pieces = (column.sum().item() for column in scores)
     has_all = model.unknown is not None or not unknown
-    return PiecePerplexity(
+    return SubwordPerplexity(
         sentences=count,
         words=words,
         unknown_words=unknown,
@@ -109,7 +109,7 @@ def cut_for(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> list[Se
 
 
 def _is_cut(sentences: Sequence[Sequence[str]]) -> bool:
-    return has_pieces(list(set(chain.from_iterable(sentences))))
+    return has_subwords(list(set(chain.from_iterable(sentences))))
 
 
 def _score_focused(model: LanguageModel, sentences: Iterable[Sequence[str]]) -> SentenceScores:
@@ -168,7 +168,7 @@ class _Speller:
     def __init__(self, words: Sequence[str], unknown: int | None) -> None:
         self.vocabulary = Vocabulary(words)
         self.unknown = NO_SYMBOL if unknown is None else unknown
-        self.symbols = {Piece.of(key): n for key, n in self.vocabulary.firsts.items()}
+        self.symbols = {Subword.of(key): n for key, n in self.vocabulary.firsts.items()}
         self.longest = max(len(piece.body) for piece in self.symbols)
 
     def as_cut(self, pieces: str) -> list[Arc]:
@@ -180,7 +180,7 @@ class _Speller:
         arcs, leads_to_end = [], {len(key)}
         for start in reversed(range(len(key))):
             for stop in range(start + 1, min(start + self.longest, len(key)) + 1):
-                piece = Piece(key[start:stop], start > 0, stop < len(key))
+                piece = Subword(key[start:stop], start > 0, stop < len(key))
                 if stop in leads_to_end and (symbol := self.symbols.get(piece)) is not None:
                     arcs.append((start, stop, symbol))
                     leads_to_end.add(start)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from senone.corpus import Vocabulary, normalise
-from senone.lm.joins import MARK, Piece
 from senone.lm.pieces.scripts import letters
+from senone.lm.subword_marks import MARK, Subword
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
 from senone.runtime.progress import log
@@ -57,7 +57,7 @@ def read_segmentation(path: PathLike) -> Segmentation:
 def _pieces_in(line: str) -> list[str]:
     if _COUNTED.fullmatch(line):
         return line.split()[1::2]
-    pieces = [Piece.of(field).body for field in line.split() if field != MARK]
+    pieces = [Subword.of(field).body for field in line.split() if field != MARK]
     word, has_tab = "".join(pieces[:1]), line.count("\t") == 1
     if (has_tab or len(pieces) > 2) and normalise(word) == normalise("".join(pieces[1:])):
         return pieces[1:]

@@ -12,10 +12,10 @@ import numpy as np
 from senone.corpus import Vocabulary, is_tag
 from senone.corpus.orthography import Orthography, contrastive_capitals
 from senone.corpus.text import is_punctuation
-from senone.lm.joins import MARK, Piece, marked
 from senone.lm.pieces import scripts
 from senone.lm.pieces.morphs import Morphs
 from senone.lm.pieces.segmentation import read_segmentation
+from senone.lm.subword_marks import MARK, Subword, marked
 from senone.lm.text import number_documents
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -76,7 +76,7 @@ def units_named(name: PathLike) -> Units:
     return UNITS[str(name)]
 
 
-class PieceText(NamedTuple):
+class SubwordText(NamedTuple):
     """A text in subwords, and a vocabulary that leaves no word OOV, for `estimate`."""
 
     sentences: Sequence[Sequence[str]]
@@ -85,7 +85,7 @@ class PieceText(NamedTuple):
     """Each letter of the text in each place of a word, so that any word can be spelled."""
 
 
-def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
+def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> SubwordText:
     """Segment a text into subwords in lower case. Tags such as `[noise]` stay whole.
 
     Parameters
@@ -114,10 +114,10 @@ def in_pieces(sentences: Iterable[Sequence[str]], units: Units) -> PieceText:
         if n and documents[n] != documents[n - 1]:
             lines.append([])
         lines.append(list(chain.from_iterable(stream[first:stop])))
-    bodies = {Piece.of(label).body for label in set(chain.from_iterable(pieces.values()))}
+    bodies = {Subword.of(label).body for label in set(chain.from_iterable(pieces.values()))}
     letters = {letter for body in bodies for letter in scripts.letters(body) if letter[0].isalpha()}
     places = product(sorted(letters), (False, True), (False, True))
-    return PieceText(lines, [Piece(*place).label for place in places])
+    return SubwordText(lines, [Subword(*place).label for place in places])
 
 
 def _audible(pieces: list[str]) -> list[str]:

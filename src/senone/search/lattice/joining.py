@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.lm.joins import Piece, has_pieces
 from senone.lm.protocol import LanguageModel
+from senone.lm.subword_marks import Subword, has_subwords
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import arc_losses, best_arcs
@@ -34,7 +34,7 @@ def whole_words(lattice: Lattice) -> Lattice:
     width = max(_LEAST_WIDTH, int(_WIDTH_A_SECOND * np.ptp(lattice.times)))
     width = min(width, max(_LEAST_WIDTH, lattice.arcs))
     offsets = group_offsets(lattice.sources, lattice.nodes)
-    bodies = [*(Piece.of(word).body for word in lattice.words), ""]
+    bodies = [*(Subword.of(word).body for word in lattice.words), ""]
     spellings, finished = [*lattice.words], []
 
     runs = np.zeros(np.count_nonzero(~inside), _RUN)
@@ -63,7 +63,7 @@ def whole_words(lattice: Lattice) -> Lattice:
 def in_units_of(lattice: Lattice, lm: LanguageModel) -> Lattice:
     """The same sentences in whole words, or in the pieces of `lm` if it has any."""
     lattice = whole_words(lattice)
-    if not has_pieces(lm.words):
+    if not has_subwords(lm.words):
         return lattice
     from senone.lm.pieces.scoring import cut_for
 

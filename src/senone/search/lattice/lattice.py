@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.lm.joins import marks_of
+from senone.lm.subword_marks import marks_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from senone.features.network import Layer, Network
+from senone.features.network import Layer, Tdnn
 from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
@@ -46,7 +46,7 @@ class Examples:
     def of(
         cls, speech: Sequence[LabelledFrames], margin: int, mean: Floats, deviation: Floats
     ) -> Self:
-        """A margin repeats the frame at the edge, as `Network` does."""
+        """A margin repeats the frame at the edge, as `Tdnn` does."""
         sizes = [len(copy.senones) + 2 * margin * len(copy.frames) for copy in speech]
         values = np.empty((sum(sizes), len(mean)), np.float16)
         targets = np.empty(len(values), np.int32)
@@ -60,13 +60,13 @@ class Examples:
 
 
 def trained(
-    network: Network,
+    network: Tdnn,
     examples: Examples,
     frames: float,
     noise: float,
     seed: int,
     sequences: float = 0.0,
-) -> Network:
+) -> Tdnn:
     """`network` after it has seen so many frames. Its last layer gives each class's logit.
 
     It learns single frames, and then, in the last share of its steps, `sequences` of them.
@@ -103,7 +103,7 @@ def trained(
                 losses.clear()
             advance(1)
     arrays = [weight.cpu().numpy() for weight in weights]
-    return Network(
+    return Tdnn(
         tuple(
             replace(layer, weights=matrix.reshape(layer.weights.shape), offset=offset)
             for layer, matrix, offset in zip(network.layers, arrays[::2], arrays[1::2], strict=True)
@@ -111,7 +111,7 @@ def trained(
     )
 
 
-def tensors_of(network: Network) -> list[torch.Tensor]:
+def tensors_of(network: Tdnn) -> list[torch.Tensor]:
     """Each layer's matrix and offset in turn."""
     pairs = (
         (layer.weights.reshape(len(layer.offset), -1), layer.offset) for layer in network.layers
@@ -119,7 +119,7 @@ def tensors_of(network: Network) -> list[torch.Tensor]:
     return [torch.tensor(array, dtype=torch.float32) for pair in pairs for array in pair]
 
 
-def chunk_rows(network: Network, starts: Ints) -> tuple[Ints, Ints]:
+def chunk_rows(network: Tdnn, starts: Ints) -> tuple[Ints, Ints]:
     """The rows of the chunks' inputs, (times, chunks, stack), and outputs, (outputs, chunks).
 
     Above the first layer, an output needs only frames that are a `spacing` apart. So a chunk
@@ -152,7 +152,7 @@ def forward(
 
 
 def _gradients(
-    network: Network,
+    network: Tdnn,
     weights: list[torch.Tensor],
     examples: Examples,
     denominator: DenominatorGraph | None,
@@ -186,7 +186,7 @@ def _gradients(
 
 
 def _disturbed_logits(
-    network: Network,
+    network: Tdnn,
     weights: list[torch.Tensor],
     frames: Floats,
     noise: float,
@@ -220,11 +220,11 @@ def _summary(losses: Floats) -> str:
     return f"cross entropy {by_frames.mean():.3f}{mmi} a frame"
 
 
-def _stride(network: Network) -> int:
+def _stride(network: Tdnn) -> int:
     return max(layer.spacing for layer in network.layers)
 
 
-def _starts(network: Network, rows: int, count: int, seed: int) -> Ints:
+def _starts(network: Tdnn, rows: int, count: int, seed: int) -> Ints:
     """Of `count` chunks in random order, which cover every row once before any row twice."""
     random, stride = np.random.default_rng(seed), _stride(network)
     tiles = (np.arange(0, rows, stride * _CHUNK)[:, None] + np.arange(stride)).ravel()

@@ -154,7 +154,7 @@ class _UnitFinder:
         log.info(f"labels: {len(units):,} segments; {too_short:,} more are too short for their HMM")
 
     def _whole_word(self, key: str) -> int | None:
-        if key not in self._inventory.own_words:
+        if key not in self._inventory.specific_words:
             return None
         phones = self._lexicon.pronounce(key)[0].phones
         is_whole = len(phones) == 1 and self._lexicon.key(phones[0]) == key

@@ -16,11 +16,11 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
 from senone.runtime.settings import Between, Checked, saved_as
-from senone.search.lattice.competition import Competition, Outcome
+from senone.search.lattice.denominator import DenominatorLattices, MmiStatistics
 from senone.training.estimation import Hours, Passes
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Stage
-from senone.training.stages.mmi_lattices import DenominatorLattices
+from senone.training.stages.mmi_lattices import LatticeGenerator
 from senone.training.stages.tuning import some_speakers
 from senone.training.state import State
 
@@ -30,7 +30,7 @@ _PASSES_TO_FORGET = 2  # of EM without the held-out speakers
 _LEAST_GAP = 2e-3  # a cell's occupancy
 _CHANCE = 0.5  # times √errors: a rise in the held-out errors that says nothing
 
-_Lattices = dict[range, Stored[list[Competition]]]
+_Lattices = dict[range, Stored[list[DenominatorLattices]]]
 """By the utterances of each shard."""
 
 
@@ -80,7 +80,7 @@ class Mmi(Checked, Stage):
             return state
 
         trial, boost = _without(aligned, held), _SEARCH_BOOST * self.boost
-        competitors = DenominatorLattices(trial, self.scale / _lm_weight(state))
+        competitors = LatticeGenerator(trial, self.scale / _lm_weight(state))
         rest = _lattices(trial, competitors, np.setdiff1d(chosen, held), boost)
         # Errors are counted in lattices with no boost, which would crowd out the likely ones.
         if not (passes := self._best_passes(trial, rest, _lattices(trial, competitors, held, 0.0))):
@@ -154,7 +154,7 @@ def _without(state: State, utterances: Ints) -> State:
 
 
 def _lattices(
-    state: State, competitors: DenominatorLattices, utterances: Ints, boost: float
+    state: State, competitors: LatticeGenerator, utterances: Ints, boost: float
 ) -> _Lattices:
     folder = scratch_folder()
     stored = state.data.map(
@@ -168,7 +168,7 @@ def _lattices(
 
 def _outcomes(
     shard: OpenShard, lattices: Sequence[_Lattices], scorer: Scorer, scale: float, boost: float
-) -> list[Outcome]:
+) -> list[MmiStatistics]:
     batches, values = (
         [x for by_shard in lattices for x in by_shard[shard.utterances].get()],
         shard.frames.values,

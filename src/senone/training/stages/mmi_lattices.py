@@ -13,7 +13,7 @@ from senone.lm.protocol import MARKERS
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds, offsets_of
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.decoding import Beams, Decoder, SearchSpace
-from senone.search.lattice.competition import Competition, MarkedLattice
+from senone.search.lattice.denominator import DenominatorLattices, MarkedLattice
 from senone.search.lattice.marking import Marker, Marks, TimedWords
 from senone.search.lattice.sweeps import best_backward, best_forward, only
 from senone.search.weights import Weights
@@ -40,7 +40,7 @@ class _Reference(NamedTuple):
     gender: int
 
 
-class DenominatorLattices:
+class LatticeGenerator:
     """Decodes aligned speech under a weak LM, a unigram of pronunciations."""
 
     def __init__(self, state: State, scale: float) -> None:
@@ -68,7 +68,7 @@ class DenominatorLattices:
         self._spaces = [SearchSpace(table, gendered, lm, symbols, self._hop) for gendered in models]
         self._markers = [Marker(table, gendered) for gendered in models]
 
-    def of(self, shard: OpenShard, utterances: Ints, boost: float) -> list[Competition]:
+    def of(self, shard: OpenShard, utterances: Ints, boost: float) -> list[DenominatorLattices]:
         """The lattices of some aligned utterances, in batches. `boost` favours errors."""
         frames, paths, (starts, variants) = shard.frames, shard.aligned.paths, _aligned_words(shard)
 
@@ -82,12 +82,14 @@ class DenominatorLattices:
             gender = 0 if self._genders is None else self._genders[shard.utterances[n]]
             return _Reference(frames[n], frames.offsets[n], words, units, gender)
 
-        def batch(some: range) -> Competition:
+        def batch(some: range) -> DenominatorLattices:
             states, words, lattice = (beam / self._scale for beam in _BEAMS)
             weights, beams = Weights(1 / self._scale), Beams(states, words, lattice, _TOKENS)
             decoders = [Decoder(space, weights, beams) for space in self._spaces]
             references = map(reference_of, utterances[some])
-            return Competition.of([self._lattice(x, decoders[x.gender], boost) for x in references])
+            return DenominatorLattices.of(
+                [self._lattice(x, decoders[x.gender], boost) for x in references]
+            )
 
         return [*map_shards(batch, split_evenly(frames.lengths[utterances], frames.count(_BATCH)))]
 

@@ -14,7 +14,7 @@ import numpy as np
 from senone import transforms
 from senone.acoustic import Posteriors, accumulate
 from senone.acoustic.estimation import reestimate
-from senone.features import Branches, FrontEnd, Layer, Network, Project
+from senone.features import Branches, FrontEnd, Layer, Project, Tdnn
 from senone.features.network import MOST_LAYERS
 from senone.features.source import Source
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
@@ -83,7 +83,7 @@ class _TdnnStage(Checked, Stage):
         state = state.realigned_on(state.data.subset(self.hours))
         return state, speed_perturbed(state, self.speeds, below)
 
-    def _trained(self, state: State, speech: Sequence[LabelledFrames]) -> tuple[Network, Layer]:
+    def _trained(self, state: State, speech: Sequence[LabelledFrames]) -> tuple[Tdnn, Layer]:
         """The network up to its bottleneck, and its last layer, which gives the senones' logits."""
         from senone.training.nnet.descent import Examples, trained
 
@@ -99,9 +99,9 @@ class _TdnnStage(Checked, Stage):
         weights = first.weights / deviation
         offset = first.offset - weights.sum(1) @ mean
         first = replace(first, weights=weights.astype("f4"), offset=offset.astype("f4"))
-        return Network((first, *inner)), last
+        return Tdnn((first, *inner)), last
 
-    def _untrained(self, inputs: int, senones: int, seed: int) -> Network:
+    def _untrained(self, inputs: int, senones: int, seed: int) -> Tdnn:
         random, hidden = np.random.default_rng(seed), self.hidden
 
         def layer(*shape: int, gain: float = 1.0) -> Layer:
@@ -113,10 +113,10 @@ class _TdnnStage(Checked, Stage):
         inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(self.layers - 1))
         inner = (replace(one, function="residual", spacing=self.delay or 1) for one in inner)
         narrow = min(hidden, max(_BOTTLENECK, self.dimensions))
-        return Network((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
+        return Tdnn((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
 
     def _discriminants(
-        self, state: State, network: Network, speech: Sequence[LabelledFrames]
+        self, state: State, network: Tdnn, speech: Sequence[LabelledFrames]
     ) -> Floats:
         """The matrix that keeps those directions of the bottleneck which tell senones apart."""
         values, senones = _outputs(network, speech, TRANSFORM_SAMPLE_SIZE)
@@ -146,7 +146,7 @@ class Mlp(_TdnnStage):
         if self.features == "bottleneck":
             matrix = self._discriminants(state, network, speech)
         else:
-            network = Network((*network.layers, replace(last, function="log-softmax")))
+            network = Tdnn((*network.layers, replace(last, function="log-softmax")))
             values, _ = _outputs(network, speech, _PCA_SAMPLE_SIZE)
             matrix = transforms.pca(values, min(self.dimensions, values.shape[1])).matrix
         new = (network, Project(matrix))
@@ -201,7 +201,7 @@ def _thinned(speech: Sequence[LabelledFrames], stride: int) -> list[LabelledFram
     ]
 
 
-def _outputs(network: Network, speech: Sequence[LabelledFrames], most: int) -> tuple[Floats, Ints]:
+def _outputs(network: Tdnn, speech: Sequence[LabelledFrames], most: int) -> tuple[Floats, Ints]:
     """For a sample of about `most` frames; and their senones."""
     total = sum(len(copy.senones) for copy in speech)
     sample = _thinned(speech, -(-total // TRANSFORM_SAMPLE_SIZE))

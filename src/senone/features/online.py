@@ -21,7 +21,7 @@ _OTHER_LEVEL = 16.0  # 12 dB
 _PROBE = 1 << 16  # frames, far more than any chain reaches
 
 
-class Tape:
+class FrameBuffer:
     """The frames of the current utterance, kept so that they can be redone at a better level."""
 
     def __init__(self, analyser: Analyser) -> None:
@@ -97,7 +97,7 @@ class Tape:
             self.speech = speech[len(self._spoken) :]
 
 
-class RunningChain:
+class OnlineChain:
     """Any chain of steps online, on an utterance that comes a few frames at a time."""
 
     _values: Floats

@@ -6,13 +6,13 @@ from senone.features import (
     Deltas,
     Frames,
     Layer,
-    Network,
     Normalise,
     Project,
     Select,
     Stack,
+    Tdnn,
 )
-from senone.features.running import RunningChain
+from senone.features.online import OnlineChain
 from senone.features.source import Source
 from senone.features.steps import fit_chain, run_chain
 
@@ -30,16 +30,16 @@ def pushed(chain, size):
 
 @pytest.mark.parametrize("size", [1, 7, 200])
 def test_any_chain_gives_in_parts_what_it_gives_whole(size):
-    network = Network((Layer(RANDOM.normal(0, 0.1, (5, 3, 56)), np.zeros(5), "rectified", 4),))
+    network = Tdnn((Layer(RANDOM.normal(0, 0.1, (5, 3, 56)), np.zeros(5), "rectified", 4),))
     branches = Branches(((Stack(0, 5), Select(2)), (Normalise("corpus", True), Deltas(3))))
     steps = (Stack(3, 1), Project(RANDOM.normal(size=(3, 20))), branches, Deltas(1), network)
     steps = fit_chain(steps, Source.of(FRAMES), levelled=True)
     whole = run_chain(steps, Source.of(FRAMES)).read_all()
-    np.testing.assert_allclose(pushed(RunningChain(steps, 4), size), whole, atol=1e-4)
+    np.testing.assert_allclose(pushed(OnlineChain(steps, 4), size), whole, atol=1e-4)
 
 
 def test_means_are_those_of_the_speech_so_far_and_outlast_the_utterance():
-    chain = RunningChain((Branches(((Normalise(), Stack(2, 0), Select(8)),)),), 4)
+    chain = OnlineChain((Branches(((Normalise(), Stack(2, 0), Select(8)),)),), 4)
     means = [FRAMES.values[:n][FRAMES.speech[:n]].mean(0) for n in (30, 60, 90)]
     expected = FRAMES.values - np.repeat(means, 30, axis=0)
     np.testing.assert_allclose(pushed(chain, 30), expected, atol=1e-5)

@@ -22,7 +22,7 @@ def unigram(words: Sequence[str], end: int, probabilities: Floats) -> NgramModel
     return NgramModel((*words[:end], END, *words[end + 1 :]), Ngrams.from_levels([level]))
 
 
-def drawn_unigram(lm: LanguageModel) -> NgramModel:
+def sampled_unigram(lm: LanguageModel) -> NgramModel:
     """Approximate `lm` by a unigram: the mean of its distributions along sampled sentences."""
     random, size = np.random.default_rng(0), len(lm.words)
     symbols, total = np.arange(size, dtype=np.int32), np.zeros(size)

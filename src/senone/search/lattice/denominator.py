@@ -28,14 +28,14 @@ class MarkedLattice(NamedTuple):
     """That of its HMMs' transitions."""
     errors: Ints
     """How many of its frames have the wrong phone; none in a word that was said."""
-    is_said: Bools
+    is_numerator: Bools
     """Any path of only these arcs has the words of the transcript."""
     sizes: Ints
     segments: Ints
     """As in `Marks`, with rows of the features for frames."""
 
 
-class Outcome(NamedTuple):
+class MmiStatistics(NamedTuple):
     """The MMI objective of some utterances, and the occupancies that its gradient needs."""
 
     objective: float
@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Competition:
+class DenominatorLattices:
     """The denominator lattices of some utterances, with their numerator paths marked."""
 
     arcs: MarkedLattice
@@ -79,7 +79,7 @@ class Competition:
 
     def outcome(
         self, scorer: Scorer, frames: Floats, scale: float, boost: float, least: float = 0.0
-    ) -> Outcome:
+    ) -> MmiStatistics:
         """Paths weigh exp(language + `scale` · acoustic + `boost` · errors).
 
         The objective's gradient is `scale` times that of the log likelihoods weighted by the gaps.
@@ -94,14 +94,14 @@ class Competition:
         emissions = np.add.reduceat(before[ends] - before[firsts], offsets_of(arcs.sizes)[:-1])
 
         scores = arcs.language + scale * (arcs.transitions + emissions) + boost * arcs.errors
-        reference, numerator = self._summed(np.where(arcs.is_said, scores, -np.inf))
+        reference, numerator = self._summed(np.where(arcs.is_numerator, scores, -np.inf))
         total, denominator = self._summed(scores)
 
         gaps = (numerator - denominator).repeat(arcs.sizes)
         changes = np.bincount(firsts, gaps, len(before)) - np.bincount(ends, gaps, len(before))
         gaps = np.cumsum(changes[:-1]).astype(np.float32)
         kept = Posteriors(offsets, rows, gaps).where(np.abs(gaps) > least)
-        return Outcome(reference - total, float(denominator @ arcs.errors), kept)
+        return MmiStatistics(reference - total, float(denominator @ arcs.errors), kept)
 
     def _summed(self, scores: Floats) -> tuple[float, Floats]:
         """The log of the sum over all paths, and the arcs' posteriors in place of `scores`."""

@@ -15,7 +15,7 @@ MARK = "+"
 _LEAST_SHARE = 0.05
 
 
-class Piece(NamedTuple):
+class Subword(NamedTuple):
     """A subword: its letters, and its boundary marks. A whole word has neither mark."""
 
     body: str
@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     joins: bool = False
 
     @classmethod
-    def of(cls, label: str) -> "Piece":
+    def of(cls, label: str) -> "Subword":
         """Parse a label. One with a mark inside it, such as `c++`, is a whole word."""
         body = label.removeprefix(MARK).removesuffix(MARK)
         if not body or MARK in body:
@@ -41,11 +41,11 @@ def marks_of(labels: Sequence[str]) -> tuple[Bools, Bools]:
     marks = np.zeros((2, len(labels)), bool)
     for n, label in enumerate(labels):
         if MARK in label:
-            marks[:, n] = Piece.of(label)[1:]
+            marks[:, n] = Subword.of(label)[1:]
     return marks[0], marks[1]
 
 
-def has_pieces(vocabulary: Sequence[str]) -> bool:
+def has_subwords(vocabulary: Sequence[str]) -> bool:
     """Whether a vocabulary is one of subwords. A few words such as `A+` do not make it one.
 
     One piece in all three places does, however few words were cut.
@@ -60,14 +60,14 @@ def has_pieces(vocabulary: Sequence[str]) -> bool:
 
 def marked(bodies: Sequence[str]) -> list[str]:
     """The subwords of one word, with their boundary marks."""
-    return [Piece(body, n > 0, n < len(bodies) - 1).label for n, body in enumerate(bodies)]
+    return [Subword(body, n > 0, n < len(bodies) - 1).label for n, body in enumerate(bodies)]
 
 
 def grouped(labels: Iterable[str]) -> list[list[str]]:
     """The bodies of the pieces of each word. A mark on either side joins two neighbours."""
     words: list[list[str]] = []
     is_open = False
-    for body, continues, joins in map(Piece.of, labels):
+    for body, continues, joins in map(Subword.of, labels):
         if not (words and (is_open or continues)):
             words.append([])
         words[-1].append(body)
