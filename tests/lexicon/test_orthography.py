@@ -105,6 +105,40 @@ def test_prose_has_no_marks_as_letters():
     assert phones(lexicon, "ma'ni=ta") == "m a n i t a"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "He said: \"don't!\" It's late, isn't it?",
+        "BROWNIE'S HOUSE",
+        "'Tis the dogs' bone, and I'm goin' at ten o'clock",
+        'She told me: "Go". He told me: Stay!',
+        "here is the list: bread and/or rice: no more",
+        "anna: hello there\njoe: hello to you",
+        "L'eau d'été qu'il boit aujourd'hui",
+        "l'acqua dell'isola",
+    ],
+)
+def test_the_marks_of_a_few_ordinary_sentences_are_silent(text):
+    assert all(map(str.isalpha, trained_on(text.splitlines()).phones))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ma'a kʼa ma: !xóõ ka'",
+        "ta ma: ri ka: po",
+        "TA MA: RI KA:",
+        "ma:\nka:",
+        "t'a s'a k'u",
+        "ni3",
+    ],
+)
+def test_one_sentence_keeps_all_its_letters(text):
+    words = trained_on(text.splitlines()).words_of(text)
+    assert [word.label for word in words] == text.split()
+    assert [len(word.pronunciations[0].phones) for word in words] == [*map(len, text.split())]
+
+
 def test_quotation_marks_are_no_letters_even_in_one_sentence():
     assert score({"a": "He said 'hello' and didn't"}, {"a": "he said hello and didn't"}).wer == 0
 

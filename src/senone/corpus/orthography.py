@@ -20,6 +20,12 @@ _MARK = re.compile(f"[{re.escape(POSSIBLE_LETTERS)}]")
 _ANY_LETTER = re.compile(_LETTER)
 _TONE_DIGIT = re.compile(rf"{_LETTER}[{DIGITS}]{{1,3}}(?![{DIGITS}])")
 _EDGES = re.compile(r"^[\W_]+|[^\w\u0300-\u036f\u0900-\u0963\u0980-\u0df3]+$")
+_FINAL_COLON = re.compile(rf"(?m)(?:(?<= )|^(?=\S+$))(\S*{_LETTER}):(?![\w/]) *(.?)")
+# Those of English, French and Italian, which a few sentences are too little to learn.
+_CONTRACTION = re.compile(
+    r"(?i)\w(?:'(?:s|d|m|ll|re|ve|clock)|n't|s'|in')(?!\w)|^\W*'(?:em|tis|twas|til|cause)\b"
+    r"|\b(?:[cjmns]|un|\w*(?:qu|ll))'[aeiouyàâéèêîô]|\b[dl]'[aehiouyàâéèêîôœ]"
+)
 _LONGEST_WORD = 100
 _SAMPLE_WORDS = 3000
 _FEWEST_WORDS = 3  # that a conclusion may rest on
@@ -63,6 +69,8 @@ class Orthography:
         )
         if "'" in marks and _quotes_with_apostrophes(as_written(text), total):
             marks.remove("'")
+        if ":" not in marks and _shows_length(text, total, has_marks=bool(marks)):
+            marks = sorted([*marks, ":"])
         # U+02BC is a letter by definition, though it shares its key with the apostrophe.
         if "'" not in marks and text.count("ʼ") > text.count("'") + text.count("’"):
             marks.append("'")
@@ -93,7 +101,8 @@ class Orthography:
 def has_tone_digits(counts: Mapping[str, int]) -> bool:
     """Whether digits follow letters, as in `ni3`, in more of the counted words than `mp3` would."""
     toned = [n for word, n in counts.items() if not word.isalpha() and _TONE_DIGIT.search(word)]
-    return len(toned) > 1 and sum(toned) >= _COMMON_SHARE * sum(counts.values())
+    least_share = _COMMON_SHARE if len(toned) > 1 else 0.5
+    return sum(toned) >= max(least_share * sum(counts.values()), 1)
 
 
 def contrastive_capitals(words: Collection[str]) -> str:
@@ -112,7 +121,7 @@ def inner_capitals(word: str) -> list[str]:
 
 def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:
     """Whether the mark is often where punctuation is not: inside words, or unpaired at an edge."""
-    inside = before = after = after_lowercase = 0
+    inside = before = after = 0
     for token, count in tokens.items():
         if mark in token:
             left, right = token.partition(mark)[0], token.rpartition(mark)[2]
@@ -120,14 +129,26 @@ def _stands_as_letter(mark: str, tokens: Mapping[str, int], total: int) -> bool:
             if opens or closes:
                 before += count * opens
                 after += count * closes
-                after_lowercase += count * (closes and not token[0].isupper())
             else:
                 inside += count
-    if mark == ":" and after_lowercase >= max(_FEWEST_WORDS, _COMMON_SHARE * total):
-        return True
     evidence = inside + (before if mark in "!?:" else abs(before - after))
-    least = 1 if mark == "'" else max(_LEAST_SHARE * total, 1)
+    least = 1 if mark == "'" else max(_LEAST_SHARE * total, _FEWEST_WORDS if mark == "/" else 1)
     return evidence >= least and 4 * evidence >= inside + before + after
+
+
+def _shows_length(text: str, words: int, *, has_marks: bool) -> bool:
+    """Whether colons end words where those of prose do not, as after a name or before a quotation.
+
+    Length marks follow vowels, so a few prove it only if none follows a consonant.
+    """
+    endings = _FINAL_COLON.findall(text.lower() if text.isupper() else text) if ":" in text else []
+    finals = [
+        word[-1]
+        for word, following in endings
+        if not (word[0].isupper() or following.isupper() or following in (*'"“„«',))
+    ]
+    least = 10 if set(finals) & set("bcdfghjklmnpqrstvwxyz") else 1 if has_marks else 2
+    return len(finals) >= max(least, _COMMON_SHARE * words)
 
 
 def _joins_words(mark: str, tokens: Collection[str], keys: Container[str]) -> bool:
@@ -138,6 +159,9 @@ def _joins_words(mark: str, tokens: Collection[str], keys: Container[str]) -> bo
     """
     if mark not in _CLITIC_MARKS:
         return False
+    marked = [token for token in tokens if mark in token]
+    if mark == "'" and 2 * len([*filter(_CONTRACTION.search, marked)]) > len(marked):
+        return True
     words = {token if token.isalpha() else _EDGES.sub("", token) for token in tokens}
     unmarked = {_EDGES.sub("", token).lower() for token in tokens if mark not in token}
 
@@ -154,7 +178,7 @@ def _joins_words(mark: str, tokens: Collection[str], keys: Container[str]) -> bo
     if joined := [has_host(word, word.index(mark)) for word in words if mark in word]:
         chance = [has_host(word, n) for word in sample for n in range(1, len(word) - 1)]
     else:  # It stands only at the edges of words.
-        joined = [is_word(_EDGES.sub("", token)) for token in tokens if mark in token]
+        joined = [is_word(_EDGES.sub("", token)) for token in marked]
         chance = [is_word(word[:-1]) for word in sample]
     least_share = max(0.4, 2 * sum(chance) / max(len(chance), 1))
     return sum(joined) >= max(_FEWEST_WORDS, least_share * len(joined))
