@@ -46,23 +46,29 @@ def test_a_missing_file_is_not_taken_from_another_folder(read, other):
     assert read("top/own/b.wav", f"{other}/a.wav") == ["top/own/b.wav"]
 
 
-@pytest.mark.parametrize("other", ["top", "work"])
-def test_the_lists_folder_comes_first_and_a_rival_is_named(read, other, caplog):
+def test_the_lists_folder_comes_first_and_a_rival_is_named(read, caplog):
     own = ["top/own/a.wav", "top/own/b.wav"]
-    assert read(*own, f"{other}/a.wav", f"{other}/b.wav") == own
-    assert f"{other} has files of these names too" in caplog.text
+    assert read(*own, "work/a.wav", "work/b.wav") == own
+    assert "work has files of these names too" in caplog.text
 
 
-@pytest.mark.parametrize("other", ["top", "work"])
-def test_another_folder_serves_if_the_lists_has_none(read, other, caplog):
-    files = [f"{other}/a.wav", f"{other}/b.wav"]
+def test_the_working_directory_serves_if_the_lists_folder_has_none(read, caplog):
+    files = ["work/a.wav", "work/b.wav"]
     assert read(*files) == files
     assert "are taken from" in caplog.text
 
 
-def test_two_other_folders_are_ambiguous(read):
+def test_bare_names_are_never_taken_from_a_folder_above(read):
+    with pytest.raises(SenoneError, match=r"own.a(\.wav)?: no such file"):
+        read("top/a.wav", "top/b.wav")
+
+
+def test_two_other_folders_are_ambiguous(tmp_path, monkeypatch):
+    fill(tmp_path, {"top/own/wav.scp": "a x/a.wav", "top/x/a.wav": None, "work/x/a.wav": None})
+    assert read_corpus(tmp_path / "top/own", need_text=False).utterances
+    monkeypatch.chdir(tmp_path / "work")
     with pytest.raises(SenoneError, match=r"could start at .*work or at .*top"):
-        read("top/a.wav", "top/b.wav", "work/a.wav", "work/b.wav")
+        read_corpus(tmp_path / "top/own", need_text=False)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")
