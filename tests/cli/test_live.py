@@ -1,9 +1,11 @@
 import gc
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -138,6 +140,26 @@ def test_a_line_comes_while_the_pipe_is_open_and_a_signal_loses_no_words(
         assert process.stdout.read().decode().startswith("stream-00002 please")
         assert process.wait() == 0
     assert (tmp_path / "out.srt").read_text().count("please") == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_recorder_need_not_wait_for_the_model_and_an_early_signal_loses_nothing(
+    model_file, tmp_path
+):
+    os.mkfifo(words := tmp_path / "words")  # The command waits here, as if it were compiling.
+    command = [sys.executable, "-m", "senone", "transcribe", "-", "-m", model_file, "-o", "out"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "cwd": tmp_path}
+    with subprocess.Popen([*command, "--lexicon", words], **pipes) as process:
+        wav = piped(encoded(joined(say(), quiet(8)).samples), 0)
+        recorder = threading.Thread(target=process.stdin.write, args=(wav,))
+        recorder.start()
+        recorder.join(60)
+        had_to_wait = recorder.is_alive()
+        with words.open("w") as file:
+            process.terminate()
+            file.write("box\n")
+        assert (had_to_wait, process.wait()) == (False, 0)
+    assert (tmp_path / "out").read_text() == f"stream-00001 {TEXT}\n"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")

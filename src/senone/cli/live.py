@@ -1,14 +1,18 @@
 """`senone transcribe -`: audio from standard input, and each result as it comes."""
 
 import errno
+import io
 import shutil
 import signal
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, BinaryIO
 
 import click
 
@@ -17,15 +21,84 @@ from senone.cli.display import counted, drop_printing
 from senone.corpus.live import Pipe
 from senone.labels import format_alignments, write_alignments
 from senone.recognition import Recogniser, Transcript
-from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 from senone.search.lattice import LatticeFolder
 
 _STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
+_BLOCK, _MOST_WAITING = 1 << 16, 8 << 20  # bytes
+
+
+@contextmanager
+def standard_input() -> Iterator[BinaryIO]:
+    """Ctrl-C, `kill` or a closed terminal ends this file. Only a second Ctrl-C ends the work."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise SenoneError("pipe audio into standard input: arecord -f S16_LE -r 16000 | senone ...")
+    # A thread that waits inside Python's own buffer would hold its lock at exit.
+    source = _ReadAhead(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+
+    def stop(number: int, _: object) -> None:
+        if source.is_stopped and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        source.stop()
+
+    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+    handlers = {
+        number: signal.signal(number, stop)
+        for number in numbers
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # by nohup
+    }
+    try:
+        yield io.BufferedReader(source)
+    finally:
+        source.stop()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+class _ReadAhead(io.RawIOBase):
+    """A thread reads a file from the start, so a recorder drops nothing while kernels compile."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._blocks: SimpleQueue[bytes | OSError] = SimpleQueue()
+        self._rest, self._taken = b"", 0
+        self.is_stopped = self._has_ended = False
+        Thread(target=self._fill, args=(file,), daemon=True).start()
+
+    def stop(self) -> None:
+        """End the file after what has come in. A signal handler may call this."""
+        self.is_stopped = True
+        self._blocks.put(b"")
+
+    def _fill(self, file: BinaryIO) -> None:
+        received = 0
+        try:
+            while not self.is_stopped and (block := file.read(_BLOCK)):
+                self._blocks.put(block)
+                received += len(block)
+                while received - self._taken > _MOST_WAITING and not self.is_stopped:
+                    time.sleep(0.1)
+        except OSError as error:
+            self._blocks.put(error)
+        finally:
+            self._blocks.put(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (self._rest or self._has_ended):
+            if isinstance(block := self._blocks.get(), OSError):
+                raise block
+            self._rest, self._has_ended = block, not block
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        self._taken += count
+        return count
 
 
 def transcribe_input(
+    audio: BinaryIO,
     recogniser: Recogniser,
     rate: int | None,
     pause: float | None,
@@ -33,12 +106,10 @@ def transcribe_input(
     output: Path | None,
     lattices: LatticeFolder | None,
 ) -> None:
-    """Print each utterance when it ends. A signal to stop ends the audio, and loses no words."""
+    """Print each utterance when it ends."""
     if channel == "speaker":
         raise click.UsageError("give --channel a number for standard input")
-    if sys.stdin is None or sys.stdin.isatty():
-        raise SenoneError("pipe audio into standard input: arecord -f S16_LE -r 16000 | senone ...")
-    pipe = Pipe(sys.stdin.buffer, rate, channel, "standard input")
+    pipe = Pipe(audio, rate, channel, "standard input")
     stream, kept, status = recogniser.stream(pipe.rate, pause=pause), [], _StatusLine()
 
     def report(results: list[Transcript]) -> None:
@@ -59,16 +130,15 @@ def transcribe_input(
 
     if status.is_shown:
         log.info("Listening; Ctrl-C stops")
-    with _Stopper() as stopper:
-        try:
-            for chunk in stopper.until_stopped(iter(pipe)):
-                report(stream.feed(chunk))
-                if status.is_shown:
-                    status.show(stream.partial.text)
-        except (SenoneError, OSError):  # The input went wrong, but the words so far are good.
-            finish()
-            raise
+    try:
+        for chunk in pipe:
+            report(stream.feed(chunk))
+            if status.is_shown:
+                status.show(stream.partial.text)
+    except (SenoneError, OSError):  # The input went wrong, but the words so far are good.
         finish()
+        raise
+    finish()
 
 
 def _print(result: Transcript, *, must: bool) -> None:
@@ -80,43 +150,6 @@ def _print(result: Transcript, *, must: bool) -> None:
         if must or error.errno not in (errno.EPIPE, errno.EINVAL, errno.EIO):
             raise
         drop_printing()
-
-
-class _Stopper:
-    """Ctrl-C, `kill` or a closed terminal ends the audio. Only a second Ctrl-C ends the work."""
-
-    def __enter__(self) -> Self:
-        self._is_reading = self._is_stopped = False
-        numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-        self._handlers = {
-            number: signal.signal(number, self._stop)
-            for number in numbers
-            if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # by nohup
-        }
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def until_stopped(self, chunks: Iterator[Floats]) -> Iterator[Floats]:
-        """A signal breaks off a read, but never the work on a chunk."""
-        with suppress(KeyboardInterrupt, StopIteration):
-            while True:
-                try:
-                    self._is_reading = True
-                    if self._is_stopped:
-                        return
-                    chunk = next(chunks)
-                finally:
-                    self._is_reading = False
-                yield chunk
-
-    def _stop(self, number: int, _: object) -> None:
-        interrupts = self._is_reading or (self._is_stopped and number == signal.SIGINT)
-        self._is_reading, self._is_stopped = False, True
-        if interrupts:
-            raise KeyboardInterrupt
 
 
 class _StatusLine:

@@ -118,6 +118,10 @@ def command(
         raise click.UsageError("give --lm or --grammar, not both")
     if output:
         check_output(output, overwrite=overwrite)
+    if live:
+        from senone.cli.live import standard_input, transcribe_input
+
+        audio = click.get_current_context().with_resource(standard_input())
 
     from senone.corpus import Corpus, read_corpus
     from senone.interop import load
@@ -147,9 +151,7 @@ def command(
         claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as default_work
     ):
         if live:
-            from senone.cli.live import transcribe_input
-
-            transcribe_input(recogniser, rate, pause, channel, output, folder)
+            transcribe_input(audio, recogniser, rate, pause, channel, output, folder)
             return
         results = recogniser.transcribe_corpus(corpus, work=work or default_work)
         if not results:
