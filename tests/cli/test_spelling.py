@@ -28,10 +28,18 @@ def test_a_mark_is_a_letter_from_training_to_the_labels(cli, synthetic):
     assert "gréé': é as e" in cli("check", "new", "-m", "model").stdout
     messages = cli("align", "new", "-m", "model", "-o", "out").stderr
     assert "gréé': é as e" in messages and "[points at it], ♪" in messages
-    words = senone.load("model").align("new/a.wav").words
+    results = senone.load("model").align_corpus("new")
+    assert results.notes == {"[points at it]": 1, "♪": 1}
+    words = results.only().words
     assert [word.label for word in words][:5] == ["please", "move", "the", "gréé'", "box"]
     assert [phone.label for phone in words[3].phones] == [*"gree'"]
     assert [text[slice(*word.span)] for word in words] == [word.label for word in words]
+
+
+def test_a_language_models_words_back_off_from_unseen_letters(cli, synthetic):
+    model = senone.train(small_corpus(synthetic, "corpus"), recipe="fast")
+    lm = estimate([TEXT.replace("green", "gréén").split()], 2)
+    assert "gréén" in model.recogniser(lm).transcribe(audio(say())).text
 
 
 def test_a_word_is_said_as_its_neighbour_needs():
@@ -55,6 +63,7 @@ def test_added_words_are_recognised(trained, tmp_path, kind, decoder):
     assert "window" not in trained.recogniser(lm).transcribe(audio(speech)).text
     recogniser = trained.recogniser(lm, lexicon=path, decoder=decoder)
     assert recogniser.transcribe(audio(speech)).text == TEXT
+    assert trained.recogniser(lm, lexicon=["window"]).transcribe(audio(speech)).text == TEXT
     if decoder == "tree":
         assert streamed(recogniser.stream(), speech.samples)[-1].text.endswith("window")
 

@@ -150,3 +150,20 @@ def test_every_error_can_be_pickled():
         error = kind(*["text"] * count)
         copy = pickle.loads(pickle.dumps(error))
         assert (type(copy), str(copy), vars(copy)) == (kind, str(error), vars(error))
+
+
+def test_a_model_is_saved_to_an_open_file_and_loaded_from_one(trained, tmp_path):
+    trained.save(file := io.BytesIO())
+    trained.save(tmp_path / "model")
+    assert file.getvalue() == (tmp_path / "model").read_bytes()
+    for load in (senone.load, senone.Model.load):
+        assert load(io.BytesIO(file.getvalue())).weights == trained.weights
+    with pytest.raises(SenoneError, match="binary mode"):
+        senone.load(io.StringIO("text"))
+
+
+def test_a_list_of_recordings_is_a_reference(tmp_path):
+    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path in paths:
+        write(path, say(), "one two")
+    assert senone.score(paths, {"a": "one two", "b": "one"}).wer == 25

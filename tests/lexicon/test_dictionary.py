@@ -1,3 +1,4 @@
+import io
 import lzma
 
 import pytest
@@ -27,6 +28,13 @@ def listed(lexicon):
         ";;; a note\nA  AH0\nA(2)  EY1\n'EM  AH0 M\nCAFÉ  K AE F EY1\n",
         "# my words\na AH0\na(2) EY1 # the letter\n’em AH0 M\ncafé K AE F EY1 #french\n",
         "a 1.0 AH0\na 0.5 EY1\n'em 1 AH0 M\ncafé 1e-2 K AE F EY1\n",
+        "word,phones\r\na,AH0\r\na,EY1\r\n'em,AH0 M\r\ncafé,K AE F EY1\r\n",
+        'My words;;\n"a";"AH0";\na;EY1;"so; rare"\n\'em;AH0 M;\ncafé; K AE F EY1;French\n',
+        "a\tAH0\tthe article\na\tEY1\tletter name\n'em\tAH0 M\tshort pronoun\ncafé\tK AE F EY1\n",
+        "word\tphone1\tphone2\na\tAH0\na\tEY1\n'em\tAH0\tM\ncafé\tK\tAE\tF\tEY1\n",
+        "a|AH0\na|EY1\n'em|AH0 M\ncafé|K AE F EY1\n",
+        "a AH0,,\na EY1,,\n'em AH0 M,,\ncafé K AE F EY1,,\n",
+        "a,AH0,,,\na,EY1,,,\n'em,AH0,M,,\ncafé,K,AE,F,EY1\n",
         "a 1 AH0\na 1 EY1\n'em 1 AH0 M\ncafé 1 K AE F EY1\n",
         "a\t0.99\t0.1\t1.3\t1.0\tAH0\na\t1\t0.0\t0.0\t0.0\tEY1\n"
         "'em\tAH0 M\ncafé\t0.5\tK AE F EY1\n",
@@ -86,7 +94,7 @@ def test_real_phones_with_those_names_survive(read):
         ("a 1.0 AH\nb 0.5\n", "line 2: b has a probability but no phones"),
         ("a 1.0 AH\nb 2.5 B\n", "line 2: 2.5 is no probability"),
         ("a 0,5 AH\n", "line 1: 0,5 is no probability"),
-        ("at,AE T\nbe,B IY\n", "by a tab or a space"),
+        ('at,AE T\nbe,"B" IY\n', "line 2: .* save it with tabs"),
         ("caf\\351 K AE F\n", "line 1: .* not UTF-8"),
         pytest.param("".join(f"w{n} /p{n}/\n" for n in range(3000)), "put spaces", id="unparted"),
     ],
@@ -141,3 +149,10 @@ def test_misplaced_columns_of_phones_are_refused(read):
 
 def test_a_plain_list_of_words(read):
     assert read('\ufeffOne\r\n\r\n"two"\t\r\nOne\r\n').word_list == ("One", "two")
+
+
+def test_a_dictionary_may_be_compressed_or_open(tmp_path):
+    (path := tmp_path / "words.dict.xz").write_bytes(lzma.compress(b"at AE T\n"))
+    with path.open("rb") as file:
+        for source in (path, file, io.BytesIO(b"at AE T\n")):
+            assert listed(read_lexicon(source)) == {"at": ["AE T"]}

@@ -66,7 +66,7 @@ class Aligner:
             advance(analysed.durations.sum())
 
         results = in_batches(corpus, self.system.front_end, "Aligning", align, work, self)
-        return replace(results, unknown_words=oov_words(texts, lexicon))
+        return replace(results, unknown_words=oov_words(texts, lexicon), notes=texts.unspoken)
 
     def _align(self, analysed: Analysed, texts: Texts) -> Iterator[Alignment | Problem]:
         system = self.system

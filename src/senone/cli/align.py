@@ -152,6 +152,8 @@ def _seconds(hop: str) -> float:
 def _summarise(results: "Results[Alignment]") -> None:
     from senone.model import doubtful
 
+    if results.notes:
+        log.info("Taken for notes, and given no time: %s", ", ".join(results.notes))
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, filterfalse
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from senone.corpus import Corpus, is_corpus, normalise, read_transcripts
 from senone.corpus.names import with_split
@@ -20,7 +20,7 @@ from senone.labels.stm import is_ignored
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 
-Transcripts = PathLike | Corpus | Mapping[str, str] | Iterable[Alignment]
+Transcripts = PathLike | Corpus | Mapping[str, str] | Iterable[Alignment] | Iterable[PathLike]
 Pairs = list[tuple[Alignment, Sequence[Interval]]]
 
 _NIST_FORMATS = ("trn", "stm", "ctm")
@@ -135,7 +135,12 @@ def _read(source: Transcripts, timed: bool) -> _Side:
     if isinstance(source, Corpus):
         return _Side(list(_transcribed(source)), source.problems)
     if not isinstance(source, str | os.PathLike):
-        return _Side(list(source))
+        items: list[Any] = list(source)
+        if all(isinstance(item, Alignment) for item in items):
+            return _Side(items)
+        from senone.corpus.inputs import as_corpus
+
+        return _read(as_corpus(items, need_text=True), timed)
     path = Path(source)
     if is_corpus(path) and not (timed and path.is_dir()):
         return _read(read_transcripts(path), timed)

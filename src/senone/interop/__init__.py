@@ -5,13 +5,14 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import BinaryIO
 
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, load_ngrams
 from senone.model import Model
 from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained
+from senone.runtime.files import PathLike, as_path, explained
 from senone.runtime.settings import check_choice
 
 __all__ = ["export_model", "import_model", "load"]
@@ -24,7 +25,7 @@ _READERS = {
 }
 
 
-def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
+def load(path: PathLike | BinaryIO, *, lexicon: PathLike | Lexicon | None = None) -> Model:
     """Open a senone model file, or any model that `import_model` takes, such as an MFA archive.
 
     Parameters
@@ -38,9 +39,10 @@ def load(path: PathLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
     >>> senone.load("copy.senone").weights == model.weights
     True
     """
-    if _is_foreign(Path(path)):
-        return _read(Path(path), lexicon)
-    model = Model.load(path)
+    with as_path(path) as file:
+        if _is_foreign(Path(file)):
+            return _read(Path(file), lexicon)
+        model = Model.load(file)
     if lexicon is None:
         return model
     if "imported_from" in model.history.recipe and not len(model.lexicon):

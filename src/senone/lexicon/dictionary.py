@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from operator import add
+from typing import BinaryIO
 
 from senone.corpus.text import is_tag
 from senone.labels.htk import unescape
@@ -12,9 +14,15 @@ from senone.lexicon.letters import Letters
 from senone.lexicon.lexicon import Lexicon
 from senone.lexicon.pronunciation import GARBAGE, PAUSE
 from senone.lexicon.rules import read_rules
-from senone.lexicon.spreadsheets import entry_columns, unquoted
+from senone.lexicon.spreadsheets import (
+    entry_columns,
+    is_too_long_for_a_phone,
+    tab_separated,
+    unquoted,
+)
+from senone.runtime.compression import read_unpacked
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, read_text
+from senone.runtime.files import PathLike, as_path, decode_text
 from senone.runtime.progress import log
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
@@ -55,7 +63,8 @@ class _Rows:
 
 
 def load_lexicon(
-    lexicon: PathLike | Lexicon | None = None, rules: PathLike | None = None
+    lexicon: PathLike | BinaryIO | Collection[str] | Lexicon | None = None,
+    rules: PathLike | None = None,
 ) -> Lexicon:
     """Load the lexicon that a dictionary, rules, or both describe.
 
@@ -85,19 +94,28 @@ def load_lexicon(
     return listed.with_speller(Letters()) if has_no_phones else listed
 
 
-def read_lexicon(path: PathLike) -> Lexicon:
+def read_lexicon(path: PathLike | BinaryIO | Collection[str]) -> Lexicon:
     """Read a dictionary with a word and its phones on each line, or a list of words alone."""
-    return read_with_pauses(path)[0]
+    if isinstance(path, Mapping):
+        raise SenoneError("give pronunciations as Lexicon({word: [Pronunciation(phones)]})")
+    if isinstance(path, Collection) and not isinstance(path, str):
+        if not all(isinstance(word, str) and len(word.split()) == 1 for word in path):
+            raise SenoneError("a list that serves as a lexicon holds single words, as strings")
+        return Lexicon().with_word_list(dict.fromkeys(word.strip() for word in path))
+    with as_path(path) as file:
+        return read_with_pauses(file)[0]
 
 
 def read_with_pauses(path: PathLike) -> tuple[Lexicon, list[tuple[str, tuple[float, ...]]]]:
     """The dictionary, and the word and numbers of each line that has MFA's four columns."""
-    text = entry_columns(unquoted(read_text(path)), path)
+    text = decode_text(bytes(read_unpacked(path)), path)
+    text = entry_columns(tab_separated(unquoted(text), path), path)
     rows = _split(_without_timit_marks(text) if " /" in text or "\t/" in text else text, path)
     if "#" in text:
         _drop_comments(rows)
     _drop_headings(rows)
-    _check_separator(rows)
+    if not rows.words:
+        raise SenoneError(f"{path} has no entries; each line needs a word and its phones")
     if not any(rows.phones):
         return Lexicon().with_word_list(dict.fromkeys(rows.words)), []
     if "" in rows.phones:
@@ -177,12 +195,13 @@ def _drop_headings(rows: _Rows) -> None:
     """Remove a title or a header at the top: its "phones" are long, and no entry has them."""
     body = rows.phones[_MOST_HEADINGS :: len(rows.phones) // 20_000 + 1] or rows.phones[-1:]
     phones = Counter(" ".join(body).split())
-    if not phones or 10 * sum(n for p, n in phones.items() if _is_long(p)) > phones.total():
+    long = sum(count for phone, count in phones.items() if is_too_long_for_a_phone(phone))
+    if not phones or 10 * long > phones.total():
         return
     headings = [
         row
         for row, text in enumerate(rows.phones[: min(_MOST_HEADINGS, len(rows.phones) - 1)])
-        if any(map(_is_long, fields := text.split()))
+        if any(map(is_too_long_for_a_phone, fields := text.split()))
         and 2 * sum(field in phones for field in fields) < len(fields)
         and not (
             is_tag(rows.words[row])
@@ -193,20 +212,6 @@ def _drop_headings(rows: _Rows) -> None:
     if headings:
         log.info("%s: the entries start after line %d", rows.path, rows.numbers[headings[-1]])
         rows.remove({*headings, *(row for row in range(headings[-1]) if not rows.phones[row])})
-
-
-def _is_long(phone: str) -> bool:
-    return phone.isascii() and (
-        phone.lower() in ("ipa", "pron") or sum(map(str.isalpha, phone)) > 4
-    )
-
-
-def _check_separator(rows: _Rows) -> None:
-    if not rows.words:
-        raise SenoneError(f"{rows.path} has no entries; each line needs a word and its phones")
-    sample = rows.words[:: len(rows.words) // 100 + 1]
-    if 2 * sum(bool(re.search(r"[^\W\d]\"?[,;|]", word)) for word in sample) > len(sample):
-        raise rows.error(0, "part each word from its phones by a tab or a space, not , ; or |")
 
 
 def _drop_outputs(rows: _Rows) -> bool:

@@ -1,5 +1,6 @@
 """Dictionaries and rules that a spreadsheet saved: quoted cells, and columns of remarks."""
 
+import csv
 import re
 from itertools import dropwhile, takewhile
 
@@ -12,7 +13,25 @@ from senone.runtime.progress import log
 _QUOTED_CELL = re.compile(r'(?<![^\t\n\r])"((?:[^"]|""){0,2000}+)"(?![^\t\n\r])')
 _NUMBER_OR_OUTPUT = re.compile(r"[-+.,\deE]*\d|\[.*\]")
 _INNER_TEXT_CELL = re.compile(r"\t(?![\d.]++\t)[^\t\n]*+\t")
+_SEPARATOR = re.compile(r"[^\s,;|]+([,;|])|.*([,;])$")
 _SAMPLE_ROWS = 2000
+
+
+def tab_separated(text: str, path: PathLike) -> str:
+    """A table with tabs in place of the commas, semicolons or pipes that end most of its words."""
+    lines = text.splitlines()
+    sample = [line for line in lines[:: len(lines) // 100 + 1] if line.strip()]
+    separators = [m[1] or m[2] for m in map(_SEPARATOR.match, sample) if m]
+    separator = max(",;|", key=separators.count)
+    if 2 * separators.count(separator) <= len(sample):
+        return text
+    rows = csv.reader(
+        text.splitlines(True), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    try:
+        return "\n".join("\t".join(" ".join(cell.split()) for cell in row).strip() for row in rows)
+    except csv.Error as error:
+        raise SenoneError(f"{path}, line {rows.line_num}: {error}; save it with tabs") from error
 
 
 def unquoted(text: str) -> str:
@@ -33,7 +52,7 @@ def unquoted(text: str) -> str:
 def entry_columns(text: str, path: PathLike) -> str:
     """A table without its columns of glosses and remarks. Any other text is returned as it is.
 
-    The pronunciations are the column whose cells mostly have spaces, with the shortest items.
+    The pronunciations are the column of the shortest items, best if its cells mostly have spaces.
     """
     if "\t" not in text:
         return text
@@ -72,10 +91,22 @@ def _cells(line: str) -> list[str]:
 
 
 def _phone_column(rows: list[list[str]]) -> int | None:
-    item_lengths = {}
+    """None if each phone may have a cell of its own."""
+    ranks, has_text = {}, False
     for column in range(min(max(map(len, rows), default=0), 20)):
-        cells = [cells[column] for cells in rows if len(cells) > column]
-        if 2 * sum(" " in cell for cell in cells) > len(rows):
+        cells = [cells[column] for cells in rows if len(cells) > column and cells[column]]
+        is_spaced = 2 * sum(" " in cell for cell in cells) > len(rows)
+        if column:  # The first cell may be a header.
+            texts = sum(" " in cell or is_too_long_for_a_phone(cell) for cell in cells[1:])
+            has_text |= 2 * texts >= len(cells) > 1
+        if is_spaced or (column and 2 * len(cells) > len(rows)):
             items = " ".join(cells).split()
-            item_lengths[column] = sum(map(len, items)) / len(items)
-    return min(item_lengths, key=item_lengths.__getitem__, default=None)
+            is_prose = 2 * sum(map(is_too_long_for_a_phone, items)) > len(items)
+            ranks[column] = is_prose, not is_spaced, sum(map(len, items)) / len(items)
+            has_text |= is_spaced
+    return min(ranks, key=ranks.__getitem__, default=None) if has_text else None
+
+
+def is_too_long_for_a_phone(item: str) -> bool:
+    """Whether it is rather a word of a header or a remark."""
+    return item.isascii() and (item.lower() in ("ipa", "pron") or sum(map(str.isalpha, item)) > 4)

@@ -39,6 +39,8 @@ class Results(Generic[Result]):
     problems: tuple[Problem, ...] = ()
     unknown_words: dict[str, int] = field(default_factory=dict)
     """Of an alignment: the words that the lexicon does not list, with their counts."""
+    notes: dict[str, int] = field(default_factory=dict)
+    """Of an alignment: the notes and lone symbols that were given no time, with their counts."""
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.utterances)

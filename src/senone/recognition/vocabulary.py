@@ -89,12 +89,10 @@ def check_language(language: str, texts: Texts) -> None:
 
 
 def oov_words(texts: Texts, lexicon: Lexicon) -> dict[str, int]:
-    """The words to list as guessed or unknown. Unseen letters and dropped notes are logged."""
+    """The words to list as guessed or unknown. Unseen letters are logged."""
     if approximated := texts.approximated(lexicon):
         listing = "; ".join(f"{word}: {how}" for word, how in approximated.items())
         log.warning("Letters that training never saw are read as the nearest known: %s", listing)
-    if texts.unspoken:
-        log.info("Taken for notes, and given no time: %s", ", ".join(texts.unspoken))
     return {
         word.label: count
         for word, count in texts.unlisted.items()
@@ -137,11 +135,7 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> S
 
 
 def word_table(system: System, labels: Sequence[str]) -> WordTable:
-    """The words of a language model, or its subwords, with their pronunciations.
-
-    Only added words back off from unseen letters: a text's stray spellings would be homophones of
-    its real words.
-    """
+    """The words of a language model, or its subwords, with their pronunciations."""
     inventory, lexicon = system.inventory, system.lexicon
     if inventory.recognises(labels):
         from senone.lexicon.phones import phone_word
@@ -153,10 +147,6 @@ def word_table(system: System, labels: Sequence[str]) -> WordTable:
         words = look_up_pieces(lexicon, labels)
     else:
         words = lexicon.look_up(labels)
-    added = set(lexicon.word_list)
-    words = [
-        Word(w.label, w.key, ()) if w.substitutions and w.label not in added else w for w in words
-    ]
     table = WordTable.of(words, inventory, system.pauses)
     return table.as_pieces().placed(inventory) if is_of_subwords else table
 

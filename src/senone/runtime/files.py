@@ -187,3 +187,23 @@ def write_text(path: PathLike, text: str) -> None:
     """Write a UTF-8 file atomically."""
     with atomic_path(path) as partial:
         partial.write_text(text, "utf-8", newline="\n")
+
+
+@contextmanager
+def as_path(file: PathLike | BinaryIO, *, to_write: bool = False) -> Iterator[PathLike]:
+    """A path as it is. An open binary file gets a temporary copy, for code that needs a name."""
+    if isinstance(file, str | os.PathLike):
+        yield file
+        return
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "write" if to_write else "read"):
+        raise SenoneError(f"give a path or a file opened in binary mode, not {type(file).__name__}")
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, Path(str(getattr(file, "name", ""))).name or "file")
+        if not to_write:
+            with copy.open("wb") as target:
+                target.writelines(read_blocks(file, copy, text=False))
+        yield copy
+        if to_write:
+            file.write(copy.read_bytes())
