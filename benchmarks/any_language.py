@@ -1,0 +1,164 @@
+"""Measure alignment in languages that the built-in model never heard.
+
+    python benchmarks/any_language.py DEBIAN MODEL_WITHOUT_RUSSIAN [ROW...]
+
+griko and mboshi come from SENONE_TEST_DATA. DEBIAN is a folder in which `dpkg -x` has unpacked
+festvox-ru, fillets-ng-data, fillets-ng-data-cs and asterisk-moh-opsound-g722. models/universal.py
+trains a model without Russian. Boundaries are the starts and ends of words, and those of a missing
+word are wrong. Settings were tuned on the first 200 sentences of festvox-ru, and the rest measure.
+"""
+
+import os
+import sys
+import time
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from measure import print_table
+from rapidfuzz.distance import LCSseq, Levenshtein
+
+import senone
+from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
+from senone.lexicon import Lexicon
+from senone.lexicon.letters import Letters
+from senone.universal.aligner import align_any_language, universal_model
+
+sys.path.append(str(Path(__file__).parents[1] / "models"))
+import debian_speech
+
+RATE = 16_000
+CORPORA = Path(os.environ.get("SENONE_TEST_DATA", "../shared")) / "corpora"
+TOLERANCES = (0.025, 0.05, 0.1)
+LETTERS = Lexicon(speller=Letters())
+# Russian letters and festvox-ru's phones, in one rough alphabet that matches them to each other.
+ROUGH_LETTERS = str.maketrans("абвгдеёжзийклмнопрстуфхцчшщыэюя", "apfktiaSsijklmnaprstufhcCSSiiua", "ьъ")
+ROUGH_PHONES = {"ch": "C", "sh": "S", "zh": "S", "sch": "S"}
+DEVOICED = str.maketrans("bvgdzeyo", "pfktsiia")
+
+
+def dev_set(name):
+    audio = {path.stem: path for path in (CORPORA / name / "audio").iterdir()}
+    rows = [line.split("\t") for line in (CORPORA / name / "dev.tsv").read_text("utf-8").splitlines()]
+    return [Utterance(key, speaker, audio[key], key, text) for key, speaker, _, text in rows[1:]]
+
+
+def words_of(text):
+    return [word.label for word in LETTERS.words_of(text)]
+
+
+def griko():
+    """The clips, and for each its words with their start and end."""
+    times = defaultdict(list)
+    for line in (CORPORA / "griko" / "words.ctm").read_text("utf-8").splitlines():
+        key, _, start, length, word = line.split()
+        times[key].append((word, float(start), float(start) + float(length)))
+    return dev_set("griko"), times
+
+
+def festvox(debian, sentences):
+    """The same, from automatic phone labels that are matched to the letters of the words."""
+    clips, times = list(debian_speech.festvox(debian))[sentences], {}
+    for clip in clips:
+        labels = clip.audio.parents[1] / "lab" / f"{clip.id}.lab"
+        rows = [line.split() for line in labels.read_text().splitlines()[1:]]
+        starts = [0.0, *(float(row[0]) for row in rows)]
+        phones = [(p, starts[n], float(end)) for n, (end, _, p) in enumerate(rows) if p != "pau"]
+        words = words_of(clip.text)
+        spelled = [word.lower().translate(ROUGH_LETTERS) for word in words]
+        owners = np.arange(len(words)).repeat([*map(len, spelled)])
+        sounds = "".join(ROUGH_PHONES.get(p) or p[0].translate(DEVOICED) for p, _, _ in phones)
+        spans = defaultdict(list)
+        for _, first, stop, letter, end in Levenshtein.opcodes(sounds, "".join(spelled)):
+            for n in range(first, stop):  # A phone with no letter, as j, opens the next letter.
+                spans[owners[min(letter + (n - first) * (end > letter), len(owners) - 1)]].append(n)
+        times[clip.id] = [(words[w], phones[own[0]][1], phones[own[-1]][2]) for w, own in spans.items()]
+    return clips, times
+
+
+def whole_clips(clips):
+    """With no times but the clips' own, each word is somewhere inside its clip."""
+    lengths = {clip.id: len(read_audio(clip, RATE)) / RATE for clip in clips}
+    return clips, {c.id: [(word, 0, lengths[c.id]) for word in words_of(c.text)] for c in clips}
+
+
+def joined(clips, times):
+    """One untimed recording of all clips."""
+    samples = [read_audio(clip, RATE) for clip in clips]
+    starts = np.cumsum([0, *map(len, samples)]) / RATE
+    text = "\n".join(clip.text for clip in clips)
+    shifted = [(w, at + a, at + b) for c, at in zip(clips, starts, strict=False) for w, a, b in times[c.id]]
+    return [utterance_from_samples(np.concatenate(samples), RATE, text, "all")], {"all": shifted}
+
+
+def together(clips, model):
+    return list(align_any_language(Corpus(tuple(clips)), model=model))
+
+
+def alone(clips, model):
+    return [each for clip in clips for each in together([clip], model)]
+
+
+def matched(alignments, times):
+    """(words, 2) twice: the reference's times, and those found, which are NaN for a lost word."""
+    by_id, wanted, found = {each.id: each.words for each in alignments}, [], []
+    for key, reference in times.items():
+        words, own = by_id.get(key, ()), np.full((len(reference), 2), np.nan)
+        labels = [" ".join(words_of(label)) for label, _, _ in reference]
+        for a, b, size in LCSseq.editops(labels, [w.label for w in words]).as_matching_blocks():
+            own[a : a + size] = np.reshape([(w.start, w.end) for w in words[b : b + size]], (-1, 2))
+        wanted += [row[1:] for row in reference]
+        found.append(own)
+    return np.array(wanted), np.concatenate(found)
+
+
+def boundaries(alignments, times):
+    wanted, found = matched(alignments, times)
+    shares = [np.mean(np.abs(found - wanted) <= limit + 1e-6) for limit in TOLERANCES]
+    return *(f"{100 * share:.1f}" for share in shares), "", np.isnan(found[:, 0]).sum(), len(found)
+
+
+def inside(alignments, times):
+    wanted, found = matched(alignments, times)
+    share = np.mean((wanted[:, 0] <= found.mean(1)) & (found.mean(1) <= wanted[:, 1]))
+    return "", "", "", f"{100 * share:.1f}", np.isnan(found[:, 0]).sum(), len(found)
+
+
+def czech_alone(debian, model):
+    """Czech has no labels: the reference is a model trained from a flat start on all its speech."""
+    clips = list(debian_speech.fillets(debian))
+    trained = senone.train(Corpus(tuple(clips)), recipe="align")
+    chosen = {clip.id for clip in clips[::10]}
+    reference = [each for each in trained.align_corpus(Corpus(tuple(clips))) if each.id in chosen]
+    times = {each.id: [(w.label, w.start, w.end) for w in each.words] for each in reference}
+    return [replace(clip, speaker=clip.id) for clip in clips if clip.id in times], times
+
+
+def rows(debian, without_russian, chosen):
+    model, test = universal_model(), slice(200, None, 4)
+    table = {
+        "griko, each clip alone": (griko, alone, model, boundaries),
+        "griko, all clips together": (griko, together, model, boundaries),
+        "griko, joined": (lambda: joined(*griko()), together, model, boundaries),
+        "mboshi, joined": (lambda: joined(*whole_clips(dev_set("mboshi"))), together, model, inside),
+        "festvox-ru, each sentence alone": (lambda: festvox(debian, test), alone, without_russian, boundaries),
+        "festvox-ru, joined": (lambda: joined(*festvox(debian, test)), together, without_russian, boundaries),
+        "Czech, each line alone": (lambda: czech_alone(debian, model), alone, model, boundaries),
+        "Czech, joined": (lambda: joined(*whole_clips(list(debian_speech.fillets(debian)))), together, model, inside),
+    }  # fmt: skip
+    for name, (load, align, own_model, score) in table.items():
+        if name.startswith(tuple(chosen) or ""):
+            clips, times = load()
+            started = time.process_time()
+            alignments = align(clips, own_model)
+            seconds = time.process_time() - started
+            yield name, *score(alignments, times), f"{seconds:.1f}"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    within = ["% within 25 ms", "50 ms", "100 ms", "% of words inside their clip"]
+    found = rows(Path(sys.argv[1]), senone.Model.load(sys.argv[2]), sys.argv[3:])
+    print_table(["Speech", *within, "Words lost", "Words", "CPU, s"], found)

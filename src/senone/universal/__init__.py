@@ -1,0 +1,1 @@
+"""Alignment in any language, from one built-in model of broad phones."""

@@ -1,0 +1,156 @@
+"""From the units of any word, letters or phones, to graphemes with the sounds that they may have."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from senone.universal.phones import Phones, broad_phones, similar_phones
+
+Values = dict[Phones, float]
+"""The probability of each way to say a grapheme. No phones at all stand for silence."""
+
+_SYLLABIC_DIGRAPHS = ("eo", "eu", "ae")  # of romanised Hangul only
+_ABJADS = ("ARABIC", "HEBREW", "SYRIAC")
+_ABUGIDAS = (
+    "DEVANAGARI", "BENGALI", "GURMUKHI", "GUJARATI", "ORIYA", "TAMIL", "TELUGU", "KANNADA",
+    "MALAYALAM", "SINHALA", "THAI", "LAO", "TIBETAN", "MYANMAR", "KHMER", "BALINESE", "JAVANESE",
+    "ETHIOPIC",
+)  # fmt: skip
+_PREPOSED_VOWELS = "เแโใไເແໂໃໄ"  # Thai and Lao write these before the consonant that they follow
+_NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MAI HAN")
+_IPA = "ipa "
+
+
+class Grapheme(NamedTuple):
+    """A step of a word's pronunciation."""
+
+    label: str
+    """The user's letters or phone; empty for a further sound of the one before."""
+    key: str
+    """Graphemes with one key sound alike throughout a language."""
+    kind: str
+    """What `prior_values` knows it as."""
+
+
+def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
+    """Digraphs and doubled letters are one grapheme each, and a syllable's sign is several."""
+    clusters, graphemes = _with_marks(letters), list[Grapheme]()
+    bases, at = [*map(_base, clusters), ""], 0
+    while at < len(clusters):
+        size = _digraph_size(bases[at : min(at + 4, len(clusters))])
+        base = "".join(bases[at : at + size])
+        size += bases[at + size] == base
+        label, at = "".join(clusters[at : at + size]), at + size
+        sounds = _sounds(base)
+        if base in _PREPOSED_VOWELS and at < len(clusters):
+            label, sounds, at = label + clusters[at], _sounds(bases[at]) + sounds, at + 1
+        elif vowel := _implied_vowel(label, sounds[-1][1], bases[at]):
+            sounds = (*sounds, (vowel, vowel))
+        graphemes += _labelled(label, sounds)
+    return graphemes
+
+
+def graphemes_of_phones(phones: Sequence[str], ipa: Sequence[str]) -> list[Grapheme]:
+    """`ipa` has each of the `phones` in IPA. One that is no IPA is read as letters."""
+    graphemes: list[Grapheme] = []
+    for phone, symbols in zip(phones, ipa, strict=True):
+        kinds = [_IPA + broad for broad in broad_phones(symbols)]
+        kinds = kinds or [each.kind for each in graphemes_of_letters(phone.lower())]
+        graphemes += _labelled(phone, [(f"{symbols or phone} {kind}", kind) for kind in kinds])
+    return graphemes
+
+
+@cache
+def prior_values(kind: str) -> Values:
+    """How a grapheme may sound, in a language of which nothing is known."""
+    if kind.startswith(_IPA):
+        return {(phone,): share for phone, share in similar_phones(kind.removeprefix(_IPA)).items()}
+    fields = _table()[kind]
+    weights = dict(zip(map(broad_phones, fields[::2]), map(float, fields[1::2]), strict=True))
+    return {phones: weight / sum(weights.values()) for phones, weight in weights.items()}
+
+
+@cache
+def _table() -> dict[str, list[str]]:
+    lines = (files("senone.universal") / "letter_values.txt").read_text("utf-8").splitlines()
+    rows = (line.split() for line in lines if line and not line.startswith("#"))
+    return {letters: values for letters, *values in rows} | {"": ["-", "1"]}
+
+
+def _labelled(label: str, sounds: Sequence[tuple[str, str]]) -> Iterator[Grapheme]:
+    return (Grapheme("" if n else label, *sound) for n, sound in enumerate(sounds))
+
+
+def _with_marks(letters: Sequence[str]) -> list[str]:
+    """Each letter with the accents, viramas and modifiers after it, which have no time of their own."""
+    clusters: list[str] = []
+    for letter in letters:
+        category = unicodedata.category(letter[0])
+        if clusters and (category == "Lm" or (category[0] == "M" and not _romanised(letter))):
+            clusters[-1] += letter
+        else:
+            clusters.append(letter)
+    return clusters
+
+
+@cache
+def _base(cluster: str) -> str:
+    """The letter that decides the sound: without accents, unless it is listed with them."""
+    letter = cluster[0].lower()[0]
+    plain, *accents = unicodedata.normalize("NFD", letter)
+    is_accented = all("\u0300" <= accent <= "\u036f" for accent in accents)
+    return plain if is_accented and letter not in _table() else letter
+
+
+def _digraph_size(letters: Sequence[str], *, syllabic: bool = False) -> int:
+    for size in range(len(letters), 1, -1):
+        joined = "".join(letters[:size])
+        if joined in _table() and (syllabic or joined not in _SYLLABIC_DIGRAPHS):
+            return size
+    return 1
+
+
+@cache
+def _sounds(base: str) -> tuple[tuple[str, str], ...]:
+    """The key and the kind of each sound that a letter or digraph stands for."""
+    if base in _table():
+        return ((base, base),)
+    if _script(base) in ("LATIN", "GREEK") and len(phones := broad_phones(base)) == 1:
+        return ((base, _IPA + phones[0]),)
+    if unicodedata.category(base[0]) in ("Cn", "Co"):
+        return ((base, "unknown"),)
+    rest, kinds = re.sub(r"(.)\1", r"\1", _romanised(base)), []
+    while rest:
+        size = _digraph_size(rest[:4], syllabic=_script(base) == "HANGUL")
+        kinds.append(rest[:size])
+        rest = rest[size:]
+    if len(kinds) < 2:
+        return ((base, "".join(kinds)),)
+    # A syllabary has too many signs to learn one by one.
+    return tuple((f"{_script(base)} {kind}", kind) for kind in kinds)
+
+
+def _implied_vowel(cluster: str, kind: str, following: str) -> str:
+    """The kind of vowel that a script leaves out after a consonant, if any."""
+    script = _script(cluster)
+    if not kind or kind[0] in "aeiou" or unicodedata.category(cluster[0]) != "Lo":
+        return ""
+    if script in _ABJADS:
+        return "unwritten" if following and unicodedata.category(following[0]) == "Lo" else ""
+    names = " ".join(unicodedata.name(sign, "") for sign in cluster[1:] + following)
+    is_bare = "CHILLU" not in unicodedata.name(cluster[0], "")
+    return "inherent" * (script in _ABUGIDAS and is_bare and not _NO_INHERENT_VOWEL.search(names))
+
+
+def _script(letters: str) -> str:
+    return unicodedata.name(letters[0], "?").split()[0]
+
+
+@cache
+def _romanised(letters: str) -> str:
+    from anyascii import anyascii
+
+    return re.sub("[^a-z]", "", anyascii(letters).lower())
