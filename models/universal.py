@@ -140,7 +140,11 @@ def main(debian, work, output, *left_out):
     )
     phones = model.lexicon.phones
     lexicon = Lexicon({phone: [Pronunciation((phone,))] for phone in phones})
-    replace(model, lexicon=lexicon, lm=estimate([phones], order=1)).save(output)
+    # Field recordings seldom name their speakers, and a mean over several voices suits none.
+    normalise, *steps = model.front_end.steps
+    front_end = replace(model.front_end, steps=(replace(normalise, by="utterance"), *steps))
+    lm = estimate([phones], order=1)
+    replace(model, front_end=front_end, lexicon=lexicon, lm=lm).save(output)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from senone.lexicon import Lexicon, Pronunciation, Word
 from senone.lexicon.letters import Letters
 from senone.lexicon.texts import Texts
 from senone.model import Model
-from senone.model.pieces import Pieces
 from senone.model.sources import Results, duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.files import PathLike
@@ -31,6 +30,7 @@ from senone.universal.phones import Phones
 
 _LONG: Seconds = 40.0
 _TURN: Seconds = 60.0  # of a long recording, taken for one speaker's
+_MEAN_SPAN: Seconds = 4.0  # over which it is normalised, until it is cut
 _SAMPLE: Seconds = 600.0  # to learn from
 _VARIANTS = 3  # of a word, besides those that were heard
 _RAREST = 1e-4
@@ -132,7 +132,9 @@ def _cut(
     if not analysed.utterances or not words:
         return {}
     front_end, inventory, orthography = model.front_end, model.acoustic.inventory, Orthography()
-    turns = Pieces.at_pauses(analysed.frames).of(analysed.frames, _TURN / front_end.hop)
+    count = 2 + int(analysed.durations[0] / _MEAN_SPAN)
+    offsets = np.linspace(0, len(analysed.frames.values), count).astype(int)
+    turns = replace(analysed.frames, offsets=offsets, speakers=np.arange(len(offsets) - 1))
     units = {}
     for word in set(words):
         best = orthography.readings(spellings[word][0], 1)

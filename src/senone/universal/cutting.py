@@ -1,7 +1,7 @@
 """Cutting a long recording and its transcript, with a model that knows the language badly.
 
 A recogniser's words would be too poor to anchor on. One Viterbi pass over the whole transcript
-needs only that the right phones fit a little better, on average, than any speech does. It runs at a
+needs only that the right phones fit a little better, on average, than other sounds do. It runs at a
 low frame rate, in a wide band that follows the best state, and keeps no trellis: each state only
 remembers where its path was at the last checkpoint.
 """
@@ -22,9 +22,11 @@ _STATES = (0, 2)  # of a phone's three, one for each step of its shortest durati
 _BAND = 8192  # states: about five minutes of speech
 _CHECK = 100  # steps, about, from one checkpoint to the next
 _PIECE = 400  # steps, at least, from one cut to the next
-_WORST = -6.0  # a step's fit; one wrong phone must not outweigh its neighbours
-_OTHER_SPEECH = -0.5  # a step's fit between words, where that is not a pause
-_UNSPOKEN = -12.0  # for each word that is skipped
+# A step's fit is its log likelihood less that of its best senone, which noise lowers alike.
+_WORST = -15.0  # one wrong phone must not outweigh its neighbours
+_OTHER_SPEECH = -8.5  # between words
+_PAUSE_HANDICAP = 2.0  # a pause that has heard babble fits noisy speech too well
+_SKIP, _SKIPPED_WORD = -80.0, -25.0  # for text that is not spoken
 _NEVER = -1e30
 
 
@@ -36,10 +38,10 @@ def cuts_of(model: AcousticModel, frames: Floats, words: Sequence[Ints]) -> tupl
     checks = _quiet_steps(model, values, pause)
 
     def fits_of(span: tuple[int, int]) -> Floats:
-        """(steps, senones + 1): against the garbage model. The last is for gaps between words."""
+        """(steps, senones + 1): the last column is for gaps between words."""
         scores = score_frames(model.mixtures.scorer, values[slice(*span)])
-        fits = np.maximum(scores - scores[:, [model.garbage_senone]], _WORST)
-        return np.column_stack([fits, np.maximum(fits[:, pause].max(1), _OTHER_SPEECH)])
+        fits = np.maximum(scores - scores.max(1, keepdims=True), _WORST)
+        return np.column_stack([fits, np.maximum(fits[:, pause].max(1) - _PAUSE_HANDICAP, _OTHER_SPEECH)])
 
     is_gap = np.zeros(len(senones), bool)
     is_gap[gaps] = True
@@ -99,7 +101,7 @@ def _spaced(checks: Ints, in_gap: Bools) -> list[int]:
 @jit
 def _advance(fits: Floats, senones: Ints, is_gap: Bools, scores: Floats, origins: Ints) -> None:
     """Viterbi steps in place. A state follows itself, the one before, or that before a gap."""
-    never = np.float32(_NEVER)
+    never, skip = np.float32(_NEVER), np.float32(_SKIP)
     for step in range(len(fits)):
         row = fits[step]
         entering, entered_from = never, origins[0]
@@ -110,11 +112,12 @@ def _advance(fits: Floats, senones: Ints, is_gap: Bools, scores: Floats, origins
             if entering > best:
                 best, best_origin = entering, entered_from
             if is_gap[state]:
-                skipping += np.float32(_UNSPOKEN)
+                skipping += np.float32(_SKIPPED_WORD)
                 if skipping > best:
                     best, best_origin = skipping, skipped_from
                 entering, entered_from = best, best_origin
-                skipping, skipped_from = best, best_origin
+                if best + skip > skipping:
+                    skipping, skipped_from = best + skip, best_origin
             else:
                 entering, entered_from = old, origin
             scores[state], origins[state] = best + row[senones[state]], best_origin

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from senone.universal.phones import Phones, broad_phones, similar_phones
+from senone.universal.phones import VOWELS, Phones, broad_phones, similar_phones
 
 Values = dict[Phones, float]
 """The probability of each way to say a grapheme. No phones at all stand for silence."""
@@ -19,8 +19,9 @@ _ABUGIDAS = (
     "MALAYALAM", "SINHALA", "THAI", "LAO", "TIBETAN", "MYANMAR", "KHMER", "BALINESE", "JAVANESE",
     "ETHIOPIC",
 )  # fmt: skip
+_SYLLABIC = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA")
 _PREPOSED_VOWELS = "เแโใไເແໂໃໄ"  # Thai and Lao write these before the consonant that they follow
-_NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MAI HAN")
+_NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MEDIAL|MAI HAN")
 _IPA = "ipa "
 
 
@@ -42,9 +43,10 @@ def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
     while at < len(clusters):
         size = _digraph_size(bases[at : min(at + 4, len(clusters))])
         base = "".join(bases[at : at + size])
-        size += bases[at + size] == base
-        label, at = "".join(clusters[at : at + size]), at + size
         sounds = _sounds(base)
+        if bases[at + size] == base and len(sounds) == 1 and _script(base) not in _SYLLABIC:
+            size += not _implied_vowel(clusters[at], sounds[0][1], base)
+        label, at = "".join(clusters[at : at + size]), at + size
         if base in _PREPOSED_VOWELS and at < len(clusters):
             label, sounds, at = label + clusters[at], _sounds(bases[at]) + sounds, at + 1
         elif vowel := _implied_vowel(label, sounds[-1][1], bases[at]):
@@ -71,6 +73,13 @@ def prior_values(kind: str) -> Values:
     fields = _table()[kind]
     weights = dict(zip(map(broad_phones, fields[::2]), map(float, fields[1::2]), strict=True))
     return {phones: weight / sum(weights.values()) for phones, weight in weights.items()}
+
+
+@cache
+def first_phone(kind: str) -> str:
+    """Of a grapheme's likeliest value; empty if that is silence."""
+    values = prior_values(kind)
+    return next(iter(max(values, key=values.__getitem__)), "")
 
 
 @cache
@@ -118,28 +127,31 @@ def _sounds(base: str) -> tuple[tuple[str, str], ...]:
     """The key and the kind of each sound that a letter or digraph stands for."""
     if base in _table():
         return ((base, base),)
-    if _script(base) in ("LATIN", "GREEK") and len(phones := broad_phones(base)) == 1:
+    script = _script(base)
+    if script in ("LATIN", "GREEK") and len(phones := broad_phones(base)) == 1:
         return ((base, _IPA + phones[0]),)
     if unicodedata.category(base[0]) in ("Cn", "Co"):
         return ((base, "unknown"),)
     rest, kinds = re.sub(r"(.)\1", r"\1", _romanised(base)), []
     while rest:
-        size = _digraph_size(rest[:4], syllabic=_script(base) == "HANGUL")
-        kinds.append(rest[:size])
+        size = _digraph_size(rest[:4], syllabic=script == "HANGUL")
+        ways = (f"{script}:{rest[:size]}", f"roman:{rest[:size]}", rest[:size])
+        kinds.append(next(kind for kind in ways if kind in _table()))
         rest = rest[size:]
     if len(kinds) < 2:
         return ((base, "".join(kinds)),)
     # A syllabary has too many signs to learn one by one.
-    return tuple((f"{_script(base)} {kind}", kind) for kind in kinds)
+    return tuple((f"{script} {kind}", kind) for kind in kinds)
 
 
 def _implied_vowel(cluster: str, kind: str, following: str) -> str:
     """The kind of vowel that a script leaves out after a consonant, if any."""
     script = _script(cluster)
-    if not kind or kind[0] in "aeiou" or unicodedata.category(cluster[0]) != "Lo":
+    if first_phone(kind) in {"", *VOWELS} or unicodedata.category(cluster[0]) != "Lo":
         return ""
     if script in _ABJADS:
-        return "unwritten" if following and unicodedata.category(following[0]) == "Lo" else ""
+        is_letter = following and unicodedata.category(following[0]) == "Lo"
+        return "unwritten" if is_letter and first_phone(_sounds(following)[0][1]) not in VOWELS else ""
     names = " ".join(unicodedata.name(sign, "") for sign in cluster[1:] + following)
     is_bare = "CHILLU" not in unicodedata.name(cluster[0], "")
     return "inherent" * (script in _ABUGIDAS and is_bare and not _NO_INHERENT_VOWEL.search(names))

@@ -15,7 +15,7 @@ from senone.universal.orthography import Orthography, Reading
 
 _PASSES = 3
 _FULL_TRANSFORM_FRAMES = 600
-_MAP_FRAMES = 3_000  # of speech in all, from which Gaussians are moved
+_MAP_FRAMES = 3_000  # of speech in all; on less, one pass chooses the readings and that is all
 _PRIOR_FRAMES = 15.0
 _BEAM = 150.0
 
@@ -37,7 +37,7 @@ def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]])
     """
     orthography, adapted, readings = Orthography(), model, list[Reading]()
     voices = Voices.unknown(model, frames)
-    for done in range(_PASSES):
+    for done in range(_PASSES if frames.speech.sum() >= _MAP_FRAMES else 1):
         choices = Choices.of(sentences, orthography, model.acoustic.inventory)
         paths = best_paths(choices.graph, voices.acoustic, voices.frames, beam=_BEAM)
         if not len(paths.utterances):
@@ -45,7 +45,7 @@ def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]])
         readings, aligned = choices.chosen(paths), paths.posteriors(model.acoustic)
         orthography = Orthography.of(readings)
         voices = voices.adapted(aligned, _FULL_TRANSFORM_FRAMES)
-        if done and frames.speech.sum() >= _MAP_FRAMES:
+        if done:
             # Each pass starts from the original, so that no frame counts twice against the prior.
             mixtures = _moved(model.acoustic.mixtures, voices.frames, aligned)
             acoustic = model.acoustic.with_mixtures(mixtures)

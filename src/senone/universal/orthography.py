@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from senone.universal.graphemes import Grapheme, Values, prior_values
+from senone.universal.graphemes import Grapheme, Values, first_phone, prior_values
 from senone.universal.phones import VOWELS, Phones
 
 _PRIOR_COUNT = 8.0  # what the prior weighs against a grapheme's own occurrences
@@ -43,8 +43,7 @@ def sites_of(graphemes: Sequence[Grapheme]) -> list[Site]:
 
 
 def _class_of(kind: str) -> str:
-    values = prior_values(kind)
-    first = next(iter(max(values, key=values.__getitem__)), "")
+    first = first_phone(kind)
     return "front" if first in _FRONT else "back" if first in VOWELS else "consonant"
 
 

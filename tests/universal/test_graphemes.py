@@ -1,0 +1,82 @@
+import random
+import sys
+import unicodedata
+from itertools import product
+
+import numpy as np
+import pytest
+
+from senone.lexicon import load_lexicon
+from senone.universal.graphemes import graphemes_of_letters, graphemes_of_phones, prior_values
+from senone.universal.orthography import Orthography, Reading, sites_of
+from senone.universal.phones import PHONES, broad_phones, similar_phones
+
+
+def spelling(word):
+    return tuple(graphemes_of_letters(load_lexicon().pronounce(word)[0].phones))
+
+
+@pytest.mark.parametrize(
+    ("word", "sounds"),
+    [
+        ("Schiff", "ʃ i f"),
+        ("příliš", "p ʒ i l i ʃ"),
+        ("ŋʷɔ̃ːtʰɛ", "ŋ o t ɛ"),
+        ("жизнь", "ʒ i z n"),
+        ("ουρανός", "u r a n o s"),
+        ("नमस्ते", "n a m a s t e"),
+        ("അമ്മ", "a m a"),
+        ("كتاب", "k i t a b"),
+        ("เป็น", "p e n"),
+        ("서울", "s ə u l"),
+        ("ここ", "k o k o"),
+        ("西安", "ʃ i a n"),
+    ],
+)
+def test_a_words_real_sounds_are_among_its_likeliest_readings(word, sounds):
+    readings = Orthography().readings(spelling(word), 6)
+    assert tuple(sounds.split()) in [reading.phones for reading in readings]
+
+
+def test_any_letters_keep_their_labels_and_get_phones_of_the_model():
+    letters = [chr(n) for n in range(sys.maxunicode) if unicodedata.category(chr(n))[0] in "LM"]
+    draw = random.Random(0)
+    for _ in range(1500):
+        near = draw.randrange(12_000 if draw.random() < 0.8 else len(letters))
+        word = draw.choices(letters[max(near - 30, 0) : near + 30], k=draw.randint(1, 6))
+        graphemes = graphemes_of_letters(word)
+        assert "".join(grapheme.label for grapheme in graphemes) == "".join(word)
+        for grapheme in graphemes:
+            values = prior_values(grapheme.kind)
+            assert sum(values.values()) == pytest.approx(1)
+            assert {phone for value in values for phone in value} <= set(PHONES)
+
+
+def test_ipa_maps_to_the_nearest_broad_phones():
+    assert broad_phones("ˈt͡ʃʰaɪ̯ɳːɯ˥˩") == ("tʃ", "a", "ɪ", "n", "ɨ")
+    assert "ŋ" in similar_phones("ɲ")
+    assert not set(similar_phones("s")) & {"a", "m", "p"}
+
+
+def test_a_users_phone_is_never_silent_or_joined_to_another():
+    phones = ["t", "t", "ʃ", "h", "aɪ"]
+    graphemes = graphemes_of_phones(phones, phones)
+    assert [grapheme.label for grapheme in graphemes] == [*phones, ""]
+    assert not any(() in prior_values(grapheme.kind) for grapheme in graphemes)
+
+
+def test_the_likeliest_readings_are_those_of_brute_force():
+    orthography, word = Orthography(), spelling("chaxe")
+    options = [orthography.values(site).items() for site in sites_of(word)]
+    every = sorted((np.prod([p for _, p in way]) for way in product(*options)), reverse=True)
+    found = [orthography.probability(reading) for reading in orthography.readings(word, 10)]
+    assert found == pytest.approx(np.array(every[:10]) / every[0])
+
+
+def test_a_letters_value_is_learnt_for_the_sound_that_follows():
+    spoken = [
+        Reading(spelling("ci"), (("tʃ",), ("i",))),
+        Reading(spelling("ca"), (("k",), ("a",))),
+    ]
+    orthography = Orthography.of(20 * spoken)
+    assert orthography.readings(spelling("ceco"), 1)[0].phones == ("tʃ", "e", "k", "o")
