@@ -12,7 +12,7 @@ import os
 import sys
 import time
 from collections import defaultdict
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,19 +33,27 @@ CORPORA = Path(os.environ.get("SENONE_TEST_DATA", "../shared")) / "corpora"
 TOLERANCES = (0.025, 0.05, 0.1)
 LETTERS = Lexicon(speller=Letters())
 # Russian letters and festvox-ru's phones, in one rough alphabet that matches them to each other.
-ROUGH_LETTERS = str.maketrans("абвгдеёжзийклмнопрстуфхцчшщыэюя", "apfktiaSsijklmnaprstufhcCSSiiua", "ьъ")
+ROUGH_LETTERS = str.maketrans(
+    "абвгдеёжзийклмнопрстуфхцчшщыэюя", "apfktiaSsijklmnaprstufhcCSSiiua", "ьъ"
+)
 ROUGH_PHONES = {"ch": "C", "sh": "S", "zh": "S", "sch": "S"}
 DEVOICED = str.maketrans("bvgdzeyo", "pfktsiia")
 
 
 def dev_set(name):
     audio = {path.stem: path for path in (CORPORA / name / "audio").iterdir()}
-    rows = [line.split("\t") for line in (CORPORA / name / "dev.tsv").read_text("utf-8").splitlines()]
+    rows = [
+        line.split("\t") for line in (CORPORA / name / "dev.tsv").read_text("utf-8").splitlines()
+    ]
     return [Utterance(key, speaker, audio[key], key, text) for key, speaker, _, text in rows[1:]]
 
 
 def words_of(text):
     return [word.label for word in LETTERS.words_of(text)]
+
+
+def letters_of(word):
+    return "".join(filter(str.isalpha, word.lower()))
 
 
 def griko():
@@ -73,7 +81,9 @@ def festvox(debian, sentences):
         for _, first, stop, letter, end in Levenshtein.opcodes(sounds, "".join(spelled)):
             for n in range(first, stop):  # A phone with no letter, as j, opens the next letter.
                 spans[owners[min(letter + (n - first) * (end > letter), len(owners) - 1)]].append(n)
-        times[clip.id] = [(words[w], phones[own[0]][1], phones[own[-1]][2]) for w, own in spans.items()]
+        times[clip.id] = [
+            (words[w], phones[own[0]][1], phones[own[-1]][2]) for w, own in spans.items()
+        ]
     return clips, times
 
 
@@ -88,7 +98,9 @@ def joined(clips, times):
     samples = [read_audio(clip, RATE) for clip in clips]
     starts = np.cumsum([0, *map(len, samples)]) / RATE
     text = "\n".join(clip.text for clip in clips)
-    shifted = [(w, at + a, at + b) for c, at in zip(clips, starts, strict=False) for w, a, b in times[c.id]]
+    shifted = [
+        (w, at + a, at + b) for c, at in zip(clips, starts, strict=False) for w, a, b in times[c.id]
+    ]
     return [utterance_from_samples(np.concatenate(samples), RATE, text, "all")], {"all": shifted}
 
 
@@ -105,8 +117,8 @@ def matched(alignments, times):
     by_id, wanted, found = {each.id: each.words for each in alignments}, [], []
     for key, reference in times.items():
         words, own = by_id.get(key, ()), np.full((len(reference), 2), np.nan)
-        labels = [" ".join(words_of(label)) for label, _, _ in reference]
-        for a, b, size in LCSseq.editops(labels, [w.label for w in words]).as_matching_blocks():
+        labels = [letters_of(row[0]) for row in reference], [letters_of(w.label) for w in words]
+        for a, b, size in LCSseq.editops(*labels).as_matching_blocks():
             own[a : a + size] = np.reshape([(w.start, w.end) for w in words[b : b + size]], (-1, 2))
         wanted += [row[1:] for row in reference]
         found.append(own)
@@ -125,33 +137,33 @@ def inside(alignments, times):
     return "", "", "", f"{100 * share:.1f}", np.isnan(found[:, 0]).sum(), len(found)
 
 
-def czech_alone(debian, model):
+def czech(debian):
     """Czech has no labels: the reference is a model trained from a flat start on all its speech."""
     clips = list(debian_speech.fillets(debian))
     trained = senone.train(Corpus(tuple(clips)), recipe="align")
     chosen = {clip.id for clip in clips[::10]}
     reference = [each for each in trained.align_corpus(Corpus(tuple(clips))) if each.id in chosen]
     times = {each.id: [(w.label, w.start, w.end) for w in each.words] for each in reference}
-    return [replace(clip, speaker=clip.id) for clip in clips if clip.id in times], times
+    return [clip for clip in clips if clip.id in times], times
 
 
 def rows(debian, without_russian, chosen):
-    model, test = universal_model(), slice(200, None, 4)
+    model, russian = universal_model(), partial(festvox, debian, slice(200, None, 4))
     table = {
-        "griko, each clip alone": (griko, alone, model, boundaries),
-        "griko, all clips together": (griko, together, model, boundaries),
-        "griko, joined": (lambda: joined(*griko()), together, model, boundaries),
-        "mboshi, joined": (lambda: joined(*whole_clips(dev_set("mboshi"))), together, model, inside),
-        "festvox-ru, each sentence alone": (lambda: festvox(debian, test), alone, without_russian, boundaries),
-        "festvox-ru, joined": (lambda: joined(*festvox(debian, test)), together, without_russian, boundaries),
-        "Czech, each line alone": (lambda: czech_alone(debian, model), alone, model, boundaries),
-        "Czech, joined": (lambda: joined(*whole_clips(list(debian_speech.fillets(debian)))), together, model, inside),
-    }  # fmt: skip
-    for name, (load, align, own_model, score) in table.items():
+        "griko, each clip alone": (griko, alone, boundaries),
+        "griko, all clips together": (griko, together, boundaries),
+        "griko, joined": (griko, together, boundaries),
+        "mboshi, joined": (lambda: whole_clips(dev_set("mboshi")), together, inside),
+        "festvox-ru, each sentence alone": (russian, alone, boundaries),
+        "festvox-ru, joined": (russian, together, boundaries),
+        "Czech, each line alone": (lambda: czech(debian), alone, boundaries),
+        "Czech, joined": (lambda: whole_clips([*debian_speech.fillets(debian)]), together, inside),
+    }
+    for name, (load, align, score) in table.items():
         if name.startswith(tuple(chosen) or ""):
-            clips, times = load()
+            clips, times = joined(*load()) if name.endswith("joined") else load()
             started = time.process_time()
-            alignments = align(clips, own_model)
+            alignments = align(clips, without_russian if load is russian else model)
             seconds = time.process_time() - started
             yield name, *score(alignments, times), f"{seconds:.1f}"
 

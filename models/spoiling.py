@@ -27,7 +27,9 @@ class Condition:
     def drawn(cls, random, music, babble, speeds=(0.9, 1.1)):
         """`music` and `babble` are long recordings to take backgrounds from."""
         kind = random.choice(["none", "noise", "music", "babble"], p=[0.15, 0.45, 0.2, 0.2])
-        background = noise(random) if kind == "noise" else {"music": music, "babble": babble}.get(kind)
+        background = (
+            noise(random) if kind == "noise" else {"music": music, "babble": babble}.get(kind)
+        )
         telephone = random.uniform(100, 350), random.uniform(3300, 3950)
         muffled = random.uniform(50, 200), random.uniform(4500, 7500)
         return cls(

@@ -59,7 +59,12 @@ def sources(debian):
     yield "malayalam", "ml", list(shared("malayalam")), 1
     for language in "en", "es", "fr", "it", "ru":
         prompts = list(debian_speech.asterisk(debian, language))
-        yield f"asterisk-{language}", language, prompts, {"en": 1, "es": 3, "it": 3}.get(language, 2)
+        yield (
+            f"asterisk-{language}",
+            language,
+            prompts,
+            {"en": 1, "es": 3, "it": 3}.get(language, 2),
+        )
     yield "festvox", "ru", list(debian_speech.festvox(debian))[::2], 1
 
 
@@ -94,7 +99,9 @@ def sessions(utterances):
 
 
 def babble_of(utterances, voices=4):
-    streams = [np.concatenate([read_audio(u, RATE) for u in utterances[n::voices]]) for n in range(voices)]
+    streams = [
+        np.concatenate([read_audio(u, RATE) for u in utterances[n::voices]]) for n in range(voices)
+    ]
     length = min(map(len, streams))
     return sum(stream[:length] / stream.std() for stream in streams)
 
@@ -118,7 +125,9 @@ def write_speech(debian, folder):
                 ways = [[in_broad_phones(way, language) for way in w.pronunciations] for w in words]
                 if not words or not all(each and all(way.phones for way in each) for each in ways):
                     continue
-                keys = [entries.setdefault(tuple(dict.fromkeys(w)), f"w{len(entries)}") for w in ways]
+                keys = [
+                    entries.setdefault(tuple(dict.fromkeys(w)), f"w{len(entries)}") for w in ways
+                ]
                 if condition.background is not None:
                     samples = np.pad(samples, random.integers(RATE // 3, size=2))
                 soundfile.write(place / f"{n}.wav", condition.apply(samples, random), RATE)

@@ -8,8 +8,8 @@ import pytest
 
 from senone.lexicon import load_lexicon
 from senone.universal.graphemes import graphemes_of_letters, graphemes_of_phones, prior_values
-from senone.universal.orthography import Orthography, Reading, sites_of
 from senone.universal.phones import PHONES, broad_phones, similar_phones
+from senone.universal.values import GraphemeValues, Reading, sites_of
 
 
 def spelling(word):
@@ -34,7 +34,7 @@ def spelling(word):
     ],
 )
 def test_a_words_real_sounds_are_among_its_likeliest_readings(word, sounds):
-    readings = Orthography().readings(spelling(word), 6)
+    readings = GraphemeValues().readings(spelling(word), 6)
     assert tuple(sounds.split()) in [reading.phones for reading in readings]
 
 
@@ -66,10 +66,10 @@ def test_a_users_phone_is_never_silent_or_joined_to_another():
 
 
 def test_the_likeliest_readings_are_those_of_brute_force():
-    orthography, word = Orthography(), spelling("chaxe")
-    options = [orthography.values(site).items() for site in sites_of(word)]
+    grapheme_values, word = GraphemeValues(), spelling("chaxe")
+    options = [grapheme_values.values(site).items() for site in sites_of(word)]
     every = sorted((np.prod([p for _, p in way]) for way in product(*options)), reverse=True)
-    found = [orthography.probability(reading) for reading in orthography.readings(word, 10)]
+    found = [grapheme_values.probability(reading) for reading in grapheme_values.readings(word, 10)]
     assert found == pytest.approx(np.array(every[:10]) / every[0])
 
 
@@ -78,5 +78,5 @@ def test_a_letters_value_is_learnt_for_the_sound_that_follows():
         Reading(spelling("ci"), (("tʃ",), ("i",))),
         Reading(spelling("ca"), (("k",), ("a",))),
     ]
-    orthography = Orthography.of(20 * spoken)
-    assert orthography.readings(spelling("ceco"), 1)[0].phones == ("tʃ", "e", "k", "o")
+    grapheme_values = GraphemeValues.of(20 * spoken)
+    assert grapheme_values.readings(spelling("ceco"), 1)[0].phones == ("tʃ", "e", "k", "o")

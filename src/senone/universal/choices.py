@@ -14,7 +14,7 @@ from senone.search.viterbi import Paths
 from senone.search.word_graph import NO_PLACE, Edges, WordGraph
 from senone.search.word_table import FIRST_WORD, GARBAGE_WORD, PAUSE_WORD, Pauses, WordTable
 from senone.universal.graphemes import Grapheme
-from senone.universal.orthography import Orthography, Reading, Site, sites_of
+from senone.universal.values import GraphemeValues, Reading, Site, sites_of
 
 Spelling = tuple[Grapheme, ...]
 """Of a word; empty if it cannot be read."""
@@ -33,7 +33,10 @@ class Choices:
 
     @classmethod
     def of(
-        cls, sentences: Sequence[Sequence[Spelling]], orthography: Orthography, inventory: Inventory
+        cls,
+        sentences: Sequence[Sequence[Spelling]],
+        grapheme_values: GraphemeValues,
+        inventory: Inventory,
     ) -> Self:
         """A node's place counts the graphemes of its sentence."""
         rows: dict[Site, int] = {}
@@ -53,8 +56,8 @@ class Choices:
             for spelling in sentence:
                 # No word is silent as a whole, so the ways into it are kept apart from its ends.
                 entries, ends = ends, []
-                for site in sites_of(spelling) if spelling else ():
-                    values, sources = orthography.values(site), entries + ends
+                for site in sites_of(spelling):
+                    values, sources = grapheme_values.values(site), entries + ends
                     if () in values:
                         silence = np.log(values[()])
                         entries = [(node, weight + silence) for node, weight in entries]
@@ -69,12 +72,13 @@ class Choices:
             add(PAUSE_WORD, NO_PLACE, ends)
 
         def as_word(site: Site) -> Word:
-            values = orthography.values(site).items()
+            values = grapheme_values.values(site).items()
             return Word(site.key, site.key, tuple(Pronunciation(v, p) for v, p in values if v))
 
         table = WordTable.of([*map(as_word, rows)], inventory, Pauses())
         links = Edges(*map(np.array, zip(*edges, strict=True)))
-        words = WordGraph(np.array([*firsts, len(nodes)]), *np.array(nodes).T, links)
+        node_words, places = np.array(nodes).T
+        words = WordGraph(np.array([*firsts, len(nodes)]), node_words, places, links)
         return cls(Graph.of(words, table, inventory, _WEIGHT), table, sentences)
 
     def chosen(self, paths: Paths) -> list[Reading]:
@@ -87,6 +91,6 @@ class Choices:
             variants = (self.table.variants[v].phones for v in graph.phones.variants[phones])
             values, sentence = dict(zip(places, variants, strict=True)), self.sentences[utterance]
             for first, word in zip(offsets_of([*map(len, sentence)]), sentence, strict=False):
-                own = tuple(values.get(first + k, ()) for k in range(len(word)))
-                readings += [Reading(word, own)] * any(own)
+                sounds = tuple(values.get(first + k, ()) for k in range(len(word)))
+                readings += [Reading(word, sounds)] * any(sounds)
         return readings

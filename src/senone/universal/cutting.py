@@ -26,7 +26,7 @@ _PIECE = 400  # steps, at least, from one cut to the next
 _WORST = -15.0  # one wrong phone must not outweigh its neighbours
 _OTHER_SPEECH = -8.5  # between words
 _PAUSE_HANDICAP = 2.0  # a pause that has heard babble fits noisy speech too well
-_SKIP, _SKIPPED_WORD = -80.0, -25.0  # for text that is not spoken
+_SKIP, _SKIPPED_WORD = -300.0, -1.0  # unspoken text is rare, but of any length
 _NEVER = -1e30
 
 
@@ -41,7 +41,9 @@ def cuts_of(model: AcousticModel, frames: Floats, words: Sequence[Ints]) -> tupl
         """(steps, senones + 1): the last column is for gaps between words."""
         scores = score_frames(model.mixtures.scorer, values[slice(*span)])
         fits = np.maximum(scores - scores.max(1, keepdims=True), _WORST)
-        return np.column_stack([fits, np.maximum(fits[:, pause].max(1) - _PAUSE_HANDICAP, _OTHER_SPEECH)])
+        return np.column_stack(
+            [fits, np.maximum(fits[:, pause].max(1) - _PAUSE_HANDICAP, _OTHER_SPEECH)]
+        )
 
     is_gap = np.zeros(len(senones), bool)
     is_gap[gaps] = True
@@ -65,7 +67,7 @@ def cuts_of(model: AcousticModel, frames: Floats, words: Sequence[Ints]) -> tupl
 
 
 def _chain(model: AcousticModel, words: Sequence[Ints]) -> tuple[Ints, Ints]:
-    """The senone of each state; and which are the optional gaps, before each word and at the end."""
+    """The senone of each state; and the optional gaps, before each word and at the end."""
     units = np.concatenate([[PAUSE_UNIT], *words, [PAUSE_UNIT]])
     neighbours = np.where(units == GARBAGE_UNIT, PAUSE_UNIT, units)
     hmms = np.column_stack([neighbours[:-2], units[1:-1], neighbours[2:], 0 * units[2:]])

@@ -1,4 +1,4 @@
-"""From the units of any word, letters or phones, to graphemes with the sounds that they may have."""
+"""From the units of any word, letters or phones, to graphemes and their possible sounds."""
 
 import re
 import unicodedata
@@ -49,7 +49,7 @@ def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
         label, at = "".join(clusters[at : at + size]), at + size
         if base in _PREPOSED_VOWELS and at < len(clusters):
             label, sounds, at = label + clusters[at], _sounds(bases[at]) + sounds, at + 1
-        elif vowel := _implied_vowel(label, sounds[-1][1], bases[at]):
+        elif vowel := _implied_vowel(clusters[at - 1], sounds[-1][1], bases[at]):
             sounds = (*sounds, (vowel, vowel))
         graphemes += _labelled(label, sounds)
     return graphemes
@@ -60,7 +60,7 @@ def graphemes_of_phones(phones: Sequence[str], ipa: Sequence[str]) -> list[Graph
     graphemes: list[Grapheme] = []
     for phone, symbols in zip(phones, ipa, strict=True):
         kinds = [_IPA + broad for broad in broad_phones(symbols)]
-        kinds = kinds or [each.kind for each in graphemes_of_letters(phone.lower())]
+        kinds = kinds or [letter.kind for letter in graphemes_of_letters(phone.lower())]
         graphemes += _labelled(phone, [(f"{symbols or phone} {kind}", kind) for kind in kinds])
     return graphemes
 
@@ -94,7 +94,7 @@ def _labelled(label: str, sounds: Sequence[tuple[str, str]]) -> Iterator[Graphem
 
 
 def _with_marks(letters: Sequence[str]) -> list[str]:
-    """Each letter with the accents, viramas and modifiers after it, which have no time of their own."""
+    """Each letter with the accents, viramas and modifiers after it, which take no time."""
     clusters: list[str] = []
     for letter in letters:
         category = unicodedata.category(letter[0])
@@ -109,7 +109,7 @@ def _with_marks(letters: Sequence[str]) -> list[str]:
 def _base(cluster: str) -> str:
     """The letter that decides the sound: without accents, unless it is listed with them."""
     letter = cluster[0].lower()[0]
-    plain, *accents = unicodedata.normalize("NFD", letter)
+    plain, *accents = list(unicodedata.normalize("NFD", letter))
     is_accented = all("\u0300" <= accent <= "\u036f" for accent in accents)
     return plain if is_accented and letter not in _table() else letter
 
@@ -151,7 +151,9 @@ def _implied_vowel(cluster: str, kind: str, following: str) -> str:
         return ""
     if script in _ABJADS:
         is_letter = following and unicodedata.category(following[0]) == "Lo"
-        return "unwritten" if is_letter and first_phone(_sounds(following)[0][1]) not in VOWELS else ""
+        return (
+            "unwritten" if is_letter and first_phone(_sounds(following)[0][1]) not in VOWELS else ""
+        )
     names = " ".join(unicodedata.name(sign, "") for sign in cluster[1:] + following)
     is_bare = "CHILLU" not in unicodedata.name(cluster[0], "")
     return "inherent" * (script in _ABUGIDAS and is_bare and not _NO_INHERENT_VOWEL.search(names))

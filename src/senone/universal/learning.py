@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from senone.acoustic import Mixtures, Posteriors, accumulate
+from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.features import Frames
 from senone.model import Model
-from senone.model.voices import Voices
+from senone.runtime.arrays import Seconds
+from senone.scorers.adaptation import SpeakerAdaptation
 from senone.search.viterbi import best_paths
 from senone.transforms import map_adapt
 from senone.universal.choices import Choices, Spelling
-from senone.universal.orthography import Orthography, Reading
+from senone.universal.values import GraphemeValues, Reading
 
 _PASSES = 3
-_FULL_TRANSFORM_FRAMES = 600
-_MAP_FRAMES = 3_000  # of speech in all; on less, one pass chooses the readings and that is all
+_FULL_TRANSFORM: Seconds = 6.0  # of a speaker; on less, fMLLR is diagonal
+_LEAST_SPEECH: Seconds = 30.0  # on less, one pass chooses the readings and that is all
 _PRIOR_FRAMES = 15.0
 _BEAM = 150.0
 
@@ -24,7 +25,7 @@ class Learnt(NamedTuple):
     """What `learn` finds."""
 
     model: Model
-    orthography: Orthography
+    grapheme_values: GraphemeValues
     readings: list[Reading]
     """Of each word in the speech."""
 
@@ -35,24 +36,32 @@ def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]])
     `frames` are the model's features of the `sentences`. Each estimate has a prior, so that a
     single sentence changes next to nothing.
     """
-    orthography, adapted, readings = Orthography(), model, list[Reading]()
-    voices = Voices.unknown(model, frames)
-    for done in range(_PASSES if frames.speech.sum() >= _MAP_FRAMES else 1):
-        choices = Choices.of(sentences, orthography, model.acoustic.inventory)
-        paths = best_paths(choices.graph, voices.acoustic, voices.frames, beam=_BEAM)
+    grapheme_values, adapted, readings = GraphemeValues(), model, list[Reading]()
+    speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), speaker_independent(model)
+    is_enough = frames.speech.sum() >= frames.count(_LEAST_SPEECH)
+    for done in range(_PASSES):
+        choices = Choices.of(sentences, grapheme_values, model.acoustic.inventory)
+        paths = best_paths(choices.graph, acoustic, speakers.frames, beam=_BEAM)
         if not len(paths.utterances):
             break
         readings, aligned = choices.chosen(paths), paths.posteriors(model.acoustic)
-        orthography = Orthography.of(readings)
-        voices = voices.adapted(aligned, _FULL_TRANSFORM_FRAMES)
+        grapheme_values = GraphemeValues.of(readings)
+        if not is_enough:
+            break
+        speakers = speakers.with_fmllr(aligned, frames.count(_FULL_TRANSFORM))
         if done:
             # Each pass starts from the original, so that no frame counts twice against the prior.
-            mixtures = _moved(model.acoustic.mixtures, voices.frames, aligned)
-            acoustic = model.acoustic.with_mixtures(mixtures)
-            voices = replace(voices, target=acoustic, acoustic=acoustic)
+            mixtures = _moved(model.acoustic.mixtures, speakers.frames, aligned)
+            speakers = replace(speakers, model=model.acoustic.with_mixtures(mixtures))
             unadapted = model.unadapted and _moved(model.unadapted, frames, aligned)
-            adapted = replace(model, acoustic=acoustic, unadapted=unadapted)
-    return Learnt(adapted, orthography, readings)
+            adapted = replace(model, acoustic=speakers.model, unadapted=unadapted)
+        acoustic = speakers.model
+    return Learnt(adapted, grapheme_values, readings)
+
+
+def speaker_independent(model: Model) -> AcousticModel:
+    """The HMMs for frames that no speaker's transform has moved."""
+    return model.acoustic.with_mixtures(model.unadapted or model.acoustic.mixtures)
 
 
 def _moved(mixtures: Mixtures, frames: Frames, aligned: Posteriors) -> Mixtures:

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 
 def sites_of(graphemes: Sequence[Grapheme]) -> list[Site]:
     """The graphemes of one word in their contexts."""
-    following = [*(_class_of(each.kind) for each in graphemes[1:]), "end"]
+    following = [*(_class_of(grapheme.kind) for grapheme in graphemes), "end"][1:]
     return [Site(g.key, g.kind, after) for g, after in zip(graphemes, following, strict=True)]
 
 
@@ -48,8 +48,8 @@ def _class_of(kind: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Orthography:
-    """P(phones | grapheme, next sound's class), backed off to the grapheme and then to its prior."""
+class GraphemeValues:
+    """P(phones | grapheme, next sound's class), backed off to the grapheme and then its prior."""
 
     counts: Counter[tuple[Site, Phones]] = field(default_factory=Counter)
     _values: dict[Site, Values] = field(default_factory=dict, init=False, repr=False)
@@ -57,7 +57,7 @@ class Orthography:
     @classmethod
     def of(cls, readings: Iterable[Reading]) -> Self:
         """The M step: from the readings that an alignment chose."""
-        pairs = (zip(sites_of(each.graphemes), each.values, strict=True) for each in readings)
+        pairs = (zip(sites_of(word), values, strict=True) for word, values in readings)
         return cls(Counter(pair for word in pairs for pair in word))
 
     def values(self, site: Site) -> Values:
@@ -87,6 +87,10 @@ class Orthography:
             longer = ((p * q, (*way, value)) for p, way in best for value, q in options)
             best = heapq.nlargest(count + 1, longer)
         return [Reading(graphemes, way) for _, way in best if any(way)][:count]
+
+    def likeliest_phones(self, graphemes: tuple[Grapheme, ...]) -> Phones:
+        """Those of a word's best reading; none if it has no letter that sounds."""
+        return next((reading.phones for reading in self.readings(graphemes, 1)), ())
 
     @cached_property
     def _grouped(self) -> dict[Site | str, Counter[Phones]]:
