@@ -26,7 +26,8 @@ _PIECE = 400  # steps, at least, from one cut to the next
 _WORST = -15.0  # one wrong phone must not outweigh its neighbours
 _OTHER_SPEECH = -8.5  # between words
 _PAUSE_HANDICAP = 2.0  # a pause that has heard babble fits noisy speech too well
-_SKIP, _SKIPPED_WORD = -300.0, -1.0  # unspoken text is rare, but of any length
+# For unspoken text. Were words cheaper, a voice that fits the pause well would lose them all.
+_SKIP, _SKIPPED_WORD = -200.0, -25.0
 _NEVER = -1e30
 
 
