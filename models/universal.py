@@ -24,11 +24,11 @@ from spoiling import RATE, Condition
 
 import senone
 from senone.corpus import Corpus, Utterance, read_audio
+from senone.demo.espeak_speller import Espeak
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon
 from senone.lexicon.letters import Letters
 from senone.lexicon.rules import read_rules
 from senone.lm import estimate
-from senone.universal.espeak import Espeak
 from senone.universal.phones import broad_phones
 
 SESSION = 40  # seconds of one speaker that share a condition

@@ -5,10 +5,10 @@ import pytest
 
 from senone.corpus import Corpus, utterance_from_samples
 from senone.demo import speak
+from senone.demo.espeak_speller import Espeak
 from senone.lexicon import Lexicon, Pronunciation
+from senone.training.retraining import retrained
 from senone.universal.aligner import align_any_language, fit_language
-from senone.universal.espeak import Espeak
-from senone.universal.retraining import retrained
 
 RATE = 16_000
 SENTENCES = {

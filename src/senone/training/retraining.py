@@ -5,7 +5,13 @@ from itertools import chain
 
 from senone.corpus import Corpus
 from senone.lexicon import Lexicon, Pronunciation
-from senone.training import Boundaries, Monophones, Recipe, Sat, State, Triphones, train
+from senone.training.recipe import Recipe
+from senone.training.stages.boundaries import Boundaries
+from senone.training.stages.monophones import Monophones
+from senone.training.stages.transforms import Sat
+from senone.training.stages.triphones import Triphones
+from senone.training.state import State
+from senone.training.trainer import train
 from senone.universal.aligner import LanguageFit
 from senone.universal.learning import speaker_independent
 from senone.universal.phones import PHONES
