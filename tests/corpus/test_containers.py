@@ -149,7 +149,7 @@ def test_joined_files_are_read_to_the_end(saved, capfd, format, subtype, layouts
     assert not capfd.readouterr().err
 
 
-@pytest.mark.parametrize("extension", ["mp3", "aac", "m4a", "webm", "wma"])
+@pytest.mark.parametrize("extension", ["mp3", "aac", "m4a", "webm", "wma", "avi"])
 def test_joined_files_with_tags_or_indexes(saved, extension):
     sound = np.r_[np.zeros(4096), sweep(), np.zeros(4096)]
     content = muxed(extension, (0, sound)) + b"TAG".ljust(128) * (extension == "mp3")

@@ -14,11 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from media import encoded, muxed
 from spoken import RATE, TEXT, say, streamed, write
 
 import senone
-from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
+from senone.corpus import Corpus, Utterance, read_audio, read_corpus, utterance_from_samples
 from senone.corpus.inputs import as_corpus
 from senone.runtime.errors import SenoneError
 
@@ -167,3 +168,13 @@ def test_a_list_of_recordings_is_a_reference(tmp_path):
     for path in paths:
         write(path, say(), "one two")
     assert senone.score(paths, {"a": "one two", "b": "one"}).wer == 25
+
+
+def test_read_corpus_takes_lists_and_open_files_with_its_options(tmp_path):
+    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path in paths:
+        soundfile.write(path, np.tile([0.25, 0.5], (800, 1)), 8000)
+    with paths[0].open("rb") as file:
+        for source, count in (paths, 2), (file, 1), ([io.BytesIO(paths[0].read_bytes())], 1):
+            utterances = read_corpus(source, need_text=False, channel=1).utterances
+            assert [read_audio(u, 8000)[0] for u in utterances] == [0.5] * count

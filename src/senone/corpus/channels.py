@@ -23,8 +23,8 @@ def mix_down(block: Records, signs: Floats, mono: Floats) -> None:
     full_scale = 2.0 ** (8 * block.itemsize - 1) if is_pcm else 1.0
     with np.errstate(invalid="ignore", over="ignore"):  # The caller reports such samples.
         mono[:] = block[:, 0]
-        for column, sign in zip(block.T[1:], signs[1:], strict=True):
-            (np.add if sign > 0 else np.subtract)(mono, column, out=mono)
+        for channel in range(1, len(signs)):
+            (np.add if signs[channel] > 0 else np.subtract)(mono, block[:, channel], out=mono)
         mono *= 1 / (full_scale * len(signs))
     if is_pcm and block.dtype.kind == "u":
         mono -= signs.mean()

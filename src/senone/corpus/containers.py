@@ -1,6 +1,6 @@
 """What the decoders cannot tell: where files were joined with `cat`, and where a WAV's sound ends.
 
-Left to itself, FFmpeg stops after the first of joined MP4, WMA, AIFF or unlike Ogg files, and
+Left to itself, FFmpeg stops after the first of joined MP4, AVI, WMA, AIFF or unlike Ogg files, and
 plays the headers and tags of the others as sound.
 """
 
@@ -25,7 +25,8 @@ _ID3_OR_XING = (
 _OGG_START = rb"OggS\0\x02"
 _STARTS = [WAV_START, _OGG_START, rb"fLaC[\0\x80]\0\0\x22", rb"FORM....AIF[FC]", rb"NIST_1A\n"]
 _STARTS += [rb"\.snd\0\0\0", rb"caff\0\x01\0", rb"riff\x2e\x91\xcf\x11", rb"#!AMR(?:-WB)?\n"]
-_STARTS += [rb"\0\0\0[\x10-\x40]ftyp", rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"]  # MP4 and WMA
+_STARTS += [rb"\0\0\0[\x10-\x40]ftyp", rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"]  # MP4, WMA; Matroska
+_STARTS += [rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81", rb"RIFF....AVI LIST", rb"FLV\x01.\0\0\0\t"]
 _BLOCK = 1 << 18  # bytes searched at a time
 _LONGEST_START = 64  # bytes
 _LONGEST_TAGS = 1 << 22  # bytes before or after the samples of a WAV file

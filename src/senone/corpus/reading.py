@@ -1,17 +1,20 @@
 """Reading an input of any layout, and setting aside what cannot be used."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import get_args
 
-from senone.corpus.audio import info_from
+import numpy as np
+
+from senone.corpus.audio import AudioLike, as_utterance, info_from, is_samples_and_rate, path_of
 from senone.corpus.folders import Channel, is_transcribed, read_folder
 from senone.corpus.genders import with_genders
 from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.listing import File, is_recording, list_folder
+from senone.corpus.merging import merged
 from senone.corpus.names import Split, list_extension, with_split
 from senone.corpus.sources import AudioError, source_of
 from senone.corpus.text import split_words
@@ -21,11 +24,14 @@ from senone.runtime.files import PathLike, explained
 from senone.runtime.guard import declare_inputs
 from senone.runtime.parallel import map_shards
 
+CorpusLike = PathLike | Corpus | AudioLike | Iterable[AudioLike | Corpus]
+"""A corpus, a path to any layout of one, a recording, or a list of any of these."""
+
 _PROBLEMS_SHOWN = 10
 
 
 def read_corpus(
-    path: PathLike,
+    path: CorpusLike,
     *,
     need_text: bool = True,
     channel: Channel = None,
@@ -41,6 +47,7 @@ def read_corpus(
     path
         A folder in any layout, a list of recordings, one audio file, or the TextGrid beside one.
         `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets.
+        Also an open file, (samples, rate), or a Python list of any of these.
     need_text
         Whether an utterance without a transcript is left out.
     channel
@@ -65,7 +72,20 @@ def read_corpus(
     >>> [utterance.id for utterance in read_corpus("talk.wav").utterances]
     ['talk']
     """
-    path, split = with_split(Path(path))
+    if isinstance(path, Corpus):
+        return path
+    if not (named := path_of(path)):
+        read = partial(read_corpus, need_text=need_text, channel=channel, run_commands=run_commands)
+        read = partial(read, tiers=tiers, allow_empty=allow_empty, all_splits=all_splits)
+        is_one = hasattr(path, "read") or isinstance(path, np.ndarray | bytes)
+        if isinstance(path, Iterable) and not (is_one or is_samples_and_rate(path)):
+            return merged(list(path), read, is_corpus)
+        utterance = as_utterance(path)  # type: ignore[arg-type]
+        if need_text and utterance.text is None:
+            raise SenoneError("no transcript; give utterance_from_samples(samples, rate, text)")
+        picked = channel if isinstance(channel, int) else utterance.channel
+        return Corpus((replace(utterance, channel=picked),))
+    path, split = with_split(named)
     with explained("read", path):
         path.stat()
         job = Job(need_text, None if channel == "speaker" else channel, run_commands, all_splits)

@@ -97,9 +97,11 @@ def _examine(audio: _Encoded, key: Hashable) -> Source:
             if sound := open_with_libsndfile(Window(file, cut) if cut else _name(audio)):
                 with sound:
                     if _is_seekable(sound):
-                        opened, missing = partial(_in_place, audio, cut), _missing(sound, file)
+                        # NumPy converts 16-bit samples faster than libsndfile does.
+                        dtype = "int16" if sound.subtype == "PCM_16" else "float32"
                         format = sound.samplerate, sound.channels, sound.frames
-                        return Source(*format, opened, None, missing)
+                        opened = partial(_in_place, audio, cut, dtype)
+                        return Source(*format, opened, None, _missing(sound, file))
             elif isinstance(audio, Path) and (stored := _stored_features(audio)):
                 return stored
         from senone.corpus.decoding import decoded
@@ -162,14 +164,12 @@ def _missing(sound: Any, file: BinaryIO) -> Seconds:
 
 
 @contextmanager
-def _in_place(audio: _Encoded, cut: Part | None) -> Iterator[Read]:
+def _in_place(audio: _Encoded, cut: Part | None, dtype: Any) -> Iterator[Read]:
     import soundfile
 
     def read(first: int, last: int) -> Records:
         if sound.tell() != first:
             sound.seek(first)
-        # NumPy converts 16-bit samples faster than libsndfile does.
-        dtype = "int16" if sound.subtype == "PCM_16" else "float32"
         block: Records = sound.read(last - first, dtype, always_2d=True)
         if len(block) < last - first:
             raise AudioError(audio, DAMAGED)
