@@ -20,7 +20,6 @@ from spoken import RATE, TEXT, say, streamed, write
 
 import senone
 from senone.corpus import Corpus, Utterance, read_audio, read_corpus, utterance_from_samples
-from senone.corpus.inputs import as_corpus
 from senone.runtime.errors import SenoneError
 
 
@@ -110,7 +109,7 @@ def test_a_list_of_files_is_read_as_their_folder_is(trained, tmp_path):
         write(tmp_path / f"{name}.wav", say())
 
     def rows(source):
-        utterances = as_corpus(source, need_text=True).utterances
+        utterances = read_corpus(source, need_text=True).utterances
         return sorted((u.name, u.speaker, u.text) for u in utterances)
 
     assert rows(tmp_path.rglob("*.wav")) == rows(tmp_path)
@@ -125,14 +124,14 @@ def test_a_list_of_files_lists_their_folder_once(tmp_path, monkeypatch):
     paths = [write(tmp_path / f"{name}.wav", say()) for name in ("a", "a.b", "a-b", "ab")]
     listed, listdir = [], os.listdir
     monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
-    assert len(as_corpus(paths, need_text=True).utterances) == 4
+    assert len(read_corpus(paths, need_text=True).utterances) == 4
     assert listed.count(tmp_path) == 1
 
 
 def test_speakers_of_two_corpora_are_not_merged(tmp_path):
     for name in ("one/ann/1", "one/ann/2", "two/ann/1"):
         write(tmp_path / f"{name}.wav", say())
-    corpus = as_corpus([tmp_path / "one", tmp_path / "two"], need_text=True)
+    corpus = read_corpus([tmp_path / "one", tmp_path / "two"], need_text=True)
     assert [u.speaker for u in corpus.utterances] == ["ann", "ann", "ann-2"]
 
 

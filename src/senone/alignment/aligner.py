@@ -15,7 +15,7 @@ from senone.alignment.labelling import doubts_of, words_of
 from senone.alignment.stretches import SEGMENTER
 from senone.alignment.timeline import has_words, phones_of
 from senone.corpus import Utterance, audio_info
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import Analysed, Frames
 from senone.labels import Alignment
 from senone.lexicon.texts import Texts
@@ -57,7 +57,7 @@ class Aligner:
 
     def align_corpus(self, corpus: CorpusLike, work: PathLike | None = None) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
-        corpus, lexicon = as_corpus(corpus, need_text=True), self.system.lexicon
+        corpus, lexicon = read_corpus(corpus, need_text=True), self.system.lexicon
         texts = Texts.of(corpus.utterances, lexicon)
         check_language(self.language, texts)
 

@@ -9,7 +9,6 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
 
-
 def as_single_corpus(
     audio: AudioLike, text: str | None = None, *, need_text: bool = False
 ) -> Corpus:

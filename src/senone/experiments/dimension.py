@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.experiments import manifolds
 from senone.features import FrontEnd, choose_rate
 from senone.reports import Curve, Curves, facts, figure, row, section, table, tag, write_page
@@ -103,7 +103,7 @@ def speech_dimension(
 ) -> Dimension:
     """The dimension of a front end's features, from frames of speech at least 0.1 s apart."""
     check_range("points", points, _FEWEST, _MOST)
-    corpus = as_corpus(corpus, need_text=False)
+    corpus = read_corpus(corpus, need_text=False)
     front_end = front_end or FrontEnd()
     front_end = replace(front_end, rate=front_end.rate or choose_rate(corpus.utterances))
     analysed = front_end.analyse(corpus.utterances)

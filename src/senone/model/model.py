@@ -11,7 +11,8 @@ from senone.acoustic.inventory import GENDER
 from senone.alignment import Aligner
 from senone.alignment.boundary_model import BoundaryModel
 from senone.corpus.audio import AudioLike
-from senone.corpus.inputs import CorpusLike, as_single_corpus
+from senone.corpus.inputs import as_single_corpus
+from senone.corpus.reading import CorpusLike
 from senone.features import FrontEnd
 from senone.labels import Alignment
 from senone.lexicon import Lexicon, Pronunciation, read_lexicon

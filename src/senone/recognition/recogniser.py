@@ -6,7 +6,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from senone.corpus.audio import AudioLike
-from senone.corpus.inputs import CorpusLike, as_corpus, as_single_corpus
+from senone.corpus.inputs import as_single_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import Analysed
 from senone.labels import Interval
 from senone.lm import LanguageModel, first_pass_of
@@ -63,7 +64,7 @@ class Recogniser:
 
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
-        corpus, front_end = as_corpus(corpus, need_text=False), self._search.system.front_end
+        corpus, front_end = read_corpus(corpus, need_text=False), self._search.system.front_end
         return in_batches(corpus, front_end, "Transcribing", self._transcribe, work, self._settings)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":

@@ -17,7 +17,7 @@ from urllib.parse import quote
 import numpy as np
 
 from senone.corpus import Utterance
-from senone.corpus.inputs import CorpusLike
+from senone.corpus.reading import CorpusLike
 from senone.labels import Alignment
 from senone.reports.clips import clips_of, packed
 from senone.reports.markup import (
@@ -59,13 +59,13 @@ def alignment_report(
     --------
     >>> alignment_report(model.align_corpus("new"), "new", "aligned.html")
     """
-    from senone.corpus.inputs import as_corpus
+    from senone.corpus.reading import read_corpus
     from senone.model import doubtful
 
     path, whole = Path(path), list(alignments)
-    utterances = {u.id: u for u in as_corpus(corpus, need_text=False).utterances}
+    utterances = {u.id: u for u in read_corpus(corpus, need_text=False).utterances}
     if any(alignment.id not in utterances for alignment in whole):  # TextGrids divide recordings.
-        utterances = {u.id: u for u in as_corpus(corpus, need_text=True).utterances}
+        utterances = {u.id: u for u in read_corpus(corpus, need_text=True).utterances}
     if strays := [alignment.id for alignment in whole if alignment.id not in utterances]:
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
     clips = [clip for alignment in whole for clip in clips_of(alignment)]

@@ -9,7 +9,7 @@ import numpy as np
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.alignment.fit import misfits
 from senone.corpus import Corpus
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
@@ -53,7 +53,7 @@ def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | Non
     >>> senone.adapt(model, "new").lm is model.lm
     True
     """
-    corpus, words = as_corpus(corpus, need_text=True), model.system(lexicon).lexicon
+    corpus, words = read_corpus(corpus, need_text=True), model.system(lexicon).lexicon
     with using_jobs(None):
         check_language(model.history.language, Texts.of(corpus.utterances, words))
         short, long = short_and_long(corpus.utterances)

@@ -1,6 +1,6 @@
 """Aligning a corpus in any language, with a model that is trained on the corpus itself."""
 
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.labels import Alignment
 from senone.lexicon import Lexicon
 from senone.recognition import Results
@@ -26,6 +26,6 @@ def train_and_align(
     >>> all(alignment.words for alignment in alignments)
     True
     """
-    corpus = as_corpus(corpus, need_text=True)
+    corpus = read_corpus(corpus, need_text=True)
     model = train(corpus, lexicon=lexicon, rules=rules, recipe="align", work=work)
     return model.align_corpus(corpus, states=states, work=work)

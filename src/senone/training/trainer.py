@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from senone.corpus import Corpus, Utterance, split_words
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
@@ -86,9 +86,9 @@ def train(
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
     recipe = load_recipe(recipe)
     recipe.check_dependencies()
-    words, corpus = load_lexicon(lexicon, rules), as_corpus(corpus, need_text=True)
+    words, corpus = load_lexicon(lexicon, rules), read_corpus(corpus, need_text=True)
     words = words.for_training(utterance.text or "" for utterance in corpus.utterances)
-    dev = None if dev is None else as_corpus(dev, need_text=True)
+    dev = None if dev is None else read_corpus(dev, need_text=True)
     lm = None if lm is None else load_ngrams(lm)
     unread: list[Problem] = []
     if text is not None and not isinstance(text, list):
