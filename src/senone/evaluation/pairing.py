@@ -138,9 +138,9 @@ def _read(source: Transcripts, timed: bool) -> _Side:
         items: list[Any] = list(source)
         if all(isinstance(item, Alignment) for item in items):
             return _Side(items)
-        from senone.corpus.inputs import as_corpus
+        from senone.corpus.reading import read_corpus
 
-        return _read(as_corpus(items, need_text=True), timed)
+        return _read(read_corpus(items, need_text=True), timed)
     path = Path(source)
     if is_corpus(path) and not (timed and path.is_dir()):
         return _read(read_transcripts(path), timed)
