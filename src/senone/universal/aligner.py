@@ -9,7 +9,7 @@ from pathlib import Path
 
 from senone.acoustic.phonetics import _in_ipa
 from senone.corpus import Corpus, Utterance
-from senone.corpus.inputs import CorpusLike, as_corpus
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.labels import Alignment, Interval
 from senone.lexicon import Lexicon, Pronunciation, Word, load_lexicon
 from senone.lexicon.letters import Letters
@@ -70,7 +70,7 @@ def align_any_language(
     corpus: CorpusLike, *, lexicon: Lexicon | None = None, model: Model | None = None
 ) -> Results[Alignment]:
     """Align speech in any language and script. Words that `lexicon` lacks are read by letter."""
-    corpus = as_corpus(corpus, need_text=True)
+    corpus = read_corpus(corpus, need_text=True)
     results = fit_language(corpus, lexicon=lexicon, model=model).align()
     return replace(results, problems=(*corpus.problems, *results.problems))
 
