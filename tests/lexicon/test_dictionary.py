@@ -32,6 +32,8 @@ def listed(lexicon):
         'My words;;\n"a";"AH0";\na;EY1;"so; rare"\n\'em;AH0 M;\ncafé; K AE F EY1;French\n',
         "a\tAH0\tthe article\na\tEY1\tletter name\n'em\tAH0 M\tshort pronoun\ncafé\tK AE F EY1\n",
         "word\tphone1\tphone2\na\tAH0\na\tEY1\n'em\tAH0\tM\ncafé\tK\tAE\tF\tEY1\n",
+        "id,Word,Phones\n1,a,AH0\n2,a,EY1\n3,'em,AH0 M\n4,café,K AE F EY1\n",
+        "note\tIPA\tword\nweak\tAH0\ta\n\tEY1\ta\nshort\tAH0 M\t'em\nFrench\tK AE F EY1\tcafé\n",
         "a|AH0\na|EY1\n'em|AH0 M\ncafé|K AE F EY1\n",
         "a AH0,,\na EY1,,\n'em AH0 M,,\ncafé K AE F EY1,,\n",
         "a,AH0,,,\na,EY1,,,\n'em,AH0,M,,\ncafé,K,AE,F,EY1\n",

@@ -10,6 +10,7 @@ from senone import score
 from senone.corpus import Utterance, split_words
 from senone.lexicon import Letters, Lexicon, Pronunciation, Rules, load_lexicon
 from senone.lexicon.g2p import with_g2p
+from senone.lexicon.pieces import look_up_pieces
 from senone.lexicon.texts import Texts
 from senone.lm import estimate, read_sentences
 
@@ -186,6 +187,11 @@ def test_unseen_letters_back_off_and_are_listed(text, word, units, listed):
     lexicon = trained_on([text])
     assert phones(lexicon, word) == units
     assert lexicon.unseen_letters(lexicon.look_up([word])[0]) == listed
+
+
+def test_subwords_back_off_too():
+    (piece,) = look_up_pieces(trained_on(["make"]), ["+ké"])
+    assert piece.pronunciations[0].phones == ("k", "e")
 
 
 def test_the_phones_of_rules_back_off_too():

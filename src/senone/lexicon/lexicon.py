@@ -162,7 +162,7 @@ class Lexicon:
                 results[word] = Word(word, self._key_at(index), _parse(self._entries[index]))
         guesses = self._guess(oov_keys.values())
         for word, key in oov_keys.items():
-            results[word] = self._in_trained_units(Word(word, key, guesses.get(key, ())))
+            results[word] = self.in_trained_units(Word(word, key, guesses.get(key, ())))
         return [results[word] for word in words]
 
     def oov(self, words: Iterable[str]) -> list[str]:
@@ -337,7 +337,7 @@ class Lexicon:
     def _backoff(self) -> UnitBackoff:
         return UnitBackoff(self.phones)
 
-    def _in_trained_units(self, word: Word) -> Word:
+    def in_trained_units(self, word: Word) -> Word:
         """A spelled word, with the nearest units in place of those that have no HMM."""
         if self.is_dictionary or not (self._is_trained and word.pronunciations):
             return word

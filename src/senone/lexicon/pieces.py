@@ -31,7 +31,7 @@ def look_up_pieces(lexicon: Lexicon, labels: Sequence[str]) -> list[Word]:
     for (label, piece), ways in zip(rest.items(), spelled, strict=True):
         if lexicon.is_dictionary and len(piece.body) >= _LEAST_STEM and piece.body in lexicon:
             ways = tuple({w.phones: w for w in (*ways, *lexicon.pronounce(piece.body))}.values())
-        words[label] = Word(label, piece.label, ways)
+        words[label] = lexicon.in_trained_units(Word(label, piece.label, ways))
     return [words[label] for label in labels]
 
 

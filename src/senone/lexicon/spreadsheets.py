@@ -14,6 +14,7 @@ _QUOTED_CELL = re.compile(r'(?<![^\t\n\r])"((?:[^"]|""){0,2000}+)"(?![^\t\n\r])'
 _NUMBER_OR_OUTPUT = re.compile(r"[-+.,\deE]*\d|\[.*\]")
 _INNER_TEXT_CELL = re.compile(r"\t(?![\d.]++\t)[^\t\n]*+\t")
 _SEPARATOR = re.compile(r"[^\s,;|]+([,;|])|.*([,;])$")
+_WORD_HEADERS = ("word", "words", "headword", "orthography", "spelling", "grapheme", "graphemes")
 _SAMPLE_ROWS = 2000
 
 
@@ -29,7 +30,7 @@ def tab_separated(text: str, path: PathLike) -> str:
         text.splitlines(True), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
-        return "\n".join("\t".join(" ".join(cell.split()) for cell in row).strip() for row in rows)
+        return "\n".join("\t".join(" ".join(cell.split()) for cell in row).rstrip() for row in rows)
     except csv.Error as error:
         raise SenoneError(f"{path}, line {rows.line_num}: {error}; save it with tabs") from error
 
@@ -57,6 +58,10 @@ def entry_columns(text: str, path: PathLike) -> str:
     if "\t" not in text:
         return text
     lines = text.splitlines()
+    if start := _word_column(lines[:3]):
+        rows = (line.split("\t") for line in lines)
+        lines = ["\t".join(cells[start:] + cells[:start]) for cells in rows]
+        text = "\n".join(lines)
     sample = [_cells(line) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1] if line.strip()]
     column = _phone_column(sample)
     if column == 0 and 2 * sum(len(cells) > 1 for cells in sample) > len(sample):
@@ -84,6 +89,16 @@ def entry_columns(text: str, path: PathLike) -> str:
     return "\n".join(kept)
 
 
+def _word_column(top: list[str]) -> int:
+    """The first, unless a header names another: `id`, `word`, `phones`."""
+    for line in top:
+        cells = [cell.strip().lower() for cell in line.split("\t")]
+        named = [n for n, cell in enumerate(cells) if cell in _WORD_HEADERS]
+        if named and any(re.match("phon|pron|ipa|(x-?)?sampa|arpa|transcr", c) for c in cells):
+            return named[0]
+    return 0
+
+
 def _cells(line: str) -> list[str]:
     """The word, and the cells after its probabilities or its HTK output symbol."""
     word, *rest = map(str.strip, line.strip().split("\t"))
@@ -97,12 +112,15 @@ def _phone_column(rows: list[list[str]]) -> int | None:
         cells = [cells[column] for cells in rows if len(cells) > column and cells[column]]
         is_spaced = 2 * sum(" " in cell for cell in cells) > len(rows)
         if column:  # The first cell may be a header.
-            texts = sum(" " in cell or is_too_long_for_a_phone(cell) for cell in cells[1:])
-            has_text |= 2 * texts >= len(cells) > 1
+            has_text |= any(" " in cell or is_too_long_for_a_phone(cell) for cell in cells[1:])
         if is_spaced or (column and 2 * len(cells) > len(rows)):
             items = " ".join(cells).split()
-            is_prose = 2 * sum(map(is_too_long_for_a_phone, items)) > len(items)
-            ranks[column] = is_prose, not is_spaced, sum(map(len, items)) / len(items)
+            others = sum(item.isdigit() or is_too_long_for_a_phone(item) for item in items)
+            ranks[column] = (
+                2 * others > len(items),
+                not is_spaced,
+                sum(map(len, items)) / len(items),
+            )
             has_text |= is_spaced
     return min(ranks, key=ranks.__getitem__, default=None) if has_text else None
 
