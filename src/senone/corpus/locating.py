@@ -42,7 +42,8 @@ class Finder:
     def _choose_base(self, listing: Path, usual: Iterable[str | Path]) -> Path:
         near = [listing.parent, *(listing.parent / name for name in usual)]
         # A bare name that is missing here may well be another recording's in a folder above.
-        above = () if "" in self._names else Path(os.path.abspath(listing)).parents[1:3]  # noqa: PTH100
+        are_bare = self._names.keys() == {""}
+        above = () if are_bare else Path(os.path.abspath(listing)).parents[1:3]  # noqa: PTH100
         far = [Path(), *above]
         bases = {os.path.realpath(base): base for base in (*near, *far)[::-1]}.values()
         held = {b: files for b in (*near, *far) if b in bases and (files := self._held_by(b))}
