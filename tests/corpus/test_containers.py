@@ -95,6 +95,16 @@ def test_timestamps_that_run_slow_keep_the_time_axis(saved, overlap):
     assert onsets(samples, sweep()) == [round((2 - overlap) * RATE)]
 
 
+@pytest.mark.parametrize(
+    ("magic", "speech", "comfort_noise"),
+    [(b"#!AMR\n", b"\x3c" + bytes(31), b"\x44"), (b"#!AMR-WB\n", b"\x04" + bytes(17), b"\x4c")],
+)
+def test_the_pauses_that_amr_leaves_out_keep_their_time(saved, magic, speech, comfort_noise):
+    pause = comfort_noise + bytes(5) + b"\x7c" * 49
+    info = audio_info(saved(magic + (speech * 25 + pause) * 2, "a.amr"))
+    assert info.duration == pytest.approx(3)
+
+
 def test_amr_has_its_length(saved):
     info = audio_info(saved(b"#!AMR\n" + (b"\x3c" + bytes(31)) * 150, "a.amr"))
     assert (info.rate, info.duration) == (8000, 3.0)

@@ -9,7 +9,6 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from typing import IO, Any, BinaryIO, NamedTuple
@@ -36,6 +35,7 @@ _JITTER: Seconds = 0.05  # Timestamps are rounded, and recorders take them from 
 _LONGEST_OVERLAP: Seconds = 1.0
 _LONGEST_GAP: Seconds = 3600.0
 _LONGEST_BROADCAST_GAP: Seconds = 10.0
+_AMR_FRAME: Seconds = 0.02
 _BLOCK_FRAMES = 1 << 15
 _NO_SOUND = 1 << 12  # bytes: a joined part that is no longer may be just a header
 _SPOOL_BYTES = 4 << 30
@@ -185,8 +185,14 @@ def _decodable(container: Any, track: Any, window: Window) -> Iterator[Any]:
     """Frames, without those that are damaged, as in a player."""
     try:
         for packet in container.demux(track):
-            with suppress(av.FFmpegError):
+            try:
                 yield from packet.decode()
+            except av.FFmpegError:
+                if track.codec_context.name.startswith("amr"):  # FFmpeg lacks its pauses (DTX).
+                    silence = np.zeros((1, round(track.rate * _AMR_FRAME)), np.float32)
+                    frame = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
+                    frame.rate = track.rate
+                    yield frame
     except av.FFmpegError as error:
         if window.tell() < window.size:  # At its end, the file was only cut short.
             raise SenoneError(DAMAGED) from error
