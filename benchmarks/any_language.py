@@ -23,7 +23,7 @@ import senone
 from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
 from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters
-from senone.universal.aligner import align_any_language, universal_model
+from senone.universal import fit_language
 
 sys.path.append(str(Path(__file__).parents[1] / "models"))
 import debian_speech
@@ -105,7 +105,9 @@ def joined(clips, times):
 
 
 def together(clips, model):
-    return list(align_any_language(Corpus(tuple(clips)), model=model))
+    """With no option, unless a language must be left out of the built-in model."""
+    corpus = Corpus(tuple(clips))
+    return list((fit_language(corpus, model=model) if model else senone).align_corpus(corpus))
 
 
 def alone(clips, model):
@@ -148,7 +150,7 @@ def czech(debian):
 
 
 def rows(debian, without_russian, chosen):
-    model, russian = universal_model(), partial(festvox, debian, slice(200, None, 4))
+    russian = partial(festvox, debian, slice(200, None, 4))
     table = {
         "griko, each clip alone": (griko, alone, boundaries),
         "griko, all clips together": (griko, together, boundaries),
@@ -163,7 +165,7 @@ def rows(debian, without_russian, chosen):
         if name.startswith(tuple(chosen) or ""):
             clips, times = joined(*load()) if name.endswith("joined") else load()
             started = time.process_time()
-            alignments = align(clips, without_russian if load is russian else model)
+            alignments = align(clips, without_russian if load is russian else None)
             seconds = time.process_time() - started
             yield name, *score(alignments, times), f"{seconds:.1f}"
 

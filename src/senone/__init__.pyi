@@ -2,6 +2,9 @@ from .alignment.outputs import AlignmentFolder as AlignmentFolder
 from .corpus import Corpus as Corpus
 from .corpus import Utterance as Utterance
 from .corpus import read_corpus as read_corpus
+from .default_alignment import align as align
+from .default_alignment import align_corpus as align_corpus
+from .default_alignment import train_and_align as train_and_align
 from .evaluation import BoundaryScore as BoundaryScore
 from .evaluation import Score as Score
 from .evaluation import score as score
@@ -26,4 +29,3 @@ from .runtime.parallel import using_jobs as using_jobs
 from .training import Recipe as Recipe
 from .training import adapt as adapt
 from .training import train as train
-from .training.self_alignment import train_and_align as train_and_align

@@ -197,7 +197,7 @@ def test_what_cannot_be_aligned_is_refused_with_its_reason(trained, seconds, tex
 
 
 def test_text_in_another_script_is_refused(trained):
-    with pytest.raises(SenoneError, match="--train"):
+    with pytest.raises(SenoneError, match="give no model"):
         trained.align(audio(say()), "передвинь зелёный ящик")
 
 

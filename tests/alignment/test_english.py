@@ -60,7 +60,7 @@ def test_names_and_numbers_are_aligned_with_stress_digits(english):
     "text", ["talossa asuu vanha mies ja hänen koiransa", "передвинь ящик", "അണ്ണാൻ മരം കേറ്റം"]
 )
 def test_foreign_text_is_refused(english, text):
-    with pytest.raises(SenoneError, match=r"foreign to this English model.*--train"):
+    with pytest.raises(SenoneError, match=r"foreign to this English model.*give no model"):
         english.align(audio(say()), text)
 
 
@@ -69,7 +69,7 @@ def test_a_language_whose_short_words_are_listed_gets_a_warning(whole, caplog):
     assert not caplog.text
     text = "en la casa de mi madre hay una ventana pequeña y un perro que duerme siempre tranquilo"
     whole.align(audio(say()), text)
-    assert "--train" in caplog.text
+    assert "with no model" in caplog.text
 
 
 @pytest.mark.parametrize("text", ["[noise]", "<unk> [laugh] {cough} box", "12 45 63 78 90"])

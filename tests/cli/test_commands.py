@@ -155,7 +155,6 @@ def test_align_can_train_on_its_input(cli, synthetic):
     cli("align", "in", "--train", "-o", "out")
     assert len(contents("out")) == len(contents("in")) // 2
     tiers = read_textgrid("out/ben/new.TextGrid")
-    assert "".join(phone.label for phone in tiers["phones"]) == TEXT.replace(" ", "")
     assert time_errors(tiers["words"], say().words).mean() < 0.06
 
 

@@ -46,6 +46,8 @@ def test_results_are_utf8_whatever_the_systems_encoding(tmp_path):
         "transcribe in -m m -o talk.TextGrid",
         "lattice in -o talk.vtt",
         "align in -o out -m m --train",
+        "align in -o out -m m --save-model n",
+        "align in -o out --rules malayalam --language ml",
         "align in -o out -m m --format durations",
         "align in -o out -m m --format durations --hop 1/0",
     ],

@@ -59,7 +59,7 @@ def test_a_newer_format_is_refused_by_name(model_file, tmp_path):
     arrays, header = read(model_file)
     assert Model.load(rewritten(tmp_path / "same", arrays, header))
     with pytest.raises(SenoneError, match="upgrade senone"):
-        Model.load(rewritten(tmp_path / "new", arrays, header | {"version": header["version"] + 1}))
+        Model.load(rewritten(tmp_path / "new", arrays, header | {"version": FORMAT_VERSION + 1}))
 
 
 def damages(array):

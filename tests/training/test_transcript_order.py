@@ -8,7 +8,7 @@ import pytest
 import senone
 from senone import SenoneError
 from senone.corpus import Corpus
-from senone.training import Monophones, Recipe, train_and_align, transcript_order
+from senone.training import Monophones, Recipe, transcript_order
 
 QUICK = Recipe((Monophones(passes=1),))
 
@@ -46,12 +46,12 @@ def test_a_shift_is_named_with_its_start(utterances, synthetic, has_lexicon, row
     assert abs(named[0] - start) <= 10
 
 
-def test_adapting_and_aligning_refuse_too(utterances, trained):
-    for command in (lambda corpus: senone.adapt(trained, corpus), train_and_align):
-        with pytest.raises(SenoneError, match="next recording"):
-            command(shifted(utterances, 1))
-        with pytest.raises(SenoneError, match="no better than other"):
-            command(reordered(utterances, np.random.default_rng(0).permutation(len(utterances))))
+def test_adapting_refuses_too(utterances, trained):
+    with pytest.raises(SenoneError, match="next recording"):
+        senone.adapt(trained, shifted(utterances, 1))
+    order = np.random.default_rng(0).permutation(len(utterances))
+    with pytest.raises(SenoneError, match="no better than other"):
+        senone.adapt(trained, reordered(utterances, order))
 
 
 def test_where_lengths_say_nothing_the_sound_decides(utterances, monkeypatch):

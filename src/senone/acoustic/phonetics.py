@@ -86,14 +86,14 @@ def phonetic_classes(units: Sequence[str], *, at_end: bool = False) -> dict[str,
     A unit that is neither ARPAbet nor IPA is in no class.
     """
     classes: dict[str, set[int]] = defaultdict(set, Silence={PAUSE_UNIT})
-    for unit, phone in enumerate(_in_ipa(units[FIRST_PHONE:]), FIRST_PHONE):
+    for unit, phone in enumerate(in_ipa(units[FIRST_PHONE:]), FIRST_PHONE):
         is_silence = units[unit].lower() in SILENCES
         for name in ["Silence"] if is_silence else _classes_of(phone, at_end):
             classes[name].add(unit)
     return dict(classes)
 
 
-def _in_ipa(phones: Sequence[str]) -> list[str]:
+def in_ipa(phones: Sequence[str]) -> list[str]:
     """Single small letters are in both alphabets, so only the other symbols can tell."""
     telling = [phone for phone in phones if not (phone.isascii() and phone == phone[0].lower())]
     if 2 * sum(phone.lower() in _ARPABET for phone in telling) > len(telling):

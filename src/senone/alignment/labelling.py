@@ -1,6 +1,7 @@
 """From the timed phones of an utterance to its words, and to the spans that a user should check."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -39,7 +40,8 @@ def words_of(
         intervals, total, count = [], 0.0, 0
         for _, unit, variant, phone, fit, frames, start, end, phone_states in group:
             total, count = total + fit, count + frames
-            name = table.variants[variant].phones[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
+            way = table.variants[variant]
+            name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
             intervals.append(
                 Interval(name, start, end, round(fit / frames, 2), phone_states, is_phone=True)
             )
@@ -50,11 +52,25 @@ def words_of(
                 intervals[0].start,
                 intervals[-1].end,
                 score,
-                tuple(intervals),
+                _merged(intervals),
                 spans[place],
             )
         )
     return words
+
+
+def _merged(phones: list[Interval]) -> tuple[Interval, ...]:
+    """A phone with no label is a further sound of the letter before it."""
+    merged = phones[:1]
+    for phone in phones[1:]:
+        if phone.label:
+            merged.append(phone)
+        else:
+            last = merged[-1]
+            share = (phone.end - phone.start) / (phone.end - last.start)
+            score = round((1 - share) * (last.score or 0) + share * (phone.score or 0), 2)
+            merged[-1] = replace(last, end=phone.end, score=score, parts=last.parts + phone.parts)
+    return tuple(merged)
 
 
 _FILLERS = {PAUSE_UNIT: "sil", GARBAGE_UNIT: UNKNOWN_PHONE}

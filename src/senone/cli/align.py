@@ -37,9 +37,11 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "
 @click.option(
     "-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="A file a recording."
 )
-@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
-@click.option("--train", is_flag=True, help="First train a model on INPUT itself: any language.")
+@click.option("-m", "--model", type=PATH, help="[default: a built-in model, for any language]")
 @lexicon_options
+@click.option("--language", metavar="CODE", help="Take eSpeak NG's pronunciations, such as `fi`.")
+@click.option("--train", is_flag=True, help="Also train on INPUT, from ten minutes of it on.")
+@click.option("--save-model", metavar="FILE", type=OUTPUT, help="Keep what is learnt, for -m.")
 @click.option(
     "--format",
     "formats",
@@ -66,7 +68,9 @@ def command(
     source: Path,
     output: Path,
     model: Path | None,
+    language: str | None,
     train: bool,
+    save_model: Path | None,
     lexicon: Path | None,
     rules: str | None,
     formats: tuple[str, ...],
@@ -81,24 +85,24 @@ def command(
 ) -> None:
     """Find the times of the words and phones of transcripts.
 
-    INPUT is a corpus, a folder or one audio file, of any length. X.lab, X.txt or X.TextGrid is the
-    transcript of X.wav. By default, all tiers but notes and translations are aligned.
+    INPUT is a corpus, a folder or one audio file, in any language and of any length. X.lab, X.txt
+    or X.TextGrid is the transcript of X.wav. By default, all tiers but notes and translations are
+    aligned.
     """
-    if train and model:
-        raise click.UsageError("give --model or --train, not both")
-    if rules and not train:
-        raise click.UsageError("--rules is for --train; a model already has its way to spell words")
+    built_in = {"train": train, "rules": rules, "language": language, "save-model": save_model}
+    if model and (given := [name for name, value in built_in.items() if value]):
+        raise click.UsageError(f"give --model or --{given[0]}, not both")
+    if rules and language:
+        raise click.UsageError("give --rules or --language, not both")
     if ("durations" in formats) != (hop is not None):
         raise click.UsageError("--format durations and --hop go together")
     step = None if hop is None else _seconds(hop)
     ours = left_overs(work_folder(output, is_folder=True))
-    if report:
-        check_output(report, overwrite=overwrite or Path(os.path.realpath(report)) in ours)
+    for path in filter(None, (report, save_model)):
+        check_output(path, overwrite=overwrite or Path(os.path.realpath(path)) in ours)
 
     from senone.alignment.outputs import AlignmentFolder
     from senone.corpus import read_corpus
-    from senone.interop import load
-    from senone.model import Model
     from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as default_work:
@@ -109,17 +113,22 @@ def command(
             corpus, output, formats, hop=step, overwrite=overwrite, left_overs=ours
         )
         work = work or default_work
-        if train:
-            from senone.training.self_alignment import train_and_align
+        if model:
+            from senone.interop import load
 
-            results = train_and_align(
-                corpus, lexicon=lexicon, rules=rules, states=states, work=work
-            )
-        elif model:
             results = load(model, lexicon=lexicon).align_corpus(corpus, states=states, work=work)
         else:
-            results = Model.english().align_corpus(
-                corpus, lexicon=lexicon, states=states, work=work
+            from senone.default_alignment import align_corpus
+
+            results = align_corpus(
+                corpus,
+                lexicon=lexicon,
+                rules=rules,
+                language=language,
+                train=train,
+                save_model=save_model,
+                states=states,
+                work=work,
             )
         if not results:
             raise nothing_done(results.problems)

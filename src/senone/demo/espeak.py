@@ -1,26 +1,17 @@
 """The eSpeak NG synthesiser, through its C interface (speak_lib.h)."""
 
-import _ctypes
 import ctypes
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from senone.lexicon.espeak import espeak_library
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 
-_SYNCHRONOUS = 2
-_PHONEME_EVENTS, _IPA, _DO_NOT_EXIT = 0x1, 0x2, 0x8000
 _RATE, _PITCH = 1, 3
 _BY_CHARACTER, _UTF8 = 1, 1
 _LAST_EVENT, _WORD, _PHONEME = 0, 1, 7
-_BUFFER_MS = 1000
-
-_lock = threading.Lock()  # the library keeps its voice and callback in globals
 
 
 class _Event(ctypes.Structure):
@@ -67,7 +58,7 @@ def synthesise(text: str, voice: str, speed: int, pitch: int) -> tuple[Floats, i
                 )
         return 0
 
-    with _lock, _loaded() as (library, rate):
+    with espeak_library("synthetic speech", "demo") as (library, rate):
         if library.espeak_SetVoiceByName(voice.encode()):
             raise SenoneError(f"eSpeak has no voice called {voice}; try en-us or en-us+f1")
         library.espeak_SetParameter(_RATE, speed, 0)
@@ -80,27 +71,3 @@ def synthesise(text: str, voice: str, speed: int, pitch: int) -> tuple[Floats, i
         if library.espeak_Synth(content, size, 0, _BY_CHARACTER, 0, _UTF8, None, None):
             raise SenoneError(f"eSpeak cannot say {text!r}")
     return np.frombuffer(b"".join(chunks), np.int16) / np.float32(32768), rate, onsets
-
-
-@contextmanager
-def _loaded() -> Iterator[tuple[ctypes.CDLL, int]]:
-    """The library and its sample rate.
-
-    It is loaded anew each time, in about 4 ms: nothing else resets the state of its oscillators,
-    and an utterance would sound different after each history.
-    """
-    try:
-        import espeakng_loader
-    except ImportError as error:
-        raise SenoneError('synthetic speech needs eSpeak: pip install "senone[demo]"') from error
-    library = ctypes.CDLL(espeakng_loader.get_library_path())
-    data = espeakng_loader.get_data_path()
-    options = _PHONEME_EVENTS | _IPA | _DO_NOT_EXIT
-    rate = library.espeak_Initialize(_SYNCHRONOUS, _BUFFER_MS, data.encode(), options)
-    if rate <= 0:
-        raise SenoneError(f"eSpeak cannot load {data}; install senone under a shorter path")
-    try:
-        yield library, rate
-    finally:
-        library.espeak_Terminate()
-        getattr(_ctypes, "FreeLibrary" if os.name == "nt" else "dlclose")(library._handle)

@@ -9,12 +9,13 @@ from functools import cached_property, lru_cache
 from heapq import nlargest
 from itertools import chain, islice, product
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol
 
 from senone.corpus.orthography import Orthography
 from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
 from senone.lexicon.backoff import UnitBackoff
 from senone.lexicon.clitics import Clitics
+from senone.lexicon.espeak import Espeak
 from senone.lexicon.letters import Letters, unaccented
 from senone.lexicon.numbers import Language, language_of, readings
 from senone.lexicon.pronunciation import (
@@ -33,6 +34,13 @@ _VARIANTS_OF_A_READING, _CLITIC_VARIANTS = 4, 12
 _ENTRIES_AT_ONCE = 20_000
 _RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 _PROBABILITY = re.compile(r"\t(.*)")
+
+
+class UnitMapping(Protocol):
+    """Turns pronunciations in a lexicon's own letters or phones into the units of a model."""
+
+    def map(self, words: Sequence[Word], lexicon: "Lexicon") -> list[Word]:
+        """`words`, as `lexicon` pronounces them, with new pronunciations."""
 
 
 class Lexicon:
@@ -58,6 +66,8 @@ class Lexicon:
 
     word_list: Sequence[str] = ()
     """Words to recognise even if the language model lacks them. They need not be listed."""
+    mapping: UnitMapping | None = None
+    """It has the last say in `look_up`. With it, the listed words may have any phones."""
     _is_trained = False
     """Whether the phones of the listed words are all that there are HMMs for."""
 
@@ -80,6 +90,7 @@ class Lexicon:
         lexicon = Lexicon(speller=self._speller)
         lexicon._vocabulary, lexicon._entries = words, entries
         lexicon.word_list, lexicon._is_trained = self.word_list, self._is_trained
+        lexicon.mapping = self.mapping
         return lexicon
 
     def _as_trained(self) -> "Lexicon":
@@ -99,7 +110,7 @@ class Lexicon:
     @property
     def is_dictionary(self) -> bool:
         """Whether it rests on listed words, and not on letters or rules."""
-        return not isinstance(self._speller, Letters | Rules)
+        return not isinstance(self._speller, Letters | Rules | Espeak)
 
     @property
     def spellings(self) -> Sequence[str]:
@@ -109,7 +120,7 @@ class Lexicon:
     @cached_property
     def orthography(self) -> Orthography:
         """The marks that are letters: those that the speller reads, or that the entries show."""
-        if isinstance(self._speller, Letters | Rules):
+        if isinstance(self._speller, Letters | Rules | Espeak):
             return self._speller.orthography
         return Orthography.of_dictionary(self._vocabulary)
 
@@ -163,6 +174,8 @@ class Lexicon:
         guesses = self._guess(oov_keys.values())
         for word, key in oov_keys.items():
             results[word] = self.in_trained_units(Word(word, key, guesses.get(key, ())))
+        if self.mapping:
+            results = dict(zip(results, self.mapping.map([*results.values()], self), strict=True))
         return [results[word] for word in words]
 
     def oov(self, words: Iterable[str]) -> list[str]:
@@ -181,7 +194,7 @@ class Lexicon:
     def for_training(self, transcripts: Iterable[str]) -> "Lexicon":
         """A copy that may gain units. If it spells by letters, it learns their orthography."""
         lexicon = self._with_entries(self._vocabulary, self._entries)
-        lexicon._is_trained = False
+        lexicon._is_trained, lexicon.mapping = False, None
         if isinstance(self._speller, Letters) and not self._entries:
             lexicon._speller = Letters(Orthography.learn(transcripts))
         return lexicon
@@ -222,6 +235,12 @@ class Lexicon:
         """A copy in which `speller` pronounces the words that are not listed."""
         lexicon = self._with_entries(self._vocabulary, self._entries)
         lexicon._speller = speller
+        return lexicon
+
+    def with_mapping(self, mapping: UnitMapping) -> "Lexicon":
+        """A copy whose pronunciations go through `mapping`."""
+        lexicon = copy(self)
+        lexicon.mapping, lexicon._is_trained = mapping, False
         return lexicon
 
     def with_word_list(self, words: Iterable[str]) -> "Lexicon":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 # The no-break space sets these apart from users' phones, which white space separates.
@@ -20,6 +20,8 @@ class Pronunciation:
 
     phones: Phones
     probability: float = 1.0
+    labels: Phones = field(default=(), repr=False)
+    """What alignments show for the phones, if not these. An empty one prolongs the one before."""
 
 
 Pronunciations = tuple[Pronunciation, ...]

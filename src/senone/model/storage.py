@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
+from senone.letter_to_sound.mapping import mapping_to_json, with_mapping_from_json
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import G2P
 from senone.lm import NgramModel
@@ -22,7 +23,7 @@ from senone.scorers import hybrid  # noqa: F401  (It names its classes for the f
 
 Model = TypeVar("Model", bound=Any)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
 _NOT_SETTINGS = ("lexicon", "lm")
 _FIELDS = {"hybrid": "scorer_model"}  # by key, where the two differ
@@ -55,8 +56,11 @@ def save_model(model: Any, path: PathLike) -> None:
     if isinstance(g2p := model.lexicon.speller, G2P):
         description["g2p"] = g2p.to_json()
         arrays |= {f"g2p.{name}": array for name, array in g2p.to_arrays().items()}
+    if model.lexicon.mapping:
+        description["letter_to_sound"] = mapping_to_json(model.lexicon)
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"))
-    _FORMAT.write(path, text, arrays)
+    # Version 3 adds one key, so a model without it stays open to older releases.
+    replace(_FORMAT, version=3 if "letter_to_sound" in description else 2).write(path, text, arrays)
 
 
 def load_model(cls: type[Model], path: PathLike) -> Model:
@@ -102,6 +106,8 @@ def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: 
     lexicon = Lexicon.from_json(description["lexicon"])
     if "g2p" in description:
         lexicon = lexicon.with_speller(G2P.from_parts(description["g2p"], _under("g2p.", arrays)))
+    if "letter_to_sound" in description:
+        lexicon = with_mapping_from_json(lexicon, description["letter_to_sound"])
     lm = NgramModel.from_arrays(description["lm"], _under("lm.", arrays))
     (model := cls(**values, lexicon=lexicon, lm=lm)).check()
     return model

@@ -27,7 +27,8 @@ _SUSPECT_SHARE = 0.25
 def extended_lexicon(lexicon: Lexicon, extra: PathLike | Lexicon, inventory: Inventory) -> Lexicon:
     """`lexicon` with the entries of `extra`, whose words are its `word_list`."""
     added = extra if isinstance(extra, Lexicon) else read_lexicon(extra)
-    check_phones(added, inventory)
+    if not lexicon.mapping:
+        check_phones(added, inventory)
     words = (*lexicon.word_list, *added.spellings, *added.word_list)
     return lexicon.merged(added).with_word_list(words)
 
@@ -74,17 +75,23 @@ def check_language(language: str, texts: Texts) -> None:
     if not language or len(foreign) < _FEW_WORDS:
         foreign = [word for word in foreign if not word.pronunciations]
     share = sum(texts.unlisted[word] for word in foreign) / max(texts.length, 1)
+    listing = examples([word.label for word in foreign])
+    if share > 0.5 and not any(map(str.isalpha, "".join(word.label for word in foreign))):
+        raise SenoneError(
+            f"most of the words have no letters to read ({listing}). Write numbers out, or give a "
+            "lexicon that has them"
+        )
     if share > 0.5:
         raise SenoneError(
             f"most of the words are foreign to this {language + ' ' * bool(language)}model "
-            f"({examples([word.label for word in foreign])}). Train a model on the recordings "
-            "themselves, with `senone align --train`; or give a lexicon that has the words"
+            f"({listing}). Give a lexicon that has the words; or give no model, as "
+            "`senone align` then takes any language"
         )
     # A large dictionary lists the commonest words of its neighbours too, as names and loans.
     if language and share > _SUSPECT_SHARE and len(foreign) >= _FEW_WORDS:
         log.warning(
             f"{share:.0%} of the words are not in the {language} lexicon. If they are of another "
-            "language, `senone align --train` will do much better."
+            "language, `senone align` with no model will do much better."
         )
 
 

@@ -4,7 +4,6 @@ from senone.runtime.settings import saved_as
 from senone.training.adaptation import adapt
 from senone.training.estimation import Estimation
 from senone.training.recipe import Recipe, load_recipe
-from senone.training.self_alignment import train_and_align
 from senone.training.stage import Changes, Inputs, Stage
 from senone.training.stages.boundaries import Boundaries
 from senone.training.stages.genders import Genders
@@ -50,5 +49,4 @@ __all__ = [
     "load_recipe",
     "saved_as",
     "train",
-    "train_and_align",
 ]

@@ -1,10 +1,14 @@
 """A model of a corpus's own, trained on from the built-in model's alignment."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 
+from senone.acoustic import AcousticModel
 from senone.corpus import Corpus
-from senone.lexicon import Lexicon, Pronunciation
+from senone.letter_to_sound.phones import PHONES
+from senone.lexicon import GARBAGE, Letters, Lexicon, Pronunciation
+from senone.lexicon.texts import Texts
+from senone.model import Model
+from senone.runtime.files import PathLike
 from senone.training.recipe import Recipe
 from senone.training.stages.boundaries import Boundaries
 from senone.training.stages.monophones import Monophones
@@ -12,28 +16,37 @@ from senone.training.stages.transforms import Sat
 from senone.training.stages.triphones import Triphones
 from senone.training.state import State
 from senone.training.trainer import train
-from senone.universal.aligner import LanguageFit
+from senone.universal.fitting import short_utterances
 from senone.universal.learning import speaker_independent
-from senone.universal.phones import PHONES
 
 
-def retrained(fit: LanguageFit) -> LanguageFit:
-    """With new trees, Gaussians and boundary model. The words keep their readings."""
-    start = fit.model
+@dataclass(frozen=True)
+class Aligned(Monophones):
+    """Stands in for the flat start."""
 
-    @dataclass(frozen=True)
-    class Aligned(Monophones):
-        """Stands in for the flat start."""
+    by: AcousticModel | None = None
 
-        def run(self, state: State) -> State:
-            return replace(state, acoustic=speaker_independent(start)).realigned(state.data.usable)
+    def run(self, state: State) -> State:
+        assert self.by
+        return replace(state, acoustic=self.by).realigned(state.data.usable)
 
+
+def retrained(model: Model, corpus: Corpus, work: PathLike | None = None) -> Model:
+    """A model of broad phones with new trees, Gaussians and boundary model, and its own lexicon."""
+    utterances = short_utterances(model, corpus.utterances)
+    sentences = Texts.of(utterances, model.lexicon).for_utterances(utterances)
+    # Numbered words stay as they are, whatever the language's punctuation.
+    names = {word: f"w{n}" for n, word in enumerate(dict.fromkeys(w for s in sentences for w in s))}
+    entries = {name: w.pronunciations or [Pronunciation((GARBAGE,))] for w, name in names.items()}
     # With a word of all phones, the inventory is that of the built-in model.
-    lexicon = start.lexicon.merged(Lexicon({"<phones>": [Pronunciation(PHONES)]}))
-    stages = (Aligned(), Triphones(size=0.5, passes=8), Sat(), Boundaries())
-    model = train(
-        Corpus(tuple(segment.utterance for segment in chain(*fit.segments.values()))),
+    lexicon = Lexicon(entries | {"phones": [Pronunciation(PHONES)]}, Letters())
+    texts = (" ".join(map(names.__getitem__, sentence)) for sentence in sentences)
+    stages = Aligned(by=speaker_independent(model)), Triphones(size=0.5, passes=8), Sat()
+    trained = train(
+        Corpus(tuple(replace(u, text=text) for u, text in zip(utterances, texts, strict=True))),
         lexicon=lexicon,
-        recipe=Recipe(stages, start.front_end, lm_order=1),
+        recipe=Recipe((*stages, Boundaries()), model.front_end, lm_order=1),
+        work=work,
     )
-    return replace(fit, model=replace(model, lexicon=start.lexicon))
+    history = replace(trained.history, recipe=model.history.recipe)
+    return replace(trained, lexicon=model.lexicon, lm=model.lm, history=history)

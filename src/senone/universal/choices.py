@@ -7,17 +7,14 @@ from typing import Self
 import numpy as np
 
 from senone.acoustic import Inventory
+from senone.letter_to_sound.graphemes import Spelling
+from senone.letter_to_sound.values import GraphemeValues, Reading, Site, sites_of
 from senone.lexicon import Pronunciation, Word
 from senone.runtime.arrays import offsets_of
 from senone.search.graph import Graph
 from senone.search.viterbi import Paths
 from senone.search.word_graph import NO_PLACE, Edges, WordGraph
 from senone.search.word_table import FIRST_WORD, GARBAGE_WORD, PAUSE_WORD, Pauses, WordTable
-from senone.universal.graphemes import Grapheme
-from senone.universal.values import GraphemeValues, Reading, Site, sites_of
-
-Spelling = tuple[Grapheme, ...]
-"""Of a word; empty if it cannot be read."""
 
 _WEIGHT = 10.0  # of the values' log probabilities against the sound
 _PAUSING = np.log(0.2)

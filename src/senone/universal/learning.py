@@ -1,18 +1,19 @@
 """What a model of broad phones can learn of a language from the speech that it is to align."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.features import Frames
+from senone.letter_to_sound.graphemes import Spelling
+from senone.letter_to_sound.mapping import LetterToSound
 from senone.model import Model
 from senone.runtime.arrays import Seconds
 from senone.scorers.adaptation import SpeakerAdaptation
 from senone.search.viterbi import best_paths
 from senone.transforms import map_adapt
-from senone.universal.choices import Choices, Spelling
-from senone.universal.values import GraphemeValues, Reading
+from senone.universal.choices import Choices
 
 _PASSES = 3
 _FULL_TRANSFORM: Seconds = 6.0  # of a speaker; on less, fMLLR is diagonal
@@ -21,33 +22,24 @@ _PRIOR_FRAMES = 15.0
 _BEAM = 150.0
 
 
-class Learnt(NamedTuple):
-    """What `learn` finds."""
-
-    model: Model
-    grapheme_values: GraphemeValues
-    readings: list[Reading]
-    """Of each word in the speech."""
-
-
-def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]]) -> Learnt:
+def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]]) -> Model:
     """Viterbi EM on the graphemes' values, the speakers' fMLLR transforms, and the Gaussians.
 
     `frames` are the model's features of the `sentences`. Each estimate has a prior, so that a
     single sentence changes next to nothing.
     """
-    grapheme_values, adapted, readings = GraphemeValues(), model, list[Reading]()
+    mapping, adapted = LetterToSound(), model
     speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), speaker_independent(model)
     is_enough = frames.speech.sum() >= frames.count(_LEAST_SPEECH)
     for done in range(_PASSES):
-        choices = Choices.of(sentences, grapheme_values, model.acoustic.inventory)
+        choices = Choices.of(sentences, mapping.values, model.acoustic.inventory)
         paths = best_paths(choices.graph, acoustic, speakers.frames, beam=_BEAM)
         if not len(paths.utterances):
             break
-        readings, aligned = choices.chosen(paths), paths.posteriors(model.acoustic)
-        grapheme_values = GraphemeValues.of(readings)
+        mapping = LetterToSound(Counter(choices.chosen(paths)))
         if not is_enough:
             break
+        aligned = paths.posteriors(model.acoustic)
         speakers = speakers.with_fmllr(aligned, frames.count(_FULL_TRANSFORM))
         if done:
             # Each pass starts from the original, so that no frame counts twice against the prior.
@@ -56,7 +48,7 @@ def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]])
             unadapted = model.unadapted and _moved(model.unadapted, frames, aligned)
             adapted = replace(model, acoustic=speakers.model, unadapted=unadapted)
         acoustic = speakers.model
-    return Learnt(adapted, grapheme_values, readings)
+    return replace(adapted, lexicon=model.lexicon.with_mapping(mapping))
 
 
 def speaker_independent(model: Model) -> AcousticModel:

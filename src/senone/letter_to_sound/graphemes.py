@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from senone.universal.phones import VOWELS, Phones, broad_phones, similar_phones
+from senone.letter_to_sound.phones import VOWELS, Phones, broad_phones, similar_phones
 
 Values = dict[Phones, float]
 """The probability of each way to say a grapheme. No phones at all stand for silence."""
@@ -34,6 +34,10 @@ class Grapheme(NamedTuple):
     """Graphemes with one key sound alike throughout a language."""
     kind: str
     """What `prior_values` knows it as."""
+
+
+Spelling = tuple[Grapheme, ...]
+"""Of a word; empty if it cannot be read."""
 
 
 def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
@@ -84,7 +88,7 @@ def first_phone(kind: str) -> str:
 
 @cache
 def _table() -> dict[str, list[str]]:
-    lines = (files("senone.universal") / "letter_values.txt").read_text("utf-8").splitlines()
+    lines = (files("senone.letter_to_sound") / "letter_values.txt").read_text("utf-8").splitlines()
     rows = (line.split() for line in lines if line and not line.startswith("#"))
     return {letters: values for letters, *values in rows} | {"": ["-", "1"]}
 

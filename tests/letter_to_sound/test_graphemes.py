@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 import pytest
 
+from senone.letter_to_sound.graphemes import graphemes_of_letters, graphemes_of_phones, prior_values
+from senone.letter_to_sound.phones import PHONES, broad_phones, similar_phones
+from senone.letter_to_sound.values import GraphemeValues, Reading, sites_of
 from senone.lexicon import load_lexicon
-from senone.universal.graphemes import graphemes_of_letters, graphemes_of_phones, prior_values
-from senone.universal.phones import PHONES, broad_phones, similar_phones
-from senone.universal.values import GraphemeValues, Reading, sites_of
 
 
 def spelling(word):
@@ -78,5 +78,5 @@ def test_a_letters_value_is_learnt_for_the_sound_that_follows():
         Reading(spelling("ci"), (("tʃ",), ("i",))),
         Reading(spelling("ca"), (("k",), ("a",))),
     ]
-    grapheme_values = GraphemeValues.of(20 * spoken)
+    grapheme_values = GraphemeValues.of(dict.fromkeys(spoken, 20))
     assert grapheme_values.readings(spelling("ceco"), 1)[0].phones == ("tʃ", "e", "k", "o")

@@ -2,13 +2,14 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from senone.universal.graphemes import Grapheme, Values, first_phone, prior_values
-from senone.universal.phones import VOWELS, Phones
+from senone.letter_to_sound.graphemes import Grapheme, Values, first_phone, prior_values
+from senone.letter_to_sound.phones import VOWELS, Phones
+from senone.runtime.errors import SenoneError
 
 _PRIOR_COUNT = 8.0  # what the prior weighs against a grapheme's own occurrences
 _RAREST = 0.04  # of the values that are tried
@@ -52,13 +53,16 @@ class GraphemeValues:
     """P(phones | grapheme, next sound's class), backed off to the grapheme and then its prior."""
 
     counts: Counter[tuple[Site, Phones]] = field(default_factory=Counter)
-    _values: dict[Site, Values] = field(default_factory=dict, init=False, repr=False)
+    _values: dict[Site, Values] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def of(cls, readings: Iterable[Reading]) -> Self:
-        """The M step: from the readings that an alignment chose."""
-        pairs = (zip(sites_of(word), values, strict=True) for word, values in readings)
-        return cls(Counter(pair for word in pairs for pair in word))
+    def of(cls, readings: Mapping[Reading, int]) -> Self:
+        """The M step: from how often an alignment chose each reading."""
+        counts: Counter[tuple[Site, Phones]] = Counter()
+        for (word, values), count in readings.items():
+            for pair in zip(sites_of(word), values, strict=True):
+                counts[pair] += max(count, 0)
+        return cls(counts)
 
     def values(self, site: Site) -> Values:
         """The likely values of a grapheme, the likeliest first."""
@@ -88,9 +92,10 @@ class GraphemeValues:
             best = heapq.nlargest(count + 1, longer)
         return [Reading(graphemes, way) for _, way in best if any(way)][:count]
 
-    def likeliest_phones(self, graphemes: tuple[Grapheme, ...]) -> Phones:
-        """Those of a word's best reading; none if it has no letter that sounds."""
-        return next((reading.phones for reading in self.readings(graphemes, 1)), ())
+    def check(self) -> None:
+        """Refuse counts of values that a grapheme cannot have."""
+        if any(value not in prior_values(site.kind) for site, value in self.counts):
+            raise SenoneError("a grapheme has an impossible value")
 
     @cached_property
     def _grouped(self) -> dict[Site | str, Counter[Phones]]:

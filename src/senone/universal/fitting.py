@@ -1,0 +1,71 @@
+"""The built-in model for all languages, and fitting it to the language of a corpus."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from senone.corpus import Corpus, Utterance
+from senone.letter_to_sound.mapping import LetterToSound, spellings_of
+from senone.lexicon import Lexicon, load_lexicon
+from senone.lexicon.g2p import with_g2p
+from senone.lexicon.texts import Texts
+from senone.model import Model
+from senone.recognition.batches import duration_of
+from senone.runtime.arrays import Seconds
+from senone.runtime.parallel import using_jobs
+from senone.segmentation import Segmenter
+from senone.universal.learning import learn
+
+_SAMPLE: Seconds = 900.0  # at most, to learn from
+LONG: Seconds = 40.0
+_TURN: Seconds = 60.0  # of a long recording, taken for one speaker's
+_SEGMENTER = Segmenter(shortest=4.0, longest=15.0)
+
+
+@cache
+def universal_model() -> Model:
+    """The built-in model of broad phones. It reads any word by the usual values of its letters."""
+    model = Model.load(Path(__file__).with_name("universal.senone"))
+    return replace(model, lexicon=load_lexicon().with_mapping(LetterToSound()))
+
+
+def fit_language(
+    corpus: Corpus, *, lexicon: Lexicon | None = None, model: Model | None = None
+) -> Model:
+    """A `model` of broad phones, with the letters' values and Gaussians that `corpus` shows.
+
+    Its alignments are labelled with the letters of the words, or the phones of `lexicon`.
+    """
+    lexicon = load_lexicon(lexicon).for_training(whole.text or "" for whole in corpus.utterances)
+    if lexicon.speller is None and Texts.of(corpus.utterances, lexicon).unlisted:
+        lexicon = with_g2p(lexicon)
+    model = replace(model or universal_model(), lexicon=lexicon.with_mapping(LetterToSound()))
+    with using_jobs(None):
+        sample = _sample(short_utterances(model, _sample(corpus.utterances)))
+        analysed = model.front_end.analyse(sample, quiet=True)
+        if not analysed.utterances:
+            return model
+        sentences = Texts.of(analysed.utterances, lexicon).for_utterances(analysed.utterances)
+        words = [*{word: None for sentence in sentences for word in sentence}]
+        spellings = dict(zip(words, spellings_of(words, lexicon), strict=True))
+        text = [[next(iter(spellings[word]), ()) for word in sentence] for sentence in sentences]
+        return learn(model, model.front_end.apply(analysed.frames), text)
+
+
+def short_utterances(model: Model, utterances: Sequence[Utterance]) -> list[Utterance]:
+    """Those that are short, and the stretches of the others in which `model` finds the words."""
+    long = {whole.id: whole for whole in utterances if duration_of(whole) > LONG}
+    short = [whole for whole in utterances if whole.id not in long]
+    if not long:
+        return short
+    for alignment in replace(model, boundaries=None).align_corpus(Corpus((*long.values(),))):
+        faults = [(d.start + d.end) / 2 for d in alignment.doubts if d.end - d.start > 1]
+        for segment in _SEGMENTER.between_words(alignment, faults):
+            speaker = f"{alignment.id}@{segment.start // _TURN:.0f}"
+            short.append(replace(segment.of(long[alignment.id]), speaker=speaker))
+    return short
+
+
+def _sample(utterances: Sequence[Utterance]) -> Sequence[Utterance]:
+    return utterances[:: 1 + int(sum(map(duration_of, utterances)) / _SAMPLE)]
