@@ -18,7 +18,7 @@ CALLS = []
 
 
 @dataclass(frozen=True)
-class Polish:
+class Burnish:
     """It inherits nothing, and is not registered."""
 
     steps: int = 1
@@ -57,15 +57,15 @@ def train(corpus, tmp_path):
 
 
 def test_it_trains_resumes_and_is_in_the_history(train, tmp_path, monkeypatch):
-    train(FIRST, Polish(), Polish(2), work=None).save(tmp_path / "whole")
-    train(FIRST, Polish())
+    train(FIRST, Burnish(), Burnish(2), work=None).save(tmp_path / "whole")
+    train(FIRST, Burnish())
     monkeypatch.setattr(Monophones, "run", None)
-    train(FIRST, Polish(), Polish(2)).save(tmp_path / "resumed")
+    train(FIRST, Burnish(), Burnish(2)).save(tmp_path / "resumed")
     assert CALLS == [1, 2, 1, 2]
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
     history = senone.Model.load(tmp_path / "resumed").history
-    assert history.recipe["stages"][-1] == {"type": "polish", "steps": 2, "notes": "notes.txt"}
-    assert [stage for stage, _ in history.likelihoods[-3:]] == ["monophones", "polish", "polish"]
+    assert history.recipe["stages"][-1] == {"type": "burnish", "steps": 2, "notes": "notes.txt"}
+    assert [stage for stage, _ in history.likelihoods[-3:]] == ["monophones", "burnish", "burnish"]
 
 
 def test_a_change_to_its_code_is_noticed():
@@ -80,25 +80,25 @@ def test_a_change_to_its_code_is_noticed():
 def test_its_checks_and_inputs_count(train, tmp_path):
     stage = FromFile(str(weight := tmp_path / "weight"))
     with pytest.raises(SenoneError, match="no weight"):
-        train(FIRST, Polish(), stage)
+        train(FIRST, Burnish(), stage)
     assert not CALLS
     for text in "9", "11":
         weight.write_text(text)
-        assert train(FIRST, Polish(), stage).weights.lm == float(text)
+        assert train(FIRST, Burnish(), stage).weights.lm == float(text)
     assert CALLS == [1]
 
 
 def test_its_place_is_checked():
     @dataclass(frozen=True)
-    class Undoing(Polish):
+    class Undoing(Burnish):
         def declare_changes(self):
             return Changes.GAUSSIANS
 
-    Recipe((FIRST, Undoing(), Mmi(), Polish()))
+    Recipe((FIRST, Undoing(), Mmi(), Burnish()))
     for stages, reason in [
-        ((Polish(),), "first stage"),
+        ((Burnish(),), "first stage"),
         ((FIRST, Mmi(), Undoing()), "undo"),
-        ((FIRST, Polish), "stage 2 must be an instance"),
+        ((FIRST, Burnish), "stage 2 must be an instance"),
     ]:
         with pytest.raises(SenoneError, match=reason):
             Recipe(stages)

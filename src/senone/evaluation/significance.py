@@ -38,7 +38,8 @@ def confidence_interval(score: Score, by: Unit = "utterance") -> tuple[float, fl
 
     Examples
     --------
-    >>> confidence_interval(senone.score({"a": "one two"}, {"a": "one too"}))
+    >>> score = senone.score({"a": "one two", "b": "go on"}, {"a": "one too", "b": "no on"})
+    >>> confidence_interval(score)
     (50.0, 50.0)
     """
     return _bootstrap(
@@ -51,8 +52,9 @@ def paired_test(first: Score, second: Score, by: Unit = "utterance") -> Differen
 
     Examples
     --------
-    >>> first, second = (senone.score({"a": "one two"}, {"a": text}) for text in ("one", "one two"))
-    >>> paired_test(first, second).wer
+    >>> truth = {"a": "one two", "b": "go on"}
+    >>> worse, better = senone.score(truth, {"a": "one", "b": "go"}), senone.score(truth, truth)
+    >>> paired_test(worse, better).wer
     50.0
     """
     if not are_paired(first, second):

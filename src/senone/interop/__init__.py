@@ -95,7 +95,7 @@ def export_model(
     Examples
     --------
     >>> senone.export_model(model, "htk")
-    >>> len(senone.load("htk").lexicon) == len(model.lexicon)
+    >>> senone.load("htk").align("talk.wav").text == model.align("talk.wav").text
     True
     """
     check_choice("format", format, ["htk"])

@@ -31,6 +31,12 @@ def using_scheduler(scheduler: Any) -> Iterator[None]:
 
     `scheduler` is its address, the path of its JSON file, or a cluster or client; None is ignored.
     Workers need the same senone, and must see the audio and the work folder under the same paths.
+
+    Examples
+    --------
+    >>> import os
+    >>> with senone.using_scheduler(os.environ.get("MY_SCHEDULER")):
+    ...     results = model.transcribe_corpus("new")
     """
     if scheduler is None:
         yield

@@ -48,12 +48,12 @@ class Stage(Protocol):
     >>> from dataclasses import dataclass
     >>> from senone.training import Monophones, Recipe
     >>> @dataclass(frozen=True)
-    ... class Polish:
+    ... class Refine:
     ...     def run(self, state):
     ...         return state.realigned().reestimated()
-    >>> recipe = Recipe((Monophones(passes=3), Polish()))
+    >>> recipe = Recipe((Monophones(passes=3), Refine()))
     >>> senone.train("recordings", recipe=recipe).history.likelihoods[-1][0]
-    'polish'
+    'refine'
     """
 
     @abstractmethod
