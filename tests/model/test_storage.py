@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 from spoken import TEXT, audio, say
 
 from senone import Model, SenoneError
+from senone.model.storage import FORMAT_VERSION
 
 
 def read(path):
