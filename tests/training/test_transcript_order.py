@@ -1,6 +1,7 @@
 """Transcripts that belong to other recordings."""
 
 from dataclasses import replace
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -44,6 +45,20 @@ def test_a_shift_is_named_with_its_start(utterances, synthetic, has_lexicon, row
         n for n, utterance in enumerate(utterances) if f" {utterance.id} " in str(refusal.value)
     ]
     assert abs(named[0] - start) <= 10
+
+
+def test_a_short_run_is_heard(utterances, synthetic, monkeypatch):
+    monkeypatch.setattr(transcript_order, "_SPREAD", 1e6)
+    with pytest.raises(SenoneError, match="next recording"):
+        senone.train(shifted(utterances[:20], 1), lexicon=synthetic / "lexicon.txt", recipe=QUICK)
+
+
+def test_a_spelling_that_misleads_the_built_in_model_is_no_fault(utterances, monkeypatch):
+    monkeypatch.setattr(transcript_order, "_SPREAD", 1e6)
+    cipher = str.maketrans(ascii_lowercase, ascii_lowercase[::-1])
+    by_length = sorted(utterances, key=lambda utterance: len(utterance.text))
+    corpus = Corpus(tuple(replace(u, text=u.text.translate(cipher)) for u in by_length))
+    assert not senone.train(corpus, recipe=QUICK).history.left_out
 
 
 def test_adapting_refuses_too(utterances, trained):

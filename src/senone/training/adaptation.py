@@ -25,6 +25,7 @@ from senone.scorers.genders import with_likeliest_genders
 from senone.search.transcripts import Transcripts
 from senone.training.long_recordings import cut_by_model, short_and_long
 from senone.training.preparation import usable_speech
+from senone.training.seed_model import Scoring
 from senone.training.transcript_order import check_transcript_order
 from senone.transforms import RegressionTree, map_adapt, mllr
 
@@ -64,8 +65,9 @@ def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | Non
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
         independent = GaussianScorer(model.acoustic, model.unadapted).speaker_independent
+        judge = Scoring(model.front_end, independent)
         check_transcript_order(
-            analysed.utterances, analysed, all_transcripts, model.front_end, independent
+            analysed.utterances, analysed, all_transcripts, model.front_end, judge
         )
         graph = with_likeliest_genders(transcripts, independent, frames).graph()
         is_faulty = np.zeros(len(frames), bool)

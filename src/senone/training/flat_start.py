@@ -1,13 +1,16 @@
-"""The flat start: monophones from a uniform segmentation."""
+"""The first monophones: from a uniform segmentation, or from another model's alignment."""
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, ContextTree, Posteriors, class_moments
-from senone.acoustic.estimation import estimate_transitions, single_gaussians
+from senone.acoustic import AcousticModel, ContextTree, Inventory, Posteriors, class_moments
+from senone.acoustic.estimation import single_gaussians
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.features import Frames
 from senone.runtime.arrays import Ints, expand_ranges
 from senone.search.transcripts import Transcripts
+from senone.search.viterbi import best_paths
+from senone.training.data import TrainingData
+from senone.training.seed_model import Scoring, with_first_transitions
 
 _SAMPLE_SIZE = 2_000_000
 
@@ -33,10 +36,30 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
         spread = pause[np.arange(len(loud)) % len(pause)]
         spread[loud] = spoken[np.linspace(0, len(spoken), loud.sum(), endpoint=False).astype(int)]
         senones.append(spread)
-    posteriors = Posteriors.of(
-        np.arange(frames.offsets[-1]), np.concatenate(senones), tree.senone_count
-    )
-    counts = np.ones((tree.senone_count, inventory.most_choices))
-    counts[:, 0] = 4  # The first arc of a state is its loop.
+    return _estimated(inventory, frames, np.concatenate(senones))
+
+
+def seeded_start(seed: Scoring, data: TrainingData, utterances: Ints) -> AcousticModel | None:
+    """Monophones of one Gaussian a state, from the alignment of `utterances` by `seed`.
+
+    None if it can align nothing, as in a corpus of feature files.
+    """
+    kept, frames = seed.frames([data.utterances[n] for n in utterances])
+    if not len(kept):
+        return None
+    graph, inventory = data.transcripts.select(utterances[kept]).graph(), seed.acoustic.inventory
+    if not len((paths := best_paths(graph, seed.acoustic, frames)).utterances):
+        return None
+    frames = data.frames.select(utterances[kept][paths.utterances])
+    # The two front ends may differ in their frame rates.
+    spans = zip(paths.offsets[:-1], paths.offsets[1:], frames.lengths, strict=True)
+    steps = np.concatenate([np.linspace(*span, endpoint=False).astype(int) for span in spans])
+    senones = ContextTree.monophones(inventory).senones(graph.contexts)[graph.state_contexts]
+    return _estimated(inventory, frames, senones[paths.steps["state"][steps]])
+
+
+def _estimated(inventory: Inventory, frames: Frames, senones: Ints) -> AcousticModel:
+    tree = ContextTree.monophones(inventory)
+    posteriors = Posteriors.of(np.arange(len(senones)), senones, tree.senone_count)
     mixtures = single_gaussians(class_moments(frames.values, posteriors))
-    return AcousticModel(inventory, tree, mixtures, estimate_transitions(counts))
+    return with_first_transitions(inventory, tree, mixtures)

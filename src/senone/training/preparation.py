@@ -25,6 +25,7 @@ from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 from senone.training.data import TrainingData
 from senone.training.flat_start import flat_start
+from senone.training.seed_model import seed_model
 from senone.training.shards import apply_front_end, new_shards
 from senone.training.state import Record, State
 from senone.training.transcript_order import check_transcript_order
@@ -73,7 +74,8 @@ def first_state(
     front_end = front_end.fitted(
         frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
     )
-    check_transcript_order(utterances, analysed, all_transcripts, front_end)
+    judge = seed_model(inventory, lexicon)
+    check_transcript_order(utterances, analysed, all_transcripts, front_end, judge)
     features = Derived(apply_front_end, front_end, frames)
     # Only its shape counts: the first stage makes its own start.
     acoustic = flat_start(transcripts, features.get(), np.arange(1))

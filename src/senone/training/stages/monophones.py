@@ -1,14 +1,17 @@
-"""Monophone training: context-independent HMMs, from a flat start or from labels."""
+"""Monophone training: context-independent HMMs, from a flat start, a seed model or labels."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from senone.runtime.settings import saved_as
 from senone.training.estimation import GAUSSIANS, Estimation, Hours, Passes
-from senone.training.flat_start import flat_start
+from senone.training.flat_start import flat_start, seeded_start
+from senone.training.seed_model import seed_model
 from senone.training.stage import Changes, Inputs, Stage
 from senone.training.stages.labelled_start import Labels
 from senone.training.state import State
+
+_SEED_HOURS = 0.1
 
 
 @saved_as("monophones", Stage)
@@ -20,14 +23,14 @@ class Monophones(Estimation, Stage):
     gaussians: Annotated[int, GAUSSIANS] = 800
     hours: Hours = 0.6
     """Use this much of the speech, the short utterances first; None for all."""
-    start: Literal["flat", "labels"] | Labels = "flat"
-    """From the transcripts alone, or from the segments in label files beside the audio."""
+    start: Literal["flat", "built-in", "labels"] | Labels = "flat"
+    """From the transcripts alone, the built-in model's alignment, or label files by the audio."""
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS
 
     def declare_inputs(self) -> Inputs:
-        return Inputs(labels=self.start != "flat")
+        return Inputs(labels=self.start not in ("flat", "built-in"))
 
     def check_place(self, is_first: bool, later: Changes) -> None:
         """It needs no earlier model."""
@@ -36,10 +39,20 @@ class Monophones(Estimation, Stage):
         state, data = state.using(self), state.data
         utterances = data.subset(self.hours)
         state = replace(state, acoustic=flat_start(data.transcripts, data.frames, utterances))
-        if self.start != "flat":
+        if self.start == "built-in":
+            state = _seeded(state)
+        elif self.start != "flat":
             state = (self.start if isinstance(self.start, Labels) else Labels()).run(state)
         for size in self.growth(
             state.acoustic.mixtures, self.gaussians, self.passes, self.passes // 4
         ):
             state = state.realigned(utterances).reestimated(size)
         return state
+
+
+def _seeded(state: State) -> State:
+    data = state.data
+    seed = seed_model(data.transcripts.inventory, state.lexicon)
+    return replace(
+        state, acoustic=seeded_start(seed, data, data.subset(_SEED_HOURS)) or state.acoustic
+    )
