@@ -31,6 +31,14 @@ def quiet(seconds, noise=0.001):
     return Speech(np.random.default_rng(0).normal(0, noise, round(seconds * RATE)), RATE, ())
 
 
+def jingle(seconds, rate=RATE):
+    """Plucked notes of a major chord, about as loud as the speech."""
+    times = np.arange(round(seconds * rate)) / rate
+    hz = np.array([262, 330, 392, 523, 392, 330])[(times // 0.3).astype(int) % 6]
+    notes = sum(np.sin(2 * np.pi * n * hz * times) / n for n in (1, 2, 3))
+    return Speech(0.15 * notes * np.exp(-4 * (times % 0.3)), rate, ())
+
+
 def joined(*parts):
     starts = np.cumsum([0, *(len(part.samples) for part in parts)]) / RATE
     words = (

@@ -42,7 +42,7 @@ def test_times_come_from_sample_counts():
 def test_pieces_of_a_long_file_join_without_a_seam(voice, record, monkeypatch, stored, rate, span):
     utterance, analyser = record(voice(10.3, stored), stored, **span), Analyser(Mfcc(), rate)
     samples = read_audio(utterance, rate)
-    whole, speech = analyser.finish([analyser.filter(samples)])
+    whole, speech, _ = analyser.finish([analyser.filter(samples)])
     lengths = []
 
     def reading(piece, rate):

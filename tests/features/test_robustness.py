@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from senone.features import Fbank, FrontEnd, Mfcc, Plp
 
@@ -40,7 +41,7 @@ def test_long_loud_noise_is_not_speech(voice, features, under):
     noise = voice().std() * 10 ** (-under / 20) * np.random.default_rng(1).normal(size=len(samples))
     speech = features(samples + 1.4 * noise).speech
     assert speech[2000:2200].sum() > 60
-    assert speech.sum() - speech[2000:2200].sum() < 5
+    assert not speech[:1985].any() and not speech[2215:].any()
 
 
 def test_a_click_does_not_set_the_level(voice, features):
@@ -49,7 +50,7 @@ def test_a_click_does_not_set_the_level(voice, features):
         np.concatenate([quiet, np.zeros(800), [1, -1] * 20, np.zeros(800)]), front_end
     )
     plain = features(quiet, front_end)
-    assert np.mean(clicked.speech[:198] == plain.speech) > 0.97
+    assert np.mean(clicked.speech[:150] == plain.speech[:150]) > 0.97
     assert abs(np.median(clicked.values[:198, 0] - plain.values[:, 0])) < 1
 
 
@@ -62,19 +63,26 @@ def test_a_loud_burst_leaves_the_speech_beside_it_alone(voice, features, kind, s
     burst = {"beep": beep, "noise": 0.3 * noise, "clipped noise": np.sign(noise)}.get(
         kind, np.concatenate([beep[:2400], pause, beep[:3200] / 2])
     )
-    plain = features(speech)
+    front_end = FrontEnd(steps=(), rate=16000)
+    plain = features(speech, front_end)
     for parts, first in ((speech, burst), 0), ((burst, speech), len(burst) // 160):
-        beside = features(np.concatenate(parts))
-        assert beside.speech.sum() == plain.speech.sum()
-        np.testing.assert_allclose(beside.values[first:][20:220], plain.values[20:220], atol=0.1)
+        beside = features(np.concatenate(parts), front_end)
+        # A burst 50 dB louder may mask the nearest syllables, but is never speech itself.
+        marked = beside.speech[first:][: len(plain.speech)]
+        assert beside.speech.sum() == marked.sum() > 0.7 * plain.speech.sum()
+        change = (beside.values[first:][: len(marked)] - plain.values)[plain.speech, 0]
+        assert np.abs(change).mean() < 23**0.5 * np.log(10 ** (1 / 10))  # 1 dB in C0
 
 
 def test_a_held_vowel_between_breaths_is_the_speech(features):
     times, random = np.arange(16000) / 16000, np.random.default_rng(1)
-    vowel = sum(np.sin(2 * np.pi * 200 * n * times) for n in range(1, 9)) / 20
+    vowel = np.diff(np.floor(200 * times - 8 * times**2), prepend=0) * np.hanning(16000) ** 0.2
+    for hz in 700, 1200, 2600:
+        vowel = lfilter([1], [1, -1.94 * np.cos(2 * np.pi * hz / 16000), 0.97**2], vowel)
+    vowel *= 0.1 / vowel.std()
     breath = np.pad(0.01 * np.hanning(8000) * random.normal(size=8000), 4000)
     speech = features(np.concatenate([breath, vowel, breath])).speech
-    assert speech[102:196].all() and speech.sum() < 106
+    assert speech[105:193].all() and speech.sum() < 106
 
 
 @pytest.mark.parametrize("analysis", ANALYSES)

@@ -91,7 +91,7 @@ class Turns(NamedTuple):
             if len(samples) < analyser.window:
                 samples = np.zeros(analyser.window, np.float32)
             analysed.append(analyser.finish([analyser.filter(samples)]))
-        values, speech = zip(*analysed, strict=True)
+        values, speech, _ = zip(*analysed, strict=True)
         offsets = offsets_of([*map(len, speech)])
         return Frames(
             np.concatenate(values), offsets, self.numbers, np.concatenate(speech), front_end.hop

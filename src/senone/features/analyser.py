@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from senone.features.extractor import FeatureExtractor, computer_for
-from senone.features.vad import energy_vad
+from senone.features.vad import speech_level
+from senone.features.vad_network import speech_probability
 from senone.runtime.arrays import Bools, Floats, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import run_shards
@@ -60,6 +62,14 @@ def parts_of(extractor: FeatureExtractor) -> tuple[FeatureExtractor, ...]:
     return (extractor,)
 
 
+class UtteranceFrames(NamedTuple):
+    """The arrays of `Frames` for one utterance."""
+
+    values: Floats
+    speech: Bools
+    vad: Floats
+
+
 class Analyser:
     """Runs an extractor and the VAD at one sampling rate. Its lengths are in samples.
 
@@ -81,7 +91,7 @@ class Analyser:
             before = window // 2 - hop // 2
             self.margins = before, window - hop + hop // 2 - before
 
-    def analyse(self, samples: Floats) -> tuple[Floats, Bools]:
+    def analyse(self, samples: Floats) -> UtteranceFrames:
         """The (frames, dimensions) of a whole utterance, and which frames are speech."""
         return self.finish([self.filter(self.padded(samples))])
 
@@ -98,13 +108,15 @@ class Analyser:
             for computer in self.computers
         ]
 
-    def finish(self, pieces: Sequence[list[Floats]]) -> tuple[Floats, Bools]:
+    def finish(self, pieces: Sequence[list[Floats]]) -> UtteranceFrames:
         """An utterance's vectors and VAD flags, from what `filter` gave for its pieces."""
         powers = np.concatenate([self.powers(piece) for piece in pieces])
         values = np.empty((len(powers), self.dimensions), np.float32)
         if not len(powers):
-            return values, np.zeros(0, bool)
-        level, speech = energy_vad(powers, self.hop / self.rate)
+            return UtteranceFrames(values, np.zeros(0, bool), powers)
+        hop = self.hop / self.rate
+        vad = speech_probability(np.concatenate([self.bands(piece) for piece in pieces]), hop)
+        level, speech = speech_level(powers, vad, hop)
         # Counted from the loudest frame of speech, a noise floor meets it alike after any lead-in.
         anchor = int((powers * speech).argmax())
         blocks, start = [], 0
@@ -115,11 +127,15 @@ class Analyser:
         run_shards(lambda b: self.fill(b[1], level, b[0] - anchor, values[b[0] :]), blocks)
         for computer, columns in zip(self.computers, self._columns, strict=True):
             computer.normalise(values[:, columns])
-        return values, speech
+        return UtteranceFrames(values, speech, vad)
 
     def powers(self, outputs: list[Floats]) -> Floats:
         """(frames,): how loud each frame of `filter` is, for the VAD."""
         return self.computers[0].powers(outputs[0])
+
+    def bands(self, outputs: list[Floats]) -> Floats:
+        """(frames, bands): the spectrum of each frame of `filter`, for the VAD."""
+        return self.computers[0].bands(outputs[0])
 
     def fill(self, outputs: list[Floats], level: float, first: int, values: Floats) -> None:
         """Write the vectors of up to `BLOCK` frames of `filter` to the first rows of `values`."""

@@ -45,6 +45,7 @@ class _Done(NamedTuple):
     info: AudioInfo
     values: Floats
     speech: Bools
+    vad: Floats
 
 
 def choose_rate(utterances: Sequence[Utterance]) -> int:
@@ -67,7 +68,7 @@ def analyse_utterances(
     size = min(_SHARD, 1 + len(utterances) // (8 * job_count()))
     size = max(size, len(utterances) // _MOST_TASKS) if on_cluster() else size
     shards = [utterances[first : first + size] for first in range(0, len(utterances), size)]
-    values, speech = Rows(np.float32, analyser.dimensions), Rows(bool)
+    values, speech, vad = Rows(np.float32, analyser.dimensions), Rows(bool), Rows(np.float32)
     kept, infos, lengths, problems = [], [], [], []
     with progress("Computing features", len(utterances)) as advance:
         tried = map_shards(
@@ -83,6 +84,7 @@ def analyse_utterances(
                 continue
             values.append(result.values)
             speech.append(result.speech)
+            vad.append(result.vad)
             kept.append(utterance)
             infos.append(result.info)
             lengths.append(len(result.speech))
@@ -91,7 +93,7 @@ def analyse_utterances(
     numbers: dict[str, int] = {}
     speakers = np.array([numbers.setdefault(u.speaker, len(numbers)) for u in kept], np.int64)
     hop = analyser.hop / analyser.rate
-    frames = Frames(values.array(), offsets_of(lengths), speakers, speech.array(), hop)
+    frames = Frames(values.array(), offsets_of(lengths), speakers, speech.array(), hop, vad.array())
     return Analysed(frames, tuple(kept), tuple(problems), np.array([i.duration for i in infos]))
 
 

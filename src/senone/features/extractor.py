@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from senone.features.vad_network import BANDS, band_weights
 from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range
@@ -80,7 +81,7 @@ class FeatureComputer:
         """(rows, count) of the frames from the sample `start` on. Other samples are context."""
         dimensions, stop = self.extractor.dimensions, start + (count - 1) * self.hop + self.window
         if not count:
-            return np.zeros((dimensions + 1, 0), np.float32)
+            return np.zeros((dimensions + BANDS + 1, 0), np.float32)
         lead = min(start, self.context) // self.hop
         samples = samples[start - lead * self.hop : stop + self.context]
         windows = sliding_window_view(samples, self.window)[:: self.hop]
@@ -90,16 +91,23 @@ class FeatureComputer:
                 f"{type(self.extractor).__name__} must give {len(windows)} frames of {dimensions} "
                 f"finite numbers for {len(samples)} samples; it gave the shape {values.shape}"
             )
-        wanted = slice(lead, lead + count)
-        return np.vstack([values[wanted].T, windows[wanted].var(axis=1)], dtype=np.float32)
+        values, windows = values[lead : lead + count], windows[lead : lead + count]
+        windows = windows - windows.mean(axis=1, keepdims=True)
+        spectra = np.abs(np.fft.rfft(windows * np.hamming(self.window).astype(np.float32))) ** 2
+        bands = spectra @ band_weights(np.fft.rfftfreq(self.window, 1 / self.rate))
+        return np.vstack([values.T, bands.T, windows.var(axis=1)], dtype=np.float32)
 
     def powers(self, outputs: Floats) -> Floats:
         """(frames,): the mean square of each frame's samples, for the VAD."""
         return outputs[-1]
 
+    def bands(self, outputs: Floats) -> Floats:
+        """(frames, bands): the powers that the VAD's network takes."""
+        return outputs[-1 - BANDS : -1].T
+
     def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
         """(dimensions, frames) from the `outputs` of a block that starts at the frame `first`."""
-        return outputs[:-1]
+        return outputs[: -1 - BANDS]
 
     def normalise(self, values: Floats) -> None:
         """Finish the (frames, dimensions) of a whole utterance, in place."""

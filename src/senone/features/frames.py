@@ -22,9 +22,11 @@ class Frames:
     speakers: Ints
     """(utterances,): the speaker of each, as a small number."""
     speech: Bools
-    """(frames,): whether a frame is loud enough to be speech (VAD)."""
+    """(frames,): whether a frame is speech, and loud enough to count in its statistics (VAD)."""
     hop: Seconds
     """The time from one frame to the next."""
+    vad: Floats | None = None
+    """(frames,): the detector's output, where it was kept. See `speech_probability`."""
 
     @classmethod
     def single(cls, values: Floats, speech: Bools, hop: Seconds = 0.01) -> Self:
@@ -42,6 +44,11 @@ class Frames:
         """(utterances,): the number of frames in each."""
         return np.diff(self.offsets)
 
+    @property
+    def speech_probability(self) -> Floats:
+        """(frames,): that of speech at any level, as against music, noise and silence."""
+        return self.speech.astype(np.float32) if self.vad is None else self.vad
+
     def count(self, seconds: Seconds) -> int:
         """The nearest number of frames to a duration."""
         return round(seconds / self.hop)
@@ -56,10 +63,14 @@ class Frames:
 
     def select(self, utterances: Ints) -> Self:
         """A copy of some utterances, in the given order."""
-        rows = self.rows(utterances)
         offsets = offsets_of(self.lengths[utterances])
+        return self.at(self.rows(utterances), offsets, self.speakers[utterances])
+
+    def at(self, rows: Ints, offsets: Ints, speakers: Ints) -> Self:
+        """A copy of some rows, as utterances with these `offsets` and `speakers`."""
         values, speech = take(self.values, rows), take(self.speech, rows)
-        return type(self)(values, offsets, self.speakers[utterances], speech, self.hop)
+        vad = None if self.vad is None else take(self.vad, rows)
+        return type(self)(values, offsets, speakers, speech, self.hop, vad)
 
     def lent(self, utterances: range) -> Callable[[], "Frames"]:
         """A way to get a view of consecutive utterances, whose lowest speaker is then 0."""

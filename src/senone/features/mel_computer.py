@@ -11,6 +11,7 @@ from senone.features.extractor import FeatureComputer, computer_for
 from senone.features.mel import mel_filters
 from senone.features.spectrum import FULL_SCALE, FilterBank
 from senone.features.vad import NOMINAL_LEVEL
+from senone.features.vad_network import band_weights
 from senone.runtime.arrays import Floats
 
 _NOISE_FRAMES = 251  # in the loop; a prime
@@ -38,6 +39,9 @@ class MelComputer(FeatureComputer):
     def powers(self, outputs: Floats) -> Floats:
         """(frames,): about the mean square of the samples, judged from the band of speech."""
         return self._band @ self._squared(outputs)
+
+    def bands(self, outputs: Floats) -> Floats:
+        return self._squared(outputs).T @ self._band_weights
 
     def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
         analysis, phase = self.extractor, first % _NOISE_FRAMES
@@ -73,6 +77,12 @@ class MelComputer(FeatureComputer):
         gains = np.abs(1 - preemphasis * np.exp(2j * np.pi * centres / self.rate)) ** 2
         band = ((inside if inside.any() else 1) / gains).astype(np.float32)
         return band / (band @ self._squared(self._loop(pink=True))).mean()
+
+    @cached_property
+    def _band_weights(self) -> Floats:
+        """(filters, bands), which also undo the filters' gains and pre-emphasis."""
+        gains = self._squared(self._loop(pink=False)).mean(axis=1, keepdims=True)
+        return band_weights(self._filters.centres) / gains
 
     @cached_property
     def _noise(self) -> Floats:

@@ -10,13 +10,13 @@ from senone.features.frames import Frames
 from senone.features.normalise import Normalise, OnlineCmvn
 from senone.features.source import Source, Step
 from senone.features.steps import Branches, chain_dimensions, run_chain
-from senone.features.vad import NOMINAL_LEVEL, energy_vad
+from senone.features.vad import NOMINAL_LEVEL, speech_level
+from senone.features.vad_network import REACH, speech_probability
 from senone.runtime.arrays import Bools, Floats, Seconds
 from senone.runtime.errors import SenoneError
 
 _LEVEL_MEMORY: Seconds = 15.0
-_NOISE_SPAN: Seconds = 2.5  # over which steady noise is told from speech
-_CLEAR, _CLEAR_SPAN = 30.0, 1.0  # so far above the background, for so many seconds, is no breath
+_CLEAR_SPAN: Seconds = 1.0  # of speech, to judge its level by
 _OTHER_LEVEL = 16.0  # 12 dB
 _PROBE = 1 << 16  # frames, far more than any chain reaches
 
@@ -30,28 +30,32 @@ class FrameBuffer:
         self._analyser, self._hop = analyser, analyser.hop / analyser.rate
         self._context = np.zeros(0, np.float32)
         self._outputs = analyser.filter(self._context)
-        # The powers of the utterance, of the last seconds, and of earlier speech.
-        self._powers = self._recent = self._spoken = np.zeros(0, np.float32)
+        self._bands = analyser.bands(self._outputs)  # of the last seconds
+        # Rows of the power and the probability of speech, in the utterance and in earlier speech.
+        self._activity = self._spoken = np.zeros((2, 0), np.float32)
         self._spoken_level = self.level = NOMINAL_LEVEL
         self.speech: Bools = np.zeros(0, bool)
         self.start = 0
         """The number of frames before the utterance."""
 
     def __len__(self) -> int:
-        return len(self._powers)
+        return self._activity.shape[1]
 
     def record(self, samples: Floats) -> None:
-        """Add a frame for each whole window. The next call's samples start at the next frame."""
+        """Add a frame for each whole window. The next call's samples start at the next frame.
+
+        The VAD waits for no look-ahead: it revises the last frames when more have come.
+        """
         analyser, start = self._analyser, len(self._context)
         new = analyser.filter(samples := np.concatenate([self._context, samples]), start)
         stop = start + new[0].shape[1] * analyser.hop
         self._context = samples[max(0, stop - analyser.context) : stop]
         self._outputs = [np.hstack(pair) for pair in zip(self._outputs, new, strict=True)]
-        powers, span = analyser.powers(new), round(_NOISE_SPAN / self._hop)
-        self._powers = np.append(self._powers, powers)
-        self._recent = np.append(self._recent, powers)[-span:]
-        if len(powers) and not energy_vad(self._recent, self._hop).speech.any():
-            self._powers[-span:] = 0
+        powers, reach = analyser.powers(new), round(REACH / self._hop)
+        self._activity = np.hstack([self._activity, [powers, powers]], dtype=np.float32)
+        self._bands = np.vstack([self._bands[-2 * reach :], analyser.bands(new)])
+        if revised := min(len(self), len(powers) + reach):
+            self._activity[1, -revised:] = speech_probability(self._bands, self._hop)[-revised:]
         self._find_level()
 
     def frames(self, first: int, stop: int) -> Frames:
@@ -63,38 +67,38 @@ class FrameBuffer:
         return Frames.single(values, self.speech[first:stop], self._hop)
 
     @property
-    def sounding(self) -> Bools:
-        """(frames,): false in silence, and in long steady noise however loud."""
-        return self._powers > 0
+    def speech_probability(self) -> Floats:
+        """(frames,): as in `Frames`."""
+        return self._activity[1]
 
     def has_other_level(self) -> bool:
         """Whether there is clearly speech, and it is far louder or softer than that before."""
-        if not len(self._spoken) or len(self) * self._hop < _CLEAR_SPAN:
+        if not self._spoken.size or self.speech_probability.sum() * self._hop < _CLEAR_SPAN:
             return False
-        level, speech = energy_vad(self._powers, self._hop)
-        if 1 / _OTHER_LEVEL < level / self._spoken_level < _OTHER_LEVEL:
-            return False
-        clear = speech & (self._powers > _CLEAR * np.quantile(self._recent, 0.1))
-        return bool(clear.sum() * self._hop >= _CLEAR_SPAN)
+        level, speech = speech_level(self._activity[0], self._activity[1], self._hop)
+        is_same = 1 / _OTHER_LEVEL < level / self._spoken_level < _OTHER_LEVEL
+        return not is_same and bool(speech.sum() * self._hop >= _CLEAR_SPAN)
 
     def cut(self, count: int, *, spoken: bool) -> None:
         """Drop the first frames. If words were `spoken` in them, they go on to set the level."""
-        dropped, self._powers = self._powers[:count], self._powers[count:]
+        dropped, self._activity = self._activity[:, :count], self._activity[:, count:]
         self._outputs = [part[:, count:] for part in self._outputs]
         self.speech, self.start = self.speech[count:], self.start + count
         if spoken:
-            self._spoken = np.append(self._spoken, dropped)[-round(_LEVEL_MEMORY / self._hop) :]
+            memory = round(_LEVEL_MEMORY / self._hop)
+            self._spoken = np.hstack([self._spoken, dropped])[:, -memory:]
             self._spoken_level = self.level
 
     def forget(self) -> None:
         """Let the utterance at hand set the level alone."""
-        self._spoken = self._spoken[:0]
+        self._spoken = self._spoken[:, :0]
         self._find_level()
 
     def _find_level(self) -> None:
         if len(self):
-            self.level, speech = energy_vad(np.append(self._spoken, self._powers), self._hop)
-            self.speech = speech[len(self._spoken) :]
+            powers, probability = np.hstack([self._spoken, self._activity])
+            self.level, speech = speech_level(powers, probability, self._hop)
+            self.speech = speech[-len(self) :]
 
 
 class OnlineChain:

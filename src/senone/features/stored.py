@@ -4,12 +4,13 @@ import numpy as np
 
 from senone.corpus.parameter_files import Kind, ParameterFile
 from senone.corpus.utterance import Utterance
-from senone.features.analyser import Analyser
+from senone.features.analyser import Analyser, UtteranceFrames
 from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.features.cepstra import cosine_transform
 from senone.features.extractor import FeatureExtractor
-from senone.features.vad import energy_vad
-from senone.runtime.arrays import Bools, Floats
+from senone.features.vad import speech_level
+from senone.features.vad_network import BANDS, speech_probability
+from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 
 ANALYSES: dict[str, type[Mfcc | Fbank | Plp]] = {"MFCC": Mfcc, "FBANK": Fbank, "PLP": Plp}
@@ -17,7 +18,7 @@ ANALYSES: dict[str, type[Mfcc | Fbank | Plp]] = {"MFCC": Mfcc, "FBANK": Fbank, "
 
 def stored_analysis(
     analyser: Analyser, utterance: Utterance, file: ParameterFile, *, centres: bool
-) -> tuple[Floats, Bools]:
+) -> UtteranceFrames:
     """The vectors and the speech mask that `analyser` would give for the audio behind `file`.
 
     Derivatives are left to the front end's steps; `centres` is whether those subtract a mean.
@@ -45,9 +46,14 @@ def stored_analysis(
     stop = file.frames if utterance.end is None else round(utterance.end / file.period)
     values = np.delete(file.read(first, min(max(stop, first + 1), file.frames)), unwanted, 1)
     values = values[:, : analysis.dimensions]
-    if (powers := _powers(analyser, analysis, values)) is None:
-        return values, np.ones(len(values), bool)
-    return values, energy_vad(powers, hop).speech
+    if (outputs := _filter_outputs(analysis, values)) is not None:
+        powers, bands = analyser.powers([outputs]), analyser.bands([outputs])
+    elif (energies := _energies(analysis, values)) is not None:
+        powers, bands = energies, energies[:, None].repeat(BANDS, axis=1)
+    else:
+        return UtteranceFrames(values, np.ones(len(values), bool), np.ones(len(values), np.float32))
+    vad = speech_probability(bands, hop)
+    return UtteranceFrames(values, speech_level(powers, vad, hop).speech, vad)
 
 
 def static_kind(analysis: FeatureExtractor) -> Kind | None:
@@ -63,18 +69,23 @@ def static_kind(analysis: FeatureExtractor) -> Kind | None:
     return Kind(base).changed("0" * has_c0 + "E" * analysis.energy)
 
 
-def _powers(analyser: Analyser, analysis: Mfcc | Fbank | Plp, values: Floats) -> Floats | None:
-    """(frames,): how loud each is, but for a common factor; None if no number tells."""
+def _filter_outputs(analysis: Mfcc | Fbank | Plp, values: Floats) -> Floats | None:
+    """(filters + 1, frames), but for a common factor; None if the vectors do not tell."""
     if isinstance(analysis, Fbank):
         logs = values[:, : analysis.details.filters].T
     elif isinstance(analysis, Mfcc) and analysis.has_c0:
         cepstra = np.roll(values[:, : analysis.cepstra], 1, axis=1)
         logs = np.linalg.pinv(cosine_transform(analysis)) @ cepstra.T
-    elif analysis.energy:
-        return np.exp((values[:, -1] - values[:, -1].max()) / (analysis.energy_scale or 1))
-    elif isinstance(analysis, Plp) and analysis.has_c0:
-        exponent = (1 if analysis.details.power else 2) / analysis.compression
-        return np.exp((values[:, -1] - values[:, -1].max()) * exponent)
     else:
         return None
-    return analyser.powers([np.pad(np.exp(logs - logs.max()), ((0, 1), (0, 0)))])
+    return np.pad(np.exp(logs - logs.max()), ((0, 1), (0, 0)))
+
+
+def _energies(analysis: Mfcc | Fbank | Plp, values: Floats) -> Floats | None:
+    """(frames,): how loud each is, but for a common factor; None if no number tells."""
+    if analysis.energy:
+        return np.exp((values[:, -1] - values[:, -1].max()) / (analysis.energy_scale or 1))
+    if isinstance(analysis, Plp) and analysis.has_c0:
+        exponent = (1 if analysis.details.power else 2) / analysis.compression
+        return np.exp((values[:, -1] - values[:, -1].max()) * exponent)
+    return None

@@ -146,5 +146,5 @@ def unusable(analysed: Analysed, n: int, least_frames: int) -> Problem | None:
         reason = f"{analysed.durations[n]:.2f} s is too short for the phones of its transcript"
         return Problem(utterance.id, f"{utterance.audio}: {reason}")
     if not frames.speech[start:stop].any():
-        return Problem(utterance.id, f"{utterance.audio} is silent, or is steady noise")
+        return Problem(utterance.id, f"{utterance.audio} has no speech: silence, noise or music")
     return None

@@ -14,7 +14,7 @@ from senone.lm import LanguageModel, first_pass_of
 from senone.recognition.batches import Results, in_batches
 from senone.recognition.search import Search
 from senone.recognition.system import System
-from senone.recognition.transcript import Transcript, with_pauses
+from senone.recognition.transcript import Transcript, spoken_words, with_pauses
 from senone.recognition.vocabulary import is_of_phones, search_space
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -83,8 +83,6 @@ class Recogniser:
             utterance, duration = analysed.utterances[n], float(analysed.durations[n])
             words: list[Interval] = []
             kept, score = [], 0.0
-            # Loud steady noise, which no pause in training was like, is no word either.
-            has_speech = frames.speech[slice(*analysed.frames.offsets[n : n + 2])].any()
             for lattice in islice(lattices, len(sentences)):
                 lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
                 if (hypothesis := search.words(lattice)) is None:
@@ -92,14 +90,16 @@ class Recogniser:
                         "%s: no sentence of the grammar fits; it has no words", utterance.id
                     )
                 else:
-                    words += hypothesis.words if has_speech else ()
+                    words += hypothesis.words
                     score += hypothesis.score
                     kept += [lattice] * self._keeps_lattices
                 advance(duration / len(sentences))
             span = (utterance.start, utterance.start + duration)
+            probability = frames.speech_probability[slice(*analysed.frames.offsets[n : n + 2])]
+            spoken = spoken_words(words, probability, utterance.start, frames.hop)
             yield Transcript(
                 utterance.id,
-                tuple(with_pauses(words, self._pause_label, *span)),
+                tuple(with_pauses(spoken, self._pause_label, *span)),
                 *span,
                 utterance.recording,
                 utterance.speaker,

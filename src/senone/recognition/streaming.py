@@ -7,9 +7,10 @@ import numpy as np
 from senone.corpus.live import Chunk, Inlet
 from senone.features.extraction import warn_of_narrow_band
 from senone.features.online import FrameBuffer
+from senone.features.vad import near_speech
 from senone.recognition.online_decoder import OnlineDecoder
 from senone.recognition.search import Search
-from senone.recognition.transcript import Transcript, with_pauses
+from senone.recognition.transcript import Transcript, spoken_words, with_pauses
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log
@@ -100,7 +101,8 @@ class Stream:
         longer = self._pause + _PATIENCE
         if length >= _LONGEST or paused * self._hop >= longer:
             return True
-        if length >= longer and not buffer.sounding[-round(longer / self._hop) :].any():
+        last = np.arange(len(buffer))[-round(longer / self._hop) :]
+        if length >= longer and not near_speech(buffer.speech_probability, last, self._hop).any():
             return True
         if paused * self._hop < max(self._pause * min(1, 2 - 2 * length / _LONGEST), _LEAST_PAUSE):
             return False
@@ -150,10 +152,9 @@ class Stream:
         )
 
     def _unless_noise(self, hypothesis: Hypothesis) -> Hypothesis:
-        """Loud steady noise, which no pause in training was like, is no word either."""
-        middles = [(word.start + word.end) / 2 for word in hypothesis.words]
-        frames = self._seconds(np.arange(1, len(self._buffer))).searchsorted(middles)
-        return hypothesis if self._buffer.sounding[frames].any() else _NOTHING
+        start, probability = float(self._seconds(np.array(0))), self._buffer.speech_probability
+        words = spoken_words(hypothesis.words, probability, start, self._hop)
+        return replace(hypothesis, words=words)
 
     def _seconds(self, frames: Ints) -> Floats:
         return self._origin + self._front_end.boundary_times(self._buffer.start + frames)

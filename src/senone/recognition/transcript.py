@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 
+import numpy as np
+
+from senone.features.vad import near_speech
 from senone.labels import Alignment, Interval
-from senone.runtime.arrays import Seconds
+from senone.runtime.arrays import Floats, Seconds
 from senone.search.lattice import Lattice
 
 _SHORTEST_PAUSE: Seconds = 0.025  # Anything shorter is rounding, as its HMM has three states.
@@ -17,6 +20,14 @@ class Transcript(Alignment):
 
     lattice: Lattice | None = field(default=None, repr=False, compare=False)
     """The alternatives, if they were asked for."""
+
+
+def spoken_words(
+    words: Sequence[Interval], speech_probability: Floats, start: Seconds, hop: Seconds
+) -> tuple[Interval, ...]:
+    """Without the words that the decoder found in music or noise. The frames begin at `start`."""
+    middles = np.array([(word.start + word.end) / 2 - start for word in words]) / hop
+    return tuple(compress(words, near_speech(speech_probability, middles.astype(int), hop)))
 
 
 def with_pauses(

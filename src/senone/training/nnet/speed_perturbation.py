@@ -85,7 +85,7 @@ def _played(
     def analyse(utterance: Utterance) -> tuple[Floats, Bools]:
         # Fewer samples, played at the same rate, are faster and higher.
         samples = read_audio(utterance, round(analyser.rate / speed))
-        return analyser.analyse(samples)
+        return analyser.analyse(samples)[:2]
 
     values, speech = zip(*map_shards(analyse, utterances), strict=True)
     lengths = np.array([*map(len, speech)])
