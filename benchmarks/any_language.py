@@ -2,17 +2,18 @@
 
     python benchmarks/any_language.py DEBIAN MODEL_WITHOUT_RUSSIAN [ROW...]
 
-griko and mboshi come from SENONE_TEST_DATA. DEBIAN is a folder in which `dpkg -x` has unpacked
-festvox-ru, fillets-ng-data, fillets-ng-data-cs and asterisk-moh-opsound-g722. models/universal.py
-trains a model without Russian. Boundaries are the starts and ends of words, and those of a missing
-word are wrong. Settings were tuned on the first 200 sentences of festvox-ru, and the rest measure.
+griko, mboshi and timit-sample come from SENONE_TEST_DATA. DEBIAN is a folder in which `dpkg -x`
+has unpacked festvox-ru, fillets-ng-data and fillets-ng-data-cs. models/universal.py trains a model
+without Russian. Boundaries are the starts and ends of words, and those of a missing word are wrong.
+Settings were tuned on the first 200 sentences of festvox-ru, and the rest measure.
 """
 
 import os
 import sys
 import time
 from collections import defaultdict
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,9 @@ import senone
 from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
 from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters
+from senone.training import Monophones
+from senone.training.recipe import load_recipe
+from senone.training.retraining import retrained
 from senone.universal import fit_language
 
 sys.path.append(str(Path(__file__).parents[1] / "models"))
@@ -30,6 +34,8 @@ import debian_speech
 
 RATE = 16_000
 CORPORA = Path(os.environ.get("SENONE_TEST_DATA", "../shared")) / "corpora"
+ALIGN = load_recipe("align")
+FLAT_START = replace(ALIGN, stages=(Monophones(), *ALIGN.stages[1:]))
 TOLERANCES = (0.025, 0.05, 0.1)
 LETTERS = Lexicon(speller=Letters())
 # Russian letters and festvox-ru's phones, in one rough alphabet that matches them to each other.
@@ -87,6 +93,17 @@ def festvox(debian, sentences):
     return clips, times
 
 
+def timit():
+    clips, times = [], {}
+    for path in sorted((CORPORA / "timit-sample").glob("*/*.wrd")):
+        key = f"{path.parent.name}-{path.stem}"
+        rows = map(str.split, path.read_text().splitlines())
+        times[key] = [(word, int(start) / RATE, int(end) / RATE) for start, end, word in rows]
+        text = " ".join(word for word, _, _ in times[key])
+        clips.append(Utterance(key, path.parent.name, path.with_suffix(".wav"), key, text))
+    return clips, times
+
+
 def whole_clips(clips):
     """With no times but the clips' own, each word is somewhere inside its clip."""
     lengths = {clip.id: len(read_audio(clip, RATE)) / RATE for clip in clips}
@@ -112,6 +129,34 @@ def together(clips, model):
 
 def alone(clips, model):
     return [each for clip in clips for each in together([clip], model)]
+
+
+def retraining(clips, model):
+    corpus = Corpus(tuple(clips))
+    return list(retrained(fit_language(corpus, model=model), corpus).align_corpus(corpus))
+
+
+def universal(clips, _, lexicon=None):
+    """English by the model for all languages, which no option asks for."""
+    corpus = Corpus(tuple(clips))
+    return list(fit_language(corpus, lexicon=lexicon and lexicon()).align_corpus(corpus))
+
+
+@cache
+def ctc_alignments(clips):
+    import ctc_alignment
+
+    return [*map(ctc_alignment.align, clips)]
+
+
+def ctc(clips, _):
+    return ctc_alignments(tuple(clips))
+
+
+def ctc_closed_up(clips, _):
+    from ctc_alignment import closed_up
+
+    return [*map(closed_up, ctc(clips, None))]
 
 
 def matched(alignments, times):
@@ -142,15 +187,17 @@ def inside(alignments, times):
 def czech(debian):
     """Czech has no labels: the reference is a model trained from a flat start on all its speech."""
     clips = list(debian_speech.fillets(debian))
-    trained = senone.train(Corpus(tuple(clips)), recipe="align")
+    model = senone.train(Corpus(tuple(clips)), recipe=FLAT_START)
     chosen = {clip.id for clip in clips[::10]}
-    reference = [each for each in trained.align_corpus(Corpus(tuple(clips))) if each.id in chosen]
+    reference = [each for each in model.align_corpus(Corpus(tuple(clips))) if each.id in chosen]
     times = {each.id: [(w.label, w.start, w.end) for w in each.words] for each in reference}
     return [clip for clip in clips if clip.id in times], times
 
 
 def rows(debian, without_russian, chosen):
     russian = partial(festvox, debian, slice(200, None, 4))
+    with_cmudict = partial(universal, lexicon=lambda: senone.Model.english().lexicon)
+    hour = partial(festvox, debian, slice(200, 600))
     table = {
         "griko, each clip alone": (griko, alone, boundaries),
         "griko, all clips together": (griko, together, boundaries),
@@ -158,14 +205,21 @@ def rows(debian, without_russian, chosen):
         "mboshi, joined": (lambda: whole_clips(dev_set("mboshi")), together, inside),
         "festvox-ru, each sentence alone": (russian, alone, boundaries),
         "festvox-ru, joined": (russian, together, boundaries),
+        "festvox-ru, an hour, adapted": (hour, together, boundaries),
+        "festvox-ru, an hour, retrained": (hour, retraining, boundaries),
         "Czech, each line alone": (lambda: czech(debian), alone, boundaries),
         "Czech, joined": (lambda: whole_clips([*debian_speech.fillets(debian)]), together, inside),
+        "timit-sample": (timit, together, boundaries),
+        "timit-sample, universal model, by letters": (timit, universal, boundaries),
+        "timit-sample, universal model, CMUdict": (timit, with_cmudict, boundaries),
+        "wav2vec 2.0 on griko": (griko, ctc, boundaries),
+        "wav2vec 2.0 on griko, gaps closed": (griko, ctc_closed_up, boundaries),
     }
     for name, (load, align, score) in table.items():
         if name.startswith(tuple(chosen) or ""):
             clips, times = joined(*load()) if name.endswith("joined") else load()
             started = time.process_time()
-            alignments = align(clips, without_russian if load is russian else None)
+            alignments = align(clips, without_russian if load in (russian, hour) else None)
             seconds = time.process_time() - started
             yield name, *score(alignments, times), f"{seconds:.1f}"
 

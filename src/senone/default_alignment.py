@@ -3,13 +3,15 @@
 from collections import Counter
 from dataclasses import replace
 
-from senone.corpus import Corpus
+from senone.corpus import Corpus, split_words
 from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
 from senone.corpus.reading import CorpusLike, read_corpus
 from senone.labels import Alignment
+from senone.letter_to_sound.graphemes import are_readable
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lexicon.espeak import Espeak
+from senone.lm import estimate
 from senone.model import Model
 from senone.recognition import Results
 from senone.recognition.batches import duration_of
@@ -20,8 +22,7 @@ from senone.runtime.progress import log
 from senone.universal import fit_language
 from senone.universal.english import english_utterances
 
-_ENOUGH_TO_TRAIN: Seconds = 600.0  # on less, a model of its own is no better
-_WORTH_TRAINING: Seconds = 2700.0  # unasked
+_ENOUGH_TO_TRAIN: Seconds = 1800.0  # on less, a model of its own is no better
 
 
 def align(
@@ -67,7 +68,6 @@ def align_corpus(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     language: str | None = None,
-    train: bool = False,
     save_model: PathLike | None = None,
     states: bool = False,
     work: PathLike | None = None,
@@ -75,7 +75,7 @@ def align_corpus(
     """Force-align a corpus in any language, as `senone align` does with no model.
 
     English goes to the English model, and the rest to the model for all languages, which first
-    learns from the corpus how its letters sound.
+    learns from the corpus as much as its length allows.
 
     Parameters
     ----------
@@ -85,8 +85,6 @@ def align_corpus(
         A pronunciation dictionary, and letter-to-phone rules, best in IPA or ARPAbet.
     language
         The code of a language whose pronunciations eSpeak NG is to give (extra `espeak`).
-    train
-        Whether to spend time on training from ten minutes of speech on, and in English too.
     save_model
         A file for the model that aligned the corpus.
     states, work
@@ -109,11 +107,9 @@ def align_corpus(
     other = Corpus(tuple(u for u in corpus.utterances if u.id not in ids))
     if english.utterances and other.utterances:
         log.info(f"Taking {len(ids):,} of the {len(corpus.utterances):,} utterances for English")
-    fitted = [
-        (fit(part, words, train, work), part)
-        for fit, part in ((_english_model, english), (_universal_model, other))
-        if part.utterances
-    ]
+    fitted = [(_english_model(words), english)] if english.utterances else []
+    if other.utterances:
+        fitted.append((_fitted_model(other, words, work), other))
     parts = [model.align_corpus(part, states=states, work=work) for model, part in fitted]
     if save_model is not None and any(parts):
         model, part = max(fitted, key=lambda pair: _duration(pair[1]))
@@ -121,7 +117,7 @@ def align_corpus(
             log.warning(
                 f"{save_model} gets the model that is {'not ' * (part is other)}for English"
             )
-        model.save(save_model)
+        _with_words(model, part).save(save_model)
     order = {utterance.id: n for n, utterance in enumerate(corpus.utterances)}
     return Results(
         tuple(sorted((a for part in parts for a in part), key=lambda a: order[a.id])),
@@ -139,8 +135,8 @@ def train_and_align(
     states: bool = False,
     work: PathLike | None = None,
 ) -> Results[Alignment]:
-    """`align_corpus` with `train=True`, as `senone align --train`."""
-    return align_corpus(corpus, lexicon=lexicon, rules=rules, train=True, states=states, work=work)
+    """The same as `align_corpus`, which trains wherever that pays."""
+    return align_corpus(corpus, lexicon=lexicon, rules=rules, states=states, work=work)
 
 
 def _lexicon(
@@ -152,33 +148,38 @@ def _lexicon(
     return words.with_speller(Espeak(language)) if language else words
 
 
-def _english_model(corpus: Corpus, lexicon: Lexicon, train: bool, work: PathLike | None) -> Model:
+def _english_model(lexicon: Lexicon) -> Model:
+    """Its speaker adaptation is all the learning that pays."""
     model = Model.english()
+    words = model.system(lexicon).lexicon if len(lexicon) else model.lexicon
     # The utterances are known to be English, however many names they hold.
-    model = replace(model, history=replace(model.history, language=""))
-    if len(lexicon):
-        model = replace(model, lexicon=model.system(lexicon).lexicon)
-    return _trained(model, corpus, work) if train else model
+    return replace(model, lexicon=words, history=replace(model.history, language=""))
 
 
-def _universal_model(corpus: Corpus, lexicon: Lexicon, train: bool, work: PathLike | None) -> Model:
+def _fitted_model(corpus: Corpus, lexicon: Lexicon, work: PathLike | None) -> Model:
+    if not are_readable(lexicon.phones):
+        from senone.training import train
+
+        log.warning("The lexicon's phones are in no known alphabet, so only training can tell them")
+        return train(corpus, lexicon=lexicon, recipe="align", work=work)
     model = fit_language(corpus, lexicon=lexicon)
-    return _trained(model, corpus, work) if train or _duration(corpus) >= _WORTH_TRAINING else model
-
-
-def _trained(model: Model, corpus: Corpus, work: PathLike | None) -> Model:
-    """`model` itself, if training cannot better it."""
     if _duration(corpus) < _ENOUGH_TO_TRAIN:
-        log.info("Under ten minutes of speech, the built-in model is better than a trained one")
         return model
-    from senone.training import adapt
     from senone.training.retraining import retrained
 
     try:
-        return retrained(model, corpus, work) if model.lexicon.mapping else adapt(model, corpus)
+        return retrained(model, corpus, work)
     except SenoneError as error:
         log.warning(f"Aligning without training: {error}")
         return model
+
+
+def _with_words(model: Model, corpus: Corpus) -> Model:
+    """The model for all languages has no words to recognise, so it gets a bigram of `corpus`."""
+    if not model.lexicon.mapping:
+        return model
+    sentences = (split_words(u.text or "", model.lexicon) for u in corpus.utterances)
+    return replace(model, lm=estimate(sentences, order=2))
 
 
 def _duration(corpus: Corpus) -> Seconds:

@@ -6,7 +6,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from senone.letter_to_sound.graphemes import graphemes_of_letters, graphemes_of_phones, prior_values
+from senone.letter_to_sound.graphemes import (
+    are_readable,
+    graphemes_of_letters,
+    graphemes_of_phones,
+    prior_values,
+    sounds_of_phones,
+)
 from senone.letter_to_sound.phones import PHONES, broad_phones, similar_phones
 from senone.letter_to_sound.values import GraphemeValues, Reading, sites_of
 from senone.lexicon import load_lexicon
@@ -59,10 +65,30 @@ def test_ipa_maps_to_the_nearest_broad_phones():
 
 
 def test_a_users_phone_is_never_silent_or_joined_to_another():
-    phones = ["t", "t", "ʃ", "h", "aɪ"]
-    graphemes = graphemes_of_phones(phones, phones)
+    phones = ["t", "t", "ʃ", "h", "#", "aɪ"]
+    graphemes = graphemes_of_phones(phones, sounds_of_phones(phones))
     assert [grapheme.label for grapheme in graphemes] == [*phones, ""]
     assert not any(() in prior_values(grapheme.kind) for grapheme in graphemes)
+
+
+@pytest.mark.parametrize(
+    ("phones", "broad"),
+    [
+        ("SH AH0 AH1 NG OW1 Y", "ʃ ə a ŋ o j"),
+        ("S @ s N tS a:", "ʃ ə s ŋ tʃ a"),
+        ("ʂ ɐ̃ kʷ y", "ʃ ə k y"),
+        ("sh aː ch ш ɛ ɔ ŋ", "ʃ a tʃ ʃ ɛ o ŋ"),
+    ],
+)
+def test_a_phone_set_is_read_in_its_alphabet(phones, broad):
+    graphemes = graphemes_of_phones(phones.split(), sounds_of_phones(phones.split()))
+    assert GraphemeValues().readings(graphemes, 1)[0].phones == tuple(broad.split())
+    assert are_readable(phones.split())
+
+
+@pytest.mark.parametrize("prefix", ["", "p", "PH_"])
+def test_numbered_phones_cannot_be_read(prefix):
+    assert not are_readable([f"{prefix}{n}" for n in range(30)])
 
 
 def test_the_likeliest_readings_are_those_of_brute_force():

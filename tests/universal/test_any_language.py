@@ -1,15 +1,19 @@
+import random
+import sys
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import senone
+from senone import SenoneError, default_alignment
 from senone.corpus import Corpus, utterance_from_samples
 from senone.demo import speak
 from senone.lexicon import Lexicon, Pronunciation
 from senone.lexicon.espeak import Espeak
 from senone.training.retraining import retrained
-from senone.universal import fit_language
+from senone.universal import fit_language, universal_model
 
 RATE = 16_000
 SENTENCES = {
@@ -52,9 +56,9 @@ def test_the_phones_of_a_lexicon_or_speller_stay_the_labels(listed):
 @pytest.fixture(scope="module")
 def long_recording():
     """Over a minute of shuffled Finnish words with a long pause, and their true times."""
-    random, samples, words = np.random.default_rng(0), [], []
+    draw, samples, words = np.random.default_rng(0), [], []
     for n in range(22):
-        text = " ".join(random.permutation(SENTENCES["fi"].split())[:6])
+        text = " ".join(draw.permutation(SENTENCES["fi"].split())[:6])
         speech = speak(text, "fi", margin=6 if n == 5 else 0.2, seed=n)
         at = sum(map(len, samples)) / RATE
         words += [replace(word, start=at + word.start, end=at + word.end) for word in speech.words]
@@ -72,7 +76,130 @@ def test_a_long_recording_is_cut_learnt_from_and_joined(long_recording):
         assert share_near(alignment.words, wanted) >= 0.85
 
 
-def test_a_word_that_cannot_be_read_is_kept():
-    speech = speak("koira 25 juoksee", "fi")
-    words = senone.align_corpus(corpus_of(speech.samples, "koira 25 juoksee")).only().words
-    assert [word.label for word in words] == ["koira", "25", "juoksee"]
+def test_enough_speech_gets_a_model_of_its_own(monkeypatch, tmp_path):
+    words, draw = SENTENCES["fi"].split(), np.random.default_rng(0)
+    speeches = [speak(" ".join(draw.permutation(words)), "fi", seed=n) for n in range(12)]
+    corpus = [utterance_from_samples(s.samples, RATE, text_of(s.words)) for s in speeches]
+    monkeypatch.setattr(default_alignment, "_ENOUGH_TO_TRAIN", 20)
+    results = senone.align_corpus(corpus, save_model=tmp_path / "own", work=tmp_path / "work")
+    assert (
+        np.mean([share_near(a.words, s.words) for a, s in zip(results, speeches, strict=True)])
+        > 0.85
+    )
+    own = senone.load(tmp_path / "own")
+    assert own.history.hours < 0.1
+    assert "".join(phone.label for phone in own.align(corpus[0]).words[0].phones) in words
+
+
+def text_of(words):
+    return " ".join(word.label for word in words)
+
+
+def audio_of(text, voice):
+    return speak(text, voice).samples, RATE
+
+
+def labels_of(alignment):
+    return [phone.label for phone in alignment.phones]
+
+
+@pytest.mark.parametrize("text", ["koira 25 juoksee", "koira <unk> juoksee", "koira ъ juoksee"])
+def test_a_word_that_cannot_be_read_is_kept_and_listed(text):
+    results = senone.align_corpus(corpus_of(speak("koira 25 juoksee", "fi").samples, text))
+    word = results.only().words[1]
+    assert results.only().text == text
+    assert [p.label for p in word.phones] == (["spn"] if results.unknown_words else [word.label])
+
+
+def test_every_letter_of_any_script_is_in_a_label_or_listed():
+    letters = [chr(n) for n in range(0x1E000) if unicodedata.category(chr(n)) in ("Ll", "Lo", "Mc")]
+    draw, samples, corpus = random.Random(0), speak(SENTENCES["fi"], "fi").samples, []
+    for n in range(40):
+        near = draw.randrange(6000 if n % 4 else len(letters))
+        alphabet = [*letters[max(near - 20, 0) : near + 20], *"7'-."]
+        words = ["".join(draw.choices(alphabet, k=draw.randint(1, 4))) for _ in range(4)]
+        corpus.append(utterance_from_samples(samples, RATE, " ".join(words), f"u{n}"))
+    results = senone.align_corpus(corpus)
+
+    def letters_in(text):
+        return [*filter(str.isalpha, unicodedata.normalize("NFKD", text.casefold()))]
+
+    assert len(results) + len(results.problems) == len(corpus) > 2 * len(results.problems)
+    for alignment in results:
+        text = next(each.text for each in corpus if each.id == alignment.id)
+        unspoken = [word for d in alignment.doubts if d.omits_words for word in d.words]
+        assert sorted(letters_in(alignment.text + "".join(unspoken))) == sorted(letters_in(text))
+        for word in alignment.words:
+            spelled = "".join(phone.label for phone in word.phones)
+            assert all(phone.label and phone.start < phone.end for phone in word.phones)
+            assert word.label in results.unknown_words or letters_in(spelled) == letters_in(
+                word.label
+            )
+
+
+def test_each_utterance_of_a_mixed_corpus_gets_its_model():
+    texts = {
+        "please move the green box behind the window": "en-us",
+        "Dukakis met Tchaikovsky in Ljubljana yesterday": "en-us",
+        "no me gusta la casa": "es",
+        "dat was de winter": "nl",
+        SENTENCES["el"]: "el",
+    }
+    corpus = [utterance_from_samples(*audio_of(t, v), t, t[:3]) for t, v in texts.items()]
+    for results in senone.align_corpus(corpus), map(senone.align, corpus):
+        assert [labels_of(a)[0].isupper() for a in results] == [True, True, False, False, False]
+
+
+def test_foreign_text_does_not_load_cmudict(monkeypatch):
+    monkeypatch.delattr("senone.model.model.read_lexicon")
+    assert senone.align(audio_of("dame un taco", "es"), "dame un taco").words
+
+
+def test_an_arpabet_lexicon_adds_to_the_english_model():
+    audio, lexicon = (
+        audio_of("minun koirani", "fi"),
+        Lexicon({"minun": [Pronunciation(("M", "UW1"))]}),
+    )
+    assert labels_of(senone.align(audio, "minun", lexicon=lexicon)) == ["M", "UW1"]
+
+
+def test_a_few_entries_in_other_phones_are_refused_for_english():
+    text, lexicon = "please move the green box", Lexicon({"box": [Pronunciation(("b", "ɒ", "k"))]})
+    with pytest.raises(SenoneError, match="phones that the model lacks"):
+        senone.align(audio_of(text, "en-us"), text, lexicon=lexicon)
+
+
+@pytest.mark.parametrize("options", [{}, {"language": "fi"}, {"rules": "k -> K"}])
+def test_a_saved_model_shows_the_users_labels_and_reads_new_words(options, tmp_path):
+    if "rules" in options:
+        rules = "".join(f"{a} -> {a.replace('ä', 'æ')}ː\n" for a in "aehijklmnoprstuvä")
+        (options := {"rules": tmp_path / "rules"})["rules"].write_text(rules, "utf-8")
+    corpus, new = corpus_of(speak(SENTENCES["fi"], "fi").samples, SENTENCES["fi"]), "kissa nukkuu"
+    first = senone.align_corpus(corpus, save_model=tmp_path / "m", **options).only()
+    model = senone.load(tmp_path / "m")
+    assert model.align_corpus(corpus).only() == first
+    shown = "".join(labels_of(model.align(audio_of(new, "fi"), new)))
+    assert shown == "".join(labels_of(senone.align(audio_of(new, "fi"), new, **options)))
+    assert set(model.transcribe(corpus.utterances[0]).text.split()) <= {*SENTENCES["fi"].split()}
+
+
+def test_a_saved_model_keeps_the_values_that_it_learnt(tmp_path):
+    text = "cala comu " * 6
+    senone.align_corpus(
+        corpus_of(speak(text.replace("c", "s"), "fi").samples, text), save_model=tmp_path / "m"
+    )
+    assert universal_model().pronounce("cu")[0].phones[0] == "k"
+    assert senone.load(tmp_path / "m").pronounce("cu")[0].phones[0] in ("s", "t")
+
+
+@pytest.mark.parametrize("language", ["zz", "../fi"])
+def test_a_language_that_espeak_lacks_is_refused(language):
+    with pytest.raises(SenoneError, match="no language called"):
+        senone.align(audio_of("hei", "fi"), "hei", language=language)
+
+
+def test_a_language_without_espeak_names_the_extra(monkeypatch):
+    audio = audio_of("hei", "fi")
+    monkeypatch.setitem(sys.modules, "espeakng_loader", None)
+    with pytest.raises(SenoneError, match=r"senone\[espeak\]"):
+        senone.align(audio, "hei", language="fi")

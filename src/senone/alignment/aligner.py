@@ -59,7 +59,8 @@ class Aligner:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
         corpus, lexicon = read_corpus(corpus, need_text=True), self.system.lexicon
         texts = Texts.of(corpus.utterances, lexicon)
-        check_language(self.language, texts)
+        if not lexicon.mapping:
+            check_language(self.language, texts)
 
         def align(analysed: Analysed, advance: Advance) -> Iterator[Alignment | Problem]:
             yield from self._align(analysed, texts)

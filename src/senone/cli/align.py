@@ -40,7 +40,7 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "
 @click.option("-m", "--model", type=PATH, help="[default: a built-in model, for any language]")
 @lexicon_options
 @click.option("--language", metavar="CODE", help="Take eSpeak NG's pronunciations, such as `fi`.")
-@click.option("--train", is_flag=True, help="Also train on INPUT, from ten minutes of it on.")
+@click.option("--train", is_flag=True, help="Not needed: with no model, it trains where that pays.")
 @click.option("--save-model", metavar="FILE", type=OUTPUT, help="Keep what is learnt, for -m.")
 @click.option(
     "--format",
@@ -125,7 +125,6 @@ def command(
                 lexicon=lexicon,
                 rules=rules,
                 language=language,
-                train=train,
                 save_model=save_model,
                 states=states,
                 work=work,

@@ -101,6 +101,9 @@ def export_model(
     check_choice("format", format, ["htk"])
     from senone.interop.htk.writing import write
 
+    if model.lexicon.mapping:  # A dictionary of HTK's is in the model's own phones.
+        words = model.lexicon.look_up([*model.lexicon.spellings, *model.lm.words])
+        model = replace(model, lexicon=Lexicon({w.label: w.pronunciations for w in words}))
     write(model, Path(path), overwrite=overwrite)
 
 

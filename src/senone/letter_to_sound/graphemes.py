@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from senone.acoustic.phonetics import in_ipa
 from senone.letter_to_sound.phones import VOWELS, Phones, broad_phones, similar_phones
+from senone.lexicon import unit_of
 
 Values = dict[Phones, float]
 """The probability of each way to say a grapheme. No phones at all stand for silence."""
@@ -23,6 +25,10 @@ _SYLLABIC = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA")
 _PREPOSED_VOWELS = "เแโใไເແໂໃໄ"  # Thai and Lao write these before the consonant that they follow
 _NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MEDIAL|MAI HAN")
 _IPA = "ipa "
+_SAMPA = str.maketrans("@{AVEIOQUY3629&1SZTDNJRCGHL?", "əæɑʌɛɪɔɒʊʏɜɐøœɶɨʃʒθðŋɲʁçɣɥʎʔ")
+_REDUCED = {"AH0": "AX", "ER0": "AXR"}  # CMUdict tells these vowels by their stress alone
+_NEAR_MONOPHTHONGS = {"eɪ": "e", "oʊ": "o"}  # as the built-in model was trained
+_FEWEST_SOUNDS = 11  # of any language
 
 
 class Grapheme(NamedTuple):
@@ -59,14 +65,35 @@ def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
     return graphemes
 
 
-def graphemes_of_phones(phones: Sequence[str], ipa: Sequence[str]) -> list[Grapheme]:
-    """`ipa` has each of the `phones` in IPA. One that is no IPA is read as letters."""
-    graphemes: list[Grapheme] = []
-    for phone, symbols in zip(phones, ipa, strict=True):
-        kinds = [_IPA + broad for broad in broad_phones(symbols)]
-        kinds = kinds or [letter.kind for letter in graphemes_of_letters(phone.lower())]
-        graphemes += _labelled(phone, [(f"{symbols or phone} {kind}", kind) for kind in kinds])
-    return graphemes
+def sounds_of_phones(phones: Collection[str]) -> dict[str, tuple[tuple[str, str], ...]]:
+    """The key and the kind of each sound of each phone, in IPA, ARPAbet, SAMPA or letters."""
+    symbols = in_ipa([_REDUCED.get(phone, unit_of(phone)) for phone in phones])
+    is_sampa = "".join(phones).isascii() and bool(
+        {"@", "S", "N", "E"} & {*phones} and "s" in phones
+    )
+    sounds = {}
+    for phone, ipa in zip(phones, symbols, strict=True):
+        ipa = phone.translate(_SAMPA) if is_sampa else _NEAR_MONOPHTHONGS.get(ipa, ipa)
+        is_digraph = ipa.isascii() and len(ipa) > 1 and ipa in _table() and ipa[0] not in VOWELS
+        broad = () if is_digraph and not is_sampa else broad_phones(ipa)
+        letters = () if broad else graphemes_of_letters(phone.lower())
+        broad = broad or tuple(p for letter in letters for p in _likeliest(letter.kind))
+        kinds = [_IPA + sound for sound in broad] or ["unknown"]
+        sounds[phone] = tuple((f"{ipa or phone} {kind}", kind) for kind in kinds)
+    return sounds
+
+
+def are_readable(phones: Collection[str]) -> bool:
+    """Whether the names of a lexicon's phones tell how they sound, as p1, p2 and so on do not."""
+    sounds = {tuple(kind for _, kind in pairs) for pairs in sounds_of_phones(phones).values()}
+    return len(sounds) >= min(len(phones) / 4, _FEWEST_SOUNDS)
+
+
+def graphemes_of_phones(
+    phones: Sequence[str], sounds: Mapping[str, Sequence[tuple[str, str]]]
+) -> Spelling:
+    """`sounds` is from `sounds_of_phones`. No phone is silent or joined to another."""
+    return tuple(grapheme for phone in phones for grapheme in _labelled(phone, sounds[phone]))
 
 
 @cache
@@ -82,8 +109,12 @@ def prior_values(kind: str) -> Values:
 @cache
 def first_phone(kind: str) -> str:
     """Of a grapheme's likeliest value; empty if that is silence."""
+    return next(iter(_likeliest(kind)), "")
+
+
+def _likeliest(kind: str) -> Phones:
     values = prior_values(kind)
-    return next(iter(max(values, key=values.__getitem__)), "")
+    return max(values, key=values.__getitem__)
 
 
 @cache

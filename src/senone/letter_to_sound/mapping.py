@@ -7,24 +7,22 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from senone.acoustic.phonetics import in_ipa
 from senone.corpus.orthography import Orthography
 from senone.letter_to_sound.graphemes import (
     Grapheme,
     Spelling,
     graphemes_of_letters,
     graphemes_of_phones,
+    sounds_of_phones,
 )
 from senone.letter_to_sound.phones import Phones
 from senone.letter_to_sound.values import GraphemeValues, Reading
-from senone.lexicon import GARBAGE, PAUSE, Letters, Lexicon, Pronunciation, Word, unit_of
+from senone.lexicon import GARBAGE, PAUSE, Letters, Lexicon, Pronunciation, Word
 from senone.lexicon.espeak import Espeak
 from senone.lexicon.lexicon import LONGEST_SPELLED_WORD
 
 _VARIANTS = 3  # of a pronunciation, besides those that the speech had
 _RAREST = 1e-4
-_REDUCED = {"AH0": "AX", "ER0": "AXR"}  # CMUdict tells these vowels by their stress alone
-_NEAR_MONOPHTHONGS = {"eɪ": "e", "oʊ": "o"}  # as the built-in model was trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +72,10 @@ def spellings_of(words: Sequence[Word], lexicon: Lexicon) -> list[dict[Spelling,
     if isinstance(lexicon.speller, Letters):
         is_listed = [bool(len(lexicon)) and not lexicon.oov([word.label]) for word in words]
         listed = [ways * keep for ways, keep in zip(listed, is_listed, strict=True)]
-    phones = sorted({p for ways in listed for way in ways for p in way.phones} | {*lexicon.phones})
-    symbols = in_ipa([_REDUCED.get(phone, unit_of(phone)) for phone in phones])
-    ipa = {p: _NEAR_MONOPHTHONGS.get(s, s) for p, s in zip(phones, symbols, strict=True)}
+    phones = {phone for ways in listed for way in ways for phone in way.phones}
+    sounds = sounds_of_phones(sorted(phones | {*lexicon.phones}))
     return [
-        {
-            tuple(graphemes_of_phones(way.phones, [*map(ipa.__getitem__, way.phones)])): (
-                way.probability
-            )
-            for way in ways
-            if not _is_filler(way)
-        }
+        {graphemes_of_phones(w.phones, sounds): w.probability for w in ways if not _is_filler(w)}
         if ways or len(word.label) > LONGEST_SPELLED_WORD
         else {tuple(graphemes_of_letters(way.phones)): 1.0 for way in letters.spell([word.key])[0]}
         for word, ways in zip(words, listed, strict=True)

@@ -1,6 +1,6 @@
 """A model of a corpus's own, trained on from the built-in model's alignment."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from senone.acoustic import AcousticModel
 from senone.corpus import Corpus
@@ -24,10 +24,9 @@ from senone.universal.learning import speaker_independent
 class Aligned(Monophones):
     """Stands in for the flat start."""
 
-    by: AcousticModel | None = None
+    by: AcousticModel = field(kw_only=True)
 
     def run(self, state: State) -> State:
-        assert self.by
         return replace(state, acoustic=self.by).realigned(state.data.usable)
 
 

@@ -12,10 +12,13 @@ import numpy as np
 from senone.acoustic import AcousticModel, ContextTree, Inventory, Mixtures
 from senone.acoustic.estimation import estimate_transitions
 from senone.acoustic.inventory import FIRST_PHONE, GARBAGE_UNIT, PAUSE_UNIT
-from senone.acoustic.phonetics import in_ipa
 from senone.corpus import Utterance
 from senone.features import Frames, FrontEnd
-from senone.letter_to_sound.graphemes import graphemes_of_letters, graphemes_of_phones
+from senone.letter_to_sound.graphemes import (
+    graphemes_of_letters,
+    graphemes_of_phones,
+    sounds_of_phones,
+)
 from senone.letter_to_sound.values import GraphemeValues
 from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters
@@ -73,12 +76,12 @@ def _source_states(broad: Inventory, inventory: Inventory, lexicon: Lexicon) -> 
     yield np.array([GARBAGE_UNIT, 0])
     names, values = inventory.phones[FIRST_PHONE:], GraphemeValues()
     by_letter = isinstance(lexicon.speller, Letters)
-    for name, ipa, count in zip(
-        names, in_ipa(names), inventory.state_counts[FIRST_PHONE:], strict=True
-    ):
+    sounds = sounds_of_phones(names)
+    for name, count in zip(names, inventory.state_counts[FIRST_PHONE:], strict=True):
         graphemes = (
-            graphemes_of_letters([name]) if by_letter else graphemes_of_phones([name], [ipa])
+            graphemes_of_letters([name]) if by_letter else graphemes_of_phones([name], sounds)
         )
+        graphemes = [grapheme for grapheme in graphemes if by_letter or grapheme.kind != "unknown"]
         phones = [phone for way in values.readings(tuple(graphemes), 1) for phone in way.phones]
         units = [broad.number(phone) or GARBAGE_UNIT for phone in phones] or [GARBAGE_UNIT]
         states = np.array([(u, n) for u in units for n in range(broad.state_counts[u])])

@@ -14,9 +14,11 @@ from senone.model import Model
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.parallel import using_jobs
+from senone.runtime.progress import progress
 from senone.segmentation import Segmenter
 from senone.universal.learning import learn
 
+_ENOUGH_FOR_G2P = 500  # entries; with fewer, unlisted words are better read by their letters
 _SAMPLE: Seconds = 900.0  # at most, to learn from
 LONG: Seconds = 40.0
 _TURN: Seconds = 60.0  # of a long recording, taken for one speaker's
@@ -38,7 +40,7 @@ def fit_language(
     Its alignments are labelled with the letters of the words, or the phones of `lexicon`.
     """
     lexicon = load_lexicon(lexicon).for_training(whole.text or "" for whole in corpus.utterances)
-    if lexicon.speller is None and Texts.of(corpus.utterances, lexicon).unlisted:
+    if len(lexicon) >= _ENOUGH_FOR_G2P:
         lexicon = with_g2p(lexicon)
     model = replace(model or universal_model(), lexicon=lexicon.with_mapping(LetterToSound()))
     with using_jobs(None):
@@ -50,7 +52,8 @@ def fit_language(
         words = [*{word: None for sentence in sentences for word in sentence}]
         spellings = dict(zip(words, spellings_of(words, lexicon), strict=True))
         text = [[next(iter(spellings[word]), ()) for word in sentence] for sentence in sentences]
-        return learn(model, model.front_end.apply(analysed.frames), text)
+        with progress("Learning the language", 1) as advance:
+            return learn(model, model.front_end.apply(analysed.frames), text, advance)
 
 
 def short_utterances(model: Model, utterances: Sequence[Utterance]) -> list[Utterance]:

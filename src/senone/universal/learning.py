@@ -10,6 +10,7 @@ from senone.letter_to_sound.graphemes import Spelling
 from senone.letter_to_sound.mapping import LetterToSound
 from senone.model import Model
 from senone.runtime.arrays import Seconds
+from senone.runtime.progress import Advance
 from senone.scorers.adaptation import SpeakerAdaptation
 from senone.search.viterbi import best_paths
 from senone.transforms import map_adapt
@@ -22,11 +23,13 @@ _PRIOR_FRAMES = 15.0
 _BEAM = 150.0
 
 
-def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]]) -> Model:
+def learn(
+    model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]], advance: Advance
+) -> Model:
     """Viterbi EM on the graphemes' values, the speakers' fMLLR transforms, and the Gaussians.
 
     `frames` are the model's features of the `sentences`. Each estimate has a prior, so that a
-    single sentence changes next to nothing.
+    single sentence changes next to nothing. `advance` is told the share of the work that is done.
     """
     mapping, adapted = LetterToSound(), model
     speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), speaker_independent(model)
@@ -48,6 +51,7 @@ def learn(model: Model, frames: Frames, sentences: Sequence[Sequence[Spelling]])
             unadapted = model.unadapted and _moved(model.unadapted, frames, aligned)
             adapted = replace(model, acoustic=speakers.model, unadapted=unadapted)
         acoustic = speakers.model
+        advance(1 / _PASSES)
     return replace(adapted, lexicon=model.lexicon.with_mapping(mapping))
 
 
