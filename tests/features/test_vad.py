@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from spoken import RATE, jingle, real_speech, say, text_of
 
-from senone import SenoneError
+from senone import Interval, SenoneError
 from senone.features import Fbank, FrontEnd, Mfcc, Plp, vad_network
 from senone.features.analyser import Analyser
 from senone.features.online import FrameBuffer
 from senone.features.vad import near_speech, speech_level
 from senone.features.vad_network import BANDS, REACH, SPACINGS, network_inputs, speech_probability
+from senone.recognition.transcript import spoken_words
 
 ANALYSER = Analyser(Mfcc(), RATE)
 
@@ -138,3 +139,11 @@ def test_no_field_recording_is_refused(shared):
     utterances = real_speech(shared / "corpora" / "griko", "dev").utterances
     frames = FrontEnd(rate=RATE).analyse(utterances).frames
     assert np.add.reduceat(frames.speech, frames.offsets[:-1], dtype=int).min() > 20
+
+
+def test_a_sure_word_is_kept_out_in_the_pause_beside_speech():
+    probability = np.pad(np.ones(100, np.float32), (300, 0))
+    words = [
+        Interval(str(at), at, at + 0.2, sure) for at, sure in ((0.2, 1), (1.8, 0.1), (1.9, 0.9))
+    ]
+    assert spoken_words(words, probability, 0.0, 0.01) == (words[2],)

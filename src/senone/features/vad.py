@@ -47,11 +47,13 @@ def speech_level(powers: Floats, probability: Floats, hop: Seconds) -> SpeechLev
     return SpeechLevel(level, speech & (powers > level * _SPEECH))
 
 
-def near_speech(probability: Floats, frames: Ints, hop: Seconds) -> Bools:
-    """For each of some `frames`: whether it is within half a second of likely speech."""
-    reach = round(_NEAR / hop)
+def near_speech(
+    probability: Floats, frames: Ints, hop: Seconds, slack: Floats | float = 0
+) -> Bools:
+    """For each of `frames`: whether likely speech is within half a second, and `slack` seconds."""
+    reach = np.rint((_NEAR + slack) / hop)
     # A tightly cut word is too short to be told from a note of music.
-    high = _LIKELY if len(probability) > 2 * reach else _POSSIBLE
+    high = _LIKELY if len(probability) * hop > 2 * _NEAR else _POSSIBLE
     speech = np.flatnonzero(_runs_reaching(probability, high))
     return speech.searchsorted(frames - reach) < speech.searchsorted(frames + reach, "right")
 

@@ -11,6 +11,7 @@ from senone.labels import Alignment, Interval
 from senone.runtime.arrays import Floats, Seconds
 from senone.search.lattice import Lattice
 
+_STRAY: Seconds = 1.0
 _SHORTEST_PAUSE: Seconds = 0.025  # Anything shorter is rounding, as its HMM has three states.
 
 
@@ -25,9 +26,13 @@ class Transcript(Alignment):
 def spoken_words(
     words: Sequence[Interval], speech_probability: Floats, start: Seconds, hop: Seconds
 ) -> tuple[Interval, ...]:
-    """Without the words that the decoder found in music or noise. The frames begin at `start`."""
+    """Without the words that the decoder found in music or noise. The frames begin at `start`.
+
+    A model may put a right word out in the pause beside its speech, so a sure one may lie further.
+    """
     middles = np.array([(word.start + word.end) / 2 - start for word in words]) / hop
-    return tuple(compress(words, near_speech(speech_probability, middles.astype(int), hop)))
+    slack = _STRAY * np.array([word.score or 0 for word in words])
+    return tuple(compress(words, near_speech(speech_probability, middles.astype(int), hop, slack)))
 
 
 def with_pauses(
