@@ -13,7 +13,7 @@ import numpy as np
 
 
 def fingerprint(*values: object) -> str:
-    """32 hex digits, which change with `values`, with senone's code and with their dataclasses'.
+    """32 hex digits, which change with `values`, with senone's code and with their classes'.
 
     A `Path` stands for its file, by its place, size and times of change. So do those that a
     value gives by a method `files_read`.
@@ -36,13 +36,18 @@ class _ByValue(pickle.Pickler):
         if hasattr(kind, "files_read"):
             return tuple, ((str(value), value.files_read()),)
         if isinstance(value, CodeType):
-            return tuple, ((value.co_code, value.co_names, value.co_consts),)
-        if is_dataclass(kind) or (_is_ours(kind) and hasattr(value, "__dict__")):
+            return tuple, ((value.co_code, value.co_names, [*map(_ordered, value.co_consts)]),)
+        if is_dataclass(kind) or (any(map(_is_ours, kind.__mro__)) and hasattr(value, "__dict__")):
             names = vars(value) if hasattr(value, "__dict__") else [f.name for f in fields(value)]
             incidental = _incidental(cast(Any, kind))
-            attributes = [(name, getattr(value, name)) for name in names if name not in incidental]
+            attributes = [(n, _ordered(getattr(value, n))) for n in names if n not in incidental]
             return tuple, ((kind.__name__, attributes, _foreign_code(cast(Any, kind))),)
         return NotImplemented
+
+
+def _ordered(value: object) -> object:
+    """A set of strings has another order in each process."""
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
 
 
 def _is_ours(kind: type) -> bool:
@@ -51,13 +56,17 @@ def _is_ours(kind: type) -> bool:
 
 @cache
 def _foreign_code(kind: type) -> list[object]:
-    """What stands for a user's class: its module's source, and its methods, for a notebook's."""
+    """What stands for a user's class: its module's source, and its members, for a notebook's."""
     code: list[object] = []
     for base in kind.__mro__:
         if not _is_ours(base) and base.__module__ not in sys.stdlib_module_names - {"__main__"}:
             source = getattr(sys.modules.get(base.__module__), "__file__", None)
             code.append(source and Path(source).is_file() and Path(source).read_bytes())
-            code += [f.__code__ for f in vars(base).values() if isinstance(f, FunctionType)]
+            for name, member in vars(base).items():
+                if isinstance(function := getattr(member, "fget", member), FunctionType):
+                    code.append(function.__code__)
+                elif isinstance(member, int | float | str) and not name.startswith("__"):
+                    code.append((name, member))
     return code
 
 
