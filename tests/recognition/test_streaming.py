@@ -1,7 +1,7 @@
 import logging
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ import senone
 from senone import SenoneError
 from senone.demo import TEST_VOICES, speak
 from senone.lm.grammar import Grammar
-from senone.recognition import streaming
+from senone.recognition import Recogniser, streaming
+from senone.scorers import AcousticScorer, OnlineAdaptation
 
 COMMAND = Grammar.from_jsgf("public <c> = [please] move the (green | red) box behind the window;")
 
@@ -157,3 +158,32 @@ def test_a_grammar_waits_for_the_end_of_its_sentence(trained, caplog):
     assert [result.text for result in results] == ["move the red box behind the window", TEXT]
     assert caplog.text.count("No sentence of the grammar fits") == 1
     assert results[1].lattice.times[0] == pytest.approx(results[1].start)
+
+
+def test_a_change_of_scorer_does_not_hide_a_change_of_speaker(trained, talk):
+    finals, kinds = [], []
+
+    class Noting(OnlineAdaptation):
+        def learn(self, frames, label, *, final):
+            finals.extend([self.scorer.kind] * final)
+            return True
+
+    @dataclass  # So it has no hash, as a user's need not.
+    class OfKind(AcousticScorer):
+        acoustic: object
+        kind: int
+
+        def log_likelihoods(self, frames):
+            return trained.scorer.log_likelihoods(frames)
+
+        def online(self, *, adapt=True):
+            return Noting(self)
+
+        def choose(self, frames):
+            return [kinds[1 if len(finals) < 2 else 2]] * len(frames)
+
+    kinds += [OfKind(replace(trained.acoustic), kind) for kind in range(3)]
+    stream = Recogniser(replace(trained.system(), scorer=kinds[0]), trained.lm).stream()
+    assert len(streamed(stream, talk.samples)) == 4
+    # The second utterance goes to both: to the first, which might have refused it.
+    assert finals == [1, 1, 2, 2]

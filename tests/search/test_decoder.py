@@ -23,7 +23,9 @@ NO_PRUNING = Beams(math.inf, math.inf, math.inf, 10**9)
 
 
 def space_of(problem, lm):
-    return SearchSpace(problem.table, problem.model, lm, np.array([*map(lm.words.index, "abc")]))
+    return SearchSpace(
+        problem.table, problem.model, lm, np.array([*map(lm.words.index, "abc")]), 0.01
+    )
 
 
 def random_scores(problem, frames):

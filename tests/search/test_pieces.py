@@ -26,7 +26,7 @@ from senone.search.weights import Weights
 
 def space_of(problem, lm):
     symbols = [lm.words.index(label.strip("+")) for label in problem.ways]
-    return SearchSpace(problem.table, problem.model, lm, np.array(symbols))
+    return SearchSpace(problem.table, problem.model, lm, np.array(symbols), 0.01)
 
 
 def as_words(text):

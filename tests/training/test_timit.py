@@ -104,6 +104,10 @@ def test_phone_recognition_from_the_command_line(recipe, timit, cli):
     assert all(line[1] == line[-1] == "sil" for line in lines)
     assert {phone for line in lines for phone in line[1:]} <= {*map(to_48, PHONES)}
     score = json.loads(cli("score", f"{timit}:core", "hyp", "--json").stdout)
+    Path("phrases").write_text("\n".join(" ".join(p for p in s[1:] if p != "sil") for s in lines))
+    bound = cli("transcribe", f"{timit}:core", "-m", "model", "--grammar", "phrases").stdout
+    said = {line.partition(" ")[2] for line in bound.splitlines()}
+    assert said and said <= {*Path("phrases").read_text().splitlines()}
     labels = [file.read_text().splitlines() for file in timit.glob("TEST/*/MDAB0/SX*.PHN")]
     assert score["phones"] and score["words"] == sum(map(len, labels)) and score["wer"] < 40
     cli("align", f"{timit}:test", "-m", "model", "-o", "aligned")

@@ -7,11 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
-from senone.corpus import (
-    Corpus,
-    Utterance,
-    audio_info,
-)
+from senone.corpus import Corpus, Utterance, audio_info
 from senone.corpus.audio import AudioInfo
 from senone.features import Analysed, FrontEnd
 from senone.features.extraction import warn_of_narrow_band
@@ -28,17 +24,24 @@ Result = TypeVar("Result", bound=Alignment)
 
 BATCH: Seconds = 600.0
 _LONGEST_BATCH: Seconds = 3600.0
-_AT_ONCE: Seconds = 7200.0  # of audio in memory
+_MOST_BYTES = 256 << 20  # of the features of the batches at hand, unless two need more
 
 
 @dataclass(frozen=True)
 class Results(Generic[Result]):
-    """A result for each usable utterance, in the corpus's order, and why others have none."""
+    """A result for each usable utterance, in the corpus's order, and why others have none.
+
+    Examples
+    --------
+    >>> results = model.transcribe_corpus("talk.wav")
+    >>> [transcript.id for transcript in results], results.problems
+    (['talk'], ())
+    """
 
     utterances: tuple[Result, ...]
     problems: tuple[Problem, ...] = ()
     unknown_words: dict[str, int] = field(default_factory=dict)
-    """Of an alignment: the words that the lexicon does not list, with their counts."""
+    """Of an alignment: the OOV words, which the lexicon does not list, with their counts."""
     notes: dict[str, int] = field(default_factory=dict)
     """Of an alignment: the notes and lone symbols that were given no time, with their counts."""
 
@@ -59,13 +62,13 @@ def in_batches(
     corpus: Corpus,
     front_end: FrontEnd,
     task: str,
-    work: Callable[[Analysed, Advance], Iterator[Result | Problem]],
-    folder: PathLike | None = None,
+    process: Callable[[Analysed, Advance], Iterator[Result | Problem]],
+    work: PathLike | None = None,
     settings: object = None,
 ) -> Results[Result]:
-    """Analyse a few whole speakers at a time, which bounds the memory, and `work` on each batch.
+    """Analyse a few whole speakers at a time, which bounds the memory, and `process` each batch.
 
-    `work` reports its progress in seconds of audio. Its results are kept in the work `folder`,
+    `process` reports its progress in seconds of audio. Its results are kept in the folder `work`,
     where a later call finds them if the batch and the `settings` are the same.
     """
     infos = {utterance.id: _header(utterance) for utterance in corpus.utterances}
@@ -73,15 +76,18 @@ def in_batches(
     durations = {id: info.duration if info else 0.0 for id, info in infos.items()}
     batches = _batches(corpus.utterances, durations)
     lengths = [sum(durations[utterance.id] for utterance in batch) for batch in batches]
-    at_once = max(2, min(job_count(), int(_AT_ONCE / max([BATCH, *lengths]))))
+    # A frame is held as float32: before the steps, after them, and after fMLLR.
+    frame_bytes = 4 * (front_end.analysis.dimensions + 2 * front_end.dimensions)
+    batch_bytes = frame_bytes * max([BATCH, *lengths]) / front_end.analysis.hop
+    at_once = max(2, min(job_count(), int(_MOST_BYTES / batch_bytes)))
     outcomes: list[Result | Problem] = [*corpus.problems]
     with (
         using_jobs(None),
         progress(task, sum(lengths)) as advance,
-        WorkFolder(folder if len(batches) > 1 else None) as kept,
+        WorkFolder(work if len(batches) > 1 else None) as kept,
     ):
         is_remote = on_cluster()
-        do = partial(_batch, front_end, work, None if is_remote else advance)
+        do = partial(_batch, front_end, process, None if is_remote else advance)
         done = cached_map(kept, do, batches, (task, settings), at_once=at_once)
         for seconds, (batch, was_kept) in zip(lengths, done, strict=True):
             advance(seconds * (is_remote or was_kept))
@@ -106,12 +112,12 @@ def _batches(utterances: Sequence[Utterance], seconds: dict[str, Seconds]) -> li
 
 def _batch(
     front_end: FrontEnd,
-    work: Callable[[Analysed, Advance], Iterator[Result | Problem]],
+    process: Callable[[Analysed, Advance], Iterator[Result | Problem]],
     advance: Advance | None,
     utterances: Sequence[Utterance],
 ) -> list[Result | Problem]:
     analysed = front_end.analyse(utterances, quiet=True)
-    results = work(analysed, advance or (lambda seconds: None)) if analysed.utterances else ()
+    results = process(analysed, advance or (lambda seconds: None)) if analysed.utterances else ()
     return [*analysed.problems, *results]
 
 

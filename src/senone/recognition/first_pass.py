@@ -1,4 +1,7 @@
-"""First-pass decoding, whose words supervise speaker adaptation."""
+"""First-pass decoding, whose words supervise speaker adaptation.
+
+`lm.first_pass_of` is another matter: the n-grams that decode before a richer LM rescores.
+"""
 
 import math
 import threading

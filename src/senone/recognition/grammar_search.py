@@ -33,7 +33,7 @@ from senone.search.weights import Weights
 from senone.search.word_table import FIRST_WORD, WordTable
 from senone.segmentation import FrameSegments
 
-_NOTHING = math.log(1e-3)  # or silence would be forced to be a sentence
+_EMPTY_LOG_PROB = math.log(1e-3)  # or silence would be forced to be a sentence
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,20 +57,11 @@ class GrammarSearch(Search):
         stack: bool,
     ) -> Self:
         _check_words(grammar, system)
-        lm, size = grammar.or_nothing(_NOTHING), len(grammar.words)
+        lm, size = grammar.or_nothing(_EMPTY_LOG_PROB), len(grammar.words)
         loop = unigram(grammar.words, grammar.end, np.full(size, 1 / size))
         word_loop = Search(system, search_space(system, loop), weights, beams, adapt)
-        return cls(
-            system,
-            search_space(system, lm),
-            weights,
-            beams,
-            adapt,
-            lm,
-            grammar=grammar,
-            word_loop=word_loop,
-            stack=stack,
-        )
+        common = system, search_space(system, lm), weights, beams, adapt, lm
+        return cls(*common, grammar=grammar, word_loop=word_loop, stack=stack)
 
     def sentences(self, segments: FrameSegments) -> FrameSegments:
         return FrameSegments.at(segments.utterance_offsets, segments.utterance_offsets)
@@ -78,19 +69,17 @@ class GrammarSearch(Search):
     def lattices(
         self, frames: Frames, segments: FrameSegments, speakers: Ints
     ) -> Iterator[Lattice]:
-        chosen, firsts = (
-            self.system.scorer.choose(frames),
-            segments.utterances.searchsorted(segments.utterances),
-        )
+        # One decoder takes all segments of a sentence, so they share the scorer of the first.
+        chosen = self.system.scorer.choose(frames)
+        firsts = segments.utterances.searchsorted(segments.utterances)
         first_pass = self.word_loop if segments.starts.any() else self
         scored = first_pass.scored(frames, [chosen[first] for first in firsts])
 
         def decode(sentence: range) -> Lattice:
-            for beams in self.tries(stack=self.stack):
+            for beams in self.beams_to_try(stack=self.stack):
                 decoder = self._decoder(beams, scored[sentence.start].scorer)
-                lattice = self.decode(
-                    decoder, chain.from_iterable(scored[n].chunks() for n in sentence), 0
-                )
+                chunks = chain.from_iterable(scored[n].chunks() for n in sentence)
+                lattice = self.decode(decoder, chunks, 0)
                 # A stack decoder that is caught in a forbidden word calls all the rest a pause.
                 if getattr(decoder, "was_complete", True) and self._allows(best_path(lattice)):
                     break

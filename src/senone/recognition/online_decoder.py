@@ -14,7 +14,7 @@ from senone.scorers import AcousticScorer
 from senone.search.decoding import Beams, Decoder
 from senone.search.lattice import Lattice, best_labels
 
-_CMN_MEMORY: Seconds = 60.0  # of speech
+_CMVN_MEMORY: Seconds = 60.0  # of speech
 _FIRST_REPLAY: Seconds = 3.0  # of speech, after which an utterance is first decoded again
 _SCORER_MEMORY: Seconds = 10.0  # of speech, by which the speaker's scorer is chosen
 _SETTLED = 1.5  # times the earlier speech, beyond which it is also decoded again at its end
@@ -39,18 +39,14 @@ class OnlineDecoder:
     ) -> None:
         """`seconds` gives the times of boundaries before frames of the utterance."""
         front_end = search.system.front_end
-        self._search, self._buffer, self._seconds, self._hop = (
-            search,
-            buffer,
-            seconds,
-            front_end.hop,
-        )
+        self._search, self._buffer, self._seconds = search, buffer, seconds
+        self._hop = front_end.hop
         self._chain = OnlineChain(front_end.steps, front_end.analysis.dimensions)
         self._pending: tuple[Frames, list[str]] | None = None
         self._use(search.system.scorer)
         self._reset_speaker()
 
-    def catch_up(self, *, last: bool = False) -> None:
+    def advance(self, *, last: bool = False) -> None:
         """Decode the frames that are new in the buffer."""
         buffer = self._buffer
         if self._pending:
@@ -67,13 +63,13 @@ class OnlineDecoder:
                 self._rewind()
         self._decode(last)
 
-    def settle(self, *, last: bool) -> None:
+    def final_replay(self, *, last: bool) -> None:
         """Replay an utterance that has ended, if it tells much about the speaker."""
         if self._is_short and self._speech > _SETTLED * self._earlier_speech * self._hop:
             self._rewind()
             self._decode(last)
 
-    def again(self, beams: Beams, count: int) -> Lattice:
+    def decode_again(self, beams: Beams, count: int) -> Lattice:
         """Another search of the first `count` frames."""
         decoder = Decoder(self._space, self._search.weights, beams)
         self._adaptation.start_utterance()
@@ -81,7 +77,7 @@ class OnlineDecoder:
         decoder.advance(self._adaptation.scores(frames, last=True))
         return decoder.finish(self._seconds)
 
-    def move_on(self, count: int, lattice: Lattice | None) -> None:
+    def next_utterance(self, count: int, lattice: Lattice | None) -> None:
         """Begin the next utterance after `count` frames. `lattice` has their words, if any."""
         self._pending = None if lattice is None else self._hypothesis(lattice)
         self._buffer.cut(count, spoken=lattice is not None)
@@ -122,21 +118,28 @@ class OnlineDecoder:
             self._reset_speaker()
             self._adapt(analysed, words, final=True)
         self._earlier_speech += int(analysed.speech.sum())
-        self._begin(_CMN_MEMORY)
+        self._begin(_CMVN_MEMORY)
 
     def _adapt(self, analysed: Frames, words: list[str], *, final: bool) -> bool:
-        """As `OnlineAdaptation.learn`, with the scorer that suits the speaker by now."""
+        """As `OnlineAdaptation.learn`; then change to the scorer that suits the speaker by now."""
         frames, system = self._whole(analysed), self._search.system
+
+        def learn() -> bool:
+            label = partial(senone_labels, system, self._space, [words])
+            return not words or self._adaptation.learn(frames, label, final=final)
+
+        # Only the scorer in use knows the last speaker, and so can tell that this is another.
+        if not learn():
+            return False
         recent = np.vstack([self._recent, frames.values[frames.speech]])
         recent = recent[-frames.count(_SCORER_MEMORY) :]
-        [scorer] = system.scorer.choose(
-            Frames.single(recent, np.ones(len(recent), bool), self._hop)
-        )
+        self._recent = recent if final else self._recent
+        speech = Frames.single(recent, np.ones(len(recent), bool), self._hop)
+        [scorer] = system.scorer.choose(speech)
         if scorer is not self._adaptation.scorer:
             self._use(scorer)
-        self._recent = recent if final else self._recent
-        label = partial(senone_labels, system, self._space, [words])
-        return not words or self._adaptation.learn(frames, label, final=final)
+            learn()
+        return True
 
     def _reset_speaker(self) -> None:
         """Drop the speaker's cepstral means, fMLLR transform and statistics."""

@@ -30,7 +30,14 @@ if TYPE_CHECKING:
 
 
 class Recogniser:
-    """Made once by `Model.recogniser`, it serves any number of calls, from any thread."""
+    """A decoder set up by `Model.recogniser`. It serves any number of calls, from any thread.
+
+    Examples
+    --------
+    >>> recogniser = model.recogniser(adapt=False)
+    >>> recogniser.transcribe_corpus("talk.wav").only() == recogniser.transcribe("talk.wav")
+    True
+    """
 
     def __init__(
         self,
@@ -49,8 +56,8 @@ class Recogniser:
         self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack")
         self._settings = system, lm, weights, beams, adapt, decoder, lattices
         self._keeps_lattices, self._can_stream = lattices, decoder == "tree"
-        # A recogniser of phones labels its pauses.
-        label = system.inventory.pause_label
+        # A recogniser of phones labels its pauses, unless they would break a grammar's sentence.
+        label = "" if hasattr(self._search, "grammar") else system.inventory.pause_label
         self._pause_label = label if label and is_of_phones(lm, system.inventory) else ""
 
     def transcribe(self, audio: AudioLike) -> Transcript:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
+from senone.acoustic import AcousticModel
 from senone.features import Frames
 from senone.lm import LanguageModel
 from senone.recognition.first_pass import ThreadDecoders, first_pass
@@ -58,11 +59,11 @@ class Search:
         return map(self.rescorer().rescored, lattices, speakers[segments.utterances])
 
     def sentences(self, segments: FrameSegments) -> FrameSegments:
-        """The stretches that get a lattice each."""
+        """What gets a lattice each: the segments, or under a grammar the whole utterances."""
         return segments
 
     def words(self, lattice: Lattice) -> Hypothesis | None:
-        """The best words, with confidences; None if nothing that can be said fits."""
+        """The minimum-Bayes-risk (MBR) words, with confidences; None if a grammar allows none."""
         outputs, best = self.system.outputs, self._best(lattice)
         if best is None or not outputs:
             return best
@@ -104,31 +105,29 @@ class Search:
 
     def space_for(self, scorer: AcousticScorer) -> SearchSpace:
         """The search space in the senones of a scorer that the system's has chosen."""
-        if scorer is self.system.scorer:
+        if (acoustic := scorer.acoustic) is self.system.scorer.acoustic:
             return self.space
-        if (space := self._spaces.get(scorer)) is None:
-            space = self._spaces[scorer] = self.space.under(scorer.acoustic)
+        if (space := self._spaces.get(acoustic)) is None:
+            space = self._spaces[acoustic] = self.space.under(acoustic)
         return space
 
     def rescorer(self) -> Rescorer:
-        """For one run of lattices."""
+        """A lattice rescorer that has seen no speaker's topic yet."""
         return Rescorer(None if self.lm is self.space.lm else self.lm)
 
-    def tries(self, *, stack: bool = False) -> tuple[Beams, Beams]:
-        """The usual beams, and wide ones for when the LM forbids all that those have kept.
+    def beams_to_try(self, *, stack: bool = False) -> tuple[Beams, Beams]:
+        """The usual beams, and the retry beams for when the LM forbids all that those have kept.
 
         A `stack` decoder matches a word before it asks the LM, so a forbidden one may lead by far.
         """
         usual = self.beams
-        states, tokens = (
-            math.inf if stack else _WIDER * usual.states,
-            _WIDER // 2 * usual.most_tokens,
-        )
+        states = math.inf if stack else _WIDER * usual.states
+        tokens = _WIDER // 2 * usual.most_tokens
         return usual, replace(usual, states=states, words=_WIDER * usual.words, most_tokens=tokens)
 
     def _best(self, lattice: Lattice) -> Hypothesis | None:
         return confident_words(lattice)
 
     @cached_property
-    def _spaces(self) -> dict[AcousticScorer, SearchSpace]:
+    def _spaces(self) -> dict[AcousticModel, SearchSpace]:
         return {}

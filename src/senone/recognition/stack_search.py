@@ -18,16 +18,12 @@ class StackSearch(Search):
         self, frames: Frames, segments: FrameSegments, speakers: Ints
     ) -> Iterator[Lattice]:
         assert self.lm is not None
-        scored, topics, symbols = (
-            self.scored(frames),
-            Topics(),
-            variant_symbols(self.space.table, self.lm),
-        )
-        for n, (start, speaker) in enumerate(
-            zip(segments.starts, speakers[segments.utterances], strict=True)
-        ):
+        scored, topics = self.scored(frames), Topics()
+        symbols = variant_symbols(self.space.table, self.lm)
+        for n, start in enumerate(segments.starts):
+            speaker = speakers[segments.utterances[n]]
             space, lm = self.space_for(scored[n].scorer), topics.adapted(self.lm, speaker)
-            for beams in self.tries(stack=True):
+            for beams in self.beams_to_try(stack=True):
                 decoder = StackDecoder(space, lm, symbols, self.weights, beams)
                 lattice = self.decode(decoder, scored[n].chunks(), start)
                 if decoder.was_complete:

@@ -21,15 +21,26 @@ _NAME = "stream"
 _STEP: Seconds = 0.16  # All is done in such steps, so the size of the chunks changes nothing.
 _PAUSE: Seconds = 0.6
 _LEAST_PAUSE: Seconds = 0.1
-_PATIENCE: Seconds = 2.0  # more of a pause, where there is no sentence yet
+_EXTRA_PAUSE: Seconds = 2.0  # more of a pause, where there is no sentence yet
 _LONGEST: Seconds = 30.0  # of an utterance; from half of it on, ever shorter pauses end it
-_UNSURE: Seconds = 0.5  # before a cut in the midst of speech, words are left to the next utterance
+_HELD_BACK: Seconds = (
+    0.5  # before a cut in the midst of speech, words are left to the next utterance
+)
 _LEAD_IN: Seconds = 0.3  # of a pause that the next utterance begins with, at most
 _NOTHING = Hypothesis((), 0.0)
 
 
 class Stream:
-    """One source of live audio, from `Model.stream`. Use it from one thread at a time."""
+    """Online recognition of one source, from `Model.stream`. Use it from one thread at a time.
+
+    Examples
+    --------
+    >>> from senone.corpus import read_audio
+    >>> stream = model.stream(16000)
+    >>> results = stream.feed(read_audio("talk.wav", 16000)) + stream.finish()
+    >>> bool(results[0].words), stream.partial.text
+    (True, '')
+    """
 
     def __init__(
         self,
@@ -72,7 +83,7 @@ class Stream:
         results = self._take(self._inlet.drain())
         with using_jobs(1):
             self._buffer.record(self._samples)
-            self._online.catch_up(last=True)
+            self._online.advance(last=True)
             results += self._end_utterance(last=True)
         self._samples, self._start = self._samples[:0], self._inlet.duration
         self._origin = self._start - self._buffer.start * self._hop
@@ -85,7 +96,7 @@ class Stream:
         while len(samples) >= max(needed := (step - 1) * hop + window, step * hop):
             with using_jobs(1):
                 self._buffer.record(samples[:needed])
-                self._online.catch_up()
+                self._online.advance()
                 samples, self._partial = samples[step * hop :], None
                 if self._is_endpoint():
                     results += self._end_utterance(last=False)
@@ -98,7 +109,7 @@ class Stream:
         if paused * self._hop >= _LEAST_PAUSE:
             # Frames that the search has yet to take add to a pause for as long as they are soft.
             paused += int(np.append(buffer.speech[decoder.searched :], True).argmax())
-        longer = self._pause + _PATIENCE
+        longer = self._pause + _EXTRA_PAUSE
         if length >= _LONGEST or paused * self._hop >= longer:
             return True
         last = np.arange(len(buffer))[-round(longer / self._hop) :]
@@ -110,7 +121,7 @@ class Stream:
         return sentence is not None and bool(sentence.words)
 
     def _end_utterance(self, *, last: bool) -> list[Transcript]:
-        self._online.settle(last=last)
+        self._online.final_replay(last=last)
         decoder, self._partial = self._online.decoder, None
         frames, paused = len(self._buffer) if last else decoder.searched, decoder.paused
         lattice = decoder.finish(self._seconds, early=not last)
@@ -126,7 +137,7 @@ class Stream:
         result = replace(
             self._transcript(hypothesis, end), lattice=lattice if self._keeps else None
         )
-        self._online.move_on(frames, first if hypothesis.words else None)
+        self._online.next_utterance(frames, first if hypothesis.words else None)
         self._start, self._count = end, self._count + bool(hypothesis.words)
         return [result] if hypothesis.words else []
 
@@ -134,7 +145,7 @@ class Stream:
         """What was said, the decoder's lattice, and that lattice after rescoring."""
         hypothesis = self._search.words(lattice := self._rescorer.rescored(first))
         if hypothesis is None and self._buffer.speech[:frames].any():
-            lattice = first = self._online.again(self._search.tries()[1], frames)
+            lattice = first = self._online.decode_again(self._search.beams_to_try()[1], frames)
             if (hypothesis := self._search.words(lattice)) is None:
                 span = f"from {self._start:.1f} to {lattice.times[-1]:.1f} s"
                 log.warning(f"No sentence of the grammar fits the speech {span}")
@@ -143,7 +154,7 @@ class Stream:
     def _before_open_words(self, hypothesis: Hypothesis, frames: int) -> tuple[Hypothesis, int]:
         """Where to cut speech that has no pause, and the words before that."""
         times = self._seconds(np.arange(frames + 1))
-        unsure = times[-1] - _UNSURE
+        unsure = times[-1] - _HELD_BACK
         words = [word for word in hypothesis.words if word.end <= unsure]
         following = hypothesis.words[len(words) :]
         cut = min(unsure, following[0].start) if following else unsure

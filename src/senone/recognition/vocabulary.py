@@ -96,7 +96,7 @@ def check_language(language: str, texts: Texts) -> None:
 
 
 def oov_words(texts: Texts, lexicon: Lexicon) -> dict[str, int]:
-    """The words to list as guessed or unknown. Unseen letters are logged."""
+    """The OOV words to report, with their counts. Unseen letters are logged."""
     if approximated := texts.approximated(lexicon):
         listing = "; ".join(f"{word}: {how}" for word, how in approximated.items())
         log.warning("Letters that training never saw are read as the nearest known: %s", listing)

@@ -23,7 +23,8 @@ class SpeakerAdaptation:
 
     model: AcousticModel
     """The model of adapted frames."""
-    unadapted: Frames
+    original: Frames
+    """Before fMLLR."""
     transforms: Floats | None = None
     """(speakers, D, D + 1): fMLLR."""
     adapted: Frames | None = None
@@ -33,7 +34,7 @@ class SpeakerAdaptation:
     @property
     def frames(self) -> Frames:
         """After the transforms, if there are any."""
-        return self.adapted or self.unadapted
+        return self.adapted or self.original
 
     def with_fmllr(self, labels: Posteriors, full_transform_frames: float = LEAST_FRAMES) -> Self:
         """With the transforms of the speakers in `labels` estimated, or improved, on them."""
@@ -44,22 +45,19 @@ class SpeakerAdaptation:
         for utterances in labelled, None:
             transforms = adapt_speakers(
                 self.model.mixtures,
-                self.unadapted,
+                self.original,
                 labels,
                 adapted=frames,
                 start=transforms,
                 least_frames=full_transform_frames,
             )
-            frames = apply_speaker_transforms(self.unadapted, transforms, out, utterances)
+            frames = apply_speaker_transforms(self.original, transforms, out, utterances)
         return replace(self, transforms=transforms, adapted=frames)
 
     def with_mllr(self, labels: Posteriors) -> Self:
         """With the means moved for each speaker who has enough `labels` to gain by it."""
-        mixtures, frames, labels = (
-            self.model.mixtures,
-            self.frames,
-            self.model.for_adaptation(labels),
-        )
+        mixtures, frames = self.model.mixtures, self.frames
+        labels = self.model.for_adaptation(labels)
         speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
         is_enough = np.bincount(speakers, labels.weights) >= frames.count(_MLLR_SPEECH)
         if not (chosen := np.flatnonzero(is_enough).tolist()):

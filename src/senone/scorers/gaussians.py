@@ -23,7 +23,10 @@ CHUNK = 256  # rows of scores at a time, which stay in the cache until they are 
 
 @dataclass(frozen=True, eq=False)
 class GaussianScorer(AcousticScorer):
-    """A Gaussian mixture for each senone, which may be speaker-adaptively trained (SAT)."""
+    """A Gaussian mixture for each senone, which may be speaker-adaptively trained (SAT).
+
+    Searches use its Gaussians directly. To change its scores, wrap it in another `AcousticScorer`.
+    """
 
     acoustic: AcousticModel
     unadapted: Mixtures | None = None
@@ -117,9 +120,9 @@ class OnlineGaussians(OnlineAdaptation):
     ) -> bool:
         if not self._adapts:
             return True
-        acoustic, stranger = self.acoustic, self._gaussians.speaker_independent.mixtures
+        acoustic, unadapted = self.acoustic, self._gaussians.speaker_independent.mixtures
         labels = acoustic.for_adaptation(label(GaussianScorer(acoustic).adapt(self.fmllr(frames))))
-        if final and len(labels) and self.fmllr.is_other_speaker(frames, labels, stranger):
+        if final and len(labels) and self.fmllr.is_other_speaker(frames, labels, unadapted):
             return False
         if len(labels):
             self._update(frames, labels, final)

@@ -67,14 +67,14 @@ class HybridModel(ScorerModel):
         """The frames after `step`."""
         return adapted.with_values(self.step.after(Source.of(adapted)).read_all())
 
-    def tandem_features(self, widened: Frames) -> Frames:
+    def tandem_features(self, augmented: Frames) -> Frames:
         """What `mixtures` model, from frames `with_bottleneck`."""
         steps = Select(self.input_size), Tdnn((self.projection,))
-        return widened.with_values(run_chain(steps, Source.of(widened)).read_all())
+        return augmented.with_values(run_chain(steps, Source.of(augmented)).read_all())
 
-    def scores(self, gaussians: Mixtures, widened: Floats) -> Floats:
+    def scores(self, gaussians: Mixtures, augmented: Floats) -> Floats:
         """(frames, senones): the three experts' sum, for frames `with_bottleneck`."""
-        adapted, bottleneck = np.hsplit(widened, [self.input_size])
+        adapted, bottleneck = np.hsplit(augmented, [self.input_size])
         total = self.shares.gaussians * score_frames(
             gaussians.scorer, np.ascontiguousarray(adapted)
         )
@@ -126,7 +126,7 @@ class HybridScorer(AcousticScorer):
     acoustic: AcousticModel
     gaussians: GaussianScorer
     hybrid: HybridModel
-    beam_factor = 1.17  # The search then adds little to the network's time.
+    beam_factor = 1.17  # A wider search adds little to the network's time.
 
     def log_likelihoods(self, frames: Floats) -> Floats:
         utterance = Frames.single(frames, np.ones(len(frames), bool))
@@ -134,13 +134,13 @@ class HybridScorer(AcousticScorer):
 
     def adapt(self, frames: Frames, supervision: Supervision | None = None) -> SpeakerScores:
         first, hybrid = self.gaussians.adapt(frames, supervision), self.hybrid
-        widened, tandem = hybrid.with_bottleneck(first.frames), None
+        augmented, tandem = hybrid.with_bottleneck(first.frames), None
         if first.labels is not None:
             model = self.acoustic.with_mixtures(hybrid.mixtures)
-            tandem = SpeakerAdaptation(model, hybrid.tandem_features(widened))
+            tandem = SpeakerAdaptation(model, hybrid.tandem_features(augmented))
             tandem = tandem.with_fmllr(first.labels).with_mllr(first.labels)
-            tandem = replace(tandem, unadapted=widened, adapted=None)  # Frees their features.
-        return HybridScores(first.acoustic, widened, self, hybrid, first.speakers, tandem)
+            tandem = replace(tandem, original=augmented, adapted=None)  # Frees their features.
+        return HybridScores(first.acoustic, augmented, self, hybrid, first.speakers, tandem)
 
     def online(self, *, adapt: bool = True) -> OnlineAdaptation:
         return OnlineHybrid(self, adapt)
@@ -158,11 +158,8 @@ class HybridScores(SpeakerScores):
     tandem: SpeakerAdaptation | None
 
     def chunks(self, utterance: int) -> Iterator[Floats]:
-        frames, speaker, hybrid = (
-            self.frames[utterance],
-            self.frames.speakers[utterance],
-            self.hybrid,
-        )
+        frames, speaker = self.frames[utterance], self.frames.speakers[utterance]
+        hybrid = self.hybrid
         gaussians = self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures)
         if (tandem := self.tandem) and tandem.transforms is not None:
             moved = tandem.speaker_mixtures.get(speaker)
@@ -186,13 +183,13 @@ class OnlineHybrid(OnlineGaussians):
         self._network.restart(None)
 
     def scores(self, frames: Frames, *, last: bool) -> Floats:
-        if not len(widened := self._network.push(self.fmllr(frames), last=last).values):
+        if not len(augmented := self._network.push(self.fmllr(frames), last=last).values):
             return np.zeros((0, len(self.acoustic.transitions)), np.float32)
         hybrid = self._hybrid.for_speaker(self._tandem_fmllr.transform)
-        return hybrid.scores(self.acoustic.mixtures, widened)
+        return hybrid.scores(self.acoustic.mixtures, augmented)
 
     def _update(self, frames: Frames, labels: Posteriors, final: bool) -> None:
         super()._update(frames, labels, final)
         if final:
-            widened = self._hybrid.with_bottleneck(self.fmllr(frames))
-            self._tandem_fmllr.update(self._hybrid.tandem_features(widened), labels, final)
+            augmented = self._hybrid.with_bottleneck(self.fmllr(frames))
+            self._tandem_fmllr.update(self._hybrid.tandem_features(augmented), labels, final)

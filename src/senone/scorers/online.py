@@ -44,5 +44,5 @@ class OnlineFmllr:
             return False
         adapted = accumulate(self._mixtures.scorer, self(frames).values, labels).log_likelihood
         jacobian = labels.weights.sum() * np.linalg.slogdet(self.transform[:, :-1]).logabsdet
-        anyone = accumulate(unadapted.scorer, frames.values, labels).log_likelihood
-        return bool(anyone > adapted + jacobian + _OTHER_SPEAKER)
+        independent = accumulate(unadapted.scorer, frames.values, labels).log_likelihood
+        return bool(independent > adapted + jacobian + _OTHER_SPEAKER)

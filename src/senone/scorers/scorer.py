@@ -36,7 +36,14 @@ class AcousticScorer(ABC):
     """Scores frames by senone, for decoding, streaming, alignment and tuning.
 
     A subclass sets `acoustic` and defines `log_likelihoods`. One that adapts to speakers also
-    overrides `adapt` and `online`.
+    overrides `adapt` and `online`. So must one that looks at neighbouring frames override `online`,
+    as a stream scores a few frames at a time.
+
+    Examples
+    --------
+    >>> frames = np.zeros((5, model.front_end.dimensions), np.float32)
+    >>> model.scorer.log_likelihoods(frames).shape == (5, len(model.acoustic.transitions))
+    True
     """
 
     acoustic: AcousticModel

@@ -40,19 +40,20 @@ class Beams:
     lattice: float = 130.0
     """Behind the best path."""
     most_tokens: int = 1600
+    """Histogram pruning: Kaldi's max-active."""
 
     def __post_init__(self) -> None:
         if not (self.states > 0 and self.words > 0 and self.lattice >= 0 and self.most_tokens > 0):
             raise SenoneError("beams must be greater than 0")
 
     @classmethod
-    def suiting(cls, weights: Weights, states: float | None = None, care: float = 1.0) -> Self:
-        """Beams in proportion to `states`: by default, `care` times what the LM weight needs."""
+    def suiting(cls, weights: Weights, states: float | None = None, factor: float = 1.0) -> Self:
+        """Beams in proportion to `states`: by default, `factor` times what the LM weight needs."""
         if states is not None and not states > 0:
             raise SenoneError("beams must be greater than 0")
         usual = cls()
         default = usual.states * max(1.0, weights.lm / Weights().lm)
-        ratio = (care * default if states is None else states) / usual.states
+        ratio = (factor * default if states is None else states) / usual.states
         asked = ratio * usual.states / default
         tokens = math.ceil(usual.most_tokens * min(max(asked, 0.1), _WIDEST) ** 4)
         lattice = ratio * min(1, _WIDEST / asked) * usual.lattice

@@ -22,12 +22,7 @@ class SearchSpace:
     """Words, a language model and the HMMs' structure. Any number of decoders can share one."""
 
     def __init__(
-        self,
-        table: WordTable,
-        model: AcousticModel,
-        lm: CompiledModel,
-        symbols: Ints,
-        hop: Seconds = 0.01,
+        self, table: WordTable, model: AcousticModel, lm: CompiledModel, symbols: Ints, hop: Seconds
     ) -> None:
         """`symbols` has the LM's symbol for each word of `table` after the fillers."""
         self.table, self.lm, self.hop = table, lm, hop
