@@ -42,11 +42,9 @@ def test_mllr_recovers_each_groups_transform_also_for_unseen_gaussians(mixtures)
     truths = np.eye(3, 4) + 0.05 * random.normal(size=(5, 3, 4))
     points = np.column_stack([mixtures.means, np.ones(260)])
     means = np.einsum("gij,gj->gi", truths[GROUPS], points)
-    variances = mixtures.variances * random.uniform(0.5, 2, (5, 3))[GROUPS]
-    statistics = ideal(np.arange(260) % 2 * 1e5, means, variances)
-    adapted = mllr(mixtures, statistics, RegressionTree.of(mixtures, SPEECH), variances=True)
+    statistics = ideal(np.arange(260) % 2 * 1e5, means, mixtures.variances)
+    adapted = mllr(mixtures, statistics, RegressionTree.of(mixtures, SPEECH))
     assert_allclose(adapted.means, means, atol=0.02)
-    assert_allclose(adapted.variances, variances, rtol=0.01)
 
 
 def test_one_class_without_a_prior_is_weighted_least_squares():
@@ -93,7 +91,7 @@ def test_mllr_on_little_data_does_no_harm(count):
 def test_identical_gaussians_and_one_frame_give_a_finite_model(speech):
     mixtures = Mixtures.single(np.tile([0, 2.0, 2.0], (260, 1)), np.ones((260, 3)))
     statistics = ideal(np.arange(260) == 30, mixtures.means + 1, 0)
-    adapted = mllr(mixtures, statistics, RegressionTree.of(mixtures, speech), 0, 0, variances=True)
+    adapted = mllr(mixtures, statistics, RegressionTree.of(mixtures, speech), 0, 0)
     assert_allclose(adapted.means[30], [1, 3, 3], atol=0.01)
     assert np.isfinite(adapted.scorer.table).all()
 
@@ -105,9 +103,8 @@ def test_map_is_estimation_with_frames_of_the_prior_added():
     frames, prior = np.array([4.0, 5, 6]), np.array([-1.0, 3])
     statistics = Statistics(np.array([[frames.sum(), frames @ frames, 3], [0, 0, 0]]))
     pooled = np.concatenate([frames, prior])
-    adapted = map_adapt(mixtures, statistics, 2, weights=True, variances=True)
+    adapted = map_adapt(mixtures, statistics, 2, weights=True)
     assert_allclose(adapted.means[:, 0], [pooled.mean(), 9])
-    assert_allclose(adapted.variances[:, 0], [pooled.var(), 4])
     assert_allclose(adapted.weights, [5 / 7, 2 / 7])
 
     only_means = map_adapt(mixtures, statistics, 0)

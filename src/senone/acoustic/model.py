@@ -51,7 +51,7 @@ class AcousticModel:
         return speech
 
     def for_adaptation(self, posteriors: Posteriors) -> Posteriors:
-        """With little weight on pauses, which say nothing of a voice.
+        """Silence weighting: little weight on pauses, which say nothing of a voice.
 
         With none, a transform can carry a speaker's pauses so far off that they sound like words.
         """

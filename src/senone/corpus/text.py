@@ -119,10 +119,8 @@ def _any_of(marks: str, letters: str) -> str:
 @cache
 def _breaks(letters: str) -> re.Pattern[str]:
     """What parts words even without a space."""
-    always, numeric = (
-        _any_of("–—―…;!?()[]{}“”„«»、。，！？；।॥،؛؟", letters),
-        _any_of(",/", letters),
-    )
+    always = _any_of("–—―…;!?()[]{}“”„«»、。，！？；।॥،؛؟", letters)
+    numeric = _any_of(",/", letters)
     return re.compile(rf"(?:--+|\.\.+|(?!^–\d){always}|(?<!\d){numeric}|{numeric}(?!\d))+")
 
 

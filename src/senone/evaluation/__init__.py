@@ -1,10 +1,6 @@
 """Error rates, boundary errors and the quality of confidences."""
 
-from senone.evaluation.boundaries import (
-    BoundaryErrors,
-    BoundaryScore,
-    score_boundaries,
-)
+from senone.evaluation.boundaries import BoundaryErrors, BoundaryScore, score_boundaries
 from senone.evaluation.confidence import normalised_cross_entropy
 from senone.evaluation.edits import COSTS, Costs, edit_distance, match_sequences
 from senone.evaluation.errors import Counts, Score, score

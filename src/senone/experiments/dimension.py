@@ -95,11 +95,7 @@ def estimate_dimension(vectors: ArrayLike, *, points: int = _POINTS, seed: int =
 
 
 def speech_dimension(
-    corpus: CorpusLike,
-    front_end: FrontEnd | None = None,
-    *,
-    points: int = _POINTS,
-    seed: int = 0,
+    corpus: CorpusLike, front_end: FrontEnd | None = None, *, points: int = _POINTS, seed: int = 0
 ) -> Dimension:
     """The dimension of a front end's features, from frames of speech at least 0.1 s apart."""
     check_range("points", points, _FEWEST, _MOST)

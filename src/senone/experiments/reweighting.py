@@ -38,10 +38,8 @@ class Joined:
         lattices, spans, start = [], [], 0.0
         for transcript in transcripts:
             assert transcript.lattice
-            lattice, end = (
-                whole_words(transcript.lattice),
-                start + transcript.end - transcript.start,
-            )
+            lattice = whole_words(transcript.lattice)
+            end = start + transcript.end - transcript.start
             lattices.append(replace(lattice, times=lattice.times - transcript.start + start))
             spans.append((start, end))
             start = end + _BREAK_SECONDS

@@ -49,8 +49,6 @@ def sweep(
 
     Parameters
     ----------
-    experiment : path or Experiment
-    output : path, optional
     corpus, test, dev, split, settings : optional
         These take the place of the experiment's.
     only : collection of str

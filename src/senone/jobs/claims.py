@@ -120,9 +120,8 @@ def left_overs(work: Path) -> set[Path]:
     unchanged = set()
     with suppress(OSError):
         for line in (work / _OUTPUTS).read_bytes().splitlines():
-            with suppress(
-                OSError, ValueError, TypeError, RecursionError
-            ):  # A kill may cut a line short.
+            # A kill may cut a line short.
+            with suppress(OSError, ValueError, TypeError, RecursionError):
                 name, *written = json.loads(line)
                 if stamp(Path(name)) == tuple(written):
                     unchanged.add(Path(name))

@@ -95,7 +95,14 @@ def load_lexicon(
 
 
 def read_lexicon(path: PathLike | BinaryIO | Collection[str]) -> Lexicon:
-    """Read a dictionary with a word and its phones on each line, or a list of words alone."""
+    """Read a dictionary with a word and its phones on each line, or a list of words alone.
+
+    Examples
+    --------
+    >>> lexicon = read_lexicon("lexicon.txt")
+    >>> all(lexicon.pronounce(word) for word in lexicon.spellings)
+    True
+    """
     if isinstance(path, Mapping):
         raise SenoneError("give pronunciations as Lexicon({word: [Pronunciation(phones)]})")
     if isinstance(path, Collection) and not isinstance(path, str):

@@ -36,9 +36,7 @@ class Texts:
             for sentence in sentences.values():
                 _say_currency_last(sentence, lexicon)
         return cls(
-            sentences,
-            {words[label]: counts[label] for label in lexicon.oov(counts)},
-            transcripts,
+            sentences, {words[label]: counts[label] for label in lexicon.oov(counts)}, transcripts
         )
 
     @cached_property

@@ -4,5 +4,3 @@ from senone.recognition.batches import Results
 from senone.recognition.recogniser import Recogniser
 from senone.recognition.system import System
 from senone.recognition.transcript import Transcript
-
-__all__ = ["Recogniser", "Results", "System", "Transcript"]

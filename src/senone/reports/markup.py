@@ -72,7 +72,13 @@ def table(
     decimals: int = 2,
     marked: Collection[int] = (),
 ) -> Html:
-    """A table that sorts on a click. None and NaN are dashes; the `marked` rows stand out."""
+    """A table that sorts on a click. None and NaN are dashes; the `marked` rows stand out.
+
+    Examples
+    --------
+    >>> "a &lt; b" in table(["System", "WER"], [["a < b", 12.5]]).markup
+    True
+    """
     cells = [[_shown(cell, decimals) for cell in values] for values in rows]
     kinds = [
         "figure" if all(_FIGURE.match(_markup(values[n])) for values in cells) else None

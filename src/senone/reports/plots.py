@@ -167,7 +167,14 @@ class HeatMap:
 
 
 def figure(plot: Plot, caption: str | None = None, file: Path | None = None) -> Html:
-    """The plot as part of a page, and also in `file`. Its labels stay text."""
+    """The plot as part of a page, and also in `file`. Its labels stay text.
+
+    Examples
+    --------
+    >>> plot = Curves([Curve("Mine", [1, 2], [30.1, 26.4])], "Gaussians a state", "WER (%)")
+    >>> "Gaussians a state" in figure(plot).markup
+    True
+    """
     if file:
         save_plot(plot, file)
     svg = (file.read_bytes() if file and file.suffix == ".svg" else _rendered(plot, "svg")).decode()

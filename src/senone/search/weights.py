@@ -1,4 +1,7 @@
-"""The LM weight (grammar scale factor) and the word insertion penalty."""
+"""The LM weight (grammar scale factor) and the word insertion penalty.
+
+Where Kaldi decodes with an acoustic scale, the LM weight is its inverse.
+"""
 
 from dataclasses import dataclass
 

@@ -24,7 +24,7 @@ _UNKNOWN = (Pronunciation((GARBAGE,)),)
 @saved_as("pauses")
 @dataclass(frozen=True)
 class Pauses:
-    """The probability of a pause after a word."""
+    """Optional silence: the probability of a pause after a word."""
 
     usual: float = 0.5
     after: dict[str, float] = field(default_factory=dict)

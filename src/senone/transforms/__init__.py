@@ -10,20 +10,3 @@ from senone.transforms.projections import lda, pca
 from senone.transforms.regression_tree import RegressionTree
 from senone.transforms.speakers import adapt_speakers, apply_speaker_transforms
 from senone.transforms.transform import Transform
-
-__all__ = [
-    "FmllrStatistics",
-    "RegressionTree",
-    "Transform",
-    "adapt_speakers",
-    "apply_speaker_transforms",
-    "estimate_fmllr",
-    "hlda",
-    "ica",
-    "lda",
-    "map_adapt",
-    "mllr",
-    "mllt",
-    "model_frame",
-    "pca",
-]

@@ -7,12 +7,7 @@ import numpy as np
 from senone.acoustic import Posteriors
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.parallel import map_shards, run_shards
-from senone.transforms.projections import (
-    LEAST_WITHIN,
-    check_dimensions,
-    discriminants,
-    with_rows,
-)
+from senone.transforms.projections import LEAST_WITHIN, check_dimensions, discriminants, with_rows
 from senone.transforms.rows import CONVERGED, update_rows
 from senone.transforms.scatter import from_triangles
 from senone.transforms.transform import Transform

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from senone.acoustic import Mixtures, Statistics
-from senone.runtime.arrays import Bools, Floats
+from senone.runtime.arrays import Floats
 from senone.transforms.fmllr import model_frame
 from senone.transforms.regression_tree import NO_PARENT, RegressionTree
 from senone.transforms.rows import damped
 from senone.transforms.scatter import extended, weighted_scatters
 
 _NEGLIGIBLE_COUNT = 1e-3
-_LEAST_VARIANCE_SCALE = 0.1
 
 
 def mllr(
@@ -21,28 +20,16 @@ def mllr(
     tree: RegressionTree,
     least_frames: float = 200.0,
     prior_frames: float = 500.0,
-    *,
-    variances: bool = False,
 ) -> Mixtures:
     """Move each mean by the affine transform of its smallest class that has `least_frames` frames.
 
-    A class's transform is drawn towards its parent's, and a root's towards the identity, as if by
-    `prior_frames` frames (the structural prior of Siohan, Myrvoll and Lee, 2002). With `variances`,
-    each such class also scales the variances, dimension by dimension.
+    Row i of a transform solves G[i] w = k[i], a regression on ξ = [μ, 1]. A class's is drawn
+    towards its parent's, and a root's towards the identity, as if by `prior_frames` frames (the
+    structural prior of Siohan, Myrvoll and Lee, 2002).
     """
     enough = tree.totals(statistics.counts) >= max(least_frames, _NEGLIGIBLE_COUNT)
     if not enough.any():
         return mixtures
-    mixtures = _move_means(mixtures, statistics, tree, enough, prior_frames)
-    if variances:
-        return _scale_variances(mixtures, statistics, tree, enough, prior_frames)
-    return mixtures
-
-
-def _move_means(
-    mixtures: Mixtures, statistics: Statistics, tree: RegressionTree, enough: Bools, prior: float
-) -> Mixtures:
-    """Row i of a class's transform solves G[i] w = k[i], a regression on ξ = [μ, 1]."""
     size = mixtures.means.shape[1]
     scatters = np.zeros((len(enough), size, size + 1, size + 1))
     targets = np.zeros(scatters.shape[:-1])
@@ -54,7 +41,7 @@ def _move_means(
     tree.add_upwards(scatters)
     tree.add_upwards(targets)
 
-    prior_scatters = prior * model_frame(mixtures).scatters
+    prior_scatters = prior_frames * model_frame(mixtures).scatters
     transforms: dict[int, Floats] = {NO_PARENT: np.eye(size, size + 1)}
     for node, parent in enumerate(tree.parents.tolist()):
         transforms[node] = inherited = transforms[parent]
@@ -66,20 +53,3 @@ def _move_means(
     for leaf, members in tree.members.items():
         means[members] = extended(mixtures.means[members]) @ transforms[leaf].T
     return replace(mixtures, means=means)
-
-
-def _scale_variances(
-    mixtures: Mixtures, statistics: Statistics, tree: RegressionTree, enough: Bools, prior: float
-) -> Mixtures:
-    """Scale by each class's mean of (x − μ)² / σ², which is drawn towards its parent's."""
-    means = mixtures.means
-    errors = statistics.squares - means * (2 * statistics.sums - statistics.counts[:, None] * means)
-    totals, counts = tree.totals(errors / mixtures.variances), tree.totals(statistics.counts)
-    scales = np.ones(totals.shape)
-    for node, parent in enumerate(tree.parents):
-        if parent != NO_PARENT:
-            scales[node] = scales[parent]
-        if enough[node]:
-            scale = (totals[node] + prior * scales[node]) / (counts[node] + prior)
-            scales[node] = np.maximum(scale, _LEAST_VARIANCE_SCALE)
-    return replace(mixtures, variances=mixtures.variances * scales[tree.leaves])

@@ -24,11 +24,7 @@ class RegressionTree:
 
     @classmethod
     def of(
-        cls,
-        mixtures: Mixtures,
-        speech_senones: Bools,
-        classes: int = 16,
-        least_gaussians: int = 50,
+        cls, mixtures: Mixtures, speech_senones: Bools, classes: int = 16, least_gaussians: int = 50
     ) -> Self:
         """Halve the largest class of speech until there are `classes`, or none can be halved."""
         points = (mixtures.means / np.sqrt(mixtures.variances.mean(0))).astype(np.float32)

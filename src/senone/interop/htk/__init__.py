@@ -1,5 +1,3 @@
 """HTK's models, in and out."""
 
 from senone.interop.htk.reading import read, recognises
-
-__all__ = ["read", "recognises"]

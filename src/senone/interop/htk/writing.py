@@ -7,12 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.acoustic import AcousticModel
-from senone.acoustic.inventory import (
-    GARBAGE_UNIT,
-    GENDER,
-    PAUSE_UNIT,
-    as_neighbours,
-)
+from senone.acoustic.inventory import GARBAGE_UNIT, GENDER, PAUSE_UNIT, as_neighbours
 from senone.features.htk import USER, kind_of
 from senone.interop.htk.acoustic import IMPOSSIBLE
 from senone.interop.htk.config import format_config

@@ -1,5 +1,3 @@
 """N-grams over classes of words, and the clustering that finds the classes."""
 
 from senone.lm.classes.model import Classes, ClassModel
-
-__all__ = ["ClassModel", "Classes"]

@@ -2,5 +2,3 @@
 
 from senone.lm.estimation.estimating import NgramSettings, estimate, estimate_from_symbols
 from senone.lm.estimation.pruning import prune
-
-__all__ = ["NgramSettings", "estimate", "estimate_from_symbols", "prune"]

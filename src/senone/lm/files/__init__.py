@@ -2,5 +2,3 @@
 
 from senone.lm.files.arpa import read_arpa, write_arpa
 from senone.lm.files.opening import check_lm_name, load_lm, load_ngrams, save_lm
-
-__all__ = ["check_lm_name", "load_lm", "load_ngrams", "read_arpa", "save_lm", "write_arpa"]

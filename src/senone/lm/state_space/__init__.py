@@ -2,5 +2,3 @@
 
 from senone.lm.state_space.model import Outputs, StateSpaceModel
 from senone.lm.state_space.training import StateSpace
-
-__all__ = ["Outputs", "StateSpace", "StateSpaceModel"]

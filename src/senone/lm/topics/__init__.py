@@ -1,5 +1,3 @@
 """Topic adaptation of n-gram models, by a self-organising map of the documents."""
 
 from senone.lm.topics.model import Region, TopicModel, Topics
-
-__all__ = ["Region", "TopicModel", "Topics"]

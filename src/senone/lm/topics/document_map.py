@@ -27,10 +27,8 @@ def document_vectors(symbols: Ints, documents: Ints) -> Floats:
     weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
     # The axes come from a sample, so that the cost grows only as the text does.
     stride = -(-count // _MOST_SAMPLED)
-    sample, taken = (
-        np.zeros((-(-count // stride), columns.max() + 1), np.float32),
-        rows % stride == 0,
-    )
+    sample = np.zeros((-(-count // stride), columns.max() + 1), np.float32)
+    taken = rows % stride == 0
     sample[rows[taken] // stride, columns[taken]] = weights[taken]
     mean = sample.mean(axis=0)
     sample -= mean

@@ -2,5 +2,3 @@
 
 from senone.search.decoding.decoder import Beams, Decoder
 from senone.search.decoding.space import SearchSpace
-
-__all__ = ["Beams", "Decoder", "SearchSpace"]

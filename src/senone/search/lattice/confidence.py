@@ -25,5 +25,5 @@ def calibrated(hypothesis: Hypothesis) -> Hypothesis:
 
 
 def confident_words(lattice: Lattice) -> Hypothesis:
-    """The whole words of minimum risk, with calibrated confidences."""
+    """MBR decoding: the whole words of minimum Bayes risk, with calibrated confidences."""
     return calibrated(minimum_risk(whole_words(lattice)))

@@ -23,13 +23,13 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
     Each node is copied for each state of `lm` that reaches it, so the scores are exact. No arc
     joins two nodes of the same depth, so the arcs into all of them are scored as one batch.
     Words or subwords that are not the units of `lm` are first joined, or cut anew.
+    Only the best `most_histories` copies of a node are kept, as a model with a long memory needs.
 
-    Parameters
-    ----------
-    lattice : Lattice
-    lm : LanguageModel
-    most_histories : int, optional
-        Keep only so many copies of a node, the best. A model with a long memory needs that.
+    Examples
+    --------
+    >>> lattice = model.recogniser(lattices=True).transcribe("talk.wav").lattice
+    >>> set(rescore(lattice, model.lm).words) <= set(lattice.words)
+    True
     """
     lattice, lm = lattice.trimmed(), fresh(lm)
     scorer = _Scorer(lattice, lm)

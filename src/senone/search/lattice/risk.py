@@ -20,13 +20,7 @@ def minimum_risk(lattice: Lattice, scale: float | None = None) -> Hypothesis:
 
     From the best path on, every slot takes its most probable word, or none, until nothing changes.
     The words need not form a path, so the hypothesis has the best path's score. Times are means
-    over the arcs of each word.
-
-    Parameters
-    ----------
-    lattice : Lattice
-    scale : float, optional
-        As in `arc_posteriors`.
+    over the arcs of each word. `scale` is as in `arc_posteriors`.
 
     Examples
     --------

@@ -1,5 +1,3 @@
 """The stack decoder, which keeps the acoustic search apart from the language model."""
 
 from senone.search.stack.decoder import StackDecoder, variant_symbols
-
-__all__ = ["StackDecoder", "variant_symbols"]
