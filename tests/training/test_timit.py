@@ -96,7 +96,7 @@ def test_timits_dictionary(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", ["timit", "timit-flat"])
-def test_phone_recognition_from_the_command_line(recipe, timit, cli):
+def test_phone_recognition_from_the_command_line(recipe, timit, cli, caplog):
     cli("train", timit, "--recipe", recipe, "--dev", f"{timit}:dev", "-o", "model")
     assert senone.Model.load("model").history.speakers == 4
     cli("transcribe", f"{timit}:core", "-m", "model", "-o", "hyp")
@@ -108,6 +108,7 @@ def test_phone_recognition_from_the_command_line(recipe, timit, cli):
     bound = cli("transcribe", f"{timit}:core", "-m", "model", "--grammar", "phrases").stdout
     said = {line.partition(" ")[2] for line in bound.splitlines()}
     assert said and said <= {*Path("phrases").read_text().splitlines()}
+    assert "is a guess" not in caplog.text
     labels = [file.read_text().splitlines() for file in timit.glob("TEST/*/MDAB0/SX*.PHN")]
     assert score["phones"] and score["words"] == sum(map(len, labels)) and score["wer"] < 40
     cli("align", f"{timit}:test", "-m", "model", "-o", "aligned")

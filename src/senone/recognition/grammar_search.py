@@ -14,7 +14,7 @@ from senone.lm.grammar import Grammar
 from senone.lm.unigrams import unigram
 from senone.recognition.search import AnyDecoder, Search
 from senone.recognition.system import System
-from senone.recognition.vocabulary import search_space
+from senone.recognition.vocabulary import is_of_phones, search_space
 from senone.runtime.arrays import Ints
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.parallel import map_shards
@@ -56,7 +56,8 @@ class GrammarSearch(Search):
         adapt: bool,
         stack: bool,
     ) -> Self:
-        _check_words(grammar, system)
+        if not is_of_phones(grammar, system.inventory):
+            _check_words(grammar, system)
         lm, size = grammar.or_nothing(_EMPTY_LOG_PROB), len(grammar.words)
         loop = unigram(grammar.words, grammar.end, np.full(size, 1 / size))
         word_loop = Search(system, search_space(system, loop), weights, beams, adapt)
