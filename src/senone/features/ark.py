@@ -42,7 +42,14 @@ def read_kaldi_features(path: PathLike) -> dict[str, Floats]:
 
 
 def write_kaldi_features(path: PathLike, features: Iterable[tuple[str, Floats]]) -> None:
-    """Write ids and matrices to a binary ark file. An scp file gets its ark file beside it."""
+    """Write ids and matrices to a binary ark file. An scp file gets its ark file beside it.
+
+    Examples
+    --------
+    >>> write_kaldi_features("copy.scp", [("a", np.ones((2, 3), np.float32))])
+    >>> read_kaldi_features("copy.scp")["a"].shape
+    (2, 3)
+    """
     path, lines = Path(path), []
     archive = ark_of(path).absolute()
     with atomic_path(archive) as partial, partial.open("wb") as file:
