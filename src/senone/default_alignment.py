@@ -107,7 +107,11 @@ def align_corpus(
     other = Corpus(tuple(u for u in corpus.utterances if u.id not in ids))
     if english.utterances and other.utterances:
         log.info(f"Taking {len(ids):,} of the {len(corpus.utterances):,} utterances for English")
-    fitted = [(_english_model(words), english)] if english.utterances else []
+    fitted = (
+        [(_english_model(words, None if save_model else english), english)]
+        if english.utterances
+        else []
+    )
     if other.utterances:
         fitted.append((_fitted_model(other, words, work), other))
     parts = [model.align_corpus(part, states=states, work=work) for model, part in fitted]
@@ -148,9 +152,11 @@ def _lexicon(
     return words.with_speller(Espeak(language)) if language else words
 
 
-def _english_model(lexicon: Lexicon) -> Model:
+def _english_model(lexicon: Lexicon, only: Corpus | None) -> Model:
     """Its speaker adaptation is all the learning that pays."""
-    model = Model.english()
+    model = Model.english(
+        None if only is None else " ".join(utterance.text or "" for utterance in only.utterances)
+    )
     words = model.system(lexicon).lexicon if len(lexicon) else model.lexicon
     # The utterances are known to be English, however many names they hold.
     return replace(model, lexicon=words, history=replace(model.history, language=""))

@@ -11,7 +11,6 @@ import senone
 from senone import Model, SenoneError
 from senone.corpus import Corpus, read_audio, utterance_from_samples
 from senone.model import doubtful
-from senone.model import model as module
 
 RARE = "abductor"
 
@@ -20,7 +19,7 @@ RARE = "abductor"
 def bare():
     """As without the extra `english`."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(module, "find_spec", lambda name: None)
+        patch.setattr("senone.lexicon.cmudict.find_spec", lambda name: None)
         return Model.english()
 
 
@@ -119,3 +118,14 @@ def test_words_keep_their_times_when_a_short_transcript_lacks_its_start(whole, s
         for true in full.words[4:]
     ]
     assert np.mean(kept) > 0.8
+
+
+def test_the_part_of_cmudict_for_a_text_reads_it_as_the_whole_does(whole):
+    draw = np.random.default_rng(0)
+    words = draw.choice(whole.lexicon.spellings, (400, 2))
+    forms = "{} {}", "{}-{}.", "“{}’s” {},", "{}/{}", "'{} {}'ll"
+    odd = "Mr. Nuñez's e-mail, 'tis 63rd $5 million A.M. naïve X-ray ’em x­ray"
+    for text in odd, *(draw.choice(forms).format(*pair).title() for pair in words[:3]):
+        assert Model.english(text).lexicon.words_of(text) == whole.lexicon.words_of(text)
+    text = " ".join(draw.choice(forms).format(*pair) for pair in words)
+    assert Model.english(text).lexicon.words_of(text) == whole.lexicon.words_of(text)

@@ -151,7 +151,7 @@ def test_each_utterance_of_a_mixed_corpus_gets_its_model():
 
 
 def test_foreign_text_does_not_load_cmudict(monkeypatch):
-    monkeypatch.delattr("senone.model.model.read_lexicon")
+    monkeypatch.delattr("senone.lexicon.cmudict.find_spec")
     assert senone.align(audio_of("dame un taco", "es"), "dame un taco").words
 
 

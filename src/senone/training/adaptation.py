@@ -64,7 +64,7 @@ def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | Non
         all_transcripts = Transcripts.of(sentences, model.acoustic.inventory, model.pauses)
         speech, transcripts = usable_speech(analysed, all_transcripts)
         frames, adapted = model.front_end.apply(speech.frames), model
-        independent = GaussianScorer(model.acoustic, model.unadapted).speaker_independent
+        independent = model.speaker_independent
         judge = Scoring(model.front_end, independent)
         check_transcript_order(
             analysed.utterances, analysed, all_transcripts, model.front_end, judge

@@ -17,7 +17,6 @@ from senone.training.stages.triphones import Triphones
 from senone.training.state import State
 from senone.training.trainer import train
 from senone.universal.fitting import short_utterances
-from senone.universal.learning import speaker_independent
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def retrained(model: Model, corpus: Corpus, work: PathLike | None = None) -> Mod
     # With a word of all phones, the inventory is that of the built-in model.
     lexicon = Lexicon(entries | {"phones": [Pronunciation(PHONES)]}, Letters())
     texts = (" ".join(map(names.__getitem__, sentence)) for sentence in sentences)
-    stages = Aligned(by=speaker_independent(model)), Triphones(size=0.5, passes=8), Sat()
+    stages = Aligned(by=model.speaker_independent), Triphones(size=0.5, passes=8), Sat()
     trained = train(
         Corpus(tuple(replace(u, text=text) for u, text in zip(utterances, texts, strict=True))),
         lexicon=lexicon,

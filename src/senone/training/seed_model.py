@@ -24,7 +24,6 @@ from senone.lexicon import Lexicon
 from senone.lexicon.letters import Letters
 from senone.runtime.arrays import Ints, offsets_of
 from senone.universal import universal_model
-from senone.universal.learning import speaker_independent
 
 
 class Scoring(NamedTuple):
@@ -48,7 +47,7 @@ def seed_model(inventory: Inventory, lexicon: Lexicon) -> Scoring:
     in all contexts. A unit whose name suggests no sound has those of the garbage model.
     """
     source = universal_model()
-    broad = speaker_independent(source)
+    broad = source.speaker_independent
     units, states, senones = broad.tree.uses(broad.inventory)
     wanted = [*_source_states(broad.inventory, inventory, lexicon)]
     distinct, leaves = np.unique(wanted, axis=0, return_inverse=True)

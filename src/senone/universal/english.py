@@ -16,7 +16,6 @@ from senone.recognition.batches import duration_of
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.universal.fitting import LONG, universal_model
-from senone.universal.learning import speaker_independent
 
 # Evidence is the natural logarithm of the odds for English. The weights were chosen on single
 # utterances in English, Spanish, French, Italian, Dutch, Czech and Mboshi.
@@ -31,7 +30,7 @@ _SAMPLE = 12  # utterances
 
 def english_utterances(corpus: Corpus, lexicon: Lexicon) -> set[str]:
     """The ids of those for the English model, given the user's `lexicon`, which may be empty."""
-    model = Model.english(cmudict=False)
+    model = Model.english("")
     words = {u.id: split_words(u.text or "", model.lexicon) for u in corpus.utterances}
     is_arpabet = all(model.acoustic.inventory.number(p) is not None for p in lexicon.phones)
     tokens = [word for sentence in words.values() for word in sentence]
@@ -89,7 +88,7 @@ def _evidence_of_sound(utterances: Sequence[Utterance], english: Lexicon) -> dic
     analysed = model.front_end.analyse(utterances, quiet=True)
     if not analysed.utterances:
         return {}
-    frames, acoustic = model.front_end.apply(analysed.frames), speaker_independent(model)
+    frames, acoustic = model.front_end.apply(analysed.frames), model.speaker_independent
 
     def log_likelihoods(lexicon: Lexicon) -> dict[str, float]:
         texts = Texts.of(analysed.utterances, lexicon)

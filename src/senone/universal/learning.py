@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
+from senone.acoustic import Mixtures, Posteriors, accumulate
 from senone.features import Frames
 from senone.letter_to_sound.graphemes import Spelling
 from senone.letter_to_sound.mapping import LetterToSound
@@ -32,7 +32,7 @@ def learn(
     single sentence changes next to nothing. `advance` is told the share of the work that is done.
     """
     mapping, adapted = LetterToSound(), model
-    speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), speaker_independent(model)
+    speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), model.speaker_independent
     is_enough = frames.speech.sum() >= frames.count(_LEAST_SPEECH)
     for done in range(_PASSES):
         choices = Choices.of(sentences, mapping.values, model.acoustic.inventory)
@@ -53,11 +53,6 @@ def learn(
         acoustic = speakers.model
         advance(1 / _PASSES)
     return replace(adapted, lexicon=model.lexicon.with_mapping(mapping))
-
-
-def speaker_independent(model: Model) -> AcousticModel:
-    """The HMMs for frames that no speaker's transform has moved."""
-    return model.acoustic.with_mixtures(model.unadapted or model.acoustic.mixtures)
 
 
 def _moved(mixtures: Mixtures, frames: Frames, aligned: Posteriors) -> Mixtures:
