@@ -35,7 +35,7 @@ def english(request):
 
 
 def test_the_file_is_under_8_mb():
-    assert Path(module.__file__).with_name("english.senone").stat().st_size < 8_000_000
+    assert Path(senone.model.__file__).with_name("english.senone").stat().st_size < 8_000_000
 
 
 def test_the_extra_lists_what_is_otherwise_guessed(bare, whole):
