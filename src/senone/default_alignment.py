@@ -33,6 +33,7 @@ def align(
     rules: PathLike | None = None,
     language: str | None = None,
     states: bool = False,
+    keep_words: bool = False,
 ) -> Alignment:
     """Force-align one recording with its transcript, in any language and of any length.
 
@@ -42,7 +43,7 @@ def align(
         A file, `(samples, rate)` or an `Utterance`.
     text
         By default, that of the transcript beside the file.
-    lexicon, rules, language, states
+    lexicon, rules, language, states, keep_words
         As in `align_corpus`.
 
     Returns
@@ -58,7 +59,12 @@ def align(
     """
     corpus = as_single_corpus(audio, text, need_text=True)
     return align_corpus(
-        corpus, lexicon=lexicon, rules=rules, language=language, states=states
+        corpus,
+        lexicon=lexicon,
+        rules=rules,
+        language=language,
+        states=states,
+        keep_words=keep_words,
     ).only()
 
 
@@ -70,6 +76,7 @@ def align_corpus(
     language: str | None = None,
     save_model: PathLike | None = None,
     states: bool = False,
+    keep_words: bool = False,
     work: PathLike | None = None,
 ) -> Results[Alignment]:
     """Force-align a corpus in any language, as `senone align` does with no model.
@@ -87,7 +94,7 @@ def align_corpus(
         The code of a language whose pronunciations eSpeak NG is to give (extra `espeak`).
     save_model
         A file for the model that aligned the corpus.
-    states, work
+    states, keep_words, work
         As in `Model.align_corpus`.
 
     Returns
@@ -114,7 +121,10 @@ def align_corpus(
     )
     if other.utterances:
         fitted.append((_fitted_model(other, words, work), other))
-    parts = [model.align_corpus(part, states=states, work=work) for model, part in fitted]
+    parts = [
+        model.align_corpus(part, states=states, keep_words=keep_words, work=work)
+        for model, part in fitted
+    ]
     if save_model is not None and any(parts):
         model, part = max(fitted, key=lambda pair: _duration(pair[1]))
         if len(fitted) > 1:
@@ -137,10 +147,13 @@ def train_and_align(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     states: bool = False,
+    keep_words: bool = False,
     work: PathLike | None = None,
 ) -> Results[Alignment]:
     """The same as `align_corpus`, which trains wherever that pays."""
-    return align_corpus(corpus, lexicon=lexicon, rules=rules, states=states, work=work)
+    return align_corpus(
+        corpus, lexicon=lexicon, rules=rules, states=states, keep_words=keep_words, work=work
+    )
 
 
 def _lexicon(

@@ -91,7 +91,8 @@ def test_a_model_that_fits_no_word_well_still_times_them_all(trained, mismatch):
     stranger = replace(trained, acoustic=acoustic.with_mixtures(moved), unadapted=None)
     speech = joined(*map(say, new_sentences(4)))
     result = stranger.align(audio(speech), text_of(speech))
-    assert result.text == text_of(speech) and doubtful([result])
+    assert result.text == text_of(speech) and result.score < 0
+    assert np.median(time_errors(result.words, speech.words)) < 0.05
 
 
 def test_a_wrong_transcript_ranks_first_among_the_doubtful(trained, synthetic):
@@ -189,7 +190,7 @@ def test_unknown_words_are_listed_and_their_neighbours_keep_their_times(
 
 @pytest.mark.parametrize(
     ("seconds", "text", "reason"),
-    [(2, TEXT, "silent"), (0.03, TEXT, "too short"), (0.001, TEXT, "window"), (2, "...", "empty")],
+    [(2, TEXT, "silen"), (0.03, TEXT, "too short"), (0.001, TEXT, "window"), (2, "...", "empty")],
 )
 def test_what_cannot_be_aligned_is_refused_with_its_reason(trained, seconds, text, reason):
     with pytest.raises(SenoneError, match=reason):

@@ -145,14 +145,22 @@ class Inventory:
 
     def arcs(self, units: Ints, *, leaving: bool) -> TopologyArcs:
         """The arcs that leave, or that stay inside, an HMM of each of `units`."""
-        chosen = [
-            [arc for arc in shape.arcs if (arc[1] == shape.states) == leaving]
-            for shape in self.topologies
-        ]
-        table = np.array([arc for arcs in chosen for arc in arcs], np.int32).reshape(-1, 3).T
-        offsets = offsets_of([len(arcs) for arcs in chosen])
+        table, offsets = self._arc_tables[leaving]
         hmms, rows = expand_ranges(offsets[units], offsets[units + 1])
         return TopologyArcs(hmms, *(column[rows] for column in table))
+
+    @cached_property
+    def _arc_tables(self) -> list[tuple[Ints, Ints]]:
+        """For inner arcs, and for those that leave: their columns, and each unit's first."""
+        tables: list[tuple[Ints, Ints]] = []
+        for leaving in False, True:
+            chosen = [
+                [arc for arc in shape.arcs if (arc[1] == shape.states) == leaving]
+                for shape in self.topologies
+            ]
+            table = np.array([arc for arcs in chosen for arc in arcs], np.int32).reshape(-1, 3).T
+            tables.append((table, offsets_of([len(arcs) for arcs in chosen])))
+        return tables
 
 
 def word_specific_unit(phone: str, word: str) -> str:

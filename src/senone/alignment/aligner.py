@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import Posteriors
 from senone.alignment.anchors import abridged, anchored_segments
 from senone.alignment.boundaries import exact_boundaries
 from senone.alignment.boundary_model import BoundaryModel
-from senone.alignment.fit import DOUBTFUL_FIT, Fitted, fitted_paths, is_forced, sound_speech
-from senone.alignment.labelling import doubts_of, words_of
+from senone.alignment.fit import Fitted, fitted_paths
+from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, doubts_of, with_lengths, words_of
 from senone.alignment.stretches import SEGMENTER
-from senone.alignment.timeline import has_words, phones_of
+from senone.alignment.timeline import STATE, phones_of
 from senone.corpus import Utterance, audio_info
 from senone.corpus.reading import CorpusLike, read_corpus
-from senone.features import Analysed, Frames
-from senone.labels import Alignment
+from senone.features import Analysed
+from senone.labels import Alignment, Interval
 from senone.lexicon.texts import Texts
 from senone.recognition import Results, System
 from senone.recognition.batches import in_batches, unusable
@@ -27,22 +26,20 @@ from senone.runtime.collector import without_collections
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance
-from senone.scorers import AcousticScorer, SpeakerScores, Supervision
-from senone.scorers.scorer import by_scorer
 from senone.search.transcripts import Transcripts
 from senone.search.word_graph import NO_PLACE
 
-# On fewer frames, a full transform can bend the speech to fit a wrong transcript.
-_FULL_TRANSFORM_FRAMES = 600
+_FEW_RIGHT = 0.2  # of a long transcript; with fewer, and those doubtful, it is refused
 
 
 class _Path(NamedTuple):
-    """Of an utterance."""
+    """The path through a whole utterance, and how good it is."""
 
     states: Records
     phones: Records
     fit: float
     log_likelihood: float
+    probability: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +51,8 @@ class Aligner:
     language: str = ""
     """If it is given, text in another is refused."""
     states: bool = False
+    keep_words: bool = False
+    """Whether words that are judged unspoken get an interval all the same."""
 
     def align_corpus(self, corpus: CorpusLike, work: PathLike | None = None) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
@@ -74,50 +73,40 @@ class Aligner:
         whole = Transcripts.of(
             texts.for_utterances(analysed.utterances), system.inventory, system.pauses
         )
-        rough, frames = SEGMENTER.split(analysed.frames)
-        frames = system.front_end.apply(frames)
+        rough, unprocessed = SEGMENTER.split(analysed.frames)
+        frames = system.front_end.apply(unprocessed)
         segments, transcripts = anchored_segments(system, frames, rough, whole)
         counts = [len(rows) for rows in transcripts.rows]
         transcripts, places = abridged(transcripts, np.diff(segments.offsets))
-        fitted = self._fitted(segments.of(frames), transcripts)
+        fitted = fitted_paths(system, segments.of(unprocessed), segments.of(frames), transcripts)
 
         needed, paths = whole.least_frames(), {}
         for n, numbers in enumerate(segments.by_utterance()):
             part = slice(numbers.start, numbers.stop)
-            states = _joined(
-                [segment.states for segment in fitted[part]], places[part], counts[part]
+            path = _joined(fitted[part], segments.offsets[part], places[part], counts[part])
+            in_words = path.phones[path.phones["place"] != NO_PLACE]
+            is_long = analysed.durations[n] > SEGMENTER.longest and not self.keep_words
+            right = in_words["probability"][np.unique(in_words["place"], return_index=True)[1]]
+            is_spoken = len(right) and not (
+                is_long and right.mean() < DOUBTFUL and right.sum() < _FEW_RIGHT * sum(counts[part])
             )
             # Too many words are no obstacle if some of them are found.
-            is_spoken = has_words(states) and not is_forced(states, frames.hop)
             if problem := unusable(analysed, n, min(needed[n], 1) if is_spoken else needed[n]):
                 yield problem
-            elif not is_spoken:
+            elif not is_spoken and not (self.keep_words and len(path.phones)):
                 lost = analysed.utterances[n]
-                amount = "next to no" if has_words(states) else "no"
+                amount = "next to no" if len(in_words) else "no"
                 yield Problem(
                     lost.id, f"{lost.audio}: {amount} word of its transcript is found in it"
                 )
             else:
-                fit, count, total = np.sum([segment[1:] for segment in fitted[part]], 0).tolist()
-                paths[n] = _Path(states, phones_of(states), fit / max(count, 1), total)
+                paths[n] = path
         boundaries = self._boundaries(analysed, {n: path.phones for n, path in paths.items()})
         with without_collections():
             timed = zip(paths, paths.values(), boundaries, strict=True)
             alignments = [self._labelled(analysed, texts, whole, *path) for path in timed]
         for n, alignment in zip(paths, alignments, strict=True):
             yield from _unless_cut_off(analysed.utterances[n], alignment)
-
-    def _fitted(self, frames: Frames, transcripts: Transcripts) -> list[Fitted]:
-        """The path of each segment, under the scorer that suits its speaker."""
-        fitted: dict[int, Fitted] = {}
-        for scorer, segments, part in by_scorer(self.system.scorer.choose(frames), frames):
-            paths = _adapted_paths(scorer, part, transcripts.select(segments))
-            for path, shift in zip(
-                paths, frames.offsets[segments] - part.offsets[:-1], strict=True
-            ):
-                path.states["start"] += shift
-            fitted |= zip(segments.tolist(), paths, strict=True)
-        return [fitted[n] for n in range(len(frames))]
 
     def _labelled(
         self,
@@ -132,17 +121,28 @@ class Aligner:
         utterance, labels = analysed.utterances[n], transcripts.labels(n)
         times, states = utterance.start + times, path.states if self.states else None
         spans = texts.spans[utterance.id]
+        table, end = transcripts.table, float(utterance.start + analysed.durations[n])
+        words = words_of(path.phones, times, table, labels, spans, states)
+        if self.keep_words:
+            ways = (table.words[row].pronunciations for row in transcripts.rows[n].tolist())
+            phones = [
+                [*filter(None, way[0].labels or way[0].phones)] if way else [UNKNOWN_PHONE]
+                for way in ways
+            ]
+            words = with_lengths(words, phones, utterance.start, end)
         return Alignment(
             utterance.id,
-            tuple(words_of(path.phones, times, transcripts.table, labels, spans, states)),
+            tuple(word for word in words if word.spoken or self.keep_words),
             utterance.start,
-            float(utterance.start + analysed.durations[n]),
+            end,
             utterance.recording,
             utterance.speaker,
             round(path.fit, 2),
             tuple(doubts_of(path.phones, times, labels)),
             log_likelihood=None if np.isnan(path.log_likelihood) else path.log_likelihood,
             channel=utterance.channel_name,
+            probability=round(float(path.probability), 3),
+            unspoken=tuple(word for word in words if not (word.spoken or self.keep_words)),
         )
 
     def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
@@ -159,14 +159,14 @@ class Aligner:
 
 
 def doubtful(alignments: Iterable[Alignment]) -> list[Alignment]:
-    """Those that have doubts or fit badly as a whole, the worst first."""
-    chosen = [a for a in alignments if a.doubts or (a.score or 0) < DOUBTFUL_FIT]
-    return sorted(chosen, key=lambda alignment: alignment.score or 0)
+    """Those that are more probably wrong somewhere than right throughout, the worst first."""
+    chosen = [a for a in alignments if a.probability is not None and a.probability < DOUBTFUL]
+    return sorted(chosen, key=lambda a: (a.probability, _share_right(a.all_words)))
 
 
 def _unless_cut_off(utterance: Utterance, alignment: Alignment) -> Iterator[Alignment | Problem]:
-    """A truncated file is listed if words are missing from it, and kept if the others fit."""
-    info, fits = audio_info(utterance), (alignment.score or 0) >= DOUBTFUL_FIT
+    """A truncated file is listed if words are missing from it, and kept if most are found."""
+    info, fits = audio_info(utterance), _share_right(alignment.all_words) > DOUBTFUL
     if info.missing and (not fits or any(doubt.omits_words for doubt in alignment.doubts)):
         reason = f"{info.truncation}, and lacks words of its transcript"
         yield Problem(utterance.id, f"{utterance.audio}: {reason}")
@@ -174,25 +174,27 @@ def _unless_cut_off(utterance: Utterance, alignment: Alignment) -> Iterator[Alig
         yield alignment
 
 
-def _adapted_paths(
-    scorer: AcousticScorer, frames: Frames, transcripts: Transcripts
-) -> list[Fitted]:
-    graph = transcripts.graph()
-
-    def label(scores: SpeakerScores, segments: Ints) -> Posteriors:
-        return sound_speech(scores.best_paths(graph, segments), scores)
-
-    supervision = Supervision(label, (SEGMENTER.speaker_span,), _FULL_TRANSFORM_FRAMES)
-    return fitted_paths(graph, transcripts, scorer.adapt(frames, supervision))
+def _share_right(words: tuple[Interval, ...]) -> float:
+    return sum(word.probability or 0 for word in words) / max(len(words), 1)
 
 
-def _joined(segments: list[Records], places: list[Ints], word_counts: list[int]) -> Records:
-    """The states of consecutive segments, with places that count through all of their words."""
-    states, before = np.concatenate(segments), np.cumsum(word_counts) - word_counts
-    states["place"][states["place"] != NO_PLACE] = np.concatenate(
-        [
-            shift + kept[segment["place"][segment["place"] != NO_PLACE]]
-            for segment, kept, shift in zip(segments, places, before, strict=True)
-        ]
-    )
-    return states
+def _joined(fitted: list[Fitted], rows: Ints, places: list[Ints], word_counts: list[int]) -> _Path:
+    """Consecutive segments that start at `rows`, with places that count through all their words.
+
+    The whole is as probable as its worst segment, so that length alone raises no doubt.
+    """
+    parts, before, least = [np.zeros(0, STATE)], 0, 1.0
+    for segment, row, kept, count in zip(fitted, rows, places, word_counts, strict=True):
+        if segment.repair:
+            path = segment.repair.path
+            parts.append(states := path.states.copy())
+            in_word = states["place"] != NO_PLACE
+            states["place"][in_word] = before + kept[states["place"][in_word]]
+            states["start"] += row - states["start"][0]
+            least = min(least, path.probability, segment.repair.completeness)
+        if not segment.repair or len(kept) < count:
+            least = 0.0
+        before += count
+    fit, frames, likelihood = np.sum([segment.forced[3:] for segment in fitted], 0).tolist()
+    states = np.concatenate(parts)
+    return _Path(states, phones_of(states), fit / max(frames, 1), likelihood, least)

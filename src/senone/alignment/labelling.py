@@ -7,7 +7,6 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
-from senone.alignment.fit import MISFIT
 from senone.labels import Doubt, DoubtKind, Interval
 from senone.labels.intervals import Span
 from senone.runtime.arrays import Floats, Records, Seconds
@@ -15,7 +14,9 @@ from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import WordTable
 
 UNKNOWN_PHONE = "spn"
-_LEAST_INTRUSION: Seconds = 0.25  # anything shorter is a breath or a click
+DOUBTFUL = 0.5
+"""The probability below which a word or an utterance should be checked."""
+_LEAST_WORD: Seconds = 0.01  # for one that is kept although unspoken
 _LEAST_DOUBT: Seconds = 0.01
 
 
@@ -27,35 +28,48 @@ def words_of(
     spans: Sequence[Span],
     states: Records | None,
 ) -> list[Interval]:
-    """`times`, (phones + 1,), are the boundaries. With `states`, phones get theirs as parts."""
-    columns = (
-        phones[name].tolist() for name in ("place", "unit", "variant", "phone", "fit", "frames")
-    )
+    """All words of the transcript. One that the path lacks has no length and is not `spoken`.
+
+    `times`, (phones + 1,), are the boundaries. With `states`, phones get theirs as parts.
+    """
+    names = "place", "probability", "unit", "variant", "phone", "fit", "frames"
+    columns = (phones[name].tolist() for name in names)
     parts = [()] * len(phones) if states is None else _states(states, times)
     rows = zip(*columns, times[:-1].tolist(), times[1:].tolist(), parts, strict=True)
-    words = []
-    for place, group in groupby(rows, lambda row: row[0]):
+    words: list[Interval] = []
+
+    def pass_over(stop: int) -> None:
+        at = words[-1].end if words else float(times[0])
+        words.extend(
+            Interval(labels[n], at, at, span=spans[n], probability=0.0, spoken=False)
+            for n in range(len(words), stop)
+        )
+
+    for (place, probability), group in groupby(rows, lambda row: row[:2]):
         if place == NO_PLACE:
             continue
+        if place > len(words):
+            pass_over(place)
         intervals, total, count = [], 0.0, 0
-        for _, unit, variant, phone, fit, frames, start, end, phone_states in group:
+        for _, _, unit, variant, phone, fit, frames, start, end, phone_states in group:
             total, count = total + fit, count + frames
             way = table.variants[variant]
             name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
             intervals.append(
                 Interval(name, start, end, round(fit / frames, 2), phone_states, is_phone=True)
             )
-        score = round(total / count, 2)
+        timing = intervals[0].start, intervals[-1].end, round(total / count, 2)
         words.append(
             Interval(
                 labels[place],
-                intervals[0].start,
-                intervals[-1].end,
-                score,
+                *timing,
                 _merged(intervals),
                 spans[place],
+                False,
+                round(probability, 3),
             )
         )
+    pass_over(len(labels))
     return words
 
 
@@ -73,6 +87,44 @@ def _merged(phones: list[Interval]) -> tuple[Interval, ...]:
     return tuple(merged)
 
 
+def with_lengths(
+    words: Sequence[Interval], phones: Sequence[Sequence[str]], start: Seconds, end: Seconds
+) -> list[Interval]:
+    """Unspoken words and their `phones` share the gap in which they lie, from `start` to `end`.
+
+    If it is too short, the spoken words beside it give up to a quarter of their length.
+    """
+    words = list(words)
+    for spoken, run in groupby(range(len(words)), [word.spoken for word in words].__getitem__):
+        if spoken:
+            continue
+        first, stop = (places := list(run))[0], places[-1] + 1
+        low = words[first - 1].end if first else start
+        high = words[stop].start if stop < len(words) else end
+        lack = _LEAST_WORD * len(places) - (high - low)
+        if lack > 0 and first:
+            low -= min(lack, (low - words[first - 1].start) / 4)
+            words[first - 1] = _stretched(words[first - 1], words[first - 1].start, low)
+        if lack > 0 and stop < len(words):
+            high += min(lack, (words[stop].end - high) / 4)
+            words[stop] = _stretched(words[stop], high, words[stop].end)
+        edges = np.linspace(low, high, len(places) + 1).tolist()
+        for n, span in zip(places, pairwise(edges), strict=True):
+            parts = tuple(Interval(p, k, k + 1, is_phone=True) for k, p in enumerate(phones[n]))
+            words[n] = _stretched(replace(words[n], start=0, end=len(parts), parts=parts), *span)
+    return words
+
+
+def _stretched(whole: Interval, start: Seconds, end: Seconds) -> Interval:
+    old = whole.start, whole.end
+
+    def moved(part: Interval) -> Interval:
+        low, high = np.interp([part.start, part.end], old, [start, end]).tolist()
+        return replace(part, start=low, end=high, parts=tuple(map(moved, part.parts)))
+
+    return moved(whole)
+
+
 _FILLERS = {PAUSE_UNIT: "sil", GARBAGE_UNIT: UNKNOWN_PHONE}
 
 
@@ -88,19 +140,23 @@ def _states(states: Records, times: Floats) -> list[tuple[Interval, ...]]:
 
 
 def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator[Doubt]:
-    """Speech that the text lacks, text that was not spoken, and words that fit badly; in order."""
+    """Speech that the text lacks, text that was not spoken, and doubtful words; in order."""
     places, spoken = phones["place"], np.flatnonzero(phones["place"] != NO_PLACE)
-    losses = -np.bincount(places[spoken], phones["fit"][spoken], len(labels))
-    intruding = (phones["unit"] == GARBAGE_UNIT) & (places == NO_PLACE)
+    is_doubted = phones["probability"] < DOUBTFUL
+    if len(spoken) and not is_doubted.any() and len(np.unique(places[spoken])) == len(labels):
+        return
+    intruding = is_doubted & (places == NO_PLACE)
     # Gap n lies between the phones `edges[n]` and `edges[n + 1]`.
     edges, passed = np.r_[-1, spoken, len(phones)], np.r_[-1, places[spoken], len(labels)]
-    intrusions = np.diff(np.append(0, np.cumsum(intruding * np.diff(times)))[np.maximum(edges, 0)])
-    is_poor = np.append(losses[places[spoken]] > MISFIT, False) & (np.diff(passed) > 0)
-    for gap in np.flatnonzero((np.diff(passed) > 1) | (intrusions > _LEAST_INTRUSION) | is_poor):
+    intrusions = np.diff(np.append(0, np.cumsum(intruding))[np.maximum(edges, 0)])
+    is_poor = np.append(is_doubted[spoken], False) & (np.diff(passed) > 0)
+    for gap in np.flatnonzero((np.diff(passed) > 1) | (intrusions > 0) | is_poor):
         first, stop = edges[gap] + 1, edges[gap + 1]
         omitted, kind = labels[passed[gap] + 1 : passed[gap + 1]], DoubtKind.NOT_SPOKEN
-        if is_intruded := intrusions[gap] > _LEAST_INTRUSION:
-            first, last = first + np.flatnonzero(intruding[first:stop])[[0, -1]]
+        if is_intruded := intrusions[gap] > 0:
+            is_filler = intruding[first:stop] & (phones["unit"][first:stop] == GARBAGE_UNIT)
+            marked = is_filler if is_filler.any() else intruding[first:stop]
+            first, last = first + np.flatnonzero(marked)[[0, -1]]
             stop = last + 1
             kind = DoubtKind.REPLACED if omitted else DoubtKind.NOT_IN_TEXT
         if is_intruded or omitted:

@@ -6,21 +6,26 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
+from senone.alignment.aligner import doubtful
 from senone.corpus import Corpus, Utterance, recording_duration
 from senone.corpus.reading import declare_corpus
 from senone.corpus.tiers import has_annotations
 from senone.labels import RECORDING_EXTENSIONS, Alignment, write_recording
 from senone.labels.mlf import format_aligned
+from senone.labels.records import as_text
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import PathLike, check_output, write_text
-from senone.runtime.guard import guarding_inputs
+from senone.runtime.files import PathLike, check_output, explained, write_text
+from senone.runtime.guard import guarding_inputs, peeking
+
+_DOUBT_COLUMNS = ["file", "utterance", "probability", "start", "end", "doubt"]
 
 
 class AlignmentFolder:
     """Writes the alignments of a corpus as `senone align` does.
 
-    Making one checks every file, so that nothing is refused after the work is done.
+    Making one checks every file, so that nothing is refused after the work is done. The
+    table `doubts` lists what to check by ear, and keeps its rows about other recordings.
 
     Parameters
     ----------
@@ -71,6 +76,9 @@ class AlignmentFolder:
                 is_ours = bool(left_overs) and Path(os.path.realpath(file)) in left_overs
                 check_output(file, overwrite=overwrite or is_ours)
                 checked.add(file.parent)
+        self.doubts = Path(path, "doubts.tsv")
+        if os.path.lexists(self.doubts):
+            check_output(self.doubts, overwrite=overwrite or self._listed() is not None)
         for name, utterance in recordings.items() if "textgrid" in formats else ():
             _spare_annotations(self._files[name]["textgrid"], utterance)
 
@@ -101,7 +109,31 @@ class AlignmentFolder:
                     problems.append(Problem(name, str(error)))
         if self._mlf:
             write_text(self._mlf, format_aligned(alignments))
+        self._write_doubts(alignments)
         return problems
+
+    def _write_doubts(self, alignments: Sequence[Alignment]) -> None:
+        names = {a.id: as_text(self._utterances[a.id].name) for a in alignments}
+        replaced = set(names.values())
+        rows = [
+            [names[a.id], as_text(a.id), f"{a.probability}", f"{start:.2f}", f"{end:.2f}", label]
+            for a in doubtful(alignments)
+            for start, end, label in [(doubt.start, doubt.end, doubt.label) for doubt in a.doubts]
+            or [(a.start, a.end, "as a whole")]
+        ]
+        rows += (row for row in self._listed() or () if row[0] not in replaced)
+        if rows or self.doubts.exists():
+            lines = ("\t".join(" ".join(cell.split()) for cell in row) for row in rows)
+            write_text(self.doubts, "\n".join(["\t".join(_DOUBT_COLUMNS), *lines, ""]))
+
+    def _listed(self) -> list[list[str]] | None:
+        """The rows of an earlier table of doubts, if there is one."""
+        if not self.doubts.is_file():
+            return None
+        with peeking(), explained("read", self.doubts):
+            lines = self.doubts.read_text("utf-8-sig", "replace").splitlines()
+        rows = [line.split("\t") for line in lines]
+        return rows[1:] if rows[:1] == [_DOUBT_COLUMNS] else None
 
 
 def _spare_annotations(path: Path, utterance: Utterance) -> None:

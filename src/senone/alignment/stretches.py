@@ -19,7 +19,7 @@ from senone.runtime.parallel import split_evenly
 from senone.segmentation import Segmenter
 
 SEGMENTER = Segmenter(speaker_span=60.0)
-"""Of alignment, where the knmembers words make a minute enough to adapt to."""
+"""Of alignment, where the known words make a minute enough to adapt to."""
 
 _STRETCHES = Segmenter(shortest=8.0, longest=8.0)
 _LEAST_PAUSE: Seconds = 0.2  # to cut in

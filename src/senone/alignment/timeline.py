@@ -6,7 +6,6 @@ from senone.acoustic import inventory
 from senone.runtime.arrays import Floats, Records
 from senone.search.graph import Graph
 from senone.search.viterbi import Paths
-from senone.search.word_graph import NO_PLACE
 
 STATE = np.dtype(
     [
@@ -19,31 +18,27 @@ STATE = np.dtype(
         ("variant", "i4"),  # of the word table
         ("phone", "i4"),  # counted within the variant
         ("place", "i4"),  # of the word in its transcript, or `NO_PLACE`
+        ("probability", "f4"),  # that its word is right, or that its gap holds no speech
     ]
 )
 
 
-def states_of(graph: Graph, paths: Paths, background: Floats) -> list[Records]:
-    """For each path, a `STATE` for each run. A frame's fit is measured from `background`."""
+def states_of(graph: Graph, paths: Paths, fits: Floats) -> list[Records]:
+    """For each path, a `STATE` for each run. `fits` has a value for each step."""
     if not len(paths.utterances):
         return []
     firsts = np.flatnonzero(np.diff(paths.steps["state"], prepend=-1))
     visited = paths.steps["state"][firsts]
     phones, contexts = graph.state_phones[visited], graph.state_contexts[visited]
-    states = np.empty(len(firsts), STATE)
+    states = np.zeros(len(firsts), STATE)
     states["start"], states["frames"] = paths.rows[firsts], np.diff(firsts, append=len(paths.rows))
-    states["fit"] = np.add.reduceat(paths.steps["score"] - background[paths.rows], firsts)
+    states["fit"] = np.add.reduceat(fits, firsts)
     states["state"] = graph.contexts[contexts, inventory.STATE]
     states["unit"] = graph.contexts[contexts, inventory.UNIT]
     states["opens"] = np.diff(phones, prepend=-1) != 0
     states["variant"], states["phone"] = graph.phones.variants[phones], graph.phones.places[phones]
     states["place"] = graph.words.places[graph.phones.nodes[phones]]
     return np.split(states, np.searchsorted(firsts, paths.offsets[1:-1]))
-
-
-def has_words(states: Records) -> bool:
-    """Whether a path is more than pauses and other speech."""
-    return bool((states["place"] != NO_PLACE).any())
 
 
 def phones_of(states: Records) -> Records:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from senone.recognition import Results
 
 _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "mlf"]
+_MOST_SHOWN = 10
 
 
 @click.command("align")
@@ -56,7 +57,10 @@ _FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "
     metavar="SECONDS|SAMPLES/RATE",
     help="The frame step of `--format durations`, such as 0.0125 or 256/22050.",
 )
-@click.option("--states", is_flag=True, help="Also give the HMM states of alignment phone.")
+@click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
+@click.option(
+    "--keep-words", is_flag=True, help="Give an interval even to words that seem unspoken."
+)
 @tier_option
 @work_option
 @report_option
@@ -76,6 +80,7 @@ def command(
     formats: tuple[str, ...],
     hop: str | None,
     states: bool,
+    keep_words: bool,
     tiers: tuple[str, ...],
     work: Path | None,
     report: Path | None,
@@ -116,7 +121,9 @@ def command(
         if model:
             from senone.interop import load
 
-            results = load(model, lexicon=lexicon).align_corpus(corpus, states=states, work=work)
+            results = load(model, lexicon=lexicon).align_corpus(
+                corpus, states=states, keep_words=keep_words, work=work
+            )
         else:
             from senone.default_alignment import align_corpus
 
@@ -127,6 +134,7 @@ def command(
                 language=language,
                 save_model=save_model,
                 states=states,
+                keep_words=keep_words,
                 work=work,
             )
         if not results:
@@ -138,7 +146,7 @@ def command(
 
                 alignment_report(results, corpus, report, str(source))
     log.info("Aligned %s; the results are in %s", counted(len(results), "utterance"), output)
-    _summarise(results)
+    _summarise(results, folder.doubts)
     if report:
         log.info("The report is in %s", report)
     finish([*results.problems, *problems])
@@ -157,7 +165,7 @@ def _seconds(hop: str) -> float:
     )
 
 
-def _summarise(results: "Results[Alignment]") -> None:
+def _summarise(results: "Results[Alignment]", doubts: Path) -> None:
     from senone.model import doubtful
 
     if results.notes:
@@ -165,17 +173,19 @@ def _summarise(results: "Results[Alignment]") -> None:
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
         log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
-    if lacking := [
-        alignment for alignment in results if any(doubt.omits_words for doubt in alignment.doubts)
-    ]:
+    if lacking := sum(bool(alignment.unspoken) for alignment in results):
         log.warning(
-            "In %d of the utterances, words of the transcript were not heard, and have no times.",
-            len(lacking),
+            "In %d of the utterances, words of the transcript were not heard, and have no times "
+            "without --keep-words.",
+            lacking,
         )
     if worst := doubtful(results):
         count = counted(len(worst), "utterance")
-        log.info("Check %s by ear, the worst first (a good fit is 3 or more):", count)
-    for alignment in worst:
+        log.info("Check %s by ear. All are in %s; the worst first:", count, doubts)
+    for alignment in worst[:_MOST_SHOWN]:
         spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in alignment.doubts[:3]]
         more = [f"and {len(alignment.doubts) - 3} more"] * (len(alignment.doubts) > 3)
-        log.info("  %s: %s", alignment.id, "; ".join([f"fit {alignment.score:.1f}", *spans, *more]))
+        chance = f"probability {alignment.probability:.2f}"
+        log.info("  %s: %s", alignment.id, "; ".join([chance, *spans, *more]))
+    if len(worst) > _MOST_SHOWN:
+        log.info("  and %d more", len(worst) - _MOST_SHOWN)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from heapq import merge
 from typing import Self
 
 from senone.runtime.arrays import Seconds
@@ -26,11 +27,15 @@ class Interval:
     span: Span | None = field(default=None, compare=False)
     """Of an aligned word: `transcript[span[0] : span[1]]` is where the user wrote it."""
     is_phone: bool = field(default=False, compare=False, repr=False)
+    probability: float | None = field(default=None, compare=False)
+    """Of an aligned word: that it is spoken, at about these times."""
+    spoken: bool = True
+    """False for a word of the transcript that was not found in the sound."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
         values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
-        return type(self), values
+        return type(self), (*values, self.probability, self.spoken)
 
     @property
     def phones(self) -> tuple["Interval", ...]:
@@ -77,7 +82,7 @@ class Doubt(Interval):
 
     @property
     def omits_words(self) -> bool:
-        """Whether its `words` have no interval in the alignment."""
+        """Whether its `words` were judged unspoken."""
         return self.kind in (DoubtKind.NOT_SPOKEN, DoubtKind.REPLACED)
 
 
@@ -101,6 +106,15 @@ class Alignment:
     """As CTM and STM name it, from 1 or A. Empty for all channels together."""
     subsets: tuple[str, ...] = field(default=(), kw_only=True)
     """The labels of an STM segment, by which errors are counted too."""
+    probability: float | None = field(default=None, kw_only=True, compare=False)
+    """Of an alignment: that the transcript and the times of all its words are right."""
+    unspoken: tuple[Interval, ...] = field(default=(), kw_only=True)
+    """The words of the transcript that `words` lacks. Each starts and ends where it would be."""
+
+    @property
+    def all_words(self) -> tuple[Interval, ...]:
+        """`words` and `unspoken`, in the order of the transcript."""
+        return tuple(merge(self.unspoken, self.words, key=lambda word: word.start))
 
     @property
     def text(self) -> str:

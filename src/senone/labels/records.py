@@ -13,6 +13,7 @@ from senone.labels.intervals import LEVELS, Alignment, Doubt, DoubtKind, Interva
 from senone.runtime.arrays import Seconds
 
 _COLUMNS = ("recording", "utterance", "speaker", "tier", "label", "start", "end", "score")
+_VERDICT = ("probability", "spoken")
 # What a spreadsheet would compute. Apostrophes that are already there get one more.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -22,8 +23,9 @@ def format_json(alignments: Sequence[Alignment], duration: Seconds | None = None
     records = (
         {"id": a.id, "recording": a.recording, "speaker": a.speaker, "text": a.text}
         | _timing(a)
+        | _verdict(a)
         | ({} if a.log_likelihood is None else {"log_likelihood": round(a.log_likelihood, 2)})
-        | {"words": [_record(word, 0) for word in a.words]}
+        | {"words": [_record(word, 0) for word in a.all_words]}
         | ({"doubts": [*map(_doubt_record, a.doubts)]} if a.doubts else {})
         for a in alignments
     )
@@ -43,7 +45,10 @@ def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
             start, end, score = _read_timing(record)
             recording, speaker = (str(record.get(key, "")) for key in ("recording", "speaker"))
             id = str(record["id"])
-            yield 0, Alignment(id, words, start, end, recording, speaker, score, doubts)
+            timed = tuple(word for word in words if word.spoken or word.end > word.start)
+            unspoken = tuple(word for word in words if not word.spoken and word.end <= word.start)
+            alignment = Alignment(id, timed, start, end, recording, speaker, score, doubts)
+            yield 0, replace(alignment, probability=_probability(record), unspoken=unspoken)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"not JSON ({error.msg})") from error
     except (
@@ -62,17 +67,18 @@ def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
 
 def format_csv(alignments: Sequence[Alignment]) -> str:
     """A row for each utterance, followed by rows for its words, phones, states and doubts."""
-    table = io.StringIO()
+    table, is_judged = io.StringIO(), any(a.probability is not None for a in alignments)
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(_COLUMNS)
+    writer.writerow([*_COLUMNS, *_VERDICT] if is_judged else _COLUMNS)
     for a in alignments:
         names = [as_text(name) for name in (a.recording, a.id, a.speaker)]
-        writer.writerow([*names, "utterances", as_text(a.text), *_timing(a).values()])
+        rows: list[tuple[str, str, Alignment | Interval]] = [("utterances", a.text, a)]
         for tier in (*LEVELS, "doubts"):
-            writer.writerows(
-                [*names, tier, as_text(label.label), *_timing(label).values()]
-                for label in getattr(a, tier)
-            )
+            labels = a.all_words if tier == "words" else getattr(a, tier)
+            rows += ((tier, label.label, label) for label in labels)
+        for tier, text, span in rows:
+            verdict = [str(_verdict(span).get(key, "")).lower() for key in _VERDICT if is_judged]
+            writer.writerow([*names, tier, as_text(text), *_timing(span).values(), *verdict])
     return table.getvalue()
 
 
@@ -82,14 +88,14 @@ def parse_csv(text: str) -> Iterator[tuple[int, Alignment]]:
     for number, row in _rows(text):
         with expecting(number, f"the fields {','.join(_COLUMNS)}, with numbers such as 1.25"):
             recording, id, speaker, tier, label = map(_from_text, row[:5])
-            start, end, score = (cell.replace(",", ".") for cell in row[5:])
+            start, end, score = (cell.replace(",", ".") for cell in row[5:8])
             word = Interval(label, finite(start), finite(end), finite(score) if score else None)
         if not id or not tier:
             raise LineError(number, "the row needs an utterance and a tier")
         if tier == "utterances" or not utterances or utterances[-1][1].id != id:
             utterance = Alignment(id, (), word.start, word.end, recording, speaker)
             utterances.append((number, utterance, []))
-        if tier == "words":
+        if tier == "words" and (row[-1].lower() != "false" or word.end > word.start):
             utterances[-1][2].append(word)
     for number, utterance, words in utterances:
         last = max([utterance.end, *(word.end for word in words)])
@@ -97,7 +103,7 @@ def parse_csv(text: str) -> Iterator[tuple[int, Alignment]]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of `_COLUMNS` in each row below the header, with its line number."""
+    """The cells of `_COLUMNS` and `spoken` in each row below the header, with its line number."""
     separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows = (row for row in reader if any(map(str.strip, row)))
@@ -107,7 +113,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
             raise LineError(max(reader.line_num, 1), f"expected the header {','.join(_COLUMNS)}")
         for row in rows:
             cells = dict(zip(header, row, strict=False))
-            yield reader.line_num, [cells.get(name, "") for name in _COLUMNS]
+            yield reader.line_num, [cells.get(name, "") for name in (*_COLUMNS, "spoken")]
     except csv.Error as error:
         raise LineError(reader.line_num, f"{error}; look for a stray quote") from error
 
@@ -127,16 +133,28 @@ def _timing(span: Interval | Alignment) -> dict[str, float | None]:
     return {"start": round(float(span.start), 6), "end": round(float(span.end), 6), "score": score}
 
 
+def _verdict(span: Interval | Alignment) -> dict[str, float | bool]:
+    """Of an aligned word or utterance."""
+    if (probability := getattr(span, "probability", None)) is None:
+        return {}
+    spoken = {"spoken": span.spoken} if isinstance(span, Interval) else {}
+    return {"probability": probability, **spoken}
+
+
+def _probability(record: dict[str, Any]) -> float | None:
+    return None if record.get("probability") is None else finite(record["probability"])
+
+
 def _read_timing(record: dict[str, Any]) -> tuple[Seconds, Seconds, float | None]:
     start, end, score = finite(record["start"]), finite(record["end"]), record.get("score")
     return start, end, None if score is None else finite(score)
 
 
 def _record(interval: Interval, level: int) -> dict[str, Any]:
-    record: dict[str, Any] = {"label": interval.label, **_timing(interval)}
+    record: dict[str, Any] = {"label": interval.label, **_timing(interval), **_verdict(interval)}
     if interval.span:
         record["span"] = interval.span
-    if interval.parts:
+    if interval.parts or not interval.spoken:
         record[LEVELS[level + 1]] = [_record(part, level + 1) for part in interval.parts]
     return record
 
@@ -162,6 +180,8 @@ def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval,
             _intervals(r.get(below, ()), level + 1),
             span=tuple(r["span"]) if "span" in r else None,
             is_phone=level == 1,
+            probability=_probability(r),
+            spoken=r.get("spoken") is not False,
         )
         for r in records
     )

@@ -187,6 +187,7 @@ class Model:
         *,
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
+        keep_words: bool = False,
     ) -> Alignment:
         """Force-align one recording, of any length, with its transcript.
 
@@ -200,11 +201,13 @@ class Model:
             More words and pronunciations.
         states
             Whether phones get their HMM states.
+        keep_words
+            Whether words that are judged unspoken get an interval too.
 
         Returns
         -------
         Alignment
-            The words with their phones, in seconds, and any doubts.
+            The words with their phones, in seconds; their probabilities, and any doubts.
 
         Examples
         --------
@@ -213,7 +216,9 @@ class Model:
         True
         """
         corpus = as_single_corpus(audio, text, need_text=True)
-        return self.align_corpus(corpus, lexicon=lexicon, states=states).only()
+        return self.align_corpus(
+            corpus, lexicon=lexicon, states=states, keep_words=keep_words
+        ).only()
 
     def align_corpus(
         self,
@@ -221,6 +226,7 @@ class Model:
         *,
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
+        keep_words: bool = False,
         work: PathLike | None = None,
     ) -> Results[Alignment]:
         """Like `align`, for each utterance of a corpus.
@@ -228,9 +234,8 @@ class Model:
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
         system = replace(self.system(lexicon), scorer=self.scorer.for_alignment())
-        return Aligner(system, self.boundaries, self.history.language, states).align_corpus(
-            corpus, work
-        )
+        aligner = Aligner(system, self.boundaries, self.history.language, states, keep_words)
+        return aligner.align_corpus(corpus, work)
 
     def pronounce(self, word: str) -> tuple[Pronunciation, ...]:
         """The listed pronunciations of a word, or else guesses; none if it cannot be said."""

@@ -70,7 +70,9 @@ def alignment_report(
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
     clips = [clip for alignment in whole for clip in clips_of(alignment)]
     is_doubtful = [bool(doubtful([clip])) for clip in clips]
-    order = sorted(range(len(clips)), key=lambda n: (not is_doubtful[n], clips[n].score or 0))
+    order = sorted(
+        range(len(clips)), key=lambda n: (clips[n].probability or 0, clips[n].score or 0)
+    )
     folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
     held, files = _store(clips, order, utterances, folder)
     index = [
@@ -144,7 +146,7 @@ def _entry(clip: Alignment) -> dict[str, Any]:
         "speaker": clip.speaker,
         "start": round(clip.start, 3),
         "end": round(clip.end, 3),
-        "fit": clip.score,
+        "probability": clip.probability,
         "doubts": "; ".join(doubt.label[:80] for doubt in clip.doubts),
         "text": clip.text,
     }
@@ -163,7 +165,7 @@ def _viewer() -> Html:
     )
     help = (
         "Click a word or a phone to hear it, or the spectrogram (0 to 8 kHz) to play from there. "
-        "The right words fit by 3 or more; labels that fit by less than 0 are shaded."
+        "Words that are probably wrong are shaded, and so are phones that fit by less than 0."
     )
     return tag(
         "div",
@@ -186,10 +188,11 @@ def _speakers(alignments: Sequence[Alignment], doubtful: set[str]) -> Html:
             sum(alignment.end - alignment.start for alignment in group) / 60,
             sum(alignment.id in doubtful for alignment in group),
             fmean(alignment.score or 0 for alignment in group),
+            100 * fmean(alignment.probability or 0 for alignment in group),
         ]
         for speaker, group in groups.items()
     ]
-    header = ["Speaker", "Utterances", "Minutes", "To check", "Mean fit"]
+    header = ["Speaker", "Utterances", "Minutes", "To check", "Mean fit", "Mean probability, %"]
     return table(header, sorted(rows, key=lambda cells: cells[-1]), decimals=1)
 
 

@@ -34,7 +34,15 @@ def clips_of(whole: Alignment) -> Iterator[Alignment]:
         seconds = [word.end - word.start for word in words]
         fits = [word.score or 0 for word in words]
         score = float(np.average(fits, weights=seconds)) if sum(seconds) else whole.score
-        yield replace(whole, words=words, start=start, end=end, score=score, doubts=doubts)
+        part = replace(whole, words=words, start=start, end=end, score=score, doubts=doubts)
+        if whole.probability is None:
+            yield part
+            continue
+        # Only the worst segment's probability is known, so a part goes by its words and doubts.
+        chances = [word.probability for word in words if word.probability is not None]
+        yield replace(
+            part, probability=min(chances + [whole.probability] * bool(doubts), default=1)
+        )
 
 
 def _cuts(whole: Alignment) -> Iterator[Seconds]:
@@ -69,6 +77,7 @@ def packed(clip: Alignment, utterance: Utterance) -> dict[str, Any]:
                 round(span.start - clip.start, 3),
                 round(span.end - clip.start, 3),
                 span.score,
+                getattr(span, "probability", None),
             ]
             for span in intervals
         ]

@@ -91,12 +91,6 @@ class GaussianScores(SpeakerScores):
         blocks = np.array_split(self.frames.values, 1 + len(self.frames.values) // 100_000)
         return np.concatenate([*map_shards(lambda block: score_frames(table, block)[:, 0], blocks)])
 
-    def best_scores(self, rows: Ints) -> Floats:
-        def best(block: Ints) -> Floats:
-            return score_frames(self.acoustic.mixtures.scorer, self.frames.values[block]).max(1)
-
-        return np.concatenate([*map_shards(best, np.array_split(rows, 1 + len(rows) // 1024))])
-
 
 class OnlineGaussians(OnlineAdaptation):
     """Live speech under an fMLLR transform that each utterance improves."""

@@ -3,9 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -97,30 +95,12 @@ class SpeakerScores:
 
     def garbage_scores(self) -> Floats:
         """(frames,): under the garbage model, which stands for any speech."""
-        return self._garbage_and_best[0]
-
-    def best_scores(self, rows: Ints) -> Floats:
-        """(rows,): of some frames, each under the senone that fits it best."""
-        return self._garbage_and_best[1][rows]
-
-    def only(self, utterance: int, transitions: Floats) -> Self:
-        """One utterance, which keeps its rows, under other transition probabilities."""
-        offsets, speakers = self.frames.offsets[utterance:], self.frames.speakers[utterance:]
-        frames = replace(self.frames, offsets=offsets[:2], speakers=speakers[:1])
-        return replace(
-            self, acoustic=replace(self.acoustic, transitions=transitions), frames=frames
-        )
+        garbage = self.acoustic.garbage_senone
+        columns = map_shards(lambda n: self._whole(n)[:, garbage].copy(), range(len(self.frames)))
+        return np.concatenate([*columns])
 
     def _whole(self, utterance: int) -> Floats:
         return np.concatenate([*self.chunks(utterance)])
-
-    @cached_property
-    def _garbage_and_best(self) -> Floats:
-        def columns(utterance: int) -> Floats:
-            scores = self._whole(utterance)
-            return np.stack([scores[:, self.acoustic.garbage_senone], scores.max(1)])
-
-        return np.hstack([*map_shards(columns, range(len(self.frames)))])
 
 
 class OnlineAdaptation:

@@ -67,11 +67,12 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
     return WordGraph(first_nodes, words, places, edges)
 
 
-def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGraph:
+def lenient_graph(transcript: Ints, intrusion: float, omission: float | None) -> WordGraph:
     """One transcript, in which other speech may come between words, and words may be left out.
 
     `intrusion` and `omission` are the log probabilities of each stretch of either. Both in one
-    place are less likely still: a word that is said oddly should keep its place.
+    place are less likely still: a word that is said oddly should keep its place. With None for
+    `omission`, all words stay.
     """
     # Before each word, and before the end, come a pause, garbage, a pause after garbage, and a
     # pause after words that were left out.
@@ -81,12 +82,6 @@ def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGr
     words, places = np.full(word[-1] + 1, PAUSE_WORD), np.full(word[-1] + 1, NO_PLACE)
     words[garbage], words[word[:-1]], places[word[:-1]] = GARBAGE_WORD, transcript, range(count)
 
-    gaps = np.arange(count + 1)
-    near, first, last = _LONGEST_SKIP, gaps[: _LONGEST_SKIP // 2], gaps[-_LONGEST_SKIP // 2 :]
-    froms, tos = expand_ranges(gaps + 1, np.minimum(gaps + near, count) + 1)
-    far = np.argwhere(last - first[:, None] > near)
-    froms, tos = np.append(froms, first[far[:, 0]]), np.append(tos, last[far[:, 1]])
-    skipping = omission - np.log(tos - froms)
     edges = join_edges(
         *((source, word, 0.0) for source in (before, pause, garbage, lull, leap)),
         (before, pause, np.log(0.3)),
@@ -94,7 +89,17 @@ def lenient_graph(transcript: Ints, intrusion: float, omission: float) -> WordGr
         (pause, garbage, intrusion),
         (garbage, lull, 0.0),
         (lull, garbage, np.log(0.1)),
-        *((source[froms], leap[tos], skipping) for source in (before, pause, leap)),
-        (lull[froms], leap[tos], skipping + 1.5 * omission),
     )
+    if omission is not None:
+        gaps = np.arange(count + 1)
+        near, first, last = _LONGEST_SKIP, gaps[: _LONGEST_SKIP // 2], gaps[-_LONGEST_SKIP // 2 :]
+        froms, tos = expand_ranges(gaps + 1, np.minimum(gaps + near, count) + 1)
+        far = np.argwhere(last - first[:, None] > near)
+        froms, tos = np.append(froms, first[far[:, 0]]), np.append(tos, last[far[:, 1]])
+        skipping = omission - np.log(tos - froms)
+        edges = join_edges(
+            edges,
+            *((source[froms], leap[tos], skipping) for source in (before, pause, leap)),
+            (lull[froms], leap[tos], skipping + 1.5 * omission),
+        )
     return WordGraph(np.array([0, len(words)]), words, places, edges)

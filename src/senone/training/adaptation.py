@@ -76,7 +76,7 @@ def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | Non
             paths = scores.best_paths(graph)
             aligned = paths.posteriors(model.acoustic)
             if done:  # Before any adaptation, right words may fit as badly as wrong ones.
-                is_faulty = misfits(paths, scores)
+                is_faulty = misfits(graph, paths, scores)
                 aligned = aligned.where(~is_faulty.repeat(frames.lengths)[aligned.rows])
             faults = [
                 Problem(

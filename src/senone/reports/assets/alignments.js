@@ -84,11 +84,14 @@ function placed(className, text, start, end) {
   return box;
 }
 
+const chance = (probability) => `${Math.round(100 * probability)}% right`;
+
 function tier([name, labels]) {
-  const boxes = labels.map(([label, start, end, fit]) => {
-    const box = placed(fit < 0 ? "label poor" : "label", label, start, end);
+  const boxes = labels.map(([label, start, end, fit, probability]) => {
+    const box = placed((probability === null ? fit < 0 : probability < 0.5) ? "label poor" : "label", label, start, end);
     const times = [start, end].map((time) => (chosen.start + time).toFixed(3)).join(" to ");
     box.title = `${label}\n${times} s${fit === null ? "" : `, fit ${fit.toFixed(1)}`}`;
+    if (probability !== null) box.title += `, ${chance(probability)}`;
     box.onclick = () => playExcerpt(Math.max(start, 0), end);
     box.onmouseenter = () => strip.append(placed("span", "", start, end));
     box.onmouseleave = () => $("#strip .span")?.remove();
@@ -167,8 +170,8 @@ async function choose(clip) {
 
 function clipRow(clip) {
   const about = element("span", "about", [element("span", "doubt", [clip.doubts]), clip.text]);
-  const fit = clip.fit === null ? "" : `fit ${clip.fit.toFixed(1)}`;
-  const cells = [clip.id, `${clip.start.toFixed(1)}–${clip.end.toFixed(1)} s`, fit];
+  const verdict = clip.probability === null ? "" : chance(clip.probability);
+  const cells = [clip.id, `${clip.start.toFixed(1)}–${clip.end.toFixed(1)} s`, verdict];
   const kinds = ["clip", clip.doubtful && "doubtful", clip === chosen && "chosen"].filter(Boolean);
   clip.row = element("button", kinds.join(" "), [...cells.map((text) => element("span", "", [text])), about]);
   clip.row.title = clip.id;

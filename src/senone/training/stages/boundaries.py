@@ -72,7 +72,7 @@ def _aligned_stretches(state: State, hours: float) -> list[Stretch]:
             best_paths(shard.graph, model, shard.frames, shard.local(chosen)),
             shard.frames.offsets,
         )
-        runs = states_of(shard.graph, paths, np.zeros(offsets[-1], np.float32))
+        runs = states_of(shard.graph, paths, paths.steps["score"])
         return [
             (
                 shard.utterances[n],
