@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.alignment.anchors import abridged, anchored_segments
 from senone.alignment.boundaries import exact_boundaries
 from senone.alignment.boundary_model import BoundaryModel
+from senone.alignment.cutting import cut
 from senone.alignment.fit import Fitted, fitted_paths
 from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, doubts_of, with_lengths, words_of
 from senone.alignment.stretches import SEGMENTER
@@ -73,22 +73,18 @@ class Aligner:
         whole = Transcripts.of(
             texts.for_utterances(analysed.utterances), system.inventory, system.pauses
         )
-        rough, unprocessed = SEGMENTER.split(analysed.frames)
-        frames = system.front_end.apply(unprocessed)
-        segments, transcripts = anchored_segments(system, frames, rough, whole)
-        counts = [len(rows) for rows in transcripts.rows]
-        transcripts, places = abridged(transcripts, np.diff(segments.offsets))
-        fitted = fitted_paths(system, segments.of(unprocessed), segments.of(frames), transcripts)
+        segments, frames, transcripts, places = cut(system, analysed.frames, whole)
+        fitted = fitted_paths(system, frames, system.front_end.apply(frames), transcripts)
 
         needed, paths = whole.least_frames(), {}
         for n, numbers in enumerate(segments.by_utterance()):
-            part = slice(numbers.start, numbers.stop)
-            path = _joined(fitted[part], segments.offsets[part], places[part], counts[part])
+            part, count = slice(numbers.start, numbers.stop), len(whole.rows[n])
+            path = _joined(fitted[part], segments.offsets[part], places[part], count)
             in_words = path.phones[path.phones["place"] != NO_PLACE]
             is_long = analysed.durations[n] > SEGMENTER.longest and not self.keep_words
             right = in_words["probability"][np.unique(in_words["place"], return_index=True)[1]]
             is_spoken = len(right) and not (
-                is_long and right.mean() < DOUBTFUL and right.sum() < _FEW_RIGHT * sum(counts[part])
+                is_long and right.mean() < DOUBTFUL and right.sum() < _FEW_RIGHT * count
             )
             # Too many words are no obstacle if some of them are found.
             if problem := unusable(analysed, n, min(needed[n], 1) if is_spoken else needed[n]):
@@ -178,23 +174,22 @@ def _share_right(words: tuple[Interval, ...]) -> float:
     return sum(word.probability or 0 for word in words) / max(len(words), 1)
 
 
-def _joined(fitted: list[Fitted], rows: Ints, places: list[Ints], word_counts: list[int]) -> _Path:
-    """Consecutive segments that start at `rows`, with places that count through all their words.
+def _joined(fitted: list[Fitted], rows: Ints, places: list[Ints], word_count: int) -> _Path:
+    """Consecutive segments that start at `rows`, and hold the words at these `places`.
 
     The whole is as probable as its worst segment, so that length alone raises no doubt.
     """
-    parts, before, least = [np.zeros(0, STATE)], 0, 1.0
-    for segment, row, kept, count in zip(fitted, rows, places, word_counts, strict=True):
+    parts, least = [np.zeros(0, STATE)], float(sum(map(len, places)) == word_count)
+    for segment, row, kept in zip(fitted, rows, places, strict=True):
         if segment.repair:
             path = segment.repair.path
             parts.append(states := path.states.copy())
             in_word = states["place"] != NO_PLACE
-            states["place"][in_word] = before + kept[states["place"][in_word]]
+            states["place"][in_word] = kept[states["place"][in_word]]
             states["start"] += row - states["start"][0]
             least = min(least, path.probability, segment.repair.completeness)
-        if not segment.repair or len(kept) < count:
+        else:
             least = 0.0
-        before += count
     fit, frames, likelihood = np.sum([segment.forced[3:] for segment in fitted], 0).tolist()
     states = np.concatenate(parts)
     return _Path(states, phones_of(states), fit / max(frames, 1), likelihood, least)

@@ -1,105 +1,115 @@
-"""Cutting a long recording and its transcript where both surely agree.
+"""Anchors: moments at which a long recording is surely at a known place in its transcript.
 
-The recording is recognised with a language model of its own transcript. Runs of words that match
-the transcript are anchors (Moreno, Joerg, Van Thong and Glickman, 1998). Faults in the text then
-stay inside one segment.
+As in Moreno, Joerg, Van Thong and Glickman (1998), the search is repeated between anchors. But it
+recognises no words, which takes a good model. It is a local alignment (Smith and Waterman, 1981)
+by the forward algorithm: a match may start at any checkpoint and state, and lives while it is
+likelier than the decoy. The best sequence of matches that rises in time and in text is kept.
 """
 
-from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from senone.evaluation import match_sequences
-from senone.features import Frames
-from senone.labels import Interval
-from senone.lm import estimate
-from senone.recognition import System
-from senone.recognition.search import Search
-from senone.recognition.vocabulary import search_space
-from senone.runtime.arrays import Bools, Floats, Ints
-from senone.search.decoding import Beams
-from senone.search.lattice import best_path
-from senone.search.transcripts import Transcripts
-from senone.search.weights import Weights
-from senone.segmentation import FrameSegments, Segmenter
+from senone.alignment.sounds import ADVANCE, SKIP, STAY
+from senone.runtime import simd
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges
+from senone.runtime.jit import jit
 
-_SURE = 2  # matching words on each side of a cut
-_SEGMENTER = Segmenter(shortest=10.0, longest=20.0)
-_GAP_WORDS = 30  # of the text, between anchors that count as far apart
-_KEPT = 30  # words at each end of an abridged text
-_BEAMS = Beams(states=170.0, lattice=0.0, most_tokens=400)
+_NEAR = 2048  # states, a minute of speech: the text that is always searched for a lost match
+_BUDGET = 8192  # states a block, on average, for searching all the text
+_FAR = 8  # blocks between anchors, which are then searched again
+_TRUST = (1.0, 1.04, 1.08)  # each search's factor on the evidence: between anchors, text is likelier
+# Log likelihood ratios.
+_ALIVE = 2.0
+_LEAD = 30.0  # the most that a match can lose before it ends
+_START = 10.0  # the cost of a new match, besides the logarithm of the states that it passes over
+_SURE = 15.0  # that a match gains on each side of an anchor
+_FAULT = -3.0  # a block's gain, beside which a match may be astray
+
+# The end of a block on a match. `total` is that of the best sequence of matches up to it.
+_NODE = np.dtype(
+    [*((name, "i4") for name in ("id", "parent", "check", "state")), ("opens", "?")]
+    + [(name, "f8") for name in ("gain", "total", "margin")]
+)
 
 
-def anchored_segments(
-    system: System, frames: Frames, rough: FrameSegments, transcripts: Transcripts
-) -> tuple[FrameSegments, Transcripts]:
-    """Cut long utterances, and those with far too much text; and give each segment's words.
+def matches(
+    evidence: Floats, checks: Ints, sounds: Ints, trusts: tuple[float, ...] = _TRUST
+) -> tuple[Ints, Ints, Ints]:
+    """The checkpoints on matches, their states, and whether each is an anchor.
 
-    `frames` are the features of the rough segments.
+    `checks` are rising steps of the (steps, sounds) `evidence`, and `sounds` is the text's chain.
     """
-    table, of_utterances, offsets = transcripts.table, rough.by_utterance(), rough.utterance_offsets
-    sayable = np.ones(len(table.words), bool)
-    sayable[table.unpronounced] = False
-    to_cut = (np.bincount(rough.utterances) > 1) | _overfull(transcripts, np.diff(offsets))
-    long = [n for n in np.flatnonzero(to_cut).tolist() if sayable[transcripts.rows[n]].any()]
-    if not long:
-        return FrameSegments.at(offsets, offsets), transcripts
-
-    # A longer n-gram would lead the search along the text even where other words are spoken.
-    lm = estimate([transcripts.labels(n) for n in long], order=2)
-    search = Search(system, search_space(system, lm, quiet=True), Weights(), _BEAMS, adapt=False)
-    chosen = np.concatenate([of_utterances[n] for n in long])
-    hypotheses = map(best_path, search.decode_all(frames, rough.starts, chosen))
-    rows, cut_texts = [], {}
-    for n in long:
-        words = [word for _ in of_utterances[n] for word in next(hypotheses).words]
-        reference = [table.words[row].key for row in transcripts.rows[n].tolist()]
-        places, times = _cuts(reference, [system.lexicon.key(word.label) for word in words], words)
-        front_end = system.front_end
-        at = np.rint((times - front_end.boundary_times(0)) / front_end.hop).astype(int)
-        rows.append(offsets[n] + at)
-        cut_texts[n] = np.split(transcripts.rows[n], places)
-    texts = [text for n, whole in enumerate(transcripts.rows) for text in cut_texts.get(n, [whole])]
-    return FrameSegments.at(offsets, np.concatenate(rows)), replace(transcripts, rows=texts)
+    path = _best_matches(evidence, checks, sounds, trusts[0])
+    for match in np.split(path, np.flatnonzero(path["opens"]))[1:]:
+        before, least = np.cumsum(match["gain"]), np.minimum(match["gain"], np.roll(match["gain"], -1))
+        match["margin"] = np.minimum(before, before[-1] - before) * (least > _FAULT)
+    rows = np.column_stack([path["check"], path["state"], path["margin"] >= _SURE])
+    anchors = [(0, 0), *rows[rows[:, 2] > 0, :2].tolist(), (len(checks) - 1, len(sounds) - 1)]
+    if trusts[1:] and (anchors[2:] or trusts != _TRUST):
+        for (first, low), (last, high) in pairwise(anchors):
+            if last - first > _FAR and high > low:
+                inner = matches(evidence, checks[first : last + 1], sounds[low : high + 1], trusts[1:])
+                before, after = rows[rows[:, 0] <= first], rows[rows[:, 0] >= last]
+                rows = np.vstack([before, np.column_stack(inner) + (first, low, 0), after])
+    return rows[:, 0], rows[:, 1], rows[:, 2]
 
 
-def abridged(transcripts: Transcripts, lengths: Ints) -> tuple[Transcripts, list[Ints]]:
-    """Without the middle of each text that its segment cannot hold; and the places of what is kept.
+def _best_matches(evidence: Floats, checks: Ints, sounds: Ints, trust: float) -> Records:
+    """The nodes of the best sequence of matches."""
+    nodes, count, head, lost = [np.zeros(1, _NODE)], 1, 0, 1
+    # `ends` are those of the best sequences so far: their states and totals both rise.
+    live, ends, odds = nodes[0], nodes[0], np.array([_START])
+    for check, (start, stop) in enumerate(pairwise(checks.tolist()), 1):
+        lows, highs = live["state"], live["state"] + 2 * (stop - start) + 1
+        if lost:
+            # All the text is searched ever more rarely. The next search finds what that overlooks.
+            is_due = lost.bit_count() == 1 and lost >= min(check, _FAR)
+            reach = len(sounds) if is_due or lost % (1 + len(sounds) // _BUDGET) == 0 else _NEAR
+            lows = np.r_[lows, head - reach, len(sounds) - _NEAR]
+            highs = np.r_[highs, head + reach, len(sounds)]
+        lows, highs = np.sort(lows).clip(0), np.sort(highs).clip(0, len(sounds))
+        states = expand_ranges(np.maximum(lows, np.r_[0, highs[:-1]]), highs)[1]
+        slots, origins = np.searchsorted(states, live["state"]), np.arange(len(states))
+        final, continued = np.ones(len(states)), np.full(len(states), -1)
+        final[slots], continued[slots] = np.exp(odds), np.arange(len(live))
+        _forward(evidence[start:stop].astype(float) * trust, sounds[states], final, origins)
+        best = np.log(final.max(initial=1))
+        excess = max(best - _LEAD, 0)
+        alive = np.flatnonzero(final > np.exp(excess + _ALIVE))
 
-    Such a text was mostly not spoken, and a graph of it could take any amount of memory.
-    """
-    places: list[Ints] = [np.arange(len(rows)) for rows in transcripts.rows]
-    for n in np.flatnonzero(_overfull(transcripts, lengths)):
-        places[n] = np.r_[places[n][:_KEPT], places[n][-_KEPT:]]
-    rows = [words[kept] for words, kept in zip(transcripts.rows, places, strict=True)]
-    return replace(transcripts, rows=rows), places
+        new, sources, olds = np.zeros(len(alive), _NODE), states[origins[alive]], continued[origins[alive]]
+        gains = np.log(final[alive]) - np.append(odds, 0)[olds]
+        past = ends[np.searchsorted(ends["state"], sources, "right") - 1]
+        anew = past["total"] - _START - np.log1p(sources - past["state"])
+        onward = np.append(live["total"], -np.inf)[olds]
+        new["id"], new["check"], new["state"] = count + np.arange(len(new)), check, states[alive]
+        new["parent"] = np.where(anew > onward, past["id"], count - len(live) + olds)
+        new["opens"], new["gain"] = (anew > onward) | (check == 1), gains
+        new["total"] = np.maximum(anew, onward) + gains
+        nodes.append(new)
+
+        ends = np.concatenate([ends, new], dtype=_NODE)
+        order = ends["state"].argsort(kind="stable")
+        ends = ends[order[np.diff(np.maximum.accumulate(ends["total"][order]), prepend=-1) > 0]]
+        live, odds, count, lost = new, np.log(final[alive]) - excess, count + len(new), lost + 1
+        if best > _SURE and gains[odds.argmax()] > 0:
+            head, lost = int(new["state"][odds.argmax()]), 0
+    every, path = np.concatenate(nodes, dtype=_NODE), [ends["id"][-1]]
+    while path[-1]:
+        path.append(every["parent"][path[-1]])
+    return every[path[-2::-1]]
 
 
-def _overfull(transcripts: Transcripts, lengths: Ints) -> Bools:
-    words = np.array([len(rows) for rows in transcripts.rows])
-    return (transcripts.least_frames() > lengths) & (words > 2 * _KEPT)
-
-
-def _cuts(
-    reference: list[str], hypothesis: list[str], words: list[Interval]
-) -> tuple[Ints, Floats]:
-    """Before which words of `reference` to cut, and when."""
-    numbers = np.unique([*reference, *hypothesis], return_inverse=True)[1]
-    reference_numbers, hypothesis_numbers = np.split(numbers, [len(reference)])
-    pairs = match_sequences(reference_numbers, hypothesis_numbers)
-    matches = pairs.min(axis=1) >= 0
-    matches[matches] = reference_numbers[pairs[matches, 0]] == hypothesis_numbers[pairs[matches, 1]]
-    around = np.convolve(matches, np.ones(2 * _SURE, int))[_SURE - 1 :][: len(pairs)]
-    places, after = pairs[around == 2 * _SURE].T
-    starts, ends = np.reshape([(word.start, word.end) for word in words], (-1, 2)).T
-    times, pauses = (ends[after - 1] + starts[after]) / 2, starts[after] - ends[after - 1]
-
-    # Both sides of a stretch with no anchor are cut, which keeps the doubtful segment short.
-    is_gap = np.diff(times, prepend=0, append=np.inf) > _SEGMENTER.shortest
-    is_gap |= np.diff(places, prepend=0, append=len(reference)) > _GAP_WORDS
-    chosen, first, start = [], 0, 0.0
-    for edge in np.flatnonzero(is_gap[:-1] | is_gap[1:]).tolist():
-        cuts = _SEGMENTER.cuts(times[first:edge], pauses[first:edge], start, times[edge])
-        chosen += [*(first + cuts).tolist(), edge]
-        first, start = edge + 1, times[edge]
-    return places[chosen], times[chosen]
+@jit
+def _forward(ratios: Floats, sounds: Ints, odds: Floats, origins: Ints) -> None:
+    """The forward algorithm in place. Each state takes its origin from its likeliest source."""
+    for step in range(len(ratios)):
+        row, one, two, from_one, from_two = ratios[step], 0.0, 0.0, 0, 0
+        for state in range(len(odds)):
+            old, origin = odds[state], origins[state]
+            stay, advance, skip = STAY * old, ADVANCE * one, SKIP * two
+            odds[state] = (stay + advance + skip) * row[sounds[state]]
+            moved = simd.choose(advance >= skip, from_one, from_two)
+            origins[state] = simd.choose(stay >= max(advance, skip), origin, moved)
+            one, two, from_one, from_two = old, one, origin, from_one

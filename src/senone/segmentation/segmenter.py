@@ -82,14 +82,17 @@ class Segmenter:
             quietness = -np.convolve(frames.speech[start:stop], window, "same")
             rows.append(start + in_frames.cuts(np.arange(stop - start), quietness, 0, stop - start))
         segments = FrameSegments.at(frames.offsets, np.concatenate(rows))
+        return segments, self.with_speaker_spans(segments, frames)
 
+    def with_speaker_spans(self, segments: FrameSegments, frames: Frames) -> Frames:
+        """The same values, with each segment as an utterance of its speaker span."""
         cut, lengths = segments.of(frames), frames.lengths[segments.utterances]
         spans = lengths * frames.hop / self.speaker_span
         numbers = (segments.starts / lengths * np.rint(spans)).astype(int)
         keys = np.column_stack(
             [cut.speakers, np.where(spans > 1.5, segments.utterances, -1), numbers]
         )
-        return segments, replace(cut, speakers=np.unique(keys, axis=0, return_inverse=True)[1])
+        return replace(cut, speakers=np.unique(keys, axis=0, return_inverse=True)[1])
 
     def between_words(
         self, alignment: Alignment, avoid: Sequence[Seconds] = ()

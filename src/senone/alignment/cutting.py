@@ -1,0 +1,132 @@
+"""Cutting long recordings and their transcripts at anchors, so that a fault stays in one segment."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.alignment.anchors import matches
+from senone.alignment.sounds import STEP, Chain
+from senone.alignment.stretches import SEGMENTER
+from senone.corpus import Corpus, Utterance
+from senone.features import Analysed, Frames
+from senone.lexicon.texts import Texts
+from senone.recognition import System
+from senone.recognition.batches import duration_of
+from senone.runtime.arrays import Ints, Seconds
+from senone.runtime.errors import Problem
+from senone.runtime.parallel import map_shards, using_jobs
+from senone.search.transcripts import Transcripts
+from senone.segmentation import FrameSegments, Segment, Segmenter
+
+_SEGMENTER = Segmenter(shortest=8.0, longest=20.0)
+_BLOCK = 50  # steps
+_IN_WORD = 100.0  # a cut in a gap is always the better one
+_FAR: Seconds = 8.0  # between anchors
+_KEPT = 30  # words on each side of a match, in a text that is too long for its segment
+
+
+class Cut(NamedTuple):
+    """Utterances as segments."""
+
+    segments: FrameSegments
+    frames: Frames
+    """Of the segments, before the front end's steps. Each minute of a long one has its speaker."""
+    transcripts: Transcripts
+    """Of the segments; but of a text that its segment cannot hold, only what may be spoken."""
+    places: list[Ints]
+    """Of those words in the transcript of their utterance."""
+
+
+def cut(system: System, frames: Frames, whole: Transcripts) -> Cut:
+    """Cut long utterances, and those with far too much text. `frames` are as analysed."""
+    sizes = np.array([len(words) for words in whole.rows])
+    is_overfull = (whole.least_frames() > frames.lengths) & (sizes > 2 * _KEPT)
+    is_long = (frames.lengths > frames.count(SEGMENTER.longest)) & (sizes > 0)
+    rows, places = [frames.offsets], [[np.arange(size)] for size in sizes.tolist()]
+    for n in np.flatnonzero(is_long | is_overfull).tolist():
+        cuts, places[n] = _cuts(system, frames, whole, n)
+        rows.append(cuts)
+    segments = FrameSegments.at(frames.offsets, np.concatenate(rows))
+    texts = [words[part] for words, parts in zip(whole.rows, places, strict=True) for part in parts]
+    return Cut(
+        segments,
+        SEGMENTER.with_speaker_spans(segments, frames),
+        replace(whole, rows=texts),
+        [part for parts in places for part in parts],
+    )
+
+
+def cut_corpus(system: System, corpus: Corpus) -> Corpus:
+    """The corpus with each long utterance as segments, which have their part of its text.
+
+    Stretches that have no words, or that could not be cut short, become problems.
+    """
+
+    def parts(whole: Utterance) -> list[Utterance | Problem]:
+        if not whole.text or duration_of(whole) <= SEGMENTER.longest:
+            return [whole]
+        analysed = system.front_end.analyse([whole], quiet=True)
+        return [*(analysed.problems or _segments(system, analysed))]
+
+    with using_jobs(None):
+        outcomes = [part for some in map_shards(parts, corpus.utterances, at_once=2) for part in some]
+    problems = (part for part in outcomes if isinstance(part, Problem))
+    utterances = (part for part in outcomes if isinstance(part, Utterance))
+    return Corpus(tuple(utterances), (*corpus.problems, *problems))
+
+
+def _segments(system: System, analysed: Analysed) -> Iterator[Utterance | Problem]:
+    (whole,), texts = analysed.utterances, Texts.of(analysed.utterances, system.lexicon)
+    words = Transcripts.of(texts.for_utterances([whole]), system.inventory, system.pauses)
+    segments, frames, transcripts, places = cut(system, analysed.frames, words)
+    times = np.r_[0, system.front_end.boundary_times(segments.starts[1:]), analysed.durations]
+    text = texts.transcripts[whole.id]
+    characters = [0, *(start for start, _ in texts.spans[whole.id][1:]), len(text)]
+    fits = transcripts.least_frames() <= frames.lengths
+    for n, (start, end) in enumerate(pairwise((whole.start + times).tolist())):
+        kept = places[n]
+        if len(kept) and fits[n] and np.ptp(kept) < len(kept) and end - start <= SEGMENTER.longest:
+            segment = Segment(start, end, text[characters[kept[0]] : characters[kept[-1] + 1]])
+            yield replace(segment.of(whole), speaker=f"{whole.id}@{frames.speakers[n]}")
+        else:
+            yield Problem(whole.id, f"{start:.1f} to {end:.1f} s: does not match the text")
+
+
+def _cuts(system: System, frames: Frames, whole: Transcripts, n: int) -> tuple[Ints, list[Ints]]:
+    """The rows at which to cut utterance `n`, and the places of each segment's words."""
+    chain = Chain.of(whole.rows[n], whole.table, system.scorer.acoustic)
+    rows = range(frames.offsets[n], frames.offsets[n + 1], max(frames.count(STEP), 1))
+    evidence, pauses = chain.evidence(system, frames, rows)
+    # Each block has a checkpoint, at the step that is most like the middle of a pause.
+    quiet, blocks = np.convolve(np.log(pauses), np.hanning(15))[7:-7], np.arange(_BLOCK, len(rows), _BLOCK)
+    inner = blocks - _BLOCK + quiet[: len(blocks) * _BLOCK].reshape(-1, _BLOCK).argmax(1)
+    checks = np.union1d([0, len(rows)], inner)
+    found, states, is_anchor = matches(evidence, checks, chain.sounds)
+    matched = np.searchsorted((chain.gaps[:-1] + chain.gaps[1:]) / 2, states)
+    astray = np.abs(chain.gaps[matched] - states)
+    usable = (is_anchor > 0) & (astray <= 1)
+    steps, places = checks[found[usable]], matched[usable]
+    times, quality = steps * rows.step * frames.hop, quiet[steps] - _IN_WORD * astray[usable]
+
+    # Both sides of a stretch with no anchor are cut, which keeps the doubtful segment short.
+    count, duration = len(whole.rows[n]), frames.lengths[n] * frames.hop
+    is_far = np.diff(times, prepend=0, append=duration) > _FAR
+    is_far |= np.diff(places, prepend=0, append=count) > _KEPT
+    chosen, first, start = [], 0, 0.0
+    for edge in [*np.flatnonzero(is_far[:-1] | is_far[1:]).tolist(), len(times)]:
+        end = np.append(times, duration)[edge]
+        cuts = _SEGMENTER.cuts(times[first:edge], quality[first:edge], start, end)
+        chosen += [*(first + cuts).tolist(), edge]
+        first, start = edge + 1, end
+    cuts = rows.start + rows.step * steps[chosen[:-1]]
+
+    parts = np.split(np.arange(count), places[chosen[:-1]])
+    needed = replace(whole, rows=[whole.rows[n][part] for part in parts]).least_frames()
+    for k in np.flatnonzero(needed > np.diff(cuts, prepend=rows.start, append=rows.stop)):
+        # Such a text was mostly not spoken, and a graph of it could take any amount of memory.
+        near = np.r_[parts[k][0], parts[k][-1] + 1, matched][:, None] + np.arange(-_KEPT, _KEPT)
+        parts[k] = np.intersect1d(parts[k], near)
+    return cuts, parts
