@@ -66,7 +66,6 @@ def long_recording():
     return corpus_of(np.concatenate(samples), " ".join(word.label for word in words)), words
 
 
-@pytest.mark.xfail(reason="the anchors of a long recording need a model of its language")
 def test_a_long_recording_is_cut_learnt_from_and_joined(long_recording):
     corpus, wanted = long_recording
     fit = fit_language(corpus)

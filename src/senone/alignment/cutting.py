@@ -72,7 +72,9 @@ def cut_corpus(system: System, corpus: Corpus) -> Corpus:
         return [*(analysed.problems or _segments(system, analysed))]
 
     with using_jobs(None):
-        outcomes = [part for some in map_shards(parts, corpus.utterances, at_once=2) for part in some]
+        outcomes = [
+            part for some in map_shards(parts, corpus.utterances, at_once=2) for part in some
+        ]
     problems = (part for part in outcomes if isinstance(part, Problem))
     utterances = (part for part in outcomes if isinstance(part, Utterance))
     return Corpus(tuple(utterances), (*corpus.problems, *problems))
@@ -101,7 +103,10 @@ def _cuts(system: System, frames: Frames, whole: Transcripts, n: int) -> tuple[I
     rows = range(frames.offsets[n], frames.offsets[n + 1], max(frames.count(STEP), 1))
     evidence, pauses = chain.evidence(system, frames, rows)
     # Each block has a checkpoint, at the step that is most like the middle of a pause.
-    quiet, blocks = np.convolve(np.log(pauses), np.hanning(15))[7:-7], np.arange(_BLOCK, len(rows), _BLOCK)
+    quiet, blocks = (
+        np.convolve(np.log(pauses), np.hanning(15))[7:-7],
+        np.arange(_BLOCK, len(rows), _BLOCK),
+    )
     inner = blocks - _BLOCK + quiet[: len(blocks) * _BLOCK].reshape(-1, _BLOCK).argmax(1)
     checks = np.union1d([0, len(rows)], inner)
     found, states, is_anchor = matches(evidence, checks, chain.sounds)

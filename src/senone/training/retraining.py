@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from senone.acoustic import AcousticModel
+from senone.alignment.cutting import cut_corpus
 from senone.corpus import Corpus
 from senone.letter_to_sound.phones import PHONES
 from senone.lexicon import GARBAGE, Letters, Lexicon, Pronunciation
@@ -16,7 +17,6 @@ from senone.training.stages.transforms import Sat
 from senone.training.stages.triphones import Triphones
 from senone.training.state import State
 from senone.training.trainer import train
-from senone.universal.fitting import short_utterances
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Aligned(Monophones):
 
 def retrained(model: Model, corpus: Corpus, work: PathLike | None = None) -> Model:
     """A model of broad phones with new trees, Gaussians and boundary model, and its own lexicon."""
-    utterances = short_utterances(model, corpus.utterances)
+    utterances = cut_corpus(model.system(), corpus).utterances
     sentences = Texts.of(utterances, model.lexicon).for_utterances(utterances)
     # Numbered words stay as they are, whatever the language's punctuation.
     names = {word: f"w{n}" for n, word in enumerate(dict.fromkeys(w for s in sentences for w in s))}

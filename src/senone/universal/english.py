@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from senone.alignment.stretches import SEGMENTER
 from senone.corpus import Corpus, Utterance, is_tag, split_words
 from senone.letter_to_sound.mapping import LetterToSound
 from senone.lexicon import Lexicon
@@ -15,7 +16,7 @@ from senone.model import Model
 from senone.recognition.batches import duration_of
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
-from senone.universal.fitting import LONG, universal_model
+from senone.universal.fitting import universal_model
 
 # Evidence is the natural logarithm of the odds for English. The weights were chosen on single
 # utterances in English, Spanish, French, Italian, Dutch, Czech and Mboshi.
@@ -47,7 +48,7 @@ def english_utterances(corpus: Corpus, lexicon: Lexicon) -> set[str]:
     verdicts = [odds > 0 for odds in evidence.values() if abs(odds) >= _PLAIN]
     prior = _prior(verdicts)
     unclear = [u for u in corpus.utterances if words[u.id] and abs(evidence[u.id] + prior) < _PLAIN]
-    unclear = [u for u in unclear if duration_of(u) <= LONG]
+    unclear = [u for u in unclear if duration_of(u) <= SEGMENTER.longest]
     stride = 1 + len(unclear) // _SAMPLE
     for utterances in unclear[::stride], [u for n, u in enumerate(unclear) if n % stride]:
         for id, odds in _evidence_of_sound(utterances, model.lexicon).items():

@@ -1,10 +1,10 @@
 """The built-in model for all languages, and fitting it to the language of a corpus."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from senone.alignment.cutting import cut_corpus
 from senone.corpus import Corpus, Utterance
 from senone.letter_to_sound.mapping import LetterToSound, spellings_of
 from senone.lexicon import Lexicon, load_lexicon
@@ -15,14 +15,10 @@ from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import progress
-from senone.segmentation import Segmenter
 from senone.universal.learning import learn
 
 _ENOUGH_FOR_G2P = 500  # entries; with fewer, unlisted words are better read by their letters
 _SAMPLE: Seconds = 900.0  # at most, to learn from
-LONG: Seconds = 40.0
-_TURN: Seconds = 60.0  # of a long recording, taken for one speaker's
-_SEGMENTER = Segmenter(shortest=4.0, longest=15.0)
 
 
 @cache
@@ -44,7 +40,7 @@ def fit_language(
         lexicon = with_g2p(lexicon)
     model = replace(model or universal_model(), lexicon=lexicon.with_mapping(LetterToSound()))
     with using_jobs(None):
-        sample = _sample(short_utterances(model, _sample(corpus.utterances)))
+        sample = _sample(cut_corpus(model.system(), Corpus(_sample(corpus.utterances))).utterances)
         analysed = model.front_end.analyse(sample, quiet=True)
         if not analysed.utterances:
             return model
@@ -56,19 +52,5 @@ def fit_language(
             return learn(model, model.front_end.apply(analysed.frames), text, advance)
 
 
-def short_utterances(model: Model, utterances: Sequence[Utterance]) -> list[Utterance]:
-    """Those that are short, and the stretches of the others in which `model` finds the words."""
-    long = {whole.id: whole for whole in utterances if duration_of(whole) > LONG}
-    short = [whole for whole in utterances if whole.id not in long]
-    if not long:
-        return short
-    for alignment in replace(model, boundaries=None).align_corpus(Corpus((*long.values(),))):
-        faults = [(d.start + d.end) / 2 for d in alignment.doubts if d.end - d.start > 1]
-        for segment in _SEGMENTER.between_words(alignment, faults):
-            speaker = f"{alignment.id}@{segment.start // _TURN:.0f}"
-            short.append(replace(segment.of(long[alignment.id]), speaker=speaker))
-    return short
-
-
-def _sample(utterances: Sequence[Utterance]) -> Sequence[Utterance]:
+def _sample(utterances: tuple[Utterance, ...]) -> tuple[Utterance, ...]:
     return utterances[:: 1 + int(sum(map(duration_of, utterances)) / _SAMPLE)]
