@@ -18,11 +18,7 @@ from senone.runtime.jit import jit
 _NEAR = 2048  # states, a minute of speech: the text that is always searched for a lost match
 _BUDGET = 8192  # states a block, on average, for searching all the text
 _FAR = 8  # blocks between anchors, which are then searched again
-_TRUST = (
-    1.0,
-    1.04,
-    1.08,
-)  # each search's factor on the evidence: between anchors, text is likelier
+_TRUST = (1.0, 1.04, 1.08)  # on each search's evidence: between anchors, the text is likelier
 # Log likelihood ratios.
 _ALIVE = 2.0
 _LEAD = 30.0  # the most that a match can lose before it ends
@@ -39,29 +35,25 @@ _NODE = np.dtype(
 
 def matches(
     evidence: Floats, checks: Ints, sounds: Ints, trusts: tuple[float, ...] = _TRUST
-) -> tuple[Ints, Ints, Ints]:
-    """The checkpoints on matches, their states, and whether each is an anchor.
+) -> Ints:
+    """A row for each checkpoint on a match: its number, its state, and 1 if it is an anchor.
 
     `checks` are rising steps of the (steps, sounds) `evidence`, and `sounds` is the text's chain.
     """
     path = _best_matches(evidence, checks, sounds, trusts[0])
     for match in np.split(path, np.flatnonzero(path["opens"]))[1:]:
-        before, least = (
-            np.cumsum(match["gain"]),
-            np.minimum(match["gain"], np.roll(match["gain"], -1)),
-        )
+        gains = match["gain"]
+        before, least = np.cumsum(gains), np.minimum(gains, np.roll(gains, -1))
         match["margin"] = np.minimum(before, before[-1] - before) * (least > _FAULT)
     rows = np.column_stack([path["check"], path["state"], path["margin"] >= _SURE])
     anchors = [(0, 0), *rows[rows[:, 2] > 0, :2].tolist(), (len(checks) - 1, len(sounds) - 1)]
     if trusts[1:] and (anchors[2:] or trusts != _TRUST):
         for (first, low), (last, high) in pairwise(anchors):
             if last - first > _FAR and high > low:
-                inner = matches(
-                    evidence, checks[first : last + 1], sounds[low : high + 1], trusts[1:]
-                )
-                before, after = rows[rows[:, 0] <= first], rows[rows[:, 0] >= last]
-                rows = np.vstack([before, np.column_stack(inner) + (first, low, 0), after])
-    return rows[:, 0], rows[:, 1], rows[:, 2]
+                steps, text = checks[first : last + 1], sounds[low : high + 1]
+                inner = matches(evidence, steps, text, trusts[1:]) + np.array([first, low, 0])
+                rows = np.vstack([rows[rows[:, 0] <= first], inner, rows[rows[:, 0] >= last]])
+    return rows
 
 
 def _best_matches(evidence: Floats, checks: Ints, sounds: Ints, trust: float) -> Records:
@@ -87,11 +79,8 @@ def _best_matches(evidence: Floats, checks: Ints, sounds: Ints, trust: float) ->
         excess = max(best - _LEAD, 0)
         alive = np.flatnonzero(final > np.exp(excess + _ALIVE))
 
-        new, sources, olds = (
-            np.zeros(len(alive), _NODE),
-            states[origins[alive]],
-            continued[origins[alive]],
-        )
+        new, origins = np.zeros(len(alive), _NODE), origins[alive]
+        sources, olds = states[origins], continued[origins]
         gains = np.log(final[alive]) - np.append(odds, 0)[olds]
         past = ends[np.searchsorted(ends["state"], sources, "right") - 1]
         anew = past["total"] - _START - np.log1p(sources - past["state"])

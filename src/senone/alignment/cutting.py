@@ -1,8 +1,8 @@
-"""Cutting long recordings and their transcripts at anchors, so that a fault stays in one segment."""
+"""Cutting long recordings and their transcripts, so that a fault stays in one segment."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from senone.features import Analysed, Frames
 from senone.lexicon.texts import Texts
 from senone.recognition import System
 from senone.recognition.batches import duration_of
-from senone.runtime.arrays import Ints, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.parallel import map_shards, using_jobs
 from senone.search.transcripts import Transcripts
@@ -23,7 +23,6 @@ from senone.segmentation import FrameSegments, Segment, Segmenter
 
 _SEGMENTER = Segmenter(shortest=8.0, longest=20.0)
 _BLOCK = 50  # steps
-_IN_WORD = 100.0  # a cut in a gap is always the better one
 _FAR: Seconds = 8.0  # between anchors
 _KEPT = 30  # words on each side of a match, in a text that is too long for its segment
 
@@ -55,7 +54,7 @@ def cut(system: System, frames: Frames, whole: Transcripts) -> Cut:
         segments,
         SEGMENTER.with_speaker_spans(segments, frames),
         replace(whole, rows=texts),
-        [part for parts in places for part in parts],
+        [*chain(*places)],
     )
 
 
@@ -72,9 +71,7 @@ def cut_corpus(system: System, corpus: Corpus) -> Corpus:
         return [*(analysed.problems or _segments(system, analysed))]
 
     with using_jobs(None):
-        outcomes = [
-            part for some in map_shards(parts, corpus.utterances, at_once=2) for part in some
-        ]
+        outcomes = [*chain(*map_shards(parts, corpus.utterances, at_once=2))]
     problems = (part for part in outcomes if isinstance(part, Problem))
     utterances = (part for part in outcomes if isinstance(part, Utterance))
     return Corpus(tuple(utterances), (*corpus.problems, *problems))
@@ -97,24 +94,30 @@ def _segments(system: System, analysed: Analysed) -> Iterator[Utterance | Proble
             yield Problem(whole.id, f"{start:.1f} to {end:.1f} s: does not match the text")
 
 
+def _candidates(
+    system: System, frames: Frames, text: Chain, rows: range
+) -> tuple[Ints, Ints, Floats, Ints]:
+    """The rows, places and quality of the anchors between words; and all matched places."""
+    evidence, pauses = text.evidence(system, frames, rows)
+    # Each block has a checkpoint, at the step that is most like the middle of a pause.
+    quiet, count = np.convolve(np.log(pauses), np.hanning(15))[7:], len(rows) // _BLOCK
+    inner = quiet[: count * _BLOCK].reshape(count, _BLOCK).argmax(1) + _BLOCK * np.arange(count)
+    checks = np.union1d([0, len(rows)], inner)
+    numbers, states, is_anchor = matches(evidence, checks, text.sounds).T
+    steps, places = checks[numbers], np.searchsorted((text.gaps[:-1] + text.gaps[1:]) / 2, states)
+    # Best is a gap itself, between long words: in noise, a short one may be on either side.
+    sizes, astray = np.pad(np.diff(text.gaps), 1, "maximum"), np.abs(text.gaps[places] - states)
+    quality = quiet[steps] + 15 * np.log(np.minimum(sizes[:-1], sizes[1:]))[places] - 100 * astray
+    usable = (is_anchor > 0) & (astray <= 1)
+    return rows.start + rows.step * steps[usable], places[usable], quality[usable], places
+
+
 def _cuts(system: System, frames: Frames, whole: Transcripts, n: int) -> tuple[Ints, list[Ints]]:
     """The rows at which to cut utterance `n`, and the places of each segment's words."""
-    chain = Chain.of(whole.rows[n], whole.table, system.scorer.acoustic)
+    text = Chain.of(whole.rows[n], whole.table, system.scorer.acoustic)
     rows = range(frames.offsets[n], frames.offsets[n + 1], max(frames.count(STEP), 1))
-    evidence, pauses = chain.evidence(system, frames, rows)
-    # Each block has a checkpoint, at the step that is most like the middle of a pause.
-    quiet, blocks = (
-        np.convolve(np.log(pauses), np.hanning(15))[7:-7],
-        np.arange(_BLOCK, len(rows), _BLOCK),
-    )
-    inner = blocks - _BLOCK + quiet[: len(blocks) * _BLOCK].reshape(-1, _BLOCK).argmax(1)
-    checks = np.union1d([0, len(rows)], inner)
-    found, states, is_anchor = matches(evidence, checks, chain.sounds)
-    matched = np.searchsorted((chain.gaps[:-1] + chain.gaps[1:]) / 2, states)
-    astray = np.abs(chain.gaps[matched] - states)
-    usable = (is_anchor > 0) & (astray <= 1)
-    steps, places = checks[found[usable]], matched[usable]
-    times, quality = steps * rows.step * frames.hop, quiet[steps] - _IN_WORD * astray[usable]
+    anchors, places, quality, matched = _candidates(system, frames, text, rows)
+    times = (anchors - rows.start) * frames.hop
 
     # Both sides of a stretch with no anchor are cut, which keeps the doubtful segment short.
     count, duration = len(whole.rows[n]), frames.lengths[n] * frames.hop
@@ -126,9 +129,9 @@ def _cuts(system: System, frames: Frames, whole: Transcripts, n: int) -> tuple[I
         cuts = _SEGMENTER.cuts(times[first:edge], quality[first:edge], start, end)
         chosen += [*(first + cuts).tolist(), edge]
         first, start = edge + 1, end
-    cuts = rows.start + rows.step * steps[chosen[:-1]]
+    cuts = anchors[chosen[:-1]]
 
-    parts = np.split(np.arange(count), places[chosen[:-1]])
+    parts: list[Ints] = np.split(np.arange(count), places[chosen[:-1]])
     needed = replace(whole, rows=[whole.rows[n][part] for part in parts]).least_frames()
     for k in np.flatnonzero(needed > np.diff(cuts, prepend=rows.start, append=rows.stop)):
         # Such a text was mostly not spoken, and a graph of it could take any amount of memory.

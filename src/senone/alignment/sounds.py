@@ -65,7 +65,7 @@ class Chain:
         return cls(sounds, starts + np.arange(len(starts)), weights / weights.sum(0))
 
     def evidence(self, system: System, frames: Frames, rows: range) -> tuple[Floats, Floats]:
-        """For some rows of analysed frames: (steps, sounds) ratios, and (steps,) odds of a pause."""
+        """For rows of analysed frames: (steps, sounds) ratios, and (steps,) odds of a pause."""
         words = np.random.default_rng(0).integers(len(self.gaps) - 1, size=_DECOY)
         decoy = self.sounds[expand_ranges(self.gaps[words], self.gaps[words + 1])[1][:_DECOY]]
         prior = (np.bincount(self.sounds) / len(self.sounds)).astype(np.float32)
