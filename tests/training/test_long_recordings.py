@@ -17,7 +17,7 @@ def test_training_on_long_recordings_alone_leaves_out_their_preambles(synthetic,
     texts, unheard = sentences(2), []
     for name, voice in islice(TRAIN_VOICES.items(), 3):
         preamble = unlabelled(speak("Chapter nine. Recorded for volunteers everywhere.", voice))
-        speech = joined(preamble, quiet(1), *(speak(text, voice) for text in islice(texts, 40)))
+        speech = joined(preamble, quiet(1), *(speak(text, voice) for text in islice(texts, 70)))
         assert len(speech.samples) > 60 * RATE
         write(tmp_path / name / "book.wav", speech)
         for text in islice(texts, 10):
