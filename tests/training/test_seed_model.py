@@ -1,4 +1,4 @@
-"""The start from the built-in model."""
+"""The first monophones: from the built-in model, or from a flat start."""
 
 from dataclasses import replace
 
@@ -8,10 +8,14 @@ from spoken import wer
 
 import senone
 from senone.acoustic import Inventory, Topology
+from senone.acoustic.inventory import PAUSE_UNIT
 from senone.corpus import Corpus
-from senone.features import FrontEnd, Plp
-from senone.lexicon import Lexicon, Pronunciation, load_lexicon
+from senone.features import Frames, FrontEnd, Plp
+from senone.lexicon import Lexicon, Pronunciation, Word, load_lexicon
+from senone.search.transcripts import Transcripts
+from senone.search.word_table import Pauses
 from senone.training import Monophones, Recipe
+from senone.training.flat_start import flat_start
 from senone.training.seed_model import seed_model
 
 
@@ -65,3 +69,14 @@ def test_phones_whose_names_say_nothing_train_too(synthetic):
     recipe = Recipe((Monophones(passes=10, start="built-in"),))
     model = senone.train(corpus, lexicon=Lexicon(numbered), recipe=recipe)
     assert wer(test, model.transcribe_corpus(test)) < 10
+
+
+def test_a_flat_start_gives_the_click_before_each_recording_to_the_pause_s_first_state():
+    inventory = Inventory.of_phones("a", Topology.left_to_right(3))
+    words = [Word("a", "a", (Pronunciation(("a",)),))]
+    values = np.random.default_rng(0).normal(size=(80, 1)).astype(np.float32)
+    values[:10] += 20
+    frames = Frames.single(values, np.arange(80) >= 50)
+    model = flat_start(Transcripts.of([words], inventory, Pauses()), frames, np.arange(1))
+    first, *others = model.mixtures.means[model.tree.senones_of_unit(PAUSE_UNIT), 0]
+    assert first > 15 and max(others) < 2

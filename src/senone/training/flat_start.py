@@ -18,7 +18,9 @@ _SAMPLE_SIZE = 2_000_000
 def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> AcousticModel:
     """Monophones of one Gaussian a state, from an even spread of the states over the loud frames.
 
-    The quiet frames, and the first and last of each utterance, are taken for pauses.
+    The quiet frames, and the first and last of each utterance, are taken for pauses. Each is
+    spread over the pause's states in order: were these alike, a phone would learn the clicks
+    with which recordings begin.
     """
     table, inventory = transcripts.table, transcripts.inventory
     tree = ContextTree.monophones(inventory)
@@ -33,7 +35,9 @@ def flat_start(transcripts: Transcripts, frames: Frames, utterances: Ints) -> Ac
         spoken = tree.children[tree.roots[units[owners], states]]
         loud = frames.speech[frames.offsets[n] : frames.offsets[n + 1]].copy()
         loud[[0, -1]] = False
-        spread = pause[np.arange(len(loud)) % len(pause)]
+        spread = np.zeros(len(loud), int)
+        for start, stop in np.flatnonzero(np.diff(~loud, prepend=0, append=0)).reshape(-1, 2):
+            spread[start:stop] = pause[np.arange(stop - start) * len(pause) // (stop - start)]
         spread[loud] = spoken[np.linspace(0, len(spoken), loud.sum(), endpoint=False).astype(int)]
         senones.append(spread)
     return _estimated(inventory, frames, np.concatenate(senones))
