@@ -9,8 +9,9 @@ import senone
 from senone.corpus import Corpus, Utterance, utterance_from_samples
 from senone.demo import TRAIN_VOICES, sentences, speak
 from senone.labels import Alignment, Interval
+from senone.lexicon import load_lexicon
 from senone.training import Monophones, Recipe, Triphones
-from senone.training.long_recordings import _SEGMENTER, _read_as_latin
+from senone.training.long_recordings import _SEGMENTER, LONG, cut_in_any_language
 
 
 def test_training_on_long_recordings_alone_leaves_out_their_preambles(synthetic, tmp_path):
@@ -50,9 +51,32 @@ def test_pieces_are_short_keep_every_word_and_avoid_the_faults(seed):
     assert not any(p.start < f.end - 1e-9 and f.start < p.end for p in pieces for f in faults)
 
 
-def test_any_script_can_be_read_as_latin_letters():
-    assert [way.phones for way in _read_as_latin("Шапка")] == [
-        ("SH", "AA", "P", "K", "AA"),
-        ("SH", "AA", "P", "AH", "K", "AA"),
-    ]
-    assert _read_as_latin("123") == []
+def foreign(text):
+    """The sentence in Cyrillic letters."""
+    return text.translate(str.maketrans("abdefgiklmnoprstuvz", "абдефгиклмнопрстувз"))
+
+
+def test_long_recordings_in_a_new_language_are_cut_between_the_right_words(tmp_path):
+    random, syllables = np.random.default_rng(0), [c + v for c in "bdkmnpst" for v in "aiu"]
+    words = ["".join(random.choice(syllables, 3)) for _ in range(40)]
+    texts = [" ".join(random.choice(words, 5)) for _ in range(20)]
+    speech = joined(*(part for text in texts for part in (speak(text), quiet(0.3))))
+    assert len(speech.samples) > LONG * RATE
+    whole = utterance_from_samples(*audio(speech), foreign(" ".join(texts)), "story")
+    cut = cut_in_any_language([whole], load_lexicon(None))
+    assert " ".join(piece.text for piece in cut.utterances) == whole.text
+    middles = np.array([(word.start + word.end) / 2 for word in speech.words])
+    for piece in cut.utterances:
+        assert ((piece.start < middles) & (middles < piece.end)).sum() == len(piece.text.split())
+
+
+def test_a_long_recording_with_the_transcript_of_another_is_left_out():
+    texts = [*islice(sentences(3), 48)]
+    speech = audio(joined(*map(speak, texts[:24])))
+    right, wrong = (
+        utterance_from_samples(*speech, " ".join(part), id)
+        for id, part in (("right", texts[:24]), ("wrong", texts[24:]))
+    )
+    cut = cut_in_any_language([right, wrong], load_lexicon(None))
+    assert {piece.id.partition("@")[0] for piece in cut.utterances} == {"right"}
+    assert "wrong" in {problem.subject for problem in cut.problems}

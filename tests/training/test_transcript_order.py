@@ -106,6 +106,6 @@ def test_lengths_of_chance_give_no_proof(seed):
 
 def test_long_recordings_are_refused_before_they_are_cut(utterances, monkeypatch):
     monkeypatch.setattr("senone.training.long_recordings.LONG", 0.0)
-    monkeypatch.setattr("senone.training.trainer.cut_by_english", None)
+    monkeypatch.setattr("senone.training.trainer.cut_in_any_language", None)
     with pytest.raises(SenoneError, match="next recording"):
         senone.train(shifted(utterances, 1), recipe=QUICK)

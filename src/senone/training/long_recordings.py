@@ -2,29 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from senone.corpus import Corpus, Utterance, split_words
+import numpy as np
+
+from senone.corpus import Corpus, Utterance
 from senone.corpus.audio import is_truncated
-from senone.labels import Doubt, DoubtKind
-from senone.lexicon import Lexicon, Pronunciation
+from senone.labels import Alignment, Doubt, DoubtKind
+from senone.letter_to_sound.graphemes import are_readable
+from senone.lexicon import Lexicon
 from senone.model import Model
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem
 from senone.segmentation import Segmenter
+from senone.universal import fit_language
+from senone.universal.english import english_utterances
 
 LONG: Seconds = 45.0
 _SEGMENTER = Segmenter(shortest=4.0, longest=15.0)
 _LEAST_FAULT: Seconds = 0.5  # of speech that the text lacks; anything shorter is taken for noise
-
-# The nearest English phones to the usual values of Latin letters.
-_LETTER_SOUNDS = (
-    "a=AA b=B c=K d=D e=EH f=F g=G h=HH i=IY j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T "
-    "u=UW v=V w=W x=S y=Y z=Z ch=CH sh=SH zh=ZH ng=NG"
-)
-_LATIN = dict(pair.split("=") for pair in _LETTER_SOUNDS.split())
-_VOWELS = {_LATIN[letter] for letter in "aeiou"}
+_UNWRITTEN = DoubtKind.NOT_IN_TEXT, DoubtKind.REPLACED
+_LEAST_AGREEMENT = 0.5  # a wrong transcript reaches about 0.3 by chance
 
 
 def short_and_long(
@@ -43,6 +41,10 @@ def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> C
     pieces: list[Utterance] = []
     problems = list(results.problems)
     for alignment in results:
+        if _agreement(alignment) < _LEAST_AGREEMENT:
+            reason = f"{originals[alignment.id].audio}: its transcript seems to be of other speech"
+            problems.append(Problem(alignment.id, reason))
+            continue
         faults = [doubt for doubt in alignment.doubts if _is_fault(doubt)]
         segments = _SEGMENTER.between_words(alignment, [(f.start + f.end) / 2 for f in faults])
         pieces += [segment.of(originals[alignment.id]) for segment in segments]
@@ -52,41 +54,22 @@ def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> C
     return Corpus(tuple(pieces), tuple(problems))
 
 
-def cut_by_english(long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
-    """A rough first cut in any language: the English model, reading the words as Latin letters."""
-    english = Model.english()
-    english = replace(english, history=replace(english.history, language=""))
-    tokens = [word for utterance in long for word in split_words(utterance.text or "", lexicon)]
-    if 2 * sum(word in english.lexicon for word in tokens) > len(tokens):
-        return cut_by_model(english, long, english.lexicon)
-    words = lexicon.look_up(list(dict.fromkeys(tokens)))
-    # Rules and letters give phones that read like a spelling; a dictionary's may be any symbols.
-    spellings = {
-        word.label: word.label
-        if lexicon.is_dictionary or not word.pronunciations
-        else "".join(word.pronunciations[0].phones)
-        for word in words
-    }
-    return cut_by_model(
-        english, long, Lexicon({label: _read_as_latin(text) for label, text in spellings.items()})
-    )
+def cut_in_any_language(long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
+    """`cut_by_model` with the English model, or that for all languages once it is fitted."""
+    corpus = Corpus(tuple(long))
+    if len(english_utterances(corpus, lexicon)) == len(long):
+        model = Model.english()
+    else:
+        model = fit_language(corpus, lexicon=lexicon if are_readable(lexicon.phones) else None)
+    return cut_by_model(model, long, model.lexicon)
 
 
-def _read_as_latin(text: str) -> list[Pronunciation]:
-    """As it is written; and with vowels between the consonants, which some scripts leave out."""
-    from anyascii import anyascii
-
-    letters, phones = anyascii(text).lower(), [""]
-    while letters:
-        size = 2 if letters[:2] in _LATIN else 1
-        if (phone := _LATIN.get(letters[:size], phones[-1])) != phones[-1]:
-            phones.append(phone)
-        letters = letters[size:]
-    bare = phones[1:]
-    filled = bare[:1]
-    for before, phone in pairwise(bare):
-        filled += [phone] if {before, phone} & _VOWELS else ["AH", phone]
-    return [Pronunciation(way) for way in dict.fromkeys([tuple(bare), tuple(filled)]) if way]
+def _agreement(alignment: Alignment) -> float:
+    """The expected share of the text that is rightly placed, or of the speech if that is more."""
+    right = np.array([word.probability or 0 for word in alignment.words])
+    seconds = np.array([word.end - word.start for word in alignment.words])
+    other = sum(doubt.end - doubt.start for doubt in alignment.doubts if doubt.kind in _UNWRITTEN)
+    return max(right.sum() / len(alignment.all_words), right @ seconds / (seconds.sum() + other))
 
 
 def _is_fault(doubt: Doubt) -> bool:

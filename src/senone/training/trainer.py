@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance, split_words
+from senone.corpus import Corpus, Utterance
 from senone.corpus.reading import CorpusLike, read_corpus
 from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
@@ -25,19 +25,14 @@ from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
 from senone.training.checkpoints import run_stages
 from senone.training.default_lm import DefaultLm
-from senone.training.long_recordings import cut_by_english, cut_by_model, short_and_long
+from senone.training.long_recordings import cut_in_any_language, short_and_long
 from senone.training.phones import in_phones, in_split
 from senone.training.preparation import check_coverage
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.stage import with_defaults
-from senone.training.stages.monophones import Monophones
-from senone.training.stages.triphones import Triphones
 from senone.training.state import Options
 from senone.training.transcript_order import check_durations
 from senone.training.workplace import workplace
-
-_ENOUGH_TO_START: Seconds = 600.0  # of short utterances
-_CUTTING = Recipe((Monophones(), Triphones(size=0.3, passes=6, hours=1.5)))
 
 
 def train(
@@ -105,7 +100,7 @@ def train(
         check_shared_words(lm, words)
     durations = {utterance.id: duration_of(utterance) for utterance in corpus.utterances}
     with using_jobs(None), workplace(work, sum(durations.values()), recipe) as folder:
-        short = _in_short_utterances(folder, corpus.utterances, durations, words, seed)
+        short = _in_short_utterances(folder, corpus.utterances, durations, words)
         if recipe.phones:
             short, words = in_phones(short, words, recipe.phones)
             dev = dev and in_phones(dev, words, recipe.phones)[0]
@@ -121,25 +116,15 @@ def _in_short_utterances(
     utterances: Sequence[Utterance],
     durations: Mapping[str, Seconds],
     lexicon: Lexicon,
-    seed: int,
 ) -> Corpus:
-    """A flat start needs short utterances, so small models first cut the long ones."""
     short, long = short_and_long(utterances, durations)
-    cut = Corpus(())
-    if long:
-        check_durations(utterances, durations)
-        log.info(f"Cutting {len(long):,} long recordings into utterances")
-        needs_help = sum(durations[utterance.id] for utterance in short) < _ENOUGH_TO_START
-        if needs_help:
-            cut = cached(work, partial(cut_by_english, long, lexicon), ("cut", long, lexicon))
-        for _ in range(1 + needs_help):
-            if not (speech := [*short, *cut.utterances]):
-                raise nothing_done(cut.problems)
-            # The words of the long recordings may need units that the short ones lack.
-            words = [word for u in utterances for word in split_words(u.text or "", lexicon)]
-            model = _run(work, _CUTTING, speech, lexicon.covering(words), Options(seed))
-            recut = partial(cut_by_model, model, long, model.lexicon)
-            cut = cached(work, recut, ("cut", long, model))
+    if not long:
+        return Corpus(tuple(short))
+    check_durations(utterances, durations)
+    log.info(f"Cutting {len(long):,} long recordings into utterances")
+    cut = cached(work, partial(cut_in_any_language, long, lexicon), ("cut", long, lexicon))
+    if not (short or cut.utterances):
+        raise nothing_done(cut.problems)
     return Corpus((*short, *cut.utterances), cut.problems)
 
 
@@ -149,7 +134,7 @@ def _run(
     utterances: Sequence[Utterance],
     lexicon: Lexicon,
     options: Options,
-    text: Sequence[Sequence[str]] = (),
+    text: Sequence[Sequence[str]],
 ) -> Model:
     default_lm = DefaultLm(recipe.lm_order, text, lexicon.spellings, of_phones=bool(recipe.phones))
     with progress("Training", len(recipe.stages) + 1) as advance:
