@@ -186,6 +186,7 @@ def _fitted_model(corpus: Corpus, lexicon: Lexicon, work: PathLike | None) -> Mo
         return model
     from senone.training.retraining import retrained
 
+    log.info("There is enough speech to train a model of its own")
     try:
         return retrained(model, corpus, work)
     except SenoneError as error:

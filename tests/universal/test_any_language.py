@@ -118,7 +118,7 @@ def test_every_letter_of_any_script_is_in_a_label_or_listed():
         alphabet = [*letters[max(near - 20, 0) : near + 20], *"7'-."]
         words = ["".join(draw.choices(alphabet, k=draw.randint(1, 4))) for _ in range(4)]
         corpus.append(utterance_from_samples(samples, RATE, " ".join(words), f"u{n}"))
-    results = senone.align_corpus(corpus)
+    results = senone.align_corpus(corpus, keep_words=True)
 
     def letters_in(text):
         return [*filter(str.isalpha, unicodedata.normalize("NFKD", text.casefold()))]
@@ -126,8 +126,7 @@ def test_every_letter_of_any_script_is_in_a_label_or_listed():
     assert len(results) + len(results.problems) == len(corpus) > 2 * len(results.problems)
     for alignment in results:
         text = next(each.text for each in corpus if each.id == alignment.id)
-        unspoken = [word for d in alignment.doubts if d.omits_words for word in d.words]
-        assert sorted(letters_in(alignment.text + "".join(unspoken))) == sorted(letters_in(text))
+        assert letters_in(alignment.text) == letters_in(text)
         for word in alignment.words:
             spelled = "".join(phone.label for phone in word.phones)
             assert all(phone.label and phone.start < phone.end for phone in word.phones)
