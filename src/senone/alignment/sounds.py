@@ -27,6 +27,7 @@ _SPAN = 150  # steps over which features are normalised, as the voice may change
 _SPANS = 8  # that are scored together
 _ACOUSTIC_SCALE = 0.25
 _FLOOR = 0.05  # one wrong phone must not outweigh its neighbours
+_MOST = 30.0  # of a phone's ratio in sure speech
 _VAD_FLOOR = 0.4
 _DECOY = 1024  # states
 _LEAK = 3e-4  # the probability that the decoy starts afresh in a step
@@ -69,6 +70,8 @@ class Chain:
         words = np.random.default_rng(0).integers(len(self.gaps) - 1, size=_DECOY)
         decoy = self.sounds[expand_ranges(self.gaps[words], self.gaps[words + 1])[1][:_DECOY]]
         prior = (np.bincount(self.sounds) / len(self.sounds)).astype(np.float32)
+        # A sound that the decoy lacked would gain without end on a held note.
+        decoy = np.append(decoy, np.setdiff1d(self.sounds, decoy))
         edges = np.array([*rows[: max(len(rows) - _SPAN // 2, 1) : _SPAN], rows.stop])
         spans = replace(frames, offsets=edges, speakers=np.arange(len(edges) - 1) % _SPANS)
         ratios, pauses = np.empty((len(rows), len(prior)), np.float16), np.empty(len(rows))
@@ -81,10 +84,11 @@ class Chain:
             in_speech = fits[part.speech[:: rows.step]]
             fits = fits / ((in_speech.sum(0) + _SPAN / 3) / (len(in_speech) + _SPAN / 3)) + _FLOOR
             speech = part.speech_probability[:: rows.step]
+            fits[:, 1:] = np.minimum(fits[:, 1:], 1 + _MOST * speech[:, None])
             fits[:, GAP] *= (1 - speech + _VAD_FLOOR) / (speech + _VAD_FLOOR) / STAY
             steps = slice(first * _SPAN, first * _SPAN + len(fits))
             pauses[steps] = fits[:, GAP]
-            _divide_by_decoy(fits, decoy, np.full(_DECOY, 1 / _DECOY))
+            _divide_by_decoy(fits, decoy, np.full(len(decoy), 1 / len(decoy)))
             ratios[steps] = fits.clip(1e-4, 1e4)
 
         run_shards(score, range(0, len(spans), _SPANS))
