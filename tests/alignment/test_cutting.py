@@ -4,14 +4,27 @@ from itertools import product
 
 import numpy as np
 import pytest
-from spoken import RATE, audio, jingle, joined, new_sentences, quiet, say, text_of, unlabelled
+from spoken import (
+    RATE,
+    assert_on_time,
+    audio,
+    jingle,
+    joined,
+    new_sentences,
+    quiet,
+    say,
+    text_of,
+    unlabelled,
+)
 
 from senone.acoustic import AcousticModel
-from senone.alignment import anchors
+from senone.alignment import anchors, cutting
 from senone.alignment.cutting import cut_corpus
 from senone.alignment.sounds import ADVANCE, SKIP, STAY
 from senone.corpus import Corpus, utterance_from_samples
+from senone.lexicon.texts import Texts
 from senone.scorers import AcousticScorer
+from senone.search.transcripts import Transcripts
 from senone.universal import universal_model
 
 SOUNDS, BLOCK = 60, 50
@@ -151,3 +164,18 @@ def test_what_does_not_match_is_listed_and_short_utterances_stay(trained):
     assert not segments(trained.system(), speech, pages).utterances
     short = Corpus((utterance_from_samples(say().samples, RATE, "any text"),))
     assert cut_corpus(trained.system(), short) == short
+
+
+def test_words_stay_beside_their_neighbours_across_long_other_speech(trained):
+    other = [unlabelled(say(OTHER))] * 12
+    speech = joined(*other, *book()[:15], *other, *book()[15:])
+    assert_on_time(trained.align(audio(speech), text_of(speech)).words, speech.words)
+
+
+def test_a_long_text_with_no_anchors_is_not_aligned_whole(trained, monkeypatch):
+    monkeypatch.setattr(cutting, "_MOST_UNMATCHED", 10.0)
+    whole = utterance_from_samples(*audio(joined(*book())), "nobody reads these pages aloud " * 30)
+    words = Texts.of([whole], trained.lexicon).sentences[whole.id]
+    text = Transcripts.of([words], trained.acoustic.inventory, trained.pauses)
+    [places] = cutting.cut(trained.system(), trained.front_end.analyse([whole]).frames, text).places
+    assert places[0] == 0 and places[-1] == 149 and len(places) < 100

@@ -59,8 +59,8 @@ def matches(
 def _best_matches(evidence: Floats, checks: Ints, sounds: Ints, trust: float) -> Records:
     """The nodes of the best sequence of matches."""
     nodes, count, head, lost = [np.zeros(1, _NODE)], 1, 0, 1
-    # `ends` are those of the best sequences so far: their states and totals both rise.
-    live, ends, odds = nodes[0], nodes[0], np.array([_START])
+    # `ends` has the ids, states and totals of the best sequences so far; the last two both rise.
+    live, ends, odds = nodes[0], np.zeros((3, 1)), np.array([_START])
     for check, (start, stop) in enumerate(pairwise(checks.tolist()), 1):
         lows, highs = live["state"], live["state"] + 2 * (stop - start) + 1
         if lost:
@@ -82,22 +82,24 @@ def _best_matches(evidence: Floats, checks: Ints, sounds: Ints, trust: float) ->
         new, origins = np.zeros(len(alive), _NODE), origins[alive]
         sources, olds = states[origins], continued[origins]
         gains = np.log(final[alive]) - np.append(odds, 0)[olds]
-        past = ends[np.searchsorted(ends["state"], sources, "right") - 1]
-        anew = past["total"] - _START - np.log1p(sources - past["state"])
+        past, left, total = ends[:, np.searchsorted(ends[1], sources, "right") - 1]
+        anew = total - _START - np.log1p(sources - left)
         onward = np.append(live["total"], -np.inf)[olds]
         new["id"], new["check"], new["state"] = count + np.arange(len(new)), check, states[alive]
-        new["parent"] = np.where(anew > onward, past["id"], count - len(live) + olds)
+        new["parent"] = np.where(anew > onward, past, count - len(live) + olds)
         new["opens"], new["gain"] = (anew > onward) | (check == 1), gains
         new["total"] = np.maximum(anew, onward) + gains
         nodes.append(new)
 
-        ends = np.concatenate([ends, new], dtype=_NODE)
-        order = ends["state"].argsort(kind="stable")
-        ends = ends[order[np.diff(np.maximum.accumulate(ends["total"][order]), prepend=-1) > 0]]
+        kept = max(np.searchsorted(ends[1], new["state"].min(initial=len(sounds))) - 1, 0)
+        rest = np.hstack([ends[:, kept:], [new["id"], new["state"], new["total"]]])
+        rest = rest[:, rest[1].argsort(kind="stable")]
+        rises = np.diff(np.maximum.accumulate(rest[2]), prepend=-1) > 0
+        ends = np.hstack([ends[:, :kept], rest[:, rises]])
         live, odds, count, lost = new, np.log(final[alive]) - excess, count + len(new), lost + 1
         if best > _SURE and gains[odds.argmax()] > 0:
             head, lost = int(new["state"][odds.argmax()]), 0
-    every, path = np.concatenate(nodes, dtype=_NODE), [ends["id"][-1]]
+    every, path = np.concatenate(nodes, dtype=_NODE), [int(ends[0, -1])]
     while path[-1]:
         path.append(every["parent"][path[-1]])
     return every[path[-2::-1]]

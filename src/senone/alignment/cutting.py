@@ -24,6 +24,7 @@ from senone.segmentation import FrameSegments, Segment, Segmenter
 _SEGMENTER = Segmenter(shortest=8.0, longest=20.0)
 _BLOCK = 50  # steps
 _FAR: Seconds = 8.0  # between anchors
+_MOST_UNMATCHED: Seconds = 300.0  # of text at the highest speed, or 12 minutes at the usual one
 _KEPT = 30  # words on each side of a match, in a text that is too long for its segment
 
 
@@ -133,7 +134,8 @@ def _cuts(system: System, frames: Frames, whole: Transcripts, n: int) -> tuple[I
 
     parts: list[Ints] = np.split(np.arange(count), places[chosen[:-1]])
     needed = replace(whole, rows=[whole.rows[n][part] for part in parts]).least_frames()
-    for k in np.flatnonzero(needed > np.diff(cuts, prepend=rows.start, append=rows.stop)):
+    lengths = np.diff(cuts, prepend=rows.start, append=rows.stop)
+    for k in np.flatnonzero(needed > np.minimum(lengths, frames.count(_MOST_UNMATCHED))):
         # Such a text was mostly not spoken, and a graph of it could take any amount of memory.
         near = np.r_[parts[k][0], parts[k][-1] + 1, matched][:, None] + np.arange(-_KEPT, _KEPT)
         parts[k] = np.intersect1d(parts[k], near)

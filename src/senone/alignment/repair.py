@@ -133,8 +133,11 @@ class _LenientSearch:
     def _best_path(self, graph: Graph, filler: float) -> list[Records]:
         garbage = self._model.garbage_senone
         self._lenient[:, garbage] = filler - self._quiet
+        # In long other speech, words that are put there too early stay ahead for a long time.
+        seconds_a_word = len(self._quiet) * self._segment.hop / max(len(self._places), 1)
+        beam = _BEAM * min(max(seconds_a_word, 1), 5)
         paths = best_paths(
-            graph, self._model, self._segment, beam=_BEAM, scores=lambda _: self._lenient
+            graph, self._model, self._segment, beam=beam, scores=lambda _: self._lenient
         )
         frames = np.arange(len(paths.rows))
         fits = self._values[frames, paths.steps["senone"]] - self._values[frames, garbage]

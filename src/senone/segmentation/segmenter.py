@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from senone.corpus import Corpus
+from senone.corpus import Corpus, Utterance
 from senone.features import Frames, FrontEnd, choose_rate
 from senone.labels import Alignment
 from senone.runtime.arrays import Floats, Ints, Seconds
@@ -47,17 +47,16 @@ class Segmenter:
     def __call__(self, corpus: Corpus) -> Corpus:
         """The corpus with its long utterances cut by VAD. Their segments have no transcript."""
         front_end = FrontEnd(rate=choose_rate(corpus.utterances))
-        analysed, utterances = front_end.analyse(corpus.utterances), []
-        segments = self.split(analysed.frames)[0]
-        times = front_end.boundary_times(segments.starts)
-        lengths = analysed.durations.tolist()
-        for whole, length, cuts in zip(
-            analysed.utterances, lengths, segments.by_utterance(), strict=True
-        ):
-            edges = [whole.start + time for time in (0, *times[cuts[1:]].tolist(), length)]
-            parts = [Segment(*span).of(whole) for span in pairwise(edges)]
-            utterances += parts if len(parts) > 1 else [whole]
-        return Corpus(tuple(utterances), (*corpus.problems, *analysed.problems))
+        utterances, problems = list[Utterance](), [*corpus.problems]
+        for whole in corpus.utterances:  # One at a time, which bounds the memory.
+            analysed = front_end.analyse([whole], quiet=True)
+            problems += analysed.problems
+            for length in analysed.durations.tolist():
+                times = front_end.boundary_times(self.split(analysed.frames)[0].starts[1:])
+                edges = [whole.start + time for time in (0, *times.tolist(), length)]
+                parts = [Segment(*span).of(whole) for span in pairwise(edges)]
+                utterances += parts if len(parts) > 1 else [whole]
+        return Corpus(tuple(utterances), tuple(problems))
 
     def cuts(self, times: Floats, quality: Floats, start: Seconds, end: Seconds) -> Ints:
         """Choose among candidate cuts, at rising `times`, from `start` to `end`.
@@ -76,6 +75,7 @@ class Segmenter:
     def split(self, frames: Frames) -> tuple[FrameSegments, Frames]:
         """Cut by VAD; and give the frames with each segment as an utterance of its speaker span."""
         rows, window = [frames.offsets], np.hanning(frames.count(_PAUSE))
+        # `cuts` takes any unit of time, and whole frames leave no rounding.
         in_frames = Segmenter(frames.count(self.shortest), frames.count(self.longest))
         for n in np.flatnonzero(frames.lengths > in_frames.longest):
             start, stop = frames.offsets[n : n + 2]
