@@ -75,17 +75,13 @@ def check_transcript_order(
         table.check_shifts(everything[around], (*_NEAR_SHIFTS, shift))
 
     suspects = everything[_best_run(_LEAST_SUPPORT - support[len(_SHIFTS) // 2]).rows]
-    screens = (table.outcomes(suspects, shift, _SCREEN) for shift in (1, -1))
-    if len(suspects) < _FEWEST or all(
-        x.any() and _best_run(_AGAINST[x]).evidence <= 0 for x in screens
-    ):
+    if len(suspects) < _FEWEST or all(table.vouches(suspects, shift) for shift in (1, -1)):
         return
     table.check_shifts(suspects, _NEAR_SHIFTS)
     sample = rows[_sample(frames, rows)]
     trained = _monophones(transcripts.select(sample), front_end.apply(frames.select(sample)))
-    replace(table, judge=Scoring(front_end, trained), is_trained=True).check_shifts(
-        suspects, _NEAR_SHIFTS
-    )
+    table = replace(table, judge=Scoring(front_end, trained), is_trained=True)
+    table.check_shifts(suspects, _NEAR_SHIFTS)
     if len(suspects) >= (least := max(_LEAST_SHARE * len(rows), _FEWEST)):
         misfits = suspects[_misfits(frames, front_end, transcripts, rows[suspects])]
         if len(misfits) >= least:
@@ -93,7 +89,7 @@ def check_transcript_order(
 
 
 def check_durations(utterances: Sequence[Utterance], durations: Mapping[str, Seconds]) -> None:
-    """The test of lengths alone, for long recordings: cutting makes any transcript seem to fit."""
+    """The test of lengths alone, for long recordings: it can name a shift before any is cut."""
     usable = [u for u in utterances if u.text and durations[u.id] > 0]
     if len(usable) >= _FEWEST:
         sizes = np.array([(durations[u.id], len(u.text or "")) for u in usable])
@@ -163,6 +159,11 @@ class _Table:
         """For a sample: 1 where its own transcript fits better, -1 the shifted, 0 for a tie."""
         own, shifted = self._scores(rows, [0, shift], most)[1]
         return np.sign(own - shifted).astype(int)
+
+    def vouches(self, rows: Ints, shift: int) -> bool:
+        """Whether all through `rows` their own transcripts fit better than the shifted ones."""
+        outcomes = self.outcomes(rows, shift, _SCREEN)
+        return bool(outcomes.any()) and _best_run(_AGAINST[outcomes]).evidence <= 0
 
     def check_shifts(self, rows: Ints, shifts: Sequence[int]) -> None:
         """Refuse a run of `rows` in which one of the `shifts` gives the best transcript."""

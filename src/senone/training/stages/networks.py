@@ -54,7 +54,7 @@ class _TdnnStage(Checked, Stage):
     epochs: Annotated[float, Between(0.001, 1000)] = 9.0
     """It sees so many times the number of frames, drawn from all speeds."""
     sequences: Annotated[float, Between(0, 1)] = 0.0
-    """The last share of the training, in which it learns whole sequences by lattice-free MMI."""
+    """The last share of the training, in which it learns whole sequences by LF-MMI."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
     noise: Annotated[float, Between(0, 3)] = 1.0
     """Scales how much its inputs are turned, shifted and masked, and its units dropped."""
