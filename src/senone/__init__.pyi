@@ -4,7 +4,6 @@ from .corpus import Utterance as Utterance
 from .corpus import read_corpus as read_corpus
 from .default_alignment import align as align
 from .default_alignment import align_corpus as align_corpus
-from .default_alignment import train_and_align as train_and_align
 from .evaluation import BoundaryScore as BoundaryScore
 from .evaluation import Score as Score
 from .evaluation import score as score

@@ -141,21 +141,6 @@ def align_corpus(
     )
 
 
-def train_and_align(
-    corpus: CorpusLike,
-    *,
-    lexicon: PathLike | Lexicon | None = None,
-    rules: PathLike | None = None,
-    states: bool = False,
-    keep_words: bool = False,
-    work: PathLike | None = None,
-) -> Results[Alignment]:
-    """The same as `align_corpus`, which trains wherever that pays."""
-    return align_corpus(
-        corpus, lexicon=lexicon, rules=rules, states=states, keep_words=keep_words, work=work
-    )
-
-
 def _lexicon(
     lexicon: PathLike | Lexicon | None, rules: PathLike | None, language: str | None
 ) -> Lexicon:

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from spoken import small_corpus
 
 import senone
-from senone.corpus import split_words
+from senone.corpus import read_audio, split_words, utterance_from_samples
 from senone.evaluation import paired_test
 from senone.experiments import Comparison, Experiment, Lm, Split, bench, sweeping
 from senone.experiments.likelihood import log_likelihood
@@ -108,7 +108,11 @@ def test_a_full_decode_adapts_as_the_lattices_did(trained, data, monkeypatch):
 def test_joined_lattices_give_the_words_of_each_alone(trained, data, synthetic, units):
     sentences = read_sentences(synthetic / "train")
     lm = estimate(sentences if units == "word" else in_pieces(sentences, UNITS[units])[0], 2)
-    speech = replace(data["test"], utterances=data["test"].utterances[:5])
+    random, speech = np.random.default_rng(0), []
+    for each in data["test"].utterances[:5]:  # In noise, so that the lattices have alternatives.
+        samples = read_audio(each, 16000)
+        samples = samples + random.normal(0, 0.3 * samples.std(), len(samples))
+        speech.append(utterance_from_samples(samples, 16000, name=each.id))
     heard = trained.recogniser(
         lm, lattices=True, adapt=False, beam=600 if units == "word" else None
     ).transcribe_corpus(speech)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from kaldi_files import CENTRE, MARKS, SILENCE, SPEECH, System, encode, write
+from spoken import say
 from windows import ENCODINGS, resave
 
 import senone
@@ -135,9 +136,7 @@ def test_commands_take_an_archive_as_their_model(cli, tmp_path):
 
 
 def test_alignment_uses_the_first_pass_model_alone(tmp_path):
-    soundfile.write(
-        audio := tmp_path / "u.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 16000
-    )
+    soundfile.write(audio := tmp_path / "u.wav", say("shut on").samples, 16000)
     model = load(tmp_path, packed(members()))
     moved = replace(model.acoustic.mixtures, means=model.acoustic.mixtures.means[::-1])
     other = replace(model, acoustic=model.acoustic.with_mixtures(moved))

@@ -121,7 +121,7 @@ def test_weights_are_tuned_on_a_development_corpus(train, synthetic):
     random, noisy = np.random.default_rng(0), []
     for each in senone.read_corpus(synthetic / "train").utterances:
         samples = read_audio(each, 16000)
-        samples = samples + random.normal(0, 0.2 * samples.std(), len(samples))
+        samples = samples + random.normal(0, 0.35 * samples.std(), len(samples))
         noisy.append(utterance_from_samples(samples, 16000, each.text, each.id))
     dev, recipe = Corpus(tuple(noisy)), Recipe((MONOPHONES, Tune()))
     untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=dev)
@@ -193,7 +193,7 @@ def test_a_phone_with_no_frames(train, errors, synthetic, tmp_path):
 def test_audio_of_zeros_alone_is_refused(train, tmp_path):
     for name in "ab":
         write(tmp_path / f"{name}.wav", quiet(3, 0), TEXT)
-    with pytest.raises(SenoneError, match=r"a\.wav is silent"):
+    with pytest.raises(SenoneError, match=r"a\.wav has no speech"):
         train(tmp_path)
 
 
