@@ -333,7 +333,7 @@ def test_every_letter_is_in_a_label_or_listed(seed):
     for lexicon in (trained_on(known), listed):
         for line in lines:
             texts = texts_of([line], lexicon)
-            words, spans = texts.sentences["0"], texts.spans["0"]
+            words, spans = texts.sentences["0"], texts.spans("0")
             assert [line[start:end] for start, end in spans] == [word.label for word in words]
             assert sorted(edges := [edge for span in spans for edge in span]) == edges
             shown = [w.label for w in words] + [n * count for n, count in texts.unspoken.items()]

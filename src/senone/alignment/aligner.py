@@ -116,7 +116,7 @@ class Aligner:
         """Utterance `n`, whose phones have the boundaries `times`, from its start."""
         utterance, labels = analysed.utterances[n], transcripts.labels(n)
         times, states = utterance.start + times, path.states if self.states else None
-        spans = texts.spans[utterance.id]
+        spans = texts.spans(utterance.id)
         table, end = transcripts.table, float(utterance.start + analysed.durations[n])
         words = words_of(path.phones, times, table, labels, spans, states)
         if self.keep_words:

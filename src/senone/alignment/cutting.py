@@ -84,7 +84,7 @@ def _segments(system: System, analysed: Analysed) -> Iterator[Utterance | Proble
     segments, frames, transcripts, places = cut(system, analysed.frames, words)
     times = np.r_[0, system.front_end.boundary_times(segments.starts[1:]), analysed.durations]
     text = texts.transcripts[whole.id]
-    characters = [0, *(start for start, _ in texts.spans[whole.id][1:]), len(text)]
+    characters = [0, *(start for start, _ in texts.spans(whole.id)[1:]), len(text)]
     fits = transcripts.least_frames() <= frames.lengths
     for n, (start, end) in enumerate(pairwise((whole.start + times).tolist())):
         kept = places[n]

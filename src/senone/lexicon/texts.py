@@ -39,10 +39,9 @@ class Texts:
             sentences, {words[label]: counts[label] for label in lexicon.oov(counts)}, transcripts
         )
 
-    @cached_property
-    def spans(self) -> dict[str, list[Span]]:
-        """By id: the start and end of each word in its transcript, in characters."""
-        return {id: word_spans(text, self._labels(id)) for id, text in self.transcripts.items()}
+    def spans(self, id: str) -> list[Span]:
+        """The start and end of each word in an utterance's transcript, in characters."""
+        return word_spans(self.transcripts[id], self._labels(id))
 
     @cached_property
     def unspoken(self) -> dict[str, int]:
