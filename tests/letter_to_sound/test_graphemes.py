@@ -58,6 +58,12 @@ def test_any_letters_keep_their_labels_and_get_phones_of_the_model():
             assert {phone for value in values for phone in value} <= set(PHONES)
 
 
+@pytest.mark.parametrize("labels", ["f a ˈβ o ɾ", "a ˌk a ˈt͡ʃ o", "d͜ʒ a ˈi", "t͡sʰ aː ˌn"])
+def test_stress_marks_and_ties_of_an_ipa_transcript_go_with_their_phones(labels):
+    graphemes = spelling(labels.replace(" ", ""))
+    assert [grapheme.label for grapheme in graphemes if grapheme.label] == labels.split()
+
+
 def test_ipa_maps_to_the_nearest_broad_phones():
     assert broad_phones("ˈt͡ʃʰaɪ̯ɳːɯ˥˩") == ("tʃ", "a", "ɪ", "n", "ɨ")
     assert "ŋ" in similar_phones("ɲ")

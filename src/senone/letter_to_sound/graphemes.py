@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import NamedTuple
 
 from senone.acoustic.phonetics import in_ipa
@@ -25,6 +26,7 @@ _SYLLABIC = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA")
 _PREPOSED_VOWELS = "เแโใไເແໂໃໄ"  # Thai and Lao write these before the consonant that they follow
 _NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MEDIAL|MAI HAN")
 _IPA = "ipa "
+_STRESS, _TIES = "ˈˌ", ("\u0361", "\u035c")
 _SAMPA = str.maketrans("@{AVEIOQUY3629&1SZTDNJRCGHL?", "əæɑʌɛɪɔɒʊʏɜɐøœɶɨʃʒθðŋɲʁçɣɥʎʔ")
 _REDUCED = {"AH0": "AX", "ER0": "AXR"}  # CMUdict tells these vowels by their stress alone
 _NEAR_MONOPHTHONGS = {"eɪ": "e", "oʊ": "o"}  # as the built-in model was trained
@@ -62,7 +64,7 @@ def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
         elif vowel := _implied_vowel(clusters[at - 1], sounds[-1][1], bases[at]):
             sounds = (*sounds, (vowel, vowel))
         graphemes += _labelled(label, sounds)
-    return graphemes
+    return _with_ipa_marks(graphemes)
 
 
 def sounds_of_phones(phones: Collection[str]) -> dict[str, tuple[tuple[str, str], ...]]:
@@ -138,6 +140,22 @@ def _with_marks(letters: Sequence[str]) -> list[str]:
         else:
             clusters.append(letter)
     return clusters
+
+
+def _with_ipa_marks(graphemes: list[Grapheme]) -> list[Grapheme]:
+    """A stress mark belongs to the label after it, and a tie makes one label of two."""
+    labelled = [n for n, grapheme in enumerate(graphemes) if grapheme.label]
+    for n, following in reversed([*pairwise(labelled)]):
+        label, after = graphemes[n].label, graphemes[following].label
+        if label.endswith(_TIES):
+            label, after = label + after, ""
+        elif (bare := label.rstrip(_STRESS)) and bare != label:
+            label, after = bare, label[len(bare) :] + after
+        else:
+            continue
+        graphemes[n] = graphemes[n]._replace(label=label)
+        graphemes[following] = graphemes[following]._replace(label=after)
+    return graphemes
 
 
 @cache
