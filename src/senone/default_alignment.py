@@ -6,7 +6,7 @@ from dataclasses import replace
 from senone.corpus import Corpus, split_words
 from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
-from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.reading import CorpusLike, declare_corpus, read_corpus
 from senone.labels import Alignment
 from senone.letter_to_sound.graphemes import are_readable
 from senone.lexicon import Lexicon, load_lexicon
@@ -17,7 +17,8 @@ from senone.recognition import Results
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike
+from senone.runtime.files import PathLike, check_output
+from senone.runtime.guard import guarding_inputs
 from senone.runtime.progress import log
 from senone.universal import fit_language
 from senone.universal.english import english_utterances
@@ -68,6 +69,7 @@ def align(
     ).only()
 
 
+@guarding_inputs()
 def align_corpus(
     corpus: CorpusLike,
     *,
@@ -93,7 +95,7 @@ def align_corpus(
     language
         The code of a language whose pronunciations eSpeak NG is to give (extra `espeak`).
     save_model
-        A file for the model that aligned the corpus.
+        A file for the model that aligned the corpus. It is replaced, unless it is an input.
     states, keep_words, work
         As in `Model.align_corpus`.
 
@@ -109,6 +111,9 @@ def align_corpus(
     (True, ())
     """
     corpus, words = read_corpus(corpus), _lexicon(lexicon, rules, language)
+    if save_model is not None:
+        declare_corpus(corpus)
+        check_output(save_model, overwrite=True)
     ids = set() if rules or language else english_utterances(corpus, words)
     english = Corpus(tuple(u for u in corpus.utterances if u.id in ids))
     other = Corpus(tuple(u for u in corpus.utterances if u.id not in ids))

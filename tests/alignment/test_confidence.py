@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -155,6 +156,27 @@ def test_the_terminal_has_the_worst_ten_and_a_file_has_all(cli, model_file):
     write("later.wav", say(), TEXT)
     cli("align", "later.wav", "-m", model_file, "-o", "out", "--overwrite")
     assert len(listed()) == 12
+
+
+@pytest.mark.parametrize("name", ["two  spaces", "=1+1", '"=1+1"', 'say "when'])
+def test_any_name_is_text_among_the_doubts_and_leaves_them_when_mended(cli, model_file, name):
+    if '"' in name and sys.platform == "win32":
+        pytest.skip("no such file name")
+
+    def listed(text):
+        write(f"in/{name}.wav", say(), text)
+        cli("align", "in", "-m", model_file, "-o", "out", "--overwrite")
+        lines = Path("out/doubts.tsv").read_text().splitlines()
+        return {row["file"] for row in csv.DictReader(lines, delimiter="\t")}
+
+    assert listed(UNSPOKEN) == {"'" * name.startswith("=") + name}
+    assert listed(TEXT) == set()
+
+
+@pytest.mark.parametrize("target", ["out/a.TextGrid", "out/../out/doubts.tsv"])
+def test_a_saved_model_is_not_lost_under_a_result(cli, target):
+    write("a.wav", say())
+    assert "result" in cli("align", "a.wav", "-o", "out", "--save-model", target, status=2).stderr
 
 
 def test_another_file_called_doubts_is_not_replaced(cli, model_file):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 
 import senone
 from senone import SenoneError, default_alignment
@@ -179,6 +180,23 @@ def test_a_saved_model_shows_the_users_labels_and_reads_new_words(options, tmp_p
     shown = "".join(labels_of(model.align(audio_of(new, "fi"), new)))
     assert shown == "".join(labels_of(senone.align(audio_of(new, "fi"), new, **options)))
     assert set(model.transcribe(corpus.utterances[0]).text.split()) <= {*SENTENCES["fi"].split()}
+
+
+@pytest.mark.parametrize(
+    ("target", "is_read"), [("a.wav", True), ("a.lab", False), ("words.txt", False), (".", False)]
+)
+def test_a_saved_model_is_refused_an_inputs_place_before_the_work(
+    target, is_read, tmp_path, monkeypatch
+):
+    soundfile.write(tmp_path / "a.wav", speak("minun koirani", "fi").samples, RATE)
+    (tmp_path / "a.lab").write_text("minun koirani")
+    (tmp_path / "words.txt").write_text("minun m i n u n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.delattr(default_alignment, "fit_language")
+    corpus = senone.read_corpus(tmp_path / "a.wav") if is_read else tmp_path / "a.wav"
+    with pytest.raises(SenoneError, match=r"is an input|is a folder"):
+        senone.align_corpus(corpus, lexicon=tmp_path / "words.txt", save_model=tmp_path / target)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_a_saved_model_keeps_the_values_that_it_learnt(tmp_path):

@@ -1,6 +1,8 @@
 """The files that an aligned corpus is written to: one for each recording and format."""
 
+import csv
 import errno
+import io
 import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -19,6 +21,7 @@ from senone.runtime.files import PathLike, check_output, explained, write_text
 from senone.runtime.guard import guarding_inputs, peeking
 
 _DOUBT_COLUMNS = ["file", "utterance", "probability", "start", "end", "doubt"]
+_LONGEST_CELL = 32_000  # characters; Excel holds 32,767
 
 
 class AlignmentFolder:
@@ -82,6 +85,13 @@ class AlignmentFolder:
         for name, utterance in recordings.items() if "textgrid" in formats else ():
             _spare_annotations(self._files[name]["textgrid"], utterance)
 
+    def __contains__(self, path: PathLike) -> bool:
+        """Whether this is one of the files that it writes."""
+        files = (file for by_format in self._files.values() for file in by_format.values())
+        real = Path(os.path.realpath(path))
+        alike = (f for f in (*files, self._mlf, self.doubts) if f and f.name == real.name)
+        return any(Path(os.path.realpath(file)) == real for file in alike)
+
     def write(self, alignments: Iterable[Alignment]) -> list[Problem]:
         """Write the files, and list the recordings that could not be written."""
         alignments, problems = list(alignments), []
@@ -116,23 +126,27 @@ class AlignmentFolder:
         names = {a.id: as_text(self._utterances[a.id].name) for a in alignments}
         replaced = set(names.values())
         rows = [
-            [names[a.id], as_text(a.id), f"{a.probability}", f"{start:.2f}", f"{end:.2f}", label]
+            [names[a.id], as_text(a.id), f"{a.probability}", f"{start:.2f}", f"{end:.2f}", doubt]
             for a in doubtful(alignments)
-            for start, end, label in [(doubt.start, doubt.end, doubt.label) for doubt in a.doubts]
+            for start, end, doubt in [(d.start, d.end, d.label[:_LONGEST_CELL]) for d in a.doubts]
             or [(a.start, a.end, "as a whole")]
         ]
-        rows += (row for row in self._listed() or () if row[0] not in replaced)
+        rows += (row for row in self._listed() or () if row and row[0] not in replaced)
         if rows or self.doubts.exists():
-            lines = ("\t".join(" ".join(cell.split()) for cell in row) for row in rows)
-            write_text(self.doubts, "\n".join(["\t".join(_DOUBT_COLUMNS), *lines, ""]))
+            table = io.StringIO()
+            csv.writer(table, "excel-tab", lineterminator="\n").writerows([_DOUBT_COLUMNS, *rows])
+            write_text(self.doubts, table.getvalue())
 
     def _listed(self) -> list[list[str]] | None:
         """The rows of an earlier table of doubts, if there is one."""
         if not self.doubts.is_file():
             return None
         with peeking(), explained("read", self.doubts):
-            lines = self.doubts.read_text("utf-8-sig", "replace").splitlines()
-        rows = [line.split("\t") for line in lines]
+            text = self.doubts.read_text("utf-8-sig", "replace")
+        try:
+            rows = [*csv.reader(io.StringIO(text), "excel-tab")]
+        except csv.Error:
+            return None
         return rows[1:] if rows[:1] == [_DOUBT_COLUMNS] else None
 
 

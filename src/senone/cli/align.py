@@ -117,6 +117,8 @@ def command(
         folder = AlignmentFolder(
             corpus, output, formats, hop=step, overwrite=overwrite, left_overs=ours
         )
+        if save_model and (save_model in folder or save_model == report):
+            raise click.UsageError(f"{save_model} is a result; give --save-model another name")
         work = work or default_work
         if model:
             from senone.interop import load
