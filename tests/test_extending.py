@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.fft import dct
 from scipy.special import logsumexp
-from spoken import TEXT, audio, say, streamed
+from spoken import TEXT, audio, joined, new_sentences, say, streamed, text_of
 
 import senone
 from senone.acoustic import AcousticModel
+from senone.alignment.cutting import cut_corpus
+from senone.corpus import Corpus, utterance_from_samples
 from senone.features import FeatureExtractor, FrontEnd
 from senone.runtime.settings import saved_as
 from senone.scorers import AcousticScorer, GaussianScorer, ScorerModel
@@ -124,3 +126,15 @@ def test_they_align_as_the_fused_gaussians_do(model, text):
     if text == TEXT:
         errors = [a.start - b.start for a, b in zip(ours.words, say().words, strict=True)]
         assert np.abs(errors).mean() < 0.04
+
+
+def test_they_cut_a_long_recording(model):
+    speech = joined(*map(say, new_sentences(25)))
+    whole = Corpus((utterance_from_samples(*audio(speech), text_of(speech)),))
+    parts = cut_corpus(model.system(), whole).utterances
+    assert (
+        len(parts) > 2 and " ".join(part.text for part in parts).split() == text_of(speech).split()
+    )
+    for part in parts:
+        inside = [w.label for w in speech.words if part.start < (w.start + w.end) / 2 < part.end]
+        assert part.text.split() == inside
