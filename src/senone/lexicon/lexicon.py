@@ -1,11 +1,10 @@
 """The lexicon: listed pronunciations, and a speller for the words that they leave out."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cached_property
 from heapq import nlargest
 from itertools import chain, islice, product
 from operator import attrgetter
@@ -15,6 +14,14 @@ from senone.corpus.orthography import Orthography
 from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
 from senone.lexicon.backoff import UnitBackoff
 from senone.lexicon.clitics import Clitics
+from senone.lexicon.entries import (
+    PROBABILITY,
+    check_entries,
+    decode,
+    decode_cached,
+    encode,
+    merge_duplicates,
+)
 from senone.lexicon.espeak import Espeak
 from senone.lexicon.letters import Letters, unaccented
 from senone.lexicon.numbers import Language, language_of, readings
@@ -33,7 +40,6 @@ LONGEST_SPELLED_WORD = 200
 _VARIANTS_OF_A_READING, _CLITIC_VARIANTS = 4, 12
 _ENTRIES_AT_ONCE = 20_000
 _RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
-_PROBABILITY = re.compile(r"\t(.*)")
 
 
 class UnitMapping(Protocol):
@@ -51,9 +57,7 @@ class Lexicon:
     Parameters
     ----------
     pronunciations
-        The variants of each word. They are kept as one string, an entry, and parsed when asked
-        for, so that a large lexicon opens at once. An entry has a line for each: the phones with
-        spaces between them, then a tab and the probability unless that is 1.
+        The variants of each word.
     speller
         What pronounces OOV words: `Letters`, `Rules` or a G2P model.
 
@@ -76,15 +80,15 @@ class Lexicon:
         pronunciations: Mapping[str, Iterable[Pronunciation]] | None = None,
         speller: Speller | None = None,
     ) -> None:
-        entries = {word: _encode(ways) for word, ways in (pronunciations or {}).items()}
+        entries = {word: encode(ways) for word, ways in (pronunciations or {}).items()}
         entries = {word: entry for word, entry in entries.items() if entry}
-        self._vocabulary, self._entries = _joined([*entries], [*entries.values()])
+        self._vocabulary, self._entries = merge_duplicates([*entries], [*entries.values()])
         self._speller = speller
 
     @classmethod
     def from_entries(cls, words: Sequence[str], entries: Sequence[str]) -> "Lexicon":
         """The lexicon of `words`, which may recur, and the entry of each."""
-        return cls()._with_entries(*_joined(words, entries))
+        return cls()._with_entries(*merge_duplicates(words, entries))
 
     def _with_entries(self, words: Vocabulary, entries: Sequence[str]) -> "Lexicon":
         lexicon = Lexicon(speller=self._speller)
@@ -98,7 +102,7 @@ class Lexicon:
         lexicon = self._with_entries(self._vocabulary, self._entries)
         lexicon._is_trained = bool(self._entries)
         if isinstance(self._speller, Letters) and self._entries:
-            lines = _PROBABILITY.sub("", "\n".join(self._entries)).split("\n")
+            lines = PROBABILITY.sub("", "\n".join(self._entries)).split("\n")
             lexicon._speller = Letters.of_pronunciations(lines)
         return lexicon
 
@@ -130,7 +134,7 @@ class Lexicon:
         phones: set[str] = set()
         for first in range(0, len(self), _ENTRIES_AT_ONCE):
             text = "\n".join(self._entries[first : first + _ENTRIES_AT_ONCE])
-            phones.update(_PROBABILITY.sub("", text).replace("\n", " ").split(" "))
+            phones.update(PROBABILITY.sub("", text).replace("\n", " ").split(" "))
         return tuple(sorted(phones - {"", PAUSE, GARBAGE}))
 
     def __len__(self) -> int:
@@ -141,7 +145,7 @@ class Lexicon:
 
     def items(self) -> Iterator[tuple[str, Pronunciations]]:
         """The key and the pronunciations of each listed word, in the order of `spellings`."""
-        return zip(self._vocabulary.keys, map(_decode, self._entries), strict=True)
+        return zip(self._vocabulary.keys, map(decode, self._entries), strict=True)
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Far quicker than `items`: a key and phones with spaces, for each pronunciation."""
@@ -170,7 +174,7 @@ class Lexicon:
             if (index := self._find(word)) is None:
                 oov_keys[word] = self._fold(word)
             else:
-                results[word] = Word(word, self._key_at(index), _parse(self._entries[index]))
+                results[word] = Word(word, self._key_at(index), decode_cached(self._entries[index]))
         guesses = self._guess(oov_keys.values())
         for word, key in oov_keys.items():
             results[word] = self.in_trained_units(Word(word, key, guesses.get(key, ())))
@@ -210,7 +214,7 @@ class Lexicon:
         keys = [*map(self._fold, missing)] if self._has_capitals else new.keys
         guesses = self._guess(keys)
         added = {
-            word: _encode(ways)
+            word: encode(ways)
             for word, key in zip(missing, keys, strict=True)
             if (ways := guesses.pop(key, ()))
         }
@@ -227,7 +231,7 @@ class Lexicon:
         kept = [index for index in range(len(self)) if index not in replaced]
         words = [*(self.spellings[index] for index in kept), *other.spellings]
         entries = [*(self._entries[index] for index in kept), *other._entries]
-        lexicon = self._with_entries(*_joined(words, entries))
+        lexicon = self._with_entries(*merge_duplicates(words, entries))
         lexicon._speller = other._speller or self._speller
         return lexicon
 
@@ -256,8 +260,8 @@ class Lexicon:
             index = self._vocabulary.find(key)
             if index is None:
                 raise KeyError(key)
-            pairs = zip(_decode(entries[index]), values, strict=True)
-            entries[index] = _encode(Pronunciation(way.phones, value) for way, value in pairs)
+            pairs = zip(decode(entries[index]), values, strict=True)
+            entries[index] = encode(Pronunciation(way.phones, value) for way, value in pairs)
         return self._with_entries(self._vocabulary, entries)
 
     def to_json(self) -> dict[str, Any]:
@@ -279,7 +283,7 @@ class Lexicon:
                 raise TypeError("expected lists")
             if len(words) != len(entries):
                 raise ValueError("words and entries differ in number")
-            _check_entries(entries)
+            check_entries(entries)
             speller = Rules(rules) if rules else Letters() if data["letters"] else None
             vocabulary = Vocabulary(words, bool(data["turkish"]), keep_case=True)
             return cls(speller=speller)._with_entries(vocabulary, tuple(entries))._as_trained()
@@ -304,7 +308,7 @@ class Lexicon:
         return index
 
     def _listed(self, word: str) -> Pronunciations:
-        return () if (index := self._index(word)) is None else _parse(self._entries[index])
+        return () if (index := self._index(word)) is None else decode_cached(self._entries[index])
 
     def _find(self, word: str) -> int | None:
         """The entry of a word, or else of what is left without its links and foreign accents."""
@@ -378,7 +382,9 @@ class Lexicon:
         keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
         phrases = {key: ways for key in keys if not key.isalpha() and (ways := self._phrases(key))}
         parts = sorted({part for ways in phrases.values() for way in ways for part in way})
-        known = {p: _parse(self._entries[i]) for p in parts if (i := self._find(p)) is not None}
+        known = {
+            p: decode_cached(self._entries[i]) for p in parts if (i := self._find(p)) is not None
+        }
         rest = [
             word for word in dict.fromkeys(keys + parts) if not (word in phrases or word in known)
         ]
@@ -404,54 +410,3 @@ class Lexicon:
 def _in_a_row(parts: Sequence[Pronunciation]) -> Pronunciation:
     phones = tuple(phone for part in parts for phone in part.phones)
     return Pronunciation(phones, math.prod(part.probability for part in parts))
-
-
-def _encode(pronunciations: Iterable[Pronunciation]) -> str:
-    lines = []
-    for way in pronunciations:
-        if not (way.phones and 0 < way.probability <= 1):
-            raise ValueError(f"{way} needs phones, and a probability in (0, 1]")
-        weight = "" if way.probability == 1 else f"\t{float(way.probability)!r}"
-        lines.append(" ".join(way.phones) + weight)
-    return "\n".join(lines)
-
-
-def _decode(entry: str) -> Pronunciations:
-    ways = []
-    for line in entry.split("\n"):
-        phones, _, probability = line.partition("\t")
-        ways.append(Pronunciation(tuple(phones.split(" ")), float(probability or 1)))
-    return tuple(ways)
-
-
-_parse = lru_cache(maxsize=1 << 15)(_decode)
-
-
-def _joined(spellings: Sequence[str], entries: Sequence[str]) -> tuple[Vocabulary, Sequence[str]]:
-    """One word and entry for each key. Of equal pronunciations, the first stays."""
-    words = Vocabulary(spellings, keep_case=True)
-    firsts = words.firsts
-    if len(firsts) == len(entries):
-        return words, entries
-    joined = list(entries)
-    recurring: dict[int, list[str]] = {}
-    for index in sorted(set(range(len(entries))).difference(firsts.values())):
-        first = firsts[words.keys[index]]
-        recurring.setdefault(first, [entries[first]]).append(entries[index])
-    for first, group in recurring.items():
-        lines: dict[str, str] = {}
-        for line in "\n".join(group).split("\n"):
-            lines.setdefault(line.partition("\t")[0], line)
-        joined[first] = "\n".join(lines.values())
-    kept = sorted(firsts.values())
-    return Vocabulary([spellings[i] for i in kept], words.turkish, keep_case=True), [
-        joined[i] for i in kept
-    ]
-
-
-def _check_entries(entries: list[str]) -> None:
-    text = "\n".join(entries)
-    if not all(0 < float(value) <= 1 for value in _PROBABILITY.findall(text)):
-        raise ValueError("a probability is out of range")
-    if entries and "  " in f" {text} ".replace("\n", " ").replace("\t", " "):
-        raise ValueError("a phone is empty")
