@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+from spoken import real_speech
 
 import senone
 from senone import SenoneError, default_alignment
@@ -197,6 +198,14 @@ def test_a_saved_model_is_refused_an_inputs_place_before_the_work(
     with pytest.raises(SenoneError, match=r"is an input|is a folder"):
         senone.align_corpus(corpus, lexicon=tmp_path / "words.txt", save_model=tmp_path / target)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_letters_are_not_bent_to_suit_the_wrong_transcript_of_one_sentence(shared):
+    clips = real_speech(shared / "corpora" / "malayalam", "dev", 4).utterances
+    others = [(clip, other.text) for clip, other in zip(clips, clips[11:], strict=False)]
+    wrong = [senone.align(clip, text) for clip, text in others if text != clip.text]
+    assert np.mean([alignment.probability < 0.5 for alignment in wrong]) > 0.85
+    assert np.mean([senone.align(clip).probability < 0.5 for clip in clips]) < 0.1
 
 
 def test_a_saved_model_keeps_the_values_that_it_learnt(tmp_path):

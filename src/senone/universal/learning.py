@@ -18,7 +18,8 @@ from senone.universal.choices import Choices
 
 _PASSES = 3
 _FULL_TRANSFORM: Seconds = 6.0  # of a speaker; on less, fMLLR is diagonal
-_LEAST_SPEECH: Seconds = 30.0  # on less, one pass chooses the readings and that is all
+LEAST_SPEECH: Seconds = 30.0
+"""On less, one pass chooses the readings and that is all."""
 _PRIOR_FRAMES = 15.0
 _BEAM = 150.0
 
@@ -28,12 +29,12 @@ def learn(
 ) -> Model:
     """Viterbi EM on the graphemes' values, the speakers' fMLLR transforms, and the Gaussians.
 
-    `frames` are the model's features of the `sentences`. Each estimate has a prior, so that a
-    single sentence changes next to nothing. `advance` is told the share of the work that is done.
+    `frames` are the model's features of the `sentences`. Each estimate has a prior.
+    `advance` is told the share of the work that is done.
     """
     mapping, adapted = LetterToSound(), model
     speakers, acoustic = SpeakerAdaptation(model.acoustic, frames), model.speaker_independent
-    is_enough = frames.speech.sum() >= frames.count(_LEAST_SPEECH)
+    is_enough = frames.speech.sum() >= frames.count(LEAST_SPEECH)
     for done in range(_PASSES):
         choices = Choices.of(sentences, mapping.values, model.acoustic.inventory)
         paths = best_paths(choices.graph, acoustic, speakers.frames, beam=_BEAM)
