@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from spoken import contents
+from spoken import contents, say, write
 
 import senone.demo
 from senone.cli import main
@@ -71,3 +71,17 @@ def test_the_demo_runs_twice_and_replaces_nothing(cli, monkeypatch):
     assert "WER" in cli("demo", "-o", "my demo").stdout
     assert before.items() < contents("my demo").items()
     assert "cannot write" in cli("demo", "-o", "my demo/lexicon.txt", status=1).stderr
+
+
+@pytest.mark.parametrize("job", ["align", "transcribe"])
+def test_cached_kernels_load_without_numbas_array_library(job, model_file, tmp_path):
+    """It brings SciPy's linear algebra, which would add a fifth to a short job."""
+    audio = write(tmp_path / "a.wav", say())
+    words = [job, str(audio), "-m", str(model_file), "-o", str(tmp_path / "out"), "--overwrite"]
+    code = f"import sys, senone.cli; senone.cli.main({words}, standalone_mode=False)"
+    code += "; print(*sys.modules)"
+    for _ in range(2):  # The first may compile.
+        done = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        )
+    assert "numba" in done.stdout.split() and "numba.np.arraymath" not in done.stdout.split()

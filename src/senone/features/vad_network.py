@@ -92,8 +92,10 @@ def _fill_inputs(bands: Floats, frames_per_spectrum: float, powers: Floats, inpu
                 total += share * bands[frame, band]
         powers[spectrum // 2] += total
     for step in range(steps):
-        around = powers[max(step - _LEVEL_REACH, 0) : step + _LEVEL_REACH + 1]
-        scale = simd.splat(len(around) * UNITS / (around.sum() + 1e-30))
+        around, total = powers[max(step - _LEVEL_REACH, 0) : step + _LEVEL_REACH + 1], np.float32(0)
+        for power in around:  # `sum` would have each run import SciPy, for 0.15 s.
+            total += power
+        scale = simd.splat(len(around) * UNITS / (total + 1e-30))
         for at in range((_MARGIN + step) * UNITS, (_MARGIN + step + 1) * UNITS, LANES):
             logs = simd.log(simd.load(inputs, at) * scale + simd.splat(_FLOOR))
             simd.store(inputs, at, logs * simd.splat(0.25) + simd.splat(1.0))  # near -2 to 2

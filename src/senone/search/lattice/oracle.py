@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from senone.corpus.text import normalise
 from senone.runtime.arrays import Ints
@@ -48,6 +47,8 @@ def _positions(lattice: Lattice, arc_words: Ints, wanted: Ints) -> Ints:
     """How many reference words the best path has passed when it is level with each node."""
     path = best_arcs(lattice, lattice.scores())[0]
     path = path[arc_words[path] != NO_WORD]
+    from rapidfuzz.distance import Levenshtein
+
     blocks = Levenshtein.opcodes(arc_words[path].tolist(), wanted.tolist()).as_list()
     corners = np.array([(0, 0), *((block[2], block[4]) for block in blocks)])
     clock = lattice.never_falling(lattice.times) if lattice.is_timed else lattice.depths()
