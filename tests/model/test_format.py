@@ -23,7 +23,7 @@ from senone.experiments.experiment import Experiment
 from senone.features import Step
 from senone.interop.htk.extras import Extras
 from senone.lm import LmSettings
-from senone.model.storage import FORMAT_VERSION, _from_version_1
+from senone.model.storage import FORMAT_VERSION, _migrated
 from senone.runtime import settings
 from senone.runtime.settings import implementations, saved_as, type_name
 
@@ -71,7 +71,7 @@ def description_of(path):
 def test_the_migration_leaves_no_field_to_a_default(tmp_path):
     Model.load(FORMATS / "version-1.senone").save(tmp_path / "new")
     old, new = description_of(FORMATS / "version-1.senone"), description_of(tmp_path / "new")
-    assert old != new == _from_version_1(old, "model")
+    assert old != new == _migrated(old, 1, "model")
 
 
 def test_what_is_saved_changes_only_with_the_version(tmp_path):

@@ -23,7 +23,7 @@ from senone.scorers import hybrid  # noqa: F401  (It names its classes for the f
 
 Model = TypeVar("Model", bound=Any)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
 _NOT_SETTINGS = ("lexicon", "lm")
 _FIELDS = {"hybrid": "scorer_model"}  # by key, where the two differ
@@ -38,6 +38,8 @@ _NEW_IN_2: dict[str, dict[str, Any]] = {
     "pauses": {"before": {}},
     "model": {"outputs": {}, "hybrid": None, "adapts_to_align": True},
 }
+_NEW_IN_4: dict[str, dict[str, Any]] = {}
+_NEW_FIELDS = {2: _NEW_IN_2, 4: _NEW_IN_4}
 
 
 def save_model(model: Any, path: PathLike) -> None:
@@ -59,8 +61,7 @@ def save_model(model: Any, path: PathLike) -> None:
     if model.lexicon.mapping:
         description["letter_to_sound"] = mapping_to_json(model.lexicon)
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"))
-    # Version 3 adds one key, so a model without it stays open to older releases.
-    replace(_FORMAT, version=3 if "letter_to_sound" in description else 2).write(path, text, arrays)
+    _FORMAT.write(path, text, arrays)
 
 
 def load_model(cls: type[Model], path: PathLike) -> Model:
@@ -88,17 +89,19 @@ def _parsed(text: str) -> Any:
     return data
 
 
-def _from_version_1(data: Any, kind: str = "") -> Any:
-    """A description as version 2 writes it. The history stays as it was recorded."""
+def _migrated(data: Any, version: int, kind: str = "") -> Any:
+    """A description of an older version as this one writes it. The history stays as recorded."""
     if isinstance(data, list) and data and not isinstance(data[0], str):  # Words are many.
-        return [*map(_from_version_1, data)]
+        return [_migrated(item, version) for item in data]
     if not isinstance(data, dict) or (kind := data.get("type", kind)) in ("", "history"):
         return data
-    return _NEW_IN_2.get(kind, {}) | {name: _from_version_1(item) for name, item in data.items()}
+    later = (fields.get(kind, {}) for since, fields in _NEW_FIELDS.items() if since > version)
+    added = {name: meaning for fields in later for name, meaning in fields.items()}
+    return added | {name: _migrated(item, version) for name, item in data.items()}
 
 
 def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: int) -> Model:
-    description = _from_version_1(_parsed(text), "model") if version == 1 else _parsed(text)
+    description = _migrated(_parsed(text), version, "model")
     values = {
         _FIELDS.get(key, key): from_data(hint, description[key], arrays)
         for key, hint in settings_of(cls).items()
