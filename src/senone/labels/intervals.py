@@ -31,11 +31,13 @@ class Interval:
     """Of an aligned word: that it is spoken, at about these times."""
     spoken: bool = True
     """False for a word of the transcript that was not found in the sound."""
+    reading: str = field(default="", compare=False)
+    """Of an aligned word that is not said as written: the words that the sound chose."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
         values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
-        return type(self), (*values, self.probability, self.spoken)
+        return type(self), (*values, self.probability, self.spoken, self.reading)
 
     @property
     def phones(self) -> tuple["Interval", ...]:
