@@ -7,7 +7,7 @@ import click
 from senone.cli.common import (
     OUTPUT,
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
@@ -30,8 +30,7 @@ def command(
     model: Path | None,
     output: Path,
     lexicon: Path | None,
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Adapt a model to a new voice or domain.
@@ -45,7 +44,7 @@ def command(
     from senone.model import Model
     from senone.training import adapt
 
-    speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
+    speech = read_corpus(corpus, **reading)
     if model:
         adapted = adapt(load(model, lexicon=lexicon), speech)
     else:

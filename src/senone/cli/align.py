@@ -9,7 +9,7 @@ import click
 from senone.cli.common import (
     OUTPUT,
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
@@ -17,7 +17,6 @@ from senone.cli.common import (
     overwrite_option,
     report_option,
     scheduler_option,
-    tier_option,
     work_option,
 )
 from senone.cli.display import counted
@@ -61,7 +60,6 @@ _MOST_SHOWN = 10
 @click.option(
     "--keep-words", is_flag=True, help="Give an interval even to words that seem unspoken."
 )
-@tier_option
 @work_option
 @report_option
 @corpus_options
@@ -81,11 +79,9 @@ def command(
     hop: str | None,
     states: bool,
     keep_words: bool,
-    tiers: tuple[str, ...],
     work: Path | None,
     report: Path | None,
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Find the times of the words and phones of transcripts.
@@ -111,9 +107,7 @@ def command(
     from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as default_work:
-        corpus = read_corpus(
-            source, channel=channel, run_commands=run_commands, tiers=tiers, all_splits=True
-        )
+        corpus = read_corpus(source, all_splits=True, **reading)
         folder = AlignmentFolder(
             corpus, output, formats, hop=step, overwrite=overwrite, left_overs=ours
         )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from senone.cli.common import PATH, Channel, corpus_options, finish, jobs_option, lexicon_options
+from senone.cli.common import PATH, Reading, corpus_options, finish, jobs_option, lexicon_options
 
 
 @click.command("check")
@@ -18,8 +18,7 @@ def command(
     model: Path | None,
     lexicon: Path | None,
     rules: str | None,
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
 ) -> None:
     """Tell what is in CORPUS, and what is wrong with it."""
     from senone.corpus import read_corpus
@@ -31,9 +30,7 @@ def command(
         from senone.interop import load
 
         pronunciations = load_lexicon(load(model, lexicon=lexicon).lexicon, rules)
-    utterances = read_corpus(
-        corpus, channel=channel, run_commands=run_commands, allow_empty=True, all_splits=True
-    )
+    utterances = read_corpus(corpus, allow_empty=True, all_splits=True, **reading)
     report = check_corpus(utterances, pronunciations, training=model is None)
     unknown = sum(report.unknown.values())
     share = unknown / max(report.words, 1)

@@ -1,8 +1,9 @@
 """Options that several commands share, under one name everywhere, and their common ending."""
 
 from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -10,7 +11,8 @@ from senone.runtime.errors import Problem
 from senone.runtime.guard import declare_inputs
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-Channel = int | Literal["speaker"] | None
+Reading = dict[str, Any]
+"""Arguments of `read_corpus`, from `corpus_options`."""
 
 DONE_IN_PART = 3
 
@@ -57,13 +59,6 @@ jobs_option = click.option(
     help="Threads to use.  [default: all cores]",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output.")
-tier_option = click.option(
-    "--tier",
-    "tiers",
-    metavar="NAME",
-    multiple=True,
-    help="Take the utterances from this tier of each recording's TextGrid; may be repeated.",
-)
 work_option = click.option(
     "--work",
     metavar="DIR",
@@ -115,19 +110,49 @@ def _channel(_: click.Context, __: click.Parameter, text: str | None) -> int | s
     return int(text[:9]) - 1
 
 
-def corpus_options(command: Command) -> Command:
-    """Add `channel` and `run_commands`."""
-    channel = click.option(
+_TRANSCRIPT_OPTIONS = {
+    "tiers": partial(
+        click.option,
+        "--tier",
+        metavar="PATTERN",
+        multiple=True,
+        help="Take the utterances from this tier of each recording's TextGrid; may be repeated.",
+    ),
+}
+_AUDIO_OPTIONS = {
+    "channel": partial(
+        click.option,
         "--channel",
         metavar="N|speaker",
         callback=_channel,
         help="Use this channel alone; the first is 1. With `speaker`, each tier of a TextGrid "
         "transcript has its own.  [default: mix all]",
-    )
-    run_commands = click.option(
-        "--run-commands", is_flag=True, help="Run the shell commands that a corpus lists."
-    )
-    return channel(run_commands(command))
+    ),
+    "run_commands": partial(
+        click.option,
+        "--run-commands",
+        is_flag=True,
+        help="Run the shell commands that a corpus lists.",
+    ),
+}
+
+
+def _as_reading(options: dict[str, Any], command: Command) -> Command:
+    """Add `options`, and hand those that are given to the command as one argument, `reading`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> Any:
+        values = {name: arguments.pop(name) for name in options}
+        reading = {name: value for name, value in values.items() if value not in (None, ())}
+        return command(**arguments, reading=reading)
+
+    for name, option in reversed(options.items()):
+        gathered = option(name)(gathered)
+    return cast(Command, gathered)
+
+
+corpus_options = partial(_as_reading, _TRANSCRIPT_OPTIONS | _AUDIO_OPTIONS)
+"""Add `reading`: arguments of `read_corpus`."""
 
 
 def finish(problems: Sequence[Problem]) -> None:

@@ -7,13 +7,12 @@ import click
 
 from senone.cli.common import (
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
     overwrite_option,
     report_option,
-    tier_option,
 )
 from senone.cli.features import chosen_front_end
 from senone.cli.score import table
@@ -31,7 +30,6 @@ from senone.runtime.progress import log
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @report_option
-@tier_option
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -43,9 +41,7 @@ def command(
     seed: int,
     as_json: bool,
     report: Path | None,
-    tiers: tuple[str, ...],
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Estimate the intrinsic dimension of speech features.
@@ -60,9 +56,7 @@ def command(
     from senone.corpus import read_corpus
     from senone.experiments.dimension import dimension_report, speech_dimension
 
-    corpus = read_corpus(
-        source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
-    )
+    corpus = read_corpus(source, need_text=False, **reading)
     result = speech_dimension(corpus, front_end, points=points, seed=seed)
     if report:
         dimension_report(result, report, str(source))

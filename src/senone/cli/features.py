@@ -8,12 +8,11 @@ import click
 from senone.cli.common import (
     OUTPUT,
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
     overwrite_option,
-    tier_option,
 )
 from senone.cli.display import counted
 from senone.runtime.progress import log
@@ -40,7 +39,6 @@ if TYPE_CHECKING:
     type=click.Choice(["htk", "htk-compressed"], case_sensitive=False),
     help="Write HTK's parameter files to a folder.  [default: by the extension of the output]",
 )
-@tier_option
 @corpus_options
 @jobs_option
 @overwrite_option
@@ -51,9 +49,7 @@ def command(
     recipe: str | None,
     config: Path | None,
     format: str | None,
-    tiers: tuple[str, ...],
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Compute the features of recordings.
@@ -81,9 +77,7 @@ def command(
         front_end = front_end_of(read_config(config))
     else:
         front_end = chosen_front_end(model, recipe)
-    corpus = read_corpus(
-        source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
-    )
+    corpus = read_corpus(source, need_text=False, **reading)
     frames, problems = extract_features(
         corpus, front_end, output, format=format, overwrite=overwrite
     )

@@ -16,8 +16,8 @@ from typing import Any, BinaryIO
 
 import click
 
-from senone.cli.common import Channel
 from senone.cli.display import counted, drop_printing
+from senone.corpus.folders import Channel
 from senone.corpus.live import Pipe
 from senone.labels import format_alignments, write_alignments
 from senone.recognition import Recogniser, Transcript

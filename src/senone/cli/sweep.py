@@ -80,6 +80,7 @@ def command(
     files = {name: options.pop(name) for name in ("model", "lexicon", "rules", "lm", "text")}
     settings = {name: path for name, path in files.items() if path} | settings
     split = replace(experiment.split, folds=folds) if folds else None
+    options |= options.pop("reading")
     results = sweep(experiment, output, split=split, settings=settings, **options)
     for name, comparison in results.experiment.comparisons.items():
         header, rows, _ = summary_of(comparison, results.of(name))

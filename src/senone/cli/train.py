@@ -7,7 +7,7 @@ import click
 from senone.cli.common import (
     OUTPUT,
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
@@ -22,7 +22,7 @@ from senone.runtime.progress import log
 
 
 @click.command("train")
-@click.argument("corpus", type=PATH)
+@click.argument("corpora", metavar="CORPUS...", type=PATH, nargs=-1, required=True)
 @click.option(
     "-o", "--output", metavar="MODEL", type=OUTPUT, required=True, help="The file to write."
 )
@@ -51,7 +51,7 @@ from senone.runtime.progress import log
 @scheduler_option
 @overwrite_option
 def command(
-    corpus: Path,
+    corpora: tuple[Path, ...],
     output: Path,
     lexicon: Path | None,
     rules: str | None,
@@ -61,8 +61,7 @@ def command(
     dev: Path | None,
     seed: int,
     work: Path | None,
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Train a model on recordings and their transcripts.
@@ -81,8 +80,8 @@ def command(
     plan = load_recipe(recipe)
     plan.check_dependencies()
     with claimed(output, overwrite=overwrite, keep=work) as default_work:
-        speech = read_corpus(corpus, channel=channel, run_commands=run_commands)
-        tuning = read_corpus(dev, channel=channel, run_commands=run_commands) if dev else None
+        speech = read_corpus(list(corpora) if len(corpora) > 1 else corpora[0], **reading)
+        tuning = read_corpus(dev, **reading) if dev else None
         model = train(
             speech,
             lexicon=lexicon,

@@ -8,13 +8,12 @@ import click
 from senone.cli.common import (
     OUTPUT,
     PATH,
-    Channel,
+    Reading,
     corpus_options,
     finish,
     jobs_option,
     overwrite_option,
     scheduler_option,
-    tier_option,
     words_file,
     work_option,
 )
@@ -81,7 +80,6 @@ from senone.runtime.progress import log
     help="Ends an utterance on standard input.  [default: 0.6]",
 )
 @work_option
-@tier_option
 @corpus_options
 @jobs_option
 @scheduler_option
@@ -102,9 +100,7 @@ def command(
     rate: int | None,
     pause: float | None,
     work: Path | None,
-    tiers: tuple[str, ...],
-    channel: Channel,
-    run_commands: bool,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Recognise the words in recordings.
@@ -133,9 +129,7 @@ def command(
     folder = LatticeFolder(lattices, overwrite=overwrite, left_overs=ours) if lattices else None
     corpus = Corpus(())
     if not live:
-        corpus = read_corpus(
-            source, need_text=False, channel=channel, run_commands=run_commands, tiers=tiers
-        )
+        corpus = read_corpus(source, need_text=False, **reading)
     check_format(format_of(output or ""), (u.recording for u in corpus.utterances))
     recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
@@ -151,7 +145,7 @@ def command(
         claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as default_work
     ):
         if live:
-            transcribe_input(audio, recogniser, rate, pause, channel, output, folder)
+            transcribe_input(audio, recogniser, rate, pause, reading.get("channel"), output, folder)
             return
         results = recogniser.transcribe_corpus(corpus, work=work or default_work)
         if not results:

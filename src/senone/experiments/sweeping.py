@@ -4,9 +4,8 @@ import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from senone.corpus import Corpus, read_corpus
 from senone.corpus.timit import sentence_of
@@ -42,8 +41,7 @@ def sweep(
     pdf: bool = False,
     models: bool = False,
     overwrite: bool = False,
-    channel: int | Literal["speaker"] | None = None,
-    run_commands: bool = False,
+    **reading: Any,
 ) -> Results:
     """Train and test every point of an experiment, and write the results to the folder `output`.
 
@@ -57,8 +55,8 @@ def sweep(
         Keeps finished work, which is never done twice. By default it is inside `output`.
     pdf, models, overwrite : bool
         Write plots as PDF and not SVG; write each model too; replace files of another origin.
-    channel, run_commands
-        As for `read_corpus`.
+    reading
+        Arguments of `read_corpus`, such as `tiers` and `channel`.
 
     Returns
     -------
@@ -93,8 +91,7 @@ def sweep(
         if output is not None:
             stack.enter_context(claimed(output, is_folder=True, keep=Path(work) if work else None))
             folder = OutputFolder(output, experiment, overwrite)
-        read = partial(read_corpus, channel=channel, run_commands=run_commands)
-        corpora = {n: s if isinstance(s, Corpus) else read(s) for n, s in sources.items() if s}
+        corpora = {n: read_corpus(s, **reading) for n, s in sources.items() if s}
         speech, tuning = corpora.get("corpus", Corpus(())), corpora.get("dev")
         tested = corpora.get("test")
         folds = [Fold(speech, tested)] if tested else experiment.split.of(speech)
