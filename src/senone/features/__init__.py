@@ -9,6 +9,7 @@ from senone.features.frames import Frames
 from senone.features.front_end import FrontEnd
 from senone.features.network import Layer, Tdnn
 from senone.features.normalise import Normalise
+from senone.features.pitch import Pitch
 from senone.features.source import Source, Step
 from senone.features.steps import Branches, Deltas, Project, Select, Stack
 from senone.runtime.settings import saved_as
@@ -24,6 +25,7 @@ __all__ = [
     "Layer",
     "Mfcc",
     "Normalise",
+    "Pitch",
     "Plp",
     "Project",
     "Select",

@@ -80,10 +80,12 @@ class Analyser:
         parts = parts_of(extractor)
         self.extractor, self.rate, self.dimensions = extractor, rate, extractor.dimensions
         self.computers = [computer_for(part, rate) for part in parts]
+        self.computers[0].feeds_vad = True
         edges = accumulate((part.dimensions for part in parts), initial=0)
         self._columns = [slice(*pair) for pair in pairwise(edges)]
         self.window = window = max(computer.window for computer in self.computers)
         self.context = max(computer.context for computer in self.computers)
+        self.lookahead = max(computer.lookahead for computer in self.computers)
         self.hop = hop = self.computers[0].hop
         self.margins = 0, 0
         """How many mirrored samples go before the audio and after it."""

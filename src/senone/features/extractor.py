@@ -16,6 +16,7 @@ class FeatureExtractor(Protocol):
     """Samples to frames. Any frozen dataclass with these four members is a feature extractor.
 
     It may also have `context`, the seconds of audio beside its window that a frame depends on (0);
+    `lookahead`, the seconds of that which a stream waits for (0);
     `centred`, to have the audio mirrored so that frame t is centred at (t + ½) · hop (False); and
     `levelled`, if its vectors do not change with the gain of the recording (False).
 
@@ -66,6 +67,8 @@ class FeatureComputer:
 
     needs_whole_utterance = False
     """Whether `normalise` does anything, which rules out streams."""
+    feeds_vad = False
+    """Whether `powers` and `bands` are asked for, as of the first of several extractors."""
 
     def __init__(self, extractor: FeatureExtractor, rate: int) -> None:
         context = getattr(extractor, "context", 0)
@@ -76,12 +79,24 @@ class FeatureComputer:
         self.window, self.hop = frame_samples(extractor, rate)
         self.context = -(-round(context * rate) // self.hop) * self.hop
         """In samples, and a whole number of hops."""
+        self.lookahead = round(getattr(extractor, "lookahead", 0) * rate)
 
     def outputs(self, samples: Floats, start: int, count: int) -> Floats:
         """(rows, count) of the frames from the sample `start` on. Other samples are context."""
-        dimensions, stop = self.extractor.dimensions, start + (count - 1) * self.hop + self.window
         if not count:
-            return np.zeros((dimensions + BANDS + 1, 0), np.float32)
+            return np.zeros((self.extractor.dimensions + (BANDS + 1) * self.feeds_vad, 0), "f4")
+        values = self.extracted(samples, start, count)
+        if not self.feeds_vad:
+            return values.astype(np.float32)
+        windows = sliding_window_view(samples[start:], self.window)[:: self.hop][:count]
+        windows = windows - windows.mean(axis=1, keepdims=True)
+        spectra = np.abs(np.fft.rfft(windows * np.hamming(self.window).astype(np.float32))) ** 2
+        bands = spectra @ band_weights(np.fft.rfftfreq(self.window, 1 / self.rate))
+        return np.vstack([values, bands.T, windows.var(axis=1)], dtype=np.float32)
+
+    def extracted(self, samples: Floats, start: int, count: int) -> Floats:
+        """(dimensions, count): the extractor's rows of `outputs`."""
+        dimensions, stop = self.extractor.dimensions, start + (count - 1) * self.hop + self.window
         lead = min(start, self.context) // self.hop
         samples = samples[start - lead * self.hop : stop + self.context]
         windows = sliding_window_view(samples, self.window)[:: self.hop]
@@ -91,11 +106,7 @@ class FeatureComputer:
                 f"{type(self.extractor).__name__} must give {len(windows)} frames of {dimensions} "
                 f"finite numbers for {len(samples)} samples; it gave the shape {values.shape}"
             )
-        values, windows = values[lead : lead + count], windows[lead : lead + count]
-        windows = windows - windows.mean(axis=1, keepdims=True)
-        spectra = np.abs(np.fft.rfft(windows * np.hamming(self.window).astype(np.float32))) ** 2
-        bands = spectra @ band_weights(np.fft.rfftfreq(self.window, 1 / self.rate))
-        return np.vstack([values.T, bands.T, windows.var(axis=1)], dtype=np.float32)
+        return values[lead : lead + count].T
 
     def powers(self, outputs: Floats) -> Floats:
         """(frames,): the mean square of each frame's samples, for the VAD."""
@@ -107,7 +118,7 @@ class FeatureComputer:
 
     def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
         """(dimensions, frames) from the `outputs` of a block that starts at the frame `first`."""
-        return outputs[: -1 - BANDS]
+        return outputs[: self.extractor.dimensions]
 
     def normalise(self, values: Floats) -> None:
         """Finish the (frames, dimensions) of a whole utterance, in place."""

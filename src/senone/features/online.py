@@ -41,13 +41,15 @@ class FrameBuffer:
     def __len__(self) -> int:
         return self._activity.shape[1]
 
-    def record(self, samples: Floats) -> None:
-        """Add a frame for each whole window. The next call's samples start at the next frame.
+    def record(self, samples: Floats, lookahead: int = 0) -> None:
+        """Add a frame for each whole window before the last `lookahead` samples.
 
+        The next call's samples start at the next frame.
         The VAD waits for no look-ahead: it revises the last frames when more have come.
         """
         analyser, start = self._analyser, len(self._context)
-        new = analyser.filter(samples := np.concatenate([self._context, samples]), start)
+        samples = np.concatenate([self._context, samples])
+        new = analyser.filter(samples, start, len(samples) - lookahead)
         stop = start + new[0].shape[1] * analyser.hop
         self._context = samples[max(0, stop - analyser.context) : stop]
         self._outputs = [np.hstack(pair) for pair in zip(self._outputs, new, strict=True)]

@@ -91,11 +91,11 @@ class Stream:
 
     def _take(self, samples: Floats) -> list[Transcript]:
         samples, results = np.concatenate([self._samples, samples]), []
-        hop, window = self._analyser.hop, self._analyser.window
+        hop, window, lookahead = self._analyser.hop, self._analyser.window, self._analyser.lookahead
         step = max(1, round(_STEP / self._hop))
-        while len(samples) >= max(needed := (step - 1) * hop + window, step * hop):
+        while len(samples) >= max(needed := (step - 1) * hop + window + lookahead, step * hop):
             with using_jobs(1):
-                self._buffer.record(samples[:needed])
+                self._buffer.record(samples[:needed], lookahead)
                 self._online.advance()
                 samples, self._partial = samples[step * hop :], None
                 if self._is_endpoint():

@@ -1,0 +1,164 @@
+"""Pitch as a feature extractor: Kaldi's processed features, to stand beside cepstra."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from senone.features.analyser import analyser_for
+from senone.features.analysis import Fbank
+from senone.features.extractor import FeatureComputer, FeatureExtractor, computer_for
+from senone.features.pitch_tracker import PitchTracker, Search, Track, moving_mean
+from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.settings import check_choice, check_range, saved_as
+
+PitchFeature = Literal["voicing", "normalised", "delta", "log", "hertz", "probability"]
+
+_PIECE = 6000  # frames that are tracked at once, which bounds the memory
+_SETTLING: Seconds = 1.0  # after which a track no longer depends on where it began
+_NOISE = np.random.RandomState(0).standard_normal(251).astype(np.float32)  # frozen for ever
+_SLOPE = np.array([-0.2, -0.1, 0, 0.1, 0.2])
+
+
+@saved_as("pitch", FeatureExtractor)
+@dataclass(frozen=True, kw_only=True)
+class Pitch:
+    """Kaldi's pitch features (Ghahremani et al., 2014). Join them to cepstra with `Streams`.
+
+    Parameters
+    ----------
+    features
+        The columns, in order: `voicing` is the warped NCCF, `normalised` the log pitch less its
+        moving mean, and `delta` its slope, all in Kaldi's scales. `log` and `hertz` are the pitch
+        itself, and `probability` is that of voicing.
+    min_f0, max_f0
+        The range of the search, in Hz.
+
+    Examples
+    --------
+    >>> tone = np.sin(2 * np.pi * 220 * np.arange(16000) / 16000)
+    >>> Pitch(features=("hertz", "probability")).extract(tone, 16000)[50].round()
+    array([220.,   1.], dtype=float32)
+    """
+
+    features: tuple[PitchFeature, ...] = ("voicing", "normalised", "delta")
+    min_f0: float = 50.0
+    max_f0: float = 400.0
+    soft_min_f0: float = 10.0
+    """The NCCF counts less by this over the pitch, so that a multiple of the period loses."""
+    resolution: float = 0.005
+    """The relative step between two pitches of the search."""
+    penalty: float = 0.1
+    """The cost of a change of log pitch between frames, over its square."""
+    ballast: float = 7000.0
+    level_reach: Seconds | None = 2.0
+    """The ballast follows the power this far to each side. None takes the utterance's, as Kaldi."""
+    mean_left: Seconds = 0.75
+    mean_right: Seconds = 0.75
+    """How far the mean of `normalised` reaches."""
+    dither: float = 0.005
+    """The deviation of noise on `delta`, which hides the steps of the search from the Gaussians."""
+    window: Seconds = 0.025
+    hop: Seconds = 0.01
+    centred: bool = False
+
+    levelled = True
+    lookahead = 0.1
+
+    def __post_init__(self) -> None:
+        check_range("the number of pitch features", len(self.features), 1, 6)
+        for name in self.features:
+            check_choice("pitch feature", name, get_args(PitchFeature))
+        check_range("min_f0 (in Hz)", self.min_f0, 20, 1000)
+        check_range("max_f0 (in Hz, above min_f0)", self.max_f0, self.min_f0 + 1, 1400)
+        check_range("soft_min_f0 (in Hz, up to min_f0)", self.soft_min_f0, 0, self.min_f0)
+        check_range("resolution", self.resolution, 0.001, 0.1)
+        check_range("penalty", self.penalty, 1e-4, 100)
+        check_range("ballast", self.ballast, 0, 1e6)
+        for setting in ("level_reach", "mean_left", "mean_right"):
+            check_range(f"{setting} (in seconds)", getattr(self, setting), 0, 10)
+        check_range("dither", self.dither, 0, 1)
+        check_range("window (in seconds)", self.window, 0.01, 0.1)
+        check_range("hop (in seconds)", self.hop, 0.001, 0.05)
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a frame's vector."""
+        return len(self.features)
+
+    @property
+    def context(self) -> Seconds:
+        """The audio on each side that a frame depends on."""
+        return max(self.mean_left, self.mean_right) + max(_SETTLING, self.level_reach or 0)
+
+    def extract(self, samples: Floats, rate: int) -> Floats:
+        """(frames, dimensions) of one utterance's mono samples."""
+        return analyser_for(self, rate).analyse(samples)[0]
+
+
+@computer_for.register(Pitch)
+class PitchComputer(FeatureComputer):
+    """Its outputs are the features, but for the dither; then, if it feeds the VAD, mel filters'."""
+
+    extractor: Pitch
+
+    def __init__(self, pitch: Pitch, rate: int) -> None:
+        super().__init__(pitch, rate)
+        search = Search(*(float(getattr(pitch, name)) for name in Search._fields))
+        self._tracker = PitchTracker(search, rate, self.window, self.hop, centred=pitch.centred)
+        self._mel = computer_for(Fbank(window=pitch.window, hop=pitch.hop), rate)
+
+    def outputs(self, samples: Floats, start: int, count: int) -> Floats:
+        rows = [self.extracted(samples, start, count)]
+        rows += [self._mel.outputs(samples, start, count)] if self.feeds_vad else []
+        return np.vstack(rows, dtype=np.float32)
+
+    def powers(self, outputs: Floats) -> Floats:
+        return self._mel.powers(outputs[self.extractor.dimensions :])
+
+    def bands(self, outputs: Floats) -> Floats:
+        return self._mel.bands(outputs[self.extractor.dimensions :])
+
+    def extracted(self, samples: Floats, start: int, count: int) -> Floats:
+        pitch, hop, pieces = self.extractor, self.hop, []
+        reach = None if pitch.level_reach is None else self._frames(pitch.level_reach)
+        for first in range(0, count, _PIECE):
+            length, at = min(_PIECE, count - first), start + first * hop
+            lead = min(at, self.context) // hop
+            part = samples[max(0, at - self.context) : at + length * hop + self.context]
+            at = min(at, self.context) - lead * hop
+            track = self._tracker(part, at, (len(part) - at - self.window) // hop + 1, reach)
+            pieces.append([self._feature(track, name)[lead:][:length] for name in pitch.features])
+        return np.hstack([np.zeros((pitch.dimensions, 0)), *pieces])
+
+    def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
+        values = super().vectors(outputs, level, first)
+        scales = [
+            10 * self.extractor.dither * (name == "delta") for name in self.extractor.features
+        ]
+        return values + np.outer(scales, _NOISE[(first + np.arange(values.shape[1])) % len(_NOISE)])
+
+    def _feature(self, track: Track, name: PitchFeature) -> Floats:
+        """The paper's processing, with Kaldi's scales."""
+        if name == "voicing":
+            return 2 * ((1.0001 - track.nccf.clip(-1, 1)) ** 0.15 - 1)
+        if name == "probability":
+            return _voicing_probability(track.nccf)
+        logs = np.log(track.f0)
+        if name == "normalised":
+            reach = map(self._frames, (self.extractor.mean_left, self.extractor.mean_right))
+            return 2 * (logs - moving_mean(logs, _voicing_probability(track.nccf), *reach))
+        if name == "delta":
+            return 10 * np.correlate(logs.take(np.arange(-2, len(logs) + 2), mode="clip"), _SLOPE)
+        return logs if name == "log" else track.f0
+
+    def _frames(self, seconds: Seconds) -> int:
+        return round(seconds / self.extractor.hop)
+
+
+def _voicing_probability(nccf: Floats) -> Floats:
+    """The paper's fit to the log odds of voicing in the Keele corpus."""
+    n = np.abs(nccf).clip(0, 1)
+    odds = 4.8 * n - 5.2 - 2 * np.exp(-10 * n)
+    odds += 5.4 * np.exp(7.5 * (n - 1)) + 4.2 * np.exp(20 * (n - 1))
+    return 1 / (1 + np.exp(-odds))
