@@ -49,7 +49,7 @@ def test_a_stream_gives_whole_words(model):
     assert stream.finish()[0].text == streamed(stream, speech.samples)[0].text == "talossa autolla"
 
 
-def test_training_takes_morphs_by_itself_and_they_survive_saving(model, tmp_path):
+def test_training_takes_subwords_by_itself_and_they_survive_saving(model, tmp_path):
     assert has_subwords(model.lm.words)
     model.save(tmp_path / "m.senone")
     speech = speak("talossa, autolla", finnish(TEST_VOICES["ken"]))

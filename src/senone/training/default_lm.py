@@ -1,7 +1,7 @@
 """The n-gram that a model gets if the user gives none: of words, or of subwords."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Self
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Sentences = Sequence[Sequence[str]]
 
 _OPEN_VOCABULARY = 0.02  # the share of singletons, above which OOV words must be common
-_MANY_UNKNOWN = 0.15
+_MANY_UNKNOWN = 0.05
 _LEAST_SENTENCES = 100  # with fewer, or with single words, the task is more likely a closed one
 
 
@@ -32,8 +32,9 @@ class DefaultLm:
     text: Sentences = ()
     listed: Sequence[str] = ()
     """The words of the user's dictionary."""
-    morphs: "SubwordText | None" = None
-    """The distinct transcripts and then the text, if the units are morphs."""
+    units: str = "words"
+    subwords: "SubwordText | None" = None
+    """The distinct transcripts and then the text, if the units are not words."""
     of_phones: bool = False
     """Whether the transcripts are phones."""
 
@@ -41,8 +42,8 @@ class DefaultLm:
         """An n-gram of all sentences. `vocabulary` joins one of words, if the task is open."""
         if self.of_phones:
             return _phone_lm(transcripts, self.order)
-        if self.morphs:
-            return estimate(self.morphs.sentences, self.order + 1, self.morphs.vocabulary)
+        if self.subwords:
+            return estimate(self.subwords.sentences, self.order, self.subwords.vocabulary)
         sentences = [*transcripts, *self.text]
         counts = Counter(chain.from_iterable(sentences))
         is_open = sum(count == 1 for count in counts.values()) > _OPEN_VOCABULARY * counts.total()
@@ -69,18 +70,21 @@ class DefaultLm:
         known = Vocabulary({*self.listed, *chain.from_iterable(text)})
         return sum(key not in known for key in single) > _MANY_UNKNOWN * counts.total()
 
-    def with_morphs(self, transcripts: Sentences) -> Self:
-        """With morphs as its units."""
-        from senone.lm.pieces import Morphs, in_pieces
+    def in_subwords(self, transcripts: Sentences) -> Iterator[Self]:
+        """With morphs as its units, and with letters. Shorter units get a higher order."""
+        from senone.lm.pieces import Letters, Morphs, in_pieces
 
-        return replace(self, morphs=in_pieces([*_distinct(transcripts), *self.text], Morphs()))
+        sentences = [*_distinct(transcripts), *self.text]
+        for name, units, more in ("morphs", Morphs(), 1), ("letters", Letters(), 3):
+            subwords = in_pieces(sentences, units)
+            yield replace(self, order=self.order + more, units=name, subwords=subwords)
 
     def without(self, held_out: Sentences) -> Self:
         """As if the text had none of some sentences."""
-        morphs = self.morphs
-        if morphs:
-            morphs = morphs._replace(sentences=unlike(morphs.sentences, held_out))
-        return replace(self, text=unlike(self.text, held_out), morphs=morphs)
+        if subwords := self.subwords:
+            rest = unlike(subwords.sentences, held_out)
+            return replace(self, subwords=subwords._replace(sentences=rest))
+        return replace(self, text=unlike(self.text, held_out))
 
 
 def unlike(sentences: Sentences, held_out: Sentences) -> list[Sequence[str]]:
