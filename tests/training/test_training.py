@@ -1,6 +1,6 @@
 import logging
 import string
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +13,9 @@ from senone.corpus import Corpus, Utterance, read_audio, utterance_from_samples
 from senone.features import Deltas, Frames, FrontEnd, Mfcc, Normalise, Project
 from senone.lm import estimate
 from senone.runtime.arrays import offsets_of
+from senone.search.weights import Weights
 from senone.training import Lda, Mllt, Monophones, Sat, Triphones, Tune, load_recipe
+from senone.training.stages.tuning import some_speakers
 from senone.training.state import Options
 
 MONOPHONES = Monophones(passes=8, gaussians=200)
@@ -127,6 +129,27 @@ def test_weights_are_tuned_on_a_development_corpus(train, synthetic):
     untuned, tuned = train(recipe=recipe), train(recipe=recipe, dev=dev)
     assert tuned.weights != untuned.weights
     assert wer(dev, tuned.transcribe_corpus(dev)) < wer(dev, untuned.transcribe_corpus(dev))
+
+
+@dataclass(frozen=True)
+class StartFrom:
+    lm_weight: float
+
+    def run(self, state):
+        return replace(state, weights=Weights(self.lm_weight))
+
+
+def test_tuning_finds_a_weight_far_outside_its_first_grid(train, synthetic):
+    dev, stages = senone.read_corpus(synthetic / "test"), (MONOPHONES, StartFrom(400))
+    untuned, tuned = train(recipe=Recipe(stages)), train(recipe=Recipe((*stages, Tune())), dev=dev)
+    assert tuned.weights.lm < 150
+    assert wer(dev, tuned.transcribe_corpus(dev)) < wer(dev, untuned.transcribe_corpus(dev)) / 3
+
+
+def test_a_minor_speaker_does_not_stand_for_a_few_major_ones():
+    who = np.repeat([0, 1, 2], [700, 260, 40])
+    held = some_speakers(who, np.full(1000, 300), 30_000, seed=0)
+    assert len(held) == 100 and np.bincount(who[held])[0] > 50
 
 
 @pytest.mark.parametrize("speakers", [1, 3, 20, 200])

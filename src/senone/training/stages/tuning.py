@@ -68,9 +68,9 @@ def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> In
     If speakers with more have most of the speech, the rest are not typical of what the model will
     hear, and single utterances are chosen.
     """
-    groups, sizes, most = speakers, np.bincount(speakers, lengths), lengths.sum() / 5
-    if 2 * sizes[sizes > most].sum() > lengths.sum():
-        groups, sizes = np.arange(len(lengths)), lengths
+    sizes, most = np.bincount(speakers, lengths), lengths.sum() / 5
+    groups = np.arange(len(lengths)) if 2 * sizes[sizes > most].sum() > lengths.sum() else speakers
+    sizes = np.bincount(groups, lengths)
     order = np.random.default_rng(seed).permutation(np.flatnonzero((sizes > 0) & (sizes <= most)))
     before = np.cumsum(sizes[order]) - sizes[order]
     wanted = (before < frames) | (np.arange(len(order)) < 2)
