@@ -34,8 +34,8 @@ PAGES = [
 # The examples of these pages run on the files of `workspace`; the others need corpora or tools.
 RUN = """
     alignment api corpora decoders estimation experiments features formats g2p grammars
-    language-models lattices lexicons mixtures reports scoring streaming studies/dimension training
-    transcribing tying units word-pieces
+    language-models lattices lexicons mixtures reports scoring streaming studies/dimension
+    subtitles training transcribing tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(
@@ -46,12 +46,13 @@ ALIASES = {
     "new": "dev test new-voice talks calls digits corpus/dev",
     "aligned": "labelled",
     "my.senone": "model.senone m.senone english.senone",
-    "talk.wav": "call.wav reply.wav",
+    "talk.wav": "call.wav reply.wav book.mp3 film.mp4",
     "aligned/ken/talk.TextGrid": "talk.TextGrid",
     "news.arpa": "large.arpa general.arpa medical.arpa",
     "text.txt": "held-out.txt notes.txt",
     "hyp.txt": "other.txt",
 }
+BESIDE = {"book.mp3": "book.txt", "film.mp4": "film.srt"}
 
 
 @pytest.fixture(autouse=True)
@@ -189,6 +190,8 @@ def workspace(synthetic, model_file, tmp_path_factory):
     sentences = enumerate(islice(senone.demo.sentences(), 300))
     texts = {
         "text.txt": "".join(f"{line}\n" + "\n" * (n % 10 == 9) for n, line in sentences),
+        "book.txt": "CHAPTER I\n\nPlease move the green box behind the window.\n",
+        "film.srt": f"1\n00:00:03,000 --> 00:00:05,000\n<i>{TEXT}</i>\n",
         "words.txt": "two\nthree\n",
         "phone.jsgf": next(each for each in blocks("docs/grammars.md", "") if "#JSGF" in each),
         "mine.toml": blocks("docs/features.md", "toml")[0],
@@ -209,7 +212,8 @@ def workspace(synthetic, model_file, tmp_path_factory):
 def provide(workspace, text):
     """Copy in those of the workspace's files that `text` names, under any of their names."""
     sources = {alias: name for name, aliases in ALIASES.items() for alias in aliases.split()}
-    for name in re.findall(r"\w[\w./-]*\w", text):
+    names = re.findall(r"\w[\w./-]*\w", text)
+    for name in [*names, *(BESIDE[name] for name in names if name in BESIDE)]:
         source = workspace / sources.get(name, name)
         if source.exists() and not Path(name).exists():
             Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from .labels import Alignment as Alignment
 from .labels import Doubt as Doubt
 from .labels import DoubtKind as DoubtKind
 from .labels import Interval as Interval
+from .labels import Sentence as Sentence
 from .model import Model as Model
 from .recognition import Recogniser as Recogniser
 from .recognition import Results as Results

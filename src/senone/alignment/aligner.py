@@ -11,6 +11,7 @@ from senone.alignment.boundary_model import BoundaryModel
 from senone.alignment.cutting import cut
 from senone.alignment.fit import Fitted, fitted_paths
 from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, doubts_of, with_lengths, words_of
+from senone.alignment.sentences import with_sentences, without_unread_headings
 from senone.alignment.stretches import SEGMENTER
 from senone.alignment.timeline import STATE, phones_of
 from senone.corpus import Utterance, audio_info
@@ -80,6 +81,7 @@ class Aligner:
         for n, numbers in enumerate(segments.by_utterance()):
             part, count = slice(numbers.start, numbers.stop), len(whole.rows[n])
             path = _joined(fitted[part], segments.offsets[part], places[part], count)
+            path = _without_headings(path, texts, analysed, n)
             in_words = path.phones[path.phones["place"] != NO_PLACE]
             is_long = analysed.durations[n] > SEGMENTER.longest and not self.keep_words
             right = in_words["probability"][np.unique(in_words["place"], return_index=True)[1]]
@@ -126,7 +128,7 @@ class Aligner:
                 for way in ways
             ]
             words = with_lengths(words, phones, utterance.start, end)
-        return Alignment(
+        alignment = Alignment(
             utterance.id,
             tuple(word for word in words if word.spoken or self.keep_words),
             utterance.start,
@@ -139,7 +141,10 @@ class Aligner:
             channel=utterance.channel_name,
             probability=round(float(path.probability), 3),
             unspoken=tuple(word for word in words if not (word.spoken or self.keep_words)),
+            transcript=texts.transcripts[utterance.id],
         )
+        speller = self.system.lexicon.speller
+        return with_sentences(alignment, language=getattr(speller, "language", self.language))
 
     def _boundaries(self, analysed: Analysed, phones: dict[int, Records]) -> list[Floats]:
         """For some utterances, the (phones + 1,) boundaries of their phones, from their start."""
@@ -172,6 +177,14 @@ def _unless_cut_off(utterance: Utterance, alignment: Alignment) -> Iterator[Alig
 
 def _share_right(words: tuple[Interval, ...]) -> float:
     return sum(word.probability or 0 for word in words) / max(len(words), 1)
+
+
+def _without_headings(path: _Path, texts: Texts, analysed: Analysed, n: int) -> _Path:
+    id, frames = analysed.utterances[n].id, analysed.frames
+    if "\n" not in (text := texts.transcripts[id]):
+        return path
+    states = without_unread_headings(path.states, text, texts.spans(id), frames.speech, frames.hop)
+    return path._replace(states=states, phones=phones_of(states))
 
 
 def _joined(fitted: list[Fitted], rows: Ints, places: list[Ints], word_count: int) -> _Path:

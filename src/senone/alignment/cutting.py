@@ -1,5 +1,6 @@
 """Cutting long recordings and their transcripts, so that a fault stays in one segment."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -11,6 +12,7 @@ from senone.alignment.anchors import matches
 from senone.alignment.sounds import STEP, Chain
 from senone.alignment.stretches import SEGMENTER
 from senone.corpus import Corpus, Utterance
+from senone.corpus.speaker_labels import without_speaker_labels
 from senone.features import Analysed, Frames
 from senone.lexicon.texts import Texts
 from senone.recognition import System
@@ -83,13 +85,14 @@ def _segments(system: System, analysed: Analysed) -> Iterator[Utterance | Proble
     words = Transcripts.of(texts.for_utterances([whole]), system.inventory, system.pauses)
     segments, frames, transcripts, places = cut(system, analysed.frames, words)
     times = np.r_[0, system.front_end.boundary_times(segments.starts[1:]), analysed.durations]
-    text = texts.transcripts[whole.id]
+    text = without_speaker_labels(texts.transcripts[whole.id])
     characters = [0, *(start for start, _ in texts.spans(whole.id)[1:]), len(text)]
     fits = transcripts.least_frames() <= frames.lengths
     for n, (start, end) in enumerate(pairwise((whole.start + times).tolist())):
         kept = places[n]
         if len(kept) and fits[n] and np.ptp(kept) < len(kept) and end - start <= SEGMENTER.longest:
-            segment = Segment(start, end, text[characters[kept[0]] : characters[kept[-1] + 1]])
+            part = text[characters[kept[0]] : characters[kept[-1] + 1]]
+            segment = Segment(start, end, re.sub(r"\s+", " ", part))
             yield replace(segment.of(whole), speaker=f"{whole.id}@{frames.speakers[n]}")
         else:
             yield Problem(whole.id, f"{start:.1f} to {end:.1f} s: does not match the text")

@@ -9,17 +9,23 @@ from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from senone.alignment.aligner import doubtful
+from senone.alignment.clip_folders import MANIFESTS, ClipFolders
+from senone.alignment.clips import LENGTHS
+from senone.alignment.retiming import retimed
+from senone.alignment.sentences import with_sentences
 from senone.corpus import Corpus, Utterance, recording_duration
 from senone.corpus.reading import declare_corpus
 from senone.corpus.tiers import has_annotations
 from senone.labels import RECORDING_EXTENSIONS, Alignment, write_recording
 from senone.labels.mlf import format_aligned
 from senone.labels.records import as_text
+from senone.labels.subtitles import Subtitles, subtitle_format
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, check_output, explained, write_text
 from senone.runtime.guard import guarding_inputs, peeking
 
+_EXTENSIONS = RECORDING_EXTENSIONS | {"ass": ".ass"}
 _DOUBT_COLUMNS = ["file", "utterance", "probability", "start", "end", "doubt"]
 _LONGEST_CELL = 32_000  # characters; Excel holds 32,767
 
@@ -33,9 +39,15 @@ class AlignmentFolder:
     Parameters
     ----------
     formats
-        Of `labels.RECORDING_EXTENSIONS`, or "mlf" for one file `aligned.mlf`.
+        Of `labels.RECORDING_EXTENSIONS`, or "mlf" for one file `aligned.mlf`; "ass" for
+        subtitles that came so; "clips" or "ljspeech" for a folder of clips. Subtitles that were
+        the transcript keep their cues.
     hop
         The frame step of the format "durations".
+    lines
+        Whether each line of a transcript is a sentence.
+    clip_lengths
+        The least and the greatest, in seconds.
     overwrite
         Whether earlier results are replaced. Inputs and annotated TextGrids never are.
     left_overs
@@ -57,28 +69,40 @@ class AlignmentFolder:
         formats: Sequence[str] = ("textgrid",),
         *,
         hop: Seconds | None = None,
+        lines: bool = False,
+        clip_lengths: tuple[Seconds, Seconds] = LENGTHS,
         overwrite: bool = False,
         left_overs: Container[Path] = (),
     ) -> None:
-        if unknown := set(formats) - {*RECORDING_EXTENSIONS, "mlf"}:
-            known = ", ".join(RECORDING_EXTENSIONS)
+        if unknown := set(formats) - {*_EXTENSIONS, *MANIFESTS, "mlf"}:
+            known = ", ".join([*_EXTENSIONS, *MANIFESTS])
             raise SenoneError(f"no format is called {min(unknown)}; choose from {known} and mlf")
         self._utterances, self._hop = {u.id: u for u in corpus.utterances}, hop
         self._mlf = Path(path, "aligned.mlf") if "mlf" in formats else None
         recordings = {utterance.name: utterance for utterance in corpus.utterances}
-        extensions = {kind: RECORDING_EXTENSIONS[kind] for kind in formats if kind != "mlf"}
+        extensions = {kind: _EXTENSIONS[kind] for kind in formats if kind in _EXTENSIONS}
+        for name, utterance in recordings.items() if "ass" in formats else ():
+            if subtitle_format(utterance.transcript) != "ass":
+                raise SenoneError(f"{name} has no ASS subtitles to retime; choose srt or vtt")
         self._files = {
             name: {kind: Path(path, name + extension) for kind, extension in extensions.items()}
             for name in recordings
         }
         declare_corpus(corpus)
         files = [file for by_format in self._files.values() for file in by_format.values()]
+
+        def check(file: Path) -> None:
+            is_ours = bool(left_overs) and Path(os.path.realpath(file)) in left_overs
+            check_output(file, overwrite=overwrite or is_ours)
+
         checked = set()
         for file in filter(None, (*files, self._mlf)):
             if os.path.lexists(file) or file.parent not in checked:
-                is_ours = bool(left_overs) and Path(os.path.realpath(file)) in left_overs
-                check_output(file, overwrite=overwrite or is_ours)
+                check(file)
                 checked.add(file.parent)
+        self._lines, self._clips = lines, None
+        if kinds := [kind for kind in MANIFESTS if kind in formats]:
+            self._clips = ClipFolders(recordings, Path(path), kinds, clip_lengths, check)
         self.doubts = Path(path, "doubts.tsv")
         if os.path.lexists(self.doubts):
             check_output(self.doubts, overwrite=overwrite or self._listed() is not None)
@@ -94,15 +118,21 @@ class AlignmentFolder:
 
     def write(self, alignments: Iterable[Alignment]) -> list[Problem]:
         """Write the files, and list the recordings that could not be written."""
-        alignments, problems = list(alignments), []
+        alignments = [with_sentences(a, lines=True) if self._lines else a for a in alignments]
+        problems = []
         by_recording: dict[str, list[Alignment]] = defaultdict(list)
         for alignment in alignments:
             by_recording[self._utterances[alignment.id].name].append(alignment)
         for name, segments in by_recording.items():
             first = self._utterances[segments[0].id]
             is_whole, grid = first.start == 0 and first.end is None, first.transcript
+            subtitles, grid = (grid, None) if subtitle_format(grid) else (None, grid)
             for kind, path in self._files[name].items():
                 try:
+                    if subtitles and kind in ("srt", "vtt", "ass"):
+                        cues = Subtitles.read(subtitles)
+                        write_text(path, cues.format_with(retimed(cues, segments[0]), kind))
+                        continue
                     length = segments[0].end if is_whole else recording_duration(first)
                     write_recording(
                         path,
@@ -117,6 +147,9 @@ class AlignmentFolder:
                     if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                         raise  # The work folder stays, for when there is room.
                     problems.append(Problem(name, str(error)))
+        if self._clips:
+            aligned = ([(self._utterances[a.id], a) for a in own] for own in by_recording.values())
+            problems += self._clips.write(dict(zip(by_recording, aligned, strict=True)))
         if self._mlf:
             write_text(self._mlf, format_aligned(alignments))
         self._write_doubts(alignments)
@@ -152,8 +185,9 @@ class AlignmentFolder:
 
 def _spare_annotations(path: Path, utterance: Utterance) -> None:
     """Refuse to replace a TextGrid that holds more than an earlier result."""
+    grid = None if subtitle_format(utterance.transcript) else utterance.transcript
     try:
-        is_annotated = path.is_file() and has_annotations(path, utterance.transcript)
+        is_annotated = path.is_file() and has_annotations(path, grid)
     except SenoneError:  # One that we cannot read is the user's if it lies with the corpus.
         audio = utterance.audio
         is_annotated = isinstance(audio, Path) and path.parent.samefile(audio.parent)

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from senone.labels import Alignment
     from senone.recognition import Results
 
-_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "srt", "durations", "mlf"]
+_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "durations", "mlf"]
+_FORMATS += ["srt", "vtt", "word-vtt", "ass", "clips", "ljspeech"]
 _MOST_SHOWN = 10
 
 
@@ -56,6 +57,14 @@ _MOST_SHOWN = 10
     metavar="SECONDS|SAMPLES/RATE",
     help="The frame step of `--format durations`, such as 0.0125 or 256/22050.",
 )
+@click.option("--lines", is_flag=True, help="Take each line of a transcript for a sentence.")
+@click.option(
+    "--clip-length",
+    metavar="LEAST MOST",
+    type=click.FloatRange(0, 600),
+    nargs=2,
+    help="In seconds, for `--format clips` or `ljspeech`.  [default: 1 15]",
+)
 @click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
 @click.option(
     "--keep-words", is_flag=True, help="Give an interval even to words that seem unspoken."
@@ -77,6 +86,8 @@ def command(
     rules: str | None,
     formats: tuple[str, ...],
     hop: str | None,
+    lines: bool,
+    clip_length: tuple[float, float] | None,
     states: bool,
     keep_words: bool,
     work: Path | None,
@@ -88,7 +99,7 @@ def command(
 
     INPUT is a corpus, a folder or one audio file, in any language and of any length. X.lab, X.txt
     or X.TextGrid is the transcript of X.wav. By default, all tiers but notes and translations are
-    aligned.
+    aligned. So are X.srt, X.vtt and X.ass, which come back with new times for their cues.
     """
     built_in = {"train": train, "rules": rules, "language": language, "save-model": save_model}
     if model and (given := [name for name, value in built_in.items() if value]):
@@ -97,11 +108,14 @@ def command(
         raise click.UsageError("give --rules or --language, not both")
     if ("durations" in formats) != (hop is not None):
         raise click.UsageError("--format durations and --hop go together")
+    if clip_length and not {"clips", "ljspeech"} & set(formats):
+        raise click.UsageError("--clip-length is for --format clips or ljspeech")
     step = None if hop is None else _seconds(hop)
     ours = left_overs(work_folder(output, is_folder=True))
     for path in filter(None, (report, save_model)):
         check_output(path, overwrite=overwrite or Path(os.path.realpath(path)) in ours)
 
+    from senone.alignment.clips import LENGTHS
     from senone.alignment.outputs import AlignmentFolder
     from senone.corpus import read_corpus
     from senone.runtime.errors import nothing_done
@@ -109,7 +123,14 @@ def command(
     with claimed(output, is_folder=True, keep=work) as default_work:
         corpus = read_corpus(source, all_splits=True, **reading)
         folder = AlignmentFolder(
-            corpus, output, formats, hop=step, overwrite=overwrite, left_overs=ours
+            corpus,
+            output,
+            formats,
+            hop=step,
+            lines=lines,
+            clip_lengths=clip_length or LENGTHS,
+            overwrite=overwrite,
+            left_overs=ours,
         )
         if save_model and (save_model in folder or save_model == report):
             raise click.UsageError(f"{save_model} is a result; give --save-model another name")

@@ -85,7 +85,7 @@ report_option = click.option(
 
 def words_file(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
     """Any unknown extension gets lines of words, but these promise what would not be there."""
-    if path and path.suffix.lower() in (".textgrid", ".vtt", ".eaf"):
+    if path and path.suffix.lower() in (".textgrid", ".eaf"):
         raise click.BadParameter(
             f"words cannot be written as {path.suffix}; for times name a .ctm, .json, .csv or .srt"
         )

@@ -38,8 +38,8 @@ from senone.runtime.progress import log
     metavar="HYP",
     type=OUTPUT,
     callback=words_file,
-    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .trn, .stm or .mlf.  "
-    "[default: standard output]",
+    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .vtt, .trn, .stm or "
+    ".mlf. X.words.vtt times each word.  [default: standard output]",
 )
 @click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")
 @click.option(

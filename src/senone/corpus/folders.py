@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from senone.corpus.listing import (
     FEATURE_EXTENSIONS,
     LIBRITTS_TEXTS,
+    SUBTITLES,
     File,
     Folder,
     files_beside,
@@ -65,6 +66,7 @@ def read_folder(
     `channel`, or as the `path`.
     """
     is_grid = not folder and path.suffix.lower() == ".textgrid"
+    is_subtitles = not folder and path.suffix[1:].lower() in SUBTITLES
     wants_grids = is_grid or bool(tiers)
     by_speaker = channel == "speaker"
     problems = list(folder.problems) if folder else []
@@ -76,7 +78,7 @@ def read_folder(
         recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
         files = files_beside(path)
-        recordings = recordings_in(files) if is_grid else files[:1]
+        recordings = recordings_in(files) if is_grid or is_subtitles else files[:1]
         if need_audio and len(recordings) != 1:
             raise SenoneError(f"{path} needs one recording beside it, of the same name")
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
@@ -88,6 +90,9 @@ def read_folder(
         texts |= {f.place: f for f in files[::-1] if f.extension == "textgrid"}
     elif not (need_text or by_speaker):
         texts = {place: file for place, file in texts.items() if file.extension != "textgrid"}
+    subtitles = _subtitles(files) if need_text and not wants_grids else {}
+    if is_subtitles:
+        texts, subtitles = {}, {files[0].place: files[:1]} if need_text else {}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
 
@@ -96,6 +101,7 @@ def read_folder(
         whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
         text, transcribed = texts.get(file.place), [whole]
         try:
+            text = text or _only(subtitles.get(file.place, []))
             transcribed = _transcribed(whole, text, by_speaker, tiers)
         except SenoneError as error:
             if need_text or (text and text.extension == "textgrid"):
@@ -112,6 +118,23 @@ def read_folder(
     ids = distinct([utterance.id for utterance in utterances])
     unique = (u if u.id == id else replace(u, id=id) for u, id in zip(utterances, ids, strict=True))
     return Corpus(tuple(unique), tuple(problems))
+
+
+def _subtitles(files: list[File]) -> dict[str, list[File]]:
+    """By place, the preferred format first. They count only where there is no other transcript."""
+    subtitles: dict[str, list[File]] = {}
+    for file in (file for kind in SUBTITLES for file in files if file.extension == kind):
+        subtitles.setdefault(file.place, []).append(file)
+    return subtitles
+
+
+def _only(subtitles: list[File]) -> File | None:
+    """`X.srt`, or else `X.en.srt` if no other language is there."""
+    subtitles = [file for file in subtitles if file.path.stem == file.stem] or subtitles
+    if len({file.path.stem for file in subtitles}) > 1:
+        names = ", ".join(file.path.name for file in subtitles)
+        raise SenoneError(f"subtitles in several languages ({names}); give one as the input")
+    return next(iter(subtitles), None)
 
 
 def _timit_files(files: list[File], split: Split | None) -> list[File]:
@@ -157,15 +180,21 @@ def _transcribed(
 ) -> list[Utterance]:
     """The utterances that a transcript makes of a recording."""
     if text is None:
-        raise SenoneError("no transcript; put a .lab or .txt file of the same name beside it")
+        raise SenoneError("no transcript; put a .lab, .txt or .srt file of the same name beside it")
     if not text.path.is_file():
         raise SenoneError(f"{text.path} is not a plain file")
     if text.extension == "wrd":
         from senone.labels.sets import read_samples
 
         return [replace(whole, text=" ".join(word.label for word in read_samples(text.path)))]
+    if text.extension in SUBTITLES:
+        from senone.labels.subtitles import Subtitles
+
+        return [
+            replace(whole, transcript=text.path).with_text(Subtitles.read(text.path).transcript)
+        ]
     if text.extension != "textgrid":
-        return [replace(whole, text=_plain_text(text.path, whole))]
+        return [whole.with_text(_plain_text(text.path, whole))]
     if not (turns := read_turns(text.path, tiers)):
         wanted = " or ".join(tiers) or "for a speaker; `--tier` chooses others"
         raise SenoneError(
@@ -187,12 +216,13 @@ def _transcribed(
 
 
 def _plain_text(path: Path, whole: Utterance) -> str:
-    lines = [line for line in read_text(path).splitlines() if line.strip()]
+    text = re.sub("\r+\n?", "\n", read_text(path)).rstrip()
+    lines = [line for line in text.splitlines() if line.strip()]
     timed = [match for match in map(_TIMED_LINE.match, lines) if match]
     spans = [(int(match[1]), int(match[2])) for match in timed]
     if lines and len(timed) == len(lines) and _are_times(spans, whole):
-        lines = [match[3] for match in timed]
-    return " ".join(" ".join(lines).split())
+        return " ".join(" ".join(match[3] for match in timed).split())
+    return text
 
 
 def _are_times(spans: list[tuple[int, int]], whole: Utterance) -> bool:

@@ -25,6 +25,8 @@ AUDIO_EXTENSION = re.compile(
 FEATURE_EXTENSIONS = ("mfc", "mfcc", "fbk", "plp", "htk")
 """HTK's. They count where there is no audio."""
 LIBRITTS_TEXTS = ("normalized.txt", "original.txt")
+SUBTITLES = ("srt", "vtt", "ass", "ssa")
+_IN_A_LANGUAGE = re.compile(r"(.+)\.[a-z]{2,3}(?:[-_]\w{2,4})?")
 _listed: ContextVar[dict[Path, list[str]]] = ContextVar("listed")
 
 
@@ -83,9 +85,12 @@ def files_beside(path: Path) -> list[File]:
         listed[path.parent] = sorted(os.listdir(path.parent), key=composed)  # noqa: PTH208
     names = listed[path.parent]
     # The names that start with the stem and a point, after which the slash sorts.
-    first, last = (bisect_left(names, named.place + mark, key=composed) for mark in "./")
-    alike = [_file(path.parent, "", name) for name in names[first:last]]
-    return [named, *(file for file in _with_long_extensions(alike) if file.place == named.place)]
+    stem = composed(_without_language(named).stem)
+    first, last = (bisect_left(names, stem + mark, key=composed) for mark in "./")
+    alike = _with_long_extensions([_file(path.parent, "", name) for name in names[first:last]])
+    if named.extension in SUBTITLES:
+        named = next((file for file in alike if file.path == path), named)
+    return [named, *(file for file in alike if file.place == named.place)]
 
 
 def is_recording(file: File) -> bool:
@@ -134,11 +139,21 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _with_long_extensions(files: list[File]) -> list[File]:
-    """LibriTTS's `X.normalized.txt` belongs to `X.wav`, unless there is an `X.normalized.wav`."""
+    """LibriTTS's `X.normalized.txt` belongs to `X.wav`, unless there is an `X.normalized.wav`.
+
+    So do the subtitles `X.en.srt`.
+    """
     recorded = {file.place for file in files if is_recording(file)}
     for n, file in enumerate(files):
         stem, _, form = file.stem.rpartition(".")
         extension = f"{form.lower()}.{file.extension}"
         if stem and extension in LIBRITTS_TEXTS and file.place not in recorded:
             files[n] = file._replace(stem=stem, extension=extension)
+        elif file.place not in recorded:
+            files[n] = _without_language(file)
     return files
+
+
+def _without_language(file: File) -> File:
+    match = file.extension in SUBTITLES and _IN_A_LANGUAGE.fullmatch(file.stem)
+    return file._replace(stem=match[1]) if match else file

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from senone.corpus.speaker_labels import without_speaker_labels
+
 INVISIBLE = (
     "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
     "\u2060\u2066\u2067\u2068\u2069\ufeff"
@@ -144,8 +146,8 @@ def without_controls(text: str) -> str:
 
 
 def without_notes(text: str) -> str:
-    """`text` with blanks for notes such as `[points at the river]`, and for control codes."""
-    text = without_controls(text)
+    """`text` with blanks for notes such as `[points at the river]`, `NAME:` and control codes."""
+    text = without_speaker_labels(without_controls(text))
     if "[" in text or "((" in text or "<" in text or "{" in text:
         return NOTE.sub(lambda note: re.sub(r"\S", " ", note[0]), text)
     return text

@@ -1,7 +1,7 @@
 """Which tiers of a TextGrid are transcripts, and whose."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ def read_turns(path: Path, chosen: Sequence[str] = ()) -> list[Turn]:
     from senone.labels import read_textgrid
 
     tiers = read_textgrid(path)
-    names = [name for name in tiers if (name in chosen if chosen else _is_transcript(name))]
+    names = [name for name in tiers if (name in chosen if chosen else _is_transcript(name, tiers))]
     return sorted(
         Turn(span.start, span.end, number, "" if _NOBODY.fullmatch(name) else name, span.label)
         for number, name in enumerate(names)
@@ -49,11 +49,20 @@ def has_annotations(path: Path, transcript: Path | None = None) -> bool:
     from senone.labels.praat import read_tiers
 
     tiers = read_tiers(path)
-    aligned = [tier for tier in tiers if re.fullmatch(_OUTPUT, tier.name) and not tier.has_points]
+    names = [tier.name for tier in tiers]
+    aligned = [tier for tier in tiers if _is_output(tier.name, names) and not tier.has_points]
     if not any("phones" in tier.name for tier in aligned):
         return True
     return len(tiers) - len(aligned) > (len(read_tiers(transcript)) if transcript else 0)
 
 
-def _is_transcript(name: str) -> bool:
-    return not (re.fullmatch(_OUTPUT, name, re.IGNORECASE) or _REMARKS.fullmatch(name))
+def _is_output(name: str, names: Container[str]) -> bool:
+    """Users too have tiers of sentences, but not beside one of phones."""
+    if match := re.fullmatch(r"(?s)(.* - )?sentences( \d+)?", name):
+        return f"{match[1] or ''}phones{match[2] or ''}" in names
+    return re.fullmatch(_OUTPUT, name) is not None
+
+
+def _is_transcript(name: str, names: Container[str]) -> bool:
+    is_output = re.fullmatch(_OUTPUT, name, re.IGNORECASE) or _is_output(name, names)
+    return not (is_output or _REMARKS.fullmatch(name))

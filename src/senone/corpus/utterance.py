@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senone.corpus.names import as_file_name, as_id, distinct
+from senone.corpus.speaker_labels import without_speaker_labels
 from senone.runtime.arrays import Records, Seconds
 from senone.runtime.errors import Problem, SenoneError
 
@@ -97,14 +98,31 @@ class Utterance:
     name: str = ""
     """A relative path with no extension, unique to the recording, to name its output files by."""
     transcript: Path | None = None
-    """The TextGrid that gave the text and times, if one did."""
+    """The TextGrid that gave the text and times, or the subtitles that gave the text."""
     gender: Gender | None = None
     """The speaker's, if the corpus gives it."""
+    laid_out: str = field(default="", repr=False, compare=False)
+    """What `with_text` was given, if that is more than `text`."""
+
+    def with_text(self, text: str) -> Self:
+        """A copy whose `text` is this on one line, without the names of speakers."""
+        line = _as_line(text)
+        return replace(self, text=line, laid_out=text if text != line else "")
+
+    @property
+    def full_text(self) -> str:
+        """The transcript with its lines and the names of its speakers."""
+        is_current = self.laid_out and _as_line(self.laid_out) == self.text
+        return self.laid_out if is_current else self.text or ""
 
     @property
     def channel_name(self) -> str:
         """As results name the channel: from 1, and empty for all together."""
         return "" if self.channel is None else str(self.channel + 1)
+
+
+def _as_line(text: str) -> str:
+    return " ".join(without_speaker_labels(text).split())
 
 
 @dataclass(frozen=True)

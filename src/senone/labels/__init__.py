@@ -10,7 +10,7 @@ from senone.labels.formats import (
     write_alignments,
     write_recording,
 )
-from senone.labels.intervals import Alignment, Doubt, DoubtKind, Interval
+from senone.labels.intervals import Alignment, Doubt, DoubtKind, Interval, Sentence
 from senone.labels.textgrid import read_textgrid
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Doubt",
     "DoubtKind",
     "Interval",
+    "Sentence",
     "check_format",
     "format_alignments",
     "format_of",

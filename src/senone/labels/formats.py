@@ -19,6 +19,8 @@ RECORDING_EXTENSIONS = {
     "json": ".json",
     "csv": ".csv",
     "srt": ".srt",
+    "vtt": ".vtt",
+    "word-vtt": ".words.vtt",
     "durations": ".dur",
 }
 """The formats of `write_recording`."""
@@ -32,7 +34,9 @@ _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
     "phone-ctm": partial(ctm.format_ctm, level="phones"),
     "json": records.format_json,
     "csv": records.format_csv,
-    "srt": subtitles.format_srt,
+    "srt": partial(subtitles.format_subtitles, format="srt"),
+    "vtt": partial(subtitles.format_subtitles, format="vtt"),
+    "word-vtt": partial(subtitles.format_subtitles, format="vtt", time_words=True),
 }
 _PARSERS: dict[str, Callable[[str], Iterator[tuple[int, Alignment]]]] = {
     "text": transcripts.parse_text,
@@ -42,12 +46,15 @@ _PARSERS: dict[str, Callable[[str], Iterator[tuple[int, Alignment]]]] = {
     "ctm": ctm.parse_ctm,
     "json": records.parse_json,
     "csv": records.parse_csv,
-    "srt": subtitles.parse_srt,
+    "srt": partial(subtitles.parse_subtitles, format="srt"),
+    **dict.fromkeys(("vtt", "word-vtt"), partial(subtitles.parse_subtitles, format="vtt")),
 }
 
 
 def format_of(path: PathLike) -> str:
     """The format that the extension of `path` names; Kaldi's `text` if it names none."""
+    if Path(path).name.lower().endswith(RECORDING_EXTENSIONS["word-vtt"]):
+        return "word-vtt"
     extension = Path(path).suffix.lower().removeprefix(".")
     return extension if extension in _PARSERS else "text"
 
@@ -56,7 +63,7 @@ def check_format(format: str, recordings: Iterable[str]) -> None:
     """Refuse a format that cannot hold utterances of these recordings. Call it before the work."""
     if format not in _FORMATTERS:
         raise SenoneError(f"no format is called {format}; choose from {', '.join(_FORMATTERS)}")
-    if format == "srt" and (count := len(set(recordings))) > 1:
+    if format in ("srt", "vtt", "word-vtt") and (count := len(set(recordings))) > 1:
         raise SenoneError(
             f"subtitles are for one recording, and there are {count}; "
             "give one at a time, or choose another format"
@@ -64,7 +71,7 @@ def check_format(format: str, recordings: Iterable[str]) -> None:
 
 
 def format_alignments(alignments: Iterable[Alignment], format: str = "text") -> str:
-    """The content of a file in `format`: text, trn, stm, mlf, ctm, phone-ctm, json, csv or srt."""
+    """The content of a file in a format of `write_alignments`, or in `phone-ctm` or `word-vtt`."""
     alignments = list(alignments)
     check_format(format, (alignment.recording for alignment in alignments))
     return _FORMATTERS[format](alignments)
@@ -76,8 +83,8 @@ def write_alignments(path: PathLike, alignments: Iterable[Alignment]) -> None:
     Parameters
     ----------
     path
-        Its extension names the format: .ctm, .json, .csv, .srt, .trn, .stm or .mlf. Any other
-        gives Kaldi's `text`.
+        Its extension names the format: .ctm, .json, .csv, .srt, .vtt, .words.vtt, .trn, .stm or
+        .mlf. Any other gives Kaldi's `text`.
 
     Examples
     --------
@@ -118,7 +125,8 @@ def write_recording(
     """
     alignments = sorted(alignments, key=lambda alignment: alignment.start)
     if format == "textgrid":
-        text = format_textgrid(alignments, duration, source, by_speaker)
+        turns = [turn for alignment in alignments for turn in alignment.by_named_speaker()]
+        text = format_textgrid(turns, duration, source, by_speaker)
     elif format == "json":
         text = records.format_json(alignments, duration)
     elif format == "durations":
@@ -137,8 +145,8 @@ def read_alignments(path: PathLike) -> list[Alignment]:
     Returns
     -------
     list of Alignment
-        Words have times of 0 where the format has none. CTM and SRT know only recordings, so each
-        recording comes as one utterance; that of an SRT file has an empty id.
+        Words have times of 0 where the format has none. CTM and subtitles know only recordings, so
+        each recording comes as one utterance; that of subtitles has an empty id.
 
     Examples
     --------

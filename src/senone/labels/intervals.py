@@ -1,9 +1,11 @@
 """Labels with times: what recognition and alignment produce."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from heapq import merge
+from itertools import groupby
 from typing import Self
 
 from senone.runtime.arrays import Seconds
@@ -88,6 +90,21 @@ class Doubt(Interval):
         return self.kind in (DoubtKind.NOT_SPOKEN, DoubtKind.REPLACED)
 
 
+@dataclass(frozen=True, slots=True)
+class Sentence(Interval):
+    """A sentence of a transcript, from its first spoken word to its last.
+
+    Its `label` is its text on one line, and its `probability` that of its worst word. One that is
+    not `spoken`, such as a heading that nobody reads, ends where it starts.
+    """
+
+    speaker: str = ""
+    """The last that the transcript has named, as in `ANN:`. The name is in `span`, not `label`."""
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (*Interval.__reduce__(self)[1], self.speaker)
+
+
 @dataclass(frozen=True)
 class Alignment:
     """The timed words of one utterance. Pauses are the gaps between them."""
@@ -112,6 +129,10 @@ class Alignment:
     """Of an alignment: that the transcript and the times of all its words are right."""
     unspoken: tuple[Interval, ...] = field(default=(), kw_only=True)
     """The words of the transcript that `words` lacks. Each starts and ends where it would be."""
+    transcript: str = field(default="", kw_only=True, compare=False, repr=False)
+    """Of an alignment: the text as it was given, which each `span` counts characters of."""
+    sentences: tuple[Sentence, ...] = field(default=(), kw_only=True, compare=False, repr=False)
+    """Their spans hold all of `transcript` but the white space between them."""
 
     @property
     def all_words(self) -> tuple[Interval, ...]:
@@ -132,6 +153,30 @@ class Alignment:
     def states(self) -> tuple[Interval, ...]:
         """The states of all phones."""
         return tuple(state for word in self.words for state in word.states)
+
+    def words_by_sentence(self) -> Iterator[tuple[Sentence, tuple[Interval, ...]]]:
+        """Each sentence with its words, the unspoken too."""
+        words = self.all_words
+        starts = [word.span[0] for word in words if word.span]
+        for sentence in self.sentences:
+            first, stop = (bisect_left(starts, edge) for edge in sentence.span or (0, 0))
+            yield sentence, words[first:stop]
+
+    def by_named_speaker(self) -> list[Self]:
+        """An alignment for each turn, if the transcript names speakers. Doubts go by time."""
+        if not any(sentence.speaker for sentence in self.sentences):
+            return [self]
+        turns, doubts = [], list(self.doubts[::-1])
+        for speaker, group in groupby(self.words_by_sentence(), lambda pair: pair[0].speaker):
+            sentences, parts = zip(*group, strict=True)
+            start, end, own = sentences[0].start, sentences[-1].end, []
+            while doubts and (doubts[-1].start < end or sentences[-1] is self.sentences[-1]):
+                own.append(doubts.pop())
+            words = tuple(word for part in parts for word in part if word.end > word.start)
+            turn = replace(self, words=words, start=start, end=end, doubts=tuple(own), unspoken=())
+            if words or own:
+                turns.append(replace(turn, speaker=speaker or self.speaker, sentences=sentences))
+        return turns
 
 
 def has_confidences(words: Iterable[Interval]) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from senone.labels.fields import LineError, expecting, finite
-from senone.labels.intervals import LEVELS, Alignment, Doubt, DoubtKind, Interval
+from senone.labels.intervals import LEVELS, Alignment, Doubt, DoubtKind, Interval, Sentence
 from senone.runtime.arrays import Seconds
 
 _COLUMNS = ("recording", "utterance", "speaker", "tier", "label", "start", "end", "score")
@@ -25,6 +25,8 @@ def format_json(alignments: Sequence[Alignment], duration: Seconds | None = None
         | _timing(a)
         | _verdict(a)
         | ({} if a.log_likelihood is None else {"log_likelihood": round(a.log_likelihood, 2)})
+        | ({"transcript": a.transcript} if a.transcript else {})
+        | ({"sentences": [*map(_sentence_record, a.sentences)]} if a.sentences else {})
         | {"words": [_record(word, 0) for word in a.all_words]}
         | ({"doubts": [*map(_doubt_record, a.doubts)]} if a.doubts else {})
         for a in alignments
@@ -48,7 +50,10 @@ def parse_json(text: str) -> Iterator[tuple[int, Alignment]]:
             timed = tuple(word for word in words if word.spoken or word.end > word.start)
             unspoken = tuple(word for word in words if not word.spoken and word.end <= word.start)
             alignment = Alignment(id, timed, start, end, recording, speaker, score, doubts)
-            yield 0, replace(alignment, probability=_probability(record), unspoken=unspoken)
+            alignment = replace(alignment, probability=_probability(record), unspoken=unspoken)
+            sentences = tuple(map(_sentence, record.get("sentences", ())))
+            transcript = str(record.get("transcript", ""))
+            yield 0, replace(alignment, transcript=transcript, sentences=sentences)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"not JSON ({error.msg})") from error
     except (
@@ -154,9 +159,29 @@ def _record(interval: Interval, level: int) -> dict[str, Any]:
     record: dict[str, Any] = {"label": interval.label, **_timing(interval), **_verdict(interval)}
     if interval.span:
         record["span"] = interval.span
+    if interval.reading:
+        record["reading"] = interval.reading
     if interval.parts or not interval.spoken:
         record[LEVELS[level + 1]] = [_record(part, level + 1) for part in interval.parts]
     return record
+
+
+def _sentence_record(sentence: Sentence) -> dict[str, Any]:
+    record = {"text": sentence.label, **_timing(sentence), **_verdict(sentence)}
+    del record["score"]
+    return record | {"span": sentence.span, "speaker": sentence.speaker}
+
+
+def _sentence(record: dict[str, Any]) -> Sentence:
+    start, end = map(int, record["span"])
+    return Sentence(
+        str(record["text"]),
+        *_read_timing(record),
+        span=(start, end),
+        probability=_probability(record),
+        spoken=record.get("spoken") is not False,
+        speaker=str(record.get("speaker", "")),
+    )
 
 
 def _doubt_record(doubt: Doubt) -> dict[str, Any]:
@@ -182,6 +207,7 @@ def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval,
             is_phone=level == 1,
             probability=_probability(r),
             spoken=r.get("spoken") is not False,
+            reading=str(r.get("reading", "")),
         )
         for r in records
     )

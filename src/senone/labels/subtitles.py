@@ -1,97 +1,237 @@
-"""SubRip subtitles (SRT): words grouped into cues that can be read at a glance."""
+"""Subtitle files: SubRip (SRT), WebVTT and SubStation Alpha (ASS).
+
+pysubs2 writes them. On reading it would lose WebVTT's identifiers, settings and styles, so cues are
+only located in the file's text, where their times can be changed and all else stays.
+"""
 
 import html
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
 
+from senone.labels.cues import Piece, cues_of
 from senone.labels.fields import LineError, spanning
 from senone.labels.intervals import Alignment, Interval
 from senone.runtime.arrays import Seconds
-from senone.runtime.files import numbered_lines
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, read_text
 
-_LINE_LETTERS = 42
-_LONGEST_CUE: Seconds = 7.0
-_PAUSE: Seconds = 0.5
-_CLOCK = r"(\d+):(\d\d):(\d\d[,.]\d+)"
-_TIMING = re.compile(rf"{_CLOCK}\s*-->\s*{_CLOCK}")
-_MARKUP = re.compile(r"</?(?:[biu]|font)\b[^<>]*>|\{\\[^{}]*\}", re.IGNORECASE)
+Times = tuple[Seconds, Seconds]
+
+_FORMATS = {".srt": "srt", ".vtt": "vtt", ".ass": "ass", ".ssa": "ass"}
+_CLOCK = r"(?:\d{1,4}:)?\d\d?:\d\d?[,.]\d{1,3}"
+_TIMING = re.compile(rf"^[ \t]*({_CLOCK})[ \t]*-->[ \t]*({_CLOCK})(?!\d).*", re.MULTILINE)
+_EVENT = re.compile(
+    rf"^(?:Dialogue|Comment):[^,\n]*, *({_CLOCK}) *, *({_CLOCK}) *,(?:[^,\n]*,){{6}}(.*)",
+    re.MULTILINE,
+)
+_WORD_TIME = re.compile(rf"<({_CLOCK})>")
+_MARKUP = re.compile(
+    rf"<rt>[^<]*|</?(?:[biuscv]|font|lang|ruby|rt|span)\b[^<>]*>|<{_CLOCK}>|\{{\\[^{{}}]*\}}", re.I
+)
+_EMPHASIS = re.compile(r"(</?[biu]>)")
+# As subtitles for the deaf describe sounds. Parentheses within a line may well be spoken.
+_SOUND = re.compile(r"\[[^\[\]]*\]|^[-– ]*\([^()]*\)|\([^()a-z]*[A-Z]{2}[^()a-z]*\)", re.MULTILINE)
 
 
-def format_srt(alignments: Sequence[Alignment]) -> str:
-    """The subtitles of one recording. A cue never joins two utterances."""
-    cues = sorted((cue for a in alignments for cue in _cues(a.words)), key=lambda c: c[0].start)
-    return "".join(
-        f"{number}\n{_clock(cue[0].start)} --> {_clock(cue[-1].end)}\n{_escape(_wrap(cue))}\n\n"
-        for number, cue in enumerate(cues, 1)
+class Caption(NamedTuple):
+    """A cue of a file."""
+
+    start: Seconds
+    end: Seconds
+    text: str
+    """With its markup, as in SRT."""
+    timing: re.Match[str]
+    """Its groups 1 and 2 are the times in the file."""
+
+    @property
+    def plain(self) -> str:
+        return html.unescape(_MARKUP.sub("", self.text))
+
+
+@dataclass(frozen=True)
+class Subtitles:
+    """The content of a file in the format "srt", "vtt" or "ass", and its cues in order of time."""
+
+    content: str
+    format: str
+    captions: tuple[Caption, ...]
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        try:
+            return cls.parse(read_text(path), subtitle_format(path) or "srt")
+        except LineError as error:
+            raise SenoneError(f"{path}, {error}") from error
+
+    @classmethod
+    def parse(cls, content: str, format: str) -> Self:
+        content = re.sub(r"\r+\n?", "\n", content)
+        captions = _events(content) if format == "ass" else _blocks(content, format)
+        return cls(content, format, tuple(sorted(captions, key=lambda caption: caption.start)))
+
+    @cached_property
+    def spoken(self) -> list[str]:
+        """What is said in each cue, as one line: without markup, sounds, and lines shown before."""
+        texts, shown = [], list[str]()
+        for before, caption in zip([None, *self.captions], self.captions, strict=False):
+            lines = [*filter(None, map(str.strip, _SOUND.sub(" ", caption.plain).split("\n")))]
+            new = lines
+            if before and caption.start <= before.end + 0.02:
+                # Layers repeat a cue, and captions that roll up begin with the last line again.
+                if lines == shown and caption.start == before.start:
+                    new = []
+                elif lines[:1] == shown[-1:] and (lines[1:] or caption.end - caption.start < 0.05):
+                    new = lines[1:]
+            texts.append(" ".join(" ".join(new).split()))
+            shown = lines
+        return texts
+
+    @property
+    def transcript(self) -> str:
+        """A line for each cue in which something is said."""
+        return "\n".join(filter(None, self.spoken))
+
+    def format_with(self, times: Sequence[Times], format: str) -> str:
+        """The file with new times for its cues. Another format gets their text and emphasis."""
+        pairs = list(zip(self.captions, times, strict=True))
+        if format != self.format:
+            texts = ((*new, _with_emphasis(caption.text, format)) for caption, new in pairs)
+            return _formatted((cue for cue in texts if cue[2].strip()), format)
+        changes = []
+        for caption, (start, end) in pairs:
+            changes += [(caption.timing, 1, start), (caption.timing, 2, end)]
+            first = caption.timing.end() + 1
+            rate = (end - start) / max(caption.end - caption.start, 0.001)
+            for word in _WORD_TIME.finditer(self.content, first, first + len(caption.text)):
+                time = start + rate * (_seconds(word[1]) - caption.start)
+                changes += [(word, 1, min(max(time, start), end))] * (format == "vtt")
+        parts, done = list[str](), 0
+        for match, group, time in sorted(changes, key=lambda c: c[0].start(c[1])):
+            parts += self.content[done : match.start(group)], _clock(time, format)
+            done = match.end(group)
+        return "".join([*parts, self.content[done:]])
+
+
+def subtitle_format(path: PathLike | None) -> str | None:
+    """That of a file which is named as subtitles are."""
+    return _FORMATS.get(Path(path or "").suffix.lower())
+
+
+def format_subtitles(alignments: Sequence[Alignment], format: str, time_words: bool = False) -> str:
+    """The subtitles of one recording, as "srt" or "vtt". WebVTT can time each word."""
+
+    def marked(line: Sequence[Piece], start: Seconds) -> str:
+        if not time_words:
+            return _escape("".join(piece.text for piece in line), format)
+        parts: list[str] = []
+        for text, word, _ in line:
+            is_timed = word.end > word.start > start + 0.001
+            parts += f"<{_clock(word.start, format)}>" * is_timed, _escape(text, format)
+        return "".join(parts)
+
+    cues = (
+        (start, end, "\n".join(" ".join(marked(line, start).split()) for line in lines))
+        for start, end, lines in cues_of(alignments)
     )
+    return _formatted(cues, format)
 
 
-def parse_srt(text: str) -> Iterator[tuple[int, Alignment]]:
+def parse_subtitles(text: str, format: str) -> Iterator[tuple[int, Alignment]]:
     """The words of all cues as one nameless recording. Words share their cue's time evenly."""
-    lines = list(numbered_lines(text))
-    cues: list[tuple[Seconds, Seconds, list[str]]] = []
-    for (number, line), (_, following) in pairwise([*lines, (0, "")]):
-        if timing := _TIMING.match(line):
-            cues.append((_seconds(*timing.groups()[:3]), _seconds(*timing.groups()[3:]), []))
-        elif line.isdecimal() and _TIMING.match(following):
-            continue
-        elif cues and "-->" not in line:
-            cues[-1][2].extend(html.unescape(_MARKUP.sub("", line)).split())
-        else:
-            raise LineError(number, "expected a cue's times, as in 00:00:01,500 --> 00:00:03,000")
     words = []
-    for start, end, labels in cues:
-        step = (end - start) / max(len(labels), 1)
+    for caption in Subtitles.parse(text, format).captions:
+        start, labels = caption.start, caption.plain.split()
+        step = (caption.end - start) / max(len(labels), 1)
         words += [
             Interval(w, start + i * step, start + (i + 1) * step) for i, w in enumerate(labels)
         ]
     yield 1, spanning("", words)
 
 
-def _cues(words: Sequence[Interval]) -> Iterator[Sequence[Interval]]:
-    """Cut at every long pause, and where a cue would be too long, at the best place in it."""
-    first = 0
-    for last in range(1, len(words)):
-        if words[last].start - words[last - 1].end >= _PAUSE:
-            yield words[first:last]
-            first = last
-        while first < last and not _fits(words[first : last + 1]):
-            later_half = range((first + last) // 2 + 1, last + 1)
-            cut = max(later_half, key=lambda i: (round(words[i].start - words[i - 1].end, 2), i))
-            yield words[first:cut]
-            first = cut
-    if words:
-        yield words[first:]
+def _blocks(content: str, format: str) -> Iterator[Caption]:
+    """A blank line ends a cue of WebVTT, and the next one's number a cue of SRT."""
+
+    def refuse(offset: int) -> LineError:
+        example = f"{_clock(1.5, format)} --> {_clock(3, format)}"
+        line = content.count("\n", 0, offset) + 1
+        return LineError(line, f"expected a cue's times, as in {example}")
+
+    timings = list(_TIMING.finditer(content))
+    head = content[: timings[0].start() if timings else None]
+    if "-->" in head or (format == "srt" and head.strip() and not timings):
+        raise refuse(head.find("-->") if format == "vtt" else len(head) - len(head.lstrip()))
+    for timing, following in zip(timings, [*timings[1:], None], strict=False):
+        text = content[timing.end() : following and following.start()]
+        if broken := re.search(r"^[^\n]{0,20}\d:\d[^\n]{0,12}->", text, re.MULTILINE):
+            raise refuse(timing.end() + broken.start())
+        if format == "vtt":
+            text = text.partition("\n\n")[0]
+        elif following and (parts := text.rstrip().rpartition("\n"))[2].strip().isdecimal():
+            text = parts[0]
+        yield Caption(_seconds(timing[1]), _seconds(timing[2]), text[1:].rstrip(), timing)
 
 
-def _fits(cue: Sequence[Interval]) -> bool:
-    longest_line = max(map(len, _wrap(cue).split("\n")))
-    return cue[-1].end - cue[0].start <= _LONGEST_CUE and longest_line <= _LINE_LETTERS
+def _events(content: str) -> Iterator[Caption]:
+    """The events of ASS. Comments and drawings have no text."""
+    from pysubs2 import SSAEvent, SSAStyle
+    from pysubs2.formats.substation import parse_tags
+
+    for line in re.finditer(r"^(?:Dialogue|Comment):", content, re.MULTILINE):
+        if not (event := _EVENT.match(content, line.start())):
+            form = "Dialogue: 0,0:00:01.50,0:00:03.00,Default,,0,0,0,,TEXT"
+            raise LineError(content.count("\n", 0, line.start()) + 1, f"expected {form}")
+        parts = []
+        for fragment, style in parse_tags(event[3], SSAStyle()) if line[0] != "Comment:" else ():
+            if fragment and not style.drawing:
+                plain = html.escape(SSAEvent(text=fragment).plaintext, quote=False)
+                parts.append(f"<i>{plain}</i>" if style.italic else plain)
+        yield Caption(_seconds(event[1]), _seconds(event[2]), "".join(parts), event)
 
 
-def _wrap(cue: Sequence[Interval]) -> str:
-    """One line, or two of about the same length."""
-    text = " ".join(" ".join(word.label for word in cue).split())
-    if len(text) <= _LINE_LETTERS or " " not in text:
-        return text
-    middle = len(text) // 2
-    spaces = (text.rfind(" ", 0, middle), text.find(" ", middle))
-    cut = min((i for i in spaces if i >= 0), key=lambda i: abs(i - middle))
-    return f"{text[:cut]}\n{text[cut + 1 :]}"
+def _formatted(cues: Iterable[tuple[Seconds, Seconds, str]], format: str) -> str:
+    from pysubs2 import SSAEvent, SSAFile
+
+    # pysubs2 would take `\n` and `\h` for white space. No escaped text has a NUL.
+    file = SSAFile()
+    file.events = [
+        SSAEvent(_milliseconds(start), _milliseconds(end), text.replace("\\", "\0"))
+        for start, end, text in cues
+    ]
+    return file.to_string(format, keep_ssa_tags=True).replace("\0", "\\")
 
 
-def _escape(text: str) -> str:
-    """Players read HTML tags and `{\\...}` codes. A harmless ampersand is left as it is."""
-    if html.unescape(text) != text:
-        text = text.replace("&", "&amp;")
-    return text.replace("<", "&lt;").replace(">", "&gt;").replace("{\\", "&#123;\\")
+def _with_emphasis(text: str, format: str) -> str:
+    parts = _EMPHASIS.split(text)
+    parts[::2] = [_escape(html.unescape(_MARKUP.sub("", part)), format) for part in parts[::2]]
+    return "\n".join(filter(str.strip, "".join(parts).split("\n")))
 
 
-def _clock(time: Seconds) -> str:
-    seconds, milliseconds = divmod(max(round(time * 1000), 0), 1000)
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02},{milliseconds:03}"
+def _escape(text: str, format: str) -> str:
+    """Players read tags and `{\\...}` codes. Some show SRT's entities, so it gets few."""
+    if format == "vtt":
+        text = html.escape(text, quote=False)
+    else:
+        text = text.replace("&", "&amp;") if html.unescape(text) != text else text
+        text = text.replace("-->", "--&gt;")
+        if "<" in text:
+            text = text.replace("<", "&lt;").replace(">", "&gt;")
+    return text.replace("{\\", "&#123;\\").replace("\0", "\ufffd")
 
 
-def _seconds(hours: str, minutes: str, seconds: str) -> Seconds:
-    return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
+def _milliseconds(time: Seconds) -> int:
+    return max(round(time * 1000), 0)
+
+
+def _clock(time: Seconds, format: str) -> str:
+    from pysubs2.formats import get_format_class
+
+    return get_format_class(format).ms_to_timestamp(_milliseconds(time))  # type: ignore[attr-defined]
+
+
+def _seconds(clock: str) -> Seconds:
+    fields = clock.replace(",", ".").split(":")[::-1]
+    return sum(float(field) * 60**n for n, field in enumerate(fields))

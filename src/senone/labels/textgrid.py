@@ -93,8 +93,17 @@ def _speaker_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
         yield Tier("phones", _spans(phones))
         if states:
             yield Tier("states", _spans(states))
+        if any(map(_has_sentences, lane)):
+            sentences = (s for utterance in lane for s in utterance.sentences if s.end > s.start)
+            yield Tier("sentences", _spans(sentences))
     if doubts := _spans(doubt for utterance in utterances for doubt in utterance.doubts):
         yield Tier("doubts", _join_overlapping(doubts))
+
+
+def _has_sentences(utterance: Alignment) -> bool:
+    """Whether its transcript has several. A turn may have only one of them."""
+    spans = [sentence.span for sentence in utterance.sentences if sentence.span]
+    return bool(spans) and spans[0][1] - spans[0][0] < len(utterance.transcript.strip())
 
 
 def _spans(intervals: Iterable[Interval]) -> list[Span]:

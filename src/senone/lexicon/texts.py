@@ -27,7 +27,7 @@ class Texts:
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
-        transcripts = {utterance.id: utterance.text or "" for utterance in utterances}
+        transcripts = {utterance.id: utterance.full_text for utterance in utterances}
         texts = {id: split_words(text, lexicon) for id, text in transcripts.items()}
         counts = dict(Counter(label for text in texts.values() for label in text).most_common())
         words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
