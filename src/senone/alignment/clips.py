@@ -77,7 +77,8 @@ def clips_of(alignment: Alignment, lengths: tuple[Seconds, Seconds] = LENGTHS) -
 
     Examples
     --------
-    >>> [clip.text for clip in clips_of(model.align("talk.wav"))] == [Path("talk.lab").read_text()]
+    >>> alignment = model.align("talk.wav")
+    >>> [clip.text for clip in clips_of(alignment)] == [alignment.transcript]
     True
     """
     check_lengths(lengths)

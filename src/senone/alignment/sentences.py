@@ -41,7 +41,7 @@ def with_sentences(alignment: Alignment, *, lines: bool = False, language: str =
 
     Examples
     --------
-    >>> text = Path("talk.lab").read_text().replace(" ", "\\n", 1)
+    >>> text = model.align("talk.wav").text.replace(" ", "\\n", 1)
     >>> len(with_sentences(model.align("talk.wav", text), lines=True).sentences)
     2
     """
