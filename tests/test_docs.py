@@ -33,13 +33,13 @@ PAGES = [
 ]
 # The examples of these pages run on the files of `workspace`; the others need corpora or tools.
 RUN = """
-    alignment api corpora decoders estimation experiments features formats g2p grammars
+    alignment api corpora decoders elan estimation experiments features formats g2p grammars
     language-models lattices lexicons mixtures reports scoring streaming studies/dimension
     subtitles training transcribing tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(
-    r"[|<:]|\b[A-Z]{3,}\b|download|--scheduler|--config|an4|malayalam|digits/|\.stm"
+    r"[|<:]|\b[A-Z]{3,}\b|download|--scheduler|--config|an4|malayalam|digits/|mboshi|talk\.eaf|field|\.stm"
 )
 ALIASES = {
     "recordings": "corpus train",

@@ -2,6 +2,7 @@ from .alignment.outputs import AlignmentFolder as AlignmentFolder
 from .corpus import Corpus as Corpus
 from .corpus import Utterance as Utterance
 from .corpus import read_corpus as read_corpus
+from .corpus.annotating import write_annotations as write_annotations
 from .default_alignment import align as align
 from .default_alignment import align_corpus as align_corpus
 from .evaluation import BoundaryScore as BoundaryScore

@@ -43,7 +43,7 @@ def test_results_are_utf8_whatever_the_systems_encoding(tmp_path):
         "train corpus",
         "train corpus -o m --jobs 0",
         "transcribe in -m m --channel 0",
-        "transcribe in -m m -o talk.TextGrid",
+        "transcribe - -m m -o talk.TextGrid",
         "lattice in -o talk.vtt",
         "align in -o out -m m --train",
         "align in -o out -m m --save-model n",

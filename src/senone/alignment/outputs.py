@@ -14,18 +14,20 @@ from senone.alignment.clips import LENGTHS
 from senone.alignment.retiming import retimed
 from senone.alignment.sentences import with_sentences
 from senone.corpus import Corpus, Utterance, recording_duration
+from senone.corpus.annotating import write_annotations
 from senone.corpus.reading import declare_corpus
 from senone.corpus.tiers import has_annotations
 from senone.labels import RECORDING_EXTENSIONS, Alignment, write_recording
 from senone.labels.mlf import format_aligned
 from senone.labels.records import as_text
 from senone.labels.subtitles import Subtitles, subtitle_format
+from senone.labels.timeline import is_eaf
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, check_output, explained, write_text
 from senone.runtime.guard import guarding_inputs, peeking
 
-_EXTENSIONS = RECORDING_EXTENSIONS | {"ass": ".ass"}
+_EXTENSIONS = RECORDING_EXTENSIONS | {"ass": ".ass", "eaf": ".eaf"}
 _DOUBT_COLUMNS = ["file", "utterance", "probability", "start", "end", "doubt"]
 _LONGEST_CELL = 32_000  # characters; Excel holds 32,767
 
@@ -39,7 +41,7 @@ class AlignmentFolder:
     Parameters
     ----------
     formats
-        Of `labels.RECORDING_EXTENSIONS`, or "mlf" for one file `aligned.mlf`; "ass" for
+        Of `labels.RECORDING_EXTENSIONS`, "eaf", or "mlf" for one file `aligned.mlf`; "ass" for
         subtitles that came so; "clips" or "ljspeech" for a folder of clips. Subtitles that were
         the transcript keep their cues.
     hop
@@ -106,8 +108,9 @@ class AlignmentFolder:
         self.doubts = Path(path, "doubts.tsv")
         if os.path.lexists(self.doubts):
             check_output(self.doubts, overwrite=overwrite or self._listed() is not None)
-        for name, utterance in recordings.items() if "textgrid" in formats else ():
-            _spare_annotations(self._files[name]["textgrid"], utterance)
+        for kind in {"textgrid", "eaf"} & {*formats}:
+            for name, utterance in recordings.items():
+                _spare_annotations(self._files[name][kind], utterance)
 
     def __contains__(self, path: PathLike) -> bool:
         """Whether this is one of the files that it writes."""
@@ -132,6 +135,10 @@ class AlignmentFolder:
                     if subtitles and kind in ("srt", "vtt", "ass"):
                         cues = Subtitles.read(subtitles)
                         write_text(path, cues.format_with(retimed(cues, segments[0]), kind))
+                        continue
+                    if kind == "eaf" or (kind == "textgrid" and is_eaf(grid)):
+                        own = Corpus(tuple(self._utterances[a.id] for a in segments))
+                        write_annotations(path, segments, own, words=True)
                         continue
                     length = segments[0].end if is_whole else recording_duration(first)
                     write_recording(
@@ -184,7 +191,7 @@ class AlignmentFolder:
 
 
 def _spare_annotations(path: Path, utterance: Utterance) -> None:
-    """Refuse to replace a TextGrid that holds more than an earlier result."""
+    """Refuse to replace a file of tiers that holds more than an earlier result."""
     grid = None if subtitle_format(utterance.transcript) else utterance.transcript
     try:
         is_annotated = path.is_file() and has_annotations(path, grid)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from senone.labels import Alignment
     from senone.recognition import Results
 
-_FORMATS = ["textgrid", "ctm", "phone-ctm", "json", "csv", "durations", "mlf"]
+_FORMATS = ["textgrid", "eaf", "ctm", "phone-ctm", "json", "csv", "durations", "mlf"]
 _FORMATS += ["srt", "vtt", "word-vtt", "ass", "clips", "ljspeech"]
 _MOST_SHOWN = 10
 
@@ -97,8 +97,8 @@ def command(
 ) -> None:
     """Find the times of the words and phones of transcripts.
 
-    INPUT is a corpus, a folder or one audio file, in any language and of any length. X.lab, X.txt
-    or X.TextGrid is the transcript of X.wav. By default, all tiers but notes and translations are
+    INPUT is a corpus, a folder or one audio file, in any language and of any length. X.lab, X.txt,
+    X.eaf or X.TextGrid is the transcript of X.wav; of tiers, those that hold what is said are
     aligned. So are X.srt, X.vtt and X.ass, which come back with new times for their cues.
     """
     built_in = {"train": train, "rules": rules, "language": language, "save-model": save_model}

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
 from senone.runtime.errors import Problem
 from senone.runtime.guard import declare_inputs
+
+if TYPE_CHECKING:
+    from senone.corpus import Corpus
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Reading = dict[str, Any]
@@ -103,10 +106,10 @@ def lexicon_options(command: Command) -> Command:
 
 def _channel(_: click.Context, __: click.Parameter, text: str | None) -> int | str | None:
     """Users count channels from 1, and the library from 0."""
-    if text is None or text == "speaker":
+    if text is None or text in ("speaker", "mix"):
         return text
     if not (text.isdecimal() and int(text[:9]) > 0):
-        raise click.BadParameter("give a number from 1, or `speaker`")
+        raise click.BadParameter("give a number from 1, `speaker` or `mix`")
     return int(text[:9]) - 1
 
 
@@ -116,17 +119,44 @@ _TRANSCRIPT_OPTIONS = {
         "--tier",
         metavar="PATTERN",
         multiple=True,
-        help="Take the utterances from this tier of each recording's TextGrid; may be repeated.",
+        help="The tiers of ELAN files or TextGrids to use, such as 'tx@*'; may be repeated.  "
+        "[default: the transcripts, as far as they can be told]",
+    ),
+    "transcript_extension": partial(
+        click.option,
+        "--transcript-extension",
+        metavar="EXT",
+        help="X.EXT is the transcript of X.wav.",
+    ),
+    "transcript_folder": partial(
+        click.option,
+        "--transcript-folder",
+        metavar="DIR",
+        type=PATH,
+        help="The transcripts are here, and not beside the audio.",
+    ),
+    "speaker_pattern": partial(
+        click.option,
+        "--speaker-pattern",
+        metavar="REGEX",
+        help="The speaker is what this matches in the file's name, such as '[^_]+'.",
+    ),
+    "exclude": partial(
+        click.option,
+        "--exclude",
+        metavar="FILE",
+        type=PATH,
+        help="Leave out the utterances or recordings whose ids this lists.",
     ),
 }
 _AUDIO_OPTIONS = {
     "channel": partial(
         click.option,
         "--channel",
-        metavar="N|speaker",
+        metavar="N|speaker|mix",
         callback=_channel,
-        help="Use this channel alone; the first is 1. With `speaker`, each tier of a TextGrid "
-        "transcript has its own.  [default: mix all]",
+        help="Use this channel alone; the first is 1. With `speaker`, the n-th tier has the n-th.  "
+        "[default: mix all, unless the speakers have a microphone each]",
     ),
     "run_commands": partial(
         click.option,
@@ -153,6 +183,15 @@ def _as_reading(options: dict[str, Any], command: Command) -> Command:
 
 corpus_options = partial(_as_reading, _TRANSCRIPT_OPTIONS | _AUDIO_OPTIONS)
 """Add `reading`: arguments of `read_corpus`."""
+transcript_options = partial(_as_reading, _TRANSCRIPT_OPTIONS)
+"""Add `reading`: arguments of `read_transcripts`."""
+
+
+def transcripts_of(path: Path, reading: Reading) -> "Path | Corpus":
+    """The corpus as the options read it. With none, `path` may also be a file of texts."""
+    from senone.corpus import read_transcripts
+
+    return read_transcripts(path, **reading) if reading else path
 
 
 def finish(problems: Sequence[Problem]) -> None:

@@ -109,7 +109,7 @@ def transcribe_input(
     """Print each utterance when it ends."""
     if channel == "speaker":
         raise click.UsageError("give --channel a number for standard input")
-    pipe = Pipe(audio, rate, channel, "standard input")
+    pipe = Pipe(audio, rate, None if isinstance(channel, str) else channel, "standard input")
     stream, kept, status = recogniser.stream(pipe.rate, pause=pause), [], _StatusLine()
 
     def report(results: list[Transcript]) -> None:

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from senone.cli import lm_tools
-from senone.cli.common import PATH, finish, jobs_option, overwrite_option
+from senone.cli.common import (
+    PATH,
+    Reading,
+    finish,
+    jobs_option,
+    overwrite_option,
+    transcript_options,
+    transcripts_of,
+)
 from senone.cli.lm_settings import settings_options
 from senone.cli.pieces import cut_text, describe_pieces, unit_options
 from senone.runtime.errors import Problem
@@ -34,6 +42,7 @@ def command() -> None:
 @unit_options
 @settings_options
 @lm_tools.held_out_option
+@transcript_options
 @jobs_option
 @overwrite_option
 def train(
@@ -42,6 +51,7 @@ def train(
     units: "Units | None",
     settings: "LmSettings",
     held_out: Path | None,
+    reading: Reading,
     overwrite: bool,
 ) -> None:
     """Estimate a model from TEXT: by default, Kneser-Ney trigrams."""
@@ -53,7 +63,8 @@ def train(
     check_output(output, overwrite=overwrite)
     check_lm_name(output, is_ngram=settings.is_ngram)
     problems: list[Problem] = []
-    sentences, vocabulary = cut_text(lm.read_sentences(text, problems=problems), units)
+    source = transcripts_of(text, reading)
+    sentences, vocabulary = cut_text(lm.read_sentences(source, problems=problems), units)
     other = lm.read_sentences(held_out, problems=problems) if held_out else None
     lm_tools.save(lm.train(sentences, settings, vocabulary, other), output)
     finish(problems)
@@ -68,14 +79,16 @@ def train(
     default=True,
     help="Whether a topic model follows each document. Empty lines part the documents.",
 )
+@transcript_options
 @jobs_option
-def perplexity(path: Path, text: Path, as_json: bool, focus: bool) -> None:
+def perplexity(path: Path, text: Path, as_json: bool, focus: bool, reading: Reading) -> None:
     """Measure how well LM predicts TEXT."""
     from senone import lm
 
     problems: list[Problem] = []
     model = lm.load_lm(path)
-    result = lm.perplexity(model, lm.read_sentences(text, model.words, problems), focus=focus)
+    sentences = lm.read_sentences(transcripts_of(text, reading), model.words, problems)
+    result = lm.perplexity(model, sentences, focus=focus)
     if as_json:
         click.echo(json.dumps(asdict(result)))
     else:

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from senone.cli.common import PATH, finish, overwrite_option, report_option
+from senone.cli.common import (
+    PATH,
+    Reading,
+    finish,
+    overwrite_option,
+    report_option,
+    transcript_options,
+    transcripts_of,
+)
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
@@ -45,6 +53,7 @@ _PAIRS_IN_ROW = 12
     help="What those two take as independent.  [default: utterance]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@transcript_options
 @report_option
 @overwrite_option
 def command(
@@ -59,6 +68,7 @@ def command(
     against: Path | None,
     resample: "Unit | None",
     as_json: bool,
+    reading: Reading,
     report: Path | None,
     overwrite: bool,
 ) -> None:
@@ -75,7 +85,7 @@ def command(
 
     interval = interval or bool(against or resample)
     of_errors = by_speaker or pairs or interval
-    if not (measure or of_errors or lexicon) and are_alignments(hypothesis, reference):
+    if not (measure or of_errors or lexicon or reading) and are_alignments(hypothesis, reference):
         measure = "boundaries"
     if lexicon and measure not in (None, "phones"):
         raise click.UsageError("--lexicon goes with --measure phones")
@@ -86,11 +96,14 @@ def command(
             raise click.UsageError(
                 "--by-speaker, --pairs, --interval and --against go with --measure errors"
             )
+        if reading:
+            raise click.UsageError("boundaries are those of the tiers `words` and `phones`")
         result = score_boundaries(reference, hypothesis)
         lines = _boundary_report(result)
     else:
+        truth = transcripts_of(reference, reading)
         result = score(
-            reference,
+            truth,
             hypothesis,
             costs,
             phones=measure == "phones" if measure else None,
@@ -101,7 +114,7 @@ def command(
         if interval:
             phones = result.phones
             other = (
-                score(reference, against, result.costs, phones=phones, lexicon=lexicon)
+                score(truth, against, result.costs, phones=phones, lexicon=lexicon)
                 if against
                 else None
             )

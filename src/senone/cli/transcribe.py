@@ -14,7 +14,6 @@ from senone.cli.common import (
     jobs_option,
     overwrite_option,
     scheduler_option,
-    words_file,
     work_option,
 )
 from senone.cli.display import counted
@@ -37,10 +36,15 @@ from senone.runtime.progress import log
     "--output",
     metavar="HYP",
     type=OUTPUT,
-    callback=words_file,
-    help="Lines of `ID WORD ...`, or by extension .ctm, .json, .csv, .srt, .vtt, .trn, .stm or "
-    ".mlf. X.words.vtt times each word.  [default: standard output]",
+    help="Lines of `ID WORD ...`, or by extension .eaf, .TextGrid, .ctm, .json, .csv, .srt, .vtt, "
+    ".trn, .stm or .mlf. X.words.vtt times each word.  [default: standard output]",
 )
+@click.option(
+    "--format",
+    type=click.Choice(["eaf", "textgrid"], case_sensitive=False),
+    help="Make HYP a folder, with such a file for each recording.",
+)
+@click.option("--all-annotations", is_flag=True, help="Also those that have text, as for scoring.")
 @click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")
 @click.option(
     "--grammar", type=PATH, help="In place of an LM: JSGF, or a list of words or phrases."
@@ -88,6 +92,8 @@ def command(
     source: Path,
     model: Path,
     output: Path | None,
+    format: str | None,
+    all_annotations: bool,
     lm: Path | None,
     grammar: Path | None,
     decoder: str,
@@ -105,14 +111,23 @@ def command(
 ) -> None:
     """Recognise the words in recordings.
 
-    INPUT is a corpus, a folder of audio or one audio file, of any length. With `-`, WAV or raw
-    samples are read from standard input, and each utterance is printed as soon as it ends.
+    INPUT is a corpus, a folder of audio or one audio file, of any length. Of an ELAN file or a
+    TextGrid, the empty annotations are done; a HYP of its kind is a copy with these filled. With
+    `-`, WAV or raw samples are read from standard input, and each utterance is printed as it ends.
     """
     if not (live := source == Path("-")) and (rate, pause) != (None, None):
         raise click.UsageError("--rate and --pause are for standard input; give - as INPUT")
     if lm and grammar:
         raise click.UsageError("give --lm or --grammar, not both")
-    if output:
+    to_fill = bool(format or (output and output.suffix.lower() in (".eaf", ".textgrid")))
+    if to_fill and (live or all_annotations):
+        given = "standard input" if live else "--all-annotations"
+        raise click.UsageError(
+            f"{given} gives no .eaf or .TextGrid; for times name a .ctm or .json"
+        )
+    if format and not output:
+        raise click.UsageError("--format needs a folder to write to; give -o")
+    if output and not format:
         check_output(output, overwrite=overwrite)
     if live:
         from senone.cli.live import standard_input, transcribe_input
@@ -120,16 +135,22 @@ def command(
         audio = click.get_current_context().with_resource(standard_input())
 
     from senone.corpus import Corpus, read_corpus
+    from senone.corpus.annotating import annotation_files, write_annotations
+    from senone.corpus.turns import unwritten
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
     from senone.runtime.errors import nothing_done
     from senone.search.lattice import LatticeFolder
 
-    ours = left_overs(work_folder(output)) if output else set()
+    ours = left_overs(work_folder(output, is_folder=bool(format))) if output else set()
     folder = LatticeFolder(lattices, overwrite=overwrite, left_overs=ours) if lattices else None
     corpus = Corpus(())
     if not live:
-        corpus = read_corpus(source, need_text=False, **reading)
+        corpus = read_corpus(source, need_text=False, to_fill=to_fill, **reading)
+    files = annotation_files(output, corpus, format) if output and to_fill else {}
+    for path in files if format else ():
+        check_output(path, overwrite=overwrite or path.resolve() in ours)
+    corpus = corpus if all_annotations else unwritten(corpus, strictly=to_fill)
     check_format(format_of(output or ""), (u.recording for u in corpus.utterances))
     recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
@@ -141,21 +162,26 @@ def command(
         adapt=not no_adapt,
         lattices=lattices is not None,
     )
-    with (
-        claimed(output, overwrite=overwrite, keep=work) if output else nullcontext() as default_work
-    ):
+    claim = output and claimed(
+        output, is_folder=bool(format), overwrite=overwrite or bool(format), keep=work
+    )
+    with claim or nullcontext() as default_work:
         if live:
             transcribe_input(audio, recogniser, rate, pause, reading.get("channel"), output, folder)
             return
         results = recogniser.transcribe_corpus(corpus, work=work or default_work)
-        if not results:
+        if corpus.utterances and not results:
             raise nothing_done(results.problems)
         with noting_outputs(default_work) if default_work else nullcontext():
             for result in results:
                 if folder and result.lattice:
                     folder.write(result.id, result.lattice)
+            for path, part in files.items():
+                recording = part.utterances[0].recording
+                write_annotations(path, (r for r in results if r.recording == recording), part)
         if output:
-            write_alignments(output, results)
+            if not files:
+                write_alignments(output, results)
             log.info("Wrote the words of %s to %s", counted(len(results), "utterance"), output)
         else:
             click.echo(format_alignments(results), nl=False)

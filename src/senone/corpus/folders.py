@@ -18,9 +18,9 @@ from senone.corpus.listing import (
     recordings_in,
 )
 from senone.corpus.names import Split, as_id, distinct, folded
+from senone.corpus.pairing import with_chosen_transcripts, with_linked_media, with_named_speakers
 from senone.corpus.sources import AudioError, source_of
-from senone.corpus.tiers import read_turns
-from senone.corpus.utterance import Corpus, Utterance
+from senone.corpus.utterance import Corpus, Job, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import read_text
 from senone.runtime.guard import declare_inputs, peeking
@@ -28,9 +28,10 @@ from senone.runtime.guard import declare_inputs, peeking
 if TYPE_CHECKING:
     from senone.corpus.timit import Sentence
 
-Channel = int | Literal["speaker"] | None
+Channel = int | Literal["speaker", "mix"] | None
 
-_TRANSCRIPTS = ("lab", "txt", *LIBRITTS_TEXTS, "textgrid")  # In order of preference.
+_TIERED = ("eaf", "textgrid")
+_TRANSCRIPTS = ("lab", "txt", *LIBRITTS_TEXTS, *_TIERED)  # In order of preference.
 _DOCUMENT = re.compile(r"readme|licen[cs]e|lexicon|dict(ionary)?$", re.IGNORECASE)
 _TIMED_LINE = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(.*)")
 _TIMIT_RATE, _HTK_RATE = 16_000, 10_000_000
@@ -45,30 +46,31 @@ def is_transcribed(files: Sequence[File]) -> bool:
 
 def _is_transcript(file: File) -> bool:
     try:
-        return file.extension != "textgrid" or (file.path.is_file() and bool(read_turns(file.path)))
+        return file.extension not in _TIERED or _has_turns(file)
     except SenoneError:
         return True
 
 
-def read_folder(
-    path: Path,
-    folder: Folder | None,
-    channel: Channel,
-    *,
-    need_text: bool,
-    need_audio: bool,
-    tiers: Sequence[str] = (),
-    split: Split | None = None,
-) -> Corpus:
-    """The utterances of a folder, of a split of TIMIT, or of one audio file or TextGrid.
+def _has_turns(file: File) -> bool:
+    from senone.corpus.tiers import candidates_of
 
-    A TextGrid divides its recording only if its text is needed or it is asked for: by `tiers`, by
-    `channel`, or as the `path`.
+    whole = Utterance("", "", file.path, "", transcript=file.path)
+    return file.path.is_file() and any(tier.written for tier in candidates_of(whole)[0])
+
+
+def read_folder(
+    path: Path, folder: Folder | None, job: Job, *, need_audio: bool, split: Split | None = None
+) -> Corpus:
+    """The utterances of a folder, of a split of TIMIT, or of one recording or file of tiers.
+
+    An ELAN file or a TextGrid divides its recording only if its text is needed or it is asked for:
+    by an option of the `job`, or as the `path`.
     """
-    is_grid = not folder and path.suffix.lower() == ".textgrid"
-    is_subtitles = not folder and path.suffix[1:].lower() in SUBTITLES
-    wants_grids = is_grid or bool(tiers)
-    by_speaker = channel == "speaker"
+    need_text, kind = job.need_text, path.suffix[1:].lower()
+    is_grid, is_subtitles = (not folder and kind in kinds for kinds in (_TIERED, SUBTITLES))
+    names_grids = job.transcript_extension.lower().endswith(_TIERED)
+    wants_grids = is_grid or names_grids or bool(job.tiers or (folder and job.to_fill))
+    may_divide = wants_grids or need_text or job.microphones == "speaker"
     problems = list(folder.problems) if folder else []
     if folder:
         files = _timit_files(folder.files, split)
@@ -77,34 +79,50 @@ def read_folder(
         recordings = recordings_in(files)
         recordings = recordings or [file for file in files if file.extension in FEATURE_EXTENSIONS]
     else:
-        files = files_beside(path)
+        files = [*dict.fromkeys(files_beside(path))]
         recordings = recordings_in(files) if is_grid or is_subtitles else files[:1]
-        if need_audio and len(recordings) != 1:
-            raise SenoneError(f"{path} needs one recording beside it, of the same name")
+        files = [files[0], *recordings] if is_grid else with_chosen_transcripts(path, files, job)
+    files = [file for file in files if may_divide or file.extension not in _TIERED]
+    linked, eafs, unusable = with_linked_media(recordings, files)
+    recordings, problems = linked if folder or is_grid else recordings, problems + unusable
+    if is_grid and unusable:
+        raise SenoneError(unusable[0].reason)
+    if need_audio and not folder and len(recordings) != 1:
+        links = ", or one that it links" * (kind == "eaf")
+        raise SenoneError(f"{path} needs one recording beside it, of the same name{links}")
     texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
+    texts = {place: file for place, file in texts.items() if file.extension != "eaf"}
+    for place, eaf in eafs.items():  # Beside an ELAN file, X.txt is most often an export of it.
+        other = texts.setdefault(place, eaf).extension
+        if other == "textgrid" or not (other == "lab" or eaf.is_draft):
+            texts[place] = eaf
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     labelled = {place for place, file in texts.items() if file.extension == "lab"}
     timit = {f.place: s for f in files if f.place not in labelled and (s := f.in_timit)}
     texts |= {f.place: f for f in files if f.extension == "wrd" and f.place in timit}
     if wants_grids:
-        texts |= {f.place: f for f in files[::-1] if f.extension == "textgrid"}
-    elif not (need_text or by_speaker):
-        texts = {place: file for place, file in texts.items() if file.extension != "textgrid"}
+        texts |= {f.place: f for f in files[::-1] if f.extension == "textgrid"} | eafs
     subtitles = _subtitles(files) if need_text and not wants_grids else {}
     if is_subtitles:
         texts, subtitles = {}, {files[0].place: files[:1]} if need_text else {}
     if not recordings and not need_audio:
         recordings = [file for file in texts.values() if not _DOCUMENT.match(file.stem)]
 
+    wholes = [*_whole_recordings(recordings, timit)]
+    wholes = wholes if job.channel is None else [replace(u, channel=job.channel) for u in wholes]
+    divisions = _divided(wholes, [texts.get(file.place) for file in recordings], job)
     utterances: list[Utterance] = []
-    for file, whole in zip(recordings, _whole_recordings(recordings, timit), strict=True):
-        whole = whole if channel in (None, "speaker") else replace(whole, channel=int(channel))
+    for file, whole in zip(recordings, wholes, strict=True):
         text, transcribed = texts.get(file.place), [whole]
         try:
             text = text or _only(subtitles.get(file.place, []))
-            transcribed = _transcribed(whole, text, by_speaker, tiers)
+            if division := divisions.get(whole.id):
+                transcribed = [*division.utterances]
+                problems += division.problems
+            else:
+                transcribed = _transcribed(whole, text)
         except SenoneError as error:
-            if need_text or (text and text.extension == "textgrid"):
+            if need_text:
                 problems.append(Problem(str(file.path), str(error)))
                 transcribed = []
         utterances += transcribed
@@ -135,6 +153,21 @@ def _only(subtitles: list[File]) -> File | None:
         names = ", ".join(file.path.name for file in subtitles)
         raise SenoneError(f"subtitles in several languages ({names}); give one as the input")
     return next(iter(subtitles), None)
+
+
+def _divided(wholes: list[Utterance], texts: list[File | None], job: Job) -> dict[str, Corpus]:
+    """By id, the utterances of those recordings whose transcripts have tiers."""
+    tiered = [
+        replace(whole, transcript=text.path)
+        for whole, text in zip(wholes, texts, strict=True)
+        if text and text.extension in _TIERED and text.path.is_file()
+    ]
+    if not tiered:
+        return {}
+    from senone.corpus.turns import divided
+
+    divisions = divided(with_named_speakers(tiered, job.speaker_pattern), job)
+    return {whole.id: division for whole, division in zip(tiered, divisions, strict=True)}
 
 
 def _timit_files(files: list[File], split: Split | None) -> list[File]:
@@ -175,12 +208,13 @@ def _whole_recordings(files: list[File], timit: "dict[str, Sentence]") -> Iterat
 
 
 @peeking()
-def _transcribed(
-    whole: Utterance, text: File | None, by_speaker: bool, tiers: Sequence[str]
-) -> list[Utterance]:
+def _transcribed(whole: Utterance, text: File | None) -> list[Utterance]:
     """The utterances that a transcript makes of a recording."""
     if text is None:
-        raise SenoneError("no transcript; put a .lab, .txt or .srt file of the same name beside it")
+        raise SenoneError(
+            "no transcript; put a .lab, .txt or .srt file of the same name beside it, "
+            "or give --transcript-extension or --transcript-folder"
+        )
     if not text.path.is_file():
         raise SenoneError(f"{text.path} is not a plain file")
     if text.extension == "wrd":
@@ -193,26 +227,7 @@ def _transcribed(
         return [
             replace(whole, transcript=text.path).with_text(Subtitles.read(text.path).transcript)
         ]
-    if text.extension != "textgrid":
-        return [whole.with_text(_plain_text(text.path, whole))]
-    if not (turns := read_turns(text.path, tiers)):
-        wanted = " or ".join(tiers) or "for a speaker; `--tier` chooses others"
-        raise SenoneError(
-            f"no transcript: {text.path.name} has no text in any tier that is named {wanted}"
-        )
-    return [
-        replace(
-            whole,
-            id=f"{whole.id}-{number:04d}",
-            speaker=speaker or whole.speaker,
-            text=" ".join(label.split()),
-            start=max(start, 0.0),
-            end=end,
-            channel=tier if by_speaker else whole.channel,
-            transcript=text.path,
-        )
-        for number, (start, end, tier, speaker, label) in enumerate(turns, 1)
-    ]
+    return [whole.with_text(_plain_text(text.path, whole))]
 
 
 def _plain_text(path: Path, whole: Utterance) -> str:
@@ -254,7 +269,7 @@ def _without_audio(texts: dict[str, File], recordings: list[File]) -> Iterator[P
         ):
             continue
         try:
-            if file.extension != "textgrid" or (file.path.is_file() and read_turns(file.path)):
+            if file.extension not in _TIERED or _has_turns(file):
                 yield Problem(str(file.path), "no audio file of the same name")
         except SenoneError as error:
             yield Problem(str(file.path), f"no audio file of the same name, and {error}")

@@ -38,6 +38,8 @@ class File(NamedTuple):
     stem: str
     extension: str
     path: Path
+    is_draft: bool = False
+    """Whether it is an ELAN file that senone made."""
 
     @property
     def place(self) -> str:

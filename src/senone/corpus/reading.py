@@ -1,11 +1,11 @@
 """Reading an input of any layout, and setting aside what cannot be used."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from senone.corpus.kaldi import is_kaldi_directory, read_kaldi, read_kaldi_text
 from senone.corpus.listing import File, is_recording, list_folder
 from senone.corpus.merging import merged
 from senone.corpus.names import Split, list_extension, with_split
+from senone.corpus.pairing import with_chosen_transcripts, with_named_speakers
 from senone.corpus.sources import AudioError, source_of
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Command, Corpus, Job, Utterance
@@ -39,28 +40,43 @@ def read_corpus(
     tiers: Sequence[str] = (),
     allow_empty: bool = False,
     all_splits: bool = False,
+    transcript_extension: str = "",
+    transcript_folder: PathLike | None = None,
+    speaker_pattern: str = "",
+    exclude: PathLike | None = None,
+    to_fill: bool = False,
 ) -> Corpus:
     """Read the utterances of a corpus, and check the header of each audio file.
 
     Parameters
     ----------
     path
-        A folder in any layout, a list of recordings, one audio file, or the TextGrid beside one.
+        A folder in any layout, a list of recordings, an audio file, an ELAN file or a TextGrid.
         `FOLDER:train` names a split: one of the folder's lists, or of TIMIT's standard sets.
         Also an open file, (samples, rate), or a Python list of any of these.
     need_text
         Whether an utterance without a transcript is left out.
     channel
-        From 0. "speaker" gives the n-th tier of a TextGrid the n-th channel. None mixes all.
+        From 0. "speaker" gives the n-th tier the n-th channel, and "mix" mixes all. So does None,
+        unless the speakers of the tiers have a microphone each.
     run_commands
         Whether the shell commands that a list holds may run.
     tiers
-        The TextGrid tiers that hold the utterances. By default these are all but notes and
-        translations if `need_text` is set, and otherwise recordings stay whole.
+        Names or patterns, such as `tx@*`, of the tiers that hold the utterances. By default the
+        transcripts are found; but without `need_text`, a file beside the audio does not divide it.
     allow_empty
         Whether a corpus may hold nothing but problems.
     all_splits
         Whether a folder's lists are taken together when none is named.
+    transcript_extension, transcript_folder
+        Where the transcripts of a folder are, if not in .lab or .txt files beside the audio.
+    speaker_pattern
+        A regular expression for the speaker in the name of an audio file.
+    exclude
+        A file of the ids of utterances or recordings to leave out.
+    to_fill
+        Whether empty annotations are sought everywhere: in all the ELAN files and TextGrids of a
+        folder, and in each empty interval that holds speech.
 
     Returns
     -------
@@ -72,11 +88,38 @@ def read_corpus(
     >>> [utterance.id for utterance in read_corpus("talk.wav").utterances]
     ['talk']
     """
+    job = Job(
+        need_text,
+        None if isinstance(channel, str) else channel,
+        run_commands,
+        all_splits,
+        channel if isinstance(channel, str) else None,
+        [tiers] if isinstance(tiers, str) else tiers,
+        to_fill,
+        transcript_extension,
+        transcript_folder,
+        speaker_pattern,
+    )
+    return _less(_read(path, job, allow_empty), exclude)
+
+
+def _less(corpus: Corpus, exclude: PathLike | None) -> Corpus:
+    if exclude is None:
+        return corpus
+    from senone.corpus.exclusions import without_listed
+
+    rest = without_listed(corpus, exclude)
+    if corpus.utterances and not rest.utterances:
+        raise SenoneError("\n  ".join([f"{exclude} leaves nothing", *map(str, rest.problems)]))
+    return rest
+
+
+def _read(path: CorpusLike, job: Job, allow_empty: bool) -> Corpus:
     if isinstance(path, Corpus):
         return path
+    need_text, channel, run_commands = job.need_text, job.channel, job.run_commands
     if not (named := path_of(path)):
-        read = partial(read_corpus, need_text=need_text, channel=channel, run_commands=run_commands)
-        read = partial(read, tiers=tiers, allow_empty=allow_empty, all_splits=all_splits)
+        read = partial(_read, job=job, allow_empty=allow_empty)
         is_one = hasattr(path, "read") or isinstance(path, np.ndarray | bytes)
         if isinstance(path, Iterable) and not (is_one or is_samples_and_rate(path)):
             return merged(list(path), read, is_corpus)
@@ -88,13 +131,11 @@ def read_corpus(
     path, split = with_split(named)
     with explained("read", path):
         path.stat()
-        job = Job(need_text, None if channel == "speaker" else channel, run_commands, all_splits)
         if not split and is_kaldi_directory(path, need_audio=True):
             listed = read_kaldi(path, job.channel, need_text=need_text, run_commands=run_commands)
         else:
-            as_folder = partial(read_folder, channel=channel, need_audio=True, tiers=tiers)
-            listed = _read_layout(path, split, job, as_folder)
-        listed = with_genders(listed, path)
+            listed = _read_layout(path, split, job, need_audio=True)
+        listed = with_genders(_with_speakers(listed, job), path)
     declare_corpus(listed)
     utterances, problems = [], list(listed.problems)
     groups = [list(group) for _, group in groupby(listed.utterances, lambda u: u.audio)]
@@ -111,17 +152,20 @@ def read_corpus(
     return Corpus(tuple(utterances), tuple(problems))
 
 
-def read_transcripts(path: PathLike) -> Corpus:
-    """The ids, speakers and texts of a corpus, empty texts included. No audio is opened."""
+def read_transcripts(path: PathLike, exclude: PathLike | None = None, **reading: Any) -> Corpus:
+    """The ids, speakers and texts of a corpus, empty texts included. It needs no audio.
+
+    The other arguments are those of `read_corpus` that are about transcripts.
+    """
+    job = Job(run_commands=True, microphones="mix", **reading)
     path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()
         if not split and is_kaldi_directory(path, need_audio=False):
             corpus = read_kaldi_text(path)
         else:
-            as_folder = partial(read_folder, channel=None, need_audio=False)
             # An utterance whose audio is a command has its text too, but must not keep the command.
-            corpus = _read_layout(path, split, Job(run_commands=True), as_folder)
+            corpus = _read_layout(path, split, job, need_audio=False)
             safe = (
                 replace(u, audio=path) if isinstance(u.audio, Command) else u
                 for u in corpus.utterances
@@ -129,7 +173,16 @@ def read_transcripts(path: PathLike) -> Corpus:
             corpus = replace(corpus, utterances=tuple(safe))
     if not corpus.utterances:
         raise _nothing_usable(path, list(corpus.problems))
-    return corpus
+    return _less(_with_speakers(corpus, job), exclude)
+
+
+def _with_speakers(corpus: Corpus, job: Job) -> Corpus:
+    """Tiers name their own."""
+    if not job.speaker_pattern:
+        return corpus
+    plain = [u for u in corpus.utterances if u.tier is None]
+    named = {u.id: u for u in with_named_speakers(plain, job.speaker_pattern)}
+    return Corpus(tuple(named.get(u.id, u) for u in corpus.utterances), corpus.problems)
 
 
 def declare_corpus(corpus: Corpus) -> None:
@@ -149,11 +202,9 @@ def is_corpus(path: PathLike) -> bool:
     return reader_of(path, need_text=True) is not None
 
 
-def _read_layout(
-    path: Path, split: str | None, job: Job, as_folder: Callable[..., Corpus]
-) -> Corpus:
+def _read_layout(path: Path, split: str | None, job: Job, *, need_audio: bool) -> Corpus:
     """Transcripts beside the recordings come first, then lists, then a master label file."""
-    read = partial(as_folder, path, need_text=job.need_text)
+    read = partial(read_folder, path, job=job, need_audio=need_audio)
     if not path.is_dir():
         if not list_extension(path.name):
             return read(None)
@@ -161,6 +212,7 @@ def _read_layout(
 
         return read_list(path, job)
     folder = list_folder(path)
+    folder = folder._replace(files=with_chosen_transcripts(path, folder.files, job))
     lists = [file for file in folder.files if list_extension(file.path.name)]
     labels = [file.path for file in folder.files if file.extension == "mlf" and job.need_text]
     timit = split in get_args(Split) and any(file.in_timit for file in folder.files)
@@ -171,11 +223,12 @@ def _read_layout(
             corpus = read_splits(path, splits, split, folder.files, job)
             return replace(corpus, problems=(*folder.problems, *corpus.problems))
         if not split and (labels := [file for file in labels if not scripts.is_result(file)]):
-            return scripts.with_master_labels(read(folder, need_text=False), path, labels)
+            recordings = read(folder, job=replace(job, need_text=False))
+            return scripts.with_master_labels(recordings, path, labels)
     _refuse_data_directories(path, folder.files)
     if split and split not in get_args(Split):
         raise SenoneError(f"{path} has no split `{split}`: it holds no lists of recordings")
-    return read(folder, split=split)
+    return read(folder, split=cast(Split | None, split))
 
 
 def _refuse_data_directories(path: Path, files: Sequence[File]) -> None:

@@ -1,68 +1,313 @@
-"""Which tiers of a TextGrid are transcripts, and whose."""
+"""Which tiers of an ELAN file or a TextGrid are transcripts, and whose.
 
+Structure rules some out. Where several remain, those that cover the same speech are rivals, and
+the sound decides between them; failing that their names, and then their places in the file.
+"""
+
+import math
 import re
-from collections.abc import Container, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
+
+from senone.corpus.microphones import activity, are_apart, channel_count, own_channels
+from senone.corpus.names import composed
+from senone.corpus.utterance import Job, Utterance
+from senone.labels.textgrid import read_annotations
+from senone.labels.timeline import PLACEHOLDER, Span, Tier, is_eaf, unused
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import Problem
 from senone.runtime.guard import peeking
 
-_OUTPUT = r"(?s)(.* - )?(words|phones|states|doubts)( \d+)?"
-_REMARKS = re.compile(
-    r"(.*[\W_])?(notes?|comments?|translations?|gloss(es)?)([\W_].*)?", re.IGNORECASE
+_OUTPUT = r"(?is)(.* - )?(words|phones|states|syllables|doubts{})( \d+)?"
+_REMARKS = re.compile(r"notes?|comments?|translations?|gloss(es)?")
+# Words in the names of tiers and types, mostly Toolbox's markers and FLEx's.
+_TRANSCRIPT = re.compile(
+    r"te?xt|tx|transcript(ion)?s?|utterances?|sentences?|phrases?|words?|speech|ort(ho?(graphy)?)?"
 )
-_NOBODY = re.compile(
-    r"text|transcript(ion)?s?|utterances?|sentences?|phrases?|words?|speech|ort(ho?(graphy)?)?",
-    re.IGNORECASE,
+_OTHER = re.compile(
+    r"ft[a-z]?|g[aelnr]|gls|lit|mb|morph\w*|nt|po?s|ref|segnum|title|tr[aá]d\w+|gest\w*|ipa|phon\w*"
 )
+_ASK = "name the transcripts with `--tier`"
+_SAMPLE: Seconds = 90.0  # of each tier, to listen to
+_SURE = 2.0  # log odds
+_VOUCHED = 5.0  # and those for a tier that is named as a transcript, or for its participant
+_NEAR_BEST = 0.6  # of a rival's gain, which a translation into a related language stays below
+_SAME_TIME: Seconds = 0.05
 
 
-class Turn(NamedTuple):
-    """An interval with text."""
+@dataclass(eq=False)
+class Candidate:
+    """A tier that may be a transcript."""
 
-    start: float
-    end: float
-    tier: int
-    """Counted among the transcripts."""
-    speaker: str
-    """Empty if the tier is named for what it holds, which says nothing of who speaks."""
-    text: str
+    whole: Utterance
+    """Its recording, with its file as the `transcript`."""
+    number: int
+    lineage: list[Tier]
+    """The tier, its parent, and so on."""
+    channel: int | None = None
+    evidence: float = 0.0
+    gain: float = 0.0
+    """These two are as in `listening.Fit`."""
+
+    @property
+    def name(self) -> str:
+        return self.lineage[0].name
+
+    @property
+    def channel_count(self) -> int:
+        """Of its recording; 0 if there is none to hear."""
+        return 0 if self.whole.audio == self.whole.transcript else channel_count(self.whole.audio)
+
+    @cached_property
+    def participant(self) -> str:
+        """As the file gives it, or as in Toolbox's `tx@NAME`."""
+        given = [tier.participant for tier in self.lineage]
+        given += [tier.name.partition("@")[2].strip() for tier in self.lineage]
+        return next(filter(None, given), "")
+
+    @property
+    def speaker(self) -> str:
+        """A tier that is named for what it holds says nothing of who speaks."""
+        root = self.lineage[-1].name
+        is_plain = _TRANSCRIPT.fullmatch(root.lower()) or _OTHER.fullmatch(root)
+        names_nobody = is_plain or root in ("default", "")
+        return composed(self.participant or (self.whole.speaker if names_nobody else root))
+
+    @cached_property
+    def hint(self) -> int:
+        """1 if it is named as a transcript, -1 as something else or if it holds ids, or else 0."""
+        tier = self.lineage[0]
+        ids = sum(bool(re.fullmatch(r"\S*\d\d\w?|\d+(\.\d+)?", text)) for *_, text in self.written)
+        for words in (_words(tier), _words(Tier(tier.kind, []))):
+            if 2 * ids > len(self.written) or any(map(_OTHER.fullmatch, words)):
+                return -1
+            if any(map(_REMARKS.fullmatch, words)):
+                return -1
+            if any(map(_TRANSCRIPT.fullmatch, words)):
+                return 1
+        return 0
+
+    @cached_property
+    def written(self) -> list[Span]:
+        """The annotations that have text."""
+        return [span for span in self.annotations if span[2].strip() not in ("", PLACEHOLDER)]
+
+    @cached_property
+    def annotations(self) -> list[Span]:
+        """In a TextGrid, an interval with no label is a pause until the sound says otherwise."""
+        has_pauses = not is_eaf(self.whole.transcript)
+        return [span for span in self.lineage[0].spans if span[2].strip() or not has_pauses]
+
+    def utterance(self, span: Span) -> Utterance:
+        """With the id of its recording, and no text if it is empty."""
+        text = " ".join(span[2].split())
+        return replace(
+            self.whole,
+            speaker=self.speaker,
+            text=None if text in ("", PLACEHOLDER) else text,
+            start=max(span[0], 0.0),
+            end=span[1] if math.isfinite(span[1]) else None,
+            channel=self.channel,
+            tier=self.number,
+        )
+
+    def repeats(self, other: "Candidate") -> bool:
+        """Whether most annotations of one start and end as one of the other's does."""
+        few, many = sorted(self._spans_beside(other), key=len)
+        starts = np.array([span[0] for span in many])
+        places = starts.searchsorted([span[0] - _SAME_TIME for span in few]).tolist()
+        pairs = ((span, many[n]) for span, n in zip(few, places, strict=True) if n < len(many))
+        same = sum(
+            max(abs(a[0] - b[0]), abs(a[1] - b[1])) <= _SAME_TIME or a[:2] == b[:2]
+            for a, b in pairs
+        )
+        return 2 * same > len(few)
+
+    def rivals(self, other: "Candidate") -> bool:
+        """Whether the two are about the same speech."""
+        if None not in (self.channel, other.channel) and self.channel != other.channel:
+            return False
+        if self.participant and other.participant and self.participant != other.participant:
+            return len(self.annotations) > 2 and self.repeats(other)
+        one, two = activity(self._spans_beside(other))
+        less, more = sorted(int(row.sum()) for row in (one, two))
+        is_related = self.lineage[-1] is other.lineage[-1]
+        # Words cover much of their utterances, and a listener's "mm" little of another's speech.
+        least = less / 2 if is_related else max(0.8 * less, 0.3 * more)
+        return bool((one & two).sum() > least) or self.repeats(other)
+
+    def _spans_beside(self, other: "Candidate") -> list[list[Span]]:
+        both_have_text = self.written and other.written
+        return [tier.written if both_have_text else tier.annotations for tier in (self, other)]
+
+
+def _words(tier: Tier) -> list[str]:
+    return re.findall(r"[^\W\d_]+", tier.name.partition("@")[0].lower())
 
 
 @peeking()
-def read_turns(path: Path, chosen: Sequence[str] = ()) -> list[Turn]:
-    """In time order, those of the `chosen` tiers; by default of all but remarks and our output."""
-    from senone.labels import read_textgrid
+def candidates_of(
+    whole: Utterance, patterns: Sequence[str] = ()
+) -> tuple[list[Candidate], list[str]]:
+    """The tiers of its `transcript` that match a pattern, or else may be speech; and all names."""
+    audio = whole.audio if isinstance(whole.audio, Path) else None
+    tiers, named = read_annotations(Path(whole.transcript or ""), audio), dict[str, Tier]()
+    numbers = [n for n, tier in enumerate(tiers) if not tier.has_points]
+    for n in numbers:
+        name = unused(tiers[n].name.strip(), named)
+        named[name] = tiers[n]._replace(name=name, parent=tiers[n].parent.strip())
+    outputs, candidates = _outputs(tiers), []
+    for n, tier in zip(numbers, named.values(), strict=True):
+        lineage = [tier]
+        while lineage[-1].parent and len(lineage) <= len(tiers):
+            lineage.append(named[lineage[-1].parent])
+        is_remark = tier.has_vocabulary or any(map(_REMARKS.fullmatch, _words(tier)))
+        if _matches(tier.name, patterns) if patterns else not (is_remark or n in outputs):
+            candidates += [Candidate(whole, n, lineage, whole.channel)] * bool(tier.spans)
+    return candidates, [*named]
 
-    tiers = read_textgrid(path)
-    names = [name for name in tiers if (name in chosen if chosen else _is_transcript(name, tiers))]
-    return sorted(
-        Turn(span.start, span.end, number, "" if _NOBODY.fullmatch(name) else name, span.label)
-        for number, name in enumerate(names)
-        for span in tiers[name]
-    )
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    name = composed(name)
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in map(composed, patterns))
+
+
+def _outputs(tiers: Sequence[Tier]) -> list[int]:
+    """The numbers of those that are named as an alignment's are."""
+    has_phones = any("phones" in tier.name for tier in tiers)
+    pattern = _OUTPUT.format("|sentences" * has_phones)
+    return [n for n, t in enumerate(tiers) if re.fullmatch(pattern, t.name) and not t.has_points]
 
 
 @peeking()
 def has_annotations(path: Path, transcript: Path | None = None) -> bool:
-    """Whether a TextGrid has more than the alignment of a `transcript` TextGrid would write."""
-    from senone.labels.praat import read_tiers
-
-    tiers = read_tiers(path)
-    names = [tier.name for tier in tiers]
-    aligned = [tier for tier in tiers if _is_output(tier.name, names) and not tier.has_points]
-    if not any("phones" in tier.name for tier in aligned):
+    """Whether a file has more tiers than the alignment of a `transcript` with tiers would write."""
+    tiers = read_annotations(path)
+    aligned = [tiers[n].name for n in _outputs(tiers)]
+    if not any("phones" in name for name in aligned):
         return True
-    return len(tiers) - len(aligned) > (len(read_tiers(transcript)) if transcript else 0)
+    if transcript:
+        source = read_annotations(transcript)
+        return len(tiers) - len(aligned) > len(source) - len(_outputs(source))
+    parents = {tier.parent for tier in tiers if tier.name in aligned}
+    return any(tier.name not in (*aligned, *parents) for tier in tiers)
 
 
-def _is_output(name: str, names: Container[str]) -> bool:
-    """Users too have tiers of sentences, but not beside one of phones."""
-    if match := re.fullmatch(r"(?s)(.* - )?sentences( \d+)?", name):
-        return f"{match[1] or ''}phones{match[2] or ''}" in names
-    return re.fullmatch(_OUTPUT, name) is not None
+def choose(
+    files: Sequence[list[Candidate]], job: Job
+) -> Iterator[tuple[list[Candidate], list[Problem]]]:
+    """The transcripts among each file's candidates, with their channels; and what is unclear."""
+    for candidates in files:
+        _set_channels(candidates, job)
+    if not job.tiers:
+        _listen([c for file in files for c in file if len(file) > 1 or c.hint < 0])
+    # Where no tier fits, it may be the model that fails, on these letters or on this noise.
+    can_judge = any(candidate.evidence > _SURE for file in files for candidate in file)
+    for candidates in files:
+        chosen, problems = (candidates, []) if job.tiers else _transcripts(candidates, can_judge)
+        speakers = [candidate for candidate in chosen if candidate.annotations] or chosen
+        if job.microphones == "speaker":
+            for n, candidate in enumerate(c for c in chosen if c.written or not job.need_text):
+                candidate.channel = n
+        elif len({candidate.channel for candidate in speakers} - {None}) < 2:
+            for candidate in chosen:
+                candidate.channel = job.channel
+        yield chosen, problems
 
 
-def _is_transcript(name: str, names: Container[str]) -> bool:
-    is_output = re.fullmatch(_OUTPUT, name, re.IGNORECASE) or _is_output(name, names)
-    return not (is_output or _REMARKS.fullmatch(name))
+def _set_channels(candidates: list[Candidate], job: Job) -> None:
+    """By their levels; or by their fit, for speakers who are never heard alone."""
+    tiers = [candidate for candidate in candidates if candidate.annotations]
+    if job.channel is not None or job.microphones == "mix" or len(tiers) < 2:
+        return
+    audio = tiers[0].whole.audio
+    if (channels := tiers[0].channel_count) < 2:
+        return
+    roots = [tier for tier in tiers if len(tier.lineage) == 1 and tier.written]
+    if job.microphones == "speaker" and 1 < len(roots) <= channels:
+        for n, tier in enumerate(roots):
+            tier.channel = n
+        return
+    active = activity([tier.annotations for tier in tiers])
+    others = np.array([[not tier.repeats(other) for other in tiers] for tier in tiers])
+    for tier, channel in zip(tiers, own_channels(audio, active, others), strict=True):
+        tier.channel = channel
+    if len(roots) > 1 and all(tier.channel is None for tier in tiers) and are_apart(audio, active):
+        from senone.universal.listening import fit_of
+
+        for tier in roots:
+            sample = _sample([tier])
+            fits = [fit_of([replace(u, channel=n) for u in sample]) for n in range(channels)]
+            tier.channel = fits.index(max(fits)) if max(fits).evidence > 0 else None
+
+
+def _listen(candidates: Sequence[Candidate]) -> None:
+    """Judge the tiers of one name together, so that a short file profits from the others."""
+    namesakes: dict[str, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        if candidate.written and candidate.channel_count:
+            namesakes[candidate.name].append(candidate)
+    for tiers in namesakes.values():
+        from senone.universal.listening import fit_of
+
+        fit = fit_of(_sample(tiers))
+        for tier in tiers:
+            tier.evidence, tier.gain = fit
+
+
+def _sample(tiers: Sequence[Candidate]) -> list[Utterance]:
+    spans = [(tier, span) for tier in tiers for span in tier.written if span[1] - span[0] < _SAMPLE]
+    step = max(sum(end - start for _, (start, end, _) in spans) / _SAMPLE, 1)
+    return [
+        spans[int(n)][0].utterance(spans[int(n)][1]) for n in np.arange(0, len(spans) - 0.5, step)
+    ]
+
+
+def _transcripts(
+    candidates: list[Candidate], can_judge: bool
+) -> tuple[list[Candidate], list[Problem]]:
+    """The best of each set of rivals, but for those that are not speech."""
+    rivals = {a: [b for b in candidates if b is not a and a.rivals(b)] for a in candidates}
+
+    def verdict(tier: Candidate) -> int:
+        is_vouched = tier.hint > 0 or (tier.participant and not rivals[tier] and tier.hint == 0)
+        is_misfit = can_judge and tier.evidence + _VOUCHED * bool(is_vouched) < -_SURE
+        return 1 if tier.evidence > _SURE else -(is_misfit or tier.hint < 0)
+
+    def rank(tier: Candidate) -> tuple[int, ...]:
+        better = (other for other in rivals[tier] if other.evidence > tier.evidence + _SURE)
+        is_outdone = can_judge and any(tier.gain < _NEAR_BEST * other.gain for other in better)
+        return verdict(tier), tier.hint, not is_outdone, bool(tier.written), -len(tier.lineage)
+
+    def length(tier: Candidate) -> Seconds:
+        return float(np.median([end - start for start, end, _ in tier.annotations] or 0))
+
+    chosen, problems = list[Candidate](), []
+    for tier in sorted(candidates, key=lambda tier: (rank(tier), length(tier)), reverse=True):
+        path = str(tier.whole.transcript)
+        winners = [other for other in chosen if other in rivals[tier]]
+        if verdict(tier) < 0:
+            if tier.hint >= 0 and not winners:
+                reason = f"its tier `{tier.name}` does not fit the sound; if it is speech, {_ASK}"
+                problems.append(Problem(path, reason))
+            continue
+        for other in winners if tier.written else chosen:
+            is_tie = (
+                other in winners and rank(other) == rank(tier) and length(other) < 2 * length(tier)
+            )
+            if is_tie or (other.evidence < -_SURE and other.hint == tier.hint == 0):
+                return [], [Problem(path, _question(other, tier))]
+        chosen += [tier] * (not winners)
+    return sorted(chosen, key=lambda tier: tier.number), problems
+
+
+def _question(*tiers: Candidate) -> str:
+    texts = (f'"{tier.written[0][2][:40]}"' if tier.written else "empty" for tier in tiers)
+    shown = " or ".join(f"`{tier.name}` ({text})" for tier, text in zip(tiers, texts, strict=True))
+    return f"it is unclear whether {shown} is what is said; {_ASK}"

@@ -98,9 +98,11 @@ class Utterance:
     name: str = ""
     """A relative path with no extension, unique to the recording, to name its output files by."""
     transcript: Path | None = None
-    """The TextGrid that gave the text and times, or the subtitles that gave the text."""
+    """The file of tiers that gave the text and times, or the subtitles that gave the text."""
     gender: Gender | None = None
     """The speaker's, if the corpus gives it."""
+    tier: int | None = None
+    """Its tier's place in `transcript`, from 0."""
     laid_out: str = field(default="", repr=False, compare=False)
     """What `with_text` was given, if that is more than `text`."""
 
@@ -178,12 +180,18 @@ def _numbered_by_owner(labels: list[str], owners: Sequence[Hashable]) -> list[st
 
 @dataclass(frozen=True)
 class Job:
-    """What the reader of a corpus is asked for."""
+    """What the reader of a corpus is asked for, much as `read_corpus` is."""
 
     need_text: bool = True
     channel: int | None = None
     run_commands: bool = False
     all_splits: bool = False
+    microphones: Literal["speaker", "mix"] | None = None
+    tiers: Sequence[str] = ()
+    to_fill: bool = False
+    transcript_extension: str = ""
+    transcript_folder: str | os.PathLike[str] | None = None
+    speaker_pattern: str = ""
 
 
 def utterance_from_samples(

@@ -17,6 +17,7 @@ from senone.labels.fields import one_field, spanning, untimed
 from senone.labels.formats import read_with_format
 from senone.labels.sets import alignment_files, read_alignment_set
 from senone.labels.stm import is_ignored
+from senone.labels.timeline import is_eaf
 from senone.runtime.errors import Problem
 from senone.runtime.files import PathLike
 
@@ -142,7 +143,7 @@ def _read(source: Transcripts, timed: bool) -> _Side:
 
         return _read(read_corpus(items, need_text=True), timed)
     path = Path(source)
-    if is_corpus(path) and not (timed and path.is_dir()):
+    if is_eaf(path) or (is_corpus(path) and not (timed and path.is_dir())):
         return _read(read_transcripts(path), timed)
     if path.is_dir() or (path.suffix.lower() != ".json" and alignment_files(path)):
         recordings, problems = read_alignment_set(path)

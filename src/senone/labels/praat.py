@@ -8,10 +8,9 @@ import io
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from senone.labels.fields import finite
-from senone.labels.timeline import Span
+from senone.labels.timeline import Span, Tier
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, decode_text, read_bytes
 
@@ -20,14 +19,6 @@ _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _VALUE = re.compile(
     r"""(?:[\s=]++|![^\n]*+|[^\s"<!\d.+-][^\s=]*+|\.(?!\d))*+("(?:[^"]++|"")*+"|\S+|\Z)"""
 )
-
-
-class Tier(NamedTuple):
-    """Intervals with or without labels; or points, which start where they end."""
-
-    name: str
-    spans: list[Span]
-    has_points: bool = False
 
 
 def read_tiers(path: PathLike) -> list[Tier]:
@@ -134,10 +125,10 @@ def _chronological(values: _Text | _Binary) -> Iterator[Tier]:
 
 
 def _empty_tier(values: _Text | _Binary) -> Tier:
-    kind, name, _, _ = values.tier_class(), values.text(), values.time(), values.time()
+    kind, name, domain = values.tier_class(), values.text(), (values.time(), values.time())
     if not kind.startswith(("IntervalTier", "TextTier")):
         raise ValueError(f"{kind[:20]} stands in place of a class of tier")
-    return Tier(name, [], kind.startswith("TextTier"))
+    return Tier(name, [], kind.startswith("TextTier"), domain)
 
 
 def _span(values: _Text | _Binary, tier: Tier) -> Span:

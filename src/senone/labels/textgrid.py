@@ -1,11 +1,13 @@
 """Praat's TextGrids as labels, and alignments as TextGrids."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
 
 from senone.labels.intervals import Alignment, Interval
-from senone.labels.praat import Tier, read_tiers
-from senone.labels.timeline import Span, fill, lanes
+from senone.labels.praat import read_tiers
+from senone.labels.timeline import Span, Tier, fill, is_eaf, lanes, unused
 from senone.runtime.arrays import Seconds
 from senone.runtime.files import PathLike
 
@@ -42,11 +44,20 @@ def read_textgrid(path: PathLike) -> dict[str, tuple[Interval, ...]]:
     }
 
 
+def read_annotations(path: Path, audio: Path | None = None) -> list[Tier]:
+    """All tiers of a TextGrid, or of an ELAN file with the times of its recording `audio`."""
+    if not is_eaf(path):
+        return read_tiers(path)
+    from senone.labels.elan import Eaf
+
+    return Eaf(path, audio).tiers()
+
+
 def _interval_tiers(tiers: Iterable[Tier]) -> dict[str, list[Span]]:
     spans: dict[str, list[Span]] = {}
     for tier in tiers:
         if not tier.has_points:
-            spans[_unused(tier.name.strip(), spans)] = tier.spans
+            spans[unused(tier.name.strip(), spans)] = tier.spans
     return spans
 
 
@@ -70,21 +81,16 @@ def format_textgrid(
     tiers: dict[str, Tier] = {}
     for speaker in sorted(speakers, key=lambda speaker: places.get(speaker, unnamed)) or [""]:
         prefix = speaker + SPEAKER_MARK if speaker and (by_speaker or len(speakers) > 1) else ""
-        for tier in _speaker_tiers(speakers.get(speaker, [])):
-            tiers[_unused(prefix + tier.name, tiers)] = tier
+        for tier in level_tiers(speakers.get(speaker, [])):
+            tiers[unused(prefix + tier.name, tiers)] = tier
     ours = set(tiers)
     for tier in source_tiers:
-        tiers[_unused(f"{tier.name} (source)" if tier.name in ours else tier.name, tiers)] = tier
-    duration = max(float(duration), 1e-4)  # Praat has no empty grids
-    items = (_format_tier(i, name, tiers[name], duration) for i, name in enumerate(tiers, 1))
-    return (
-        'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
-        f"xmin = 0\nxmax = {duration}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
-    ) + "".join(items)
+        tiers[unused(f"{tier.name} (source)" if tier.name in ours else tier.name, tiers)] = tier
+    return format_tiers([t._replace(name=name, domain=None) for name, t in tiers.items()], duration)
 
 
-def _speaker_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
-    """Words that overlap others of their speaker go on further tiers, with their phones."""
+def level_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
+    """Of one speaker. Words that overlap others go on further tiers, with their phones."""
     for lane in lanes(utterances):
         words = [word for utterance in lane for word in utterance.words]
         phones = [phone for word in words for phone in word.parts]
@@ -121,33 +127,50 @@ def _join_overlapping(spans: Iterable[Span]) -> list[Span]:
     return joined
 
 
-def _unused(name: str, taken: Container[str]) -> str:
-    if name not in taken:
-        return name
-    return next(numbered for n in count(2) if (numbered := f"{name} {n}") not in taken)
+def format_tiers(tiers: Sequence[Tier], duration: Seconds) -> str:
+    """In Praat's long form. A tier with a `domain` stays as it is; others are made to fit."""
+    domains = [tier.domain for tier in tiers if tier.domain]
+    duration = max(float(duration), 1e-4)  # Praat has no empty grids
+    first = min((start for start, _ in domains), default=0.0)
+    last = max([end for _, end in domains] + [duration] * (len(domains) < len(tiers) or not tiers))
+    items = (_format_tier(n, tier, last) for n, tier in enumerate(tiers, 1))
+    return (
+        f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = {_time(first)}\n'
+        f"xmax = {_time(last)}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
+    ) + "".join(items)
 
 
-def _format_tier(number: int, name: str, tier: Tier, duration: Seconds) -> str:
+def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
+    first, last = map(_time, tier.domain or (0.0, duration))
     if tier.has_points:
         kind, entry = "TextTier", "points"
         entries = [
-            f"        points [{i}]:\n            number = {time:.9f}\n"
+            f"        points [{i}]:\n            number = {_time(time)}\n"
             f'            mark = "{_escape(label)}"\n'
             for i, (time, _, label) in enumerate(tier.spans, 1)
         ]
     else:
         kind, entry = "IntervalTier", "intervals"
-        boundaries, labels = fill(tier.spans, duration, _SHORTEST)
-        times = ["0", *[f"{time:.6f}" for time in boundaries[1:-1]], str(duration)]
+        if tier.domain:
+            spans = [(_time(start), _time(end), label) for start, end, label in tier.spans]
+        else:
+            boundaries, labels = fill(tier.spans, duration, _SHORTEST)
+            times = [first, *[f"{time:.6f}" for time in boundaries[1:-1]], last]
+            spans = [*zip(times, times[1:], labels, strict=False)]
         entries = [
             f"        intervals [{i}]:\n            xmin = {start}\n            xmax = {end}\n"
-            f'            text = "{label}"\n'
-            for i, start, end, label in zip(count(1), times, times[1:], map(_escape, labels))
+            f'            text = "{_escape(label)}"\n'
+            for i, (start, end, label) in enumerate(spans, 1)
         ]
     return (
-        f'    item [{number}]:\n        class = "{kind}"\n        name = "{_escape(name)}"\n'
-        f"        xmin = 0\n        xmax = {duration}\n        {entry}: size = {len(entries)}\n"
+        f'    item [{number}]:\n        class = "{kind}"\n        name = "{_escape(tier.name)}"\n'
+        f"        xmin = {first}\n        xmax = {last}\n        {entry}: size = {len(entries)}\n"
     ) + "".join(entries)
+
+
+def _time(time: Seconds) -> str:
+    """With all its digits, and no exponent, which some readers lack."""
+    return np.format_float_positional(time, trim="-")
 
 
 def _escape(text: str) -> str:

@@ -1,14 +1,52 @@
-"""Putting labels in a row, for the formats that allow neither overlaps nor empty spans."""
+"""Tiers: labels in a row, for the formats that allow neither overlaps nor empty spans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
 
 from senone.labels.intervals import Alignment
 from senone.runtime.arrays import Seconds
+from senone.runtime.files import PathLike
 
 Span = tuple[float, float, str]
 """Start, end and label."""
 
+PLACEHOLDER = "[speech]"
+"""The label of an utterance that is yet to be written, in a TextGrid, where none means a pause."""
 _SLIGHT_OVERLAP: Seconds = 0.02
+
+
+class Tier(NamedTuple):
+    """Intervals with or without labels; or points, which start where they end."""
+
+    name: str
+    spans: list[Span]
+    has_points: bool = False
+    domain: tuple[Seconds, Seconds] | None = None
+    """Its start and end, if it is from a TextGrid. The other fields are ELAN's."""
+    participant: str = ""
+    parent: str = ""
+    kind: str = ""
+    """The name of its linguistic type."""
+    has_vocabulary: bool = False
+
+
+def is_eaf(path: PathLike | None) -> bool:
+    """Whether it is named as an ELAN file."""
+    return Path(path or "").suffix.lower() == ".eaf"
+
+
+def is_tiered(path: PathLike | None) -> bool:
+    """Whether it is named as an ELAN file or a TextGrid."""
+    return Path(path or "").suffix.lower() in (".eaf", ".textgrid")
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, or else `NAME 2`, `NAME 3` and so on."""
+    if name not in taken:
+        return name
+    return next(numbered for n in count(2) if (numbered := f"{name} {n}") not in taken)
 
 
 def fill(spans: Iterable[Span], length: float, least: float) -> tuple[list[float], list[str]]:
@@ -38,16 +76,20 @@ def fill(spans: Iterable[Span], length: float, least: float) -> tuple[list[float
     return boundaries, labels
 
 
-def lanes(alignments: Iterable[Alignment]) -> Sequence[Sequence[Alignment]]:
-    """The utterances in order of time, in as few rows as keep their words from overlapping."""
+def lanes(alignments: Iterable[Alignment], by_words: bool = True) -> Sequence[Sequence[Alignment]]:
+    """The utterances in order of time, in as few rows as keep them, or their words, apart."""
     rows: list[list[Alignment]] = [[]]
     ends = [-float("inf")]
-    for alignment in sorted((a for a in alignments if a.words), key=lambda a: a.words[0].start):
-        start = alignment.words[0].start + _SLIGHT_OVERLAP
-        row = next((i for i, end in enumerate(ends) if end <= start), len(rows))
+    spans = [
+        (a.words[0].start, a.words[-1].end, a) if by_words else (a.start, a.end, a)
+        for a in alignments
+        if a.words or not by_words
+    ]
+    for start, end, alignment in sorted(spans, key=lambda span: span[0]):
+        row = next((i for i, last in enumerate(ends) if last <= start + _SLIGHT_OVERLAP), len(rows))
         if row == len(rows):
             rows.append([])
             ends.append(0.0)
         rows[row].append(alignment)
-        ends[row] = alignment.words[-1].end
+        ends[row] = end
     return rows

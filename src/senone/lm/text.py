@@ -13,6 +13,8 @@ import numpy as np
 from senone.corpus import Vocabulary, is_corpus, is_tag, read_transcripts, split_words
 from senone.corpus.orthography import Orthography, contrastive_capitals
 from senone.corpus.spelling import as_written, without_notes
+from senone.corpus.utterance import Corpus
+from senone.labels.timeline import is_eaf
 from senone.lm.protocol import BEGIN, END, MARKERS, UNKNOWN, find_marker
 from senone.runtime.arrays import Bools, Ints, expand_ranges, offsets_of
 from senone.runtime.compression import read_unpacked
@@ -23,15 +25,15 @@ _SAMPLE_LINES = 5000  # enough to show the orthography
 
 
 def read_sentences(
-    path: PathLike, known: Iterable[str] = (), problems: list[Problem] | None = None
+    path: PathLike | Corpus, known: Iterable[str] = (), problems: list[Problem] | None = None
 ) -> Iterator[list[str]]:
     """The words of each line of a text file (.gz, .xz and .bz2 too), or of a corpus's transcripts.
 
     Notes are left out. Punctuation is stripped from all words but the `known` ones, unless the text
     shows it to be a letter. Transcripts that cannot be read are added to `problems`.
     """
-    if is_corpus(path):
-        corpus = read_transcripts(path)
+    if isinstance(path, Corpus) or is_corpus(path) or is_eaf(path):
+        corpus = path if isinstance(path, Corpus) else read_transcripts(path)
         lines = [utterance.text or "" for utterance in corpus.utterances]
         if problems is not None:
             problems.extend(corpus.problems)
@@ -45,7 +47,8 @@ def read_sentences(
         return [token] if token.isalnum() else split_words(token, vocabulary, orthography)
 
     if not any(split(token) for line in lines for token in line.split()):
-        raise SenoneError(f"{path} has no words; give a text with one sentence a line")
+        name = "the corpus" if isinstance(path, Corpus) else path
+        raise SenoneError(f"{name} has no words; give a text with one sentence a line")
     return (list(chain.from_iterable(map(split, line.split()))) for line in lines)
 
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
 from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.turns import unwritten
+from senone.corpus.utterance import Corpus
 from senone.features import Analysed
 from senone.labels import Interval
 from senone.lm import LanguageModel, first_pass_of
@@ -71,7 +73,9 @@ class Recogniser:
 
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
-        corpus, front_end = read_corpus(corpus, need_text=False), self._search.system.front_end
+        if not isinstance(corpus, Corpus):
+            corpus = unwritten(read_corpus(corpus, need_text=False))
+        front_end = self._search.system.front_end
         return in_batches(corpus, front_end, "Transcribing", self._transcribe, work, self._settings)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":

@@ -1,0 +1,123 @@
+"""Writing results into ELAN's files and TextGrids, with all that the recording's own file holds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from senone.corpus.audio import recording_duration
+from senone.corpus.reading import CorpusLike, declare_corpus, read_corpus
+from senone.corpus.utterance import Corpus, Utterance
+from senone.labels.elan import Eaf
+from senone.labels.intervals import Alignment
+from senone.labels.textgrid import SPEAKER_MARK, format_tiers, level_tiers, read_annotations
+from senone.labels.timeline import PLACEHOLDER, Tier, is_eaf, is_tiered, lanes
+from senone.runtime.arrays import Seconds
+from senone.runtime.errors import SenoneError
+from senone.runtime.files import PathLike, write_text
+from senone.runtime.guard import guarding_inputs
+
+_EXTENSIONS = {"eaf": ".eaf", "textgrid": ".TextGrid"}
+_PARENTS = {"phones": "words", "syllables": "words", "states": "phones"}
+
+
+def check_annotations(path: PathLike, corpus: Corpus) -> None:
+    """Refuse a corpus that the file `path` cannot hold. Call it before the work."""
+    if not is_tiered(path):
+        raise SenoneError(f"{path} must be named .eaf or .TextGrid")
+    if (count := len({utterance.recording for utterance in corpus.utterances})) != 1:
+        raise SenoneError(f"{path} is for one recording, and there are {count}; give one at a time")
+
+
+def annotation_files(path: Path, corpus: Corpus, format: str | None = None) -> dict[Path, Corpus]:
+    """The file of each recording: `path`, or given a `format`, one in that folder."""
+    if not format:
+        check_annotations(path, corpus)
+        return {path: corpus}
+    recordings: dict[Path, list[Utterance]] = defaultdict(list)
+    for utterance in corpus.utterances:
+        recordings[path / (utterance.name + _EXTENSIONS[format])].append(utterance)
+    return {file: Corpus(tuple(utterances)) for file, utterances in recordings.items()}
+
+
+@guarding_inputs()
+def write_annotations(
+    path: PathLike, alignments: Iterable[Alignment], corpus: CorpusLike, *, words: bool = False
+) -> None:
+    """Write the utterances of one recording as an ELAN file or a TextGrid, atomically.
+
+    If the recording came with such a file, this is a copy in which the empty annotations are
+    filled. Otherwise each speaker gets a tier, and an utterance with no words is left to be filled.
+
+    Parameters
+    ----------
+    path
+        Named .eaf or .TextGrid.
+    alignments
+        What transcribing, aligning or segmenting gave for `corpus`.
+    words
+        Whether tiers of words and phones go under the utterances.
+
+    Examples
+    --------
+    >>> write_annotations("draft.eaf", model.transcribe_corpus("talk.wav"), "talk.wav")
+    >>> [utterance.id for utterance in read_corpus("draft.eaf").utterances]
+    ['talk-0001']
+    """
+    path, corpus = Path(path), read_corpus(corpus, need_text=False, to_fill=True)
+    check_annotations(path, corpus)
+    declare_corpus(corpus)
+    first, utterances = corpus.utterances[0], {u.id: u for u in corpus.utterances}
+    audio = first.audio if isinstance(first.audio, Path) else None
+    source = first.transcript if first.tier is not None else None
+    duration = recording_duration(first)
+    tiers = read_annotations(source, audio) if source else []
+    groups: dict[int | str, list[Alignment]] = defaultdict(list)
+    for alignment in sorted(alignments, key=lambda alignment: alignment.start):
+        n = utterances[alignment.id].tier if alignment.id in utterances else None
+        for turn in alignment.by_named_speaker() if n is None else [alignment]:
+            groups[turn.speaker or first.recording if n is None else n].append(turn)
+    added = [(n, groups.pop(n)) for n in range(len(tiers)) if n in groups]
+    drafts = {
+        n: {a.start: a.text for a in own if utterances[a.id].text is None} for n, own in added
+    }
+    tiers = [_filled(tier, drafts.get(n, {}), duration) for n, tier in enumerate(tiers)]
+    for speaker, group in groups.items():
+        for lane in lanes(group, by_words=False):
+            texts = [" ".join(" ".join(s.label for s in a.sentences).split()) or a.text for a in lane]
+            spans = [(a.start, a.end, t or PLACEHOLDER) for a, t in zip(lane, texts, strict=True)]
+            added.append((len(tiers), list(lane)))
+            tiers.append(Tier(str(speaker), spans, participant=str(speaker)))
+    if not is_eaf(path):
+        levels = [tier for _, group in added if words for _, tier in _levels(group)]
+        write_text(path, format_tiers([*tiers, *levels], duration))
+        return
+    document = Eaf(source if source and is_eaf(source) else None, audio)
+    names = [tier.name for tier in document.tiers()]
+    for n, name in enumerate(names):
+        document.fill(name, drafts.get(n, {}))
+    for tier in tiers[len(names) :]:
+        spans = [(*span[:2], span[2].replace(PLACEHOLDER, "")) for span in tier.spans if span[2]]
+        names.append(document.add(tier._replace(spans=spans)))
+    for n, group in added:
+        parents: dict[str, str] = {}
+        for level, tier in _levels(group) if words else ():
+            parent = parents.get(_PARENTS.get(level, ""), names[n])
+            parents[level] = document.add(tier._replace(parent=parent))
+    write_text(path, document.text(path))
+
+
+def _filled(tier: Tier, texts: Mapping[Seconds, str], duration: Seconds) -> Tier:
+    """ELAN's annotations may have no end."""
+    spans = [
+        (start, end if math.isfinite(end) else duration, texts.get(max(start, 0)) or text)
+        for start, end, text in tier.spans
+    ]
+    return tier._replace(spans=spans)
+
+
+def _levels(utterances: Sequence[Alignment]) -> Iterator[tuple[str, Tier]]:
+    """The tiers of one speaker's words, phones and so on, each with its level."""
+    speaker = utterances[0].speaker
+    for tier in level_tiers(utterances):
+        yield tier.name, tier._replace(name=speaker + SPEAKER_MARK + tier.name, participant=speaker)
