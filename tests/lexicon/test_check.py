@@ -14,8 +14,8 @@ def record(path, text, seconds=1.0, rate=16000, level=0.1):
 
 
 def test_report(tmp_path):
-    record(tmp_path / "ann/a", "The cat, the 63.", 2.0)
-    record(tmp_path / "bo/b", "63 [noise]", 1.0, 8000)
+    record(tmp_path / "ann/a", "The cat, the 6¤.", 2.0)
+    record(tmp_path / "bo/b", "6¤ [noise]", 1.0, 8000)
     record(tmp_path / "bo/short", "cat", 0.08)
     record(tmp_path / "bo/zero", "cat", level=0.0)
     record(tmp_path / "cy/nan", "cat", level=np.nan)
@@ -24,7 +24,7 @@ def test_report(tmp_path):
     assert (report.duration, report.speakers, report.utterances) == (3.0, 2, 2)
     assert (report.words, report.distinct_words) == (6, 4)
     assert report.rates == {16000: 1, 8000: 1}
-    assert list(report.unknown.items()) == [("63", 2), ("[noise]", 1)]
+    assert list(report.unknown.items()) == [("6¤", 2), ("[noise]", 1)]
     reasons = {problem.subject: problem.reason for problem in report.problems}
     expected = {"short": "3 phones", "zero": "is zero", "nan": "NaN", "empty": "is empty"}
     assert reasons.keys() == expected.keys()

@@ -104,7 +104,7 @@ def labels_of(alignment):
     return [phone.label for phone in alignment.phones]
 
 
-@pytest.mark.parametrize("text", ["koira 25 juoksee", "koira <unk> juoksee", "koira ъ juoksee"])
+@pytest.mark.parametrize("text", ["koira 25¤ juoksee", "koira <unk> juoksee", "koira ъ juoksee"])
 def test_a_word_that_cannot_be_read_is_kept_and_listed(text):
     results = senone.align_corpus(corpus_of(speak("koira 25 juoksee", "fi").samples, text))
     word = results.only().words[1]

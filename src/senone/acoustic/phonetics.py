@@ -5,20 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from senone.acoustic.inventory import FIRST_PHONE, PAUSE_UNIT
+from senone.labels.ipa import ARPABET
 
 VOWEL = "Vowel"
 SILENCES = ("sil", "sp", "pau", "epi", "h#")
 
-# With the further symbols of TIMIT.
-_ARPABET = dict(
-    pair.split("=")
-    for pair in """
-    aa=ɑː ae=æ ah=ʌ ao=ɔː aw=aʊ ax=ə ax-h=ə axr=ɚ ay=aɪ eh=ɛ er=ɝː ey=eɪ ih=ɪ ix=ɨ iy=iː ow=oʊ oy=ɔɪ
-    uh=ʊ uw=uː ux=ʉ b=b ch=tʃ d=d dh=ð dx=ɾ el=l̩ em=m̩ en=n̩ eng=ŋ̩ f=f g=ɡ hh=h hv=ɦ jh=dʒ k=k l=l
-    m=m n=n ng=ŋ nx=ɾ̃ p=p q=ʔ r=ɹ s=s sh=ʃ t=t th=θ v=v w=w wh=ʍ y=j z=z zh=ʒ
-    bcl=b̚ dcl=d̚ gcl=ɡ̚ kcl=k̚ pcl=p̚ tcl=t̚ cl=ʔ̚ vcl=d̚
-    """.split()  # noqa: SIM905
-)
 _LIGATURES = str.maketrans({"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"})
 _VOWELS = "iyɨʉɯuɪʏᵻʊeøɘɵɤoəɚɛœɜɝɞʌɔæɐaɶɑɒ"
 _STOPS, _FRICATIVES = "pbtdʈɖcɟkɡgqɢʔɓɗʄɠʛ", "ɸβfvθðszʃʒʂʐɕʑçʝxɣχʁħʕhɦɬɮʍ"
@@ -96,8 +87,8 @@ def phonetic_classes(units: Sequence[str], *, at_end: bool = False) -> dict[str,
 def in_ipa(phones: Sequence[str]) -> list[str]:
     """Single small letters are in both alphabets, so only the other symbols can tell."""
     telling = [phone for phone in phones if not (phone.isascii() and phone == phone[0].lower())]
-    if 2 * sum(phone.lower() in _ARPABET for phone in telling) > len(telling):
-        return [_ARPABET.get(phone.lower(), "") for phone in phones]
+    if 2 * sum(phone.lower() in ARPABET for phone in telling) > len(telling):
+        return [ARPABET.get(phone.lower(), "") for phone in phones]
     return [phone.lower() for phone in phones]
 
 

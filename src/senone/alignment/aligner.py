@@ -120,14 +120,16 @@ class Aligner:
         times, states = utterance.start + times, path.states if self.states else None
         spans = texts.spans(utterance.id)
         table, end = transcripts.table, float(utterance.start + analysed.durations[n])
-        words = words_of(path.phones, times, table, labels, spans, states)
+        words = words_of(path.phones, times, table, transcripts.rows[n], spans, states)
         if self.keep_words:
             ways = (table.words[row].pronunciations for row in transcripts.rows[n].tolist())
             phones = [
                 [*filter(None, way[0].labels or way[0].phones)] if way else [UNKNOWN_PHONE]
                 for way in ways
             ]
-            words = with_lengths(words, phones, utterance.start, end)
+            by_span: dict[object, list[str]] = dict(zip(spans, phones, strict=True))
+            kept = [by_span.get(word.span, []) for word in words]
+            words = with_lengths(words, kept, utterance.start, end)
         alignment = Alignment(
             utterance.id,
             tuple(word for word in words if word.spoken or self.keep_words),

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
 from senone.labels import Doubt, DoubtKind, Interval
 from senone.labels.intervals import Span
-from senone.runtime.arrays import Floats, Records, Seconds
+from senone.lexicon import Word
+from senone.lexicon.networks import ANY_SOUND
+from senone.lexicon.numbers import SOFT_HYPHEN
+from senone.runtime.arrays import Floats, Ints, Records, Seconds
 from senone.search.word_graph import NO_PLACE
-from senone.search.word_table import WordTable
+from senone.search.word_table import PAUSE_WORD, WordTable
 
 UNKNOWN_PHONE = "spn"
 DOUBTFUL = 0.5
@@ -20,57 +24,85 @@ _LEAST_WORD: Seconds = 0.01  # for one that is kept although unspoken
 _LEAST_DOUBT: Seconds = 0.01
 
 
+class _Phone(NamedTuple):
+    """A row of `timeline.STATE`, with its times and states."""
+
+    place: int
+    probability: float
+    unit: int
+    variant: int
+    phone: int
+    fit: float
+    frames: int
+    start: Seconds
+    end: Seconds
+    states: tuple[Interval, ...]
+
+
 def words_of(
     phones: Records,
     times: Floats,
     table: WordTable,
-    labels: Sequence[str],
+    rows: Ints,
     spans: Sequence[Span],
     states: Records | None,
 ) -> list[Interval]:
     """All words of the transcript. One that the path lacks has no length and is not `spoken`.
 
-    `times`, (phones + 1,), are the boundaries. With `states`, phones get theirs as parts.
+    `times`, (phones + 1,), are the boundaries. `rows` and `spans` have an item for each place in
+    the transcript. With `states`, phones get theirs as parts.
     """
-    names = "place", "probability", "unit", "variant", "phone", "fit", "frames"
-    columns = (phones[name].tolist() for name in names)
+    columns = (phones[name].tolist() for name in _Phone._fields[:-3])
     parts = [()] * len(phones) if states is None else _states(states, times)
-    rows = zip(*columns, times[:-1].tolist(), times[1:].tolist(), parts, strict=True)
+    path = map(_Phone, *columns, times[:-1].tolist(), times[1:].tolist(), parts)
+    by_place = {place: [*group] for place, group in groupby(path, lambda phone: phone.place)}
     words: list[Interval] = []
-
-    def pass_over(stop: int) -> None:
-        at = words[-1].end if words else float(times[0])
-        words.extend(
-            Interval(labels[n], at, at, span=spans[n], probability=0.0, spoken=False)
-            for n in range(len(words), stop)
-        )
-
-    for (place, probability), group in groupby(rows, lambda row: row[:2]):
-        if place == NO_PLACE:
-            continue
-        if place > len(words):
-            pass_over(place)
-        intervals, total, count = [], 0.0, 0
-        for _, _, unit, variant, phone, fit, frames, start, end, phone_states in group:
-            total, count = total + fit, count + frames
-            way = table.variants[variant]
-            name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
-            intervals.append(
-                Interval(name, start, end, round(fit / frames, 2), phone_states, is_phone=True)
-            )
-        timing = intervals[0].start, intervals[-1].end, round(total / count, 2)
-        words.append(
-            Interval(
-                labels[place],
-                *timing,
-                _merged(intervals),
-                spans[place],
-                False,
-                round(probability, 3),
-            )
-        )
-    pass_over(len(labels))
+    for place, (row, span) in enumerate(zip(rows.tolist(), spans, strict=True)):
+        written = table.words[row]
+        if place not in by_place:
+            at = words[-1].end if words else float(times[0])
+            words.append(Interval(written.label, at, at, span=span, probability=0.0, spoken=False))
+        elif written.network:
+            words += _as_read(written, span, by_place[place], table)
+        else:
+            words.append(_word(written.label, span, by_place[place], table))
     return words
+
+
+def _word(label: str, span: Span, phones: Sequence[_Phone], table: WordTable) -> Interval:
+    intervals, total, count = [], 0.0, 0
+    for _, _, unit, variant, phone, fit, frames, start, end, states in phones:
+        total, count = total + fit, count + frames
+        way = table.variants[variant]
+        name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
+        intervals.append(Interval(name, start, end, round(fit / frames, 2), states, is_phone=True))
+    timing = intervals[0].start, intervals[-1].end, round(total / count, 2)
+    return Interval(
+        label, *timing, _merged(intervals), span, False, round(phones[0].probability, 3)
+    )
+
+
+def _as_read(
+    written: Word, span: Span, phones: Sequence[_Phone], table: WordTable
+) -> list[Interval]:
+    """The words of the chosen cut; or one word with its reading, whose pauses have no phone."""
+    phones = [phone for phone in phones if table.variant_words[phone.variant] != PAUSE_WORD]
+    firsts = [n for n, phone in enumerate(phones) if phone.phone == 0]
+    parts, start = [], span[0]
+    for first, stop in pairwise([*firsts, len(phones)]):
+        label = table.words[table.variant_words[phones[first].variant]].label
+        parts.append(_word(label, (start, start := start + len(label)), phones[first:stop], table))
+    if written.network and written.network.cut:
+        return parts
+    reading = " ".join(part.label for part in parts).replace(f"{SOFT_HYPHEN} ", "")
+    if reading in (written.label, written.label.lower(), ANY_SOUND):
+        return [_word(written.label, span, phones, table)]
+    marked = tuple(
+        replace(phone, reading=part.label.rstrip(SOFT_HYPHEN) * (n == 0))
+        for part in parts
+        for n, phone in enumerate(part.parts)
+    )
+    return [replace(_word(written.label, span, phones, table), parts=marked, reading=reading)]
 
 
 def _merged(phones: list[Interval]) -> tuple[Interval, ...]:

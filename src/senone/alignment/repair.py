@@ -128,7 +128,7 @@ class _LenientSearch:
         transcripts = self._transcripts
         words = transcripts.rows[0][self._places]
         graph = lenient_graph(words, _INTRUSION / LEXICAL_WEIGHT, omission)
-        return Graph.of(graph, transcripts.table, transcripts.inventory)
+        return transcripts.states_of(graph)
 
     def _best_path(self, graph: Graph, filler: float) -> list[Records]:
         garbage = self._model.garbage_senone

@@ -84,7 +84,9 @@ def write_annotations(
     tiers = [_filled(tier, drafts.get(n, {}), duration) for n, tier in enumerate(tiers)]
     for speaker, group in groups.items():
         for lane in lanes(group, by_words=False):
-            texts = [" ".join(" ".join(s.label for s in a.sentences).split()) or a.text for a in lane]
+            texts = [
+                " ".join(" ".join(s.label for s in a.sentences).split()) or a.text for a in lane
+            ]
             spans = [(a.start, a.end, t or PLACEHOLDER) for a, t in zip(lane, texts, strict=True)]
             added.append((len(tiers), list(lane)))
             tiers.append(Tier(str(speaker), spans, participant=str(speaker)))

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import filterfalse, pairwise
 from typing import Self
 
-from senone.corpus.spelling import Vocabulary, as_written, normalise, without_notes
+from senone.corpus.spelling import UNSPACED, Vocabulary, as_written, normalise, without_notes
+from senone.corpus.unspaced import is_segmented
 
 # What practical orthographies and ASCII transliterations use for sounds, length and tone.
 POSSIBLE_LETTERS = "'`!?:|/\\=@^~#*&%$·׳‡≠°"
@@ -51,13 +52,16 @@ class Orthography:
     """Those of `marks` that are still punctuation at the end of a word."""
     capitals: str = ""
     """Capitals that are letters of their own, as in SAMPA."""
+    is_segmented: bool = False
+    """Whether the words of Chinese, Thai and the like have been given spaces, and need no cuts."""
 
     @classmethod
     def learn(cls, lines: Iterable[str], keys: Container[str] = ()) -> Self:
         """Measure where marks stand in a text, as docs/text.md says. `keys` are more words."""
         text = without_notes("\n".join(lines))
         counts: Counter[str] = Counter()
-        for token, count in Counter(text.split()).items():
+        # In a script without spaces, marks and digits stand inside tokens as a matter of course.
+        for token, count in Counter(UNSPACED.sub(r" \g<0> ", text).split()).items():
             if len(token) <= _LONGEST_WORD and (token.isalpha() or _ANY_LETTER.search(token)):
                 counts[as_written(token)] += count
         marked = {token: count for token, count in counts.items() if not token.isalpha()}
@@ -76,7 +80,8 @@ class Orthography:
             marks.append("'")
         digits = DIGITS * has_tone_digits(counts)
         ends = (mark for mark in marks if mark in SENTENCE_ENDS and _ends_sentences(mark, text))
-        return cls("".join(marks) + digits, "".join(ends), contrastive_capitals(counts))
+        capitals = contrastive_capitals(counts)
+        return cls("".join(marks) + digits, "".join(ends), capitals, is_segmented(text))
 
     @classmethod
     def of_dictionary(cls, vocabulary: Vocabulary) -> Self:

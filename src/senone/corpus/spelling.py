@@ -23,13 +23,30 @@ _VARIANT = re.compile("|".join(_SAME_AS))
 # Malayalam's conjunct ന്റ is also typed with a chillu.
 _CHILLU_NTA = re.compile("ൻ\u0d4d(?=റ)|ൻ(?=റെ)")
 
+HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_KANA = "\u3041-\u3096\u309d\u309e\u30a1-\u30fa\u30fc-\u30fe\uff66-\uff9d"
+_ABUGIDAS = (
+    "\u0e01-\u0e2e\u0e30\u0e32\u0e33\u0e40-\u0e46\u0e81-\u0eae\u0eb0\u0eb2\u0eb3\u0ebd-\u0ec6"
+    "\u0edc-\u0edf\u1000-\u102a\u103f\u104c-\u1055\u1780-\u17b3\u17d7"
+)
+UNSPACED_LETTERS = HAN + _KANA + _ABUGIDAS
+UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
+"""A letter of a script that is written without spaces."""
+
+# One sign in square brackets is an annotator's code, as CHAT's [/] and [=] are.
+_CODE = r"\[[!-/:;=?@^_|~]\]"
 _TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\{[^{}\s]+\}|\+\+\w+\+\+")
 _CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 # Braces with a slash are sclite's alternations.
 NOTE = re.compile(
     r"\[(?=[^\[\]\s]*+\s)[^\[\]]{1,300}+\]|\{(?=[^{}\s]*+\s)[^{}/]{1,300}+\}"
-    r"|<(?=[^\W\d][^<>\s]*+\s)[^<>]{1,300}+>|\(\([^()]{0,300}+\)\)"
+    r"|<(?=[^\W\d][^<>\s]*+\s)[^<>]{1,300}+>|\(\([^()]{0,300}+\)\)|" + _CODE
 )
+GIVEN_PHONES = re.compile(
+    r"\{ *(?:(?:(?:A[AEHOWXY]|E[HRY]|I[HXY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGK-NPR-TVWYZ])"
+    r"(?: +|(?=\})))++\}|\{ *(?=[^{}]*[æðŋθ\u0250-\u02af\u02d0])(?:[^{}\s]{1,3}+(?: +|(?=\})))++\}"
+)
+"""Braces that hold ARPAbet or IPA."""
 
 
 def normalise(word: str) -> str:
@@ -125,6 +142,13 @@ class Vocabulary:
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self.find(word) is not None
+
+    @cached_property
+    def prefixes(self) -> dict[str, bool]:
+        """Each beginning of the keys in scripts without spaces, and whether it is a whole key."""
+        keys = [key for key in self.keys if not key.isascii() and UNSPACED.search(key)]
+        beginnings = {key[:n]: False for key in keys for n in range(1, len(key))}
+        return beginnings | dict.fromkeys(keys, True)
 
     @cached_property
     def _read_otherwise(self) -> dict[str, int]:

@@ -2,11 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from senone.corpus.orthography import Orthography
-from senone.corpus.spelling import INVISIBLE, NOTE, Vocabulary, is_tag, normalise, without_notes
+from senone.corpus.speaker_labels import speaker_labels
+from senone.corpus.spelling import (
+    INVISIBLE,
+    NOTE,
+    UNSPACED,
+    Vocabulary,
+    is_tag,
+    normalise,
+    without_notes,
+)
+from senone.corpus.unspaced import is_segmented, segment
 
 __all__ = ["Vocabulary", "is_punctuation", "is_tag", "normalise", "split_words"]
 
@@ -14,12 +25,18 @@ Span = tuple[int, int]
 
 # A joiner that ends a word may be part of its last letter.
 _INVISIBLE_EDGES = INVISIBLE.replace("\u200c\u200d", "")
-_SPOKEN_SIGNS = "&%‰@#§+=×÷±−°№℃℉"
+_SPOKEN_SIGNS = "&%‰@#§+=×÷±−°№℃℉≤≥"
 _SIGNED_NUMBER = re.compile(r"(?<![\w.\-–])(?:[-–][$£€¥₹]?\.?|\.)\d")
 # A quick first look: these ranges, of ASCII, accents and Indic scripts, hold no punctuation.
 _NOT_PLAIN = re.compile(
     r"[^\t-\r 0-9A-Za-z\xc0-\u036f\u0900-\u0963\u0980-\u09fc\u0b00-\u0c76\u0c85-\u0df3]"
 )
+ADDRESS = re.compile(
+    r"(?:[a-z]{3,5}://|www\.|[\w.+-]{1,64}@)[\w-]+\.[\w./:?=&%#~+-]+"
+    r"|[\w.-]{1,99}\.(?:com|org|net|edu|gov|io|info|(?:co|ac)\.[a-z]{2})(?:/[\w./?=&%#~+-]*)?"
+)
+"""Of the web or of e-mail."""
+_INITIALS = re.compile(r"[A-Za-z](?:\.[A-Za-z])+")
 _LONGEST_AFFIX = 3
 _NO_MARKS = Orthography()
 
@@ -34,7 +51,8 @@ def is_letter(character: str) -> bool:
         return category != "Me" and not "\ufe00" <= character <= "\ufe0f"
     # Letters too new for Python's tables, those of private scripts, and Braille count as well.
     is_unassigned = category in ("Cn", "Co") and not "\U0001f000" <= character <= "\U0001faff"
-    return category[0] == "L" or is_unassigned or "\u2801" <= character <= "\u28ff"
+    is_braille = "\u2801" <= character <= "\u28ff"
+    return category[0] == "L" or is_unassigned or is_braille or character == "〇"
 
 
 @cache
@@ -56,7 +74,8 @@ def split_words(
         A transcript. Its notes, such as `[points at the river]`, are left out.
     known
         A lexicon, a `Vocabulary` or a set of keys. A known token stays as written; others lose the
-        punctuation around them, and are cut at hyphens where that gives known parts.
+        punctuation around them, and are cut at hyphens where that gives known parts. Scripts
+        without spaces are cut into known words and other characters.
     orthography
         The marks that are letters. By default, those of `known` if it is a lexicon.
 
@@ -64,24 +83,39 @@ def split_words(
     --------
     >>> split_words('"Well," [turns to us] it is -5 ♪')
     ['Well', 'it', 'is', '-5']
+    >>> split_words("我们是学生。", {"我们", "学生"})
+    ['我们', '是', '学生']
     """
     if text.isascii() and not _NOT_PLAIN.search(text):
         return text.split()
     words = []
     for token in without_notes(text).replace("\u200b", " ").split():
-        if token.isalnum() or not (_NOT_PLAIN.search(token) or _is_diacritic(token[0])):
+        is_plain = token.isalnum() or not (_NOT_PLAIN.search(token) or _is_diacritic(token[0]))
+        is_unspaced = not token.isascii() and UNSPACED.search(token)
+        if is_plain and not is_unspaced:
             words.append(token)
-        else:
-            orthography = orthography or getattr(known, "orthography", _NO_MARKS)
-            words += _words_in(token, known, orthography or _NO_MARKS)
+            continue
+        if orthography is None:
+            usual = getattr(known, "orthography", _NO_MARKS)
+            orthography = replace(usual, is_segmented=True) if is_segmented(text) else usual
+        needs_cuts = is_unspaced and not orthography.is_segmented
+        for piece in _segmented(token, known) if needs_cuts else [token]:
+            words += [piece] if piece.isalnum() else _words_in(piece, known, orthography)
     return words
+
+
+def _segmented(token: str, known: Container[str]) -> list[str]:
+    """A dictionary's speller does best on whole words, so what it lacks stays together."""
+    if (prefixes := getattr(known, "prefixes", None)) is None:
+        prefixes = Vocabulary(known).prefixes if isinstance(known, Iterable) else {}
+    return segment(token, prefixes, join_unlisted=getattr(known, "is_dictionary", False))
 
 
 def word_spans(text: str, words: Sequence[str]) -> list[Span]:
     """The character offsets in `text` of the `words` that `split_words` made of it."""
-    text, spans, end = without_notes(text), [], 0
+    spoken, spans, end = without_notes(text), [], 0
     for word in words:
-        start = text.index(word, end)
+        start = (text if word[0] == "{" else spoken).index(word, end)
         spans.append((start, end := start + len(word)))
     return spans
 
@@ -94,7 +128,9 @@ def unspoken_parts(text: str, words: Sequence[str]) -> list[str]:
     rest = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     tokens = without_notes(rest).split()
     symbols = [t for t in tokens if any(unicodedata.category(c)[0] in "SM" for c in t)]
-    return [*(" ".join(note.split()) for note in NOTE.findall(text)), *symbols]
+    notes = (note for note in NOTE.findall(text) if note[0] != "{" or note not in words)
+    names = (text[label.start : label.end] for label in speaker_labels(text))
+    return [*(" ".join(note.split()) for note in notes), *names, *symbols]
 
 
 def without_links(word: str, letters: str = "") -> str:
@@ -148,7 +184,9 @@ def _words_in(token: str, known: Container[str], orthography: Orthography) -> li
     for span in _spans(start, end, len(token)):
         if is_tag(form := token[span]) or _is_known(form, known):
             return [form]
-    if not _NOT_PLAIN.search(core):
+    if not _NOT_PLAIN.search(core) or ADDRESS.fullmatch(core):
+        return [core]
+    if _INITIALS.fullmatch(core) and getattr(known, "is_english", False):
         return [core]
     pieces = _breaks(letters).split(core)
     if len(pieces) > 1:

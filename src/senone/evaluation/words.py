@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from senone.corpus import Vocabulary, normalise, split_words
 from senone.corpus.orthography import Orthography
-from senone.corpus.spelling import without_notes
+from senone.corpus.spelling import UNSPACED, without_notes
+from senone.corpus.unspaced import characters_of
 from senone.labels import Interval
 from senone.runtime.errors import SenoneError
 
@@ -75,6 +76,9 @@ class WordKeys:
 
     def _split(self, label: str, quoted: bool) -> list[str]:
         """`funds'` is not `funds`, unless its utterance uses apostrophes as quotation marks."""
+        if not self._orthography.is_segmented and UNSPACED.search(label):
+            words = split_words(label, (), self._orthography)
+            return [character for word in words for character in characters_of(word)]
         if label.isalnum() or _INNER_SEMICOLONS.fullmatch(label):
             return [label]
         words = split_words(label, (), self._orthography)

@@ -34,7 +34,9 @@ class Interval:
     spoken: bool = True
     """False for a word of the transcript that was not found in the sound."""
     reading: str = field(default="", compare=False)
-    """Of an aligned word that is not said as written: the words that the sound chose."""
+    """Of an aligned word that is not said as written: the words that the sound chose.
+
+    The first phone of each of these has that word."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from senone.acoustic.phonetics import in_ipa
+from senone.labels.ipa import REDUCED
 from senone.letter_to_sound.phones import VOWELS, Phones, broad_phones, similar_phones
 from senone.lexicon import unit_of
 
@@ -28,7 +29,6 @@ _NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|
 _IPA = "ipa "
 _STRESS, _TIES = "ˈˌ", ("\u0361", "\u035c")
 _SAMPA = str.maketrans("@{AVEIOQUY3629&1SZTDNJRCGHL?", "əæɑʌɛɪɔɒʊʏɜɐøœɶɨʃʒθðŋɲʁçɣɥʎʔ")
-_REDUCED = {"AH0": "AX", "ER0": "AXR"}  # CMUdict tells these vowels by their stress alone
 _NEAR_MONOPHTHONGS = {"eɪ": "e", "oʊ": "o"}  # as the built-in model was trained
 _FEWEST_SOUNDS = 11  # of any language
 
@@ -69,7 +69,7 @@ def graphemes_of_letters(letters: Sequence[str]) -> list[Grapheme]:
 
 def sounds_of_phones(phones: Collection[str]) -> dict[str, tuple[tuple[str, str], ...]]:
     """The key and the kind of each sound of each phone, in IPA, ARPAbet, SAMPA or letters."""
-    symbols = in_ipa([_REDUCED.get(phone, unit_of(phone)) for phone in phones])
+    symbols = in_ipa([REDUCED.get(phone, unit_of(phone)) for phone in phones])
     is_sampa = "".join(phones).isascii() and bool(
         {"@", "S", "N", "E"} & {*phones} and "s" in phones
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -19,10 +19,11 @@ from senone.letter_to_sound.phones import Phones
 from senone.letter_to_sound.values import GraphemeValues, Reading
 from senone.lexicon import GARBAGE, PAUSE, Letters, Lexicon, Pronunciation, Word
 from senone.lexicon.espeak import Espeak
-from senone.lexicon.lexicon import LONGEST_SPELLED_WORD
+from senone.lexicon.pronunciation import LONGEST_SPELLED_WORD
 
 _VARIANTS = 3  # of a pronunciation, besides those that the speech had
 _RAREST = 1e-4
+_SAVED_FIELDS = ("marks", "never_final", "capitals")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,10 @@ def spellings_of(words: Sequence[Word], lexicon: Lexicon) -> list[dict[Spelling,
     """
     letters, listed = Letters(lexicon.orthography), [word.pronunciations for word in words]
     if isinstance(lexicon.speller, Letters):
-        is_listed = [bool(len(lexicon)) and not lexicon.oov([word.label]) for word in words]
+        is_listed = [
+            word.label[:1] == "{" or (bool(len(lexicon)) and not lexicon.oov([word.label]))
+            for word in words
+        ]
         listed = [ways * keep for ways, keep in zip(listed, is_listed, strict=True)]
     phones = {phone for ways in listed for way in ways for phone in way.phones}
     sounds = sounds_of_phones(sorted(phones | {*lexicon.phones}))
@@ -87,7 +91,7 @@ def mapping_to_json(lexicon: Lexicon) -> dict[str, Any]:
     assert isinstance(lexicon.mapping, LetterToSound)
     return {
         "readings": [[*reading, count] for reading, count in lexicon.mapping.spoken.items()],
-        "orthography": asdict(lexicon.orthography),
+        "orthography": {name: getattr(lexicon.orthography, name) for name in _SAVED_FIELDS},
         "espeak": lexicon.speller.language if isinstance(lexicon.speller, Espeak) else None,
     }
 
@@ -99,7 +103,8 @@ def with_mapping_from_json(lexicon: Lexicon, data: Any) -> Lexicon:
         for word, values, count in data["readings"]
     }
     mapping = LetterToSound(Counter(spoken))
-    orthography = Orthography(**{name: str(value) for name, value in data["orthography"].items()})
+    marks, never_final, capitals = (str(data["orthography"][name]) for name in _SAVED_FIELDS)
+    orthography = Orthography(marks, never_final, capitals)
     if data["espeak"]:
         lexicon = lexicon.with_speller(Espeak(str(data["espeak"]), orthography))
     elif isinstance(lexicon.speller, Letters):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from senone.corpus import AudioInfo, Corpus, Utterance, audio_info, read_audio
 from senone.lexicon.lexicon import Lexicon
+from senone.lexicon.pronunciation import Word
 from senone.lexicon.texts import Texts
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError
@@ -43,7 +44,7 @@ def check_corpus(corpus: Corpus, lexicon: Lexicon, *, training: bool = True) -> 
         lexicon = lexicon.for_training(utterance.text or "" for utterance in corpus.utterances)
     transcripts = Texts.of(corpus.utterances, lexicon)
     sentences = transcripts.for_utterances(corpus.utterances)
-    texts = [[word.label for word in sentence] for sentence in sentences]
+    texts = [[label for word in sentence for label in _labels(word)] for sentence in sentences]
     tokens = [token for text in texts for token in text]
     distinct = list(dict.fromkeys(tokens))
     covered = lexicon.covering(tokens) if training else lexicon
@@ -84,6 +85,10 @@ def check_corpus(corpus: Corpus, lexicon: Lexicon, *, training: bool = True) -> 
         unspoken=transcripts.unspoken,
         letters=lexicon.orthography.marks,
     )
+
+
+def _labels(word: Word) -> tuple[str, ...]:
+    return (word.network and word.network.cut) or (word.label,)
 
 
 def _listen(corpus: Corpus) -> list[AudioInfo | Problem]:

@@ -1,19 +1,22 @@
 """The lexicon: listed pronunciations, and a speller for the words that they leave out."""
 
-import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import astuple
 from functools import cached_property
 from heapq import nlargest
-from itertools import chain, islice, product
+from itertools import islice, product
 from operator import attrgetter
 from typing import Any, Protocol
 
 from senone.corpus.orthography import Orthography
-from senone.corpus.text import Vocabulary, is_tag, split_words, without_links
+from senone.corpus.text import Vocabulary, is_tag, without_links
+from senone.lexicon.aloud import ReadingAloud
 from senone.lexicon.backoff import UnitBackoff
 from senone.lexicon.clitics import Clitics
+from senone.lexicon.context import words_in_context
 from senone.lexicon.entries import (
     PROBABILITY,
     check_entries,
@@ -24,9 +27,11 @@ from senone.lexicon.entries import (
 )
 from senone.lexicon.espeak import Espeak
 from senone.lexicon.letters import Letters, unaccented
-from senone.lexicon.numbers import Language, language_of, readings
+from senone.lexicon.networks import AS_WRITTEN, in_a_row
+from senone.lexicon.numbers import Language, language_named, language_of
 from senone.lexicon.pronunciation import (
     GARBAGE,
+    LONGEST_SPELLED_WORD,
     PAUSE,
     Pronunciation,
     Pronunciations,
@@ -35,9 +40,12 @@ from senone.lexicon.pronunciation import (
 )
 from senone.lexicon.rules import Rules
 from senone.runtime.errors import SenoneError
+from senone.runtime.progress import log
 
-LONGEST_SPELLED_WORD = 200
-_VARIANTS_OF_A_READING, _CLITIC_VARIANTS = 4, 12
+_CLITIC_VARIANTS = 12
+_SAMPLE = 5000  # characters, that show a language
+_NEEDS_LANGUAGE = re.compile(r"[\d&%@]|[a-z] [A-Z]{2}")
+_ENGLISH_DIGITS = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ENTRIES_AT_ONCE = 20_000
 _RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 
@@ -74,6 +82,8 @@ class Lexicon:
     """It has the last say in `look_up`. With it, the listed words may have any phones."""
     _is_trained = False
     """Whether the phones of the listed words are all that there are HMMs for."""
+    _language: Language | None = None
+    """That of the training transcripts, if they needed one."""
 
     def __init__(
         self,
@@ -94,7 +104,7 @@ class Lexicon:
         lexicon = Lexicon(speller=self._speller)
         lexicon._vocabulary, lexicon._entries = words, entries
         lexicon.word_list, lexicon._is_trained = self.word_list, self._is_trained
-        lexicon.mapping = self.mapping
+        lexicon.mapping, lexicon._language = self.mapping, self._language
         return lexicon
 
     def _as_trained(self) -> "Lexicon":
@@ -137,6 +147,28 @@ class Lexicon:
             phones.update(PROBABILITY.sub("", text).replace("\n", " ").split(" "))
         return tuple(sorted(phones - {"", PAUSE, GARBAGE}))
 
+    @cached_property
+    def language(self) -> Language | None:
+        """That in which numbers and signs are read, if it is known and CLDR spells it."""
+        return self._language or self._language_of(self.spellings)
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Whether `language` is. Where it is not, this is quick to tell."""
+        named = self._language or isinstance(self._speller, Espeak)
+        is_possible = named or all(digit in self for digit in _ENGLISH_DIGITS)
+        return bool(is_possible and self.language and self.language.code == "en")
+
+    @property
+    def prefixes(self) -> dict[str, bool]:
+        """Those of the listed words in scripts without spaces, as `Vocabulary` gives them."""
+        return self._vocabulary.prefixes
+
+    @property
+    def aloud(self) -> ReadingAloud:
+        """What reads the tokens that are not said as they are written."""
+        return ReadingAloud(self)
+
     def __len__(self) -> int:
         return len(self._entries)
 
@@ -164,17 +196,36 @@ class Lexicon:
 
     def words_of(self, text: str) -> list[Word]:
         """The words of a transcript."""
-        return self.look_up(split_words(text, self))
+        return words_in_context([text], self)[0][0]
 
     def look_up(self, words: Sequence[str]) -> list[Word]:
         """Each of `words`, with one call of the speller for all that are not listed."""
+        patterns = self._patterns(words)
+        plain = [word for word in dict.fromkeys(words) if word not in patterns]
+        results = dict(zip(plain, self._as_written(plain), strict=True))
+        for word, read in zip(patterns, self.read([*patterns.items()]), strict=True):
+            results[word] = read or self._as_written([word])[0]
+        return [results[word] for word in words]
+
+    def read(self, tokens: Sequence[tuple[str, str]]) -> list[Word | None]:
+        """Each label with the readings of its pattern, or None if none can be pronounced."""
+        return self.aloud.words(tokens, self._as_written) if tokens else []
+
+    def _patterns(self, words: Iterable[str]) -> dict[str, str]:
+        """Of those unlisted words that have one."""
+        unlisted, aloud = (w for w in dict.fromkeys(words) if self._find(w) is None), self.aloud
+        return {word: pattern for word in unlisted if (pattern := aloud.pattern(word))}
+
+    def _as_written(self, words: Sequence[str]) -> list[Word]:
         results: dict[str, Word] = {}
         oov_keys: dict[str, str] = {}
         for word in dict.fromkeys(words):
-            if (index := self._find(word)) is None:
-                oov_keys[word] = self._fold(word)
-            else:
+            if (index := self._find(word)) is not None:
                 results[word] = Word(word, self._key_at(index), decode_cached(self._entries[index]))
+            elif word[:1] == "{" and self.aloud.given_phones(word):
+                results[word] = Word(word, word, self._given(word))
+            else:
+                oov_keys[word] = self._fold(word)
         guesses = self._guess(oov_keys.values())
         for word, key in oov_keys.items():
             results[word] = self.in_trained_units(Word(word, key, guesses.get(key, ())))
@@ -186,12 +237,27 @@ class Lexicon:
         """Those of `words` that need the speller, as they and their parts are unlisted."""
         keys = {word: self._fold(word) for word in words if self._find(word) is None}
         by_parts = self._guess((key for key in keys.values() if not key.isalpha()), spell=False)
-        return [word for word, key in keys.items() if not by_parts.get(key)]
+        tokens = [
+            (word, way.replace(AS_WRITTEN, "?")) for word, way in self._patterns(keys).items()
+        ]
+        readings = self.aloud.words(tokens, self._only_listed)
+        said = {word.label for word in readings if word} | {*filter(self._given, keys)}
+        return [word for word, key in keys.items() if not (by_parts.get(key) or word in said)]
+
+    def _only_listed(self, words: Sequence[str]) -> list[Word]:
+        return [Word(word, word, self._listed(word)) for word in words]
+
+    def _given(self, word: str) -> Pronunciations:
+        """The phones in braces, if there are units for them."""
+        if word[:1] != "{" or not self.aloud.given_phones(word):
+            return ()
+        phones = self.aloud.own_phones(given := word[1:-1].split())
+        return (Pronunciation(phones or tuple(given)),) if phones or self.mapping else ()
 
     def unseen_letters(self, word: Word) -> str:
         """Which of a word's letters or phones training never saw, and what stands in for them."""
         pairs = word.substitutions
-        if word.pronunciations and self.oov([word.label]):
+        if word.pronunciations and not word.network and self.oov([word.label]):
             pairs += getattr(self._speller, "substitutions", lambda _: ())(word.key)
         return ", ".join(f"{letter} as {' '.join(units) or 'silent'}" for letter, units in pairs)
 
@@ -199,17 +265,29 @@ class Lexicon:
         """A copy that may gain units. If it spells by letters, it learns their orthography."""
         lexicon = self._with_entries(self._vocabulary, self._entries)
         lexicon._is_trained, lexicon.mapping = False, None
+        transcripts = [*transcripts]
         if isinstance(self._speller, Letters) and not self._entries:
             lexicon._speller = Letters(Orthography.learn(transcripts))
+        if any(map(_NEEDS_LANGUAGE.search, transcripts)):
+            lexicon._language = self._language or self._language_of(transcripts)
+            if lexicon._language and lexicon._language.is_guess and not self._language:
+                log.info(
+                    f"Reading numbers and signs as {lexicon._language.name}, by the text's look"
+                )
         return lexicon
 
     def covering(self, words: Iterable[str]) -> "Lexicon":
         """A copy that also lists those of `words` that it can pronounce, to train on them.
 
         Of several spellings of a new word, the most frequent is kept. Words that the copy spells
-        later back off to the units of those that it lists.
+        later back off to the units of those that it lists. Of a number or the like, it lists the
+        words of the readings.
         """
-        missing = [word for word, _ in Counter(words).most_common() if self._find(word) is None]
+        counts = Counter(words)
+        patterns = self._patterns(counts)
+        counts.update(self.aloud.spoken_words(patterns.values()))
+        missing = [word for word, _ in counts.most_common() if self._find(word) is None]
+        missing = [word for word in missing if word not in patterns and word[:1] != "{"]
         new = Vocabulary(missing, self._vocabulary.turkish if self._entries else None)
         keys = [*map(self._fold, missing)] if self._has_capitals else new.keys
         guesses = self._guess(keys)
@@ -272,7 +350,7 @@ class Lexicon:
             "turkish": self._vocabulary.turkish,
             "letters": isinstance(self._speller, Letters),
             "rules": self._speller.text if isinstance(self._speller, Rules) else None,
-        }
+        } | ({"language": [*astuple(self._language)]} if self._language else {})
 
     @classmethod
     def from_json(cls, data: Any) -> "Lexicon":
@@ -286,7 +364,10 @@ class Lexicon:
             check_entries(entries)
             speller = Rules(rules) if rules else Letters() if data["letters"] else None
             vocabulary = Vocabulary(words, bool(data["turkish"]), keep_case=True)
-            return cls(speller=speller)._with_entries(vocabulary, tuple(entries))._as_trained()
+            lexicon = cls(speller=speller)
+            if language := data.get("language"):
+                lexicon._language = Language.checked(*language)
+            return lexicon._with_entries(vocabulary, tuple(entries))._as_trained()
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise SenoneError(f"the stored lexicon is damaged ({error})") from error
 
@@ -352,9 +433,12 @@ class Lexicon:
         is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), _ENTRIES_AT_ONCE)
         return letter if is_read or is_used else base
 
-    @cached_property
-    def _language(self) -> Language | None:
-        return language_of(self)
+    def _language_of(self, lines: Sequence[str]) -> Language | None:
+        step = sum(map(len, lines)) // _SAMPLE + 1
+        sample = " ".join(lines[::step])[: 2 * _SAMPLE]
+        if isinstance(self._speller, Espeak):
+            return language_named(self._speller.language, sample)
+        return language_of(self, sample)
 
     @cached_property
     def _backoff(self) -> UnitBackoff:
@@ -378,35 +462,19 @@ class Lexicon:
         return Word(word.label, word.key, tuple(ways), inexact)
 
     def _guess(self, keys: Iterable[str], *, spell: bool = True) -> dict[str, Pronunciations]:
-        """Pronounce OOV words: numbers and clitic groups by their parts, others by the speller."""
+        """Pronounce OOV words: clitic groups by their parts, and others by the speller."""
         keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
-        phrases = {key: ways for key in keys if not key.isalpha() and (ways := self._phrases(key))}
-        parts = sorted({part for ways in phrases.values() for way in ways for part in way})
+        groups = {key: parts for key in keys if (parts := self._split(key, any_host=True))}
+        words = sorted({part for parts in groups.values() for part in parts})
         known = {
-            p: decode_cached(self._entries[i]) for p in parts if (i := self._find(p)) is not None
+            w: decode_cached(self._entries[i]) for w in words if (i := self._find(w)) is not None
         }
         rest = [
-            word for word in dict.fromkeys(keys + parts) if not (word in phrases or word in known)
+            word for word in dict.fromkeys(keys + words) if not (word in groups or word in known)
         ]
         if rest and spell and self._speller:
             known.update(zip(rest, self._speller.spell(rest), strict=True))
-        for key, ways in phrases.items():
-            variants = ([known.get(part, ()) for part in way] for way in ways)
-            if ways == [self._split(key, any_host=True)]:
-                joined = map(_in_a_row, islice(product(*next(variants)), 1000))
-                known[key] = tuple(nlargest(_CLITIC_VARIANTS, joined, attrgetter("probability")))
-            else:
-                choices = (islice(product(*way), _VARIANTS_OF_A_READING) for way in variants)
-                known[key] = tuple(map(_in_a_row, chain.from_iterable(choices)))
+        for key, parts in groups.items():
+            joined = map(in_a_row, islice(product(*(known.get(p, ()) for p in parts)), 1000))
+            known[key] = tuple(nlargest(_CLITIC_VARIANTS, joined, attrgetter("probability")))
         return known
-
-    def _phrases(self, key: str) -> list[tuple[str, ...]]:
-        """The sequences of words that a token may stand for."""
-        if self._language and (ways := readings(key, self._language)):
-            return ways
-        return [parts] if (parts := self._split(key, any_host=True)) else []
-
-
-def _in_a_row(parts: Sequence[Pronunciation]) -> Pronunciation:
-    phones = tuple(phone for part in parts for phone in part.phones)
-    return Pronunciation(phones, math.prod(part.probability for part in parts))

@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 
 from senone.lexicon.g2p import G2P
 from senone.lexicon.letters import Letters
-from senone.lexicon.lexicon import LONGEST_SPELLED_WORD, Lexicon
-from senone.lexicon.pronunciation import Pronunciation, Pronunciations, Word
+from senone.lexicon.lexicon import Lexicon
+from senone.lexicon.pronunciation import LONGEST_SPELLED_WORD, Pronunciation, Pronunciations, Word
 from senone.lexicon.rules import Rules
 from senone.lm.subword_marks import Subword, grouped
 

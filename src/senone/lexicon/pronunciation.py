@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 # The no-break space sets these apart from users' phones, which white space separates.
 PAUSE = "<silent\u00a0pause>"
 GARBAGE = "<any\u00a0sound>"
+LONGEST_SPELLED_WORD = 200
 
 _STRESSED_VOWEL = re.compile("(A[AEHOWXY]|AXR|E[HRY]|I[HXY]|O[WY]|U[HWX])[012]", re.IGNORECASE)
 
@@ -28,6 +29,20 @@ Pronunciations = tuple[Pronunciation, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class Network:
+    """The word sequences that a piece of text may stand for. The sound chooses among them."""
+
+    OUTSIDE: ClassVar[int] = -1
+
+    words: tuple["Word", ...]
+    """On its nodes, which are in topological order."""
+    edges: tuple[tuple[int, int, float], ...]
+    """Source, target and log probability, by target. Paths start and end `OUTSIDE`, last of all."""
+    cut: tuple[str, ...] = ()
+    """If the paths are ways to cut a text without spaces, and not readings: the likeliest."""
+
+
+@dataclass(frozen=True, slots=True)
 class Word:
     """A word of a transcript."""
 
@@ -39,6 +54,15 @@ class Word:
     """Empty for an unknown word."""
     substitutions: tuple[tuple[str, Phones], ...] = ()
     """Each of its letters or phones that training never saw, and the units that stand in for it."""
+    network: Network | None = field(default=None, compare=False, repr=False)
+    """Of a word that is said as others. `pronunciations` are then those of its best few paths."""
+
+    @property
+    def tokens(self) -> Sequence[str]:
+        """The label as words of a language model. Phones in braces become a tag."""
+        if self.network and self.network.cut:
+            return self.network.cut
+        return [self.label.replace(" ", "_")] if self.label[:1] == "{" else self.label.split()
 
 
 class Speller(Protocol):

@@ -1,16 +1,16 @@
 """Transcripts as words of a lexicon."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain
 from typing import Self
 
 from senone.corpus import Utterance
-from senone.corpus.text import Span, split_words, unspoken_parts, word_spans
+from senone.corpus.text import Span, unspoken_parts, word_spans
+from senone.lexicon.context import words_in_context
 from senone.lexicon.lexicon import Lexicon
-from senone.lexicon.numbers import MONEY, SCALES
 from senone.lexicon.pronunciation import Word
 
 
@@ -28,16 +28,10 @@ class Texts:
     @classmethod
     def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
         transcripts = {utterance.id: utterance.full_text for utterance in utterances}
-        texts = {id: split_words(text, lexicon) for id, text in transcripts.items()}
-        counts = dict(Counter(label for text in texts.values() for label in text).most_common())
-        words = dict(zip(counts, lexicon.look_up(list(counts)), strict=True))
-        sentences = {id: [words[label] for label in text] for id, text in texts.items()}
-        if any(map(MONEY.fullmatch, counts)):
-            for sentence in sentences.values():
-                _say_currency_last(sentence, lexicon)
-        return cls(
-            sentences, {words[label]: counts[label] for label in lexicon.oov(counts)}, transcripts
-        )
+        sentences, counts = words_in_context([*transcripts.values()], lexicon)
+        oov = {*lexicon.oov(word.label for word in counts)}
+        unlisted = {word: count for word, count in counts.items() if word.label in oov}
+        return cls(dict(zip(transcripts, sentences, strict=True)), unlisted, transcripts)
 
     def spans(self, id: str) -> list[Span]:
         """The start and end of each word in an utterance's transcript, in characters."""
@@ -63,14 +57,12 @@ class Texts:
     @property
     def length(self) -> int:
         """In words."""
-        return sum(map(len, self.sentences.values()))
+        return sum(len(word.tokens) for words in self.sentences.values() for word in words)
 
-
-def _say_currency_last(sentence: list[Word], lexicon: Lexicon) -> None:
-    """In `$5 million`, `$5` is said as "five", and `million` as "million dollars"."""
-    for n, (amount, scale) in enumerate(pairwise(sentence)):
-        if scale.key in SCALES and (money := MONEY.fullmatch(amount.label)):
-            number, rest = lexicon.look_up([money[2], scale.key + money[1]])
-            if number.pronunciations and rest.pronunciations:
-                sentence[n] = Word(amount.label, f"{amount.key} {scale.key}", number.pronunciations)
-                sentence[n + 1] = Word(scale.label, rest.key, rest.pronunciations)
+    def spoken_words(self) -> Iterator[str]:
+        """Each use of a word; for one with a network, all the words on that."""
+        for word in chain(*self.sentences.values()):
+            if word.network:
+                yield from (part.key for part in word.network.words if part.pronunciations)
+            else:
+                yield word.label

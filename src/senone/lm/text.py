@@ -44,7 +44,8 @@ def read_sentences(
 
     @cache
     def split(token: str) -> list[str]:
-        return [token] if token.isalnum() else split_words(token, vocabulary, orthography)
+        is_plain = token.isascii() and token.isalnum()
+        return [token] if is_plain else split_words(token, vocabulary, orthography)
 
     if not any(split(token) for line in lines for token in line.split()):
         name = "the corpus" if isinstance(path, Corpus) else path

@@ -1,15 +1,17 @@
 """The word sequences that an alignment may follow."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from senone.runtime.arrays import Floats, Ints, expand_ranges, offsets_of
+from senone.lexicon.pronunciation import Network, Word
+from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
 from senone.search.word_table import GARBAGE_WORD, PAUSE_WORD, WordTable
 
 NO_PLACE = -1
 _LONGEST_SKIP = 60  # words, but for skips from near the start to near the end
+_INNER_PAUSE = np.log(0.1)  # between the words of a reading
 
 
 class Edges(NamedTuple):
@@ -39,6 +41,68 @@ class WordGraph(NamedTuple):
     places: Ints
     """(nodes,): the word's place in its transcript, or `NO_PLACE`."""
     edges: Edges
+
+
+class Subgraphs(NamedTuple):
+    """The nodes and edges that stand for each row of a `WordTable`: its network, or else itself."""
+
+    first_nodes: Ints
+    first_edges: Ints
+    """(rows + 1,)"""
+    words: Ints
+    """(nodes,): rows of the table."""
+    edges: Edges
+    """Nodes are counted within the row; paths start and end at `Network.OUTSIDE`."""
+
+    @classmethod
+    def of(cls, table: WordTable, row_of: Callable[[Word], int]) -> Self:
+        """A pause may come between any two words of a network."""
+        outside, nodes, edges = Network.OUTSIDE, list[list[int]](), []
+        for row, word in enumerate(table.words):
+            if word.network is None:
+                nodes.append([row])
+                edges.append([(outside, 0, 0.0), (0, outside, 0.0)])
+                continue
+            inner = [edge for edge in word.network.edges if outside not in edge[:2]]
+            going_on, rows, at = {source for source, _, _ in inner}, list[int](), {outside: outside}
+            for node, part in enumerate(word.network.words):
+                at[node] = len(rows)
+                rows += [row_of(part), PAUSE_WORD][: 1 + (node in going_on)]
+            nodes.append(rows)
+            edges.append(
+                [(at[source], at[target], weight) for source, target, weight in word.network.edges]
+                + [(at[source], at[source] + 1, _INNER_PAUSE) for source in sorted(going_on)]
+                + [(at[source] + 1, at[target], weight) for source, target, weight in inner]
+            )
+        columns = zip(*(edge for some in edges for edge in some), strict=True)
+        sizes = (offsets_of([*map(len, items)]) for items in (nodes, edges))
+        words = np.array([row for rows in nodes for row in rows])
+        return cls(next(sizes), next(sizes), words, Edges(*map(np.array, columns)))
+
+    def expand(self, graph: WordGraph) -> WordGraph:
+        """Each node as its subgraph, all of whose nodes have its place."""
+        rows, count = graph.words, len(graph.words)
+        owners, nodes = expand_ranges(self.first_nodes[rows], self.first_nodes[rows + 1])
+        firsts = group_offsets(owners, count)
+        parents, links = expand_ranges(self.first_edges[rows], self.first_edges[rows + 1])
+        sources, targets, weights = Edges._make(column[links] for column in self.edges)
+        is_entry, is_exit = sources == Network.OUTSIDE, targets == Network.OUTSIDE
+        sources, targets = sources + firsts[parents], targets + firsts[parents]
+
+        def links_of(old_nodes: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+            offsets = group_offsets(parents[chosen], count)
+            items, numbers = expand_ranges(offsets[old_nodes], offsets[old_nodes + 1])
+            return items, chosen[numbers]
+
+        old, exits = links_of(graph.edges.sources, np.flatnonzero(is_exit))
+        pairs, entries = links_of(graph.edges.targets[old], np.flatnonzero(is_entry))
+        exits, inner = exits[pairs], ~(is_entry | is_exit)
+        crossing = graph.edges.weights[old[pairs]] + weights[exits] + weights[entries]
+        edges = join_edges(
+            (sources[exits], targets[entries], crossing),
+            (sources[inner], targets[inner], weights[inner]),
+        )
+        return WordGraph(firsts[graph.first_nodes], self.words[nodes], graph.places[owners], edges)
 
 
 def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph:

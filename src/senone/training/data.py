@@ -65,7 +65,7 @@ class TrainingData:
     @property
     def sentences(self) -> list[list[str]]:
         """The words of each transcript."""
-        return [self.transcripts.labels(n) for n in range(len(self.utterances))]
+        return [self.transcripts.tokens(n) for n in range(len(self.utterances))]
 
     @property
     def usable(self) -> Ints:

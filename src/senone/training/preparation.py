@@ -136,6 +136,4 @@ def covering(lexicon: Lexicon, utterances: Sequence[Utterance]) -> tuple[Lexicon
         count for word, count in texts.unlisted.items() if not word.pronunciations
     ):
         raise SenoneError("no word of the transcripts can be pronounced; spell numbers out")
-    return lexicon.covering(
-        word.label for words in texts.sentences.values() for word in words
-    ), texts
+    return lexicon.covering(texts.spoken_words()), texts

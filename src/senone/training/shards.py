@@ -70,10 +70,9 @@ def shard_ranges(frames: Frames) -> list[range]:
 def new_shards(transcripts: Transcripts, frames: Frames, model: AcousticModel) -> tuple[Shard, ...]:
     """With their graphs, and nothing aligned."""
     ranges, folder = shard_ranges(frames), scratch_folder()
-    table, inventory = transcripts.table, transcripts.inventory
 
     def graph(words: Sequence[Ints]) -> Stored[Graph]:
-        return Stored(Transcripts(table, words, inventory).graph(), folder)
+        return Stored(replace(transcripts, rows=words, genders=None).graph(), folder)
 
     words = [transcripts.rows[span.start : span.stop] for span in ranges]
     graphs, nothing = map_shards(graph, words, at_once=2), Stored(ViterbiAlignment.nothing(model))

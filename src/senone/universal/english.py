@@ -47,7 +47,8 @@ def english_utterances(corpus: Corpus, lexicon: Lexicon) -> set[str]:
     evidence = {id: _AT_FIRST + sum(map(of_word, sentence)) for id, sentence in words.items()}
     verdicts = [odds > 0 for odds in evidence.values() if abs(odds) >= _PLAIN]
     prior = _prior(verdicts)
-    unclear = [u for u in corpus.utterances if words[u.id] and abs(evidence[u.id] + prior) < _PLAIN]
+    unclear = [u for u in corpus.utterances if abs(evidence[u.id] + prior) < _PLAIN]
+    unclear = [u for u in unclear if any(map(str.isalpha, "".join(words[u.id])))]
     unclear = [u for u in unclear if duration_of(u) <= SEGMENTER.longest]
     stride = 1 + len(unclear) // _SAMPLE
     for utterances in unclear[::stride], [u for n, u in enumerate(unclear) if n % stride]:
@@ -71,7 +72,8 @@ def _evidence_of_word(word: str, english: Lexicon, unigrams: Mapping[str, float]
     if not letters.isascii():
         return _UNLISTED_WORD + (1 if word.istitle() else -1)
     if word not in english:
-        return 0.0 if word.istitle() else _UNLISTED_WORD  # A name may be in any language's text.
+        # A name, an acronym or an address may be in any language's text.
+        return 0.0 if word.istitle() or english.aloud.pattern(word) else _UNLISTED_WORD
     ratio = unigrams.get(english.key(word), -math.inf) + _LETTER * (len(letters) + 1)
     return float(min(max(ratio, 0), _COMMON_WORD))
 
@@ -93,7 +95,10 @@ def _evidence_of_sound(utterances: Sequence[Utterance], english: Lexicon) -> dic
 
     def log_likelihoods(lexicon: Lexicon) -> dict[str, float]:
         texts = Texts.of(analysed.utterances, lexicon)
-        sentences = texts.for_utterances(analysed.utterances)
+        sentences = [
+            [model.lexicon.look_up([word.label])[0] if word.network else word for word in words]
+            for words in texts.for_utterances(analysed.utterances)
+        ]
         graph = Transcripts.of(sentences, acoustic.inventory, model.pauses).graph()
         paths = best_paths(graph, acoustic, frames)
         totals = np.diff(np.r_[0, paths.steps["score"].cumsum(dtype=float)][paths.offsets])
@@ -103,7 +108,7 @@ def _evidence_of_sound(utterances: Sequence[Utterance], english: Lexicon) -> dic
             for n, total in zip(paths.utterances.tolist(), totals.tolist(), strict=True)
         }
 
-    # Unlisted words are read by letter both times.
+    # Unlisted words are read by letter both times, and numbers not at all.
     first = log_likelihoods(english.with_speller(None).with_mapping(LetterToSound()))
     second = log_likelihoods(model.lexicon)
     return {id: _SOUND * (first[id] - second[id]) for id in first if id in second}
