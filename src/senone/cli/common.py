@@ -146,7 +146,8 @@ _TRANSCRIPT_OPTIONS = {
         "--exclude",
         metavar="FILE",
         type=PATH,
-        help="Leave out the utterances or recordings whose ids this lists.",
+        multiple=True,
+        help="Leave out the utterances or recordings whose ids this lists; may be repeated.",
     ),
 }
 _AUDIO_OPTIONS = {

@@ -1,20 +1,24 @@
 """Lists of utterances to leave out, such as the page of alignments saves."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from senone.corpus.names import composed
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Corpus, Utterance
+from senone.labels import Alignment
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, examples
 from senone.runtime.files import PathLike, numbered_lines, read_text
 from senone.runtime.progress import log
 
-_PART = re.compile(r"([\d.]+)-([\d.]+) s, characters (\d+)-(\d+) of (\d+)".replace("+", "{1,15}"))
+_TIME, _COUNT = r"(\d{1,9}(?:\.\d+)?)", r"(\d{1,12})"
+_PART = re.compile(rf"\s{_TIME}-{_TIME} s, characters {_COUNT}-{_COUNT} of {_COUNT}")
 _SHORTEST: Seconds = 0.01
 
 
@@ -25,6 +29,20 @@ class _Part(NamedTuple):
     last: int
     length: int
     """Of the transcript, when it was aligned."""
+
+
+def exclusion_lines(whole: Alignment, parts: Sequence[Alignment]) -> list[str]:
+    """The line that leaves out each of the consecutive `parts` of an utterance."""
+    words, length = whole.all_words, len(whole.transcript)
+    if len(parts) == 1 or not length:
+        return [whole.id] * len(parts)
+    starts = [word.start for word in words]
+    places = [*((word.span or (length,))[0] for word in words), length]
+    cuts = [0, *(places[bisect_left(starts, part.start)] for part in parts[1:]), length]
+    return [
+        f"{whole.id}\t{part.start:.3f}-{part.end:.3f} s, characters {first}-{last} of {length}"
+        for part, (first, last) in zip(parts, pairwise(cuts), strict=True)
+    ]
 
 
 def without_listed(corpus: Corpus, path: PathLike) -> Corpus:
@@ -48,12 +66,12 @@ def without_listed(corpus: Corpus, path: PathLike) -> Corpus:
             utterances.append(utterance)
         elif len(parts) < len(lines):
             continue
-        elif all(part.length == len(utterance.text or "") for part in parts):
+        elif all(part.length == len(utterance.full_text) for part in parts):
             utterances += _around(utterance, parts)
         else:
             reason = f"its transcript has changed since parts of it were listed in {path}"
             problems.append(Problem(utterance.id, f"{reason}; align it and mark them again"))
-    log.info("Left out %d of the %d that %s lists", len(used), len(listed), path)
+    log.info("Excluding %d of the %d ids in %s", len(used), len(listed), path)
     if unknown := [id for id in listed if id not in used]:
         log.warning("%s lists ids that this corpus lacks: %s", path, examples(unknown))
     return Corpus(tuple(utterances), (*corpus.problems, *problems))
@@ -64,6 +82,9 @@ def _around(whole: Utterance, parts: Sequence[_Part]) -> Iterator[Utterance]:
     starts = [(whole.start, 0), *((part.end, part.last) for part in parts)]
     ends = [*((part.start, part.first) for part in parts), (whole.end, None)]
     for (start, first), (end, last) in zip(starts, ends, strict=True):
-        text = (whole.text or "")[first:last].strip()
+        text = whole.full_text[first:last].strip()
         if split_words(text) and (end is None or end - start > _SHORTEST):
-            yield replace(whole, id=f"{whole.id}@{start:.2f}", text=text, start=start, end=end)
+            # Subtitles cannot be retimed by a part of their text.
+            source = None if whole.tier is None else whole.transcript
+            id = f"{whole.id}@{start:.2f}"
+            yield replace(whole, id=id, start=start, end=end, transcript=source).with_text(text)

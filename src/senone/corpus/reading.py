@@ -1,5 +1,6 @@
 """Reading an input of any layout, and setting aside what cannot be used."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -43,7 +44,7 @@ def read_corpus(
     transcript_extension: str = "",
     transcript_folder: PathLike | None = None,
     speaker_pattern: str = "",
-    exclude: PathLike | None = None,
+    exclude: PathLike | Sequence[PathLike] = (),
     to_fill: bool = False,
 ) -> Corpus:
     """Read the utterances of a corpus, and check the header of each audio file.
@@ -73,7 +74,7 @@ def read_corpus(
     speaker_pattern
         A regular expression for the speaker in the name of an audio file.
     exclude
-        A file of the ids of utterances or recordings to leave out.
+        One or more files of the ids of utterances or recordings to leave out.
     to_fill
         Whether empty annotations are sought everywhere: in all the ELAN files and TextGrids of a
         folder, and in each empty interval that holds speech.
@@ -103,15 +104,15 @@ def read_corpus(
     return _less(_read(path, job, allow_empty), exclude)
 
 
-def _less(corpus: Corpus, exclude: PathLike | None) -> Corpus:
-    if exclude is None:
-        return corpus
-    from senone.corpus.exclusions import without_listed
+def _less(corpus: Corpus, exclude: PathLike | Sequence[PathLike]) -> Corpus:
+    for path in [exclude] if isinstance(exclude, str | os.PathLike) else exclude:
+        from senone.corpus.exclusions import without_listed
 
-    rest = without_listed(corpus, exclude)
-    if corpus.utterances and not rest.utterances:
-        raise SenoneError("\n  ".join([f"{exclude} leaves nothing", *map(str, rest.problems)]))
-    return rest
+        rest = without_listed(corpus, path)
+        if corpus.utterances and not rest.utterances:
+            raise SenoneError("\n  ".join([f"{path} leaves nothing", *map(str, rest.problems)]))
+        corpus = rest
+    return corpus
 
 
 def _read(path: CorpusLike, job: Job, allow_empty: bool) -> Corpus:
@@ -152,7 +153,7 @@ def _read(path: CorpusLike, job: Job, allow_empty: bool) -> Corpus:
     return Corpus(tuple(utterances), tuple(problems))
 
 
-def read_transcripts(path: PathLike, exclude: PathLike | None = None, **reading: Any) -> Corpus:
+def read_transcripts(path: PathLike, exclude: PathLike | Sequence[PathLike] = (), **reading: Any) -> Corpus:
     """The ids, speakers and texts of a corpus, empty texts included. It needs no audio.
 
     The other arguments are those of `read_corpus` that are about transcripts.

@@ -17,6 +17,7 @@ from urllib.parse import quote
 import numpy as np
 
 from senone.corpus import Utterance
+from senone.corpus.exclusions import exclusion_lines
 from senone.corpus.reading import CorpusLike
 from senone.labels import Alignment
 from senone.reports.clips import clips_of, packed
@@ -68,7 +69,9 @@ def alignment_report(
         utterances = {u.id: u for u in read_corpus(corpus, need_text=True).utterances}
     if strays := [alignment.id for alignment in whole if alignment.id not in utterances]:
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
-    clips = [clip for alignment in whole for clip in clips_of(alignment)]
+    parts = [(alignment, [*clips_of(alignment)]) for alignment in whole]
+    clips = [clip for _, own in parts for clip in own]
+    lines = [line for alignment, own in parts for line in exclusion_lines(alignment, own)]
     is_doubtful = [bool(doubtful([clip])) for clip in clips]
     order = sorted(
         range(len(clips)), key=lambda n: (clips[n].probability or 0, clips[n].score or 0)
@@ -76,7 +79,7 @@ def alignment_report(
     folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
     held, files = _store(clips, order, utterances, folder)
     index = [
-        {"number": n, "doubtful": is_doubtful[n], "file": files.get(n), **_entry(clips[n])}
+        {"number": n, "doubtful": is_doubtful[n], "file": files.get(n), **_entry(clips[n], lines[n])}
         for n in order
     ]
     seconds = sum(alignment.end - alignment.start for alignment in whole)
@@ -88,6 +91,7 @@ def alignment_report(
         "To check by ear": len(to_check),
     }
     unknown = sorted(getattr(alignments, "unknown_words", {}).items(), key=lambda item: -item[1])
+    names: dict[str, object] = {"folder": quote(fsencode(folder.name)), "listName": f"{path.stem}-marks.txt"}
     write_page(
         path,
         "Alignments",
@@ -98,9 +102,9 @@ def alignment_report(
         section("Speakers", _speakers(whole, to_check)),
         _unknown_words(unknown) if unknown else None,
         left_out(getattr(alignments, "problems", ())),
-        data("index", {"folder": quote(fsencode(folder.name)), "clips": index}),
+        data("index", names | {"clips": index}),
         (data(f"clip-{n}", clip) for n, clip in held.items()),
-        script="alignments.js",
+        script="alignments.js marks.js",
     )
     if replaces:
         _remove_stale(folder, {*files.values()})
@@ -140,8 +144,11 @@ def _remove_stale(folder: Path, needed: set[str]) -> None:
                 file.unlink()
 
 
-def _entry(clip: Alignment) -> dict[str, Any]:
+def _entry(clip: Alignment, line: str) -> dict[str, Any]:
+    identity = json.dumps([line, clip.start, clip.end, clip.text])
     return {
+        "line": line,
+        "key": sha256(identity.encode()).hexdigest()[:16],
         "id": clip.id,
         "speaker": clip.speaker,
         "start": round(clip.start, 3),
@@ -163,15 +170,20 @@ def _viewer() -> Html:
             tag("input", type="range", id="zoom", min=4, max=11, step=0.1, value=8.5),
         ),
     )
+    keys = {"r": "Right", "w": "Wrong", "u": "Unmark", "s": "Save the marks"}
+    marks = [tag("button", name, tag("kbd", key), data_key=key) for key, name in keys.items()]
     help = (
         "Click a word or a phone to hear it, or the spectrogram (0 to 8 kHz) to play from there. "
-        "Words that are probably wrong are shaded, and so are phones that fit by less than 0."
+        "Words that are probably wrong are shaded, and so are phones that fit by less than 0. "
+        "Space plays and pauses; j and k play the next and the previous, and a mark the next. "
+        "The saved list is for --exclude."
     )
     return tag(
         "div",
         tag("h3", id="chosen"),
         tag("div", tag("div", id="strip"), id="window"),
         tag("div", controls, class_="controls"),
+        tag("div", marks, tag("span", id="marked", class_="note", role="status"), class_="controls"),
         tag("p", help, class_="note"),
         id="viewer",
     )

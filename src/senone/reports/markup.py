@@ -120,7 +120,7 @@ def data(name: str, value: object) -> Html:
 
 
 def write_page(path: PathLike, title: str, *content: object, script: str | None = None) -> None:
-    """Write a page that holds its own style and scripts. `script` names a file in assets/.
+    """Write a page that holds its own style and scripts. `script` names files in assets/.
 
     Its policy tells the browser to fetch nothing from any network, and to run no other script.
 
@@ -128,7 +128,7 @@ def write_page(path: PathLike, title: str, *content: object, script: str | None 
     --------
     >>> write_page("page.html", "Mixtures", section("Results", table(["WER"], [[30.1]])))
     """
-    code = "\n".join(_asset(name) for name in ("page.js", script) if name)
+    code = "\n".join(_asset(name) for name in ("page.js", *(script or "").split()))
     digest = b64encode(sha256(code.encode()).digest()).decode()
     policy = (
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src blob:; "

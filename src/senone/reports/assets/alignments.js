@@ -1,4 +1,4 @@
-const { folder, clips } = data("index");
+const { folder, listName, clips } = data("index");
 const [player, strip, pane] = [$("audio"), $("#strip"), $("#window")];
 let chosen, sound, speaker, excerpt;
 
@@ -134,7 +134,10 @@ function followPlayer() {
   requestAnimationFrame(followPlayer);
 }
 
-async function choose(clip) {
+// It fails only if another clip is chosen meanwhile.
+const play = () => player.play().catch(() => {});
+
+async function choose(clip, plays = false) {
   chosen = clip;
   player.pause();
   $("#rows .chosen")?.classList.remove("chosen");
@@ -153,13 +156,14 @@ async function choose(clip) {
     for (const picture of pictures) {
       picture.onclick = ({ offsetX }) => {
         player.currentTime = (sound.duration * offsetX) / strip.clientWidth;
-        player.play().catch(() => {}); // It fails only if another clip is chosen meanwhile.
+        play();
       };
     }
     strip.replaceChildren(timeAxis(), ...pictures, ...Object.entries(tiers).map(tier), element("div", "cursor"));
     zoom();
     pane.scrollLeft = ($(".doubts .label")?.offsetLeft ?? 0) - pane.clientWidth / 4;
     $("#chosen").textContent = clip.id;
+    if (plays) play();
   } catch (reason) {
     strip.replaceChildren();
     player.removeAttribute("src");
@@ -175,6 +179,7 @@ function clipRow(clip) {
   const kinds = ["clip", clip.doubtful && "doubtful", clip === chosen && "chosen"].filter(Boolean);
   clip.row = element("button", kinds.join(" "), [...cells.map((text) => element("span", "", [text])), about]);
   clip.row.title = clip.id;
+  clip.row.dataset.mark = clip.mark ?? "";
   clip.row.onclick = () => {
     $("#viewer").scrollIntoView({ block: "nearest" });
     choose(clip);
@@ -182,17 +187,18 @@ function clipRow(clip) {
   return clip.row;
 }
 
+const inOrder = [...clips].sort((a, b) => a.number - b.number);
 const list = searchableList(
-  [clips, [...clips].sort((a, b) => a.number - b.number)],
+  [clips, inOrder],
   (clip) => `${clip.id} ${clip.speaker} ${clip.doubts} ${clip.text}`,
   clipRow,
 );
 
-function step(by) {
+function step(by, plays = false) {
   const place = list.found.indexOf(chosen) + by;
   if (!list.found[place]) return;
   if (place >= list.rows.childElementCount) list.grow(place + 1);
-  choose(list.found[place]);
+  choose(list.found[place], plays);
   list.rows.scrollTop = chosen.row.offsetTop - list.rows.clientHeight / 3;
 }
 
