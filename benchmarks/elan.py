@@ -1,7 +1,7 @@
 """ELAN files and TextGrids of a joined dialogue: filling in, telling tiers, and microphones.
 
 python benchmarks/elan.py fill CORPUS/dev MODEL
-python benchmarks/elan.py microphones CORPUS/dev MODEL
+python benchmarks/elan.py microphones CORPUS/dev MODEL [DECIBELS]
 python benchmarks/elan.py tiers CORPUS/dev...
 """
 
@@ -99,16 +99,17 @@ def fill(folder, corpus, model):
     print_table(["Input", "WER", "Filled", "Other changes"], rows)
 
 
-def microphones(folder, corpus, model):
-    """Each turn starts halfway through the other speaker's, and is 12 dB down on that channel."""
+def microphones(folder, corpus, model, decibels=24):
+    """Each turn starts halfway through the other speaker's, and is `decibels` down on that channel."""
     clips = in_random_turns(senone.read_corpus(corpus).utterances)[:100]
     names, ends, turns, parts = sorted({clip.speaker for clip in clips}), [0, 0], [], []
+    bleed = 10 ** (-float(decibels) / 20)
     for clip in clips:
         own, samples = names.index(clip.speaker), senone.corpus.read_audio(clip, RATE)
         first = max(ends[own] + RATE // 10, ends[1 - own] - len(samples) // 2)
         ends[own] = first + len(samples)
         turns.append(replace(clip, start=first / RATE, end=ends[own] / RATE))
-        parts.append((first, np.outer(samples, [1, 0.25] if own else [0.25, 1])))
+        parts.append((first, np.outer(samples, [1, bleed] if own else [bleed, 1])))
     stereo = np.zeros((max(ends) + RATE, 2))
     for first, part in parts:
         stereo[first : first + len(part)] += part

@@ -58,7 +58,23 @@ def test_only_the_empty_annotations_of_an_elan_file_change(cli, talk, model_file
     assert Path("in/again.eaf").read_bytes() == Path("in/draft.eaf").read_bytes()
     before = contents("in")
     cli("transcribe", "in/talk.eaf", "-m", model_file, "-o", "in/talk.eaf", "--overwrite", status=1)
+    cli("transcribe", "in/talk.wav", "-m", model_file, "-o", "in/talk.eaf", "--overwrite", status=1)
+    cli("transcribe", "in/talk.eaf", "-m", model_file, "-o", "in/draft.eaf", "--overwrite")
     assert contents("in") == before
+
+
+@pytest.mark.parametrize("written", [(), (0, 3), (1, 2, 3, 4)])
+def test_turns_that_meet_are_told_from_the_pauses_of_the_other_tier(talk, tmp_path, written):
+    order = "Ann Ann Bo Ann Bo Bo Ann Bo".split()  # noqa: SIM905
+    starts = [0, *(turn[1] for turn in talk[1][1:]), talk[1][-1][2]]
+    turns = [(who, *starts[n : n + 2], talk[1][n][3] * (n in written)) for n, who in enumerate(order)]
+    save(tmp_path / "a.wav", talk[0])
+    grid = textgrid.Textgrid()
+    for who in ("Bo", "Ann"):
+        grid.addTier(textgrid.IntervalTier(who, spans_of(turns, who), 0, starts[-1]))
+    grid.save(str(tmp_path / "a.TextGrid"), "long_textgrid", includeBlankSpaces=True)
+    utterances = senone.read_corpus(tmp_path / "a.TextGrid", need_text=False).utterances
+    assert [(u.speaker, u.start, u.end, u.text or "") for u in utterances] == turns
 
 
 @pytest.mark.parametrize("text", [half, lambda n, text: text * (n % 2), lambda *_: ""])

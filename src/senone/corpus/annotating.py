@@ -1,6 +1,7 @@
 """Writing results into ELAN's files and TextGrids, with all that the recording's own file holds."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from senone.labels.timeline import PLACEHOLDER, Tier, is_eaf, is_tiered, lanes
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, write_text
-from senone.runtime.guard import guarding_inputs
+from senone.runtime.guard import guarding_inputs, peeking
 
 _EXTENSIONS = {"eaf": ".eaf", "textgrid": ".TextGrid"}
 _PARENTS = {"phones": "words", "syllables": "words", "states": "phones"}
@@ -33,11 +34,31 @@ def annotation_files(path: Path, corpus: Corpus, format: str | None = None) -> d
     """The file of each recording: `path`, or given a `format`, one in that folder."""
     if not format:
         check_annotations(path, corpus)
-        return {path: corpus}
     recordings: dict[Path, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
-        recordings[path / (utterance.name + _EXTENSIONS[format])].append(utterance)
+        recordings[path / (utterance.name + _EXTENSIONS[format]) if format else path].append(utterance)
+    for file, utterances in recordings.items():
+        _spare_annotations(file, utterances)
     return {file: Corpus(tuple(utterances)) for file, utterances in recordings.items()}
+
+
+@peeking()
+def _spare_annotations(path: Path, utterances: Sequence[Utterance]) -> None:
+    """Refuse to replace a file with text that no transcription of these `utterances` wrote."""
+    if not path.is_file():
+        return
+    first = utterances[0]
+    source = first.transcript if first.tier is not None else None
+    try:
+        tiers = [tier.name for tier in read_annotations(path) if any(t for *_, t in tier.spans)]
+    except SenoneError:
+        return
+    names = [tier.name for tier in read_annotations(source)] if source else []
+    names += [first.recording, *{utterance.speaker for utterance in utterances}]
+    ours = re.compile(rf"({'|'.join(map(re.escape, names))})([- ]\d+)*")
+    is_edited = tiers and is_eaf(path) and not source and not Eaf(path).is_draft
+    if is_edited or not all(map(ours.fullmatch, tiers)):
+        raise SenoneError(f"{path} has annotations of your own; choose another name")
 
 
 @guarding_inputs()

@@ -19,16 +19,13 @@ _MARGIN = 3.0  # dB, by which a speaker's channel beats the others once their ga
 _UNRELATED = 0.5  # a correlation of channels that one microphone's sound would exceed
 
 
-def activity(rows: Sequence[Sequence[Span]], steps: int | None = None) -> Bools:
+def activity(rows: Sequence[Sequence[Span] | Floats], steps: int | None = None) -> Bools:
     """(rows, steps): which steps of time the spans of each row cover."""
-    times = [np.clip([span[:2] for span in row], 0, LONGEST_AUDIO).reshape(-1, 2) for row in rows]
-    edges = [np.rint(row / STEP).astype(int) for row in times]
+    times = (row if isinstance(row, np.ndarray) else [span[:2] for span in row] for row in rows)
+    edges = [np.rint(np.clip(row, 0, LONGEST_AUDIO) / STEP).astype(int).reshape(-1, 2) for row in times]
     steps = max(row.max(initial=0) for row in edges) if steps is None else steps
-    active = np.zeros((len(rows), steps), bool)
-    for marks, row in zip(active, edges, strict=True):
-        for start, end in row.tolist():
-            marks[start:end] = True
-    return active
+    counts = [[np.bincount(side.clip(max=steps), minlength=steps + 1) for side in row.T] for row in edges]
+    return np.array([(starts - ends).cumsum()[:steps] > 0 for starts, ends in counts])
 
 
 def channel_count(audio: Audio) -> int:

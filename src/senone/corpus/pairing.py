@@ -111,7 +111,7 @@ def with_linked_media(
                 problems.append(Problem(str(eaf.path), reason))
             continue
         # A draft of ours comes after any plain transcript, which is the user's.
-        texts[recording.place] = eaf._replace(is_draft=document.author == AUTHOR)
+        texts[recording.place] = eaf._replace(is_draft=document.is_draft)
         paired.add(recording)
         spare.update(namesakes, (file for file in media if file.place not in transcribed))
     kept = [file for file in recordings if file not in spare or file in paired]

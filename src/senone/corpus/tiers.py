@@ -8,9 +8,10 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from senone.corpus.names import composed
 from senone.corpus.utterance import Job, Utterance
 from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import PLACEHOLDER, Span, Tier, is_eaf, unused
-from senone.runtime.arrays import Seconds
+from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.guard import peeking
 
@@ -51,6 +52,8 @@ class Candidate:
     lineage: list[Tier]
     """The tier, its parent, and so on."""
     channel: int | None = None
+    competitors: list["Candidate"] = field(default_factory=list)
+    """The tiers of its file that it `rivals`."""
     evidence: float = 0.0
     gain: float = 0.0
     """These two are as in `listening.Fit`."""
@@ -119,32 +122,32 @@ class Candidate:
 
     def repeats(self, other: "Candidate") -> bool:
         """Whether most annotations of one start and end as one of the other's does."""
-        few, many = sorted(self._spans_beside(other), key=len)
-        starts = np.array([span[0] for span in many])
-        places = starts.searchsorted([span[0] - _SAME_TIME for span in few]).tolist()
-        pairs = ((span, many[n]) for span, n in zip(few, places, strict=True) if n < len(many))
-        same = sum(
-            max(abs(a[0] - b[0]), abs(a[1] - b[1])) <= _SAME_TIME or a[:2] == b[:2]
-            for a, b in pairs
-        )
-        return 2 * same > len(few)
+        few, many = sorted(self._times_beside(other), key=len)
+        places = many[:, 0].searchsorted(few[:, 0] - _SAME_TIME).clip(max=len(many) - 1)
+        same = np.isclose(few, many[places], rtol=0, atol=_SAME_TIME).all(1)
+        return bool(2 * same.sum() > len(few))
 
     def rivals(self, other: "Candidate") -> bool:
         """Whether the two are about the same speech."""
         if None not in (self.channel, other.channel) and self.channel != other.channel:
             return False
         if self.participant and other.participant and self.participant != other.participant:
-            return len(self.annotations) > 2 and self.repeats(other)
-        one, two = activity(self._spans_beside(other))
+            return min(len(self.annotations), len(other.annotations)) > 2 and self.repeats(other)
+        one, two = activity(self._times_beside(other))
         less, more = sorted(int(row.sum()) for row in (one, two))
         is_related = self.lineage[-1] is other.lineage[-1]
         # Words cover much of their utterances, and a listener's "mm" little of another's speech.
         least = less / 2 if is_related else max(0.8 * less, 0.3 * more)
         return bool((one & two).sum() > least) or self.repeats(other)
 
-    def _spans_beside(self, other: "Candidate") -> list[list[Span]]:
-        both_have_text = self.written and other.written
-        return [tier.written if both_have_text else tier.annotations for tier in (self, other)]
+    def _times_beside(self, other: "Candidate") -> list[Floats]:
+        """(annotations, 2) of each; only the written ones, if both have some."""
+        return [tier._times[bool(self.written and other.written)] for tier in (self, other)]
+
+    @cached_property
+    def _times(self) -> list[Floats]:
+        rows = self.annotations, self.written
+        return [np.array([span[:2] for span in row]).reshape(-1, 2) for row in rows]
 
 
 def _words(tier: Tier) -> list[str]:
@@ -206,14 +209,18 @@ def choose(
     for candidates in files:
         _set_channels(candidates, job)
     if not job.tiers:
-        _listen([c for file in files for c in file if len(file) > 1 or c.hint < 0])
+        for one, other in (pair for file in files for pair in combinations(file, 2)):
+            if one.rivals(other):
+                one.competitors.append(other)
+                other.competitors.append(one)
+        _listen(files)
     # Where no tier fits, it may be the model that fails, on these letters or on this noise.
     can_judge = any(candidate.evidence > _SURE for file in files for candidate in file)
     for candidates in files:
         chosen, problems = (candidates, []) if job.tiers else _transcripts(candidates, can_judge)
         speakers = [candidate for candidate in chosen if candidate.annotations] or chosen
         if job.microphones == "speaker":
-            for n, candidate in enumerate(c for c in chosen if c.written or not job.need_text):
+            for n, candidate in enumerate(chosen):
                 candidate.channel = n
         elif len({candidate.channel for candidate in speakers} - {None}) < 2:
             for candidate in chosen:
@@ -229,7 +236,7 @@ def _set_channels(candidates: list[Candidate], job: Job) -> None:
     audio = tiers[0].whole.audio
     if (channels := tiers[0].channel_count) < 2:
         return
-    roots = [tier for tier in tiers if len(tier.lineage) == 1 and tier.written]
+    roots = [tier for tier in candidates if len(tier.lineage) == 1 and tier.hint >= 0]
     if job.microphones == "speaker" and 1 < len(roots) <= channels:
         for n, tier in enumerate(roots):
             tier.channel = n
@@ -238,6 +245,7 @@ def _set_channels(candidates: list[Candidate], job: Job) -> None:
     others = np.array([[not tier.repeats(other) for other in tiers] for tier in tiers])
     for tier, channel in zip(tiers, own_channels(audio, active, others), strict=True):
         tier.channel = channel
+    roots = [tier for tier in roots if tier.written]
     if len(roots) > 1 and all(tier.channel is None for tier in tiers) and are_apart(audio, active):
         from senone.universal.listening import fit_of
 
@@ -247,18 +255,27 @@ def _set_channels(candidates: list[Candidate], job: Job) -> None:
             tier.channel = fits.index(max(fits)) if max(fits).evidence > 0 else None
 
 
-def _listen(candidates: Sequence[Candidate]) -> None:
-    """Judge the tiers of one name together, so that a short file profits from the others."""
-    namesakes: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in candidates:
-        if candidate.written and candidate.channel_count:
-            namesakes[candidate.name].append(candidate)
-    for tiers in namesakes.values():
-        from senone.universal.listening import fit_of
+def _listen(files: Sequence[list[Candidate]]) -> None:
+    """Judge the tiers of one name together, so that a short file profits from the others.
 
-        fit = fit_of(_sample(tiers))
-        for tier in tiers:
-            tier.evidence, tier.gain = fit
+    A file's only tier needs no judging, nor does one that a better named rival has beaten.
+    """
+    namesakes: dict[str, list[Candidate]] = defaultdict(list)
+    for tier in (tier for file in files for tier in file if tier.written and tier.channel_count):
+        namesakes[tier.name].append(tier)
+    alone = {file[0] for file in files if len(file) == 1 and file[0].hint >= 0}
+
+    def is_settled(tier: Candidate) -> bool:
+        better = (other for other in tier.competitors if other.hint > tier.hint)
+        return tier in alone or any(other.evidence > _SURE for other in better)
+
+    for tiers in sorted(namesakes.values(), key=lambda tiers: -tiers[0].hint):
+        if not all(map(is_settled, tiers)):
+            from senone.universal.listening import fit_of
+
+            fit = fit_of(_sample(tiers))
+            for tier in tiers:
+                tier.evidence, tier.gain = fit
 
 
 def _sample(tiers: Sequence[Candidate]) -> list[Utterance]:
@@ -273,15 +290,14 @@ def _transcripts(
     candidates: list[Candidate], can_judge: bool
 ) -> tuple[list[Candidate], list[Problem]]:
     """The best of each set of rivals, but for those that are not speech."""
-    rivals = {a: [b for b in candidates if b is not a and a.rivals(b)] for a in candidates}
 
     def verdict(tier: Candidate) -> int:
-        is_vouched = tier.hint > 0 or (tier.participant and not rivals[tier] and tier.hint == 0)
+        is_vouched = tier.hint > 0 or (tier.participant and not tier.competitors and tier.hint == 0)
         is_misfit = can_judge and tier.evidence + _VOUCHED * bool(is_vouched) < -_SURE
         return 1 if tier.evidence > _SURE else -(is_misfit or tier.hint < 0)
 
     def rank(tier: Candidate) -> tuple[int, ...]:
-        better = (other for other in rivals[tier] if other.evidence > tier.evidence + _SURE)
+        better = (other for other in tier.competitors if other.evidence > tier.evidence + _SURE)
         is_outdone = can_judge and any(tier.gain < _NEAR_BEST * other.gain for other in better)
         return verdict(tier), tier.hint, not is_outdone, bool(tier.written), -len(tier.lineage)
 
@@ -291,7 +307,7 @@ def _transcripts(
     chosen, problems = list[Candidate](), []
     for tier in sorted(candidates, key=lambda tier: (rank(tier), length(tier)), reverse=True):
         path = str(tier.whole.transcript)
-        winners = [other for other in chosen if other in rivals[tier]]
+        winners = [other for other in chosen if other in tier.competitors]
         if verdict(tier) < 0:
             if tier.hint >= 0 and not winners:
                 reason = f"its tier `{tier.name}` does not fit the sound; if it is speech, {_ASK}"

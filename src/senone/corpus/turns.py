@@ -9,11 +9,12 @@ from senone.corpus.microphones import STEP, activity
 from senone.corpus.tiers import Candidate, candidates_of, choose
 from senone.corpus.utterance import Corpus, Job, Utterance
 from senone.labels.timeline import PLACEHOLDER, Span, is_eaf
-from senone.runtime.arrays import Seconds
+from senone.runtime.arrays import Bools, Seconds
 from senone.runtime.errors import Problem, SenoneError, examples
 from senone.runtime.progress import log
 
-_LEAST_SPEECH: Seconds = 0.3  # in an empty interval; less may be the edge of its neighbour's
+_LEAST_SPEECH: Seconds = 0.2  # in an empty interval
+_TAIL: Seconds = 0.25  # by which detected speech may outlast its annotation
 _LONGEST_TURN: Seconds = 60.0
 
 
@@ -103,21 +104,23 @@ def _spoken_gaps(tiers: list[Candidate]) -> Corpus:
     speech = speech_in(tiers[0].whole, STEP)
     written = [span for tier in tiers for span in tier.written]
     unclaimed = speech & ~activity([written], len(speech))[0]
-    gaps = [(t, span) for t in tiers for span in t.lineage[0].spans if not span[2].strip()]
-    edges = {(tier.number, time) for tier in tiers for span in tier.written for time in span[:2]}
-
-    def order(gap: tuple[Candidate, Span]) -> tuple[float, bool, int, bool]:
-        """Where two are of one length, that beside its own tier's text is the pause."""
-        tier, (start, end, _) = gap
-        touches = ((tier.number, start) in edges) + ((tier.number, end) in edges)
-        return round(end - start, 3), tier.hint < 1, touches, not tier.written
-
-    utterances, problems = [], []
-    for tier, (start, end, _) in sorted(gaps, key=order):
+    holders: dict[tuple[float, float], list[Candidate]] = {}
+    for tier in sorted(tiers, key=lambda tier: (-tier.hint, not tier.written)):
+        for start, end, label in tier.lineage[0].spans:
+            holders.setdefault((start, end), []).extend([tier] * (not label.strip()))
+    turns = []
+    for start, end in sorted(filter(holders.get, holders), key=lambda span: span[1] - span[0]):
         part = slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
-        if unclaimed[part].sum() < max(_LEAST_SPEECH / STEP, speech[part].sum() / 2):
-            continue
-        unclaimed[part] = False
+        own = unclaimed[part].sum()
+        if own >= max(_LEAST_SPEECH / STEP + _tails(speech, part), speech[part].sum() / 2):
+            unclaimed[part] = False
+            turns.append((start, end))
+    edges = {(tier, time) for tier in tiers for span in tier.written for time in span[:2]}
+    utterances, problems = [], []
+    for start, end in sorted(turns):
+        # Where tiers have the same interval, it is a pause in the one whose own turn it touches.
+        tier = min(holders[start, end], key=lambda t: len({(t, start), (t, end)} & edges))
+        edges.add((tier, end))
         if end - start > _LONGEST_TURN and len(tiers) > 1:
             reason = f"from {start:.0f} to {end:.0f} s the speech is not divided into turns"
             problems.append(Problem(str(tier.whole.transcript), reason))
@@ -125,6 +128,13 @@ def _spoken_gaps(tiers: list[Candidate]) -> Corpus:
             utterance = tier.utterance((start, end, ""))
             utterances.append(replace(utterance, id=f"{utterance.id}@{utterance.start:.2f}"))
     return Corpus(tuple(utterances), tuple(problems))
+
+
+def _tails(speech: Bools, part: slice) -> int:
+    """The steps of `part` that only prolong the speech on either side of it."""
+    reach, inside = round(_TAIL / STEP), speech[part]
+    sides = (speech[: part.start][::-1], inside), (speech[part.stop :], inside[::-1])
+    return sum(int(edge[:reach].cumprod().sum()) for beyond, edge in sides if beyond[:reach].sum() == reach)
 
 
 def unwritten(corpus: Corpus, *, strictly: bool = False) -> Corpus:

@@ -77,8 +77,10 @@ class Eaf:
         self._numbers = count(max(used, default=0) + 1)
 
     @property
-    def author(self) -> str:
-        return self._root.get("AUTHOR", "")
+    def is_draft(self) -> bool:
+        """Whether senone made it, and ELAN has not saved it since, which gives it a URN."""
+        has_urn = self._header.find("PROPERTY[@NAME='URN']") is not None
+        return self._root.get("AUTHOR") == AUTHOR and not has_urn
 
     def _read_tier(self, name: str) -> dict[_Times, list[Element]]:
         """Its annotations by their span. Those with no times of their own share one."""
