@@ -34,14 +34,19 @@ def save(path, samples):
 
 
 def write_eaf(path, tiers, media=None, origin=None):
-    """`tiers` maps names to (participant, parent, spans). One with a parent is associated to it."""
+    """`tiers` maps names to (participant, parent, spans).
+
+    One with a parent is associated with it, or if `word` is in its name, subdivides it.
+    """
     document = pympi.Eaf()
     document.remove_tier("default")
     document.add_linguistic_type("below", "Symbolic_Association", timealignable=False)
+    document.add_linguistic_type("parts", "Symbolic_Subdivision", timealignable=False)
     if media:
         document.add_linked_file(f"file:///gone/{media}", f"./{media}", "audio/x-wav", origin)
     for name, (participant, parent, spans) in tiers.items():
-        document.add_tier(name, "below" if parent else "default-lt", parent, part=participant)
+        kind = "parts" if "word" in name else "below"
+        document.add_tier(name, kind if parent else "default-lt", parent, part=participant)
         for start, end, text in spans:
             if parent:
                 document.add_ref_annotation(name, parent, round(500 * (start + end)), text)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pympi
 import pytest
 from elan_files import dialogue, elements, french, save, spans_of, write_eaf
@@ -95,6 +96,20 @@ def test_the_pauses_of_a_textgrid_stay_empty(cli, talk, model_file, text):
     turns = sorted((*e, who) for who in ("Ann", "Bo") for e in new.getTier(who).entries if e.label)
     assert [(who, start, end) for start, end, _, who in turns] == [turn[:3] for turn in talk[1]]
     assert errors(talk, [turn[2] for turn in turns]) < 10
+
+
+def test_a_noise_in_a_pause_is_no_turn(talk, tmp_path):
+    _, start, end, text = talk[1][0]
+    clip, pause = talk[0][: round(end * 16000)], np.zeros(16000)
+    parts = [clip, pause, clip[round(start * 16000) :][:9600], pause, *[clip, pause] * 12]
+    times = np.cumsum([0, *map(len, parts)]) / 16000
+    spans = [(*times[n : n + 2].tolist(), text * (n != 8)) for n, p in enumerate(parts) if p is clip]
+    save(tmp_path / "a.wav", np.concatenate(parts))
+    grid = textgrid.Textgrid()
+    grid.addTier(textgrid.IntervalTier("Ann", spans, 0, float(times[-1])))
+    grid.save(str(tmp_path / "a.TextGrid"), "long_textgrid", includeBlankSpaces=True)
+    utterances = senone.read_corpus(tmp_path / "a.TextGrid", need_text=False).utterances
+    assert [u.start for u in utterances if u.text is None] == [times[8]]
 
 
 def test_a_folder_gets_a_file_for_each_recording(cli, talk, model_file):

@@ -43,6 +43,7 @@ def test_the_sound_tells_a_translation_whatever_its_name(talk, tmp_path, order, 
     "layout",
     [
         {"ref": "id", "tx": "speech", "ft": "french"},
+        {"phrase-segnum": "id", "word-txt": "speech", "phrase-txt": "speech"},
         {"one": "french", "two": "speech"},
         {"one": "", "two": "french", "three": "speech"},
         {"one": "speech", "tx": "french"},

@@ -299,7 +299,8 @@ def _transcripts(
     def rank(tier: Candidate) -> tuple[int, ...]:
         better = (other for other in tier.competitors if other.evidence > tier.evidence + _SURE)
         is_outdone = can_judge and any(tier.gain < _NEAR_BEST * other.gain for other in better)
-        return verdict(tier), tier.hint, not is_outdone, bool(tier.written), -len(tier.lineage)
+        depth = sum(1 + ancestor.is_subdivision for ancestor in tier.lineage)
+        return verdict(tier), tier.hint, not is_outdone, bool(tier.written), -depth
 
     def length(tier: Candidate) -> Seconds:
         return float(np.median([end - start for start, end, _ in tier.annotations] or 0))

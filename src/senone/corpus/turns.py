@@ -110,11 +110,19 @@ def _spoken_gaps(tiers: list[Candidate]) -> Corpus:
             holders.setdefault((start, end), []).extend([tier] * (not label.strip()))
     turns = []
     for start, end in sorted(filter(holders.get, holders), key=lambda span: span[1] - span[0]):
-        part = slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
+        part = _steps(start, end)
         own = unclaimed[part].sum()
         if own >= max(_LEAST_SPEECH / STEP + _tails(speech, part), speech[part].sum() / 2):
             unclaimed[part] = False
             turns.append((start, end))
+    starts, ends = ({span[n] for span in (*written, *turns)} for n in (0, 1))
+    if 4 * len(starts & ends) < len(ends):
+        # Where turns seldom meet, what lies right between two is a pause with some noise in it.
+        turns = [
+            (start, end)
+            for start, end in turns
+            if start not in ends or end not in starts or speech[_steps(start, end)].mean() > 0.75
+        ]
     edges = {(tier, time) for tier in tiers for span in tier.written for time in span[:2]}
     utterances, problems = [], []
     for start, end in sorted(turns):
@@ -128,6 +136,10 @@ def _spoken_gaps(tiers: list[Candidate]) -> Corpus:
             utterance = tier.utterance((start, end, ""))
             utterances.append(replace(utterance, id=f"{utterance.id}@{utterance.start:.2f}"))
     return Corpus(tuple(utterances), tuple(problems))
+
+
+def _steps(start: Seconds, end: Seconds) -> slice:
+    return slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
 
 
 def _tails(speech: Bools, part: slice) -> int:

@@ -131,6 +131,7 @@ class Eaf:
                 parent=tier.get("PARENT_REF", ""),
                 kind=tier.get("LINGUISTIC_TYPE_REF", ""),
                 has_vocabulary="CONTROLLED_VOCABULARY_REF" in self._type(name).attrib,
+                is_subdivision="Subdivision" in self._type(name).get("CONSTRAINTS", ""),
             )
             for name, tier in self._tiers.items()
         ]

@@ -30,6 +30,7 @@ class Tier(NamedTuple):
     kind: str = ""
     """The name of its linguistic type."""
     has_vocabulary: bool = False
+    is_subdivision: bool = False
 
 
 def is_eaf(path: PathLike | None) -> bool:
