@@ -119,7 +119,9 @@ def microphones(folder, corpus, model, decibels=24):
     model, rows = senone.load(model), []
     for channel in ("mix", None):
         corpus = senone.read_corpus(folder / "talk.eaf", need_text=False, channel=channel)
-        rows.append([channel or "default", wer(turns, [r.text for r in model.transcribe_corpus(corpus)])])
+        rows.append(
+            [channel or "default", wer(turns, [r.text for r in model.transcribe_corpus(corpus)])]
+        )
     print_table(["Channel", "WER"], rows)
 
 
@@ -149,4 +151,6 @@ def tiers(folder, *corpora):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        {"fill": fill, "microphones": microphones, "tiers": tiers}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        {"fill": fill, "microphones": microphones, "tiers": tiers}[sys.argv[1]](
+            Path(scratch), *sys.argv[2:]
+        )

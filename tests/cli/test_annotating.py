@@ -68,7 +68,9 @@ def test_only_the_empty_annotations_of_an_elan_file_change(cli, talk, model_file
 def test_turns_that_meet_are_told_from_the_pauses_of_the_other_tier(talk, tmp_path, written):
     order = "Ann Ann Bo Ann Bo Bo Ann Bo".split()  # noqa: SIM905
     starts = [0, *(turn[1] for turn in talk[1][1:]), talk[1][-1][2]]
-    turns = [(who, *starts[n : n + 2], talk[1][n][3] * (n in written)) for n, who in enumerate(order)]
+    turns = [
+        (who, *starts[n : n + 2], talk[1][n][3] * (n in written)) for n, who in enumerate(order)
+    ]
     save(tmp_path / "a.wav", talk[0])
     grid = textgrid.Textgrid()
     for who in ("Bo", "Ann"):
@@ -103,7 +105,9 @@ def test_a_noise_in_a_pause_is_no_turn(talk, tmp_path):
     clip, pause = talk[0][: round(end * 16000)], np.zeros(16000)
     parts = [clip, pause, clip[round(start * 16000) :][:9600], pause, *[clip, pause] * 12]
     times = np.cumsum([0, *map(len, parts)]) / 16000
-    spans = [(*times[n : n + 2].tolist(), text * (n != 8)) for n, p in enumerate(parts) if p is clip]
+    spans = [
+        (*times[n : n + 2].tolist(), text * (n != 8)) for n, p in enumerate(parts) if p is clip
+    ]
     save(tmp_path / "a.wav", np.concatenate(parts))
     grid = textgrid.Textgrid()
     grid.addTier(textgrid.IntervalTier("Ann", spans, 0, float(times[-1])))

@@ -1,7 +1,10 @@
 """ELAN's files, against pympi-ling, ELAN's schemas and files that ELAN wrote."""
 
 import lzma
+import random
+import re
 import shutil
+from itertools import product
 from pathlib import Path
 from xml.etree.ElementTree import canonicalize
 
@@ -14,6 +17,7 @@ import senone
 from senone import Alignment, Interval, SenoneError, read_corpus
 from senone.corpus import read_transcripts
 from senone.labels.elan import Eaf
+from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import Tier
 
 REAL = ["abui/abui_1.eaf", "abui/abui_4.eaf", "na.eaf.xz", "all-tier-types.eaf.xz"]
@@ -166,6 +170,7 @@ def test_new_and_extended_files_are_valid(shared, odd, tmp_path):
         ('REF1="p"', 'REF1="gone"', "gone"),
         ('PARENT_REF="ref@A" TIER_ID="tx@A"', 'PARENT_REF="tx@A" TIER_ID="tx@A"', "recursion"),
         ('"500"', '"half"', "half"),
+        ('"500"', '"inf"', "inf is no time"),
         ("UTF-8", "no-such-code", "no-such-code"),
         ("ANNOTATION_VALUE", "VALUE", "ANNOTATION_VALUE"),
         ("<HEADER>", '<HEADER TIME_UNITS="PAL-frames">', "PAL-frames"),
@@ -175,6 +180,36 @@ def test_a_damaged_file_is_named_with_the_cause(odd, old, new, cause):
     odd.write_text(odd.read_text("utf-8").replace(old, new), "utf-8")
     with pytest.raises(SenoneError, match=f"t.eaf is not a whole ELAN file.*{cause}"):
         read_corpus(odd)
+
+
+def test_any_damage_is_refused_or_written_back(odd, tmp_path):
+    sound, outcomes = odd.read_text("utf-8"), set()
+    values = re.findall(r'"[^"]*"', sound) + ['"-7"', '"1e300"', '"1e9"', '""']
+    for chance in map(random.Random, range(150)):
+        spot = chance.choice([*re.finditer(r'"[^"]*"', sound)])
+        odd.write_text(sound[: spot.start()] + chance.choice(values) + sound[spot.end() :], "utf-8")
+        try:
+            corpus = read_corpus(odd, need_text=False, tiers=["*"])
+        except SenoneError:
+            outcomes.add("refused")
+            continue
+        results = [
+            Alignment(u.id, (Interval("w", u.start, 2),), u.start, 2) for u in corpus.utterances
+        ]
+        for name, words in product(("a.eaf", "a.TextGrid"), (False, True)):
+            senone.write_annotations(tmp_path / name, results, corpus, words=words)
+            outcomes.add(len(read_annotations(tmp_path / name)) >= 3)
+    assert outcomes == {"refused", True}
+
+
+def test_linked_recordings_of_one_name_stay_apart(tmp_path):
+    fill(tmp_path, dict.fromkeys(["a/1.wav", "b/1.wav"]))
+    for name in "ab":
+        write_eaf(
+            tmp_path / f"e/{name}.eaf", {"x": (None, None, [(0, 1, name)])}, f"../{name}/1.wav"
+        )
+    rows = [(u.audio.parent.name, u.text) for u in read_corpus(tmp_path / "e").utterances]
+    assert rows == [("a", "a"), ("b", "b")]
 
 
 def test_which_file_is_a_recordings_transcript(tmp_path):

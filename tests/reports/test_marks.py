@@ -47,7 +47,9 @@ def test_keys_mark_and_save_and_the_marks_last(cli, model_file, open_page, tmp_p
     assert sorted(path.stem for path in Path("rest").glob("*.TextGrid")) == ["c", "d"]
 
 
-def test_a_wrong_part_costs_a_long_recording_only_its_words(cli, model_file, open_page, tmp_path, monkeypatch):
+def test_a_wrong_part_costs_a_long_recording_only_its_words(
+    cli, model_file, open_page, tmp_path, monkeypatch
+):
     monkeypatch.setattr(clips, "_LONGEST", 6.0)
     speech = joined(*(part for text in new_sentences(5) for part in (say(text), quiet(0.5))))
     write("in/long.wav", speech, text_of(speech).replace(" ", ",\n  ", 7))
@@ -59,5 +61,9 @@ def test_a_wrong_part_costs_a_long_recording_only_its_words(cli, model_file, ope
     page.find("[data-key=w]").click()
     before, after = senone.read_corpus("in", exclude=saved(page, tmp_path)).utterances
     assert (before.end, after.start) == (start, end)
-    assert before.text.replace(",", "").split() == [w.label for w in speech.words if w.start + w.end < 2 * start]
-    assert after.text.replace(",", "").split() == [w.label for w in speech.words if w.start + w.end > 2 * end]
+    assert before.text.replace(",", "").split() == [
+        w.label for w in speech.words if w.start + w.end < 2 * start
+    ]
+    assert after.text.replace(",", "").split() == [
+        w.label for w in speech.words if w.start + w.end > 2 * end
+    ]

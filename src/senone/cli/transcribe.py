@@ -135,7 +135,7 @@ def command(
         audio = click.get_current_context().with_resource(standard_input())
 
     from senone.corpus import Corpus, read_corpus
-    from senone.corpus.annotating import annotation_files, write_annotations
+    from senone.corpus.annotating import annotation_files, write_annotation_files
     from senone.corpus.turns import unwritten
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
@@ -176,9 +176,7 @@ def command(
             for result in results:
                 if folder and result.lattice:
                     folder.write(result.id, result.lattice)
-            for path, part in files.items():
-                recording = part.utterances[0].recording
-                write_annotations(path, (r for r in results if r.recording == recording), part)
+            write_annotation_files(files, results)
         if output:
             if not files:
                 write_alignments(output, results)

@@ -36,10 +36,21 @@ def annotation_files(path: Path, corpus: Corpus, format: str | None = None) -> d
         check_annotations(path, corpus)
     recordings: dict[Path, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
-        recordings[path / (utterance.name + _EXTENSIONS[format]) if format else path].append(utterance)
+        recordings[path / (utterance.name + _EXTENSIONS[format]) if format else path].append(
+            utterance
+        )
     for file, utterances in recordings.items():
         _spare_annotations(file, utterances)
     return {file: Corpus(tuple(utterances)) for file, utterances in recordings.items()}
+
+
+def write_annotation_files(files: Mapping[Path, Corpus], alignments: Iterable[Alignment]) -> None:
+    """Those of `annotation_files`, each with the alignments of its recording."""
+    by_recording = defaultdict(list)
+    for alignment in alignments:
+        by_recording[alignment.recording].append(alignment)
+    for path, corpus in files.items():
+        write_annotations(path, by_recording[corpus.utterances[0].recording], corpus)
 
 
 @peeking()

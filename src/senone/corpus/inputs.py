@@ -19,12 +19,12 @@ def as_single_corpus(
         kind = "folder" if path.is_dir() else "corpus"
         raise SenoneError(f"{path} is a {kind}; use transcribe_corpus or align_corpus")
     else:
-        corpus = read_corpus(path, need_text=need_text and text is None)
+        corpus = read_corpus(path, need_text=need_text and text is None, channel="mix")
         utterance, *others = corpus.utterances
         for problem in () if need_text else corpus.problems:
             log.warning(problem.reason)
         if not need_text or text is not None:
             utterance = replace(utterance, id=utterance.recording, start=0.0, end=None)
         elif others:
-            raise SenoneError(f"{path} has a TextGrid of several utterances; use align_corpus")
+            raise SenoneError(f"{path} has a transcript of several utterances; use align_corpus")
     return Corpus((utterance if text is None else replace(utterance, text=text),))

@@ -22,9 +22,13 @@ _UNRELATED = 0.5  # a correlation of channels that one microphone's sound would 
 def activity(rows: Sequence[Sequence[Span] | Floats], steps: int | None = None) -> Bools:
     """(rows, steps): which steps of time the spans of each row cover."""
     times = (row if isinstance(row, np.ndarray) else [span[:2] for span in row] for row in rows)
-    edges = [np.rint(np.clip(row, 0, LONGEST_AUDIO) / STEP).astype(int).reshape(-1, 2) for row in times]
+    edges = [
+        np.rint(np.clip(row, 0, LONGEST_AUDIO) / STEP).astype(int).reshape(-1, 2) for row in times
+    ]
     steps = max(row.max(initial=0) for row in edges) if steps is None else steps
-    counts = [[np.bincount(side.clip(max=steps), minlength=steps + 1) for side in row.T] for row in edges]
+    counts = [
+        [np.bincount(side.clip(max=steps), minlength=steps + 1) for side in row.T] for row in edges
+    ]
     return np.array([(starts - ends).cumsum()[:steps] > 0 for starts, ends in counts])
 
 

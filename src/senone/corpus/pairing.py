@@ -95,10 +95,12 @@ def with_linked_media(
                 problems.append(Problem(str(eaf.path), str(error)))
                 continue
             document = Eaf()  # It is reported when its tiers are read.
-        media = [
-            known.setdefault(os.path.realpath(path), File(eaf.folder, path.stem, "", path))
-            for path in document.media()
-        ]
+        media = []
+        for path in document.media():
+            outside = File(eaf.folder, path.stem, "", path)
+            if outside.place in at_place or outside.place in texts:  # Another has its name.
+                outside = outside._replace(stem=eaf.stem)
+            media.append(known.setdefault(os.path.realpath(path), outside))
         if not (choices := [file for file in media if file in namesakes] or namesakes or media):
             texts.setdefault(eaf.place, eaf)
             continue

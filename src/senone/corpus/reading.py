@@ -153,12 +153,14 @@ def _read(path: CorpusLike, job: Job, allow_empty: bool) -> Corpus:
     return Corpus(tuple(utterances), tuple(problems))
 
 
-def read_transcripts(path: PathLike, exclude: PathLike | Sequence[PathLike] = (), **reading: Any) -> Corpus:
+def read_transcripts(
+    path: PathLike, exclude: PathLike | Sequence[PathLike] = (), **reading: Any
+) -> Corpus:
     """The ids, speakers and texts of a corpus, empty texts included. It needs no audio.
 
     The other arguments are those of `read_corpus` that are about transcripts.
     """
-    job = Job(run_commands=True, microphones="mix", **reading)
+    job = Job(run_commands=True, **reading)
     path, split = with_split(Path(path))
     with explained("read", path):
         path.stat()

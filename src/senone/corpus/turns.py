@@ -1,6 +1,6 @@
 """The utterances that ELAN's files and TextGrids make of their recordings, empty ones too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from senone.corpus.microphones import STEP, activity
 from senone.corpus.tiers import Candidate, candidates_of, choose
 from senone.corpus.utterance import Corpus, Job, Utterance
-from senone.labels.timeline import PLACEHOLDER, Span, is_eaf
+from senone.labels.timeline import PLACEHOLDER, is_eaf
 from senone.runtime.arrays import Bools, Seconds
 from senone.runtime.errors import Problem, SenoneError, examples
 from senone.runtime.progress import log
@@ -18,7 +18,7 @@ _TAIL: Seconds = 0.25  # by which detected speech may outlast its annotation
 _LONGEST_TURN: Seconds = 60.0
 
 
-def divided(wholes: Sequence[Utterance], job: Job) -> Iterator[Corpus]:
+def divided(wholes: Sequence[Utterance], job: Job) -> list[Corpus]:
     """For each recording, the utterances of its `transcript`. It logs which tiers are used."""
     files: list[list[Candidate]] = []
     names: list[list[str] | SenoneError] = []
@@ -35,9 +35,11 @@ def divided(wholes: Sequence[Utterance], job: Job) -> Iterator[Corpus]:
         [tier for chosen, _ in choices for tier in chosen],
         [n for n in names if isinstance(n, list)],
     )
+    corpora, empty = [], 0
     for whole, others, (chosen, problems) in zip(wholes, names, choices, strict=True):
         utterances = _numbered(chosen)
         if job.need_text:
+            empty += sum(u.text is None for u in utterances)
             utterances = [u for u in utterances if u.text is not None]
         elif _may_fill_gaps(chosen, job):
             gaps = _spoken_gaps(chosen)
@@ -46,7 +48,10 @@ def divided(wholes: Sequence[Utterance], job: Job) -> Iterator[Corpus]:
         if not (utterances or problems):
             reason = str(others) if isinstance(others, SenoneError) else _lack(whole, others, job)
             problems = [Problem(str(whole.audio), reason)]
-        yield Corpus(tuple(utterances), tuple(problems))
+        corpora.append(Corpus(tuple(utterances), tuple(problems)))
+    if empty:
+        log.info("Empty annotations, which are passed over: %d", empty)
+    return corpora
 
 
 def _lack(whole: Utterance, names: list[str], job: Job) -> str:
@@ -146,7 +151,9 @@ def _tails(speech: Bools, part: slice) -> int:
     """The steps of `part` that only prolong the speech on either side of it."""
     reach, inside = round(_TAIL / STEP), speech[part]
     sides = (speech[: part.start][::-1], inside), (speech[part.stop :], inside[::-1])
-    return sum(int(edge[:reach].cumprod().sum()) for beyond, edge in sides if beyond[:reach].sum() == reach)
+    return sum(
+        int(edge[:reach].cumprod().sum()) for beyond, edge in sides if beyond[:reach].sum() == reach
+    )
 
 
 def unwritten(corpus: Corpus, *, strictly: bool = False) -> Corpus:

@@ -53,12 +53,12 @@ class Eaf:
             if (units := self._header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
                 raise ValueError(f"its times are in {units}")
             self._media = self._header.findall("MEDIA_DESCRIPTOR")
-            self._origin = int(self._descriptor().get("TIME_ORIGIN", 0))
+            self._origin = int(_milliseconds(self._descriptor().get("TIME_ORIGIN", "0")))
             self._tiers = {tier.attrib["TIER_ID"]: tier for tier in self._root.findall("TIER")}
             if len(self._tiers) < len(self._root.findall("TIER")):
                 raise ValueError("two tiers have one name")
             self._times = {
-                slot.attrib["TIME_SLOT_ID"]: float(slot.get("TIME_VALUE", "nan"))
+                slot.attrib["TIME_SLOT_ID"]: _milliseconds(slot.get("TIME_VALUE"))
                 for slot in self._slots.findall("TIME_SLOT")
             }
             self._spans: dict[str, _Times] = {}
@@ -292,6 +292,13 @@ def _ensure(parent: Element, tag: str, attributes: dict[str, str]) -> Element:
     place = max((n + 1 for n, child in enumerate(parent) if child.tag in earlier), default=0)
     parent.insert(place, child := Element(tag, attributes))
     return child
+
+
+def _milliseconds(text: str | None) -> float:
+    """NaN for a time that is not set."""
+    if text is not None and not abs(float(text)) < 2**32:
+        raise ValueError(f"{text[:20]} is no time")
+    return math.nan if text is None else float(text)
 
 
 def _value(annotation: Element) -> str:

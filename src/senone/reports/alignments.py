@@ -79,7 +79,12 @@ def alignment_report(
     folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
     held, files = _store(clips, order, utterances, folder)
     index = [
-        {"number": n, "doubtful": is_doubtful[n], "file": files.get(n), **_entry(clips[n], lines[n])}
+        {
+            "number": n,
+            "doubtful": is_doubtful[n],
+            "file": files.get(n),
+            **_entry(clips[n], lines[n]),
+        }
         for n in order
     ]
     seconds = sum(alignment.end - alignment.start for alignment in whole)
@@ -91,7 +96,10 @@ def alignment_report(
         "To check by ear": len(to_check),
     }
     unknown = sorted(getattr(alignments, "unknown_words", {}).items(), key=lambda item: -item[1])
-    names: dict[str, object] = {"folder": quote(fsencode(folder.name)), "listName": f"{path.stem}-marks.txt"}
+    names: dict[str, object] = {
+        "folder": quote(fsencode(folder.name)),
+        "listName": f"{path.stem}-marks.txt",
+    }
     write_page(
         path,
         "Alignments",
@@ -183,7 +191,9 @@ def _viewer() -> Html:
         tag("h3", id="chosen"),
         tag("div", tag("div", id="strip"), id="window"),
         tag("div", controls, class_="controls"),
-        tag("div", marks, tag("span", id="marked", class_="note", role="status"), class_="controls"),
+        tag(
+            "div", marks, tag("span", id="marked", class_="note", role="status"), class_="controls"
+        ),
         tag("p", help, class_="note"),
         id="viewer",
     )
