@@ -100,7 +100,7 @@ def fill(folder, corpus, model):
 
 
 def microphones(folder, corpus, model, decibels=24):
-    """Each turn starts halfway through the other speaker's, and is `decibels` down on that channel."""
+    """Each turn starts halfway through the other's, and is `decibels` down on that channel."""
     clips = in_random_turns(senone.read_corpus(corpus).utterances)[:100]
     names, ends, turns, parts = sorted({clip.speaker for clip in clips}), [0, 0], [], []
     bleed = 10 ** (-float(decibels) / 20)

@@ -39,10 +39,10 @@ RUN = """
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(
-    r"[|<:]|\b[A-Z]{3,}\b|download|--scheduler|--config|an4|malayalam|digits/|mboshi|talk\.eaf|field|\.stm"
+    r"[|<:]|\b[A-Z]{3,}\b|download|--scheduler|--config|an4|malayalam|digits/|\.stm"
 )
 ALIASES = {
-    "recordings": "corpus train",
+    "recordings": "corpus train field",
     "new": "dev test new-voice talks calls digits corpus/dev",
     "aligned": "labelled",
     "my.senone": "model.senone m.senone english.senone",
@@ -204,6 +204,7 @@ def workspace(synthetic, model_file, tmp_path_factory):
             "lm train text.txt -o news.arpa",
             "transcribe new -m my.senone -o hyp.txt --lattices lattices",
             "align new -m my.senone -o aligned",
+            "transcribe talk.wav -m my.senone -o talk.eaf",
         ):
             assert not main(line.split(), standalone_mode=False)
     return folder

@@ -184,7 +184,7 @@ def test_a_damaged_file_is_named_with_the_cause(odd, old, new, cause):
 
 def test_any_damage_is_refused_or_written_back(odd, tmp_path):
     sound, outcomes = odd.read_text("utf-8"), set()
-    values = re.findall(r'"[^"]*"', sound) + ['"-7"', '"1e300"', '"1e9"', '""']
+    values = [*re.findall(r'"[^"]*"', sound), '"-7"', '"1e300"', '"1e9"', '""']
     for chance in map(random.Random, range(150)):
         spot = chance.choice([*re.finditer(r'"[^"]*"', sound)])
         odd.write_text(sound[: spot.start()] + chance.choice(values) + sound[spot.end() :], "utf-8")

@@ -23,7 +23,12 @@ _PARENTS = {"phones": "words", "syllables": "words", "states": "phones"}
 
 
 def check_annotations(path: PathLike, corpus: Corpus) -> None:
-    """Refuse a corpus that the file `path` cannot hold. Call it before the work."""
+    """Refuse, before the work, a file `path` that cannot hold `corpus`, or that is the user's."""
+    _check_fit(path, corpus)
+    _spare_annotations(Path(path), corpus.utterances)
+
+
+def _check_fit(path: PathLike, corpus: Corpus) -> None:
     if not is_tiered(path):
         raise SenoneError(f"{path} must be named .eaf or .TextGrid")
     if (count := len({utterance.recording for utterance in corpus.utterances})) != 1:
@@ -31,17 +36,14 @@ def check_annotations(path: PathLike, corpus: Corpus) -> None:
 
 
 def annotation_files(path: Path, corpus: Corpus, format: str | None = None) -> dict[Path, Corpus]:
-    """The file of each recording: `path`, or given a `format`, one in that folder."""
-    if not format:
-        check_annotations(path, corpus)
-    recordings: dict[Path, list[Utterance]] = defaultdict(list)
-    for utterance in corpus.utterances:
-        recordings[path / (utterance.name + _EXTENSIONS[format]) if format else path].append(
-            utterance
-        )
-    for file, utterances in recordings.items():
-        _spare_annotations(file, utterances)
-    return {file: Corpus(tuple(utterances)) for file, utterances in recordings.items()}
+    """The file of each recording, checked: `path`, or given a `format`, one in that folder."""
+    groups: dict[Path, list[Utterance]] = defaultdict(list)
+    for u in corpus.utterances:
+        groups[path / (u.name + _EXTENSIONS[format]) if format else path].append(u)
+    files = {file: Corpus(tuple(utterances)) for file, utterances in groups.items()}
+    for file, part in files.items():
+        check_annotations(file, part)
+    return files
 
 
 def write_annotation_files(files: Mapping[Path, Corpus], alignments: Iterable[Alignment]) -> None:
@@ -97,7 +99,7 @@ def write_annotations(
     ['talk-0001']
     """
     path, corpus = Path(path), read_corpus(corpus, need_text=False, to_fill=True)
-    check_annotations(path, corpus)
+    _check_fit(path, corpus)
     declare_corpus(corpus)
     first, utterances = corpus.utterances[0], {u.id: u for u in corpus.utterances}
     audio = first.audio if isinstance(first.audio, Path) else None
