@@ -11,6 +11,7 @@ sentence in five has a word added, removed or replaced. `film` needs ffmpeg and 
 
 import argparse
 import random
+import resource
 import subprocess
 import tempfile
 from dataclasses import replace
@@ -87,6 +88,8 @@ def book(corpus, folder, options):
                 parts.append(f"\n\n{heading(rng, vocabulary)}\n\n")
                 is_heading.append(True)
             parts.append(written(words, rng, vocabulary * options.faults) + rng.choice("   \n"))
+            if len(words) < 5 and rng.random() < 0.3:  # A heading that is read.
+                parts[-1] = f"\n\n{' '.join(word.label for word in words).title()}\n\n"
             is_heading.append(False)
         path.with_suffix(".txt").write_text("".join(parts), "utf-8")
         spans = pairwise(accumulate(map(len, parts), initial=0))
@@ -183,10 +186,18 @@ def film(corpus, folder, options):
     picture = ["-f", "lavfi", "-i", "color=size=64x48:rate=1", "-shortest"]
     sound = ["-ar", "48000", "-ac", "2", "-c:a", "aac", "-aac_coder", "fast", "-b:a", "96k"]
     subprocess.run(["ffmpeg", "-v", "error", "-i", path, *picture, *sound, video], check=True)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = run(*SENONE, "align", video, "-o", folder / "out", "--format", "srt")
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
     errors = errors_of(folder / "out" / "film.srt", np.array([cue[:2] for cue in cues]))
-    figures = f"{done.seconds:.0f}", f"{done.megabytes:.0f}", sum(np.less(errors, 0.3)), len(errors)
-    print_table(["Seconds", "MB", "Cues within 0.3 s", "Cues"], [figures])
+    figures = (
+        f"{done.seconds:.0f}",
+        f"{seconds:.0f}",
+        f"{done.megabytes:.0f}",
+        sum(np.less(errors, 0.3)),
+        len(errors),
+    )
+    print_table(["Seconds", "CPU seconds", "MB", "Cues within 0.3 s", "Cues"], [figures])
 
 
 if __name__ == "__main__":

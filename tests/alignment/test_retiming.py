@@ -157,7 +157,7 @@ def test_cues_come_back(cli, model_file, fault):
     assert np.abs(np.delete(new, [3, 4] * (fault == "cut"), 0) - true).max() < 0.3
 
 
-@pytest.mark.parametrize(("probability", "start"), [(0.3, 9.0), (0.8, 9.0), (1.0, 10.0)])
+@pytest.mark.parametrize(("probability", "start"), [(0.1, 9.0), (0.9, 9.0), (1.0, 10.0)])
 def test_old_times_are_a_hint_and_no_limit(probability, start):
     subtitles = Subtitles.parse(srt([(2 * n + 4, 2 * n + 4.5) for n in range(9)], "a" * 9), "srt")
     starts = [2 * n + 1 + (n == 4) for n in range(9)]
@@ -169,3 +169,22 @@ def test_old_times_are_a_hint_and_no_limit(probability, start):
     )
     times = retimed(subtitles, Alignment("a", words, 0, 20, transcript=subtitles.transcript))
     assert times[4] == pytest.approx((start, start + 0.5), abs=0.001)
+
+
+def test_scattered_old_times_are_no_hint():
+    starts = 3 * np.arange(40) + 2.0
+    old = starts + np.random.default_rng(0).uniform(-1, 1, 40)
+    subtitles = Subtitles.parse(srt(zip(old, old + 0.5, strict=True), "a" * 40), "srt")
+    words = tuple(
+        Interval("a", at, at + 0.4, span=(2 * n, 2 * n + 1), probability=0.7)
+        for n, at in enumerate(starts)
+    )
+    times = retimed(subtitles, Alignment("a", words, 0, 130, transcript=subtitles.transcript))
+    assert [start for start, _ in times] == pytest.approx(starts)
+
+
+@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize("ending", ["\r\n", "\r", "\r\r\n"])
+def test_line_ends_change_nothing(format, ending):
+    saved = Subtitles.parse(FILES[format].replace("\n", ending), format)
+    assert saved.content == FILES[format]

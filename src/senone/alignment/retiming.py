@@ -4,19 +4,31 @@ from bisect import bisect_left
 from itertools import compress, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from senone.alignment.labelling import DOUBTFUL
 from senone.labels import Alignment
 from senone.labels.subtitles import Subtitles, Times
-from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.arrays import Floats, Records, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
 _LINGER: Seconds = 2.0  # the longest that a cue stays after its last word
 _SHORTEST: Seconds = 0.01  # the resolution of ASS
 _AGREEMENT: Seconds = 0.3
-_CERTAIN = 0.9  # the probability from which the sound overrules the old times
-_NEIGHBOURS = 3  # sure cues on each side, whose shift is the local one
+_CERTAIN = 0.99  # the probability of all its words from which the sound overrules a good hint
+_HEARD = 0.2  # the sum of its words' probabilities, under which their times say nothing
+_NEIGHBOURS = 5  # cues on each side, whose median shift is the local one
+_FAR: Seconds = 2.0  # from the shifts on both sides of a cut: the cue belongs to neither
+
+_SPEECH = np.dtype(
+    [
+        ("start", "f8"),
+        ("end", "f8"),
+        ("late", "f8"),  # the start, if its first two words have slipped across a pause
+        ("least", "f8"),  # the least probability of its words
+        ("right", "f8"),  # their sum
+    ]
+)
 
 
 def retimed(subtitles: Subtitles, alignment: Alignment) -> list[Times]:
@@ -30,56 +42,65 @@ def retimed(subtitles: Subtitles, alignment: Alignment) -> list[Times]:
     old = np.array([caption[:2] for caption in subtitles.captions])
     old[:, 1] = old.max(1)
     old += 1e-7 * np.arange(old.size).reshape(-1, 2)  # Equal times keep their order.
-    speech, late_starts, probabilities = _speech(subtitles, alignment)
-    is_sure = probabilities > DOUBTFUL
-    if not is_sure.any():
-        is_sure = np.isfinite(speech[:, 0])
-    rate = _rate(old[is_sure, 0], speech[is_sure, 0])
-
-    # Where the sure cues on both sides have moved alike, one that has not is astray.
-    shifts, sure = speech[:, 0] - rate * old[:, 0], np.flatnonzero(is_sure)
-    is_placed = is_sure.copy()
-    for n in np.flatnonzero(np.isfinite(shifts)).tolist():
-        k = bisect_left(sure, n)
-        before, after = sure[max(k - _NEIGHBOURS, 0) : k], sure[k + is_sure[n] :][:_NEIGHBOURS]
-        if len(before) and len(after):
-            local = np.median(shifts[before]), np.median(shifts[after])
-            is_hinted = abs(local[0] - local[1]) < _AGREEMENT and len(before) + len(after) > 3
-            is_astray = is_hinted and abs(shifts[n] - np.mean(local)) > _AGREEMENT
-            has_slipped = abs(late_starts[n] - rate * old[n, 0] - np.mean(local)) < _AGREEMENT
-            is_placed[n] = not is_astray or (probabilities[n] > _CERTAIN and not has_slipped)
-        else:
-            is_placed[n] = True
-
-    if lost := sum(bool(text) for text in compress(subtitles.spoken, np.isnan(shifts))):
+    speech = _speech(subtitles, alignment)
+    is_heard = speech["right"] > _HEARD
+    if lost := sum(map(bool, compress(subtitles.spoken, ~is_heard))):
         log.warning(f"{alignment.id}: the words of {lost} of the cues were not heard")
-    new, placed = speech.copy(), np.flatnonzero(is_placed)
-    kept = np.minimum(speech[:, 0] + rate * (old[:, 1] - old[:, 0]), speech[:, 1] + _LINGER)
-    new[:, 1] = np.maximum(speech[:, 1], kept)
-    new[placed, 1] = np.minimum(new[placed, 1], np.r_[new[placed[1:], 0], alignment.end])
-    new[~is_placed] = _moved(old[~is_placed], old[placed], new[placed], rate, alignment.end)
-    # Cues that did not overlap still do not.
-    follows = old[1:, 0] >= old[:-1, 1]
-    new[:-1, 1] = np.where(follows, np.minimum(new[:-1, 1], new[1:, 0]), new[:-1, 1])
-    return [(start, max(end, start + _SHORTEST)) for start, end in new.tolist()]
+    rate = _rate(old[is_heard, 0], speech["start"][is_heard])
+
+    new = np.empty_like(old)
+    new[is_heard] = _placed(speech[is_heard], rate * old[is_heard], alignment.end)
+    new[~is_heard] = _moved(old[~is_heard], old[is_heard], new[is_heard], rate, alignment.end)
+    return [(start, max(end, start + _SHORTEST)) for start, end in _in_turn(new, old).tolist()]
 
 
-def _speech(subtitles: Subtitles, alignment: Alignment) -> tuple[Floats, Floats, Floats]:
-    """Of each cue: the (cues, 2) span of its words, or NaN; a later start; and its probability.
-
-    A short word may slip across a pause. The later start is that with the first two words moved up
-    to the third.
-    """
-    words, rows = alignment.all_words, np.full((len(subtitles.spoken), 4), np.nan)
+def _speech(subtitles: Subtitles, alignment: Alignment) -> Records:
+    """A `_SPEECH` for each cue, which is NaN if none of its words is spoken."""
+    words, rows = alignment.all_words, np.full(len(subtitles.spoken), np.nan, _SPEECH)
     starts, offset = [word.span[0] for word in words if word.span], 0
     for n, text in enumerate(subtitles.spoken):
         inside = words[bisect_left(starts, offset) : bisect_left(starts, offset + len(text))]
         offset += len(text) + bool(text)
         if spoken := [word for word in inside if word.spoken]:
             pauses = sum(after.start - before.end for before, after in pairwise(spoken[:3]))
-            probability = min(word.probability or 0 for word in inside[:2])
-            rows[n] = spoken[0].start, spoken[-1].end, spoken[0].start + pauses, probability
-    return rows[:, :2], rows[:, 2], rows[:, 3]
+            chances = [word.probability or 0 for word in inside]
+            start, end = spoken[0].start, spoken[-1].end
+            rows[n] = start, end, start + pauses, min(chances), sum(chances)
+    return rows
+
+
+def _placed(speech: Records, old: Floats, duration: Seconds) -> Floats:
+    """(cues, 2): the new times of cues that are heard. `old` are already scaled by the drift."""
+    starts, ends, shifts = speech["start"], speech["end"], speech["start"] - old[:, 0]
+    lingering = np.clip(starts + old[:, 1] - old[:, 0], ends, ends + _LINGER)
+    by_sound = np.column_stack([starts, lingering.clip(max=duration)])
+    if len(shifts) <= _NEIGHBOURS:
+        return _in_turn(by_sound, old)
+
+    # Where the audio has been cut, the two sides differ, and a cue goes with the nearer.
+    padded = np.pad(shifts, _NEIGHBOURS, "reflect")
+    medians = np.median(sliding_window_view(padded, _NEIGHBOURS), axis=1)
+    before, after = medians[: len(shifts)], medians[_NEIGHBOURS + 1 :]
+    local = np.where(np.abs(shifts - before) < np.abs(shifts - after), before, after)
+    hints, errors = old + local[:, None], np.abs(shifts - local)
+    has_hint = (np.abs(before - after) < _AGREEMENT) | (errors < _FAR)
+    # Times that scatter around the speech, or are all alike, are no better than any alignment.
+    has_hint &= np.median(errors) < _AGREEMENT / 3
+
+    is_astray = (errors > _AGREEMENT) | (ends > hints[:, 1] + _AGREEMENT)
+    has_slipped = (errors > _AGREEMENT) & (np.abs(speech["late"] - hints[:, 0]) < _AGREEMENT)
+    is_elsewhere = (speech["right"] > 3) & ((starts > hints[:, 1]) | (ends < hints[:, 0]))
+    is_sure = is_elsewhere | ((speech["least"] > _CERTAIN) & ~has_slipped)
+    takes_hint = has_hint & is_astray & ~is_sure
+    return _in_turn(np.where(takes_hint[:, None], hints.clip(0, duration), by_sound), old)
+
+
+def _in_turn(new: Floats, old: Floats) -> Floats:
+    """Cues keep their order, and those that did not overlap still do not."""
+    starts, ends = np.maximum.accumulate(new[:, 0]), new[:, 1].copy()
+    follows = old[1:, 0] >= old[:-1, 1]
+    ends[:-1][follows] = np.minimum(ends[:-1], starts[1:])[follows]
+    return np.column_stack([starts, ends])
 
 
 def _rate(old: Floats, new: Floats) -> float:

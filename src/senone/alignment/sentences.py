@@ -27,6 +27,7 @@ _LINE = re.compile(r"\S[^\n]*")
 _TITLE = re.compile(r"[#*_=§]*+[^\W_]|#+ ")
 _LONGEST_HEADING = 80  # characters
 _LEAST_READ: Seconds = 0.2  # a syllable that is said alone lasts longer
+_FASTEST = 0.5  # of the time that the reader takes for as many letters elsewhere
 
 
 def with_sentences(alignment: Alignment, *, lines: bool = False, language: str = "") -> Alignment:
@@ -143,13 +144,17 @@ def without_unread_headings(
 
     A heading of a word or two fits into any breath, where the sound alone cannot rule it out.
     """
-    starts = [start for start, _ in words]
+    starts, letters = [start for start, _ in words], np.diff(words).ravel()
+    runs, rows = expand_ranges(states["start"], states["start"] + states["frames"])
+    places = states["place"][runs]
+    seconds = hop * np.bincount(places[is_speech[rows] & (places != NO_PLACE)], None, len(words))
+    pace = seconds.sum() / max(letters[seconds > 0].sum(), 1)
+    is_unread = np.zeros(len(words), bool)
     for heading in heading_spans(text):
-        first, stop = (bisect_left(starts, edge) for edge in heading)
-        inside = np.flatnonzero((states["place"] >= first) & (states["place"] < stop))
-        rows = expand_ranges(states["start"][inside], (states["start"] + states["frames"])[inside])
-        if len(inside) and is_speech[rows[1]].sum() * hop < _LEAST_READ:
-            states = states.copy()
-            for field, value in (("unit", PAUSE_UNIT), ("place", NO_PLACE), ("probability", 1)):
-                states[field][inside] = value
+        inside = slice(*(bisect_left(starts, edge) for edge in heading))
+        needed = max(_LEAST_READ, _FASTEST * pace * letters[inside].sum())
+        is_unread[inside] = seconds[inside].sum() < needed
+    states, chosen = states.copy(), np.isin(states["place"], np.flatnonzero(is_unread))
+    for field, value in (("unit", PAUSE_UNIT), ("place", NO_PLACE), ("probability", 1)):
+        states[field][chosen] = value
     return states

@@ -231,7 +231,7 @@ def _transcribed(whole: Utterance, text: File | None) -> list[Utterance]:
 
 
 def _plain_text(path: Path, whole: Utterance) -> str:
-    text = re.sub("\r+\n?", "\n", read_text(path)).rstrip()
+    text = re.sub(r"\r\r?\n|\r", "\n", read_text(path)).rstrip()
     lines = [line for line in text.splitlines() if line.strip()]
     timed = [match for match in map(_TIMED_LINE.match, lines) if match]
     spans = [(int(match[1]), int(match[2])) for match in timed]

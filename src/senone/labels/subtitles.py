@@ -34,7 +34,7 @@ _MARKUP = re.compile(
 )
 _EMPHASIS = re.compile(r"(</?[biu]>)")
 # As subtitles for the deaf describe sounds. Parentheses within a line may well be spoken.
-_SOUND = re.compile(r"\[[^\[\]]*\]|^[-– ]*\([^()]*\)|\([^()a-z]*[A-Z]{2}[^()a-z]*\)", re.MULTILINE)
+_SOUND = re.compile(r"\[[^\[\]]*\]|^[-– ]*\([^()]*\)|\((?=[^()]*[A-Z]{2})[^()a-z]*\)", re.MULTILINE)
 
 
 class Caption(NamedTuple):
@@ -69,7 +69,7 @@ class Subtitles:
 
     @classmethod
     def parse(cls, content: str, format: str) -> Self:
-        content = re.sub(r"\r+\n?", "\n", content)
+        content = re.sub(r"\r\r?\n|\r", "\n", content)
         captions = _events(content) if format == "ass" else _blocks(content, format)
         return cls(content, format, tuple(sorted(captions, key=lambda caption: caption.start)))
 
