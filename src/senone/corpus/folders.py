@@ -90,12 +90,7 @@ def read_folder(
     if need_audio and not folder and len(recordings) != 1:
         links = ", or one that it links" * (kind == "eaf")
         raise SenoneError(f"{path} needs one recording beside it, of the same name{links}")
-    texts = {f.place: f for kind in _TRANSCRIPTS[::-1] for f in files if f.extension == kind}
-    texts = {place: file for place, file in texts.items() if file.extension != "eaf"}
-    for place, eaf in eafs.items():  # Beside an ELAN file, X.txt is most often an export of it.
-        other = texts.setdefault(place, eaf).extension
-        if other == "textgrid" or not (other == "lab" or eaf.is_draft):
-            texts[place] = eaf
+    texts = _preferred(files, eafs)
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     labelled = {place for place, file in texts.items() if file.extension == "lab"}
     timit = {f.place: s for f in files if f.place not in labelled and (s := f.in_timit)}
@@ -136,6 +131,16 @@ def read_folder(
     ids = distinct([utterance.id for utterance in utterances])
     unique = (u if u.id == id else replace(u, id=id) for u, id in zip(utterances, ids, strict=True))
     return Corpus(tuple(unique), tuple(problems))
+
+
+def _preferred(files: list[File], eafs: dict[str, File]) -> dict[str, File]:
+    """Each place's transcript. Beside the user's ELAN file, `X.txt` is most often its export."""
+    kinds = [kind for kind in _TRANSCRIPTS[::-1] if kind != "eaf"]
+    texts = {file.place: file for kind in kinds for file in files if file.extension == kind}
+    for place, eaf in eafs.items():
+        if texts.setdefault(place, eaf).extension != "lab" and not eaf.is_draft:
+            texts[place] = eaf
+    return texts
 
 
 def _subtitles(files: list[File]) -> dict[str, list[File]]:

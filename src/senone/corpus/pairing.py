@@ -112,7 +112,7 @@ def with_linked_media(
                 reason = f"{earlier.path} is the transcript of {recording.path.name}; keep one here"
                 problems.append(Problem(str(eaf.path), reason))
             continue
-        # A draft of ours comes after any plain transcript, which is the user's.
+        # A draft of ours comes after any other transcript, which is the user's.
         texts[recording.place] = eaf._replace(is_draft=document.is_draft)
         paired.add(recording)
         spare.update(namesakes, (file for file in media if file.place not in transcribed))
