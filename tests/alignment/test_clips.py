@@ -154,3 +154,10 @@ def test_overlapping_speech_is_set_apart(trained, tmp_path):
     AlignmentFolder(corpus, tmp_path, ["clips"]).write(trained.align_corpus(corpus))
     assert np.all([r["reason"] == "overlaps other speech" for r in manifest(tmp_path / "doubtful")])
     assert len(manifest(tmp_path / "doubtful")) == 2
+
+
+def test_numbers_are_spoken_as_the_sound_has_them(trained):
+    speech = say("give susan seven yellow chairs")
+    (clip,) = clips_of(trained.align((speech.samples, speech.rate), "Give Susan 7 yellow chairs."))
+    assert clip.text == "Give Susan 7 yellow chairs."
+    assert clip.spoken == "Give Susan seven yellow chairs."
