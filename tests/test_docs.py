@@ -35,7 +35,7 @@ PAGES = [
 RUN = """
     alignment api corpora decoders elan estimation experiments features formats g2p grammars
     language-models lattices lexicons mixtures reports scoring streaming studies/dimension
-    subtitles training transcribing tying units word-pieces
+    speakers subtitles training transcribing tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(

@@ -27,6 +27,7 @@ from .recognition.streaming import Stream as Stream
 from .runtime.errors import Problem as Problem
 from .runtime.errors import SenoneError as SenoneError
 from .runtime.parallel import using_jobs as using_jobs
+from .segmentation import segment as segment
 from .training import Recipe as Recipe
 from .training import adapt as adapt
 from .training import train as train

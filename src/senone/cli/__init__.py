@@ -20,6 +20,7 @@ _COMMANDS = [
     "train",
     "transcribe",
     "align",
+    "segment",
     "adapt",
     "lattice",
     "score",

@@ -18,24 +18,27 @@ from senone.runtime.progress import log
 
 
 @click.command("adapt")
-@click.argument("corpus", type=PATH)
+@click.argument("corpora", metavar="CORPUS...", type=PATH, nargs=-1, required=True)
 @click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
 @click.option("-o", "--output", metavar="MODEL2", type=OUTPUT, required=True, help="The new model.")
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
+@click.option("--keep-lm", is_flag=True, help="Leave the language model as it is.")
 @corpus_options
 @jobs_option
 @overwrite_option
 def command(
-    corpus: Path,
+    corpora: tuple[Path, ...],
     model: Path | None,
     output: Path,
     lexicon: Path | None,
+    keep_lm: bool,
     reading: Reading,
     overwrite: bool,
 ) -> None:
     """Adapt a model to a new voice or domain.
 
-    CORPUS is transcribed speech of that kind, from a minute up.
+    Each CORPUS is transcribed speech of that kind, from a minute up. The model learns its sound,
+    and its words and text too.
     """
     check_output(output, overwrite=overwrite)
 
@@ -44,11 +47,11 @@ def command(
     from senone.model import Model
     from senone.training import adapt
 
-    speech = read_corpus(corpus, **reading)
+    speech = read_corpus(list(corpora) if len(corpora) > 1 else corpora[0], **reading)
     if model:
-        adapted = adapt(load(model, lexicon=lexicon), speech)
+        adapted = adapt(load(model, lexicon=lexicon), speech, keep_lm=keep_lm)
     else:
-        adapted = adapt(Model.english(), speech, lexicon=lexicon)
+        adapted = adapt(Model.english(), speech, lexicon=lexicon, keep_lm=keep_lm)
     adapted.save(output)
     log.info("Wrote %s", output)
     finish(adapted.history.left_out)

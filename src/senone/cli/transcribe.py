@@ -37,7 +37,7 @@ from senone.runtime.progress import log
     metavar="HYP",
     type=OUTPUT,
     help="Lines of `ID WORD ...`, or by extension .eaf, .TextGrid, .ctm, .json, .csv, .srt, .vtt, "
-    ".trn, .stm or .mlf. X.words.vtt times each word.  [default: standard output]",
+    ".trn, .stm, .rttm or .mlf. X.words.vtt times each word.  [default: standard output]",
 )
 @click.option(
     "--format",
@@ -45,6 +45,7 @@ from senone.runtime.progress import log
     help="Make HYP a folder, with such a file for each recording.",
 )
 @click.option("--all-annotations", is_flag=True, help="Also those that have text, as for scoring.")
+@click.option("--whole", is_flag=True, help="Give a long recording one line, not one a turn.")
 @click.option("--lm", type=PATH, help="ARPA, or from `senone lm`.  [default: the model's own]")
 @click.option(
     "--grammar", type=PATH, help="In place of an LM: JSGF, or a list of words or phrases."
@@ -94,6 +95,7 @@ def command(
     output: Path | None,
     format: str | None,
     all_annotations: bool,
+    whole: bool,
     lm: Path | None,
     grammar: Path | None,
     decoder: str,
@@ -172,6 +174,7 @@ def command(
         results = recogniser.transcribe_corpus(corpus, work=work or default_work)
         if corpus.utterances and not results:
             raise nothing_done(results.problems)
+        results = results if whole else results.in_turns()
         with noting_outputs(default_work) if default_work else nullcontext():
             for result in results:
                 if folder and result.lattice:

@@ -107,6 +107,8 @@ def write_annotations(
     duration = recording_duration(first)
     tiers = read_annotations(source, audio) if source else []
     groups: dict[int | str, list[Alignment]] = defaultdict(list)
+    # A long recording's transcript has the turns that were found in it.
+    alignments = [turn for whole in alignments for turn in getattr(whole, "turns", ()) or [whole]]
     for alignment in sorted(alignments, key=lambda alignment: alignment.start):
         n = utterances[alignment.id].tier if alignment.id in utterances else None
         for turn in alignment.by_named_speaker() if n is None else [alignment]:

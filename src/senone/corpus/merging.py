@@ -26,6 +26,7 @@ def merged(
     shared_depth = len(os.path.commonprefix(parents))  # noqa: RUF071
     utterances: list[Utterance] = []
     problems: list[Problem] = []
+    taken: set[object] = set()
     speakers: list[tuple[str, int | None]] = []  # With the source that alone knows the name.
     for number, (source, folder) in enumerate(zip(sources, folders, strict=True)):
         try:
@@ -35,12 +36,17 @@ def merged(
             continue
         problems += corpus.problems
         subfolder = "/".join(folder.parts[shared_depth:]) if folder else ""
-        for utterance in corpus.utterances:
+        # Corpora may overlap, as a folder and its subfolder do.
+        is_whole_corpus = bool(paths[number]) and not folder
+        keys = [_speech_of(u) if is_whole_corpus else None for u in corpus.utterances]
+        new = [u for u, key in zip(corpus.utterances, keys, strict=True) if key not in taken]
+        taken.update(filter(None, keys))
+        for utterance in new:
             is_unnamed = utterance.speaker == utterance.id
             if subfolder and is_unnamed:
                 speakers.append((subfolder, None))
             else:
-                is_given = isinstance(source, Utterance) and not is_unnamed
+                is_given = (isinstance(source, Utterance) or bool(folder)) and not is_unnamed
                 speakers.append((utterance.speaker, None if is_given else number))
             name = f"{subfolder}/{utterance.name}" if subfolder else utterance.name
             utterances.append(replace(utterance, name=name))
@@ -50,3 +56,8 @@ def merged(
     labels = dict(zip(unique, distinct([speaker for speaker, _ in unique]), strict=True))
     renamed = (replace(u, speaker=labels[key]) for u, key in zip(utterances, speakers, strict=True))
     return Corpus(tuple(renamed), tuple(problems))
+
+
+def _speech_of(utterance: Utterance) -> tuple[object, ...]:
+    audio = utterance.audio.resolve() if isinstance(utterance.audio, Path) else utterance.audio
+    return audio, utterance.start, utterance.end, utterance.channel, utterance.text

@@ -1,11 +1,12 @@
 """Reading references and hypotheses, and finding which words belong to which utterance."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, filterfalse
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ Transcripts = PathLike | Corpus | Mapping[str, str] | Iterable[Alignment] | Iter
 Pairs = list[tuple[Alignment, Sequence[Interval]]]
 
 _NIST_FORMATS = ("trn", "stm", "ctm")
+_TURN_ID = re.compile(r"(.+)@(\d+\.\d\d)")
 
 
 class Paired(NamedTuple):
@@ -46,7 +48,7 @@ def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
     """Read both. The spans that an STM reference ignores are left out, with their words."""
     timed = are_alignments(hypothesis)
     ref, hyp = _read(reference, timed and are_alignments(reference)), _read(hypothesis, timed)
-    references, hypotheses = channels_apart(ref.utterances, hyp.utterances)
+    references, hypotheses = channels_apart(ref.utterances, _without_turns(hyp, ref))
     if hyp.format == "stm":  # Its words have no times but those of their segments.
         hypotheses = [
             replace(h, words=tuple(Interval(word.label, h.start, h.end) for word in h.words))
@@ -62,6 +64,23 @@ def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
     problems += [Problem(id, "no hypothesis; its words count as deleted") for id in missing]
     pairs: Pairs = [(utterance, assigned.get(utterance.id, ())) for utterance in scored]
     return Paired(pairs, problems, ref.format in _NIST_FORMATS)
+
+
+def _without_turns(hypothesis: _Side, reference: _Side) -> list[Alignment]:
+    """The turns `X@1.25` that `transcribe` finds are X again, unless the reference has such ids."""
+    ids = {utterance.id for utterance in reference.utterances}
+    cut = {match[1] for id in ids if (match := _TURN_ID.fullmatch(id))}
+    kept, turns = [], dict[str, list[tuple[float, Alignment]]]()
+    for utterance in hypothesis.utterances:
+        if (match := _TURN_ID.fullmatch(utterance.id)) and match[1] not in cut:
+            turns.setdefault(match[1], []).append((float(match[2]), utterance))
+        else:
+            kept.append(utterance)
+    for id, timed in turns.items():
+        parts = [part for _, part in sorted(timed, key=itemgetter(0))]
+        words = tuple(word for part in parts for word in part.words)
+        kept.append(replace(parts[0], id=id, words=words, end=parts[-1].end))
+    return kept
 
 
 def _whole_recordings(

@@ -47,6 +47,11 @@ def speech_level(powers: Floats, probability: Floats, hop: Seconds) -> SpeechLev
     return SpeechLevel(level, speech & (powers > level * _SPEECH))
 
 
+def likely_speech(probability: Floats) -> Bools:
+    """(frames,): runs that are likely to be speech somewhere, with their faint edges."""
+    return _runs_reaching(probability, _LIKELY)
+
+
 def near_speech(
     probability: Floats, frames: Ints, hop: Seconds, slack: Floats | float = 0
 ) -> Bools:

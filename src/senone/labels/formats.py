@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from senone.labels import ctm, mlf, records, stm, subtitles, transcripts
+from senone.labels import ctm, mlf, records, rttm, stm, subtitles, transcripts
 from senone.labels.durations import format_durations
 from senone.labels.intervals import Alignment
 from senone.labels.textgrid import format_textgrid
@@ -29,6 +29,7 @@ _FORMATTERS: dict[str, Callable[[Sequence[Alignment]], str]] = {
     "text": transcripts.format_text,
     "trn": transcripts.format_trn,
     "stm": stm.format_stm,
+    "rttm": rttm.format_rttm,
     "mlf": mlf.format_mlf,
     "ctm": ctm.format_ctm,
     "phone-ctm": partial(ctm.format_ctm, level="phones"),
@@ -56,7 +57,7 @@ def format_of(path: PathLike) -> str:
     if Path(path).name.lower().endswith(RECORDING_EXTENSIONS["word-vtt"]):
         return "word-vtt"
     extension = Path(path).suffix.lower().removeprefix(".")
-    return extension if extension in _PARSERS else "text"
+    return extension if extension in (*_PARSERS, "rttm") else "text"
 
 
 def check_format(format: str, recordings: Iterable[str]) -> None:
@@ -83,8 +84,8 @@ def write_alignments(path: PathLike, alignments: Iterable[Alignment]) -> None:
     Parameters
     ----------
     path
-        Its extension names the format: .ctm, .json, .csv, .srt, .vtt, .words.vtt, .trn, .stm or
-        .mlf. Any other gives Kaldi's `text`.
+        Its extension names the format: .ctm, .json, .csv, .srt, .vtt, .words.vtt, .trn, .stm,
+        .rttm or .mlf. Any other gives Kaldi's `text`.
 
     Examples
     --------
@@ -160,6 +161,8 @@ def read_alignments(path: PathLike) -> list[Alignment]:
 def read_with_format(path: PathLike) -> tuple[list[Alignment], str]:
     """What `read_alignments` gives, and the format, which for trn the name need not tell."""
     text, format = read_text(path), format_of(path)
+    if format == "rttm":
+        raise SenoneError(f"{path} has speakers and times, but no words; give a transcript")
     if format == "text" and transcripts.is_trn(text):
         format = "trn"
     alignments: dict[str, Alignment] = {}

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from senone.corpus import Corpus, Utterance, audio_info
 from senone.corpus.audio import AudioInfo
@@ -50,6 +50,11 @@ class Results(Generic[Result]):
 
     def __len__(self) -> int:
         return len(self.utterances)
+
+    def in_turns(self) -> Self:
+        """With each long recording as its `Transcript.turns`, as `senone transcribe` writes it."""
+        turns = (getattr(result, "turns", ()) or [result] for result in self.utterances)
+        return replace(self, utterances=tuple(chain(*turns)))
 
     def only(self) -> Result:
         """The result for a single utterance, whose problem is an error."""

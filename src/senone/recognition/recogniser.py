@@ -17,6 +17,7 @@ from senone.recognition.batches import Results, in_batches
 from senone.recognition.search import Search
 from senone.recognition.system import System
 from senone.recognition.transcript import Transcript, spoken_words, with_pauses
+from senone.recognition.turns import turn_by_turn
 from senone.recognition.vocabulary import is_of_phones, search_space
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
@@ -71,12 +72,20 @@ class Recogniser:
     ) -> Results[Transcript]:
         """The words of each utterance. All that a speaker says helps to adapt to them.
 
+        A whole recording of over 40 s is diarised first, and its transcript has `turns`.
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
         if not isinstance(corpus, Corpus):
             corpus = unwritten(read_corpus(corpus, need_text=False))
         front_end = self._search.system.front_end
-        return in_batches(corpus, front_end, "Transcribing", self._transcribe, work, self._settings)
+
+        def transcribe(utterances: Corpus) -> Results[Transcript]:
+            task, process = "Transcribing", self._transcribe
+            return in_batches(utterances, front_end, task, process, work, self._settings)
+
+        if hasattr(self._search, "grammar"):  # Then a recording is one sentence.
+            return transcribe(corpus)
+        return turn_by_turn(corpus, transcribe, self._pause_label)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
         """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""

@@ -21,6 +21,8 @@ class Transcript(Alignment):
 
     lattice: Lattice | None = field(default=None, repr=False, compare=False)
     """The alternatives, if they were asked for."""
+    turns: tuple["Transcript", ...] = field(default=(), repr=False, kw_only=True)
+    """Of a long recording: the utterances that were found in it, each with its speaker."""
 
 
 def spoken_words(

@@ -1,8 +1,9 @@
-"""Supervised adaptation of a model, by MLLR and MAP."""
+"""Supervised adaptation of a model: MLLR and MAP of its Gaussians, and interpolation of its LM."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import compress, permutations
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
+from senone.lm import Mixture, NgramModel, estimate, merge
+from senone.lm.subword_marks import has_subwords
 from senone.model import Model
-from senone.recognition.vocabulary import check_language
+from senone.recognition.vocabulary import check_language, is_of_phones
 from senone.runtime.errors import Problem, nothing_done
 from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
@@ -31,28 +34,38 @@ from senone.transforms import RegressionTree, map_adapt, mllr
 
 _PASSES = 2
 _MAP_PRIOR_COUNT = 15.0
+# Enough for a new word to be recognised, and never so much that the old text is forgotten.
+_NEW_TEXT_WEIGHTS = 0.05, 0.8
 
 
-def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | None = None) -> Model:
-    """Adapt a model's Gaussians to transcribed speech, by MLLR and then MAP.
+def adapt(
+    model: Model,
+    corpus: CorpusLike,
+    *,
+    lexicon: PathLike | Lexicon | None = None,
+    keep_lm: bool = False,
+) -> Model:
+    """Adapt a model's Gaussians to transcribed speech, and its LM to the words and text.
 
     Parameters
     ----------
     model : Model
-    corpus : path or Corpus
+    corpus : path, Corpus or list of them
         A minute of speech is enough for MLLR; MAP gains from more.
     lexicon : path or Lexicon, optional
         More pronunciations.
+    keep_lm : bool
+        Whether the language model stays as it is.
 
     Returns
     -------
     Model
-        A copy with the same LM. Utterances that misfit their transcripts are in `history.left_out`.
+        A copy. Utterances that misfit their transcripts are in `history.left_out`.
 
     Examples
     --------
-    >>> senone.adapt(model, "new").lm is model.lm
-    True
+    >>> senone.adapt(model, "new").history.left_out
+    ()
     """
     corpus, words = read_corpus(corpus, need_text=True), model.system(lexicon).lexicon
     with using_jobs(None):
@@ -99,8 +112,31 @@ def adapt(model: Model, corpus: CorpusLike, *, lexicon: PathLike | Lexicon | Non
             )
         if model.scorer_model:
             adapted = replace(adapted, scorer_model=model.scorer_model.reestimated(final, update))
+        if not (keep_lm or is_of_phones(model.lm, model.acoustic.inventory)):
+            text = [transcripts.labels(n) for n in np.flatnonzero(~is_faulty).tolist()]
+            adapted = replace(adapted, lm=_interpolated(model.lm, text))
     left_out = (*corpus.problems, *cut.problems, *speech.problems, *faults)
     return replace(adapted, lexicon=words, history=replace(model.history, left_out=left_out))
+
+
+def _interpolated(lm: NgramModel, sentences: Sequence[Sequence[str]]) -> NgramModel:
+    """`lm` and an n-gram of the sentences in its units, weighted by two-way cross-validation."""
+    if has_subwords(lm.words):
+        from senone.lm.pieces.scoring import cut_for
+
+        sentences = cut_for(lm, sentences)
+    # Speakers often read the same sentences, which would then predict themselves.
+    sentences = [*dict.fromkeys(map(tuple, sentences))]
+    halves = sentences[::2], sentences[1::2]
+    weights = [
+        Mixture.of([lm, estimate(seen, lm.order)]).fitted(held_out).weights[1]
+        for seen, held_out in (permutations(halves) if len(sentences) > 1 else ())
+    ]
+    weight = float(np.clip(sum(weights) / 2, *_NEW_TEXT_WEIGHTS))
+    merged = merge(Mixture.of([lm, estimate(sentences, lm.order)], [1 - weight, weight]))
+    added = len(merged.words) - len(lm.words)
+    log.info(f"adapt: the new text has {weight:.0%} of the LM's weight, and adds {added:,} words")
+    return merged
 
 
 def _mllr_and_map(

@@ -1,0 +1,134 @@
+"""Speaker diarisation: a recording as utterances of one speaker each, with no model of its words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from senone.corpus import Corpus, Utterance
+from senone.corpus.microphones import on_own_microphones
+from senone.corpus.names import distinct
+from senone.corpus.reading import CorpusLike, read_corpus
+from senone.features import Frames
+from senone.features.vad import likely_speech
+from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.errors import Problem, nothing_done
+from senone.runtime.parallel import map_shards, using_jobs
+from senone.runtime.progress import progress
+from senone.runtime.settings import check_range
+from senone.segmentation.clustering import MOST_SPEAKERS, cluster
+from senone.segmentation.embedding import BLOCK, embed, front_end
+from senone.segmentation.segmenter import Segmenter
+from senone.segmentation.segments import Segment
+
+_PAUSE: Seconds = 0.6  # ends an utterance, as in a stream
+_MARGIN: Seconds = 0.2  # of pause that an utterance keeps at either end
+_LENGTHS: tuple[Seconds, Seconds] = 3.0, 20.0  # of the parts of speech that goes on with no pause
+_SNAP: Seconds = 0.3  # how far a change of speaker may move, to fall between words
+_SMOOTHING: Seconds = 0.22
+_SHORTEST: Seconds = 0.1  # of speech that can be a word
+
+
+def segment(corpus: CorpusLike, speakers: int | None = None) -> Corpus:
+    """Cut recordings into utterances, and tell their speakers apart. It needs no model.
+
+    Parameters
+    ----------
+    corpus
+        One recording, or any corpus. Each recording is done by itself.
+    speakers
+        How many speak in each. By default that is found out.
+
+    Returns
+    -------
+    Corpus
+        Utterances with no text, in order of time. The speakers of `talk` are `talk-1`, `talk-2`
+        and so on; a single one keeps the recording's own speaker. A recording with no speech is
+        among the `problems`.
+
+    Examples
+    --------
+    >>> {utterance.speaker for utterance in senone.segment("talk.wav").utterances}
+    {'talk'}
+    """
+    check_range("the number of speakers", speakers, 1, MOST_SPEAKERS)
+    corpus = read_corpus(corpus, need_text=False)
+    outcomes = diarise(corpus.utterances, speakers).values()
+    problems = (*corpus.problems, *(turns for turns in outcomes if isinstance(turns, Problem)))
+    if not (utterances := [u for turns in outcomes if isinstance(turns, list) for u in turns]):
+        raise nothing_done(problems)
+    return Corpus(tuple(utterances), problems)
+
+
+def diarise(
+    wholes: Sequence[Utterance], speakers: int | None = None, others: Sequence[Utterance] = ()
+) -> dict[str, list[Utterance] | Problem]:
+    """The turns of each utterance, by its id. New speakers are not named as those of `others`."""
+    outcomes: dict[str, list[Utterance] | Problem] = {}
+    taken = [*dict.fromkeys(utterance.speaker for utterance in (*wholes, *others))]
+    with using_jobs(None), progress("Finding speakers", len(wholes)) as advance:
+        results = map_shards(partial(_turns, speakers), wholes, at_once=2)
+        for whole, turns in zip(wholes, results, strict=True):
+            advance(1)
+            if isinstance(turns, Problem):
+                outcomes[whole.id] = turns
+                continue
+            names, count = [whole.speaker], 1 + max(number for _, number in turns)
+            if count > 1:
+                taken = distinct([*taken, *(f"{whole.id}-{n + 1}" for n in range(count))])
+                names = taken[-count:]
+            gender = whole.gender if count == 1 else None
+            parts = [replace(span.of(whole), speaker=names[n], gender=gender) for span, n in turns]
+            outcomes[whole.id] = on_own_microphones(parts)
+    return outcomes
+
+
+def _turns(speakers: int | None, whole: Utterance) -> list[tuple[Segment, int]] | Problem:
+    """Each with the number of its speaker."""
+    analysed = front_end().analyse([whole], quiet=True)
+    if analysed.problems:
+        return analysed.problems[0]
+    frames = analysed.frames
+    silent = Problem(whole.id, f"{whole.audio} has no speech: silence, noise or music")
+    if not len((blocks := embed(frames)).numbers):
+        return silent
+    labels, quietness = cluster(blocks, speakers), _quietness(frames)
+    starts, snap = blocks.numbers * frames.count(BLOCK), frames.count(_SNAP)
+    firsts = np.flatnonzero(np.diff(labels, prepend=-1))
+    # A change stays between the middles of the turns on its sides, so that none is lost.
+    ends = starts[np.r_[firsts[1:], len(starts)] - 1] + frames.count(BLOCK)
+    middles = (starts[firsts] + ends) // 2
+    lows = np.maximum(ends[:-1] - snap, middles[:-1] + 1)
+    highs = np.minimum(starts[firsts[1:]] + snap, middles[1:])
+    changes = [low + quietness[low:high].argmax() for low, high in zip(lows, highs, strict=True)]
+    speech, turns = np.flatnonzero(likely_speech(frames.speech_probability)), []
+    for edges, label in zip(pairwise([0, *changes, len(quietness)]), labels[firsts], strict=True):
+        for rows in _utterances(speech, quietness, frames.hop, *edges):
+            start, end = front_end().boundary_times(rows).round(2).tolist()
+            start, end = start * (rows[0] > 0), min(end, float(analysed.durations[0]))
+            turns.append((Segment(whole.start + start, whole.start + end), int(label)))
+    return turns or silent
+
+
+def _quietness(frames: Frames) -> Floats:
+    """(frames,): how good a place each is for a cut, by the VAD and then by the energy."""
+    log_energy = frames.values[:, 0] / np.sqrt(frames.values.shape[1])
+    window = np.hanning(frames.count(_SMOOTHING))
+    return -np.convolve(log_energy + 5 * frames.speech_probability, window, "same")[
+        : len(log_energy)
+    ]
+
+
+def _utterances(
+    speech: Ints, quietness: Floats, hop: Seconds, start: int, stop: int
+) -> Iterator[tuple[int, int]]:
+    """The spans of frames in one turn. `speech` lists the recording's frames of speech."""
+    speech, margin = speech[slice(*speech.searchsorted([start, stop]))], round(_MARGIN / hop)
+    in_frames = Segmenter(*(round(length / hop) for length in _LENGTHS))
+    for run in np.split(speech, 1 + np.flatnonzero(np.diff(speech) * hop > _PAUSE)):
+        if len(run) * hop >= _SHORTEST:
+            first, last = max(run[0] - margin, start), min(run[-1] + 1 + margin, stop)
+            cuts = in_frames.cuts(np.arange(first, last), quietness[first:last], first, last)
+            yield from pairwise([int(first), *(first + cuts).tolist(), int(last)])
