@@ -72,10 +72,11 @@ def test_clusters_are_the_speakers_that_made_the_blocks_at_any_length(count, tur
     true = random.integers(count, size=turns).repeat(random.integers(8, 30, turns))
     sums = random.normal(size=(count, 64))[true] + random.normal(0, 2, (len(true), 64))
     blocks = Blocks(np.arange(len(true)), np.float32(BLOCK * sums), np.full(len(true), BLOCK))
-    labels = cluster(blocks)
+    with senone.using_jobs(1):
+        labels, three = cluster(blocks), cluster(blocks, 3)
     order = [*dict.fromkeys(true.tolist())]
     assert labels.max() + 1 == count and np.mean(np.take(order, labels) == true) > 0.98
-    assert cluster(blocks, 3).max() == 2
+    assert three.max() == 2
 
 
 @pytest.mark.parametrize("pause", [0, 1])

@@ -20,6 +20,7 @@ _WINDOWS_PER_CLUSTER = 4
 # s and t seconds. The first term keeps a long recording from splitting each voice by its moods.
 _SAME = 0.3
 _NOISE: Seconds = 1.5
+_ONSET: Seconds = 0.5
 _PASSES = 2
 _ACOUSTIC_SCALE = 0.5  # since neighbouring blocks are not independent
 _CHANGE, _CHANGE_IN_PAUSE = 8.0, 3.0  # the costs of a change of speaker, in log likelihood
@@ -35,11 +36,11 @@ def cluster(blocks: Blocks, speakers: int | None = None) -> Ints:
     labels, hmm = _first_clusters(blocks, least), _SpeakerHmm(blocks)
     while True:
         labels = hmm.resegmented(labels, least)
-        means, seconds = _means(blocks, labels)
-        directions = _normalised(means)
-        excess = 1 - directions @ directions.T - _SAME - _NOISE * np.add.outer(*[1 / seconds] * 2)
+        directions = _normalised(_means(blocks, labels)[0])
+        noise = _NOISE / _sustained_seconds(blocks, labels)
+        excess = 1 - directions @ directions.T - _SAME - np.add.outer(noise, noise)
         np.fill_diagonal(excess, np.inf)
-        if len(means) <= least or (not speakers and excess.min() > 0):
+        if len(noise) <= least or (not speakers and excess.min() > 0):
             return np.unique(labels, return_index=True)[1].argsort().argsort()[labels]
         kept, merged = np.unravel_index(excess.argmin(), excess.shape)
         labels = _renumbered(np.where(labels == merged, kept, labels))
@@ -120,6 +121,13 @@ def _means(blocks: Blocks, labels: Ints) -> tuple[Floats, Floats]:
     seconds = np.bincount(labels, blocks.seconds)
     sums = np.eye(len(seconds), dtype=np.float32)[labels].T @ blocks.sums
     return sums / seconds[:, None], seconds
+
+
+def _sustained_seconds(blocks: Blocks, labels: Ints) -> Floats:
+    """Each speaker's speech less the start of every turn, so that breaths and coughs are nobody."""
+    firsts = np.flatnonzero(np.diff(labels, prepend=-1))
+    turns = np.add.reduceat(blocks.seconds, firsts)
+    return np.bincount(labels[firsts], (turns - _ONSET).clip(0.01))
 
 
 def _normalised(vectors: Floats) -> Floats:
