@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from collections import Counter
 from functools import cache
 from itertools import pairwise, product
 from pathlib import Path
@@ -21,12 +22,15 @@ from spoken import (
 )
 
 import senone
-from senone import Corpus, SenoneError
+from senone import Corpus, SenoneError, Utterance
+from senone.alignment.cutting import cut_corpus
 from senone.corpus import read_audio, utterance_from_samples
 from senone.demo import TEST_VOICES, speak
 from senone.labels import read_alignments
+from senone.segmentation import main_speakers
 from senone.segmentation.clustering import best_path, cluster
 from senone.segmentation.embedding import BLOCK, Blocks
+from senone.training.long_recordings import cut_by_model
 
 
 @cache
@@ -187,7 +191,7 @@ def test_a_long_recording_is_one_transcript_with_turns(trained):
 
 
 def test_times_that_the_user_gave_are_kept(trained):
-    given = senone.Utterance(
+    given = Utterance(
         "u", "ann", utterance_from_samples(*audio(dialogue()[0])).audio, "r", end=45.0
     )
     (transcript,) = trained.transcribe_corpus(Corpus((given,))).in_turns()
@@ -217,3 +221,27 @@ def test_speakers_with_a_microphone_each_get_their_channels(tmp_path):
     utterances = senone.segment(tmp_path / "talk.wav").utterances
     channels = {u.speaker: u.channel for u in utterances}
     assert {(v, channels[s]) for v, s in pairs_of(turns, utterances)} == {("jo", 0), ("ken", 1)}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_main_speaker_of_a_span_has_most_of_it(seed):
+    random = np.random.default_rng(seed)
+    times, spans = (
+        random.random(60).cumsum().reshape(-1, 2),
+        np.sort(random.uniform(0, 25, (20, 2))),
+    )
+    turns = [Utterance("", random.choice([*"abc"]), Path(), "", None, *span) for span in times]
+    for (start, end), name in zip(spans, main_speakers(turns, *spans.T), strict=True):
+        seconds = Counter()
+        for turn in turns:
+            seconds[turn.speaker] += max(0, min(end, turn.end) - max(start, turn.start))
+        assert seconds[name] == pytest.approx(max(seconds.values()))
+
+
+def test_a_long_transcribed_dialogue_is_trained_on_by_speaker(trained):
+    speech, turns = dialogue()
+    whole = utterance_from_samples(*audio(speech), text_of(speech))
+    pieces = cut_by_model(trained, [whole], trained.lexicon).utterances
+    assert " ".join(piece.text for piece in pieces) == text_of(speech)
+    assert_same_speakers(turns, pieces)
+    assert len({u.speaker for u in cut_corpus(trained.system(), Corpus((whole,))).utterances}) == 2

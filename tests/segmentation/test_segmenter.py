@@ -51,7 +51,7 @@ def test_segments_between_words_keep_each_word_and_leave_out_faults():
     assert not any(segment.start < 20.0 < segment.end for segment in segments)
 
 
-@pytest.mark.parametrize("settings", [(0, 1), (5, 4), (1, 2, 0), (float("nan"), 1)])
+@pytest.mark.parametrize("settings", [(0, 1), (5, 4), (float("nan"), 1)])
 def test_wrong_times_are_refused(settings):
     with pytest.raises(SenoneError, match="shortest"):
         Segmenter(*settings)

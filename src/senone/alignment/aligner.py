@@ -12,7 +12,6 @@ from senone.alignment.cutting import cut
 from senone.alignment.fit import Fitted, fitted_paths
 from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, doubts_of, with_lengths, words_of
 from senone.alignment.sentences import with_sentences, without_unread_headings
-from senone.alignment.stretches import SEGMENTER
 from senone.alignment.timeline import STATE, phones_of
 from senone.corpus import Utterance, audio_info
 from senone.corpus.reading import CorpusLike, read_corpus
@@ -29,6 +28,7 @@ from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance
 from senone.search.transcripts import Transcripts
 from senone.search.word_graph import NO_PLACE
+from senone.segmentation import Segmenter
 
 _FEW_RIGHT = 0.2  # of a long transcript; with fewer, and those doubtful, it is refused
 
@@ -74,7 +74,7 @@ class Aligner:
         whole = Transcripts.of(
             texts.for_utterances(analysed.utterances), system.inventory, system.pauses
         )
-        segments, frames, transcripts, places = cut(system, analysed.frames, whole)
+        segments, frames, transcripts, places = cut(system, analysed, whole)
         fitted = fitted_paths(system, frames, system.front_end.apply(frames), transcripts)
 
         needed, paths = whole.least_frames(), {}
@@ -83,7 +83,7 @@ class Aligner:
             path = _joined(fitted[part], segments.offsets[part], places[part], count)
             path = _without_headings(path, texts, analysed, n)
             in_words = path.phones[path.phones["place"] != NO_PLACE]
-            is_long = analysed.durations[n] > SEGMENTER.longest and not self.keep_words
+            is_long = analysed.durations[n] > Segmenter.longest and not self.keep_words
             right = in_words["probability"][np.unique(in_words["place"], return_index=True)[1]]
             is_spoken = len(right) and not (
                 is_long and right.mean() < DOUBTFUL and right.sum() < _FEW_RIGHT * count

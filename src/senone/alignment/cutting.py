@@ -10,7 +10,6 @@ import numpy as np
 
 from senone.alignment.anchors import matches
 from senone.alignment.sounds import STEP, Chain
-from senone.alignment.stretches import SEGMENTER
 from senone.corpus import Corpus, Utterance
 from senone.corpus.speaker_labels import without_speaker_labels
 from senone.features import Analysed, Frames
@@ -21,7 +20,7 @@ from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.parallel import map_shards, using_jobs
 from senone.search.transcripts import Transcripts
-from senone.segmentation import FrameSegments, Segment, Segmenter
+from senone.segmentation import FrameSegments, Segment, Segmenter, diarise, is_raw, main_speakers
 
 _SEGMENTER = Segmenter(shortest=8.0, longest=20.0)
 _BLOCK = 50  # steps
@@ -35,18 +34,18 @@ class Cut(NamedTuple):
 
     segments: FrameSegments
     frames: Frames
-    """Of the segments, before the front end's steps. Each minute of a long one has its speaker."""
+    """Of the segments, before the front end's steps. Each has its main speaker."""
     transcripts: Transcripts
     """Of the segments; but of a text that its segment cannot hold, only what may be spoken."""
     places: list[Ints]
     """Of those words in the transcript of their utterance."""
 
 
-def cut(system: System, frames: Frames, whole: Transcripts) -> Cut:
-    """Cut long utterances, and those with far too much text. `frames` are as analysed."""
-    sizes = np.array([len(words) for words in whole.rows])
+def cut(system: System, analysed: Analysed, whole: Transcripts) -> Cut:
+    """Cut long utterances, and those with far too much text."""
+    frames, sizes = analysed.frames, np.array([len(words) for words in whole.rows])
     is_overfull = (whole.least_frames() > frames.lengths) & (sizes > 2 * _KEPT)
-    is_long = (frames.lengths > frames.count(SEGMENTER.longest)) & (sizes > 0)
+    is_long = (frames.lengths > frames.count(Segmenter.longest)) & (sizes > 0)
     rows, places = [frames.offsets], [[np.arange(size)] for size in sizes.tolist()]
     for n in np.flatnonzero(is_long | is_overfull).tolist():
         cuts, places[n] = _cuts(system, frames, whole, n)
@@ -55,10 +54,27 @@ def cut(system: System, frames: Frames, whole: Transcripts) -> Cut:
     texts = [words[part] for words, parts in zip(whole.rows, places, strict=True) for part in parts]
     return Cut(
         segments,
-        SEGMENTER.with_speaker_spans(segments, frames),
+        replace(segments.of(frames), speakers=_speakers(analysed, segments)),
         replace(whole, rows=texts),
         [*chain(*places)],
     )
+
+
+def _speakers(analysed: Analysed, segments: FrameSegments) -> Ints:
+    """(segments,): the number of each one's speaker. In a long recording, they are found out."""
+    wholes, frames, parts = analysed.utterances, analysed.frames, segments.by_utterance()
+    if not (
+        raw := [u for u, part in zip(wholes, parts, strict=True) if len(part) > 1 and is_raw(u)]
+    ):
+        return frames.speakers[segments.utterances]
+    turns, names = diarise(raw, others=wholes)[0], list[str]()
+    starts, lengths = segments.starts * frames.hop, np.diff(segments.offsets) * frames.hop
+    for whole, part in zip(wholes, parts, strict=True):
+        if whole.id in turns:
+            names += main_speakers(turns[whole.id], starts[part], starts[part] + lengths[part])
+        else:
+            names += [whole.speaker] * len(part)
+    return np.unique(names, return_inverse=True)[1]
 
 
 def cut_corpus(system: System, corpus: Corpus) -> Corpus:
@@ -68,7 +84,7 @@ def cut_corpus(system: System, corpus: Corpus) -> Corpus:
     """
 
     def parts(whole: Utterance) -> list[Utterance | Problem]:
-        if not whole.text or duration_of(whole) <= SEGMENTER.longest:
+        if not whole.text or duration_of(whole) <= Segmenter.longest:
             return [whole]
         analysed = system.front_end.analyse([whole], quiet=True)
         return [*(analysed.problems or _segments(system, analysed))]
@@ -83,14 +99,14 @@ def cut_corpus(system: System, corpus: Corpus) -> Corpus:
 def _segments(system: System, analysed: Analysed) -> Iterator[Utterance | Problem]:
     (whole,), texts = analysed.utterances, Texts.of(analysed.utterances, system.lexicon)
     words = Transcripts.of(texts.for_utterances([whole]), system.inventory, system.pauses)
-    segments, frames, transcripts, places = cut(system, analysed.frames, words)
+    segments, frames, transcripts, places = cut(system, analysed, words)
     times = np.r_[0, system.front_end.boundary_times(segments.starts[1:]), analysed.durations]
     text = without_speaker_labels(texts.transcripts[whole.id])
     characters = [0, *(start for start, _ in texts.spans(whole.id)[1:]), len(text)]
     fits = transcripts.least_frames() <= frames.lengths
     for n, (start, end) in enumerate(pairwise((whole.start + times).tolist())):
         kept = places[n]
-        if len(kept) and fits[n] and np.ptp(kept) < len(kept) and end - start <= SEGMENTER.longest:
+        if len(kept) and fits[n] and np.ptp(kept) < len(kept) and end - start <= Segmenter.longest:
             part = text[characters[kept[0]] : characters[kept[-1] + 1]]
             segment = Segment(start, end, re.sub(r"\s+", " ", part))
             yield replace(segment.of(whole), speaker=f"{whole.id}@{frames.speakers[n]}")

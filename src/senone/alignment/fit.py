@@ -14,7 +14,7 @@ from senone.acoustic import Posteriors
 from senone.alignment.confidence import Judged, judge
 from senone.alignment.evidence import COLUMNS
 from senone.alignment.repair import Repair, repair
-from senone.alignment.stretches import SEGMENTER
+from senone.alignment.stretches import ENOUGH_TO_ADAPT
 from senone.alignment.timeline import states_of
 from senone.features import Frames
 from senone.recognition import System
@@ -138,9 +138,7 @@ def _adapted(scorer: AcousticScorer, frames: Frames, graph: Graph) -> SpeakerSco
         labels = paths.posteriors(scores.acoustic)
         return labels.where(is_sound[labels.rows])
 
-    return scorer.adapt(
-        frames, Supervision(label, (SEGMENTER.speaker_span,), _FULL_TRANSFORM_FRAMES)
-    )
+    return scorer.adapt(frames, Supervision(label, (ENOUGH_TO_ADAPT,), _FULL_TRANSFORM_FRAMES))
 
 
 def _fits(paths: Paths, scores: SpeakerScores) -> Floats:

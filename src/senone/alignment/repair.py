@@ -12,7 +12,6 @@ import numpy as np
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.acoustic.tree import LEAF
 from senone.alignment.confidence import Judged, Verdicts, judge, judge_omissions
-from senone.alignment.stretches import SEGMENTER
 from senone.alignment.timeline import states_of
 from senone.runtime.arrays import Floats, Ints, Records
 from senone.scorers import SpeakerScores
@@ -20,6 +19,7 @@ from senone.search.graph import LEXICAL_WEIGHT, Graph
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
 from senone.search.word_graph import NO_PLACE, lenient_graph
+from senone.segmentation import Segmenter
 
 # Scores are scaled so that on average a frame's best senone has 0, and its mean one -_SPREAD.
 _SPREAD = 30.0
@@ -66,7 +66,7 @@ def repair(
     unspoken = omitted[verdicts.probabilities > UNSPOKEN]
     completeness = 1 - verdicts.probabilities.max(initial=0)
     # In a sentence, words that are all doubtful serve the user better than none at all.
-    if len(unspoken) == len(places) and full.edges[-1] * scores.frames.hop <= SEGMENTER.longest:
+    if len(unspoken) == len(places) and full.edges[-1] * scores.frames.hop <= Segmenter.longest:
         return Repair(full, rivals, completeness, omissions)
     if len(unspoken) == len(omitted) > 0:
         full = short

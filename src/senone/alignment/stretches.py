@@ -18,8 +18,8 @@ from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
 from senone.runtime.parallel import split_evenly
 from senone.segmentation import Segmenter
 
-SEGMENTER = Segmenter(speaker_span=60.0)
-"""Of alignment, where the known words make a minute enough to adapt to."""
+ENOUGH_TO_ADAPT: Seconds = 60.0
+"""Of speech whose words are known."""
 
 _STRETCHES = Segmenter(shortest=8.0, longest=8.0)
 _LEAST_PAUSE: Seconds = 0.2  # to cut in
@@ -78,7 +78,7 @@ def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[S
 
 
 class Turns(NamedTuple):
-    """About a minute of speech. A turn is the part of it that one voice says."""
+    """About a minute of speech. A turn is the part of it that one speaker says."""
 
     stretches: list[Stretch]
     numbers: Ints
@@ -110,17 +110,17 @@ class Turns(NamedTuple):
 
 
 def turns_of(stretches: Sequence[Stretch]) -> list[Turns]:
-    """A long recording may hold several voices, so a speaker gets a new turn every minute."""
+    """A speaker gets a new turn every minute, which follows the noise and bounds the memory."""
     by_speaker = defaultdict(list)
     for stretch in stretches:
         by_speaker[stretch.utterance.speaker].append(stretch)
     turns = [
         spoken[turn.start : turn.stop]
         for spoken in by_speaker.values()
-        for turn in split_evenly([stretch.duration for stretch in spoken], SEGMENTER.speaker_span)
+        for turn in split_evenly([stretch.duration for stretch in spoken], ENOUGH_TO_ADAPT)
     ]
     groups = split_evenly(
-        [sum(stretch.duration for stretch in turn) for turn in turns], SEGMENTER.speaker_span
+        [sum(stretch.duration for stretch in turn) for turn in turns], ENOUGH_TO_ADAPT
     )
     return [
         Turns([*chain(*members)], np.arange(len(members)).repeat([len(turn) for turn in members]))

@@ -8,7 +8,7 @@ from senone.corpus import Corpus, Utterance
 from senone.recognition.batches import Results, duration_of
 from senone.recognition.transcript import Transcript, with_pauses
 from senone.search.lattice import concatenate
-from senone.segmentation import Segmenter, diarise
+from senone.segmentation import diarise, is_raw
 
 
 def turn_by_turn(
@@ -19,28 +19,20 @@ def turn_by_turn(
     One that cannot be diarised stays whole: it has no speech, or no sound, or `transcribe` will
     tell what is wrong with it.
     """
-    if not (raw := [utterance for utterance in corpus.utterances if _is_raw(utterance)]):
+    if not (raw := [utterance for utterance in corpus.utterances if is_raw(utterance)]):
         return transcribe(corpus)
-    outcomes = diarise(raw, others=corpus.utterances)
-    cut = {id: turns for id, turns in outcomes.items() if isinstance(turns, list)}
-    groups = [cut.get(whole.id, [whole]) for whole in corpus.utterances]
+    cut = diarise(raw, others=corpus.utterances)[0]
     uncut = [whole for whole in corpus.utterances if whole.id not in cut]
     # Last, so that where ids clash it is the turns that get a number.
     parts = Corpus((*uncut, *chain(*cut.values())), corpus.problems)
     results, turns = transcribe(parts), iter(parts.utterances[len(uncut) :])
     transcripts = {transcript.id: transcript for transcript in results}
-    for whole, group in zip(corpus.utterances, groups, strict=True):
-        if whole.id in cut:
+    for whole in raw:
+        if group := cut.get(whole.id):
             done = [transcripts[u.id] for u in islice(turns, len(group)) if u.id in transcripts]
             transcripts[whole.id] = _joined(whole, done, pause_label)
     ordered = (transcripts[u.id] for u in corpus.utterances if u.id in transcripts)
     return replace(results, utterances=tuple(ordered))
-
-
-def _is_raw(utterance: Utterance) -> bool:
-    """Times that the user gave, and their speaker, are kept."""
-    is_whole = not utterance.start and utterance.end is None and utterance.tier is None
-    return is_whole and duration_of(utterance) > Segmenter.longest
 
 
 def _joined(whole: Utterance, turns: Sequence[Transcript], pause_label: str) -> Transcript:

@@ -19,8 +19,8 @@ _WINDOWS_PER_CLUSTER = 4
 # Two clusters are one person up to a cosine distance of _SAME + _NOISE · (1/s + 1/t), if they hold
 # s and t seconds. The first term keeps a long recording from splitting each voice by its moods.
 _SAME = 0.3
-_NOISE: Seconds = 1.5
-_ONSET: Seconds = 0.5
+_NOISE: Seconds = 1.0
+_ONSET: Seconds = 1.0
 _PASSES = 2
 _ACOUSTIC_SCALE = 0.5  # since neighbouring blocks are not independent
 _CHANGE, _CHANGE_IN_PAUSE = 8.0, 3.0  # the costs of a change of speaker, in log likelihood
@@ -118,7 +118,7 @@ def _viterbi(totals: Floats, costs: Floats, path: Ints) -> None:
 
 def _means(blocks: Blocks, labels: Ints) -> tuple[Floats, Floats]:
     """Each speaker's mean embedding, and seconds of speech."""
-    seconds = np.bincount(labels, blocks.seconds)
+    seconds = np.bincount(labels, blocks.seconds).astype(float)
     sums = np.eye(len(seconds), dtype=np.float32)[labels].T @ blocks.sums
     return sums / seconds[:, None], seconds
 
@@ -127,7 +127,7 @@ def _sustained_seconds(blocks: Blocks, labels: Ints) -> Floats:
     """Each speaker's speech less the start of every turn, so that breaths and coughs are nobody."""
     firsts = np.flatnonzero(np.diff(labels, prepend=-1))
     turns = np.add.reduceat(blocks.seconds, firsts)
-    return np.bincount(labels[firsts], (turns - _ONSET).clip(0.01))
+    return np.bincount(labels[firsts], (turns - _ONSET).clip(0.01)).astype(float)
 
 
 def _normalised(vectors: Floats) -> Floats:

@@ -1,20 +1,20 @@
-"""Speaker diarisation: a recording as utterances of one speaker each, with no model of its words."""
+"""Speaker diarisation: a recording as utterances of one speaker each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from senone.corpus import Corpus, Utterance
+from senone.corpus import Corpus, Utterance, audio_info
 from senone.corpus.microphones import on_own_microphones
 from senone.corpus.names import distinct
 from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import Frames
 from senone.features.vad import likely_speech
 from senone.runtime.arrays import Floats, Ints, Seconds
-from senone.runtime.errors import Problem, nothing_done
+from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.parallel import map_shards, using_jobs
 from senone.runtime.progress import progress
 from senone.runtime.settings import check_range
@@ -55,25 +55,27 @@ def segment(corpus: CorpusLike, speakers: int | None = None) -> Corpus:
     """
     check_range("the number of speakers", speakers, 1, MOST_SPEAKERS)
     corpus = read_corpus(corpus, need_text=False)
-    outcomes = diarise(corpus.utterances, speakers).values()
-    problems = (*corpus.problems, *(turns for turns in outcomes if isinstance(turns, Problem)))
-    if not (utterances := [u for turns in outcomes if isinstance(turns, list) for u in turns]):
-        raise nothing_done(problems)
-    return Corpus(tuple(utterances), problems)
+    turns, problems = diarise(corpus.utterances, speakers)
+    if not turns:
+        raise nothing_done([*corpus.problems, *problems])
+    return Corpus(tuple(chain(*turns.values())), (*corpus.problems, *problems))
 
 
 def diarise(
     wholes: Sequence[Utterance], speakers: int | None = None, others: Sequence[Utterance] = ()
-) -> dict[str, list[Utterance] | Problem]:
-    """The turns of each utterance, by its id. New speakers are not named as those of `others`."""
-    outcomes: dict[str, list[Utterance] | Problem] = {}
+) -> tuple[dict[str, list[Utterance]], list[Problem]]:
+    """The turns of each utterance by its id, and why some have none.
+
+    New speakers are not named as those of `others`.
+    """
+    diarised, problems = {}, []
     taken = [*dict.fromkeys(utterance.speaker for utterance in (*wholes, *others))]
     with using_jobs(None), progress("Finding speakers", len(wholes)) as advance:
         results = map_shards(partial(_turns, speakers), wholes, at_once=2)
         for whole, turns in zip(wholes, results, strict=True):
             advance(1)
             if isinstance(turns, Problem):
-                outcomes[whole.id] = turns
+                problems.append(turns)
                 continue
             names, count = [whole.speaker], 1 + max(number for _, number in turns)
             if count > 1:
@@ -81,8 +83,30 @@ def diarise(
                 names = taken[-count:]
             gender = whole.gender if count == 1 else None
             parts = [replace(span.of(whole), speaker=names[n], gender=gender) for span, n in turns]
-            outcomes[whole.id] = on_own_microphones(parts)
-    return outcomes
+            diarised[whole.id] = on_own_microphones(parts)
+    return diarised, problems
+
+
+def is_raw(utterance: Utterance) -> bool:
+    """Whether it is a long and whole recording. Where the user gave times, the speaker is known."""
+    if utterance.start or utterance.end is not None or utterance.tier is not None:
+        return False
+    try:
+        return audio_info(utterance).duration > Segmenter.longest
+    except SenoneError:  # The analysis will report it.
+        return False
+
+
+def main_speakers(turns: Sequence[Utterance], starts: Floats, ends: Floats) -> list[str]:
+    """For each span of a recording, which speaker of its `turns` has most of it."""
+    times = np.array([(turn.start, turn.end) for turn in turns], float)
+    names, owners = np.unique([turn.speaker for turn in turns], return_inverse=True)
+    seconds = []
+    for own in (times[owners == n] for n in range(len(names))):
+        lengths = own[:, 1] - own[:, 0]
+        totals = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()]).ravel()
+        seconds.append(np.diff(np.interp([starts, ends], own.ravel(), totals), axis=0)[0])
+    return [*map(str, names[np.argmax(seconds, axis=0)])]
 
 
 def _turns(speakers: int | None, whole: Utterance) -> list[tuple[Segment, int]] | Problem:

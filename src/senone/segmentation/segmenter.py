@@ -1,7 +1,7 @@
 """The segmenter: one rule for where to cut, whether pauses are known from VAD or from words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -25,8 +25,6 @@ class Segmenter:
     ----------
     shortest, longest
         The limits of a segment's length, in seconds. An utterance within them stays whole.
-    speaker_span
-        A long recording may hold several voices, so adaptation starts afresh about so often.
 
     Examples
     --------
@@ -38,10 +36,9 @@ class Segmenter:
 
     shortest: Seconds = 15.0
     longest: Seconds = 40.0
-    speaker_span: Seconds = 150.0
 
     def __post_init__(self) -> None:
-        if not (0 < self.shortest <= self.longest and self.speaker_span > 0):
+        if not 0 < self.shortest <= self.longest:
             raise SenoneError("a segmenter's times must be over 0, and shortest at most longest")
 
     def __call__(self, corpus: Corpus) -> Corpus:
@@ -73,7 +70,7 @@ class Segmenter:
         return np.array(chosen, int)
 
     def split(self, frames: Frames) -> tuple[FrameSegments, Frames]:
-        """Cut by VAD; and give the frames with each segment as an utterance of its speaker span."""
+        """Cut by VAD; and give the frames with each segment as an utterance."""
         rows, window = [frames.offsets], np.hanning(frames.count(_PAUSE))
         # `cuts` takes any unit of time, and whole frames leave no rounding.
         in_frames = Segmenter(frames.count(self.shortest), frames.count(self.longest))
@@ -82,22 +79,15 @@ class Segmenter:
             quietness = -np.convolve(frames.speech[start:stop], window, "same")
             rows.append(start + in_frames.cuts(np.arange(stop - start), quietness, 0, stop - start))
         segments = FrameSegments.at(frames.offsets, np.concatenate(rows))
-        return segments, self.with_speaker_spans(segments, frames)
-
-    def with_speaker_spans(self, segments: FrameSegments, frames: Frames) -> Frames:
-        """The same values, with each segment as an utterance of its speaker span."""
-        cut, lengths = segments.of(frames), frames.lengths[segments.utterances]
-        spans = lengths * frames.hop / self.speaker_span
-        numbers = (segments.starts / lengths * np.rint(spans)).astype(int)
-        keys = np.column_stack(
-            [cut.speakers, np.where(spans > 1.5, segments.utterances, -1), numbers]
-        )
-        return replace(cut, speakers=np.unique(keys, axis=0, return_inverse=True)[1])
+        return segments, segments.of(frames)
 
     def between_words(
-        self, alignment: Alignment, avoid: Sequence[Seconds] = ()
+        self, alignment: Alignment, avoid: Sequence[Seconds] = (), changes: Sequence[Seconds] = ()
     ) -> Iterator[Segment]:
-        """Segments with their words, cut in the longest pauses, and around the times to `avoid`."""
+        """Segments with their words, cut in the longest pauses, and around the times to `avoid`.
+
+        They also end at the gaps that are nearest to `changes` of speaker.
+        """
         words = alignment.words
         # Gap n lies before word n.
         lows = np.array([alignment.start, *(word.end for word in words)])
@@ -106,7 +96,8 @@ class Segmenter:
         avoided = (np.searchsorted(lows, avoid) - 1).clip(0)
         margins[avoided] = 0
         gaps = [0]
-        for first, last in pairwise(np.unique([0, *avoided, len(words)]).tolist()):
+        changed = np.searchsorted((highs[:-1] + lows[1:]) / 2, changes)
+        for first, last in pairwise(np.unique([0, *avoided, *changed, len(words)]).tolist()):
             inner = slice(first + 1, last)
             cuts = self.cuts(middles[inner], highs[inner] - lows[inner], highs[first], lows[last])
             gaps += [*(first + 1 + cuts).tolist(), last]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from senone.model import Model
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem
-from senone.segmentation import Segmenter
+from senone.segmentation import Segmenter, diarise, is_raw, main_speakers
 from senone.universal import fit_language
 from senone.universal.english import english_utterances
 
@@ -35,9 +36,10 @@ def short_and_long(
 
 
 def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:
-    """Short utterances, cut at pauses; and as problems, where speech and text differ."""
+    """Short utterances, cut at pauses and by speaker; and problems where speech and text differ."""
     results = replace(model, lexicon=lexicon, boundaries=None).align_corpus(Corpus(tuple(long)))
     originals = {utterance.id: utterance for utterance in long}
+    diarised = diarise([*filter(is_raw, long)], others=long)[0]
     pieces: list[Utterance] = []
     problems = list(results.problems)
     for alignment in results:
@@ -46,12 +48,26 @@ def cut_by_model(model: Model, long: Sequence[Utterance], lexicon: Lexicon) -> C
             problems.append(Problem(alignment.id, reason))
             continue
         faults = [doubt for doubt in alignment.doubts if _is_fault(doubt)]
-        segments = _SEGMENTER.between_words(alignment, [(f.start + f.end) / 2 for f in faults])
-        pieces += [segment.of(originals[alignment.id]) for segment in segments]
+        pieces += _segments(
+            originals[alignment.id], alignment, faults, diarised.get(alignment.id, [])
+        )
         for fault in faults:
             reason = f"{fault.start:.1f} to {fault.end:.1f} s: {fault.label[:100]}"
             problems.append(Problem(alignment.id, reason))
     return Corpus(tuple(pieces), tuple(problems))
+
+
+def _segments(
+    whole: Utterance, alignment: Alignment, faults: Sequence[Doubt], turns: Sequence[Utterance]
+) -> list[Utterance]:
+    changes = [((a.end or 0) + b.start) / 2 for a, b in pairwise(turns) if a.speaker != b.speaker]
+    segments = [
+        *_SEGMENTER.between_words(alignment, [(f.start + f.end) / 2 for f in faults], changes)
+    ]
+    names = [whole.speaker] * len(segments)
+    if changes and segments:
+        names = main_speakers(turns, *np.transpose([(s.start, s.end) for s in segments]))
+    return [replace(s.of(whole), speaker=name) for s, name in zip(segments, names, strict=True)]
 
 
 def cut_in_any_language(long: Sequence[Utterance], lexicon: Lexicon) -> Corpus:

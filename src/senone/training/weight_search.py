@@ -1,6 +1,5 @@
 """The search for the LM weight and word insertion penalty: a grid that follows the optimum."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -49,7 +48,7 @@ class WeightSearch:
 
     def __init__(self, state: State, frames: Frames, references: list[list[str]]) -> None:
         self._state, self._references = state, references
-        self._segments, self._frames = Segmenter(speaker_span=math.inf).split(frames)
+        self._segments, self._frames = Segmenter().split(frames)
         self._centre = np.zeros(2, int)
         self._key = cache(state.lexicon.key)
         self._keys = [[*map(self._key, sentence)] for sentence in references]

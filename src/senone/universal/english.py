@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 
-from senone.alignment.stretches import SEGMENTER
 from senone.corpus import Corpus, Utterance, is_tag, split_words
 from senone.letter_to_sound.mapping import LetterToSound
 from senone.lexicon import Lexicon
@@ -16,6 +15,7 @@ from senone.model import Model
 from senone.recognition.batches import duration_of
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
+from senone.segmentation import Segmenter
 from senone.universal.fitting import universal_model
 
 # Evidence is the natural logarithm of the odds for English. The weights were chosen on single
@@ -49,7 +49,7 @@ def english_utterances(corpus: Corpus, lexicon: Lexicon) -> set[str]:
     prior = _prior(verdicts)
     unclear = [u for u in corpus.utterances if abs(evidence[u.id] + prior) < _PLAIN]
     unclear = [u for u in unclear if any(map(str.isalpha, "".join(words[u.id])))]
-    unclear = [u for u in unclear if duration_of(u) <= SEGMENTER.longest]
+    unclear = [u for u in unclear if duration_of(u) <= Segmenter.longest]
     stride = 1 + len(unclear) // _SAMPLE
     for utterances in unclear[::stride], [u for n, u in enumerate(unclear) if n % stride]:
         for id, odds in _evidence_of_sound(utterances, model.lexicon).items():
