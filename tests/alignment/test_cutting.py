@@ -177,5 +177,5 @@ def test_a_long_text_with_no_anchors_is_not_aligned_whole(trained, monkeypatch):
     whole = utterance_from_samples(*audio(joined(*book())), "nobody reads these pages aloud " * 30)
     words = Texts.of([whole], trained.lexicon).sentences[whole.id]
     text = Transcripts.of([words], trained.acoustic.inventory, trained.pauses)
-    [places] = cutting.cut(trained.system(), trained.front_end.analyse([whole]).frames, text).places
+    [places] = cutting.cut(trained.system(), trained.front_end.analyse([whole]), text).places
     assert places[0] == 0 and places[-1] == 149 and len(places) < 100
