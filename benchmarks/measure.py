@@ -40,6 +40,13 @@ def run(*command: object, pinned: bool = False) -> Run:
     return Run(seconds, kilobytes / 1024, done.stdout)
 
 
+def cpu_seconds(*command: object) -> float:
+    """The user and system time of a command and its children."""
+    before = sum(os.times()[2:4])
+    run(*command)
+    return sum(os.times()[2:4]) - before
+
+
 def median_run(*command: object, times: int = 3, pinned: bool = False) -> Run:
     """The run of middling length, which also leaves out one that had to compile."""
     return sorted(run(*command, pinned=pinned) for _ in range(times))[times // 2]

@@ -7,13 +7,12 @@ use MFA's settings: up to 800 Hz, and centred frames. Times are of whole command
 ours less its start-up, which is the time that it takes for one file.
 """
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import SENONE, print_table, run
+from measure import SENONE, cpu_seconds, print_table
 
 from senone.features.ark import read_kaldi_features
 
@@ -23,13 +22,6 @@ stages = [{ type = "monophones" }]
 analysis = { type = "pitch", level_reach = "none", dither = 0, max_f0 = %d, centred = %s }
 steps = []
 """
-
-
-def cpu_seconds(*command):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def agreement(ours, theirs):

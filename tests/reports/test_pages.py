@@ -96,6 +96,19 @@ def tones(count):
     return results, Corpus(tuple(corpus))
 
 
+def test_the_pitch_is_drawn_where_there_is_voice(tmp_path, open_page):
+    times = np.arange(16000) / 16000
+    buzz = sum(np.sin(2 * np.pi * 200 * k * times) / k for k in range(1, 6)) * (times >= 0.5) / 4
+    corpus = Corpus((utterance_from_samples(buzz, 16000, name="u"),))
+    alignment_report([Alignment("u", (Interval("a", 0.5, 1),), 0, 1)], corpus, tmp_path / "a.html")
+    page = open_page(tmp_path / "a.html")
+    page.wait_for(f"{SHOWN} == 'u'")
+    pixels = page.run("return [...$('.pitch').getContext('2d').getImageData(0, 0, 300, 120).data]")
+    rows, columns = np.nonzero(np.reshape(pixels, (120, 300, 4))[..., 3] > 128)
+    assert 800 / 2 ** ((np.median(rows) + 0.5) / 30) == pytest.approx(200, rel=0.03)
+    assert [columns.min(), columns.max()] == pytest.approx([150, 299], abs=8)
+
+
 def test_clips_beside_the_page_show_their_own_spectrum(tmp_path, monkeypatch, open_page):
     monkeypatch.setattr(alignments, "_IN_PAGE", 1)
     monkeypatch.setattr(alignments, "_IN_FILE", 1)

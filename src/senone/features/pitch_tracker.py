@@ -81,8 +81,9 @@ class PitchTracker:
 
         The ballast follows the power within `level_reach` frames, or else that of all samples.
         """
-        correlations = simd.aligned_zeros(2 * count, len(self._weights))
+        correlations = _aligned_empty(2 * count + -count % 4, len(self._weights))
         plain, ballasted = correlations[:count], correlations[count:]
+        ballasted[count:] = 0
         window = np.zeros(self._low_window + self._first_lag + plain.shape[1], np.float32)
         low = self._downsampled(samples, start, count + len(window) // self._low_hop + 1)
         if level_reach is None:
@@ -94,18 +95,20 @@ class PitchTracker:
         _correlate(low.ravel(), *sizes, products, self._ballast, window, plain, ballasted)
 
         width, states = self._weights.shape[1], np.empty(count, np.int64)
-        scores = simd.aligned_zeros(count + 1, width)
+        scores = _aligned_empty(len(ballasted) + 1, width)
+        scores[0] = 0
+        _interpolate(ballasted, self._weights, self._spans, scores[1:])
         bounds = np.empty((count, width // LANES + 1), np.int16)
         peaks = simd.aligned_zeros(-(-len(self._f0) // _GROUP), bounds.shape[1])
-        tables = self._weights, self._spans, self._jumps, self._edge_jumps
-        _forward(ballasted, *tables, len(self._f0), peaks, scores, bounds)
-        _trace_back(scores, bounds, self._jumps, int(scores[-1, : len(self._f0)].argmax()), states)
+        _forward(self._jumps, self._edge_jumps, len(self._f0), peaks, scores, bounds)
+        last = int(scores[count, : len(self._f0)].argmax())
+        _trace_back(scores, bounds, self._jumps, last, states)
         nccf = np.einsum("ij,ij->i", plain[:, : len(self._weights)], self._interpolation[states])
         return Track(self._f0[states], nccf)
 
     def _downsampled(self, samples: Floats, start: int, hops: int) -> Floats:
         """(hops or a few more, low hop), less the mean, and with zeros beyond the audio."""
-        low = simd.aligned_zeros(-(-hops // 4) * 4, self._low_hop)
+        low = _aligned_empty(-(-hops // 4) * 4, self._low_hop)
         padded = np.zeros(len(low) * self._hop + len(self._lowpass), np.float32)
         before = max(0, self._lead - start)
         inside = samples[max(0, start - self._lead) :][: len(padded) - before]
@@ -128,6 +131,13 @@ def moving_mean(values: Floats, weights: Floats, left: int, right: int) -> Float
 def _windowed_sinc(distances: Floats, zeros: int) -> Floats:
     taper = (1 + np.cos(np.pi * np.clip(distances / zeros, -1, 1))) / 2
     return (np.sinc(distances) * taper).astype(np.float32)
+
+
+def _aligned_empty(rows: int, columns: int) -> Floats:
+    """As `simd.aligned_zeros`, for arrays so large that clearing them would show in the time."""
+    size = rows * (columns := -(-columns // LANES) * LANES)
+    memory = np.empty(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(rows, columns)
 
 
 def _in_lanes(matrix: Floats) -> Floats:
@@ -181,6 +191,18 @@ def _correlate(
             simd.store(ballasted, place, inner / simd.sqrt(product))
 
 
+@jit
+def _interpolate(nccf: Floats, weights: Floats, spans: Ints, gains: Floats) -> None:
+    """`nccf @ weights`, of whose rows each vector of columns needs only those of its span."""
+    lags, width = nccf.shape[1], weights.shape[1]
+    for frame in range(0, len(nccf), 4):
+        for block in range(len(spans)):
+            first, count, column = spans[block, 0], spans[block, 1] - spans[block, 0], block * LANES
+            at, lanes_at = frame * lags + first, first * width + column
+            sums = simd.four_products(nccf, at, lags, 1, weights, lanes_at, count)
+            simd.store_four(gains, frame, column, sums)
+
+
 @jit_inline
 def _best_of_group(scores: Floats, first: int, jumps: Floats, at: int, step: int) -> Vector:
     """For a state in each lane, the best score that a group of predecessors leads to."""
@@ -193,9 +215,6 @@ def _best_of_group(scores: Floats, first: int, jumps: Floats, at: int, step: int
 
 @jit
 def _forward(
-    nccf: Floats,
-    weights: Floats,
-    spans: Ints,
     jumps: Floats,
     edge_jumps: Floats,
     states: int,
@@ -203,14 +222,14 @@ def _forward(
     scores: Floats,
     bounds: Ints,
 ) -> None:
-    """Viterbi, exactly: row t + 1 of `scores` gets the best score of each state in frame t.
+    """Viterbi, exactly: row t + 1 of `scores` goes from frame t's gains to its paths' scores.
 
     The cost of a jump is convex, so best predecessors never cross. The first state of each vector
     tries them all, and `bounds` gets the group of its best one. The others then try only those
     between two bounds: each predecessor is tried about twice, and not once for every vector.
     """
     width, groups, edges = scores.shape[1], len(peaks), peaks.shape[1]
-    for frame in range(len(nccf)):
+    for frame in range(len(bounds)):
         before = frame * width
         for state in range(states, groups * _GROUP):
             scores[frame, state] = -np.inf
@@ -225,14 +244,12 @@ def _forward(
             while peaks[group, edge] < peaks[groups - 1, edge]:
                 group += 1
             bounds[frame, edge], highest = group, max(highest, peaks[group, edge])
-        for block in range(len(spans)):
-            column, best, gain = block * LANES, simd.splat(-np.inf), simd.splat(0.0)
+        for block in range(width // LANES):
+            column, best = block * LANES, simd.splat(-np.inf)
             for group in range(bounds[frame, block], bounds[frame, block + 1] + 1):
                 first, at = before + group * _GROUP, width + column - group * _GROUP
                 best = simd.maximum(best, _best_of_group(scores, first, jumps, at, -1))
-            for lag in range(spans[block, 0], spans[block, 1]):
-                lanes = simd.load(weights, lag * width + column)
-                gain = gain + simd.splat(nccf[frame, lag]) * lanes
+            gain = simd.load(scores, before + width + column)
             simd.store(scores, before + width + column, best - simd.splat(highest) + gain)
 
 

@@ -182,6 +182,7 @@ def _viewer() -> Html:
     marks = [tag("button", name, tag("kbd", key), data_key=key) for key, name in keys.items()]
     help = (
         "Click a word or a phone to hear it, or the spectrogram (0 to 8 kHz) to play from there. "
+        "Below it is the pitch, with lines at 100, 200 and 400 Hz. "
         "Words that are probably wrong are shaded, and so are phones that fit by less than 0. "
         "Space plays and pauses; j and k play the next and the previous, and a mark the next. "
         "The saved list is for --exclude."

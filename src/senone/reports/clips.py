@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from senone.corpus import Utterance, audio_info, read_audio
+from senone.features import Pitch
 from senone.labels import Alignment
 from senone.labels.intervals import LEVELS
 from senone.runtime.arrays import Floats, Seconds
@@ -18,6 +19,7 @@ from senone.runtime.arrays import Floats, Seconds
 RATE = 16000
 _LONGEST: Seconds = 40.0
 _BITS = 11  # Their noise is below what the spectrogram shows, and FLAC stores no unused bits.
+_PITCH = Pitch(features=("hertz", "probability"), max_f0=600, centred=True)
 
 
 def clips_of(whole: Alignment) -> Iterator[Alignment]:
@@ -58,7 +60,7 @@ def _cuts(whole: Alignment) -> Iterator[Seconds]:
 
 
 def packed(clip: Alignment, utterance: Utterance) -> dict[str, Any]:
-    """The tiers and the sound of a clip, ready for JSON. Times count from the clip's start."""
+    """The tiers, pitch and sound of a clip, for JSON. Times count from the clip's start."""
     import soundfile
 
     if audio_info(utterance).features:  # Such a file has no sound; its tiers are still shown.
@@ -84,4 +86,7 @@ def packed(clip: Alignment, utterance: Utterance) -> dict[str, Any]:
         for name in (*LEVELS, "doubts")
         if (intervals := getattr(clip, name))
     }
-    return {"rate": RATE, "tiers": tiers, "sound": b64encode(sound.getvalue()).decode()}
+    hertz, voicing = _PITCH.extract(samples, RATE).T
+    pitch = {"hop": _PITCH.hop, "hertz": np.rint(hertz * (voicing > 0.5)).astype(int).tolist()}
+    encoded = b64encode(sound.getvalue()).decode()
+    return {"rate": RATE, "tiers": tiers, "pitch": pitch, "sound": encoded}

@@ -75,6 +75,23 @@ function waveform(samples) {
   return canvas;
 }
 
+// On a scale of octaves from 50 to 800 Hz. A pitch of 0 is a frame without voice.
+function pitchTrack({ hop, hertz }) {
+  const [octave, step] = [30, 3];
+  const width = Math.ceil((step * sound.duration) / hop);
+  const canvas = Object.assign(element("canvas", "pitch"), { width, height: 4 * octave });
+  const pen = Object.assign(canvas.getContext("2d"), { strokeStyle: "#d55e00", lineWidth: 2 });
+  hertz.forEach((value, n) => {
+    if (value) pen[hertz[n - 1] ? "lineTo" : "moveTo"]((n + 0.5) * step, octave * Math.log2(800 / value));
+  });
+  pen.stroke();
+  canvas.onmousemove = ({ offsetX }) => {
+    const value = hertz[Math.floor((offsetX / strip.clientWidth) * (sound.duration / hop))];
+    canvas.title = value ? `${value} Hz` : "unvoiced";
+  };
+  return canvas;
+}
+
 const share = (seconds) => `${(100 * seconds) / sound.duration}%`;
 
 function placed(className, text, start, end) {
@@ -143,7 +160,7 @@ async function choose(clip, plays = false) {
   $("#rows .chosen")?.classList.remove("chosen");
   clip.row.classList.add("chosen");
   try {
-    const { rate, tiers, sound: text } = await fetchClip(clip);
+    const { rate, tiers, pitch, sound: text } = await fetchClip(clip);
     const letters = atob(text), bytes = new Uint8Array(letters.length).map((_, n) => letters.charCodeAt(n));
     const file = new Blob([bytes], { type: "audio/flac" });
     const decoded = await new OfflineAudioContext(1, 1, rate).decodeAudioData(bytes.buffer);
@@ -153,6 +170,7 @@ async function choose(clip, plays = false) {
     player.src = URL.createObjectURL(file);
     setTimeout(() => URL.revokeObjectURL(earlier), 10000);
     const pictures = [waveform, spectrogram].map((draw) => draw(sound.getChannelData(0)));
+    pictures.push(pitchTrack(pitch));
     for (const picture of pictures) {
       picture.onclick = ({ offsetX }) => {
         player.currentTime = (sound.duration * offsetX) / strip.clientWidth;
