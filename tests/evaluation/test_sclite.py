@@ -201,3 +201,14 @@ def test_scoring_words_loads_no_compiler():
         "import senone, sys; senone.score({'a': 'x'}, {'a': 'y'}); sys.exit('numba' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("mark", ["IGNORETIMESEGMENTINSCORING", f"a {IGNORED.lower()}. b"])
+def test_tags_and_every_spelling_of_the_mark_count_as_in_sclite(tmp_path, mark):
+    ref = written(tmp_path / "r.stm", [f"f A s 0 1 {mark}", r"f A s 1 9 a b;x c d\;e f"])
+    words = ["x", "a;t", "b;t;u", "c;", r"d\;e", "g;f"]
+    hyp = written(tmp_path / "h.ctm", [f"f A {n} 1 {word}" for n, word in enumerate(words)])
+    assert [*counts(score(ref, hyp)).values()] == [(4, 1, 0, 0)]
+    assert not shutil.which("sctk") or [*sclite(ref, hyp).values()] == [(4, 1, 0, 0)]
+    write_alignments(tmp_path / "again.ctm", read_alignments(hyp))
+    assert read_alignments(tmp_path / "again.ctm")[0].text == "x a b c d;e g"

@@ -1,4 +1,5 @@
 import gzip
+from itertools import product
 
 import numpy as np
 import pytest
@@ -170,3 +171,43 @@ def test_words_that_differ_in_any_one_byte_stay_apart(tmp_path):
     assert model.words == (*words, "</s>")
     bigrams = model.ngrams.spelled_out(np.arange(len(words)) + len(model.words), 2)
     assert bigrams.tolist() == [[n, n] for n in range(len(words))]
+
+
+@pytest.mark.parametrize("pruned", [(), ("a b",), ("b a", "a b a")])
+def test_irstlms_interpolated_form_gets_the_share_of_the_order_below(tmp_path, pruned):
+    shares = {"<s>": 0.1, "</s>": 0.2, "a": 0.3, "b": 0.4, "a b": 0.5, "b a": 0.2, "b b": 0.1}
+    shares |= {"a b a": 0.6, "a b b": 0.1, "b a b": 0.3, "b a a": 0.2, "a b a b": 0.7}
+    weights = {"a": 0.5, "b": 0.7, "a b": 0.3, "b a": 0.5, "a b a": 0.3}
+    listed = [key for key in shares if key not in pruned]
+    rows = [[key for key in listed if key.count(" ") == n] for n in range(4)]
+    text = "iARPA\n\n\\data\\\n" + "".join(f"ngram {n}={len(r)}\n" for n, r in enumerate(rows, 1))
+    for n, keys in enumerate(rows, 1):
+        text += f"\n\\{n}-grams:\n"
+        text += "".join(f"{np.log10(shares[k])} {k} {np.log10(weights.get(k, 1))}\n" for k in keys)
+    model = read(tmp_path, text + "\\end\\\n")
+
+    def probability(*words):
+        key, history = " ".join(words), " ".join(words[:-1])
+        weight = weights.get(history, 1) if history in listed else 1
+        return (shares[key] if key in listed else 0) + (
+            (history and weight * probability(*words[1:])) or 0
+        )
+
+    for words in product("ab", repeat=4):
+        states = np.zeros(1, np.int32)
+        for word in words:
+            score, states = model.score(states, np.array([model.words.index(word)]))
+        assert np.exp(score[0]) == pytest.approx(probability(*words), rel=1e-4)
+
+
+def test_a_model_of_irstlms_sums_to_one(shared):
+    model = read_arpa(shared / "formats/others/irstlm.iarpa.gz")
+    symbols = np.arange(len(model.words))
+    for state in range(0, 25_000, 500):
+        scores = model.score(np.full(len(symbols), state), symbols)[0]
+        assert np.exp(scores).sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_irstlms_quantised_form_is_refused_by_name(tmp_path):
+    with pytest.raises(SenoneError, match="quantised"):
+        read(tmp_path, "qARPA 2 256 256\n" + CLEAN)

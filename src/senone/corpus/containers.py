@@ -7,6 +7,7 @@ plays the headers and tags of the others as sound.
 import io
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from senone.runtime.errors import SenoneError
@@ -68,6 +69,22 @@ class Window(io.RawIOBase):
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)
+
+
+class ArchivedWav(Window):
+    """The WAV file that starts at a byte of one of Kaldi's archives."""
+
+    def __init__(self, archive: Path, offset: int) -> None:
+        self._file = file = archive.open("rb", 0)
+        if (header := _read_at(file, offset, 8))[:4] != b"RIFF":
+            self.close()
+            raise SenoneError("no WAV file starts at that byte; write wav.scp again")
+        end = offset + 8 + int.from_bytes(header[4:], "little")
+        super().__init__(file, Part(offset, min(end, file.seek(0, io.SEEK_END))))
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 def open_with_libsndfile(target: Any) -> Any:

@@ -1,7 +1,8 @@
-"""Kaldi data directories: wav.scp, text, and optionally segments and utt2spk."""
+"""Kaldi data directories: wav.scp, text, and optionally segments, utt2spk and more."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from senone.corpus.names import as_file_name, distinct, folded
 from senone.corpus.pipes import decoded_file, piped_audio
 from senone.corpus.utterance import Audio, Corpus, Utterance
 from senone.runtime.errors import Problem, SenoneError
-from senone.runtime.files import numbered_lines, read_text
+from senone.runtime.files import numbered_lines, read_text, with_offset
 from senone.runtime.guard import declare_inputs
 
 
@@ -76,7 +77,7 @@ def read_kaldi(folder: Path, channel: int | None, *, need_text: bool, run_comman
         declare_inputs(*map(find, _files(scp)))  # those that no segment uses, too
         used = {value.split()[0]: id for id, value in segments.values.items() if value}
         problems += _unmatched(scp, used, "no segment is cut from this recording")
-    return Corpus(tuple(utterances), tuple(problems))
+    return _with_nist_names(folder, utterances, problems)
 
 
 def read_kaldi_text(folder: Path) -> Corpus:
@@ -96,7 +97,23 @@ def read_kaldi_text(folder: Path) -> Corpus:
             )
         except SenoneError as error:
             problems.append(Problem(id, str(error)))
-    return Corpus(tuple(utterances), tuple(problems))
+    return _with_nist_names(folder, utterances, problems)
+
+
+def _with_nist_names(folder: Path, utterances: list[Utterance], problems: list[Problem]) -> Corpus:
+    """`reco2file_and_channel` says what CTM and STM files call each recording."""
+    table, named = _read_table(folder / "reco2file_and_channel"), []
+    for u in utterances:
+        try:
+            if (value := table.get(u.recording)) is None:
+                named.append(u)
+            elif len(fields := value.split()) == 2:
+                named.append(replace(u, recording=fields[0], side=fields[1]))
+            else:
+                raise table.error(u.recording, "expected RECORDING FILE CHANNEL, like sw1-A sw1 A")
+        except SenoneError as error:
+            problems.append(Problem(u.id, str(error)))
+    return Corpus(tuple(named), tuple(problems))
 
 
 def _read_table(path: Path) -> _Table:
@@ -129,7 +146,8 @@ def _segment(segments: _Table, id: str) -> tuple[str, float, float | None, int |
 
 def _files(scp: _Table) -> Iterator[str]:
     for entry in scp.values.values():
-        yield from (decoded_file(entry[:-1]) or ())[:1] if entry.endswith("|") else [entry]
+        is_command = entry.endswith("|")
+        yield from (decoded_file(entry[:-1]) or ())[:1] if is_command else [with_offset(entry)[0]]
 
 
 def _audio(
@@ -140,7 +158,8 @@ def _audio(
     if not entry:
         raise scp.error(recording, "expected an audio file after the id")
     if not entry.endswith("|"):
-        return find(entry), None
+        file, offset = with_offset(entry)
+        return find(entry) if offset is None else Path(f"{find(file)}:{offset}"), None
     try:
         return piped_audio(entry[:-1], find, run_commands)
     except SenoneError as error:

@@ -92,8 +92,9 @@ def distinct(*choices: Sequence[str], key: Callable[[str], str] = str) -> list[s
 
 
 def with_split(path: Path) -> tuple[Path, str | None]:
-    """The folder and the split in `FOLDER:core`. A path that exists stands for itself."""
+    """The folder or list, and the split, in `FOLDER:core`. A path that exists is itself."""
     folder, _, split = str(path).rpartition(":")
-    if split and folder and os.path.isdir(folder) and not os.path.lexists(path):  # noqa: PTH112
+    has_splits = os.path.isdir(folder) or list_extension(Path(folder).name)  # noqa: PTH112
+    if split and folder and has_splits and not os.path.lexists(path):
         return Path(folder), split
     return path, None

@@ -213,7 +213,7 @@ def _read_layout(path: Path, split: str | None, job: Job, *, need_audio: bool) -
             return read(None)
         from senone.corpus.layouts import read_list
 
-        return read_list(path, job)
+        return read_list(path, split, job)
     folder = list_folder(path)
     folder = folder._replace(files=with_chosen_transcripts(path, folder.files, job))
     lists = [file for file in folder.files if list_extension(file.path.name)]

@@ -8,11 +8,12 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 from senone.corpus.containers import (
     DAMAGED,
     UNKNOWN_SIZE,
+    ArchivedWav,
     Part,
     UnreadableError,
     Window,
@@ -22,13 +23,26 @@ from senone.corpus.containers import (
 from senone.corpus.utterance import Audio, Command, Samples
 from senone.runtime.arrays import Records, Seconds
 from senone.runtime.errors import SenoneError
+from senone.runtime.files import with_offset
 
 if TYPE_CHECKING:
     from senone.corpus.parameter_files import ParameterFile
 
 Read = Callable[[int, int], Records]
 """Gives the samples from one frame up to another; shape (frames, channels)."""
-_Encoded = Path | Command | bytes
+
+
+class _Member(NamedTuple):
+    """A WAV file at a byte of one of Kaldi's archives."""
+
+    archive: Path
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.archive}:{self.offset}"
+
+
+_Encoded = Path | Command | bytes | _Member
 
 # libsndfile reads what there is of a cut file, and notes the loss in its log.
 _CUT_CHUNK = re.compile(r"(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)")
@@ -38,7 +52,7 @@ _FEATURE_RATE = 16_000
 class AudioError(SenoneError):
     """Audio that cannot be used."""
 
-    def __init__(self, audio: Audio | bytes, reason: str) -> None:
+    def __init__(self, audio: Audio | _Encoded, reason: str) -> None:
         super().__init__(f"{'the open file' if isinstance(audio, bytes) else audio}: {reason}")
         self.reason = reason
 
@@ -64,14 +78,15 @@ def source_of(audio: Audio) -> Source:
         return Source(audio.rate, values.shape[1], len(values), lambda: opened)
     if isinstance(audio, Command):
         return _remembered(audio, hash(_output_of(audio)))
+    file, offset = with_offset(audio)
     try:
-        status = audio.stat()
+        status = Path(file).stat()
     except (OSError, ValueError):
         status = None
     if not (status and stat.S_ISREG(status.st_mode)):
         raise AudioError(audio, "no such file")
     version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return _remembered(audio, hash(version))
+    return _remembered(audio if offset is None else _Member(Path(file), offset), hash(version))
 
 
 def samples_of(content: bytes) -> Samples:
@@ -82,7 +97,7 @@ def samples_of(content: bytes) -> Samples:
 
 
 @lru_cache(maxsize=1 << 18)  # Every job asks for lengths more than once.
-def _remembered(audio: Path | Command, version: int) -> Source:
+def _remembered(audio: Path | Command | _Member, version: int) -> Source:
     return _examine(audio, (audio, version))
 
 
@@ -121,6 +136,8 @@ def _examine(audio: _Encoded, key: Hashable) -> Source:
 def _open(audio: _Encoded) -> BinaryIO:
     if isinstance(audio, Path):
         return audio.open("rb", 0)
+    if isinstance(audio, _Member):
+        return cast(BinaryIO, ArchivedWav(*audio))
     return io.BytesIO(_output_of(audio) if isinstance(audio, Command) else audio)
 
 

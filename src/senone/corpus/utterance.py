@@ -103,6 +103,8 @@ class Utterance:
     """The speaker's, if the corpus gives it."""
     tier: int | None = None
     """Its tier's place in `transcript`, from 0."""
+    side: str = ""
+    """The corpus's own name for the channel, such as A. Each side may have a file of its own."""
     laid_out: str = field(default="", repr=False, compare=False)
     """What `with_text` was given, if that is more than `text`."""
 
@@ -119,8 +121,8 @@ class Utterance:
 
     @property
     def channel_name(self) -> str:
-        """As results name the channel: from 1, and empty for all together."""
-        return "" if self.channel is None else str(self.channel + 1)
+        """As results name the channel: by its side or from 1, and empty for all together."""
+        return self.side or ("" if self.channel is None else str(self.channel + 1))
 
 
 def _as_line(text: str) -> str:
@@ -155,8 +157,14 @@ def _without_clashes(utterances: tuple[Utterance, ...]) -> tuple[Utterance, ...]
     if len(set(ids)) < len(ids):
         ids = distinct(ids)
     if len(set(recordings)) < len(recordings):
-        sounds = [u.audio.line if isinstance(u.audio, Command) else u.audio for u in utterances]
-        recordings = _numbered_by_owner(recordings, sounds)
+        # The first sound of one side belongs with the first of the other.
+        ranks: dict[tuple[str, str], dict[Hashable, int]] = {}
+        owners = []
+        for u in utterances:
+            sounds = ranks.setdefault((u.recording, u.side), {})
+            sound = u.audio.line if isinstance(u.audio, Command) else u.audio
+            owners.append(sounds.setdefault(sound, len(sounds)))
+        recordings = _numbered_by_owner(recordings, owners)
     if len(set(names)) < len(names):
         names = _numbered_by_owner(names, recordings)
 

@@ -29,14 +29,15 @@ def channels_apart(
                 several.add(recording)
     if not several:
         return references, hypotheses
-    sides = _SIDES if any(a.channel for a in references) else {}
+    # A and 1 are the same side, and are called what the reference calls them.
+    sides = {_side(a): a.channel for a in references if a.channel}
     mixed = {(a.recording or a.id).lower() for a in references if not a.channel}
 
     def renamed(utterances: list[Alignment]) -> list[Alignment]:
         by_id: dict[str, Alignment] = {}
         for a in utterances:
             if a.channel and (key := a.recording.lower()) in several:
-                suffix = "" if key in mixed else f"-{sides.get(a.channel.lower(), a.channel)}"
+                suffix = "" if key in mixed else f"-{sides.get(_side(a), a.channel)}"
                 is_whole = a.id in (a.recording, f"{a.recording}-{a.channel}")
                 name = a.recording + suffix
                 a = replace(a, id=name if is_whole else a.id, recording=name)
@@ -46,6 +47,10 @@ def channels_apart(
         return list(by_id.values())
 
     return renamed(references), renamed(hypotheses)
+
+
+def _side(utterance: Alignment) -> str:
+    return _SIDES.get(channel := utterance.channel.lower(), channel)
 
 
 def share_by_time(

@@ -11,6 +11,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from senone.runtime.files import with_offset
+
 
 def fingerprint(*values: object) -> str:
     """32 hex digits, which change with `values`, with senone's code and with their classes'.
@@ -74,7 +76,8 @@ def _stamp(path: Path) -> tuple[object, ...]:
     try:
         status = path.stat()
     except OSError:
-        return (str(path),)
+        archive, offset = with_offset(path)
+        return (str(path),) if offset is None else (*_stamp(Path(archive)), offset)
     # Copying and unpacking can set the first time, but not the second.
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

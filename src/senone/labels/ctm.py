@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from senone.labels.fields import LineError, one_field
 from senone.labels.intervals import Alignment, Interval, has_confidences
+from senone.labels.transcripts import without_tags
 from senone.runtime.files import numbered_lines
 
 # A comment, so that a recording in which nothing was heard differs from one that was skipped.
@@ -33,7 +34,7 @@ def format_ctm(alignments: Sequence[Alignment], level: str = "words") -> str:
             score = f" {label.score:.4f}" if confident else ""
             branches = label.label.startswith("{ ") and label.label.endswith(" }")
             for word in label.label.split() if branches else [one_field(label.label)]:
-                timed = f"{start:.3f} {end - start:.3f} {word}{score}"
+                timed = f"{start:.3f} {end - start:.3f} {word}{score}".replace(";", r"\;")
                 is_mark = branches and word in _MARKS
                 lines.append(f"{name} {channel} {f'* * {_MARKS[word]}' if is_mark else timed}")
     return "".join(line + "\n" for line in lines)
@@ -67,7 +68,8 @@ def parse_ctm(text: str) -> Iterator[tuple[int, Alignment]]:
             raise LineError(number, _FORM) from error
         if not isfinite(end + (score or 0)):
             raise LineError(number, _FORM)
-        words.append(Interval(label, start, end, score))
+        if label := without_tags(label):
+            words.append(Interval(label, start, end, score))
     _check_closed(open_braces)
     channel_counts = Counter(name for name, _ in tracks)
     for (name, channel), (number, words) in tracks.items():

@@ -9,13 +9,13 @@ from senone.labels.intervals import Alignment
 from senone.labels.transcripts import format_words, parse_words
 from senone.runtime.files import numbered_lines
 
-_IGNORED = "ignore_time_segment_in_scoring"
+_IGNORED = re.compile("ignore_time_segment_in_scoring|ignoretimesegmentinscoring", re.IGNORECASE)
 _LABELS = re.compile(r"<(\S*)>(?!\S)")
 
 
 def is_ignored(segment: Alignment) -> bool:
-    """Whether it marks a span in which nothing is scored."""
-    return len(segment.words) == 1 and segment.words[0].label.lower() == _IGNORED
+    """Whether it marks a span in which nothing is scored. The mark may stand among other text."""
+    return any(_IGNORED.search(word.label) for word in segment.words)
 
 
 def format_stm(alignments: Sequence[Alignment]) -> str:
@@ -47,7 +47,7 @@ def parse_stm(text: str) -> Iterator[tuple[int, Alignment]]:
         subsets: tuple[str, ...] = ()
         if match := _LABELS.match(words):
             subsets, words = tuple(filter(None, match[1].split(","))), words[match.end() :]
-        name = f"{speaker}-ignored" if words.strip().lower() == _IGNORED else speaker
+        name = f"{speaker}-ignored" if _IGNORED.search(words) else speaker
         id, labels = f"{name}-{counts[name]:03d}", untimed(parse_words(words))
         counts[name] += 1
         yield (

@@ -33,9 +33,14 @@ def format_words(alignment: Alignment) -> list[str]:
     return alignment.text.replace(";", r"\;").split()
 
 
+def without_tags(text: str) -> str:
+    """In all of sclite's formats, an unescaped `;` ends a word and begins its tags."""
+    return _TRN_TAGS.sub("", text).replace(r"\;", ";") if ";" in text else text
+
+
 def parse_words(text: str) -> list[str]:
     """Those of trn or STM without their `;tags`, and without `@` unless it is an alternative."""
-    words = (_TRN_TAGS.sub("", text).replace(r"\;", ";") if ";" in text else text).split()
+    words = without_tags(text).split()
     return [word for word in words if word != "@"] if "@" in text and "{" not in text else words
 
 

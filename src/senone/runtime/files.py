@@ -189,6 +189,14 @@ def write_text(path: PathLike, text: str) -> None:
         partial.write_text(text, "utf-8", newline="\n")
 
 
+def with_offset(name: PathLike) -> tuple[str, int | None]:
+    """The file and the byte in Kaldi's `wav.ark:12`. A file that exists stands for itself."""
+    file, _, offset = str(name).rpartition(":")
+    if file and offset.isdecimal() and len(offset) < 19 and not os.path.lexists(name):
+        return file, int(offset)
+    return str(name), None
+
+
 @contextmanager
 def as_path(file: PathLike | BinaryIO, *, to_write: bool = False) -> Iterator[PathLike]:
     """A path as it is. An open binary file gets a temporary copy, for code that needs a name."""

@@ -51,13 +51,14 @@ def reader_of(path: Path, *, need_text: bool) -> Reader | None:
     return None
 
 
-def read_list(path: Path, job: Job) -> Corpus:
-    """The utterances of one list. If it is none, the reader for its extension says why."""
+def read_list(path: Path, choice: str | None, job: Job) -> Corpus:
+    """The utterances of one list, or of its chosen splits. If it is none, a reader says why."""
     if path.name in _KALDI_LISTS:
         raise SenoneError(f"{path} is part of a Kaldi data directory; give its folder")
     is_json = list_extension(path.name).startswith("json")
     default = manifests.read_json_manifest if is_json else manifests.read_table
-    return as_corpus((reader_of(path, need_text=False) or default)(path, job), job)
+    splits = _splits_of(path.name, path, reader_of(path, need_text=False) or default)
+    return read_splits(path, splits, choice, (), job)
 
 
 def splits_in(files: Sequence[File], candidates: Sequence[File]) -> Splits:
@@ -71,7 +72,7 @@ def splits_in(files: Sequence[File], candidates: Sequence[File]) -> Splits:
         if kind == "trans.txt":
             chapters.setdefault(librispeech.subset_of(name), []).append(path)
         elif (reader := reader_of(path, need_text=True)) and _leads(path, reader, has_labels):
-            splits[name] = partial(reader, path)
+            splits |= _splits_of(name, path, reader)
     return splits | {name: partial(librispeech.read_chapters, c) for name, c in chapters.items()}
 
 
@@ -100,6 +101,22 @@ def read_splits(
         ):
             items.append(Entry(f"{file.path} is in no list", file.path.name, file.path))
     return as_corpus(items, job)
+
+
+def _splits_of(name: str, path: Path, reader: Reader) -> Splits:
+    """A list is one split, unless it is a manifest whose column `split` has several."""
+    read = partial(reader, path)
+    is_manifest = reader in (manifests.read_table, manifests.read_json_manifest)
+    if not (is_manifest and "split" in _head(path).lower()):
+        return {name: read}
+    values = dict.fromkeys(e.split for e in read(Job(need_text=False)) if isinstance(e, Entry))
+
+    def part(value: str, job: Job) -> Entries:
+        return (e for e in read(job) if not isinstance(e, Entry) or e.split == value)
+
+    stem = LIST_EXTENSION.sub("", name)
+    parts = {f"{stem}/{value or 'unassigned'}": partial(part, value) for value in values}
+    return parts if len(parts) > 1 else {name: read}
 
 
 def _leads(path: Path, reader: Reader, has_labels: bool) -> bool:

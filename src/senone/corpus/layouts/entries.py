@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     end: Seconds | None = None
     channel: int | None = None
     gender: Gender | None = None
+    split: str = ""
 
 
 Entries = Iterator[Entry | Problem]
@@ -52,7 +53,7 @@ def as_corpus(items: Iterable[Entry | Problem], job: Job) -> Corpus:
         if isinstance(item, Problem):
             problems.append(item)
         else:
-            unique.setdefault(item[2:], item)
+            unique.setdefault(item[2:-1], item)
     entries = list(unique.values())
     utterances = list(_named(entries))
     places: dict[str, list[str]] = {}
@@ -71,7 +72,7 @@ def as_corpus(items: Iterable[Entry | Problem], job: Job) -> Corpus:
             usable.append(utterance if keeps_channel else replace(utterance, channel=job.channel))
             continue
         problems.append(Problem(utterance.id, f"{entry.place}: {reason}"))
-    return Corpus(tuple(usable), tuple(problems))
+    return Corpus(tuple(usable), tuple(dict.fromkeys(problems)))
 
 
 def _named(entries: Sequence[Entry]) -> Iterator[Utterance]:

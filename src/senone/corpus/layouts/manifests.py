@@ -33,8 +33,9 @@ _COLUMNS = {
     "start": "start starttime begin offset",
     "end": "end endtime stop",
     "duration": "duration",
+    "split": "split",
 }
-_AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio")
+_AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio", "audios")
 _LINES_ABOVE_HEADER = 20
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|N/A|(?:VALUE|REF|NUM|NULL|DIV/0|ERROR)!)|Err:5\d\d")
 _AUDIO_FILE = re.compile(rf"\.(?:{AUDIO_EXTENSION.pattern})\b", re.IGNORECASE)
@@ -166,7 +167,8 @@ def _entry(place: str, cells: Mapping[str, str], find: Finder, decimal: str) -> 
     end = times.get("end", round(start + times["duration"], 6) if "duration" in times else None)
     id, speaker = cells.get("id", "") if "audio" in cells else "", cells.get("speaker", "")
     text, gender = cells.get("text"), gender_of(cells.get("gender", ""))
-    return Entry(place, name, find(name), text, id, speaker, start=start, end=end, gender=gender)
+    entry = Entry(place, name, find(name), text, id, speaker, start=start, end=end, gender=gender)
+    return entry._replace(split=cells.get("split", ""))
 
 
 def _header(text: str) -> tuple[int, str, tuple[str, ...]] | None:

@@ -21,6 +21,7 @@ from senone.runtime.progress import log
 
 # Prose before the header may quote its marks, but not with numbers for the counts.
 _HEADER = re.compile(rb"\\data\\((?:\s+ngram\s+\d{1,9}\s*=\s*\d{1,18})++)\s+(?=\\1-grams:)")
+_IRSTLM_KIND = re.compile(rb"(?:\xef\xbb\xbf)?\s*(i?q?)ARPA\s")
 _COUNT = re.compile(rb"(\d+)\s*=\s*(\d+)")
 _MARK = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t\r]*$", re.MULTILINE)
 _LINE = re.compile(rb"[^\x00-\x20].*")
@@ -45,9 +46,24 @@ def read_arpa(path: PathLike) -> NgramModel:
     model = NgramModel(words, Ngrams.from_levels(list(file.levels())))
     if (model.ngrams.log_probs > 1e-3).any():
         log.warning("%s has probabilities above one; they are used as they are", path)
+    if file.is_interpolated:
+        return _backing_off(model)
     if np.isnan(model.ngrams.log_probs).any():
         return NgramModel(words, replace(model.ngrams, log_probs=model.exact_automaton.log_probs))
     return model
+
+
+def _backing_off(model: NgramModel) -> NgramModel:
+    """IRSTLM's iARPA leaves out of each probability the share that comes from the order below."""
+    ngrams = replace(model.ngrams, log_probs=np.nan_to_num(model.ngrams.log_probs, nan=-np.inf))
+    for order, span in enumerate(ngrams.spans()[1:], 2):
+        indices, so_far = np.arange(span.start, span.stop), NgramModel(model.words, ngrams)
+        states: Ints = np.zeros(len(indices), np.int32)
+        for symbols in ngrams.spelled_out(indices, order).T[1:]:
+            below, states = so_far.score(states, np.ascontiguousarray(symbols))
+        share = ngrams.backoffs[ngrams.histories[span]] + below
+        ngrams.log_probs[span] = np.logaddexp(ngrams.log_probs[span], share)
+    return NgramModel(model.words, ngrams)
 
 
 class _ArpaFile:
@@ -56,6 +72,12 @@ class _ArpaFile:
     def __init__(self, path: PathLike) -> None:
         self.path = path
         self.content = read_unpacked(path)
+        kind = mark[1] if (mark := _IRSTLM_KIND.match(self.content)) else b""
+        if b"q" in kind:
+            raise SenoneError(
+                f"{path} is IRSTLM's quantised qARPA; give the model that it came from"
+            )
+        self.is_interpolated = b"i" in kind
         header = _HEADER.search(self.content)
         if header is None:
             raise SenoneError(
