@@ -12,10 +12,11 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
-from measure import SENONE, median_run, print_table, run
+from measure import SENONE, cpu_seconds, median_run, print_table, run
 
 import senone
 from senone.acoustic import score_frames
@@ -69,9 +70,11 @@ def kaldi(arguments):
 
 
 def run_into(folder, *command):
-    """With a new `folder` as its last argument, as replacing a file can take the disk 3 ms."""
+    """The wall and CPU seconds, with a new `folder` as the last argument."""
     shutil.rmtree(folder, ignore_errors=True)
-    return run(*command, folder)
+    start = time.perf_counter()
+    cpu = cpu_seconds(*command, folder)
+    return time.perf_counter() - start, cpu
 
 
 def mfa(arguments):
@@ -80,12 +83,14 @@ def mfa(arguments):
     inputs = (arguments.folder, arguments.dictionary, arguments.archive)
     command = ("mfa", "align", "--clean", "-j", os.cpu_count(), *inputs)
     peer = min(run_into(theirs, *command) for _ in range(2))
-    options = ("-m", arguments.archive, "--lexicon", arguments.dictionary, "-o")
-    runs = sorted(run_into(ours, *SENONE, "align", arguments.folder, *options) for _ in range(3))
-    score = senone.score_boundaries(theirs, ours)
-    for level, errors in (("Word", score.words), ("Phone", score.phones)):
-        yield f"{level} boundaries within 20 ms of the peer's, %", f"{errors.within[20]:.1f}", ""
-    yield from speed("Align", runs[1].seconds, peer.seconds)
+    options = (arguments.folder, "-m", arguments.archive, "--lexicon", arguments.dictionary)
+    for name, flags in (("Two passes", ()), ("One pass", ("--no-adapt",))):
+        runs = sorted(run_into(ours, *SENONE, "align", *options, *flags, "-o") for _ in range(3))
+        score = senone.score_boundaries(theirs, ours)
+        for level, errors in (("word", score.words), ("phone", score.phones)):
+            yield f"{name}: {level} boundaries within 20 ms, %", f"{errors.within[20]:.1f}", ""
+        yield from speed(name, runs[1][0], peer[0])
+        yield from speed(f"{name}, CPU", runs[1][1], peer[1])
 
 
 def speed(job, ours, theirs):

@@ -197,13 +197,38 @@ def test_normalised_energy_cannot_be_streamed(small):
         ("../trees", "-1 'Any_A'", "-2 'Any_A'", r"the tree a\[2\] lacks a node"),
         ("../trees", '"a1" "a3"', '"a1" -1', "line 7: expected NUMBER QUESTION NO YES"),
         ("../tied", "é-a", "é-b", "lists é-b, which"),
-        ("../dict", "A a sp", "A b sp", "phones that the model lacks: b"),
+        ("../dict", DICTIONARY, "A b sp", "phones that the model lacks: b"),
     ],
 )
 def test_refusals_name_the_cause(small, file, old, new, message):
     edit(small / file, old, new)
     with pytest.raises(SenoneError, match=message):
         htk.read(small, None, *[small / file] * (file in ("../tied", "../trees")))
+
+
+def test_a_dictionary_loses_only_the_lines_with_phones_that_the_model_lacks(small, caplog):
+    whole = htk.read(small, None).lexicon
+    (words := small.parent / "words").write_text(DICTIONARY + "B b sp\nA x-b+a sp\n", "utf-8")
+    (small / "../dict").unlink()
+    senone.import_model(small).save(small / "bare")
+    for model in (htk.read(small, words), senone.load(small / "bare", lexicon=words)):
+        assert dict(model.lexicon.items()) == dict(whole.items())
+    assert "are left out, in 2 words: A, B" in caplog.text
+
+
+def test_prosodylabs_archive_opens_packed_or_not(small, cli, tmp_path):
+    wanted = htk.read(small, small / "../dict")
+    shutil.copytree(small, folder := tmp_path / "other/eng")
+    (folder / "config.yaml").write_text(
+        "HCopy: {ENORMALIZE: T, NUMCHANS: 2, TARGETKIND: FBANK, TARGETRATE: 100000.0,\n"
+        "  USEHAMMING: T, ZMEANSOURCE: false}\nHERest: {NUMCHANS: 9}\nsamplerate: 16000\n"
+    )
+    archive = shutil.make_archive("eng", "zip", folder.parent, "eng")
+    for path in (folder, archive):
+        assert senone.load(path, lexicon=small / "../dict").front_end == wanted.front_end
+    edit(folder / "config.yaml", "NUMCHANS: 2", "NUMCHANS: two")
+    shutil.make_archive("eng", "zip", folder.parent, "eng")
+    assert "eng.zip/config.yaml, HCopy: NUMCHANS" in cli("inspect", "eng.zip", status=1).stderr
 
 
 def test_configurations_that_disagree(small):

@@ -28,7 +28,7 @@ from senone import SenoneError
 from senone.acoustic import score_frames
 from senone.acoustic.inventory import STATE
 from senone.corpus import Utterance
-from senone.features import Deltas, FrontEnd, Mfcc, Normalise, Plp
+from senone.features import Deltas, FrontEnd, Mfcc, Normalise, Pitch, Plp
 from senone.features.ark import read_kaldi_features, write_kaldi_features
 from senone.lexicon import Lexicon, Pronunciation
 from senone.recognition.vocabulary import word_table
@@ -228,6 +228,17 @@ def test_options_beside_the_model_shape_its_steps(tmp_path, caplog):
     write(tmp_path, {"conf/plp.conf": "--sample-frequency=8000"})
     front_end = senone.import_model(tmp_path / "final.mdl").front_end
     assert isinstance(front_end.analysis, Plp) and front_end.rate == 8000
+
+
+def test_pitch_conf_counts_where_the_dimensions_ask_for_pitch(tmp_path):
+    conf = {"conf/pitch.conf": "--sample-frequency=16000\n--max-f0=500"}
+    assert isinstance(imported(tmp_path, **conf).front_end.analysis, Mfcc)
+    front_end = imported(tmp_path, System.random(0, dimensions=48)).front_end
+    assert front_end.analysis.analyses[1] == Pitch(max_f0=500, level_reach=None)
+    assert front_end.steps == (Normalise(pauses=True), Deltas())
+    write(tmp_path, {"conf/pitch.conf": "--lowpass-cutoff=1500"})
+    with pytest.raises(SenoneError, match=r"pitch\.conf, line 1: .* cannot be reproduced"):
+        senone.import_model(tmp_path)
 
 
 def _swapped(old, new, binary=False):

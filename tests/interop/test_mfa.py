@@ -1,58 +1,26 @@
 """Archives of Montreal Forced Aligner, as its versions write them and as they may arrive."""
 
-import io
 import json
+import lzma
 import zipfile
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pytest
 import soundfile
-from kaldi_files import CENTRE, MARKS, SILENCE, SPEECH, System, encode, write
+from kaldi_files import CENTRE, MARKS, PDF_CLASS, SILENCE, SPEECH, System, write
+from mfa_files import DICTIONARY, PHONES, folder_files, members, packed
 from spoken import say
 from windows import ENCODINGS, resave
 
 import senone
 from senone import SenoneError
-from senone.features import Stack
+from senone.acoustic import Inventory, Topology
+from senone.alignment import evidence
+from senone.alignment.timeline import STATE
+from senone.features import Branches, Normalise, Pitch, Stack
 from senone.search.transcripts import Transcripts
-
-PHONES = ["AA0", "AA1", "tʃ", "ã"]
-FEATURES = {
-    "type": "mfcc",
-    "snip_edges": False,
-    "dither": 0.0,
-    "uses_deltas": True,
-    "frame_shift": 10,
-}
-DICTIONARY = """\
-<unk>\t0.99\t0.3\t1.0\t1.0\tspn
-chat\t0.99\t0.8\t2.0\t0.5\ttʃ AA1
-chat\t0.05\t0.1\t1.0\t1.0\ttʃ AA0
-an\t1.0\t0.0\t0.0\t0.0\ta\u0303
-ah\tAA1
-"""
-
-
-def members(marks=("",), meta=None, features=None):
-    system = System.random(0, PHONES, marks, dimensions=40)
-    mapping = {name: n for n, name in enumerate(["<eps>", *system.phones])}
-    described = {"version": "3.3.9", "phones": PHONES, "phone_mapping": mapping}
-    described |= {"features": FEATURES | (features or {}), "silence_probability": 0.3} | (
-        meta or {}
-    )
-    return system.files() | {
-        "final.alimdl": system.model_file(),
-        "lda.mat": encode([np.random.default_rng(0).normal(0, 0.03, (40, 91))], True),
-        "meta.json": json.dumps(described),
-    }
-
-
-def packed(files, method=zipfile.ZIP_DEFLATED, folder="english/"):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
-        for name, data in files.items():
-            archive.writestr(zipfile.ZipInfo(folder + name), data, method)
-    return content.getvalue()
 
 
 def load(tmp_path, content):
@@ -121,6 +89,8 @@ def test_commands_take_an_archive_as_their_model(cli, tmp_path):
     )
     cli("align", "in", "-m", "m.zip", "--lexicon", "d.dict", "-o", "out")
     assert '"tʃ"' in (tmp_path / "out/u.TextGrid").read_text("utf-8")
+    cli("align", "in", "-m", "m.zip", "--lexicon", "d.dict", "-o", "one", "--no-adapt")
+    cli("align", "in", "-o", "none", "--no-adapt", status=2)
     heard = cli("transcribe", "in", "-m", "m.zip", "--lexicon", "d.dict").stdout.split()
     assert heard[0] == "u" and set(heard[1:]) <= {"chat", "an", "ah"}
     assert "Montreal Forced Aligner" in cli("inspect", "m.zip").stdout
@@ -135,15 +105,106 @@ def test_commands_take_an_archive_as_their_model(cli, tmp_path):
     )
 
 
-def test_alignment_uses_the_first_pass_model_alone(tmp_path):
+def test_alignment_adapts_unless_it_is_told_not_to(tmp_path):
     soundfile.write(audio := tmp_path / "u.wav", say("shut on").samples, 16000)
     model = load(tmp_path, packed(members()))
     moved = replace(model.acoustic.mixtures, means=model.acoustic.mixtures.means[::-1])
     other = replace(model, acoustic=model.acoustic.with_mixtures(moved))
-    assert other.align(audio, "chat an") == model.align(audio, "chat an")
-    assert replace(other, adapts_to_align=True).align(audio, "chat an") != model.align(
-        audio, "chat an"
-    )
+    assert other.align(audio, "chat an", adapt=False) == model.align(audio, "chat an", adapt=False)
+    assert other.align(audio, "chat an") != model.align(audio, "chat an")
+
+
+@pytest.mark.parametrize(
+    ("flags", "features"),
+    [
+        ({"use_voicing": False}, ("normalised",)),
+        ({"use_voicing": True}, ("voicing", "normalised")),
+        ({"use_voicing": False}, ("normalised", "delta")),
+        ({"normalize_pitch": False}, ("voicing", "log")),
+        ({}, ("voicing", "normalised", "delta")),
+    ],
+)
+@pytest.mark.parametrize("version", ["2.0.0rc7", "3.0.0"])
+def test_pitch_is_as_each_version_configures_it(tmp_path, flags, features, version):
+    described = {"use_pitch": True, "max_f0": 500, "penalty_factor": 0.2} | flags
+    files = members(meta={"version": version}, features=described, pitch=len(features))
+    front_end = load(tmp_path, packed(files)).front_end
+    wanted = Pitch(features=features, max_f0=500, penalty=0.2, level_reach=None, centred=True)
+    assert front_end.analysis.analyses[1] == wanted
+    assert isinstance(front_end.steps[0], Normalise if version < "2.1" else Branches)
+
+
+def test_cmvn_leaves_pitch_alone(tmp_path):
+    front_end = load(tmp_path, packed(members(features={"use_pitch": True}, pitch=2))).front_end
+    frames = front_end.analyse(
+        [senone.corpus.utterance_from_samples(say("on").samples, 16000)]
+    ).frames
+    values = replace(front_end, steps=front_end.steps[:1]).apply(frames).values
+    assert abs(values[:, :13].mean(axis=0)).max() < 1e-3
+    np.testing.assert_array_equal(values[:, 13:], frames.values[:, 13:])
+
+
+@pytest.mark.parametrize(("least", "most"), [(1, 3), (2, 3), (1, 5), (2, 5), (3, 5), (4, 5)])
+def test_states_that_min_states_strands_are_left_out(tmp_path, least, most):
+    first = dict.fromkeys(range(least, most + 1), 1 / most)
+    states = [first, *({n: 0.5, n + 1: 0.5} for n in range(1, most - 1)), {most: 1.0}]
+    phones = {"sil": SILENCE, "a": states}
+    tree = (CENTRE, {1}, 0, (PDF_CLASS, list(range(1, most + 1))))
+    system = replace(System.random(0), phones=phones, tree=tree)
+    write(tmp_path, system.files() | {"meta.json": "{}"})
+    acoustic = senone.load(tmp_path).acoustic
+    shape, tree = acoustic.inventory.topologies[2], acoustic.tree
+    assert shape.successors[0] == tuple(range(1, most - least + 2)) and shape.states == len(first)
+    pdfs = tree.children[tree.roots[2, : shape.states]].tolist()
+    assert pdfs == [1, *range(least + 1, most + 1)]
+
+
+def test_the_topology_of_english_mfa_aligns_with_its_published_dictionary(shared, tmp_path):
+    words = lzma.decompress((shared / "formats/mfa/english_us_mfa.dict.xz").read_bytes())
+    write(tmp_path, {"words.dict": words})
+    archive = shared / "formats/mfa/unreachable-states.zip"
+    model = senone.load(archive, lexicon=tmp_path / "words.dict")
+    aligned = model.align((say("judge church").samples, 16000), "judge church", keep_words=True)
+    assert [word.phones[0].label for word in aligned.words] == ["dʒ", "tʃ"]
+
+
+@pytest.mark.parametrize(("name", "text"), [("mandarin_china", "中国 人"), ("french", "un été")])
+def test_a_published_dictionary_aligns_with_a_model_of_its_phones(shared, tmp_path, name, text):
+    lines = lzma.decompress((shared / f"formats/mfa/{name}_mfa.dict.xz").read_bytes()).decode()
+    entries = [line.split("\t") for line in lines.splitlines()]
+    phones = sorted({phone for entry in entries for phone in entry[-1].split()} - {"spn", "sil"})
+    files = members(features={"use_pitch": True}, pitch=2, phones=phones)
+    model = senone.load(write(tmp_path, files | {"d": lines}), lexicon=tmp_path / "d")
+    aligned = model.align((say("shut on").samples, 16000), text, keep_words=True)
+    for word in aligned.words:
+        said = " ".join(phone.label for phone in word.phones)
+        assert said in {normalize("NFC", entry[-1]) for entry in entries if entry[0] == word.label}
+
+
+@pytest.mark.parametrize("marks", [("",), MARKS])
+def test_unknown_words_go_to_the_models_own_spn(tmp_path, marks):
+    model = load(tmp_path, packed(members(marks)))
+    inventory, words = model.acoustic.inventory, model.lexicon.words_of("<unk> xyz")
+    units = Transcripts.of([words], inventory, model.pauses).table.units
+    assert [inventory.phones[unit] for unit in units[2:]] == ["spn", "spn"] and units[1] == 1
+    aligned = model.align((say("shut on").samples, 16000), "chat xyz an", keep_words=True)
+    assert [phone.label for phone in aligned.words[1].phones] == ["spn"]
+
+
+def test_a_folder_of_mfa_3_4_brings_its_dictionaries(cli, tmp_path):
+    folder = write(tmp_path / "english", folder_files())
+    model = senone.load(folder)
+    assert model.pauses.after == {"chat": 0.8} and model.pronounce("chat")
+    for choice in ("english_uk_mfa", folder / "dictionary/english_uk_mfa.dict"):
+        assert list(senone.load(folder, lexicon=choice).lexicon.spellings) == ["chart"]
+    write(tmp_path, {"more.dict": "aha\tAA1 AA0\nchat\tAA0\n"})
+    more = senone.load(folder, lexicon="more.dict")
+    assert more.pronounce("an") and more.pronounce("aha")
+    assert [way.phones for way in more.pronounce("chat")] == [("AA0",)]
+    wrong = cli("import", folder, "--lexicon", "uk", "-o", "m", status=1)
+    assert "english_india_mfa, english_uk_mfa, english_us_mfa" in wrong.stderr
+    assert "english_uk_mfa" in cli("import", folder, "-o", "m").stderr
+    assert len(senone.load(write(folder, folder_files("default"))).lexicon) == 30
 
 
 def _claiming(size):
@@ -157,7 +218,7 @@ def _claiming(size):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (lambda: packed(members(features={"use_pitch": True})), r"pitch features \(use_pitch\)"),
+        (lambda: packed(members(features={"use_pitch": True})), "98 dimensions where 91"),
         (lambda: packed(members(features={"type": "fbank"})), "'fbank' features"),
         (lambda: packed(members(features={"frame_shift": "ten"})), "frame_shift cannot be 'ten'"),
         (lambda: packed(members(features={"sample_frequency": 1e99})), "must be from"),
@@ -217,3 +278,12 @@ def test_a_description_saved_on_windows_is_the_same(tmp_path, encoding):
     clean = senone.import_model(write(tmp_path, members()))
     resave(encoding, tmp_path / "meta.json", tmp_path / "phones.txt")
     assert senone.import_model(tmp_path).pauses.usual == clean.pauses.usual == 0.3
+
+
+def test_states_that_cannot_last_are_no_sign_of_haste():
+    rigid, usual = Topology(((1, 2, 3), (1, 2), (3,))), Topology.left_to_right(3)
+    states = np.zeros(7, STATE)
+    states["unit"], states["frames"] = [2, 2, 2, 3, 3, 3, 2], [1, 19, 1, 1, 19, 1, 1]
+    states["opens"][[0, 3, 6]] = True
+    counts = evidence._state_counts(Inventory.of({"a": rigid, "b": usual}), states)
+    np.testing.assert_allclose(np.add.reduceat(counts, [0, 3, 6]), [[3, 0.3], [3, 2], [3, 3]])

@@ -9,7 +9,7 @@ import numpy as np
 
 from senone.acoustic.topology import PAUSE_TOPOLOGY, Topology
 from senone.lexicon import GARBAGE, PAUSE, unit_of
-from senone.runtime.arrays import Ints, expand_ranges, offsets_of
+from senone.runtime.arrays import Bools, Ints, expand_ranges, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
 
@@ -56,6 +56,8 @@ class Inventory:
     """
     short_pause_states: int = 0
     """If not 0, so many states of the pause are HTK's `sp`, and the rest are its `sil`."""
+    oov_phone: str = ""
+    """The phone, if there is one, that stands for OOV words in place of the garbage model."""
 
     def __post_init__(self) -> None:
         if self.units[:FIRST_PHONE] != (PAUSE, GARBAGE) or len(self.units) != len(self.topologies):
@@ -124,6 +126,12 @@ class Inventory:
     def least_frames(self) -> Ints:
         """(units,): the fewest frames that each can last."""
         return np.array([topology.least_frames for topology in self.topologies])
+
+    @cached_property
+    def all_states_loop(self) -> Bools:
+        """(units,): whether each of its states has a self-loop."""
+        rows = (enumerate(topology.successors) for topology in self.topologies)
+        return np.array([all(state in targets for state, targets in row) for row in rows])
 
     @cached_property
     def most_choices(self) -> int:

@@ -1,6 +1,7 @@
 """HMM topologies: the states and transitions of a unit, as data."""
 
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,16 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
 
 MOST_STATES = 100
+
+
+def reachable_states(successors: Sequence[Sequence[int]]) -> set[int]:
+    """State 0, and all that arcs lead to from it."""
+    reached, pending = {0}, [0]
+    for state in pending:
+        if 0 <= state < len(successors):
+            pending += set(successors[state]) - reached
+            reached.update(successors[state])
+    return reached
 
 
 @saved_as("topology")
@@ -21,10 +32,7 @@ class Topology:
     successors: tuple[tuple[int, ...], ...]
 
     def __post_init__(self) -> None:
-        reached = {0}
-        for state, targets in enumerate(self.successors):
-            if state in reached:
-                reached.update(targets)
+        reached = reachable_states(self.successors)
         if not (
             0 < self.states <= MOST_STATES
             and reached == set(range(self.states + 1))

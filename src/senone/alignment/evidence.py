@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Mixtures, Scorer, score_frames
+from senone.acoustic import AcousticModel, Inventory, Mixtures, Scorer, score_frames
 from senone.acoustic.inventory import FIRST_PHONE, GARBAGE_UNIT, PAUSE_UNIT
 from senone.runtime.arrays import Floats, Records, expand_ranges, group_offsets, offsets_of
 from senone.runtime.parallel import map_shards, split_evenly
@@ -51,7 +51,24 @@ def state_evidence(scores: SpeakerScores, states: Records) -> Floats:
     lengths = states["frames"]
     measured = np.concatenate([*map_shards(sums, split_evenly(lengths, _SHARD_FRAMES))])
     garbage = lengths * (states["unit"] == GARBAGE_UNIT)
-    return np.column_stack([lengths, states["fit"], measured, garbage, lengths > 0, lengths == 1])
+    counts = _state_counts(scores.acoustic.inventory, states)
+    return np.column_stack([lengths, states["fit"], measured, garbage, counts])
+
+
+def _state_counts(inventory: Inventory, states: Records) -> Floats:
+    """(states, 2): the columns STATES and HURRIED.
+
+    They tell of haste only where every state could last. In MFA's phones the outer states cannot,
+    so such a phone gets the counts that three states which share its frames at random would have.
+    """
+    lengths, firsts = states["frames"], np.flatnonzero(states["opens"])
+    counts = np.column_stack([lengths > 0, lengths == 1]).astype(float)
+    if not (loops := inventory.all_states_loop).all():
+        hurried = 2 / np.maximum(np.add.reduceat(lengths, firsts) - 1, 2)
+        is_rigid = ~loops[states["unit"]]
+        counts[is_rigid] = 0
+        counts[firsts] += 3 * np.column_stack([hurried > 0, hurried]) * is_rigid[firsts, None]
+    return counts
 
 
 def pooled_monophones(model: AcousticModel) -> Mixtures:

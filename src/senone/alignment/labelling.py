@@ -10,7 +10,7 @@ import numpy as np
 from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
 from senone.labels import Doubt, DoubtKind, Interval
 from senone.labels.intervals import Span
-from senone.lexicon import Word
+from senone.lexicon import GARBAGE, Word
 from senone.lexicon.networks import ANY_SOUND
 from senone.lexicon.numbers import SOFT_HYPHEN
 from senone.runtime.arrays import Floats, Ints, Records, Seconds
@@ -75,6 +75,7 @@ def _word(label: str, span: Span, phones: Sequence[_Phone], table: WordTable) ->
         total, count = total + fit, count + frames
         way = table.variants[variant]
         name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
+        name = UNKNOWN_PHONE if name == GARBAGE else name
         intervals.append(Interval(name, start, end, round(fit / frames, 2), states, is_phone=True))
     timing = intervals[0].start, intervals[-1].end, round(total / count, 2)
     return Interval(

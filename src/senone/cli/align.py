@@ -65,6 +65,7 @@ _MOST_SHOWN = 10
     nargs=2,
     help="In seconds, for `--format clips` or `ljspeech`.  [default: 1 15]",
 )
+@click.option("--no-adapt", is_flag=True, help="With -m: one pass, without speaker adaptation.")
 @click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
 @click.option(
     "--keep-words", is_flag=True, help="Give an interval even to words that seem unspoken."
@@ -88,6 +89,7 @@ def command(
     hop: str | None,
     lines: bool,
     clip_length: tuple[float, float] | None,
+    no_adapt: bool,
     states: bool,
     keep_words: bool,
     work: Path | None,
@@ -104,6 +106,8 @@ def command(
     built_in = {"train": train, "rules": rules, "language": language, "save-model": save_model}
     if model and (given := [name for name, value in built_in.items() if value]):
         raise click.UsageError(f"give --model or --{given[0]}, not both")
+    if no_adapt and not model:
+        raise click.UsageError("--no-adapt is for a --model; the built-in ones need to adapt")
     if rules and language:
         raise click.UsageError("give --rules or --language, not both")
     if ("durations" in formats) != (hop is not None):
@@ -139,7 +143,7 @@ def command(
             from senone.interop import load
 
             results = load(model, lexicon=lexicon).align_corpus(
-                corpus, states=states, keep_words=keep_words, work=work
+                corpus, states=states, keep_words=keep_words, adapt=not no_adapt, work=work
             )
         else:
             from senone.default_alignment import align_corpus

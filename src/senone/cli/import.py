@@ -37,8 +37,8 @@ def command(
 ) -> None:
     """Convert a model of Kaldi, Montreal Forced Aligner or HTK.
 
-    PATH is a Kaldi experiment folder such as exp/tri3, an MFA acoustic model archive, or HTK's
-    model definitions.
+    PATH is a Kaldi experiment folder such as exp/tri3; an MFA model's archive, folder or Hugging
+    Face name, such as english_mfa; HTK's model definitions; or a Prosodylab-Aligner archive.
     """
     check_output(output, overwrite=overwrite)
 

@@ -7,19 +7,22 @@ from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
 
+from senone.interop.hub import hub_name
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel, load_ngrams
 from senone.model import Model
 from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, as_path, explained
+from senone.runtime.hub import fetched
 from senone.runtime.settings import check_choice
 
 __all__ = ["export_model", "import_model", "load"]
 
 # Modules with `recognises(path)` and `read(path, lexicon)`, and what to give each of them.
 _READERS = {
-    "mfa": "an acoustic model archive of Montreal Forced Aligner",
+    "prosodylab": "an archive of Prosodylab-Aligner",
+    "mfa": "an acoustic model archive or folder of Montreal Forced Aligner",
     "kaldi": "a Kaldi folder with final.mdl",
     "htk": "HTK's hmmdefs or its folder",
 }
@@ -31,7 +34,8 @@ def load(path: PathLike | BinaryIO, *, lexicon: PathLike | Lexicon | None = None
     Parameters
     ----------
     lexicon
-        Its entries replace the model's. An MFA archive has none.
+        Its entries replace the model's. An MFA archive has none. If an MFA folder has several
+        dictionaries, this may name one.
 
     Examples
     --------
@@ -40,8 +44,8 @@ def load(path: PathLike | BinaryIO, *, lexicon: PathLike | Lexicon | None = None
     True
     """
     with as_path(path) as file:
-        if _is_foreign(Path(file)):
-            return _read(Path(file), lexicon)
+        if _is_foreign(local := _local(Path(file))):
+            return _read(local, lexicon)
         model = Model.load(file)
     if lexicon is None:
         return model
@@ -59,12 +63,13 @@ def import_model(
     lm: PathLike | NgramModel | None = None,
     files: Sequence[PathLike] = (),
 ) -> Model:
-    """Convert a model of HTK, Kaldi or Montreal Forced Aligner.
+    """Convert a model of HTK, Prosodylab-Aligner, Kaldi or Montreal Forced Aligner (MFA).
 
     Parameters
     ----------
     path
-        A file or a folder. The toolkit is recognised from what is there.
+        A file or a folder. The toolkit is recognised from what is there. Or the Hugging Face name
+        of an MFA model, such as `english_mfa` or `hf://OWNER/NAME`, which is downloaded once.
     lexicon
         The dictionary. It also trains the G2P model for OOV words.
     lm
@@ -80,7 +85,7 @@ def import_model(
     """
     from senone.lexicon.g2p import with_g2p
 
-    model = _read(Path(path), lexicon, files)
+    model = _read(_local(Path(path)), lexicon, files)
     if lm is not None:
         model = replace(model, lm=load_ngrams(lm))
         check_shared_words(model.lm, model.lexicon)
@@ -105,6 +110,16 @@ def export_model(
         words = model.lexicon.look_up([*model.lexicon.spellings, *model.lm.words])
         model = replace(model, lexicon=Lexicon({w.label: w.pronunciations for w in words}))
     write(model, Path(path), overwrite=overwrite)
+
+
+def _local(path: Path) -> Path:
+    if name := hub_name(path):
+        return fetched(*name, _module("mfa").HUB_FILES)
+    if len(path.parts) == 2 and not (path.suffix or path.parent.exists()):
+        raise SenoneError(
+            f"cannot read {path}: no such file; for Hugging Face's, write hf://{path}"
+        )
+    return path
 
 
 def _is_foreign(path: Path) -> bool:

@@ -188,6 +188,7 @@ class Model:
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
         keep_words: bool = False,
+        adapt: bool = True,
     ) -> Alignment:
         """Force-align one recording, of any length, with its transcript.
 
@@ -203,6 +204,8 @@ class Model:
             Whether phones get their HMM states.
         keep_words
             Whether words that are judged unspoken get an interval too.
+        adapt
+            Whether to adapt to each speaker (fMLLR) and align again.
 
         Returns
         -------
@@ -217,7 +220,7 @@ class Model:
         """
         corpus = as_single_corpus(audio, text, need_text=True)
         return self.align_corpus(
-            corpus, lexicon=lexicon, states=states, keep_words=keep_words
+            corpus, lexicon=lexicon, states=states, keep_words=keep_words, adapt=adapt
         ).only()
 
     def align_corpus(
@@ -227,13 +230,15 @@ class Model:
         lexicon: PathLike | Lexicon | None = None,
         states: bool = False,
         keep_words: bool = False,
+        adapt: bool = True,
         work: PathLike | None = None,
     ) -> Results[Alignment]:
         """Like `align`, for each utterance of a corpus.
 
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
-        system = replace(self.system(lexicon), scorer=self.scorer.for_alignment())
+        scorer = (self if adapt else replace(self, adapts_to_align=False)).scorer
+        system = replace(self.system(lexicon), scorer=scorer.for_alignment())
         aligner = Aligner(system, self.boundaries, self.history.language, states, keep_words)
         return aligner.align_corpus(corpus, work)
 

@@ -38,7 +38,9 @@ _NEW_IN_2: dict[str, dict[str, Any]] = {
     "pauses": {"before": {}},
     "model": {"outputs": {}, "hybrid": None, "adapts_to_align": True},
 }
-_NEW_IN_4: dict[str, dict[str, Any]] = {}
+_NEW_IN_4: dict[str, dict[str, Any]] = {
+    "inventory": {"oov_phone": ""},
+}
 _NEW_FIELDS = {2: _NEW_IN_2, 4: _NEW_IN_4}
 
 

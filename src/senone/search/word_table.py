@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from senone.acoustic import Inventory
-from senone.acoustic.inventory import FIRST_PHONE, POSITIONS, WORD_END, WORD_START
+from senone.acoustic.inventory import FIRST_PHONE, GARBAGE_UNIT, POSITIONS, WORD_END, WORD_START
 from senone.lexicon import GARBAGE, PAUSE, Pronunciation, Word
 from senone.lexicon.pronunciation import stress_of
 from senone.lm.subword_marks import marks_of
@@ -78,6 +78,8 @@ class WordTable:
         variants = list(chain.from_iterable(ways))
         pairs = zip(ways, numbers, strict=True)
         units = [number(p) for choices, number in pairs for way in choices for p in way.phones]
+        if oov_unit := inventory.number(inventory.oov_phone):
+            units[FIRST_WORD:] = [oov_unit if u == GARBAGE_UNIT else u for u in units[FIRST_WORD:]]
         return cls(
             words=words,
             first_variants=offsets_of([len(choices) for choices in ways]),

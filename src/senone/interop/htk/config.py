@@ -11,10 +11,11 @@ from senone.features import FrontEnd, Mfcc, Plp
 from senone.features.analysis import MelAnalysis
 from senone.features.htk import USER, delta_window, kind_of, steps_for
 from senone.features.stored import ANALYSES
+from senone.interop.archives import Description
 from senone.labels.fields import finite
 from senone.labels.htk import UNITS
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, numbered_lines, read_text
+from senone.runtime.files import PathLike, numbered_lines, read_bytes, read_text
 from senone.runtime.progress import log
 
 _SETTING = re.compile(r"""(?:\w+\s*:\s*)?(\w+)\s*=\s*("[^"]*"|'[^']*'|[^\s#]+)\s*(?:#.*)?""")
@@ -70,7 +71,21 @@ Config = dict[str, Setting]
 
 def read_config(path: PathLike) -> Config:
     """The variables of a file and of those that it includes, whichever modules they are for."""
-    return _with_included(path, [])
+    return _of_prosodylab(Path(path)) if is_prosodylab(Path(path)) else _with_included(path, [])
+
+
+def is_prosodylab(path: Path) -> bool:
+    """Whether a configuration is Prosodylab-Aligner's, in which `HCopy` has the variables."""
+    return path.suffix == ".yaml"
+
+
+def _of_prosodylab(path: Path) -> Config:
+    description, place = Description.of(str(path), read_bytes(path)), f"{path}, HCopy"
+    table = description.part("HCopy")
+    values = {str(name).upper(): table.get(name, str | int | float, "") for name in table.table}
+    if rate := description.get("samplerate", float, 0):
+        values["SOURCERATE"] = UNITS / rate
+    return {name: Setting(_typed(name, str(v), place), place) for name, v in values.items()}
 
 
 def _with_included(path: PathLike, opened: list[PathLike]) -> Config:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from senone.interop.htk.config import DEFAULTS, Config, read_config, target_kind
+from senone.interop.htk.config import DEFAULTS, Config, is_prosodylab, read_config, target_kind
 from senone.interop.htk.contexts import Trees, leaves_of, read_hmm_list, read_trees, split_name
 from senone.interop.htk.mmf import Hmm, HmmSet, read_mmf
 from senone.runtime.errors import SenoneError
@@ -26,6 +26,8 @@ _DICTIONARIES = ("dict", "dict.txt", "dictionary")
 def role_of(path: Path) -> str:
     """One of `_ROLES`, or else "list"."""
     head = _head(path)
+    if is_prosodylab(path):
+        return "config"
     return next((role for role, mark in _ROLES.items() if mark.search(head)), "list")
 
 
@@ -148,6 +150,8 @@ def _is_tying(path: Path) -> bool:
 
 def _is_about_features(config: Path) -> bool:
     """Scripts have lines of NAME=VALUE too, but few."""
+    if is_prosodylab(config):
+        return "HCopy" in _head(config)
     lines = [line for line in _head(config).upper().splitlines() if line.split("#")[0].strip()]
     settings = [line for line in lines if _ROLES["config"].match(line)]
     return 2 * len(settings) > len(lines) and any("TARGETKIND" in line for line in settings)

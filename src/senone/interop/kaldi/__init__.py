@@ -5,7 +5,7 @@ from pathlib import Path
 from senone.interop.assembly import assembled
 from senone.interop.dictionary import dictionary_of
 from senone.interop.kaldi.files import File, read_model, read_symbols, read_tree
-from senone.interop.kaldi.front_end import Options, front_end
+from senone.interop.kaldi.front_end import Options, PitchOptions, front_end
 from senone.interop.kaldi.hmms import convert
 from senone.lexicon import Lexicon
 from senone.model import Model
@@ -15,11 +15,8 @@ from senone.runtime.progress import log
 
 _MODEL = "final.mdl"
 _PHONES = ("phones.txt", "graph*/phones.txt", "../lang/phones.txt", "../../data/lang/phones.txt")
-_CONFIGURATIONS = [
-    f"{folder}{kind}.conf"
-    for folder in ("", "conf/", "../conf/", "../../conf/", "../../../conf/")
-    for kind in ("mfcc", "plp")
-]
+_CONF_FOLDERS = ("", "conf/", "../conf/", "../../conf/", "../../../conf/")
+_CONFIGURATIONS = [f"{folder}{kind}.conf" for folder in _CONF_FOLDERS for kind in ("mfcc", "plp")]
 _REFUSED = {
     "final.fmpe": "fMMI features",
     "final.lvtln": "linear VTLN",
@@ -63,8 +60,10 @@ def read(path: Path, lexicon: PathLike | Lexicon | None) -> Model:
         if (folder / name).is_file():
             options = options.with_file(_file(folder / name))
     dimensions = model.mixtures.means.shape[1]
-    features = front_end(options, _file(lda) if lda else None, dimensions, model.name, plp)
-    words, pauses = dictionary_of(lexicon, acoustic.inventory)
+    features = front_end(
+        options, _file(lda) if lda else None, dimensions, model.name, plp, _pitch(folder)
+    )
+    words, pauses = dictionary_of([] if lexicon is None else [lexicon])
     return assembled("Kaldi", features, acoustic, words, pauses=pauses, unadapted=mixtures)
 
 
@@ -78,6 +77,13 @@ def _analysis_options(folder: Path) -> tuple[Options, bool]:
         "--use-energy=false at 16,000 Hz. If it was trained on others, put its mfcc.conf there."
     )
     return Options({"use-energy": False}), False
+
+
+def _pitch(folder: Path) -> PitchOptions | None:
+    """By the nearest pitch.conf. A recipe may have one, and models that do without pitch."""
+    if not (file := _find(folder, *(f"{place}pitch.conf" for place in _CONF_FOLDERS))):
+        return None
+    return PitchOptions(_file(file), ((), ("voicing", "normalised", "delta")), has_cmvn=True)
 
 
 def _stages(folder: Path) -> list[str]:

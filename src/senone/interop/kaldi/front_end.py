@@ -2,12 +2,27 @@
 
 import re
 import reprlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from senone.features import Deltas, FrontEnd, Mfcc, Normalise, Plp, Project, Stack, Step
+from senone.features import (
+    Branches,
+    Deltas,
+    FeatureExtractor,
+    FrontEnd,
+    Mfcc,
+    Normalise,
+    Pitch,
+    Plp,
+    Project,
+    Select,
+    Stack,
+    Step,
+    Streams,
+)
 from senone.interop.kaldi.files import File
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
@@ -40,6 +55,12 @@ _DEFAULTS: dict[str, Any] = {
     "delta-window": 2,
     "left-context": 4,
     "right-context": 4,
+    "min-f0": 50.0,
+    "max-f0": 400.0,
+    "soft-min-f0": 10.0,
+    "delta-pitch": 0.005,
+    "penalty-factor": 0.1,
+    "nccf-ballast": 7000.0,
 }
 # These are reproduced only at their defaults.
 _FIXED = {
@@ -47,17 +68,20 @@ _FIXED = {
     "round-to-power-of-two": True,
     "vtln-warp": 1.0,
     "cepstral-scale": 1.0,
+    "lowpass-cutoff": 1000.0,
+    "lowpass-filter-width": 1,
+    "resample-frequency": 4000.0,
+    "upsample-filter-width": 5,
 }
 _WITHOUT_EFFECT = re.compile(
     "allow-(up|down)sample|blackman-coeff|channel|debug-mel|max-feature-vectors|min-duration"
     "|output-format|print-args|verbose|vtln-(high|low)|write-utt2dur"
 )
-_PITCH_DIMENSIONS = range(1, 5)
 
 
 @dataclass(frozen=True)
 class Options:
-    """The options of compute-{mfcc,plp}-feats, apply-cmvn, add-deltas and splice-feats."""
+    """The options of Kaldi's programs that compute features, normalise them and add context."""
 
     chosen: dict[str, Any] = field(default_factory=dict)
 
@@ -94,17 +118,40 @@ class Options:
         return self
 
 
+class PitchOptions(NamedTuple):
+    """The pitch features that may stand after the cepstra."""
+
+    options: Options | File
+    """A file is read only if the model has pitch."""
+    choices: tuple[tuple[str, ...], ...]
+    """Lists of features, of which the model's dimensions pick one."""
+    has_cmvn: bool
+
+
 def front_end(
-    options: Options, lda: File | None, dimensions: int, name: str, plp: bool
+    options: Options,
+    lda: File | None,
+    dimensions: int,
+    name: str,
+    plp: bool,
+    pitch: PitchOptions | None,
 ) -> FrontEnd:
     """The features of the model `name`, whose Gaussians have `dimensions`."""
     matrix = np.atleast_2d(lda.stream().array()) if lda else None
     try:
-        analysis = _analysis(options, plp)
+        cepstra = _analysis(options, plp)
+        analysis: FeatureExtractor = cepstra
         steps: list[Step] = [Normalise("utterance", pauses=True)] * options["subtract-mean"]
         if options["norm-means"]:
             steps.append(Normalise(variance=options["norm-vars"], pauses=True))
-        steps += _context(options, matrix, analysis.dimensions, dimensions)
+        choices = {len(features): features for features in (pitch.choices if pitch else [()])}
+        columns, context = _context(options, matrix, cepstra.dimensions, choices, dimensions)
+        if pitch and columns:
+            analysis = Streams((cepstra, _pitch(pitch.options, choices[columns], cepstra)))
+            if not pitch.has_cmvn:
+                edge = cepstra.dimensions
+                steps = [Branches(((Select(0, edge), *steps), (Select(edge),)))]
+        steps += context
         return FrontEnd(analysis, tuple(steps), round(options["sample-frequency"]))
     except SenoneError as error:
         raise SenoneError(f"the features of {name}: {error}") from error
@@ -136,8 +183,30 @@ def _analysis(options: Options, plp: bool) -> Mfcc | Plp:
     return Mfcc(**settings)
 
 
-def _context(options: Options, matrix: Floats | None, cepstra: int, dimensions: int) -> list[Step]:
-    """Deltas, or else stacked frames and their projection, whose last column may be an offset."""
+def _pitch(source: Options | File, features: Any, cepstra: Mfcc | Plp) -> Pitch:
+    options = source if isinstance(source, Options) else Options().with_file(source)
+    return Pitch(
+        features=features,
+        min_f0=options["min-f0"],
+        max_f0=options["max-f0"],
+        soft_min_f0=options["soft-min-f0"],
+        resolution=options["delta-pitch"],
+        penalty=options["penalty-factor"],
+        ballast=options["nccf-ballast"],
+        level_reach=None,
+        window=options["frame-length"] / 1000,
+        hop=cepstra.hop,
+        centred=cepstra.centred,
+    )
+
+
+def _context(
+    options: Options, matrix: Floats | None, cepstra: int, pitch: Collection[int], dimensions: int
+) -> tuple[int, list[Step]]:
+    """The one of the numbers of `pitch` features that fits, and the steps that add context.
+
+    They are deltas, or stacked frames and their projection, whose last column may be an offset.
+    """
     context: Deltas | Stack = Deltas(options["delta-order"], options["delta-window"])
     taken, spare = dimensions, 0
     if matrix is not None:
@@ -145,14 +214,14 @@ def _context(options: Options, matrix: Floats | None, cepstra: int, dimensions: 
         taken, spare = matrix.shape[1], 1
         if len(matrix) != dimensions:
             raise SenoneError(f"the LDA matrix has {len(matrix)} rows, for {dimensions} dimensions")
-    given = context.dimensions(cepstra)
+    fitting = (n for n in pitch if 0 <= taken - context.dimensions(cepstra + n) <= spare)
+    given = context.dimensions(cepstra + (columns := next(fitting, min(pitch))))
     if not 0 <= taken - given <= spare:
-        if any(taken == context.dimensions(cepstra + n) for n in _PITCH_DIMENSIONS):
-            raise SenoneError("they seem to include pitch, which cannot be reproduced")
         raise SenoneError(
             f"the options give {given} dimensions where {taken} are needed; put the mfcc.conf, "
-            "splice_opts and final.mat that it was trained with beside it"
+            "pitch.conf, splice_opts and final.mat that it was trained with beside it"
         )
     if matrix is None:
-        return [context]
-    return [context, Project(matrix[:, :given], matrix[:, given] if taken > given else None)]
+        return columns, [context]
+    offset = matrix[:, given] if taken > given else None
+    return columns, [context, Project(matrix[:, :given], offset)]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from senone.acoustic.inventory import (
     STATE,
     UNIT,
 )
+from senone.acoustic.topology import reachable_states
 from senone.acoustic.tree import LEAF, value_count
 from senone.interop.garbage import GARBAGE_TOPOLOGY, GARBAGE_TRANSITIONS, with_garbage
 from senone.interop.kaldi.files import GmmModel, Node, Split
@@ -40,6 +42,7 @@ def convert(
     Senone n is pdf n. After those come copies of pdfs whose states differ in their arcs, and last
     the garbage model.
     """
+    model = _without_unreachable_states(model)
     inventory, phones = _units(model, names, pause)
     senones = _Senones(model)
     tree = _tree(model, root, inventory, phones, senones)
@@ -62,6 +65,26 @@ def convert(
 
     acoustic = AcousticModel(inventory, tree, gaussians(model), transitions)
     return acoustic, gaussians(first_pass) if first_pass else None
+
+
+def _without_unreachable_states(model: GmmModel) -> GmmModel:
+    """MFA's first state jumps to state `min_states` or later, which strands those between."""
+    topologies, numbers = dict(model.topologies), {}
+    for phone, states in model.topologies.items():
+        reached = reachable_states([state.successors for state in states])
+        if not reached <= set(range(len(states))):
+            raise SenoneError(f"{model.name}, phone {phone}: an arc leads to no state")
+        new = numbers[phone] = {old: n for n, old in enumerate(sorted(reached))}
+        topologies[phone] = tuple(
+            states[old]._replace(successors=tuple(new[n] for n in states[old].successors))
+            for old in new
+        )
+    transitions = {
+        (phone, numbers[phone][state], pdf): row
+        for (phone, state, pdf), row in model.transitions.items()
+        if state in numbers[phone]
+    }
+    return replace(model, topologies=topologies, transitions=transitions)
 
 
 def _units(model: GmmModel, names: Mapping[int, str], pause: str) -> tuple[Inventory, Ints]:
