@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ from acoustic.reference import draw, random_mixtures
 from numpy.testing import assert_allclose
 
 from senone.acoustic import Mixtures, Statistics, accumulate
+from senone.features import Frames
+from senone.scorers.adaptation import SpeakerAdaptation
 from senone.transforms import RegressionTree, map_adapt, mllr
 
 SPEECH = np.arange(260) >= 20
@@ -85,6 +88,17 @@ def test_mllr_on_little_data_does_no_harm(count):
         accumulate(m.scorer, frames, others).log_likelihood for m in (mixtures, adapted)
     )
     assert after >= before
+
+
+def test_only_a_speaker_who_differs_from_the_model_gets_mllr():
+    random = np.random.default_rng(0)
+    mixtures = random_mixtures(random, [4] * 100, 20, spread=1)
+    values, labels = draw(random, mixtures, 12_000)
+    values[6000:] += 0.3 * values[6000:, ::-1]
+    frames = Frames(values, np.array([0, 6000, 12_000]), np.arange(2), np.ones(12_000, bool), 0.01)
+    model = SimpleNamespace(mixtures=mixtures, speech_senones=np.arange(100) > 3)
+    model.for_adaptation = lambda labels: labels
+    assert [*SpeakerAdaptation(model, frames).with_mllr(labels).speaker_mixtures] == [1]
 
 
 @pytest.mark.parametrize("speech", [SPEECH, np.ones(260, bool), np.zeros(260, bool)])

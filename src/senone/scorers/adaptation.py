@@ -14,6 +14,8 @@ from senone.transforms import RegressionTree, adapt_speakers, apply_speaker_tran
 from senone.transforms.fmllr import LEAST_FRAMES
 
 _MLLR_SPEECH: Seconds = 50.0  # below which a speaker gains nothing by it
+_FOLD: Seconds = 5.0  # stretches go to two folds in turn
+_FOLD_PRIOR = 2000.0  # frames; more than usual, as a fold has half the speech
 _FMLLR_SPEECH: Seconds = 150.0  # enough for one speaker's transform
 
 
@@ -55,7 +57,10 @@ class SpeakerAdaptation:
         return replace(self, transforms=transforms, adapted=frames)
 
     def with_mllr(self, labels: Posteriors) -> Self:
-        """With the means moved for each speaker who has enough `labels` to gain by it."""
+        """With the means moved for each speaker whom cross-validation shows to gain by it.
+
+        For a speaker whom the model knows, MLLR would only learn the errors in `labels`.
+        """
         mixtures, frames = self.model.mixtures, self.frames
         labels = self.model.for_adaptation(labels)
         speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
@@ -63,16 +68,22 @@ class SpeakerAdaptation:
         if not (chosen := np.flatnonzero(is_enough).tolist()):
             return self
         tree = RegressionTree.of(mixtures, self.model.speech_senones)
+        is_odd = labels.rows // frames.count(_FOLD) % 2 == 1
 
-        def moved(speaker: int) -> Mixtures:
-            statistics = accumulate(
-                mixtures.scorer, frames.values, labels.where(speakers == speaker)
+        def moved(speaker: int) -> Mixtures | None:
+            train, test = (
+                accumulate(
+                    mixtures.scorer, frames.values, labels.where(fold & (speakers == speaker))
+                )
+                for fold in (~is_odd, is_odd)
             )
-            return mllr(mixtures, statistics, tree)
+            shifts = mllr(mixtures, train, tree, prior_frames=_FOLD_PRIOR).means - mixtures.means
+            residuals = test.sums - test.counts[:, None] * (mixtures.means + shifts / 2)
+            gain = (residuals * shifts / mixtures.variances).sum()  # in log likelihood
+            return mllr(mixtures, train + test, tree) if gain > 0 else None
 
-        return replace(
-            self, speaker_mixtures=dict(zip(chosen, map_shards(moved, chosen), strict=True))
-        )
+        pairs = zip(chosen, map_shards(moved, chosen), strict=True)
+        return replace(self, speaker_mixtures={speaker: new for speaker, new in pairs if new})
 
 
 def evenly_sampled(labels: Posteriors, frames: Frames) -> Posteriors:
