@@ -53,10 +53,10 @@ def test_names_reach_each_part_of_a_system(load):
 
     standard = load_recipe("standard").stages
     assert system("").recipe.stages == standard
-    changed = (*standard[:6], replace(standard[6], passes=2), *standard[7:])
+    changed = (*standard[:7], replace(standard[7], passes=2), *standard[8:])
     assert system("triphones.passes = 2").recipe.stages == changed
-    assert system("stages.7.passes = 2").recipe.stages == changed
-    assert system('lda = { type = "hlda" }').recipe.stages[2] == Hlda()
+    assert system("stages.8.passes = 2").recipe.stages == changed
+    assert system('lda = { type = "hlda" }').recipe.stages[3] == Hlda()
     assert len(system('sat = "none"').recipe.stages) == len(standard) - 2
     text = 'add = [{ type = "mllt" }]\nstages = [{ type = "monophones" }, { type = "tune" }]'
     assert system(text).recipe.stages == (Monophones(), Mllt(), Tune())
@@ -97,7 +97,7 @@ def test_names_reach_each_part_of_a_system(load):
         ("lm_weight = [9, 12]", "to try several values, write grid.lm_weight"),
         ("grid.beam = [1979-05-27]", "expected a number"),
         ("hlda.stack = 1", "no stage of the type hlda"),
-        ("stages.11.passes = 1", "numbered from 1 to 10"),
+        ("stages.13.passes = 1", "numbered from 1 to 12"),
         ('add = "mllt"', "list of stages"),
         ('stages = "x"\nsat.passes = 1', "no stage"),
         ("recipe = 3\nsat.passes = 1", "no stage"),

@@ -1,5 +1,6 @@
 import random
-from itertools import islice
+from collections import defaultdict
+from itertools import chain, islice
 
 import pytest
 from lm.test_pieces import STEMS, WORDS, sentences, text_file
@@ -8,10 +9,11 @@ from spoken import assert_on_time, audio, say, streamed, write
 import senone
 from senone import lm
 from senone.demo import TEST_VOICES, TRAIN_VOICES, Voice, speak
-from senone.lm.subword_marks import has_subwords
+from senone.lm.subword_marks import grouped, has_subwords
 from senone.runtime.errors import SenoneError
 from senone.training import Monophones, Recipe, Triphones, Tune
 from senone.training.default_lm import DefaultLm
+from senone.training.weight_search import WeightSearch
 
 NEW = ["saunallekin", "kissastahan", "laivaksimme"]
 TEXT = [words for words in sentences(1500, seed=1) if not set(NEW) & set(words)]
@@ -96,6 +98,33 @@ def test_only_an_open_vocabulary_calls_for_morphs():
     assert not DefaultLm(listed=[each[2] for each in varied]).lacks_many_words(varied)
     assert not DefaultLm(text=[each[2:] for each in varied]).lacks_many_words(varied)
     assert DefaultLm(text=varied).lacks_many_words(varied)
+
+
+@pytest.mark.parametrize(
+    ("losses", "units"),
+    [((100, 99, 98), "morphs"), ((100, 90, 95), "letters"), ((100, 90, 80), "words")],
+)
+def test_the_units_with_clearly_the_fewest_errors_are_kept(losses, units, monkeypatch, tmp_path):
+    loss_of, run = dict(zip(("morphs", "letters", "words"), losses, strict=True)), WeightSearch.run
+    monkeypatch.setattr(
+        WeightSearch, "run", lambda *args: run(*args)._replace(loss=loss_of[args[2]])
+    )
+    monkeypatch.setattr(DefaultLm, "lacks_many_words", lambda *_: True)
+    voice = {"ben": TRAIN_VOICES["ben"]}
+    train, dev = record(tmp_path / "a", voice, TEXT, 4), record(tmp_path / "b", voice, TEXT[4:], 1)
+    recipe = Recipe((Monophones(passes=2), Tune()))
+    words = senone.train(train, dev=dev, text=TEXT[:300], recipe=recipe).lm.words
+    longest = max(len(word.strip("+")) for word in words if "<" not in word)
+    assert (has_subwords(words), longest == 1) == (units != "words", units == "letters")
+
+
+def test_morphs_of_a_small_text_come_in_several_granularities():
+    morphs = next(DefaultLm().in_subwords(TEXT[:100]))
+    cuts = defaultdict(set)
+    for bodies in chain.from_iterable(map(grouped, morphs.subwords.sentences)):
+        cuts["".join(bodies)].add(len(bodies))
+    assert set(cuts) == set(chain.from_iterable(TEXT[:100]))
+    assert any(len(sizes) > 1 for sizes in cuts.values())
 
 
 def test_text_joins_the_models_own_lm(synthetic, tmp_path):

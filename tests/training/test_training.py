@@ -160,12 +160,26 @@ def test_tuning_holds_out_whole_speakers_where_it_can_and_at_most_a_fifth(speake
 
     def held_out(hop):
         data = SimpleNamespace(analysed=replace(frames, hop=hop))
-        return Tune().declare_inputs().held_out(SimpleNamespace(data=data, options=Options()))
+        state = SimpleNamespace(data=data, options=Options(), has_open_vocabulary=False)
+        return Tune().declare_inputs().held_out(state)
 
     held = held_out(0.01)
     assert 60 <= len(held) <= 120
     assert set(who[held]).isdisjoint(np.delete(who, held)) == (speakers >= 5)
     assert len(held_out(0.001)) == 0
+
+
+def test_an_open_vocabulary_is_tuned_on_sentences_that_nobody_read_in_training():
+    texts = np.random.default_rng(0).integers(150, size=600)
+    who, lengths = np.arange(600) % 20, np.full(600, 500)
+    frames = Frames(np.zeros((0, 1)), offsets_of(lengths), who, np.zeros(0, bool), 0.01)
+    data = SimpleNamespace(analysed=frames, sentences=[["say", str(n)] for n in texts])
+    state = SimpleNamespace(data=data, options=Options(), has_open_vocabulary=True)
+    state.lexicon = SimpleNamespace(key=str)
+    held = Tune(vocabulary="open").declare_inputs().held_out(state)
+    assert 60 <= len(held) <= 70 and set(texts[held]).isdisjoint(np.delete(texts, held))
+    closed = Tune(vocabulary="closed")
+    assert not len(closed.declare_inputs().held_out(state)) and closed.run(state) is state
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -11,6 +11,7 @@ from senone.training.stages.labelled_start import Labels
 from senone.training.stages.mmi import Mmi
 from senone.training.stages.monophones import Monophones
 from senone.training.stages.networks import Hybrid, Mlp
+from senone.training.stages.pitch import AddPitch
 from senone.training.stages.pronunciations import Pronunciations
 from senone.training.stages.reestimation import Reestimate
 from senone.training.stages.transforms import Hlda, Ica, Lda, Mllt, Pca, Sat
@@ -21,6 +22,7 @@ from senone.training.trainer import train
 from senone.training.units import Units
 
 __all__ = [
+    "AddPitch",
     "Boundaries",
     "Changes",
     "Estimation",

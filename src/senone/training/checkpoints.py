@@ -1,7 +1,7 @@
 """Running the stages of a recipe, from the last state that an earlier run saved."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +11,12 @@ from senone.corpus.segments import read_segments
 from senone.jobs.resume import Link, cached_chain
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon
-from senone.runtime.arrays import Ints
 from senone.runtime.progress import Advance, log
 from senone.runtime.settings import type_name
 from senone.training.default_lm import DefaultLm
 from senone.training.preparation import first_state
 from senone.training.recipe import Recipe
-from senone.training.stage import Step, with_defaults
+from senone.training.stage import Stage, Step, with_defaults
 from senone.training.state import Options, State
 
 
@@ -33,12 +32,11 @@ def run_stages(
     """The last state. `advance` is given 1 for the features, and 1 for each stage."""
     start = utterances, lexicon, recipe.front_end, recipe.states, recipe.units, recipe.phones
     declared = [*zip(recipe.stages, recipe.inputs, strict=True)]
-    holders = ((stage, inputs.held_out) for stage, inputs in declared if inputs.held_out)
-    holder, held_out = (None, None) if options.dev else next(holders, (None, None))
-    configure = partial(_configured, options, default_lm, held_out)
+    holders = [stage for stage, inputs in declared if inputs.held_out and not options.dev]
+    configure = partial(_configured, options, default_lm, holders)
     links = [
         Link(partial(_timed, "", lambda _: first_state(*start)), start),
-        Link(configure, (options, default_lm, holder), is_temporary=True),
+        Link(configure, (options, default_lm, holders), is_temporary=True),
     ]
     shares = [1.0, 0.0]
     for stage, inputs in declared:
@@ -63,10 +61,16 @@ def run_stages(
 
 
 def _configured(
-    options: Options, default_lm: DefaultLm, held_out: Callable[[State], Ints] | None, state: State
+    options: Options, default_lm: DefaultLm, holders: Sequence[Stage], state: State
 ) -> State:
-    state = replace(state, options=options, default_lm=default_lm)
-    return replace(state, data=replace(state.data, held_out=held_out(state))) if held_out else state
+    """With the speech held out that the first of `holders` to want any has chosen."""
+    is_own = not (options.lm or default_lm.of_phones)
+    is_open = is_own and default_lm.lacks_many_words(state.data.sentences)
+    state = replace(state, options=options, default_lm=default_lm, has_open_vocabulary=is_open)
+    for stage in holders:
+        if (choose := stage.declare_inputs().held_out) and len(held_out := choose(state)):
+            return replace(state, data=replace(state.data, held_out=held_out))
+    return state
 
 
 def _timed(name: str, step: Step, state: State) -> State:

@@ -21,6 +21,8 @@ Sentences = Sequence[Sequence[str]]
 
 _OPEN_VOCABULARY = 0.02  # the share of singletons, above which OOV words must be common
 _MANY_UNKNOWN = 0.05
+# A small text is counted once in each of several granularities, from syllable-like morphs to words.
+_LITTLE_TEXT, _MORPH_WEIGHTS = 200_000, (0.5, 1.0, 3.0)
 _LEAST_SENTENCES = 100  # with fewer, or with single words, the task is more likely a closed one
 
 
@@ -34,7 +36,7 @@ class DefaultLm:
     """The words of the user's dictionary."""
     units: str = "words"
     subwords: "SubwordText | None" = None
-    """The distinct transcripts and then the text, if the units are not words."""
+    """The distinct transcripts and the text, if the units are not words."""
     of_phones: bool = False
     """Whether the transcripts are phones."""
 
@@ -75,9 +77,12 @@ class DefaultLm:
         from senone.lm.pieces import Letters, Morphs, in_pieces
 
         sentences = [*_distinct(transcripts), *self.text]
-        for name, units, more in ("morphs", Morphs(), 1), ("letters", Letters(), 3):
-            subwords = in_pieces(sentences, units)
-            yield replace(self, order=self.order + more, units=name, subwords=subwords)
+        weights = _MORPH_WEIGHTS if sum(map(len, sentences)) < _LITTLE_TEXT else (1.0,)
+        cuts = [in_pieces(sentences, Morphs(weight)) for weight in weights]
+        morphs = cuts[0]._replace(sentences=[line for cut in cuts for line in cut.sentences])
+        yield replace(self, order=self.order + 1, units="morphs", subwords=morphs)
+        letters = in_pieces(sentences, Letters())
+        yield replace(self, order=self.order + 3, units="letters", subwords=letters)
 
     def without(self, held_out: Sentences) -> Self:
         """As if the text had none of some sentences."""

@@ -10,7 +10,7 @@ import numpy as np
 from senone.acoustic import Inventory
 from senone.corpus import Utterance
 from senone.corpus.timit import SILENCE
-from senone.features import Analysed, FrontEnd, choose_rate
+from senone.features import Analysed, Frames, FrontEnd, choose_rate
 from senone.jobs.derived import Derived
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import with_g2p
@@ -70,10 +70,8 @@ def first_state(
     pauses, weights = (_BETWEEN_PHONES, _PHONE_WEIGHTS) if phones else (Pauses(), Weights())
     all_transcripts = Transcripts.of(texts.for_utterances(analysed.utterances), inventory, pauses)
     speech, transcripts = usable_speech(analysed, all_transcripts)
-    frames, step = speech.frames, 1 + len(speech.frames.values) // _SAMPLE_SIZE
-    front_end = front_end.fitted(
-        frames.select(np.arange(0, len(frames), step)) if step > 1 else frames
-    )
+    frames = speech.frames
+    front_end = fitted_on_sample(front_end, frames)
     judge = seed_model(inventory, lexicon)
     check_transcript_order(utterances, analysed, all_transcripts, front_end, judge)
     features = Derived(apply_front_end, front_end, frames)
@@ -84,6 +82,13 @@ def first_state(
         speech.utterances, frames, front_end, features, features, transcripts, shards
     )
     return State(data, acoustic, lexicon, pauses, weights, record=Record(left_out=speech.problems))
+
+
+def fitted_on_sample(front_end: FrontEnd, analysed: Frames) -> FrontEnd:
+    """`front_end.fitted`, on as many of the utterances as its statistics need."""
+    step = 1 + len(analysed.values) // _SAMPLE_SIZE
+    sample = analysed.select(np.arange(0, len(analysed), step)) if step > 1 else analysed
+    return front_end.fitted(sample)
 
 
 def usable_speech(analysed: Analysed, transcripts: Transcripts) -> tuple[Analysed, Transcripts]:

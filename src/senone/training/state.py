@@ -79,6 +79,8 @@ class State:
     scorer_model: ScorerModel | None = None
     # How it is being trained.
     options: Options = field(default_factory=Options)
+    has_open_vocabulary: bool = False
+    """Whether the model makes its own LM, and new sentences will hold many words new to it."""
     estimation: Estimation = field(default_factory=Estimation)
     estimator: Estimator = field(default_factory=Estimator)
     record: Record = field(default_factory=Record)

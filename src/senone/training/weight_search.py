@@ -28,7 +28,8 @@ _GRID = np.array([*product(range(-_REACH, _REACH + 1), repeat=2)])
 _MOST_DECODES = 5
 # What a move from the start must save, in units of √errors. An LM that only stands in for the one
 # that will be used must say more.
-_STEP_COST, _STAND_IN_COST = 0.2, 0.8
+_STEP_COST, _STAND_IN_COST = 0.4, 0.8
+_OPEN_START = _LM_STEP**-2  # an LM of an open vocabulary is weak, and asks for less weight
 _MOST_TOKENS = 1000
 
 
@@ -49,6 +50,8 @@ class WeightSearch:
     def __init__(self, state: State, frames: Frames, references: list[list[str]]) -> None:
         self._state, self._references = state, references
         self._segments, self._frames = Segmenter().split(frames)
+        # Choosing an LM takes several searches, and adapting would double the time of each.
+        self._adapts = not state.has_open_vocabulary
         self._centre = np.zeros(2, int)
         self._key = cache(state.lexicon.key)
         self._keys = [[*map(self._key, sentence)] for sentence in references]
@@ -69,7 +72,7 @@ class WeightSearch:
         for _ in range(_MOST_DECODES):
             weights, steps = self._weights(self._centre), self._centre + _GRID
             beams = replace(Beams.suiting(weights), most_tokens=_MOST_TOKENS)
-            search = Search(replace(system, weights=weights), space, weights, beams)
+            search = Search(replace(system, weights=weights), space, weights, beams, self._adapts)
             lattices, grid = self._lattices(search), [*map(self._weights, steps)]
             errors = sum(map(self._errors, lattices, self._keys, [grid] * len(lattices)))
             losses = np.dot(errors, shares)
@@ -90,11 +93,12 @@ class WeightSearch:
             * bool(name)
         )
         lattices = [lattice.with_weights(weights) for lattice in lattices]
-        return Trial(weights, float(losses[best]), lattices, self._references)
+        return Trial(weights, float(smoothed[best]), lattices, self._references)
 
     def _weights(self, steps: Ints) -> Weights:
         start, (up, along) = self._state.weights, steps.tolist()
-        return Weights(round(start.lm * _LM_STEP**up, 1), start.penalty + _PENALTY_STEP * along)
+        factor = _LM_STEP**up * (_OPEN_START if self._state.has_open_vocabulary else 1)
+        return Weights(round(start.lm * factor, 1), start.penalty + _PENALTY_STEP * along)
 
     def _lattices(self, search: Search) -> list[Lattice]:
         parts = [*search.decode_all(self._frames, self._segments.starts)]

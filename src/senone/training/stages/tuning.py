@@ -1,12 +1,11 @@
 """Choosing the LM's units, its weight and the word insertion penalty on held-out speech."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
-from senone.corpus import Corpus, Vocabulary
+from senone.corpus import Corpus
 from senone.features import Frames
 from senone.lm import NgramModel, estimate
 from senone.runtime.arrays import Ints, Seconds, offsets_of
@@ -20,38 +19,54 @@ from senone.training.state import State
 from senone.training.weight_search import Trial, WeightSearch
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
+_MARGIN = 0.3  # in units of √errors
 
 
 @saved_as("tune", Stage)
 @dataclass(frozen=True)
 class Tune(Checked, Stage):
-    """Tune on the development corpus, or on speakers that earlier stages were kept from.
+    """Tune on the development corpus, or on speech that earlier stages were kept from.
 
-    Later stages train on those speakers too.
+    Later stages train on that speech too.
     """
 
     minutes: Annotated[float, Between(0.1, 6000)] = 5.0
     """How much speech to hold out and recognise. A development corpus is used whole."""
+    vocabulary: Literal["any", "closed", "open"] = "any"
+    """Act only on this kind. An open one needs a strong model to choose its LM, so it is tuned
+    late; with "open", the held-out speech is then aligned for the stages that remain."""
 
     def declare_inputs(self) -> Inputs:
         return Inputs(held_out=self._hold_out)
 
+    def _acts_on(self, state: State) -> bool:
+        return self.vocabulary in ("any", "open" if state.has_open_vocabulary else "closed")
+
     def _hold_out(self, state: State) -> Ints:
-        """The utterances of a few speakers; or, if there are few in all, some of everyone's."""
+        """A few speakers' utterances; in an open vocabulary, all readings of some sentences."""
         frames, hop = state.data.analysed, state.data.analysed.hop
         total = frames.lengths.sum()
-        if total * hop < _LEAST_SPEECH:
+        if total * hop < _LEAST_SPEECH or not self._acts_on(state):
             return np.zeros(0, int)
         wanted = min(self.minutes * 60 / hop, total / 8)
-        return some_speakers(frames.speakers, frames.lengths, wanted, state.options.seed)
+        groups = frames.speakers
+        if state.has_open_vocabulary:
+            texts = [" ".join(map(state.lexicon.key, words)) for words in state.data.sentences]
+            numbers = {text: n for n, text in enumerate(dict.fromkeys(texts))}
+            groups = np.array([numbers[text] for text in texts])
+        return some_speakers(groups, frames.lengths, wanted, state.options.seed)
 
     def run(self, state: State) -> State:
-        dev = state.options.dev
+        if not self._acts_on(state):
+            return state
+        dev, had_held_out = state.options.dev, len(state.data.held_out) > 0
         frames, references = _development(state, dev) if dev else self._held_out_speech(state.data)
         if references:
             state, best = _tuned(state, frames, references)
             state = replace(state, weights=best.weights)
-        return replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
+        state = replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
+        is_late = had_held_out and self.vocabulary == "open"
+        return state.realigned(state.data.usable) if is_late else state
 
     def _held_out_speech(self, data: TrainingData) -> tuple[Frames, list[list[str]]]:
         frames, wanted = data.frames, self.minutes * 60 / data.front_end.hop
@@ -103,23 +118,18 @@ def _tuned(state: State, frames: Frames, references: list[list[str]]) -> tuple[S
     """The state with the best units for its own LM, and the trial that has the best weights."""
     dev, given_lm, default_lm = state.options.dev, state.options.lm, state.default_lm
     search, sentences = WeightSearch(state, frames, references), state.data.sentences
-    is_open = not (given_lm or default_lm.of_phones) and default_lm.lacks_many_words(sentences)
-    if not (is_open and (rest := unlike(sentences, references))):
+    if not (state.has_open_vocabulary and (rest := unlike(sentences, references))):
         # A given LM may have seen the training transcripts, so it serves only for `dev`.
         lm = given_lm if dev and given_lm else _unbiased_lm(state, references)
         return state, search.run(lm, is_stand_in=not (dev or default_lm.of_phones))
 
-    trials = (
-        (subwords, search.run(subwords.without(references).estimate(rest, ()), subwords.units))
-        for subwords in default_lm.in_subwords(sentences)
-    )
-    chosen, best = min(trials, key=lambda pair: pair[1].loss)
-    words = default_lm.without(references)
-    known = Vocabulary({*words.listed, *chain.from_iterable((*rest, *words.text))})
-    # Each OOV word is an error, which may settle it without another search.
-    if sum(word not in known for word in chain.from_iterable(references)) <= best.loss:
-        trial = search.run(words.estimate(rest, words.listed), words.units)
-        if trial.loss <= best.loss:
-            chosen, best = default_lm, trial
+    morphs, letters = default_lm.in_subwords(sentences)
+    chosen, best = morphs, search.run(morphs.without(references).estimate(rest, ()), morphs.units)
+    # Morphs are best as a rule, so others must win by more than a part of the noise.
+    to_beat = best.loss - _MARGIN * best.loss**0.5
+    for rival in letters, default_lm:
+        lm = rival.without(references).estimate(rest, rival.listed)
+        if (trial := search.run(lm, rival.units)).loss < to_beat:
+            chosen, best, to_beat = rival, trial, trial.loss
     log.info(f"The LM's units are {chosen.units}")
     return replace(state, default_lm=chosen), best
