@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
 
 from senone.corpus import Corpus, split_words
 from senone.corpus.audio import AudioLike
@@ -20,10 +21,16 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_output
 from senone.runtime.guard import guarding_inputs
 from senone.runtime.progress import log
+from senone.runtime.settings import check_choice
 from senone.universal import fit_language
 from senone.universal.english import english_utterances
 
-_ENOUGH_TO_TRAIN: Seconds = 1800.0  # on less, a model of its own is no better
+if TYPE_CHECKING:
+    from senone.training import Encode
+
+# On less speech, a model of its own is no better.
+_ENOUGH_TO_TRAIN: Seconds = 1800.0
+_ENOUGH_FOR_ENCODER: Seconds = 60.0
 
 
 def align(
@@ -33,6 +40,8 @@ def align(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     language: str | None = None,
+    recipe: Literal["pretrained"] | None = None,
+    encoder: PathLike | None = None,
     states: bool = False,
     keep_words: bool = False,
 ) -> Alignment:
@@ -44,7 +53,7 @@ def align(
         A file, `(samples, rate)` or an `Utterance`.
     text
         By default, that of the transcript beside the file.
-    lexicon, rules, language, states, keep_words
+    lexicon, rules, language, recipe, encoder, states, keep_words
         As in `align_corpus`.
 
     Returns
@@ -64,6 +73,8 @@ def align(
         lexicon=lexicon,
         rules=rules,
         language=language,
+        recipe=recipe,
+        encoder=encoder,
         states=states,
         keep_words=keep_words,
     ).only()
@@ -76,6 +87,8 @@ def align_corpus(
     lexicon: PathLike | Lexicon | None = None,
     rules: PathLike | None = None,
     language: str | None = None,
+    recipe: Literal["pretrained"] | None = None,
+    encoder: PathLike | None = None,
     save_model: PathLike | None = None,
     states: bool = False,
     keep_words: bool = False,
@@ -94,6 +107,9 @@ def align_corpus(
         A pronunciation dictionary, and letter-to-phone rules, best in IPA or ARPAbet.
     language
         The code of a language whose pronunciations eSpeak NG is to give (extra `espeak`).
+    recipe, encoder
+        With "pretrained" the model is trained on, on the states of an encoder: by default
+        Whisper's, or else the one that is named (extra `pretrained`). This suits hard recordings.
     save_model
         A file for the model that aligned the corpus. It is replaced, unless it is an input.
     states, keep_words, work
@@ -110,6 +126,7 @@ def align_corpus(
     >>> all(alignment.words for alignment in results), results.problems
     (True, ())
     """
+    encode = _encoder_stage(recipe, encoder)
     corpus, words = read_corpus(corpus), _lexicon(lexicon, rules, language)
     if save_model is not None:
         declare_corpus(corpus)
@@ -125,7 +142,9 @@ def align_corpus(
         else []
     )
     if other.utterances:
-        fitted.append((_fitted_model(other, words, work), other))
+        fitted.append((_fitted_model(other, words, work, retrain=not encode), other))
+    if encode:
+        fitted = [(_on_encoder(model, part, encode, work), part) for model, part in fitted]
     parts = [
         model.align_corpus(part, states=states, keep_words=keep_words, work=work)
         for model, part in fitted
@@ -165,14 +184,16 @@ def _english_model(lexicon: Lexicon, only: Corpus | None) -> Model:
     return replace(model, lexicon=words, history=replace(model.history, language=""))
 
 
-def _fitted_model(corpus: Corpus, lexicon: Lexicon, work: PathLike | None) -> Model:
+def _fitted_model(
+    corpus: Corpus, lexicon: Lexicon, work: PathLike | None, *, retrain: bool
+) -> Model:
     if not are_readable(lexicon.phones):
         from senone.training import train
 
         log.warning("The lexicon's phones are in no known alphabet, so only training can tell them")
         return train(corpus, lexicon=lexicon, recipe="align", work=work)
     model = fit_language(corpus, lexicon=lexicon)
-    if _duration(corpus) < _ENOUGH_TO_TRAIN:
+    if not retrain or _duration(corpus) < _ENOUGH_TO_TRAIN:
         return model
     from senone.training.retraining import retrained
 
@@ -182,6 +203,27 @@ def _fitted_model(corpus: Corpus, lexicon: Lexicon, work: PathLike | None) -> Mo
     except SenoneError as error:
         log.warning(f"Aligning without training: {error}")
         return model
+
+
+def _encoder_stage(recipe: str | None, encoder: PathLike | None) -> "Encode | None":
+    if recipe is None:
+        if encoder is not None:
+            raise SenoneError("an encoder is for the recipe `pretrained`")
+        return None
+    from senone.training import Encode
+
+    check_choice("recipe", recipe, ["pretrained"])
+    (stage := Encode() if encoder is None else Encode(name=str(encoder))).check_dependencies()
+    return stage
+
+
+def _on_encoder(model: Model, corpus: Corpus, encode: "Encode", work: PathLike | None) -> Model:
+    from senone.training.retraining import retrained
+
+    if _duration(corpus) < _ENOUGH_FOR_ENCODER:
+        log.warning("Aligning without the encoder, which needs a minute of speech to learn from")
+        return model
+    return retrained(model, corpus, work, encode)
 
 
 def _with_words(model: Model, corpus: Corpus) -> Model:

@@ -15,11 +15,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from encoders import random_model
+from spoken import small_corpus
 
 import senone
 from senone.corpus import Corpus
 from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
+from senone.features.encoders.transformer import Transformer
 from senone.jobs import resume, scratch
 from senone.lexicon import load_lexicon
 from senone.recognition import batches
@@ -27,7 +30,9 @@ from senone.runtime.arrays import offsets_of
 from senone.runtime.progress import log
 from senone.training import (
     Boundaries,
+    Encode,
     Genders,
+    Head,
     Lda,
     Mllt,
     Monophones,
@@ -197,6 +202,19 @@ def test_a_lost_worker_changes_no_bit(train, expected, client, tmp_path, monkeyp
     with senone.using_scheduler(client):
         assert train(work=tmp_path) == expected
     assert not victims
+
+
+def test_workers_encode_alike(client, synthetic, tmp_path, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    random_model("whisper").save_pretrained(tmp_path / "encoder")
+    corpus = small_corpus(synthetic, tmp_path / "corpus", ["ben"])
+    head = Head(epochs=0.02, hidden=8, dimensions=4, speeds=())
+    recipe = Recipe((Monophones(passes=2), Encode(name=str(tmp_path / "encoder")), head))
+    with senone.using_scheduler(client), monkeypatch.context() as here:
+        here.setattr(Transformer, "states", lambda *_, **__: pytest.fail("encoded by the client"))
+        senone.train(corpus, recipe=recipe, work=tmp_path / "work").save(tmp_path / "far")
+    senone.train(corpus, recipe=recipe).save(tmp_path / "near")
+    assert (tmp_path / "far").read_bytes() == (tmp_path / "near").read_bytes()
 
 
 def test_workers_transcribe_and_align_alike(

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -11,6 +11,7 @@ from senone.cli.common import (
     PATH,
     Reading,
     corpus_options,
+    encoder_option,
     finish,
     jobs_option,
     lexicon_options,
@@ -41,6 +42,12 @@ _MOST_SHOWN = 10
 @click.option("-m", "--model", type=PATH, help="[default: a built-in model, for any language]")
 @lexicon_options
 @click.option("--language", metavar="CODE", help="Take eSpeak NG's pronunciations, such as `fi`.")
+@click.option(
+    "--recipe",
+    type=click.Choice(["pretrained"]),
+    help="Learn from the hidden states of a speech encoder too, for hard recordings.",
+)
+@encoder_option
 @click.option("--train", is_flag=True, help="Not needed: with no model, it trains where that pays.")
 @click.option("--save-model", metavar="FILE", type=OUTPUT, help="Keep what is learnt, for -m.")
 @click.option(
@@ -81,6 +88,8 @@ def command(
     output: Path,
     model: Path | None,
     language: str | None,
+    recipe: Literal["pretrained"] | None,
+    encoder: str | None,
     train: bool,
     save_model: Path | None,
     lexicon: Path | None,
@@ -104,6 +113,7 @@ def command(
     aligned. So are X.srt, X.vtt and X.ass, which come back with new times for their cues.
     """
     built_in = {"train": train, "rules": rules, "language": language, "save-model": save_model}
+    built_in |= {"recipe": recipe, "encoder": encoder}
     if model and (given := [name for name, value in built_in.items() if value]):
         raise click.UsageError(f"give --model or --{given[0]}, not both")
     if no_adapt and not model:
@@ -153,6 +163,8 @@ def command(
                 lexicon=lexicon,
                 rules=rules,
                 language=language,
+                recipe=recipe,
+                encoder=encoder,
                 save_model=save_model,
                 states=states,
                 keep_words=keep_words,

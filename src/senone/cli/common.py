@@ -201,3 +201,10 @@ def finish(problems: Sequence[Problem]) -> None:
         click.echo(f"Left out ({len(problems)}):", err=True)
         click.echo("\n".join(f"  {problem}" for problem in problems), err=True)
         raise click.exceptions.Exit(DONE_IN_PART)
+
+
+encoder_option = click.option(
+    "--encoder",
+    metavar="NAME|FOLDER",
+    help="For `--recipe pretrained`: a Whisper or wav2vec2.  [default: openai/whisper-small]",
+)

@@ -9,6 +9,7 @@ from senone.cli.common import (
     PATH,
     Reading,
     corpus_options,
+    encoder_option,
     finish,
     jobs_option,
     lexicon_options,
@@ -39,8 +40,10 @@ from senone.runtime.progress import log
     metavar="NAME|FILE.toml",
     default="standard",
     show_default=True,
-    help="`fast`, `standard`, `best`, `align`, `whole-words`, `timit`, `timit-flat` or your own.",
+    help="`fast`, `standard`, `best`, `pretrained`, `align`, `whole-words`, `timit`, `timit-flat` "
+    "or your own.",
 )
+@encoder_option
 @click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
 @click.option(
     "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Of the random choices."
@@ -58,6 +61,7 @@ def command(
     lm: Path | None,
     text: Path | None,
     recipe: str,
+    encoder: str | None,
     dev: Path | None,
     seed: int,
     work: Path | None,
@@ -77,7 +81,7 @@ def command(
     from senone.training import load_recipe, train
 
     # A large corpus takes a while to read.
-    plan = load_recipe(recipe)
+    plan = load_recipe(recipe).with_encoder(encoder)
     plan.check_dependencies()
     with claimed(output, overwrite=overwrite, keep=work) as default_work:
         speech = read_corpus(list(corpora) if len(corpora) > 1 else corpora[0], **reading)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.features.analyser import BLOCK, Analyser
+from senone.features.analyser import BLOCK, Analyser, analyser_for
 from senone.features.frames import Frames
 from senone.features.normalise import Normalise, OnlineCmvn
 from senone.features.source import Source, Step
@@ -27,6 +27,9 @@ class FrameBuffer:
     def __init__(self, analyser: Analyser) -> None:
         if any(computer.needs_whole_utterance for computer in analyser.computers):
             raise SenoneError("this model normalises energy (ENORMALISE), so it needs whole files")
+        analyser = analyser_for(
+            getattr(analyser.extractor, "live", analyser.extractor), analyser.rate
+        )
         self._analyser, self._hop = analyser, analyser.hop / analyser.rate
         self._context = np.zeros(0, np.float32)
         self._outputs = analyser.filter(self._context)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
+from senone.features.encoders import extractor  # noqa: F401  (It names its classes for the file.)
 from senone.letter_to_sound.mapping import mapping_to_json, with_mapping_from_json
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import G2P
@@ -19,7 +20,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_size, explained
 from senone.runtime.settings import from_data, parse_with, to_data
 from senone.runtime.tensor_files import TensorFormat
-from senone.scorers import hybrid  # noqa: F401  (It names its classes for the file.)
+from senone.scorers import head, hybrid  # noqa: F401  (They name their classes for the file.)
 
 Model = TypeVar("Model", bound=Any)
 

@@ -28,6 +28,7 @@ def fetched(repository: str, revision: str | None, limits: Mapping[str, int]) ->
         return snapshot(cached=True)
     source = f"{repository} from {hub.endpoint}"
     try:
+        hub.repo_info(repository, revision=revision)  # Offline, the listing would retry for long.
         listing = hub.list_repo_tree(repository, recursive=True, revision=revision)
         sizes = {entry.path: getattr(entry, "size", 0) for entry in listing}
         wanted = {name: limits[p] for name in sizes for p in patterns if fnmatch(name, p)}

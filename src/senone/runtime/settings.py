@@ -252,7 +252,8 @@ def _of_type(array: np.ndarray, members: tuple[Any, ...]) -> np.ndarray:
     """Kernels take no half-precision numbers, and sums of narrow or unsigned integers wrap."""
     wanted = get_args(members[1])[0] if members else Any
     wanted = np.generic if wanted is Any else get_origin(wanted) or wanted
-    if array.dtype.name not in _ARRAY_TYPES or not np.issubdtype(array.dtype, wanted):
+    is_allowed = array.dtype.name in _ARRAY_TYPES or wanted is np.int8
+    if not (is_allowed and np.issubdtype(array.dtype, wanted)):
         raise SenoneError(f"the array cannot be of the type {array.dtype}")
     return array
 

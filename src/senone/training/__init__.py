@@ -6,7 +6,9 @@ from senone.training.estimation import Estimation
 from senone.training.recipe import Recipe, load_recipe
 from senone.training.stage import Changes, Inputs, Stage
 from senone.training.stages.boundaries import Boundaries
+from senone.training.stages.encoder import Encode
 from senone.training.stages.genders import Genders
+from senone.training.stages.head import Head
 from senone.training.stages.labelled_start import Labels
 from senone.training.stages.mmi import Mmi
 from senone.training.stages.monophones import Monophones
@@ -25,8 +27,10 @@ __all__ = [
     "AddPitch",
     "Boundaries",
     "Changes",
+    "Encode",
     "Estimation",
     "Genders",
+    "Head",
     "Hlda",
     "Hybrid",
     "Ica",

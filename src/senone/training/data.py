@@ -108,6 +108,11 @@ class TrainingData:
         features = Derived(apply_front_end, front_end, self.analysed)
         return replace(self, front_end=front_end, _unadapted=features, _frames=features)
 
+    def with_analysed(self, front_end: FrontEnd, values: Floats) -> Self:
+        """With another analysis of the same frames."""
+        analysed = self.analysed.with_values(values)
+        return replace(self, analysed=analysed, speaker_transforms=None).with_front_end(front_end)
+
     def with_transforms(self, matrices: Floats) -> Self:
         """With `frames` under the transforms of each shard's speakers, one shard after another."""
         frames = Derived(apply_transforms, self._unadapted, matrices)

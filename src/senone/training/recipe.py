@@ -1,9 +1,9 @@
 """A recipe is data: a front end and a list of stages, the same from TOML and from Python."""
 
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from senone.acoustic.topology import MOST_STATES
 from senone.corpus.names import Split
@@ -13,6 +13,8 @@ from senone.runtime.files import PathLike, read_text
 from senone.runtime.settings import Between, Checked, check_choice, from_data, parse_toml, saved_as
 from senone.training.phones import PhoneSource
 from senone.training.stage import Changes, Inputs, Stage, with_defaults
+from senone.training.stages.encoder import Encode
+from senone.training.stages.head import Head
 from senone.training.units import Units
 
 _BUILT_IN = files("senone.training") / "recipes"
@@ -61,6 +63,11 @@ class Recipe(Checked):
             raise SenoneError("a recogniser of phones has no whole_words or function_words")
         if not self.stages:
             raise SenoneError("the first stage must be `monophones`")
+        for stage in self.stages:
+            if isinstance(stage, Encode):
+                break
+            if isinstance(stage, Head):
+                raise SenoneError("`head` must follow the stage `encoder`")
         later = Changes.NOTHING
         for n, stage in reversed([*enumerate(self.stages)]):
             if not (is_dataclass(type(stage)) and hasattr(stage, "run")):
@@ -72,6 +79,15 @@ class Recipe(Checked):
     def inputs(self) -> list[Inputs]:
         """What each stage declares."""
         return [with_defaults(stage).declare_inputs() for stage in self.stages]
+
+    def with_encoder(self, name: PathLike | None) -> Self:
+        """With another pretrained encoder, if one is named: a folder, or a name on Hugging Face."""
+        if name is None:
+            return self
+        if not any(isinstance(stage, Encode) for stage in self.stages):
+            raise SenoneError("the recipe has no stage `encoder`; choose the recipe `pretrained`")
+        stages = (replace(s, name=str(name)) if isinstance(s, Encode) else s for s in self.stages)
+        return replace(self, stages=tuple(stages))
 
     def check_dependencies(self) -> None:
         """Refuse stages whose packages are not installed."""

@@ -21,6 +21,8 @@ class Changes(Flag):
 
     NOTHING = 0
     FRONT_END = auto()
+    ANALYSIS = auto()
+    """The whole front end, which leaves nothing of earlier features and speakers' transforms."""
     SPEAKER_TRANSFORMS = auto()
     SENONES = auto()
     GAUSSIANS = auto()

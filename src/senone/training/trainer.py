@@ -43,6 +43,7 @@ def train(
     lm: PathLike | NgramModel | None = None,
     text: PathLike | list[Sequence[str]] | None = None,
     recipe: PathLike | Recipe = "standard",
+    encoder: PathLike | None = None,
     dev: CorpusLike | None = None,
     seed: int = 0,
     work: PathLike | None = None,
@@ -60,6 +61,8 @@ def train(
     text : path, optional
         More text for that n-gram, which may then be of subwords.
     recipe : name, path or Recipe
+    encoder : name or path, optional
+        For the recipe "pretrained": another checkpoint on Hugging Face, or its folder.
     dev : path or Corpus, optional
         The speech to tune the decoding weights on; by default, held-out speakers.
     seed : int
@@ -79,7 +82,7 @@ def train(
     """
     if lm is not None and text is not None:
         raise SenoneError("a text is for the model's own LM; give either an LM or a text")
-    recipe = load_recipe(recipe)
+    recipe = load_recipe(recipe).with_encoder(encoder)
     recipe.check_dependencies()
     words, corpus = load_lexicon(lexicon, rules), read_corpus(corpus, need_text=True)
     words = words.for_training(utterance.text or "" for utterance in corpus.utterances)

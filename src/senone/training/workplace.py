@@ -15,6 +15,7 @@ from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log
 from senone.runtime.recycling import recycling
 from senone.training.recipe import Recipe
+from senone.training.stages.head import Head
 
 IN_MEMORY = 1_800_000_000  # bytes, at most: six hours of speech in the standard recipe
 _GRAPH, _ALIGNMENT = 60, 24  # bytes a frame
@@ -50,7 +51,8 @@ def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
     if is_on_disk:
         sizes = [getattr(stage, "dimensions", 0) for stage in recipe.stages]
         a_frame += analysed + 4 * _VERSIONS * max(front_end.dimensions, *sizes)
-    return a_frame * speech / front_end.analysis.hop
+    heads = (stage.bytes_needed(speech) for stage in recipe.stages if isinstance(stage, Head))
+    return a_frame * speech / front_end.analysis.hop + max(heads, default=0)
 
 
 def _check_room(folder: Path, size: float) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, starmap
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -42,6 +42,11 @@ class Examples:
     targets: Ints
     """(frames,): the class of each, and `UNLABELLED` in the margins."""
 
+    phases: ClassVar[int] = 1
+    """The targets of a frame. With more, each takes its own part of the network's bottleneck."""
+    rate: ClassVar[float] = 1.0
+    """Scales the optimiser's steps."""
+
     @classmethod
     def of(
         cls, speech: Sequence[LabelledFrames], margin: int, mean: Floats, deviation: Floats
@@ -57,6 +62,20 @@ class Examples:
             values[span] = (copy.frames.values[inside] - mean.astype("f4")) / deviation.astype("f4")
             targets[span] = np.where(rows == inside, copy.senones[inside], UNLABELLED)
         return cls(values, targets)
+
+    def disturbed(
+        self, rows: Ints, noise: float, random: np.random.Generator, like: torch.Tensor
+    ) -> torch.Tensor:
+        """The inputs of `chunk_rows`, with each chunk turned and shifted as by a new speaker."""
+        frames = torch.from_numpy(self.values.take(rows, axis=0, mode="clip")).to(like)
+        chunks, width = frames.shape[1], frames.shape[-1]
+
+        def normal(deviation: float, *shape: int) -> Floats:
+            return noise * deviation * random.standard_normal((chunks, *shape), np.float32)
+
+        turns = np.eye(width, dtype=np.float32) + normal(_TURN / width**0.5, width, width)
+        turned = torch.einsum("tcsd,cde->tcse", frames, torch.from_numpy(turns).to(like))
+        return turned + torch.from_numpy(normal(_SHIFT, 1, width)).to(like)
 
 
 def trained(
@@ -81,7 +100,8 @@ def trained(
         shards, size = 1, shards * size
     starts = _starts(network, len(examples.values), steps * shards * size, seed)
     senones = len(network.layers[-1].offset)
-    bigram = DenominatorGraph.of(examples.targets, _stride(network), senones) if sequences else None
+    apart = _stride(network) * examples.phases
+    bigram = DenominatorGraph.of(examples.targets, apart, senones) if sequences else None
     optimiser, losses = Optimiser(weights), []
     with _one_thread_each(), progress("Training the network", steps) as advance:
         for step, batch in enumerate(starts.reshape(steps, shards, size)):
@@ -97,7 +117,8 @@ def trained(
                     f"the network diverged: its cross entropy is {entropy:.3g} a frame at step "
                     f"{step + 1:,}. Lower `noise` or `layers`, or normalise the features"
                 )
-            optimiser.step(gradients, min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING))
+            share = min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING, 1)
+            optimiser.step(gradients, examples.rate * share)
             if (step + 1) % -(-steps // 5) == 0 or step + 1 == steps:
                 log.info(f"mlp: {_summary(np.array(losses))}")
                 losses.clear()
@@ -138,9 +159,15 @@ def forward(
     stacks: torch.Tensor,
     gains: Sequence[torch.Tensor] = (),
 ) -> torch.Tensor:
-    """(outputs, chunks, classes), from the frames of `chunk_rows`. `gains` scale hidden units."""
+    """(outputs, chunks, classes), from the frames of `chunk_rows`. `gains` scale hidden units.
+
+    Where a layer takes only one phase of the one below, the chunks take the phases in turn.
+    """
     values = stacks.flatten(2)
     for n, layer in enumerate(layers):
+        if n and (phases := values.shape[2] // layer.weights.shape[2]) > 1:
+            chunks = torch.arange(values.shape[1])
+            values = values.unflatten(2, (phases, -1))[:, chunks, chunks % phases]
         side = layer.weights.shape[1] // 2 if n else 0
         taps = [values[tap : len(values) - 2 * side + tap] for tap in range(2 * side + 1)]
         values = functional.linear(torch.cat(taps, 2) if side else values, *weights[2 * n :][:2])
@@ -162,9 +189,10 @@ def _gradients(
 ) -> tuple[Any, ...]:
     """Some chunks' losses a frame, by frames and by sequences; then a gradient for each weight."""
     inputs, outputs = chunk_rows(network, starts)
-    frames = examples.values.take(inputs, axis=0, mode="clip")
+    outputs = outputs * examples.phases + np.arange(len(starts)) % examples.phases
     random = np.random.default_rng([seed, starts[0]])
-    logits = _disturbed_logits(network, weights, frames, noise, random)
+    stacks = examples.disturbed(inputs, noise, random, weights[0])
+    logits = _disturbed_logits(network, weights, stacks, noise, random)
     targets = examples.targets.take(outputs.ravel(), mode="clip").astype(np.int64)
     labels, count = torch.from_numpy(targets), max(1, int((targets != UNLABELLED).sum()))
     losses = functional.cross_entropy(
@@ -176,7 +204,9 @@ def _gradients(
     ratios = logits.detach().float() - torch.from_numpy(np.log(denominator.priors)).to(
         logits.device
     )
-    likelihoods = ratios.mul_(_ACOUSTIC_SCALE * _stride(network)).softmax(-1).cpu().numpy()
+    likelihoods = (
+        ratios.mul_(_ACOUSTIC_SCALE * _stride(network) * examples.phases).softmax(-1).cpu().numpy()
+    )
     right = examples.targets.take(outputs[:, :, None] + _NEIGHBOURS, mode="clip")
     loss, slopes = denominator.loss_and_gradient(likelihoods, right)
     # Left unscaled, these are differences of probabilities, as the cross entropy's slopes are.
@@ -188,22 +218,16 @@ def _gradients(
 def _disturbed_logits(
     network: Tdnn,
     weights: list[torch.Tensor],
-    frames: Floats,
+    stacks: torch.Tensor,
     noise: float,
     random: np.random.Generator,
 ) -> torch.Tensor:
-    """`forward`, with each chunk turned and shifted as if by a new speaker, less some frames."""
-    chunks, width = frames.shape[1], frames.shape[-1]
+    """`forward`, less some frames, and with each chunk's hidden units scaled at random."""
+    chunks = stacks.shape[1]
 
     def tensor(array: Floats | Bools) -> torch.Tensor:
         return torch.from_numpy(array).to(weights[0])
 
-    def normal(deviation: float, *shape: int) -> Floats:
-        return noise * deviation * random.standard_normal((chunks, *shape), np.float32)
-
-    turns = tensor(np.eye(width, dtype=np.float32) + normal(_TURN / width**0.5, width, width))
-    shifts = tensor(normal(_SHIFT, 1, width))
-    stacks = torch.einsum("tcsd,cde->tcse", tensor(frames), turns) + shifts
     stacks *= tensor(random.random((*stacks.shape[:2], 1, 1)) >= noise * _MASKED)
     gains = [
         tensor(1 + noise * _DROPOUT * random.uniform(-1, 1, (chunks, len(layer.offset))))

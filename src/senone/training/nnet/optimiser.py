@@ -25,7 +25,7 @@ class Optimiser:
 
     def step(self, gradients: Sequence[Sequence[torch.Tensor]], share: float) -> None:
         """Take a `share` of the full step, given each weight's gradient from each shard."""
-        rate = self._adam.param_groups[0]["lr"] = _RATE * min(share, 1)
+        rate = self._adam.param_groups[0]["lr"] = _RATE * share
 
         def update(n: int) -> None:
             weight, (first, *others) = self._weights[n], gradients[n]

@@ -1,12 +1,9 @@
 """TDNN stages: tandem and bottleneck features (`Mlp`), and hybrid scores (`Hybrid`)."""
 
 import operator
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from importlib import metadata
-from importlib.util import find_spec
 from typing import Annotated, Literal
 
 import numpy as np
@@ -23,16 +20,21 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.settings import Between, Checked, check_range, saved_as
 from senone.scorers.hybrid import HybridModel, Shares
 from senone.training.estimation import TRANSFORM_SAMPLE_SIZE, Hours
+from senone.training.nnet.layout import (
+    Sizes,
+    for_raw_inputs,
+    require_torch,
+    standardisation,
+    untrained,
+)
 from senone.training.nnet.speed_perturbation import LabelledFrames, speed_perturbed
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
 
 Features = Literal["bottleneck", "posteriors"]
 
-_OLDEST_TORCH = 2, 13  # as the extra `mlp` asks
 _MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
 _BOTTLENECK = 96
-_EASY_DEPTH = 4  # residual layers; more start smaller, or their sum would grow without bound
 _PCA_SAMPLE_SIZE = 20_000  # enough for their principal components
 _PASSES = 3  # of EM, in the new features
 _GMM_SAMPLE_SIZE = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
@@ -73,11 +75,7 @@ class _TdnnStage(Checked, Stage):
             check_range("a speed", speed, 0.7, 1.4)
 
     def check_dependencies(self) -> None:
-        versions = [package.version for package in metadata.distributions(name="torch")][:1]
-        is_old = any(tuple(map(int, re.findall(r"\d+", text))) < _OLDEST_TORCH for text in versions)
-        if is_old or find_spec("torch") is None:
-            reason = f"a newer PyTorch than {versions[0]}" if is_old else "PyTorch"
-            raise SenoneError(f'training a network needs {reason}: pip install "senone[mlp]"')
+        require_torch("mlp")
 
     def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[LabelledFrames]]:
         state = state.realigned_on(state.data.subset(self.hours))
@@ -88,32 +86,15 @@ class _TdnnStage(Checked, Stage):
         from senone.training.nnet.descent import Examples, trained
 
         sample = np.vstack([copy.frames.values[:: len(speech)] for copy in speech], dtype="f4")
-        mean = sample.mean(0, "f8")
-        # An input that hardly varies must not be magnified until its mean swamps the offsets.
-        deviation = np.maximum(sample.std(0, "f8"), 1e-3 + np.abs(mean) / 50)
-        network = self._untrained(len(mean), len(state.acoustic.transitions), state.options.seed)
+        mean, deviation = standardisation(sample)
+        narrow = min(self.hidden, max(_BOTTLENECK, self.dimensions))
+        sizes = Sizes(len(mean), self.hidden, self.layers, narrow, len(state.acoustic.transitions))
+        network = untrained(sizes, self.stack, self.delay, state.options.seed)
         examples = Examples.of(speech, network.reach, mean, deviation)
         frames = self.epochs * len(examples.values) / len(self.speeds)
         network = trained(network, examples, frames, self.noise, state.options.seed, self.sequences)
-        first, *inner, last = network.layers
-        weights = first.weights / deviation
-        offset = first.offset - weights.sum(1) @ mean
-        first = replace(first, weights=weights.astype("f4"), offset=offset.astype("f4"))
-        return Tdnn((first, *inner)), last
-
-    def _untrained(self, inputs: int, senones: int, seed: int) -> Tdnn:
-        random, hidden = np.random.default_rng(seed), self.hidden
-
-        def layer(*shape: int, gain: float = 1.0) -> Layer:
-            weights = gain * random.uniform(-1, 1, shape) / np.sqrt(shape[1] * shape[2])
-            return Layer(weights.astype(np.float32), np.zeros(shape[0], np.float32))
-
-        first = replace(layer(hidden, 2 * self.stack + 1, inputs), function="rectified")
-        taps, gain = 3 if self.delay else 1, _EASY_DEPTH / max(self.layers - 1, _EASY_DEPTH)
-        inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(self.layers - 1))
-        inner = (replace(one, function="residual", spacing=self.delay or 1) for one in inner)
-        narrow = min(hidden, max(_BOTTLENECK, self.dimensions))
-        return Tdnn((first, *inner, layer(narrow, 1, hidden), layer(senones, 1, narrow)))
+        *below, last = for_raw_inputs(network, mean, deviation).layers
+        return Tdnn(tuple(below)), last
 
     def _discriminants(
         self, state: State, network: Tdnn, speech: Sequence[LabelledFrames]

@@ -1,0 +1,72 @@
+"""The feature extractor on a pretrained encoder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from senone.features.encoders.transformer import Transformer
+from senone.features.encoders.whisper import RATE, WINDOW
+from senone.features.extractor import FeatureExtractor, frame_samples
+from senone.features.network import Tdnn
+from senone.runtime.arrays import Floats
+from senone.runtime.errors import SenoneError
+from senone.runtime.settings import saved_as
+
+PHASES = 2  # frames of features to each of the transformer's
+
+
+@saved_as("encoder", FeatureExtractor)
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A transformer's hidden states, made short by a network that the stages learn."""
+
+    transformer: Transformer
+    network: Tdnn
+    """From the states at 20 ms to two frames of features side by side."""
+
+    hop = 0.01
+    window = 0.025
+    context = 2.0
+    lookahead = 0.48
+    _keeps = True
+
+    def __post_init__(self) -> None:
+        outputs = self.network.dimensions(self.transformer.dimensions)
+        if outputs % PHASES or self.network.layers[0].reach:
+            raise SenoneError("an encoder's network must begin with one frame, and end with two")
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.network.layers[-1].offset) // PHASES
+
+    @cached_property
+    def live(self) -> "Encoder":
+        """For a stream, whose audio will not come again."""
+        return _LiveEncoder(self.transformer, self.network)
+
+    def extract(self, samples: Floats, rate: int) -> Floats:
+        (first, *rest), reach = self.network.layers, self.network.reach
+        values = self.transformer.states(at_encoder_rate(samples, rate), first, keep=self._keeps)
+        values = np.pad(values, ((reach, reach), (0, 0)), "edge")
+        for layer in rest:
+            values = layer(values)
+        window, hop = frame_samples(self, rate)
+        return values.reshape(-1, self.dimensions)[: (len(samples) - window) // hop + 1]
+
+
+class _LiveEncoder(Encoder):
+    _keeps = False
+
+
+def at_encoder_rate(samples: Floats, rate: int) -> Floats:
+    """The samples at 16 kHz, with as many whole windows of an `Encoder` as they had."""
+    if rate != RATE:
+        import soxr
+
+        window, hop = int(Encoder.window * rate + 1e-6), int(Encoder.hop * rate + 1e-6)
+        size = (len(samples) - window) // hop * (RATE // 100) + WINDOW
+        # A hop of whole samples may be a little under 10 ms, and must become exactly that.
+        samples = soxr.resample(samples, 100 * hop, RATE)[:size]
+        samples = np.pad(samples, (0, size - len(samples)))
+    return np.ascontiguousarray(samples, np.float32)
