@@ -75,3 +75,14 @@ def test_a_language_models_text_is_cut_too(tmp_path):
     assert [*read_sentences(tmp_path / "text", ["我们", "学生"])] == [
         ["我们", "是", "学生", *"他不是"]
     ]
+
+
+def test_lm_train_takes_a_lexicons_words(cli, tmp_path):
+    (tmp_path / "text").write_text("我们是学生。\n", "utf-8")
+    (tmp_path / "words").write_text("我们 w o m e n\n学生 x e s e\n", "utf-8")
+    cli("lm", "train", "text", "--lexicon", "words", "-o", "lm.arpa")
+    assert {"我们", "是", "学生"} <= {*senone.lm.load_lm("lm.arpa").words}
+
+
+def test_a_repeated_character_makes_no_endless_stretch():
+    assert {word.label for word in lexicon_of("哈 哈哈").words_of("哈" * 2000)} == {"哈哈"}

@@ -1,6 +1,7 @@
 """`senone align`"""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -73,6 +74,8 @@ _MOST_SHOWN = 10
     help="In seconds, for `--format clips` or `ljspeech`.  [default: 1 15]",
 )
 @click.option("--no-adapt", is_flag=True, help="With -m: one pass, without speaker adaptation.")
+@click.option("--syllables", is_flag=True, help="Also give the syllables of each word.")
+@click.option("--ipa", is_flag=True, help="Write English phones in IPA, not in ARPAbet.")
 @click.option("--states", is_flag=True, help="Also give the HMM states of each phone.")
 @click.option(
     "--keep-words", is_flag=True, help="Give an interval even to words that seem unspoken."
@@ -99,6 +102,8 @@ def command(
     lines: bool,
     clip_length: tuple[float, float] | None,
     no_adapt: bool,
+    syllables: bool,
+    ipa: bool,
     states: bool,
     keep_words: bool,
     work: Path | None,
@@ -132,6 +137,7 @@ def command(
     from senone.alignment.clips import LENGTHS
     from senone.alignment.outputs import AlignmentFolder
     from senone.corpus import read_corpus
+    from senone.labels import in_ipa, with_syllables
     from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as default_work:
@@ -172,6 +178,8 @@ def command(
             )
         if not results:
             raise nothing_done(results.problems)
+        for relabel in [with_syllables] * syllables + [in_ipa] * ipa:
+            results = replace(results, utterances=tuple(map(relabel, results)))
         with noting_outputs(default_work):
             problems = folder.write(results)
             if report:

@@ -39,6 +39,7 @@ def command() -> None:
 @command.command()
 @click.argument("text", type=PATH)
 @lm_tools.output_option
+@click.option("--lexicon", type=PATH, help="Cut scripts without spaces into its words.")
 @unit_options
 @settings_options
 @lm_tools.held_out_option
@@ -48,6 +49,7 @@ def command() -> None:
 def train(
     text: Path,
     output: Path,
+    lexicon: Path | None,
     units: "Units | None",
     settings: "LmSettings",
     held_out: Path | None,
@@ -56,6 +58,7 @@ def train(
 ) -> None:
     """Estimate a model from TEXT: by default, Kneser-Ney trigrams."""
     from senone import lm
+    from senone.lexicon import read_lexicon
     from senone.lm.files import check_lm_name
 
     if held_out and not settings.is_mixture:
@@ -63,9 +66,12 @@ def train(
     check_output(output, overwrite=overwrite)
     check_lm_name(output, is_ngram=settings.is_ngram)
     problems: list[Problem] = []
-    source = transcripts_of(text, reading)
-    sentences, vocabulary = cut_text(lm.read_sentences(source, problems=problems), units)
-    other = lm.read_sentences(held_out, problems=problems) if held_out else None
+    source, known = (
+        transcripts_of(text, reading),
+        read_lexicon(lexicon).spellings if lexicon else (),
+    )
+    sentences, vocabulary = cut_text(lm.read_sentences(source, known, problems), units)
+    other = lm.read_sentences(held_out, known, problems) if held_out else None
     lm_tools.save(lm.train(sentences, settings, vocabulary, other), output)
     finish(problems)
 

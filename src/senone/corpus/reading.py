@@ -19,6 +19,7 @@ from senone.corpus.merging import merged
 from senone.corpus.names import Split, list_extension, with_split
 from senone.corpus.pairing import with_chosen_transcripts, with_named_speakers
 from senone.corpus.sources import AudioError, source_of
+from senone.corpus.spelling import GIVEN_PHONES
 from senone.corpus.text import split_words
 from senone.corpus.utterance import Command, Corpus, Job, Utterance
 from senone.runtime.errors import Problem, SenoneError
@@ -271,7 +272,9 @@ def _checked(utterances: list[Utterance], need_text: bool) -> Iterator[Utterance
 
 
 def _has_words(text: str) -> bool:
-    return text[:1].encode(errors="ignore").isalpha() or bool(split_words(text))
+    return text[:1].encode(errors="ignore").isalpha() or bool(
+        split_words(text) or GIVEN_PHONES.search(text)
+    )
 
 
 def _nothing_usable(path: Path, problems: list[Problem]) -> SenoneError:

@@ -11,6 +11,8 @@ from senone.labels.formats import (
     write_recording,
 )
 from senone.labels.intervals import Alignment, Doubt, DoubtKind, Interval, Sentence
+from senone.labels.ipa import in_ipa
+from senone.labels.syllables import with_syllables
 from senone.labels.textgrid import read_textgrid
 
 __all__ = [
@@ -23,9 +25,11 @@ __all__ = [
     "check_format",
     "format_alignments",
     "format_of",
+    "in_ipa",
     "read_alignments",
     "read_hypotheses",
     "read_textgrid",
+    "with_syllables",
     "write_alignments",
     "write_recording",
 ]

@@ -37,11 +37,13 @@ class Interval:
     """Of an aligned word that is not said as written: the words that the sound chose.
 
     The first phone of each of these has that word."""
+    syllables: tuple["Interval", ...] = field(default=(), compare=False, repr=False)
+    """Of a word, if `with_syllables` has made them. Their `parts` are its phones."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
         values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
-        return type(self), (*values, self.probability, self.spoken, self.reading)
+        return type(self), (*values, self.probability, self.spoken, self.reading, self.syllables)
 
     @property
     def phones(self) -> tuple["Interval", ...]:
@@ -150,6 +152,11 @@ class Alignment:
     def phones(self) -> tuple[Interval, ...]:
         """The phones of all words."""
         return tuple(phone for word in self.words for phone in word.phones)
+
+    @property
+    def syllables(self) -> tuple[Interval, ...]:
+        """The syllables of all words, if they were asked for."""
+        return tuple(syllable for word in self.words for syllable in word.syllables)
 
     @property
     def states(self) -> tuple[Interval, ...]:

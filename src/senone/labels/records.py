@@ -78,7 +78,7 @@ def format_csv(alignments: Sequence[Alignment]) -> str:
     for a in alignments:
         names = [as_text(name) for name in (a.recording, a.id, a.speaker)]
         rows: list[tuple[str, str, Alignment | Interval]] = [("utterances", a.text, a)]
-        for tier in (*LEVELS, "doubts"):
+        for tier in (*LEVELS, "syllables", "doubts"):
             labels = a.all_words if tier == "words" else getattr(a, tier)
             rows += ((tier, label.label, label) for label in labels)
         for tier, text, span in rows:
@@ -161,6 +161,8 @@ def _record(interval: Interval, level: int) -> dict[str, Any]:
         record["span"] = interval.span
     if interval.reading:
         record["reading"] = interval.reading
+    if interval.syllables:
+        record["syllables"] = [_record(replace(s, parts=()), 1) for s in interval.syllables]
     if interval.parts or not interval.spoken:
         record[LEVELS[level + 1]] = [_record(part, level + 1) for part in interval.parts]
     return record
@@ -208,6 +210,7 @@ def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval,
             probability=_probability(r),
             spoken=r.get("spoken") is not False,
             reading=str(r.get("reading", "")),
+            syllables=_intervals(r.get("syllables", ()), len(LEVELS)),
         )
         for r in records
     )

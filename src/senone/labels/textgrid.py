@@ -99,6 +99,8 @@ def level_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
         yield Tier("phones", _spans(phones))
         if states:
             yield Tier("states", _spans(states))
+        if syllables := [syllable for word in words for syllable in word.syllables]:
+            yield Tier("syllables", _spans(syllables))
         if any(map(_has_sentences, lane)):
             sentences = (s for utterance in lane for s in utterance.sentences if s.end > s.start)
             yield Tier("sentences", _spans(sentences))

@@ -14,7 +14,7 @@ from senone.corpus.unspaced import Arc, is_segmented, rival_arcs, segment
 from senone.lexicon.aloud import Entries, ReadingAloud
 from senone.lexicon.english import may_depend_on_context, reader_for, unlisted_acronym
 from senone.lexicon.networks import AS_WRITTEN, likeliest_variants
-from senone.lexicon.pronunciation import Network, Word
+from senone.lexicon.pronunciation import LONGEST_SPELLED_WORD, Network, Word
 from senone.lexicon.readings import MONEY, Reader, plain_form
 
 _REACH = 24  # characters of context on each side
@@ -23,6 +23,7 @@ _LINK = re.compile(r"[\d/_*]|\w\.\w")
 _SPACES = re.compile(r"\s+")
 _GROUPED = r"\d{{1,3}}(?:[{0}]\d{{3}})+(?![^\W_]|[-/:.,]\d{{3}})(?:[.,]\d+)?%?"
 _STAR = r"(?<=\w )\*(?=[.,?]?(?: \w|$))"
+_LONGEST_STRETCH = 60  # characters; only a repeated one makes longer, and gets its best cut
 _CUT_WEIGHT = 3.0  # the negative log probability of each word of a cut
 
 
@@ -105,7 +106,8 @@ def _read_in_context(
         spans, text = word_spans(text, labels), without_notes(text)
         for n, (label, (start, end)) in enumerate(zip(labels, spans, strict=True)):
             is_linked = _LINK.search(text, spans[n - 1][0] if n else 0, end + 3)
-            if (is_linked or is_special(label, is_cased)) and label[0] != "{":
+            is_readable = label[0] != "{" and len(label) <= LONGEST_SPELLED_WORD
+            if is_readable and (is_linked or is_special(label, is_cased)):
                 sides = text[max(start - _REACH, 0) : start], text[end : end + _REACH]
                 before, after = (plain_form(_SPACES.sub(" ", side)) for side in sides)
                 if pattern := reader.in_context(plain_form(label), before, after) or acronym(label):
@@ -146,7 +148,10 @@ def _with_rival_cuts(
         for first, stop in pairwise([*firsts, len(arcs)]):
             start, end = arcs[first].start, max(arc.end for arc in arcs[first:stop])
             moved = (Arc(arc.start - start, arc.end - start, True) for arc in arcs[first:stop])
-            yield stretch(text[start:end], tuple(moved))
+            if end - start > _LONGEST_STRETCH:
+                yield from map(entry, segment(text[start:end], lexicon.prefixes))
+            else:
+                yield stretch(text[start:end], tuple(moved))
 
     def recut(words: list[Word], text: str) -> Iterator[Word]:
         runs, run, end = [], 0, -1

@@ -1,0 +1,75 @@
+"""Syllables of aligned words, by the maximal onset principle (Kahn, 1976)."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+from senone.labels.intervals import Alignment, Interval
+from senone.labels.ipa import ipa_of, is_arpabet
+
+_VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ\u0329"  # and the mark of a syllabic consonant
+_LIQUIDS, _GLIDES, _NASALS = "lrɹɾʁʀɫɭɽ", "jwɥʋ", "mnŋɲɳɱ"
+_ENGLISH_CLUSTERS = frozenset(
+    """pɹ tɹ kɹ bɹ dɹ ɡɹ fɹ θɹ ʃɹ pl kl bl ɡl fl sl tw kw dw ɡw θw sw pj kj bj ɡj fj vj mj hj hw
+    sp st sk sf sm sn spɹ stɹ skɹ spl skl skw spj skj""".split()  # noqa: SIM905
+)
+
+
+def with_syllables(alignment: Alignment) -> Alignment:
+    """Give each word its `syllables`, which files then have as a tier.
+
+    Each vowel has one, which begins with as many consonants as a word can: in English (ARPAbet) by
+    its clusters, and otherwise one, or an obstruent with a liquid or a glide.
+
+    Examples
+    --------
+    >>> word = with_syllables(senone.align("talk.wav")).words[0]
+    >>> [phone for syllable in word.syllables for phone in syllable.parts] == list(word.phones)
+    True
+    """
+    is_english = is_arpabet(alignment.phones)
+    words = (replace(w, syllables=tuple(_syllables(w.phones, is_english))) for w in alignment.words)
+    return replace(alignment, words=tuple(words))
+
+
+def _syllables(phones: Sequence[Interval], is_english: bool) -> Iterator[Interval]:
+    """None reaches across the words of a reading."""
+    sounds = [(ipa_of(p.label) or "") if is_english else _sound(p.label) for p in phones]
+    starts, vowel = [], None
+    for n, phone in enumerate(phones):
+        if n == 0 or phone.reading:
+            starts.append(n)
+            vowel = None
+        if any(symbol in _VOWELS for symbol in sounds[n]):
+            if vowel is not None:
+                firsts = range(vowel + 1, n + 1)
+                starts.append(next(k for k in firsts if _is_onset(sounds[k:n], is_english)))
+            vowel = n
+    for first, stop in pairwise([*starts, len(phones)]):
+        parts = tuple(phones[first:stop])
+        label = (" " * is_english).join(phone.label for phone in parts)
+        yield Interval(label, parts[0].start, parts[-1].end, parts=parts)
+
+
+def _is_onset(sounds: Sequence[str], is_english: bool) -> bool:
+    if len(sounds) < 2:
+        return not (is_english and sounds and sounds[0] == "ŋ")
+    if is_english:
+        return "".join(sounds) in _ENGLISH_CLUSTERS
+    first, second = sounds[0][:1], sounds[1][:1]
+    is_obstruent = first not in _LIQUIDS + _GLIDES + _NASALS
+    return len(sounds) == 2 and is_obstruent and second in _LIQUIDS + _GLIDES
+
+
+@cache
+def _sound(label: str) -> str:
+    """IPA and Latin letters without their accents; other scripts romanised."""
+    from anyascii import anyascii
+
+    letters = unicodedata.normalize("NFD", label.lower().lstrip("ˈˌ"))
+    if "\u032f" in letters:  # A vowel that is not syllabic is a glide.
+        return "j" if len([*filter(str.isalpha, letters)]) == 1 else letters
+    is_ipa = all(symbol < "\u0370" or symbol in "θβχᵻ" for symbol in letters)
+    return letters if is_ipa else anyascii(label).lower()
