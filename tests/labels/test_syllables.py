@@ -60,7 +60,7 @@ def test_every_format_takes_syllables_ipa_and_pauses_inside_words(cli):
     assert ">ˈsɪks<" in Path("out/a.eaf").read_text("utf-8")
     assert len(read_alignments("out/a.ctm")[0].words) == 4
     assert [
-        p.label for p in read_alignments("out/aligned.mlf")[0].words if p.label != "sil"
+        p.label for p in read_alignments("out/aligned.mlf")[0].words if p.label not in ("sil", "sp")
     ] == phones
 
 

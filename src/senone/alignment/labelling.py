@@ -54,7 +54,8 @@ def words_of(
     """
     columns = (phones[name].tolist() for name in _Phone._fields[:-3])
     parts = [()] * len(phones) if states is None else _states(states, times)
-    path = map(_Phone, *columns, times[:-1].tolist(), times[1:].tolist(), parts)
+    timed = zip(*columns, times[:-1].tolist(), times[1:].tolist(), parts, strict=True)
+    path = map(_Phone._make, timed)
     by_place = {place: [*group] for place, group in groupby(path, lambda phone: phone.place)}
     words: list[Interval] = []
     for place, (row, span) in enumerate(zip(rows.tolist(), spans, strict=True)):

@@ -15,13 +15,12 @@ _MARKS = (
 _LETTER = rf"[{UNSPACED_LETTERS}](?:[\u1039\u17d2][{UNSPACED_LETTERS}]|[{_MARKS}])*"
 _OTHER = rf"<[^<>]+>|\[[^\[\]]+\]|\{{[^{{}}]+\}}|[、。「-】・，]|[^{UNSPACED_LETTERS}]"
 _OTHER += rf"[^{UNSPACED_LETTERS}<\[{{、。「-】・，]*"
-_ATOM = re.compile(f"{_LETTER}|{_OTHER}")
+_ATOM = f"{_LETTER}|{_OTHER}"  # These are slow to compile, so that waits until they are used.
 # A character takes with it what cannot be said alone: a vowel that is written before or after it,
 # small kana, marks of length and repetition, and a consonant that is silent or ends its syllable.
 _FOLLOWERS = "ะาำๅະາຳぁぃぅぇぉっゃゅょゎァィゥェォッャュョヮｧ-ｰーゝゞヽヾ々"
 _DEPENDENT = rf"(?=[{_FOLLOWERS}]|.\u1037?[\u0e4c\u103a]){_LETTER}"
-_CHARACTER = re.compile(rf"[เ-ไເ-ໄ]?{_LETTER}(?:{_DEPENDENT})*|{_OTHER}")
-_IDEOGRAPH = re.compile(f"[{HAN}]")
+_CHARACTER = rf"[เ-ไເ-ໄ]?{_LETTER}(?:{_DEPENDENT})*|{_OTHER}"
 _UNLISTED_COST = 10.0  # of a character, in words
 _LONGEST_MEAN_WORD = 3.5  # characters; clauses between spaces are longer
 
@@ -46,14 +45,14 @@ def is_segmented(text: str) -> bool:
         return False
     lines = [[*filter(UNSPACED.search, line.split())] for line in text[:100_000].splitlines()]
     tokens = [token for line in lines for token in line]
-    characters = sum(bool(UNSPACED.match(c)) for t in tokens for c in _CHARACTER.findall(t))
+    characters = sum(bool(UNSPACED.match(c)) for t in tokens for c in re.findall(_CHARACTER, t))
     is_short = characters <= _LONGEST_MEAN_WORD * len(tokens)
     return is_short and 2 * len(tokens) > 3 * sum(map(bool, lines))
 
 
 def characters_of(word: str) -> list[str]:
     """Each letter of these scripts with its marks. Any other word stays whole."""
-    return _ATOM.findall(word) if UNSPACED.search(word) else [word]
+    return re.findall(_ATOM, word) if UNSPACED.search(word) else [word]
 
 
 def segment(text: str, prefixes: Mapping[str, bool], *, join_unlisted: bool = False) -> list[str]:
@@ -62,7 +61,7 @@ def segment(text: str, prefixes: Mapping[str, bool], *, join_unlisted: bool = Fa
     With `join_unlisted`, unlisted neighbours are one word, but for ideographs.
     """
     if not prefixes:
-        return _CHARACTER.findall(text)
+        return re.findall(_CHARACTER, text)
     costs, last_arcs = {0: 0.0}, {}
     for arc in _arcs(text, prefixes):
         if (cost := costs[arc.start] + arc.cost) < costs.get(arc.end, cost + 1):
@@ -72,7 +71,7 @@ def segment(text: str, prefixes: Mapping[str, bool], *, join_unlisted: bool = Fa
         start, _, is_listed = last_arcs[end]
         word = text[start:end]
         joins = join_unlisted and not is_listed and bool(UNSPACED.match(word))
-        joins = joins and not _IDEOGRAPH.match(word)
+        joins = joins and not re.match(f"[{HAN}]", word)
         words.append(word + words.pop() if joins and is_open else word)
         end, is_open = start, joins
     return words[::-1]
@@ -94,12 +93,12 @@ def rival_arcs(text: str, prefixes: Mapping[str, bool]) -> list[Arc]:
 
 def _arcs(text: str, prefixes: Mapping[str, bool]) -> Iterator[Arc]:
     """In the order of their starts, each of which is the end of an earlier one or 0."""
-    atoms, reached = [*_ATOM.finditer(text)], {0}
+    atoms, reached = [*re.finditer(_ATOM, text)], {0}
     keys = [normalise(atom[0]) for atom in atoms]
     for first, atom in enumerate(atoms):
         if (start := atom.start()) not in reached:
             continue
-        character = _CHARACTER.match(text, start) or atom
+        character = re.compile(_CHARACTER).match(text, start) or atom
         arcs, key = [Arc(start, character.end(), False)], ""
         for last in range(first, len(atoms)):
             if (key := key + keys[last]) not in prefixes:

@@ -1,5 +1,6 @@
 """The words of transcripts, with the readings and cuts that depend on their neighbours."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from senone.corpus.unspaced import Arc, is_segmented, rival_arcs, segment
 from senone.lexicon.aloud import Entries, ReadingAloud
 from senone.lexicon.english import may_depend_on_context, reader_for, unlisted_acronym
 from senone.lexicon.networks import AS_WRITTEN, likeliest_variants
+from senone.lexicon.numbers import ENGLISH
 from senone.lexicon.pronunciation import LONGEST_SPELLED_WORD, Network, Word
 from senone.lexicon.readings import MONEY, Reader, plain_form
 
@@ -24,7 +26,9 @@ _SPACES = re.compile(r"\s+")
 _GROUPED = r"\d{{1,3}}(?:[{0}]\d{{3}})+(?![^\W_]|[-/:.,]\d{{3}})(?:[.,]\d+)?%?"
 _STAR = r"(?<=\w )\*(?=[.,?]?(?: \w|$))"
 _LONGEST_STRETCH = 60  # characters; only a repeated one makes longer, and gets its best cut
-_CUT_WEIGHT = 3.0  # the negative log probability of each word of a cut
+# The negative log probability of each word of a cut. With less, the many pronunciations of single
+# characters win over the words that they make up.
+_CUT_WEIGHT = 10.0
 
 
 class Words(Entries, Protocol):
@@ -42,9 +46,9 @@ def words_in_context(
     """The words of each text; and how often each stands in the likeliest cut, out of context."""
     everything = "\n".join(texts)
     orthography = replace(lexicon.orthography, is_segmented=is_segmented(everything))
-    has_digits = bool(_DIGIT.search(everything))
-    language = lexicon.language if has_digits or lexicon.is_english else None
-    reader = reader_for(language) if language else None
+    # To tell the language may take a second, so it is asked for only where the text needs it.
+    has_signs = _DIGIT.search(everything) or (_LINK.search(everything) and lexicon.is_english)
+    reader = reader_for(lexicon.language) if has_signs and lexicon.language else None
 
     def split(text: str) -> list[str]:
         return split_words(text, lexicon, orthography)
@@ -64,6 +68,10 @@ def words_in_context(
     counts = dict(Counter(chain(*sentences)).most_common())
     by_label = dict(zip(counts, lexicon.look_up([*counts]), strict=True))
     words = [[by_label[label] for label in labels] for labels in sentences]
+    is_cased = not everything.isupper()
+    specials = (may_depend_on_context(w, is_cased) or unlisted_acronym(w, lexicon) for w in counts)
+    if reader is None and any(specials) and lexicon.is_english:
+        reader = reader_for(ENGLISH)
     if reader:
         _read_in_context(words, texts, lexicon, reader)
     if not (everything.isascii() or orthography.is_segmented) and lexicon.prefixes:
@@ -130,13 +138,18 @@ def _with_rival_cuts(
     def stretch(text: str, arcs: tuple[Arc, ...]) -> Word:
         if len(arcs) == 1:
             return entry(text)
+        # Each arc bears what it adds to the best cut's cost, so a beam does not lose that cut.
+        least = {len(text): 0.0}
+        for arc in reversed(arcs):
+            least[arc.start] = min(least.get(arc.start, math.inf), arc.cost + least[arc.end])
         ending: dict[int, list[int]] = {0: [Network.OUTSIDE]}
         edges = []
         for node, arc in enumerate(arcs):
-            edges += [(source, node, -_CUT_WEIGHT * arc.cost) for source in ending[arc.start]]
+            weight = _CUT_WEIGHT * (least[arc.start] - arc.cost - least[arc.end])
+            edges += [(source, node, weight) for source in ending[arc.start]]
             ending.setdefault(arc.end, []).append(node)
         cut = tuple(segment(text, lexicon.prefixes))
-        edges += [(source, Network.OUTSIDE, _CUT_WEIGHT * len(cut)) for source in ending[len(text)]]
+        edges += [(source, Network.OUTSIDE, 0.0) for source in ending[len(text)]]
         network = Network(tuple(entry(text[a.start : a.end]) for a in arcs), tuple(edges), cut)
         return Word(text, f"{text} cut", likeliest_variants(network), network=network)
 
