@@ -93,6 +93,12 @@ on 21 Sept. 1066: on the twenty first of september ten sixty six
 the 1920s and '90s: the nineteen twenties and nineties
 at 3:45 p.m. sharp: at a quarter to four P M sharp
 at 7 am: at seven o'clock A M
+5p.m.: five P M
+a Ph.D. thesis: a P H D thesis
+$.50: fifty cents
+5 bn: five billion
+№7: number seven
+Pius XII's hat: Pius the twelfth's hat
 18:00: eighteen hundred
 9:30-11:00: nine thirty to eleven
 1:02:03: one hour two minutes and three seconds

@@ -36,7 +36,7 @@ ADDRESS = re.compile(
     r"|[\w.-]{1,99}\.(?:com|org|net|edu|gov|io|info|(?:co|ac)\.[a-z]{2})(?:/[\w./?=&%#~+-]*)?"
 )
 """Of the web or of e-mail."""
-_INITIALS = re.compile(r"[A-Za-z](?:\.[A-Za-z])+")
+_INITIALS = re.compile(r"(?:[0-9:]{0,5}[A-Za-z]|[A-Z][a-z])(?:\.[A-Za-z])+")
 _LONGEST_AFFIX = 3
 _NO_MARKS = Orthography()
 

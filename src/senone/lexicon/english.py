@@ -25,7 +25,7 @@ LETTER_NAMES = dict(
     )
 )
 """Respelled, for a lexicon that does not list the letters."""
-_SIGNS = _table("""& and; + plus; = equals|equal to|is; @ at; § section; № number; × times|by;
+_SIGNS = _table("""& and; + plus; = equals|equal to|is; @ at; § section; × times|by;
     ÷ divided by; ± plus or minus; < less than; > (greater|more) than; ≤ less than or equal to;
     ≥ greater than or equal to; # pound (|sign|key)|hash (|tag)|number (|sign)|sharp;
     * star|asterisk|times; ¢ cents|cent; ^ to the (|power of)""")
@@ -135,6 +135,7 @@ class EnglishReader(Reader):
             *super().forms[:3],
             (rf"-({MONEY}?\.?[0-9].*)", lambda size: in_order("(minus|negative)", token(size))),
             (r"\.([0-9]+)(\D*)", self._point),
+            (rf"({MONEY})(\.[0-9]+)", lambda sign, cents: token(f"{sign}0{cents}")),
             (rf"({MONEY}?) ?({number})({_SCALE})", self._scaled),
             (r"([0-9][0-9,]{0,14})(?:st|nd|rd|th)", lambda n: _ordinal(int(n.replace(",", "")))),
             (r"([0-9]{3,4}[a-rt-z])", self.runs),
@@ -171,6 +172,8 @@ class EnglishReader(Reader):
         elif amount and amount[1] and key in _SCALES:
             currency = self.unit(amount[1], [5, 1])
             return in_order(_SCALES[key], f"({currency}|)")
+        elif amount and key in ("bn", "mn", "tn"):
+            ways.append(_SCALES[key])
         elif amount and key in ("am", "pm", "a.m", "p.m"):
             return letters(key.replace(".", ""))
         elif amount or re.search(r"[0-9][^/]{0,6}/$", before):
@@ -200,6 +203,8 @@ class EnglishReader(Reader):
             ways += [roman(token) if set(token.upper()) <= {*"IVXL"} else ""]
         elif token in ("I", "V", "X", "L") and (follows_name or (is_dotted and token != "I")):
             ways += [AS_WRITTEN, roman(token)]
+        elif (owner := token.removesuffix("'s")) != token and owner.isupper() and len(owner) > 1:
+            ways.append(re.sub(r"(st|nd|rd|th)\b", r"\1's", roman(owner)))
         has_small_letters = not (before + after).isupper()
         if has_small_letters and re.fullmatch(rf"[A-Z]{{2,{_LONGEST_ACRONYM}}}(?:'?s)?", token):
             ways += [AS_WRITTEN, letters(token), roman(token)]

@@ -26,7 +26,7 @@ def plain_form(token: str) -> str:
     """In NFKC, with ASCII's digits and dashes; `3½` is `3 1/2`, and `10²` is `10^2`."""
     if token.isascii():
         return token
-    token = _VULGAR_FRACTION.sub(" ", _SUPERSCRIPTS.sub(r"^\g<0>", token))
+    token = _VULGAR_FRACTION.sub(" ", _SUPERSCRIPTS.sub(r"^\g<0>", token)).replace("№", "#")
     token = unicodedata.normalize("NFKC", token).translate(str.maketrans("⁄−–‐’٫٬٪", "/---'.,%"))
     return re.sub(r"\d", lambda digit: str(int(digit[0])), token)
 
