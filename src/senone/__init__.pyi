@@ -1,8 +1,6 @@
 from .alignment.outputs import AlignmentFolder as AlignmentFolder
 from .corpus import Corpus as Corpus
 from .corpus import Utterance as Utterance
-from .corpus import read_corpus as read_corpus
-from .corpus.annotating import write_annotations as write_annotations
 from .default_alignment import align as align
 from .default_alignment import align_corpus as align_corpus
 from .evaluation import BoundaryScore as BoundaryScore
@@ -20,6 +18,8 @@ from .labels import DoubtKind as DoubtKind
 from .labels import Interval as Interval
 from .labels import Sentence as Sentence
 from .model import Model as Model
+from .reading import read_corpus as read_corpus
+from .reading import write_annotations as write_annotations
 from .recognition import Recogniser as Recogniser
 from .recognition import Results as Results
 from .recognition import Transcript as Transcript

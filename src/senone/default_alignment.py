@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Literal
 from senone.corpus import Corpus, split_words
 from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
-from senone.corpus.reading import CorpusLike, declare_corpus, read_corpus
+from senone.corpus.reading import CorpusLike, declare_corpus
 from senone.labels import Alignment
 from senone.letter_to_sound.graphemes import are_readable
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lexicon.espeak import Espeak
 from senone.lm import estimate
-from senone.model import Model
+from senone.model.model import JUDGE, Model
+from senone.reading import read_corpus
 from senone.recognition import Results
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Seconds
@@ -67,7 +68,7 @@ def align(
     >>> word.start == word.phones[0].start < word.end
     True
     """
-    corpus = as_single_corpus(audio, text, need_text=True)
+    corpus = as_single_corpus(audio, text, need_text=True, judge=JUDGE)
     return align_corpus(
         corpus,
         lexicon=lexicon,

@@ -44,7 +44,7 @@ def test_results_are_utf8_whatever_the_systems_encoding(tmp_path):
         "train corpus -o m --jobs 0",
         "transcribe in -m m --channel 0",
         "transcribe - -m m -o talk.TextGrid",
-        "lattice in -o talk.vtt",
+        "lattice in -o talk.eaf",
         "align in -o out -m m --train",
         "align in -o out -m m --save-model n",
         "align in -o out --rules malayalam --language ml",

@@ -42,9 +42,9 @@ def command(
     """
     check_output(output, overwrite=overwrite)
 
-    from senone.corpus import read_corpus
     from senone.interop import load
     from senone.model import Model
+    from senone.reading import read_corpus
     from senone.training import adapt
 
     speech = read_corpus(list(corpora) if len(corpora) > 1 else corpora[0], **reading)

@@ -136,8 +136,8 @@ def command(
 
     from senone.alignment.clips import LENGTHS
     from senone.alignment.outputs import AlignmentFolder
-    from senone.corpus import read_corpus
     from senone.labels import in_ipa, with_syllables
+    from senone.reading import read_corpus
     from senone.runtime.errors import nothing_done
 
     with claimed(output, is_folder=True, keep=work) as default_work:

@@ -21,8 +21,8 @@ def command(
     reading: Reading,
 ) -> None:
     """Tell what is in CORPUS, and what is wrong with it."""
-    from senone.corpus import read_corpus
     from senone.lexicon import check_corpus, load_lexicon
+    from senone.reading import read_corpus
 
     if model is None:
         pronunciations = load_lexicon(lexicon, rules)

@@ -189,10 +189,12 @@ transcript_options = partial(_as_reading, _TRANSCRIPT_OPTIONS)
 
 
 def transcripts_of(path: Path, reading: Reading) -> "Path | Corpus":
-    """The corpus as the options read it. With none, `path` may also be a file of texts."""
-    from senone.corpus import read_transcripts
+    """The corpus, if it has tiers to judge or options to read it by; or else `path` itself."""
+    from senone.labels.timeline import is_eaf, is_tiered
+    from senone.reading import read_transcripts
 
-    return read_transcripts(path, **reading) if reading else path
+    has_tiers = is_eaf(path) or (path.is_dir() and any(map(is_tiered, path.rglob("*"))))
+    return read_transcripts(path, **reading) if reading or has_tiers else path
 
 
 def finish(problems: Sequence[Problem]) -> None:

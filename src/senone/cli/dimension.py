@@ -53,8 +53,8 @@ def command(
         check_output(report, overwrite=overwrite)
     front_end = chosen_front_end(model, recipe)
 
-    from senone.corpus import read_corpus
     from senone.experiments.dimension import dimension_report, speech_dimension
+    from senone.reading import read_corpus
 
     corpus = read_corpus(source, need_text=False, **reading)
     result = speech_dimension(corpus, front_end, points=points, seed=seed)

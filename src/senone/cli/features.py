@@ -61,9 +61,9 @@ def command(
     if config and (model or recipe):
         raise click.UsageError("--config takes the place of --model and --recipe")
 
-    from senone.corpus import read_corpus
     from senone.features.ark import holds_kaldi_features
     from senone.features.files import copy_features, extract_features
+    from senone.reading import read_corpus
 
     if holds_kaldi_features(source):
         if model or recipe or config or format:

@@ -101,10 +101,11 @@ def command(
         result = score_boundaries(reference, hypothesis)
         lines = _boundary_report(result)
     else:
-        truth = transcripts_of(reference, reading)
+        has_labels = measure == "phones" and not reading  # These are read from the folder.
+        truth = reference if has_labels else transcripts_of(reference, reading)
         result = score(
             truth,
-            hypothesis,
+            hypothesis if hypothesis.is_dir() else transcripts_of(hypothesis, {}),
             costs,
             phones=measure == "phones" if measure else None,
             lexicon=lexicon,

@@ -49,9 +49,9 @@ def command(
     if output:
         check_output(output, overwrite=overwrite)
 
-    from senone.corpus import read_corpus
     from senone.corpus.annotating import check_annotations, write_annotations
     from senone.labels import Alignment, format_alignments, write_alignments
+    from senone.reading import read_corpus
     from senone.segmentation import segment
 
     corpus = read_corpus(source, need_text=False, **reading)

@@ -77,7 +77,7 @@ def command(
     """
     check_output(output, overwrite=overwrite)
 
-    from senone.corpus import read_corpus
+    from senone.reading import read_corpus
     from senone.training import load_recipe, train
 
     # A large corpus takes a while to read.

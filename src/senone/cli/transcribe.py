@@ -136,11 +136,12 @@ def command(
 
         audio = click.get_current_context().with_resource(standard_input())
 
-    from senone.corpus import Corpus, read_corpus
+    from senone.corpus import Corpus
     from senone.corpus.annotating import annotation_files, write_annotation_files
     from senone.corpus.turns import unwritten
     from senone.interop import load
     from senone.labels import check_format, format_alignments, format_of, write_alignments
+    from senone.reading import read_corpus
     from senone.runtime.errors import nothing_done
     from senone.search.lattice import LatticeFolder
 

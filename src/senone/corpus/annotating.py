@@ -8,7 +8,7 @@ from pathlib import Path
 
 from senone.corpus.audio import recording_duration
 from senone.corpus.reading import CorpusLike, declare_corpus, read_corpus
-from senone.corpus.utterance import Corpus, Utterance
+from senone.corpus.utterance import Corpus, SoundJudge, Utterance
 from senone.labels.elan import Eaf
 from senone.labels.intervals import Alignment
 from senone.labels.textgrid import SPEAKER_MARK, format_tiers, level_tiers, read_annotations
@@ -76,7 +76,12 @@ def _spare_annotations(path: Path, utterances: Sequence[Utterance]) -> None:
 
 @guarding_inputs()
 def write_annotations(
-    path: PathLike, alignments: Iterable[Alignment], corpus: CorpusLike, *, words: bool = False
+    path: PathLike,
+    alignments: Iterable[Alignment],
+    corpus: CorpusLike,
+    *,
+    words: bool = False,
+    judge: SoundJudge | None = None,
 ) -> None:
     """Write the utterances of one recording as an ELAN file or a TextGrid, atomically.
 
@@ -91,6 +96,8 @@ def write_annotations(
         What transcribing, aligning or segmenting gave for `corpus`.
     words
         Whether tiers of words and phones go under the utterances.
+    judge
+        As for `read_corpus`.
 
     Examples
     --------
@@ -98,7 +105,7 @@ def write_annotations(
     >>> [utterance.id for utterance in read_corpus("draft.eaf").utterances]
     ['talk-0001']
     """
-    path, corpus = Path(path), read_corpus(corpus, need_text=False, to_fill=True)
+    path, corpus = Path(path), read_corpus(corpus, need_text=False, to_fill=True, judge=judge)
     _check_fit(path, corpus)
     declare_corpus(corpus)
     first, utterances = corpus.utterances[0], {u.id: u for u in corpus.utterances}

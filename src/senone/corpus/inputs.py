@@ -4,13 +4,17 @@ from dataclasses import replace
 
 from senone.corpus.audio import AudioLike, as_utterance, path_of
 from senone.corpus.reading import is_corpus, read_corpus
-from senone.corpus.utterance import Corpus
+from senone.corpus.utterance import Corpus, SoundJudge
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
 
 def as_single_corpus(
-    audio: AudioLike, text: str | None = None, *, need_text: bool = False
+    audio: AudioLike,
+    text: str | None = None,
+    *,
+    need_text: bool = False,
+    judge: SoundJudge | None = None,
 ) -> Corpus:
     """A corpus of one utterance, with `text` if that is given."""
     if not (path := path_of(audio)):
@@ -19,7 +23,7 @@ def as_single_corpus(
         kind = "folder" if path.is_dir() else "corpus"
         raise SenoneError(f"{path} is a {kind}; use transcribe_corpus or align_corpus")
     else:
-        corpus = read_corpus(path, need_text=need_text and text is None, channel="mix")
+        corpus = read_corpus(path, need_text=need_text and text is None, channel="mix", judge=judge)
         utterance, *others = corpus.utterances
         for problem in () if need_text else corpus.problems:
             log.warning(problem.reason)

@@ -21,7 +21,7 @@ from senone.corpus.pairing import with_chosen_transcripts, with_named_speakers
 from senone.corpus.sources import AudioError, source_of
 from senone.corpus.spelling import GIVEN_PHONES
 from senone.corpus.text import split_words
-from senone.corpus.utterance import Command, Corpus, Job, Utterance
+from senone.corpus.utterance import Command, Corpus, Job, SoundJudge, Utterance
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.guard import declare_inputs
@@ -47,6 +47,7 @@ def read_corpus(
     speaker_pattern: str = "",
     exclude: PathLike | Sequence[PathLike] = (),
     to_fill: bool = False,
+    judge: SoundJudge | None = None,
 ) -> Corpus:
     """Read the utterances of a corpus, and check the header of each audio file.
 
@@ -79,6 +80,9 @@ def read_corpus(
     to_fill
         Whether empty annotations are sought everywhere: in all the ELAN files and TextGrids of a
         folder, and in each empty interval that holds speech.
+    judge
+        What tells transcripts from other tiers, and turns from pauses, by the sound. That of
+        `senone.read_corpus` is the model for all languages. With none, structure alone decides.
 
     Returns
     -------
@@ -101,6 +105,7 @@ def read_corpus(
         transcript_extension,
         transcript_folder,
         speaker_pattern,
+        judge,
     )
     return _less(_read(path, job, allow_empty), exclude)
 

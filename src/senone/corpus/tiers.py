@@ -18,7 +18,7 @@ import numpy as np
 
 from senone.corpus.microphones import activity, are_apart, channel_count, own_channels
 from senone.corpus.names import composed
-from senone.corpus.utterance import Job, Utterance
+from senone.corpus.utterance import Job, SoundJudge, Utterance
 from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import PLACEHOLDER, Span, Tier, is_eaf, unused
 from senone.runtime.arrays import Floats, Seconds
@@ -56,7 +56,7 @@ class Candidate:
     """The tiers of its file that it `rivals`."""
     evidence: float = 0.0
     gain: float = 0.0
-    """These two are as in `listening.Fit`."""
+    """These two are as in `Fit`."""
 
     @property
     def name(self) -> str:
@@ -213,7 +213,8 @@ def choose(
             if one.rivals(other):
                 one.competitors.append(other)
                 other.competitors.append(one)
-        _listen(files)
+        if job.judge:
+            _listen(files, job.judge)
     # Where no tier fits, it may be the model that fails, on these letters or on this noise.
     can_judge = any(candidate.evidence > _SURE for file in files for candidate in file)
     for candidates in files:
@@ -246,16 +247,17 @@ def _set_channels(candidates: list[Candidate], job: Job) -> None:
     for tier, channel in zip(tiers, own_channels(audio, active, others), strict=True):
         tier.channel = channel
     roots = [tier for tier in roots if tier.written]
-    if len(roots) > 1 and all(tier.channel is None for tier in tiers) and are_apart(audio, active):
-        from senone.universal.listening import fit_of
-
+    is_open = len(roots) > 1 and all(tier.channel is None for tier in tiers)
+    if job.judge and is_open and are_apart(audio, active):
         for tier in roots:
             sample = _sample([tier])
-            fits = [fit_of([replace(u, channel=n) for u in sample]) for n in range(channels)]
+            fits = [
+                job.judge.fit_of([replace(u, channel=n) for u in sample]) for n in range(channels)
+            ]
             tier.channel = fits.index(max(fits)) if max(fits).evidence > 0 else None
 
 
-def _listen(files: Sequence[list[Candidate]]) -> None:
+def _listen(files: Sequence[list[Candidate]], judge: SoundJudge) -> None:
     """Judge the tiers of one name together, so that a short file profits from the others.
 
     A file's only tier needs no judging, nor does one that a better named rival has beaten.
@@ -271,9 +273,7 @@ def _listen(files: Sequence[list[Candidate]]) -> None:
 
     for tiers in sorted(namesakes.values(), key=lambda tiers: -tiers[0].hint):
         if not all(map(is_settled, tiers)):
-            from senone.universal.listening import fit_of
-
-            fit = fit_of(_sample(tiers))
+            fit = judge.fit_of(_sample(tiers))
             for tier in tiers:
                 tier.evidence, tier.gain = fit
 

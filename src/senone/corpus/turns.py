@@ -7,7 +7,7 @@ from pathlib import Path
 
 from senone.corpus.microphones import STEP, activity
 from senone.corpus.tiers import Candidate, candidates_of, choose
-from senone.corpus.utterance import Corpus, Job, Utterance
+from senone.corpus.utterance import Corpus, Job, SoundJudge, Utterance
 from senone.labels.timeline import PLACEHOLDER, is_eaf
 from senone.runtime.arrays import Bools, Seconds
 from senone.runtime.errors import Problem, SenoneError, examples
@@ -41,8 +41,8 @@ def divided(wholes: Sequence[Utterance], job: Job) -> list[Corpus]:
         if job.need_text:
             empty += sum(u.text is None for u in utterances)
             utterances = [u for u in utterances if u.text is not None]
-        elif _may_fill_gaps(chosen, job):
-            gaps = _spoken_gaps(chosen)
+        elif job.judge and _may_fill_gaps(chosen, job):
+            gaps = _spoken_gaps(chosen, job.judge)
             utterances = sorted([*utterances, *gaps.utterances], key=lambda u: u.start)
             problems += gaps.problems
         if not (utterances or problems):
@@ -99,14 +99,12 @@ def _may_fill_gaps(tiers: list[Candidate], job: Job) -> bool:
     return job.to_fill or meet or not any(map(any, labels))
 
 
-def _spoken_gaps(tiers: list[Candidate]) -> Corpus:
+def _spoken_gaps(tiers: list[Candidate], judge: SoundJudge) -> Corpus:
     """The empty intervals that hold speech which no other annotation accounts for.
 
     The pause of one speaker holds the turn of another and is longer, so the shortest go first.
     """
-    from senone.universal.listening import speech_in
-
-    speech = speech_in(tiers[0].whole, STEP)
+    speech = judge.speech_in(tiers[0].whole, STEP)
     written = [span for tier in tiers for span in tier.written]
     unclaimed = speech & ~activity([written], len(speech))[0]
     holders: dict[tuple[float, float], list[Candidate]] = {}

@@ -4,14 +4,14 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senone.corpus.names import as_file_name, as_id, distinct
 from senone.corpus.speaker_labels import without_speaker_labels
-from senone.runtime.arrays import Records, Seconds
+from senone.runtime.arrays import Bools, Records, Seconds
 from senone.runtime.errors import Problem, SenoneError
 
 RATES = range(1_000, 768_001)
@@ -186,6 +186,25 @@ def _numbered_by_owner(labels: list[str], owners: Sequence[Hashable]) -> list[st
     return [numbered[pair] for pair in pairs]
 
 
+class Fit(NamedTuple):
+    """How some texts fit their utterances."""
+
+    evidence: float = 0.0
+    """The log odds that they are transcripts."""
+    gain: float = 0.0
+    """In log likelihood over the same texts with their halves swapped, for each second."""
+
+
+class SoundJudge(Protocol):
+    """What the reader of a file of tiers asks of the sound."""
+
+    def fit_of(self, utterances: Sequence[Utterance]) -> Fit:
+        """Whether their texts are what is said."""
+
+    def speech_in(self, utterance: Utterance, step: Seconds) -> Bools:
+        """For each `step` from its start: whether it holds speech."""
+
+
 @dataclass(frozen=True)
 class Job:
     """What the reader of a corpus is asked for, much as `read_corpus` is."""
@@ -200,6 +219,7 @@ class Job:
     transcript_extension: str = ""
     transcript_folder: str | os.PathLike[str] | None = None
     speaker_pattern: str = ""
+    judge: SoundJudge | None = None
 
 
 def utterance_from_samples(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from senone import interop, lm
 from senone.acoustic import parameter_count
-from senone.corpus import Corpus, read_transcripts, split_words
+from senone.corpus import Corpus, split_words
 from senone.corpus.segments import read_segments
 from senone.evaluation import Counts
 from senone.experiments.counting import count_errors
@@ -22,6 +22,7 @@ from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.model import Model
+from senone.reading import read_transcripts
 from senone.recognition.vocabulary import is_of_phones
 from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.parallel import map_shards

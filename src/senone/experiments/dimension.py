@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.reading import CorpusLike
 from senone.experiments import manifolds
 from senone.features import FrontEnd, choose_rate
+from senone.reading import read_corpus
 from senone.reports import Curve, Curves, facts, figure, row, section, table, tag, write_page
 from senone.reports.markup import left_out
 from senone.runtime.errors import Problem, SenoneError

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from senone.corpus import Corpus, read_corpus
+from senone.corpus import Corpus
 from senone.corpus.timit import sentence_of
 from senone.experiments.experiment import Comparison, Experiment, Point, load_experiment
 from senone.experiments.output import OutputFolder
@@ -19,6 +19,7 @@ from senone.jobs.claims import claimed
 from senone.jobs.fingerprint import fingerprint
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
+from senone.reading import read_corpus
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, explained
 from senone.runtime.guard import guarding_inputs

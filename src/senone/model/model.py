@@ -9,12 +9,14 @@ from senone.acoustic import AcousticModel, Mixtures
 from senone.acoustic.inventory import GENDER
 from senone.alignment import Aligner
 from senone.alignment.boundary_model import BoundaryModel
+from senone.alignment.judging import AcousticJudge
 from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
-from senone.corpus.reading import CorpusLike
+from senone.corpus.reading import CorpusLike, read_corpus
 from senone.features import FrontEnd
 from senone.labels import Alignment
-from senone.lexicon import Lexicon, Pronunciation
+from senone.letter_to_sound.mapping import LetterToSound
+from senone.lexicon import Lexicon, Pronunciation, load_lexicon
 from senone.lexicon.cmudict import read_cmudict
 from senone.lm import LanguageModel, NgramModel, first_pass_of, load_lm
 from senone.lm.protocol import check_model
@@ -177,7 +179,14 @@ class Model:
         )
         lm = with_added_words(self.lm if lm is None else lm, system.lexicon, system.inventory)
         return Recogniser(
-            system, lm, weights, beam=beam, adapt=adapt, lattices=lattices, decoder=decoder
+            system,
+            lm,
+            weights,
+            beam=beam,
+            adapt=adapt,
+            lattices=lattices,
+            decoder=decoder,
+            judge=JUDGE,
         )
 
     def align(
@@ -218,7 +227,7 @@ class Model:
         >>> word.start == word.phones[0].start < word.end
         True
         """
-        corpus = as_single_corpus(audio, text, need_text=True)
+        corpus = as_single_corpus(audio, text, need_text=True, judge=JUDGE)
         return self.align_corpus(
             corpus, lexicon=lexicon, states=states, keep_words=keep_words, adapt=adapt
         ).only()
@@ -240,7 +249,7 @@ class Model:
         scorer = (self if adapt else replace(self, adapts_to_align=False)).scorer
         system = replace(self.system(lexicon), scorer=scorer.for_alignment())
         aligner = Aligner(system, self.boundaries, self.history.language, states, keep_words)
-        return aligner.align_corpus(corpus, work)
+        return aligner.align_corpus(read_corpus(corpus, judge=JUDGE), work)
 
     def pronounce(self, word: str) -> tuple[Pronunciation, ...]:
         """The listed pronunciations of a word, or else guesses; none if it cannot be said."""
@@ -290,3 +299,18 @@ class Model:
 @cache
 def _english() -> Model:
     return Model.load(Path(__file__).with_name("english.senone"))
+
+
+@cache
+def universal_model() -> Model:
+    """The built-in model of broad phones. It reads any word by the usual values of its letters."""
+    model = Model.load(Path(__file__).parents[1] / "universal/universal.senone")
+    return replace(model, lexicon=load_lexicon().with_mapping(LetterToSound()))
+
+
+def _universal_parts() -> tuple[System, AcousticModel]:
+    return universal_model().system(), universal_model().speaker_independent
+
+
+JUDGE = AcousticJudge(_universal_parts)
+"""What hears the tiers of a corpus as it is read."""

@@ -9,7 +9,7 @@ from senone.corpus.audio import AudioLike
 from senone.corpus.inputs import as_single_corpus
 from senone.corpus.reading import CorpusLike, read_corpus
 from senone.corpus.turns import unwritten
-from senone.corpus.utterance import Corpus
+from senone.corpus.utterance import Corpus, SoundJudge
 from senone.features import Analysed
 from senone.labels import Interval
 from senone.lm import LanguageModel, first_pass_of
@@ -52,9 +52,10 @@ class Recogniser:
         adapt: bool = True,
         lattices: bool = False,
         decoder: str = "tree",
+        judge: SoundJudge | None = None,
     ) -> None:
         check_choice("decoder", decoder, ("tree", "stack"))
-        weights = weights or system.weights
+        weights, self._judge = weights or system.weights, judge
         beams = Beams.suiting(weights, beam, system.scorer.beam_factor)
         self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack")
         self._settings = system, lm, weights, beams, adapt, decoder, lattices
@@ -65,7 +66,7 @@ class Recogniser:
 
     def transcribe(self, audio: AudioLike) -> Transcript:
         """The words of one recording, of any length."""
-        return self.transcribe_corpus(as_single_corpus(audio)).only()
+        return self.transcribe_corpus(as_single_corpus(audio, judge=self._judge)).only()
 
     def transcribe_corpus(
         self, corpus: CorpusLike, *, work: PathLike | None = None
@@ -76,7 +77,7 @@ class Recogniser:
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
         if not isinstance(corpus, Corpus):
-            corpus = unwritten(read_corpus(corpus, need_text=False))
+            corpus = unwritten(read_corpus(corpus, need_text=False, judge=self._judge))
         front_end = self._search.system.front_end
 
         def transcribe(utterances: Corpus) -> Results[Transcript]:

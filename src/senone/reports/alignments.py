@@ -60,8 +60,8 @@ def alignment_report(
     --------
     >>> alignment_report(model.align_corpus("new"), "new", "aligned.html")
     """
-    from senone.corpus.reading import read_corpus
     from senone.model import doubtful
+    from senone.reading import read_corpus
 
     path, whole = Path(path), list(alignments)
     utterances = {u.id: u for u in read_corpus(corpus, need_text=False).utterances}

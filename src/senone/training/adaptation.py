@@ -10,13 +10,14 @@ import numpy as np
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, accumulate
 from senone.alignment.fit import misfits
 from senone.corpus import Corpus
-from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.reading import CorpusLike
 from senone.features import Frames
 from senone.lexicon import Lexicon
 from senone.lexicon.texts import Texts
 from senone.lm import Mixture, NgramModel, estimate, merge
 from senone.lm.subword_marks import has_subwords
 from senone.model import Model
+from senone.reading import read_corpus
 from senone.recognition.vocabulary import check_language, is_of_phones
 from senone.runtime.errors import Problem, nothing_done
 from senone.runtime.files import PathLike

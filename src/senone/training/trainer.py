@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 
 from senone.corpus import Corpus, Utterance
-from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.reading import CorpusLike
 from senone.jobs.resume import cached
 from senone.jobs.work import WorkFolder
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lm import NgramModel, load_ngrams, read_sentences
 from senone.model import History, Model
+from senone.reading import read_corpus
 from senone.recognition.batches import duration_of
 from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.arrays import Seconds

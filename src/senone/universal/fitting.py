@@ -1,8 +1,6 @@
 """The built-in model for all languages, and fitting it to the language of a corpus."""
 
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from senone.letter_to_sound.mapping import LetterToSound, spellings_of
 from senone.lexicon import Lexicon, load_lexicon
 from senone.lexicon.g2p import with_g2p
 from senone.lexicon.texts import Texts
-from senone.model import Model
+from senone.model.model import Model, universal_model
 from senone.recognition.batches import duration_of
 from senone.runtime.arrays import Ints, Seconds
 from senone.runtime.parallel import using_jobs
@@ -25,13 +23,6 @@ from senone.universal.learning import LEAST_SPEECH, learn
 _ENOUGH_FOR_G2P = 500  # entries; with fewer, unlisted words are better read by their letters
 _SAMPLE: Seconds = 900.0  # at most, to learn from
 _PLAUSIBLE = 0.7  # the expected share of right words; from 0.6 to 0.8 it does about as well
-
-
-@cache
-def universal_model() -> Model:
-    """The built-in model of broad phones. It reads any word by the usual values of its letters."""
-    model = Model.load(Path(__file__).with_name("universal.senone"))
-    return replace(model, lexicon=load_lexicon().with_mapping(LetterToSound()))
 
 
 def fit_language(
