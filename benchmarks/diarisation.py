@@ -161,4 +161,5 @@ def main(corpora, work, *words):
 if __name__ == "__main__":
     if len(sys.argv) < 4:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    with senone.using_jobs(None):  # which holds BLAS to one thread
+        main(*sys.argv[1:])
