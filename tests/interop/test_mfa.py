@@ -19,7 +19,7 @@ from senone import SenoneError
 from senone.acoustic import Inventory, Topology
 from senone.alignment import evidence
 from senone.alignment.timeline import STATE
-from senone.features import Branches, Normalise, Pitch, Stack
+from senone.features import Branches, Frames, Normalise, Pitch, Stack
 from senone.search.transcripts import Transcripts
 
 
@@ -189,6 +189,16 @@ def test_unknown_words_go_to_the_models_own_spn(tmp_path, marks):
     assert [inventory.phones[unit] for unit in units[2:]] == ["spn", "spn"] and units[1] == 1
     aligned = model.align((say("shut on").samples, 16000), "chat xyz an", keep_words=True)
     assert [phone.label for phone in aligned.words[1].phones] == ["spn"]
+
+
+@pytest.mark.parametrize("marks", [("",), MARKS])
+def test_spn_is_judged_as_garbage(tmp_path, marks):
+    model = load(tmp_path, packed(members(marks)))
+    inventory, states = model.acoustic.inventory, np.zeros(2, STATE)
+    states["unit"] = [inventory.number(phone) + len(marks) - 1 for phone in ("spn", "AA0")]
+    states["start"], states["frames"], states["opens"] = [0, 5], 5, True
+    scores = model.scorer.adapt(Frames.single(np.zeros((10, 40), np.float32), np.ones(10, bool)))
+    assert evidence.state_evidence(scores, states)[:, evidence.GARBAGE].tolist() == [5, 0]
 
 
 def test_a_folder_of_mfa_3_4_brings_its_dictionaries(cli, tmp_path):

@@ -29,7 +29,10 @@ _pooled: WeakKeyDictionary[Mixtures, Scorer] = WeakKeyDictionary()
 def state_evidence(scores: SpeakerScores, states: Records) -> Floats:
     """(states, COLUMNS), for `timeline.STATE`s that start at rows of `scores.frames`."""
     frames, mixtures = scores.frames, scores.acoustic.mixtures
-    speech = frames.speech_probability
+    speech, inventory = frames.speech_probability, scores.acoustic.inventory
+    if inventory.oov_phone:  # It is to be judged as the garbage model that it stands in for.
+        states, is_oov = states.copy(), np.array(inventory.phones) == inventory.oov_phone
+        states["unit"][is_oov[states["unit"]]] = GARBAGE_UNIT
     if (monophones := _pooled.get(mixtures)) is None:
         monophones = _pooled[mixtures] = pooled_monophones(scores.acoustic).scorer
 
@@ -51,7 +54,7 @@ def state_evidence(scores: SpeakerScores, states: Records) -> Floats:
     lengths = states["frames"]
     measured = np.concatenate([*map_shards(sums, split_evenly(lengths, _SHARD_FRAMES))])
     garbage = lengths * (states["unit"] == GARBAGE_UNIT)
-    counts = _state_counts(scores.acoustic.inventory, states)
+    counts = _state_counts(inventory, states)
     return np.column_stack([lengths, states["fit"], measured, garbage, counts])
 
 
