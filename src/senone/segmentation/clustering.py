@@ -17,7 +17,7 @@ _WINDOW = 7  # blocks, which the first clustering takes together
 _MOST_WINDOWS = 4000  # for it, as its memory grows with their square
 _WINDOWS_PER_CLUSTER = 4
 # Two clusters are one person up to a cosine distance of _SAME + _NOISE · (1/s + 1/t), if they hold
-# s and t seconds. The first term keeps a long recording from splitting each voice by its moods.
+# s and t seconds. Without the first term, any difference would split a long enough recording.
 _SAME = 0.3
 _NOISE: Seconds = 1.0
 _ONSET: Seconds = 1.0
