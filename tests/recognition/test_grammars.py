@@ -29,7 +29,9 @@ def test_a_command_is_recognised_with_times_and_confidences(trained, decoder):
 @either_decoder
 def test_other_speech_gives_a_sentence_of_the_grammar_or_nothing(trained, decoder, caplog):
     recogniser = trained.recogniser(COMMAND, decoder=decoder)
-    near = recogniser.transcribe(audio(say("move the green box behind the table")))
+    forcing = trained.recogniser(COMMAND, decoder=decoder, reject=False)
+    near = forcing.transcribe(audio(say("move the green box behind the table")))
+    assert near.words[-1].score < 0.1
     assert near.text == "move the green box behind the window"
     for speech in (quiet(2), quiet(0.1), say("move")):
         caplog.clear()
@@ -42,7 +44,9 @@ def test_a_forbidden_word_does_not_end_the_stack_decoders_sentence(trained):
     grammar = Grammar.from_jsgf("public <s> = window (move | the | green | box | please)*;")
     speech = audio(say("window move the window behind window window please move the green box"))
     tree, stack = (
-        trained.recogniser(grammar, decoder=name, beam=100, adapt=False).transcribe(speech)
+        trained.recogniser(grammar, decoder=name, beam=100, adapt=False, reject=False).transcribe(
+            speech
+        )
         for name in ("tree", "stack")
     )
     assert tree.text.endswith("the green box") and stack.text.endswith("the green box")

@@ -50,6 +50,7 @@ from senone.runtime.progress import log
 @click.option(
     "--grammar", type=PATH, help="In place of an LM: JSGF, or a list of words or phrases."
 )
+@click.option("--no-reject", is_flag=True, help="Force all speech into the grammar's sentences.")
 @click.option(
     "--decoder",
     type=click.Choice(["tree", "stack"]),
@@ -98,6 +99,7 @@ def command(
     whole: bool,
     lm: Path | None,
     grammar: Path | None,
+    no_reject: bool,
     decoder: str,
     lexicon: Path | None,
     lm_weight: float | None,
@@ -158,6 +160,7 @@ def command(
     recogniser = load(model, lexicon=lexicon).recogniser(
         lm,
         grammar=grammar,
+        reject=not no_reject,
         decoder=decoder,
         lm_weight=lm_weight,
         word_penalty=word_penalty,

@@ -32,6 +32,7 @@ from senone.recognition.vocabulary import (
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, as_path
 from senone.scorers import AcousticScorer, GaussianScorer, ScorerModel
+from senone.search.lattice import Calibration
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
@@ -68,6 +69,8 @@ class Model:
     """It scores the senones in place of the Gaussians, or with them."""
     adapts_to_align: bool = True
     """If not, alignment uses `unadapted` alone, and only recognition adapts."""
+    calibration: Calibration | None = None
+    """Of word confidences, from held-out speech. Without it, the built-in one serves."""
 
     @classmethod
     def load(cls, path: PathLike | BinaryIO) -> Self:
@@ -137,6 +140,7 @@ class Model:
         beam: float | None = None,
         adapt: bool = True,
         lattices: bool = False,
+        reject: bool = True,
     ) -> Recogniser:
         """Prepare to transcribe with other settings than the model's.
 
@@ -156,6 +160,8 @@ class Model:
             Whether to adapt to each speaker.
         lattices
             Whether each `Transcript` keeps its lattice.
+        reject
+            Whether speech outside a grammar gives no words, or else the nearest sentence.
 
         Examples
         --------
@@ -187,6 +193,7 @@ class Model:
             lattices=lattices,
             decoder=decoder,
             judge=JUDGE,
+            reject=reject,
         )
 
     def align(
@@ -277,7 +284,15 @@ class Model:
             words = extended_lexicon(words, lexicon, self.acoustic.inventory)
         elif "imported_from" in self.history.recipe and not len(self.lexicon):
             raise SenoneError("the model was imported without words; give --lexicon")
-        return System(self.front_end, self.scorer, words, self.weights, self.pauses, self.outputs)
+        return System(
+            self.front_end,
+            self.scorer,
+            words,
+            self.weights,
+            self.pauses,
+            self.outputs,
+            self.calibration,
+        )
 
     def check(self) -> None:
         """Refuse parts that do not fit together, or that hold a NaN."""

@@ -41,6 +41,7 @@ _NEW_IN_2: dict[str, dict[str, Any]] = {
 }
 _NEW_IN_4: dict[str, dict[str, Any]] = {
     "inventory": {"oov_phone": ""},
+    "model": {"calibration": None},
 }
 _NEW_FIELDS = {2: _NEW_IN_2, 4: _NEW_IN_4}
 
@@ -106,7 +107,7 @@ def _migrated(data: Any, version: int, kind: str = "") -> Any:
 def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: int) -> Model:
     description = _migrated(_parsed(text), version, "model")
     values = {
-        _FIELDS.get(key, key): from_data(hint, description[key], arrays)
+        _FIELDS.get(key, key): from_data(hint, description.get(key), arrays)
         for key, hint in settings_of(cls).items()
     }
     lexicon = Lexicon.from_json(description["lexicon"])

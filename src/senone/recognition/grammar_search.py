@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Self
 
 import numpy as np
@@ -12,10 +12,11 @@ from senone.acoustic.inventory import FIRST_PHONE
 from senone.features import Frames
 from senone.lm.grammar import Grammar
 from senone.lm.unigrams import unigram
+from senone.recognition.rejection import Verifier, phrases_of
 from senone.recognition.search import AnyDecoder, Search
 from senone.recognition.system import System
 from senone.recognition.vocabulary import is_of_phones, search_space
-from senone.runtime.arrays import Ints
+from senone.runtime.arrays import Bools, Ints
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.parallel import map_shards
 from senone.runtime.progress import log
@@ -55,13 +56,14 @@ class GrammarSearch(Search):
         beams: Beams,
         adapt: bool,
         stack: bool,
+        reject: bool,
     ) -> Self:
         if not is_of_phones(grammar, system.inventory):
             _check_words(grammar, system)
         lm, size = grammar.or_nothing(_EMPTY_LOG_PROB), len(grammar.words)
         loop = unigram(grammar.words, grammar.end, np.full(size, 1 / size))
-        word_loop = Search(system, search_space(system, loop), weights, beams, adapt)
-        common = system, search_space(system, lm), weights, beams, adapt, lm
+        word_loop = Search(system, search_space(system, loop), weights, beams, adapt, None, reject)
+        common = system, search_space(system, lm), weights, beams, adapt, lm, reject
         return cls(*common, grammar=grammar, word_loop=word_loop, stack=stack)
 
     def sentences(self, segments: FrameSegments) -> FrameSegments:
@@ -77,24 +79,51 @@ class GrammarSearch(Search):
         scored = first_pass.scored(frames, [chosen[first] for first in firsts])
 
         def decode(sentence: range) -> Lattice:
+            speech = frames.speech[slice(*frames.offsets[[sentence.start, sentence.stop]])]
             for beams in self.beams_to_try(stack=self.stack):
                 decoder = self._decoder(beams, scored[sentence.start].scorer)
                 chunks = chain.from_iterable(scored[n].chunks() for n in sentence)
                 lattice = self.decode(decoder, chunks, 0)
                 # A stack decoder that is caught in a forbidden word calls all the rest a pause.
-                if getattr(decoder, "was_complete", True) and self._allows(best_path(lattice)):
+                if getattr(decoder, "was_complete", True) and self._verified(lattice, speech)[0]:
                     break
             return lattice
 
         return map_shards(decode, segments.by_utterance())
 
-    def _best(self, lattice: Lattice) -> Hypothesis | None:
+    def has_sentence(self, lattice: Lattice) -> bool:
+        return bool((best := best_path(lattice)).words) and self._allows(best)
+
+    def _best(self, lattice: Lattice, speech: Bools) -> Hypothesis | None:
+        sentence, rejected = self._verified(lattice, speech)
+        if rejected:
+            log.warning(f"Speech outside the grammar is left out at {examples(rejected)}")
+        return sentence
+
+    def _verified(self, lattice: Lattice, speech: Bools) -> tuple[Hypothesis | None, list[str]]:
+        """The sentence, and the times of the phrases that it lacks because they were rejected."""
         if not self._allows(best := best_path(lattice)):
-            return None
+            return None, []
         # Words of minimum risk are chosen one by one, so together they may be no sentence.
-        if self._allows(safest := minimum_risk(lattice)):
-            return calibrated(safest)
-        return calibrated(with_confidences(lattice, best))
+        safest = minimum_risk(lattice)
+        whole = calibrated(safest if self._allows(safest) else with_confidences(lattice, best))
+        if not (words := whole.words):
+            return whole, []
+        phrases, singles = phrases_of(words), [range(n, n + 1) for n in range(len(words))]
+        runs = [*singles, *phrases, range(len(words))]
+        chances = Verifier(lattice, speech, self.space.hop).in_grammar(words, runs)
+        of_words, of_phrases = np.split(chances[:-1], [len(words)])
+        by_phrase = of_phrases.repeat([*map(len, phrases)])
+        pairs = zip(words, np.minimum(of_words, by_phrase).tolist(), strict=True)
+        words = tuple(replace(word, score=(word.score or 0) * chance) for word, chance in pairs)
+        whole = replace(whole, words=words)
+        if not self.reject or by_phrase.min() >= 0.5:
+            return whole, []
+        rest = replace(whole, words=tuple(compress(words, by_phrase >= 0.5)))
+        if rest.words and self._allows(rest):
+            rejected = compress(phrases, of_phrases < 0.5)
+            return rest, [f"{words[run.start].start:.1f} s" for run in rejected]
+        return whole if chances[-1] >= 0.5 else None, []
 
     def _allows(self, hypothesis: Hypothesis) -> bool:
         return self.grammar.allows([word.label for word in hypothesis.words])

@@ -75,7 +75,7 @@ class OnlineDecoder:
         self._adaptation.start_utterance()
         frames = self._whole(self._buffer.frames(0, count))
         decoder.advance(self._adaptation.scores(frames, last=True))
-        return decoder.finish(self._seconds)
+        return self._search.with_calibration(decoder.finish(self._seconds))
 
     def next_utterance(self, count: int, lattice: Lattice | None) -> None:
         """Begin the next utterance after `count` frames. `lattice` has their words, if any."""
@@ -149,9 +149,11 @@ class OnlineDecoder:
         self._begin(0)
 
     def _hypothesis(self, lattice: Lattice) -> tuple[Frames, list[str]]:
-        """The analysis of the frames that `lattice` spans, and its best words."""
+        """The analysis of the frames that `lattice` spans, and its best words, if it has any."""
         count = self._seconds(np.arange(len(self._buffer))).searchsorted(lattice.times[-1])
-        return self._buffer.frames(0, int(count)), [lattice.words[n] for n in best_labels(lattice)]
+        is_outside = self._search.is_outside(lattice, self._buffer.speech)
+        words = [] if is_outside else best_labels(lattice).tolist()
+        return self._buffer.frames(0, int(count)), [lattice.words[n] for n in words]
 
     def _whole(self, analysed: Frames) -> Frames:
         """An utterance through the steps in one go, so that all its frames have the same mean."""

@@ -53,12 +53,13 @@ class Recogniser:
         lattices: bool = False,
         decoder: str = "tree",
         judge: SoundJudge | None = None,
+        reject: bool = True,
     ) -> None:
         check_choice("decoder", decoder, ("tree", "stack"))
         weights, self._judge = weights or system.weights, judge
         beams = Beams.suiting(weights, beam, system.scorer.beam_factor)
-        self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack")
-        self._settings = system, lm, weights, beams, adapt, decoder, lattices
+        self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack", reject)
+        self._settings = system, lm, weights, beams, adapt, decoder, lattices, reject
         self._keeps_lattices, self._can_stream = lattices, decoder == "tree"
         # A recogniser of phones labels its pauses, unless they would break a grammar's sentence.
         label = "" if hasattr(self._search, "grammar") else system.inventory.pause_label
@@ -103,10 +104,10 @@ class Recogniser:
         for n, sentences in enumerate(search.sentences(segments).by_utterance()):
             utterance, duration = analysed.utterances[n], float(analysed.durations[n])
             words: list[Interval] = []
-            kept, score = [], 0.0
+            kept, score, rows = [], 0.0, slice(*analysed.frames.offsets[n : n + 2])
             for lattice in islice(lattices, len(sentences)):
                 lattice = replace(lattice, times=utterance.start + lattice.times.clip(0, duration))
-                if (hypothesis := search.words(lattice)) is None:
+                if (hypothesis := search.words(lattice, frames.speech[rows])) is None:
                     log.warning(
                         "%s: no sentence of the grammar fits; it has no words", utterance.id
                     )
@@ -116,7 +117,7 @@ class Recogniser:
                     kept += [lattice] * self._keeps_lattices
                 advance(duration / len(sentences))
             span = (utterance.start, utterance.start + duration)
-            probability = frames.speech_probability[slice(*analysed.frames.offsets[n : n + 2])]
+            probability = frames.speech_probability[rows]
             spoken = spoken_words(words, probability, utterance.start, frames.hop)
             yield Transcript(
                 utterance.id,
@@ -131,7 +132,13 @@ class Recogniser:
 
 
 def _search_for(
-    system: System, lm: LanguageModel, weights: Weights, beams: Beams, adapt: bool, stack: bool
+    system: System,
+    lm: LanguageModel,
+    weights: Weights,
+    beams: Beams,
+    adapt: bool,
+    stack: bool,
+    reject: bool,
 ) -> Search:
     """The search that suits the kind of language model. Only that kind's code is imported."""
     if (ngrams := first_pass_of(lm)) is None:
@@ -140,7 +147,7 @@ def _search_for(
         from senone.recognition.grammar_search import GrammarSearch
 
         if isinstance(lm, Grammar):
-            return GrammarSearch.of(lm, system, weights, beams, adapt, stack)
+            return GrammarSearch.of(lm, system, weights, beams, adapt, stack, reject)
         ngrams = sampled_unigram(lm)
     kind = Search
     if stack:

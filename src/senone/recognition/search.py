@@ -6,22 +6,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from senone.acoustic import AcousticModel
 from senone.features import Frames
 from senone.lm import LanguageModel
 from senone.recognition.first_pass import ThreadDecoders, first_pass
+from senone.recognition.rejection import Verifier
 from senone.recognition.rescoring import Rescorer
 from senone.recognition.system import System
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.parallel import map_shards
 from senone.scorers import AcousticScorer
 from senone.scorers.scorer import by_scorer
 from senone.search.decoding import Beams, SearchSpace
-from senone.search.lattice import Hypothesis, Lattice, confident_words
+from senone.search.lattice import Calibration, Hypothesis, Lattice, confident_words
 from senone.search.weights import Weights
 from senone.segmentation import FrameSegments
 
 _WIDER = 8  # times the beams, for a second try
+_NO_FRAMES = np.zeros(0, bool)
 
 
 class AnyDecoder(Protocol):
@@ -50,6 +54,8 @@ class Search:
     adapt: bool = True
     lm: LanguageModel | None = None
     """If it is not the one in `space`, which only stands in for it, it rescores the lattices."""
+    reject: bool = False
+    """Whether `space` is a grammar's, and speech that fits it badly is to be left out."""
 
     def lattices(
         self, frames: Frames, segments: FrameSegments, speakers: Ints
@@ -62,9 +68,12 @@ class Search:
         """What gets a lattice each: the segments, or under a grammar the whole utterances."""
         return segments
 
-    def words(self, lattice: Lattice) -> Hypothesis | None:
-        """The minimum-Bayes-risk (MBR) words, with confidences; None if a grammar allows none."""
-        outputs, best = self.system.outputs, self._best(lattice)
+    def words(self, lattice: Lattice, speech: Bools = _NO_FRAMES) -> Hypothesis | None:
+        """The minimum-Bayes-risk (MBR) words, with confidences; None if a grammar has none.
+
+        Only a grammar needs `speech`: the VAD's mask, from the first frame of the utterance on.
+        """
+        outputs, best = self.system.outputs, self._best(lattice, speech)
         if best is None or not outputs:
             return best
         labels = (outputs.get(self.system.lexicon.key(w.label), w.label) for w in best.words)
@@ -91,7 +100,8 @@ class Search:
         for scorer, segments, part in by_scorer(
             scorers or self.system.scorer.choose(frames), frames
         ):
-            supervision = first_pass(self.system, self.space_for(scorer), self.weights, self.beams)
+            space = self.space_for(scorer)
+            supervision = first_pass(self.system, space, self.weights, self.beams, self.reject)
             scores = scorer.adapt(part, supervision if self.adapt else None)
             for place, segment in enumerate(segments.tolist()):
                 scored[segment] = Scored(scorer, partial(scores.chunks, place))
@@ -101,7 +111,22 @@ class Search:
         """The lattice of one segment, whose times begin at frame `start`."""
         for chunk in chunks:
             decoder.advance(chunk)
-        return decoder.finish(lambda at: self.system.front_end.boundary_times(start + at))
+        boundary_times = self.system.front_end.boundary_times
+        return self.with_calibration(decoder.finish(lambda at: boundary_times(start + at)))
+
+    def with_calibration(self, lattice: Lattice) -> Lattice:
+        """A decoder's lattice, with all that its confidences need."""
+        calibration = self.system.calibration or Calibration(self.system.weights.lm)
+        return replace(lattice, calibration=calibration)
+
+    def is_outside(self, lattice: Lattice, speech: Bools) -> bool:
+        """Whether some of the speech is sure to be rejected."""
+        verifier = Verifier(self.with_calibration(lattice), speech, self.space.hop)
+        return self.reject and bool(verifier.outside_spans())
+
+    def has_sentence(self, lattice: Lattice) -> bool:
+        """Whether the speech so far has words, and could end here."""
+        return bool((sentence := self.words(lattice)) and sentence.words)
 
     def space_for(self, scorer: AcousticScorer) -> SearchSpace:
         """The search space in the senones of a scorer that the system's has chosen."""
@@ -125,7 +150,7 @@ class Search:
         tokens = _WIDER // 2 * usual.most_tokens
         return usual, replace(usual, states=states, words=_WIDER * usual.words, most_tokens=tokens)
 
-    def _best(self, lattice: Lattice) -> Hypothesis | None:
+    def _best(self, lattice: Lattice, speech: Bools) -> Hypothesis | None:
         return confident_words(lattice)
 
     @cached_property

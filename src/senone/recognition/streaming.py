@@ -72,9 +72,8 @@ class Stream:
     def partial(self) -> Transcript:
         """The words of the utterance at hand so far. They may still change."""
         if self._partial is None:
-            hypothesis = self._unless_noise(
-                confident_words(self._online.decoder.partial(self._seconds))
-            )
+            lattice = self._search.with_calibration(self._online.decoder.partial(self._seconds))
+            hypothesis = self._unless_noise(confident_words(lattice))
             self._partial = self._transcript(hypothesis, self._inlet.duration)
         return self._partial
 
@@ -115,16 +114,21 @@ class Stream:
         last = np.arange(len(buffer))[-round(longer / self._hop) :]
         if length >= longer and not near_speech(buffer.speech_probability, last, self._hop).any():
             return True
-        if paused * self._hop < max(self._pause * min(1, 2 - 2 * length / _LONGEST), _LEAST_PAUSE):
+        pause = max(self._pause * min(1, 2 - 2 * length / _LONGEST), _LEAST_PAUSE)
+        has_paused = paused * self._hop >= pause
+        is_quiet = self._search.reject and not buffer.speech[-round(pause / self._hop) :].any()
+        if not (has_paused or is_quiet):
             return False
-        sentence = self._search.words(decoder.partial(self._seconds))
-        return sentence is not None and bool(sentence.words)
+        # The decoder's pauses absorb speech outside a grammar, so only the VAD can tell its end.
+        if self._search.is_outside(lattice := decoder.partial(self._seconds), buffer.speech):
+            return is_quiet and bool(buffer.speech.any())
+        return has_paused and self._search.has_sentence(lattice)
 
     def _end_utterance(self, *, last: bool) -> list[Transcript]:
         self._online.final_replay(last=last)
         decoder, self._partial = self._online.decoder, None
         frames, paused = len(self._buffer) if last else decoder.searched, decoder.paused
-        lattice = decoder.finish(self._seconds, early=not last)
+        lattice = self._search.with_calibration(decoder.finish(self._seconds, early=not last))
         hypothesis, first, lattice = self._final_words(lattice, frames)
         if last:
             end = self._inlet.duration
@@ -143,10 +147,11 @@ class Stream:
 
     def _final_words(self, first: Lattice, frames: int) -> tuple[Hypothesis, Lattice, Lattice]:
         """What was said, the decoder's lattice, and that lattice after rescoring."""
-        hypothesis = self._search.words(lattice := self._rescorer.rescored(first))
-        if hypothesis is None and self._buffer.speech[:frames].any():
+        speech = self._buffer.speech[:frames]
+        hypothesis = self._search.words(lattice := self._rescorer.rescored(first), speech)
+        if hypothesis is None and speech.any():
             lattice = first = self._online.decode_again(self._search.beams_to_try()[1], frames)
-            if (hypothesis := self._search.words(lattice)) is None:
+            if (hypothesis := self._search.words(lattice, speech)) is None:
                 span = f"from {self._start:.1f} to {lattice.times[-1]:.1f} s"
                 log.warning(f"No sentence of the grammar fits the speech {span}")
         return self._unless_noise(hypothesis or _NOTHING), first, lattice

@@ -6,6 +6,7 @@ from senone.acoustic import Inventory
 from senone.features import FrontEnd
 from senone.lexicon import Lexicon
 from senone.scorers import AcousticScorer
+from senone.search.lattice import Calibration
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
@@ -21,6 +22,8 @@ class System:
     pauses: Pauses = field(default_factory=Pauses)
     outputs: dict[str, str] = field(default_factory=dict)
     """By a word's key: what a transcript shows in its place, which may be nothing."""
+    calibration: Calibration | None = None
+    """Of word confidences; by default the built-in one."""
 
     @property
     def inventory(self) -> Inventory:

@@ -20,6 +20,7 @@ from senone.runtime.progress import log
 from senone.scorers import ScorerModel
 from senone.scorers.adaptation import evenly_sampled
 from senone.search.forward_backward import all_paths
+from senone.search.lattice import Calibration
 from senone.search.viterbi import best_paths
 from senone.search.weights import Weights
 from senone.search.word_table import Pauses
@@ -76,6 +77,7 @@ class State:
     weights: Weights = field(default_factory=Weights)
     default_lm: DefaultLm = field(default_factory=DefaultLm)
     boundaries: BoundaryModel | None = None
+    calibration: Calibration | None = None
     scorer_model: ScorerModel | None = None
     # How it is being trained.
     options: Options = field(default_factory=Options)
@@ -209,5 +211,11 @@ class State:
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
         rest = self.weights, self.pauses, unadapted, self.boundaries
         return Model(
-            data.front_end, acoustic, self.lexicon, lm, *rest, scorer_model=self.scorer_model
+            data.front_end,
+            acoustic,
+            self.lexicon,
+            lm,
+            *rest,
+            scorer_model=self.scorer_model,
+            calibration=self.calibration,
         )

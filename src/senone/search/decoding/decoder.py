@@ -64,6 +64,7 @@ class Decoder:
     """One thread's beam-search decoder. After `finish` it is ready for the next utterance."""
 
     _waiting: Floats
+    _best_scores: list[Floats]
 
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
         self._space, self._weights, self._beams = space, weights, beams
@@ -82,6 +83,7 @@ class Decoder:
 
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
+        self._best_scores.append(scores.max(axis=1, initial=-np.inf))
         scores = np.concatenate([self._waiting, scores]) if len(self._waiting) else scores
         self._take(scores, len(scores) - self._delay, self._settings)
         self._waiting = scores[-self._delay :].copy()
@@ -109,14 +111,15 @@ class Decoder:
         if self._space.table.joins.any():
             ends["previous"] = [self._before_open_word(at) for at in tokens["trace"]]
         ends["winner"], ends["frame"], ends["label"] = len(traces), status["frame"], END
-        return self._lattice(appended(traces, ends), seconds)
+        return self._lattice(appended(traces, ends), seconds, self._best_scores)
 
     def finish(self, seconds: Callable[[Ints], Floats], *, early: bool = False) -> Lattice:
         """End the utterance; if `early`, after the frames that are `searched`.
 
         `seconds` gives the times of the boundaries before frames.
         """
-        return self._lattice(self._ended(early), seconds)
+        best_scores = self._best_scores
+        return self._lattice(self._ended(early), seconds, best_scores)
 
     def finish_words(self) -> list[str]:
         """End the utterance, and give only the words or pieces of its best path."""
@@ -146,9 +149,11 @@ class Decoder:
             return False
         return bool((last.max(1) - last[:, self._space.pause_senones].max(1)).mean() < _PAUSE_FIT)
 
-    def _lattice(self, traces: Records, seconds: Callable[[Ints], Floats]) -> Lattice:
+    def _lattice(
+        self, traces: Records, seconds: Callable[[Ints], Floats], best_scores: list[Floats]
+    ) -> Lattice:
         kept, _ = collect(traces, traces["winner"][-1:], self._beams.lattice)
-        return to_lattice(kept, self._space.table, self._weights, seconds)
+        return to_lattice(kept, self._space.table, self._weights, seconds, best_scores)
 
     def _take(self, scores: Floats, count: int, settings: Settings) -> None:
         """Search the first `count` frames. The others only add to their acoustic look-ahead."""
@@ -171,7 +176,7 @@ class Decoder:
     def restart(self) -> None:
         """Drop the utterance."""
         work, arrays = self._work, self._space.arrays
-        self._waiting = np.zeros((0, 0), np.float32)
+        self._waiting, self._best_scores = np.zeros((0, 0), np.float32), []
         work.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
         work.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
         work.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)

@@ -55,9 +55,16 @@ def _spread_losses(traces: Records, beam: float, losses: Floats) -> None:
 
 
 def to_lattice(
-    traces: Records, table: WordTable, weights: Weights, seconds: Callable[[Ints], Floats]
+    traces: Records,
+    table: WordTable,
+    weights: Weights,
+    seconds: Callable[[Ints], Floats],
+    best_scores: list[Floats],
 ) -> Lattice:
-    """Boundaries become nodes. A word's arc spans its label and the boundary that follows."""
+    """Boundaries become nodes. A word's arc spans its label and the boundary that follows.
+
+    `best_scores` are those of the best senone of each frame, in chunks.
+    """
     labels, scores = traces["label"], traces["score"]
     is_node = (labels < 0) & (traces["winner"] == np.arange(len(traces)))
     nodes = np.cumsum(is_node) - 1
@@ -92,4 +99,5 @@ def to_lattice(
         language=language[order],
         lexical=lexical[order],
         weights=weights,
+        free=np.concatenate([[0.0], *best_scores]).cumsum()[traces["frame"][is_node]],
     )

@@ -1,6 +1,7 @@
 """Word lattices: their best words, confidences, rescoring and files."""
 
 from senone.search.lattice.batch import DecodedLattices, decode_lattices
+from senone.search.lattice.calibration import Calibration
 from senone.search.lattice.confidence import calibrated, confident_words
 from senone.search.lattice.folders import LatticeFolder, lattice_files, lattice_path
 from senone.search.lattice.joining import whole_words
@@ -14,6 +15,7 @@ from senone.search.lattice.slf import read_named_slf, read_slf, write_slf
 
 __all__ = [
     "NO_WORD",
+    "Calibration",
     "DecodedLattices",
     "Hypothesis",
     "Lattice",

@@ -133,7 +133,7 @@ def _decoded(id: str, lattice: Lattice, nbest: int | None, best_path: bool) -> I
         ranked = enumerate(sentences.nbest(lattice, nbest), 1)
         hypotheses = {f"{id}-{rank}": hypothesis for rank, hypothesis in ranked}
     elif best_path:
-        hypotheses = {id: calibrated(with_confidences(lattice, paths.best_path(lattice)))}
+        hypotheses = {id: calibrated(with_confidences(lattice, paths.best_path(lattice)), lattice)}
     else:
         hypotheses = {id: confident_words(lattice)}
     start, end = lattice.times[[0, -1]].tolist()

@@ -88,6 +88,8 @@ def in_units_of(lattice: Lattice, lm: LanguageModel) -> Lattice:
         weights=lattice.weights,
         start=0,
         end=lattice.nodes - 1,
+        free=np.append(lattice.free, lattice.free[lattice.targets[arcs[~is_last]]]),
+        calibration=lattice.calibration,
     )
 
 

@@ -1,7 +1,7 @@
 """A word lattice: the likely paths of a search, with their scores kept apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from senone.lm.subword_marks import marks_of
 from senone.runtime.arrays import Bools, Floats, Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
+from senone.search.lattice.calibration import Calibration
 from senone.search.lattice.sweeps import best_backward, best_forward, only, topological_order
 from senone.search.weights import Weights
 
@@ -48,8 +49,14 @@ class Lattice:
     lexical: Floats
     """The log probability of the pronunciation, and of pausing or not after it."""
     weights: Weights
+    free: Floats = field(default_factory=lambda: np.zeros(0))
+    """(nodes,): the acoustic score up to each node of the path of each frame's best senone."""
+    calibration: Calibration | None = None
+    """That of the model, which confidences go by. Without it, `free` means nothing."""
 
     def __post_init__(self) -> None:
+        if not len(self.free):
+            object.__setattr__(self, "free", np.zeros(self.nodes))
         # Kernels are compiled for one type of each array, and check no bounds.
         for names, dtype in ((_INDICES, np.int32), (("times", *_SCORES), np.float64)):
             for name in names:
@@ -82,6 +89,8 @@ class Lattice:
         weights: Weights,
         start: int,
         end: int,
+        free: Floats | None = None,
+        calibration: Calibration | None = None,
     ) -> Self:
         """The paths from `start` to `end`, of nodes and arcs in any order. Cycles are refused.
 
@@ -116,6 +125,8 @@ class Lattice:
             language=scores[1, arcs],
             lexical=scores[2, arcs],
             weights=weights,
+            free=np.zeros(0) if free is None else free[order],
+            calibration=calibration,
         )
         trimmed = ordered._between(rank[start], rank[end], True)
         return replace(trimmed, times=trimmed.never_falling(trimmed.times))
@@ -195,6 +206,7 @@ class Lattice:
         return replace(
             self,
             times=self.times[nodes],
+            free=self.free[nodes],
             sources=numbers.take(self.sources[arcs]),
             targets=numbers.take(self.targets[arcs]),
             **{name: getattr(self, name)[arcs] for name in ("labels", *_SCORES)},
@@ -221,4 +233,6 @@ def concatenate(lattices: Sequence[Lattice]) -> Lattice:
     times = np.concatenate([lattices[0].times[:1], *(part.times[1:] for part in lattices)])
     arcs = (joined("sources") + shifts, joined("targets") + shifts, np.concatenate(labels))
     acoustic, language, lexical = map(joined, _SCORES)
-    return Lattice(tuple(numbers), times, *arcs, acoustic, language, lexical, lattices[0].weights)
+    free = np.concatenate([[0], *(np.diff(part.free) for part in lattices)]).cumsum()
+    rest = lattices[0].weights, free, lattices[0].calibration
+    return Lattice(tuple(numbers), times, *arcs, acoustic, language, lexical, *rest)

@@ -39,7 +39,8 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
     levels = np.split(np.argsort(depths), group_offsets(depths, 0)[2:-1])
     # The copies of a node are the new nodes from its first to before its stop.
     firsts, stops = np.zeros(lattice.nodes, np.int64), np.ones(lattice.nodes, np.int64)
-    states, times = np.array([lm.start], np.int32), [lattice.times[:1]]
+    states = np.array([lm.start], np.int32)
+    copied: list[Ints] = [np.zeros(1, np.int32)]
     behind = np.zeros(1)  # the best score up to each new node
     others = lattice.scores() - lattice.weights.lm * lattice.language
     parts, nodes, size = [], 1, 0
@@ -70,13 +71,13 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
             states = np.resize(states, 2 * (nodes + len(after)))
             behind = np.resize(behind, len(states))
         states[nodes : nodes + len(after)], behind[nodes : nodes + len(after)] = after, best
-        times.append(lattice.times[originals])
+        copied.append(originals)
         parts.append((arcs, sources, nodes + targets, log_probs))
         nodes += len(after)
     arcs, sources, targets, language = map(np.concatenate, zip(*parts, strict=True))
     return Lattice.build(
         words=lattice.words,
-        times=np.concatenate(times),
+        times=lattice.times[np.concatenate(copied)],
         sources=sources,
         targets=targets,
         labels=lattice.labels[arcs],
@@ -86,6 +87,8 @@ def rescore(lattice: Lattice, lm: LanguageModel, most_histories: int | None = No
         weights=lattice.weights,
         start=0,
         end=nodes - 1,
+        free=lattice.free[np.concatenate(copied)],
+        calibration=lattice.calibration,
     )
 
 

@@ -15,6 +15,7 @@ from senone.runtime.arrays import Bools, Floats, Ints
 from senone.runtime.compression import compress_for, read_unpacked
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, atomic_path, decode_text
+from senone.search.lattice.calibration import Calibration
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.weights import Weights
 
@@ -69,11 +70,19 @@ def write_slf(lattice: Lattice, path: PathLike, utterance_id: str | None = None)
     lattice = lattice.trimmed()  # HTK allows one first node and one last
     lm, penalty = float(lattice.weights.lm), float(lattice.weights.penalty)
     name = _bare_name(path) if utterance_id is None else utterance_id
+    nodes = [f"I={node} t={time}" for node, time in enumerate(lattice.times.round(9).tolist())]
+    extra = ""
+    if calibration := lattice.calibration:
+        nodes = [
+            f"{line} f={free}" for line, free in zip(nodes, lattice.free.tolist(), strict=True)
+        ]
+        numbers = calibration.lm_weight, *calibration.coefficients
+        extra = f"calibration={','.join(map(str, numbers))}\n"
     head = [
         f"VERSION=1.0\nUTTERANCE={htk.escape(name)}\n",
         f"lmscale={lm} wdpenalty={penalty} prscale={lm} acscale=1.0\n",
-        f"N={lattice.nodes} L={lattice.arcs}\n",
-        *(f"I={node} t={time}\n" for node, time in enumerate(lattice.times.round(9).tolist())),
+        f"{extra}N={lattice.nodes} L={lattice.arcs}\n",
+        *(f"{line}\n" for line in nodes),
     ]
     words = {label: _spelled(word) for label, word in lattice.used_words().items()}
     words[NO_WORD] = "!NULL"
@@ -102,12 +111,13 @@ class _SlfFile:
         self.header: dict[str, float] = {**_SCALES, "wdpenalty": 0.0}
         self.utterance = ""
         self.nodes_start_words = bool(_POCKETSPHINX.search(text, 0, 1000))
+        self.calibration: Calibration | None = None
         self.words: dict[str, int] = {}
         self.labels: dict[str | None, int] = {None: _UNLABELLED}
         """By the field as it is written."""
         self.certain = 0.0
         """The score that a line means by giving none."""
-        # Rows of: line, I, label, t, a; and of: line, J, S, E, label, a, l, r.
+        # Rows of: line, I, label, t, a, f; and of: line, J, S, E, label, a, l, r.
         nodes, links = array("d"), array("d")
         for number, line in enumerate(io.StringIO(text, newline=None), 1):
             if not (fields := _fields(number, line)):
@@ -122,7 +132,8 @@ class _SlfFile:
                 elif "I" in fields and "L" not in fields:
                     nodes.extend((number, int(fields["I"]), self._label(number, get("W"))))
                     time = finite(fields["t"]) if "t" in fields else math.nan
-                    nodes.extend((time, float(get("a", certain))))
+                    free = finite(get("f", "0")) if self.calibration else 0.0
+                    nodes.extend((time, float(get("a", certain)), free))
                 else:
                     self._read_header(number, fields)
             except LineError:
@@ -130,7 +141,7 @@ class _SlfFile:
             except (KeyError, ValueError, OverflowError) as error:
                 cause = "lacks S= or E=" if isinstance(error, KeyError) else "has a bad number"
                 raise LineError(number, f"{_quoted(line)} {cause}; mend the line") from error
-        self.nodes = np.array(nodes).reshape(-1, 5)
+        self.nodes = np.array(nodes).reshape(-1, 6)
         self.links = np.array(links).reshape(-1, 8)
         self._check_numbers()
 
@@ -146,9 +157,10 @@ class _SlfFile:
         PocketSphinx puts a word's start on its node, so there they belong to the links from it.
         """
         header, count = self.header, int(self.header["N"])
-        nodes = np.tile([0, 0, NO_WORD, np.nan, self.certain], (count, 1))
+        nodes = np.tile([0, 0, NO_WORD, np.nan, self.certain, 0], (count, 1))
         nodes[self.nodes[:, 1].astype(np.int64)] = self.nodes
         node_labels, times = np.maximum(nodes[:, 2], NO_WORD), nodes[:, 3] * header["tscale"]
+        free = np.append(nodes[:, 5], 0.0)
         sources, targets = self.links[:, 2:4].astype(np.int64).T
         start, end = self._only("start", sources, targets), self._only("end", targets, sources)
         links = self.links[:, 4:]
@@ -165,8 +177,9 @@ class _SlfFile:
         acoustic, language, lexical = self._natural_logs(links[:, 1:]).T
         acoustic = acoustic + self._natural_logs(nodes[owners, 4])
         scores = self._weighed(acoustic, language, lexical)
+        words, calibration = tuple(self.words), self.calibration
         return Lattice.build(
-            tuple(self.words), times, sources, targets, labels, *scores, start, end
+            words, times, sources, targets, labels, *scores, start, end, free, calibration
         )
 
     def _label(self, number: int, field: str | None) -> int:
@@ -184,6 +197,9 @@ class _SlfFile:
             raise LineError(number, "a second lattice starts; keep each in a file of its own")
         if "U" in fields:
             self.utterance = _string(number, fields["U"])
+        if "calibration" in fields:
+            lm_weight, *coefficients = map(finite, fields["calibration"].split(","))
+            self.calibration = Calibration(lm_weight, tuple(coefficients))
         for name, value in fields.items():
             if name in ("N", "L", "start", "end"):
                 self.header[name] = int(value)

@@ -59,6 +59,7 @@ class StackDecoder:
     def advance(self, scores: Floats) -> None:
         """Take the next frames: (frames, senones) log likelihoods, float32."""
         if len(scores):
+            self._best_scores.append(scores.max(axis=1))
             for row, am_ahead in zip(
                 scores, with_look_ahead(self._space.monophones, scores), strict=True
             ):
@@ -76,8 +77,9 @@ class StackDecoder:
         hypotheses, can_end = self._stacks.ended(tokens, crossings, frame)
         self.was_complete = can_end and bool(done.any())
         traces = as_traces(hypotheses, self._space.arrays.pause_log_probs)
+        lattice = to_lattice(traces, self._space.table, self._weights, seconds, self._best_scores)
         self._restart()
-        return to_lattice(traces, self._space.table, self._weights, seconds)
+        return lattice
 
     def _restart(self) -> None:
         table, lm_ahead = self._space.table, self._lm_aheads[PAUSE_WORD]
@@ -87,6 +89,7 @@ class StackDecoder:
         )
         self._crossings, self._used = np.zeros(self._size, CROSSING), 1
         self._crossings[0] = (0.0, 0.0, NOT_YET, NOT_YET, 0)
+        self._best_scores: list[Floats] = []
         self._frame, self._threshold, self._beam = 0, -np.inf, self._beams.states
 
     def _take(self, scores: Floats, am_ahead: Floats) -> None:

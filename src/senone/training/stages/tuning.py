@@ -12,6 +12,7 @@ from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.adaptation import sample_of_each_speaker
+from senone.training.calibration import fit_calibration
 from senone.training.data import TrainingData
 from senone.training.default_lm import unlike
 from senone.training.stage import Inputs, Stage
@@ -63,7 +64,8 @@ class Tune(Checked, Stage):
         frames, references = _development(state, dev) if dev else self._held_out_speech(state.data)
         if references:
             state, best = _tuned(state, frames, references)
-            state = replace(state, weights=best.weights)
+            calibration = fit_calibration(best.lattices, best.references, state.lexicon.key)
+            state = replace(state, weights=best.weights, calibration=calibration)
         state = replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
         is_late = had_held_out and self.vocabulary == "open"
         return state.realigned(state.data.usable) if is_late else state
