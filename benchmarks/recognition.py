@@ -39,10 +39,6 @@ def recognition(corpus, model):
     references = {each.id: each.text.split() for each in dev.utterances}
     errors = sum(lattice.oracle_errors(each.lattice, references[each.id]) for each in results)
     yield "Oracle WER of the lattices", f"{100 * errors / sum(map(len, references.values())):.1f}"
-    yield (
-        "Normalised cross entropy of the confidences",
-        f"{senone.score(dev, list(results)).nce:.2f}",
-    )
     yield "WER, no adaptation", wer(dev, unadapted.transcribe_corpus(dev))
     alone = Corpus(tuple(replace(each, speaker=each.id) for each in dev.utterances))
     yield "WER, each utterance its own speaker", wer(dev, recogniser.transcribe_corpus(alone))

@@ -33,9 +33,9 @@ PAGES = [
 ]
 # The examples of these pages run on the files of `workspace`; the others need corpora or tools.
 RUN = """
-    alignment api corpora decoders elan estimation experiments features formats g2p grammars
-    language-models lattices lexicons mixtures reports scoring streaming studies/dimension
-    speakers subtitles training transcribing tying units word-pieces
+    alignment api confidences corpora decoders elan estimation experiments features formats g2p
+    grammars language-models lattices lexicons mixtures reports scoring search streaming
+    speakers studies/dimension subtitles training transcribing tying units word-pieces
 """.split()  # noqa: SIM905
 # Nor do lines run that fetch, pipe, need a real corpus, or only show the form of a command.
 NOT_RUN = re.compile(
@@ -51,6 +51,7 @@ ALIASES = {
     "news.arpa": "large.arpa general.arpa medical.arpa",
     "text.txt": "held-out.txt notes.txt",
     "hyp.txt": "other.txt",
+    "words.txt": "terms.txt",
 }
 BESIDE = {"book.mp3": "book.txt", "film.mp4": "film.srt"}
 

@@ -12,6 +12,9 @@ from .interop import export_model as export_model
 from .interop import import_model as import_model
 from .interop import load as load
 from .jobs.cluster import using_scheduler as using_scheduler
+from .keywords import Hit as Hit
+from .keywords import Hits as Hits
+from .keywords import KeywordIndex as KeywordIndex
 from .labels import Alignment as Alignment
 from .labels import Doubt as Doubt
 from .labels import DoubtKind as DoubtKind

@@ -77,7 +77,9 @@ def test_a_long_recording_is_one_sentence_wherever_it_is_cut(trained, decoder):
 
 
 def test_words_that_cannot_be_said_are_refused_at_once(trained):
-    with pytest.raises(SenoneError, match=r"the list: the model cannot pronounce \[noise\], 停止"):
+    with pytest.raises(
+        SenoneError, match=r"the list: the model cannot pronounce \[noise\], 停, 止"
+    ):
         trained.recogniser(grammar=Grammar.from_phrases(["move", "停止", "[noise]"]))
     with pytest.raises(SenoneError, match="not both"):
         trained.recogniser(trained.lm, grammar=COMMAND)

@@ -13,7 +13,7 @@ from spoken import TEXT, contents, say, write
 import senone
 from senone.corpus import Corpus, utterance_from_samples
 from senone.labels import Alignment, Interval
-from senone.reports import alignment_report, alignments, model_report, score_report
+from senone.reports import alignment_report, model_report, score_report
 from senone.reports.clips import clips_of, packed
 
 SHOWN = "document.querySelector('#chosen').textContent"
@@ -110,8 +110,8 @@ def test_the_pitch_is_drawn_where_there_is_voice(tmp_path, open_page):
 
 
 def test_clips_beside_the_page_show_their_own_spectrum(tmp_path, monkeypatch, open_page):
-    monkeypatch.setattr(alignments, "_IN_PAGE", 1)
-    monkeypatch.setattr(alignments, "_IN_FILE", 1)
+    monkeypatch.setattr("senone.reports.clip_files._IN_PAGE", 1)
+    monkeypatch.setattr("senone.reports.clip_files._IN_FILE", 1)
     alignment_report(*tones(3), tmp_path / "a #%ü.html")
     page = open_page(tmp_path / "a #%ü.html")
     for n in (2, 1, 0):
@@ -134,7 +134,7 @@ def test_clips_beside_the_page_show_their_own_spectrum(tmp_path, monkeypatch, op
 
 
 def test_a_new_report_clears_only_its_own_old_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(alignments, "_IN_PAGE", 1)
+    monkeypatch.setattr("senone.reports.clip_files._IN_PAGE", 1)
     alignment_report(*tones(3), tmp_path / "a.html")
     (tmp_path / "a_files/clips-mine.js").write_text("mine")
     before = contents(tmp_path / "a_files")

@@ -21,6 +21,7 @@ _COMMANDS = [
     "transcribe",
     "align",
     "segment",
+    "search",
     "adapt",
     "lattice",
     "score",

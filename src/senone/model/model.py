@@ -1,7 +1,7 @@
 """The model as users meet it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
@@ -37,6 +37,8 @@ from senone.search.weights import Weights
 from senone.search.word_table import Pauses
 
 if TYPE_CHECKING:
+    from senone.keywords import Hits, KeywordIndex
+    from senone.keywords.index import Terms
     from senone.lm.grammar import Grammar
     from senone.recognition.streaming import Stream
 
@@ -195,6 +197,60 @@ class Model:
             judge=JUDGE,
             reject=reject,
         )
+
+    def search(
+        self,
+        corpus: CorpusLike,
+        terms: "Terms",
+        *,
+        threshold: float = 0.5,
+        lm: PathLike | LanguageModel | None = None,
+        lexicon: PathLike | Lexicon | None = None,
+        work: PathLike | None = None,
+    ) -> "Hits":
+        """Find words and phrases in recordings, also those that the model does not know.
+
+        Parameters
+        ----------
+        corpus, lm, lexicon, work
+            As for `index`.
+        terms
+            A list of words and phrases, or a file that has one on each line.
+        threshold
+            The least probability of a hit.
+
+        Examples
+        --------
+        >>> all(hit.score >= 0.5 for hit in model.search("new", ["window", "green box"]))
+        True
+        """
+        from senone.keywords.index import check_terms
+
+        terms = check_terms(terms, threshold, self.system(lexicon))
+        index = self.index(corpus, lm=lm, lexicon=lexicon, work=work)
+        return index.search(terms, threshold=threshold)
+
+    def index(
+        self,
+        corpus: CorpusLike,
+        *,
+        lm: PathLike | LanguageModel | None = None,
+        lexicon: PathLike | Lexicon | None = None,
+        work: PathLike | None = None,
+    ) -> "KeywordIndex":
+        """Make recordings ready for any number of searches. `lm` and `lexicon` serve the decoder.
+
+        The result is kept in the folder `work`, by default in the user's cache, so no audio is
+        decoded twice.
+        """
+        from senone.keywords import KeywordIndex
+        from senone.keywords.indexing import index_entries
+
+        system, lm = self.system(lexicon), Path(lm) if isinstance(lm, str) else lm
+        recogniser = partial(self.recogniser, lm, lexicon=lexicon, lattices=True)
+        corpus = read_corpus(corpus, need_text=False, judge=JUDGE)
+        entries = index_entries(corpus, system, recogniser, self.lm if lm is None else lm, work)
+        return KeywordIndex(system, *entries)
 
     def align(
         self,

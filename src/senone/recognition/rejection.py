@@ -12,11 +12,11 @@ from senone.search.lattice import Lattice, best_path
 from senone.search.lattice.calibration import logistic
 from senone.search.lattice.confidence import misfit_between
 
-COEFFICIENTS = (4.671, -0.143, -0.151)  # from models/word_confidence.py
+COEFFICIENTS = (5.364, -0.143, -0.151)  # from models/word_confidence.py
 _PHRASE_PAUSE: Seconds = 0.5
 _AROUND: Seconds = 0.5
 _PRIOR: Seconds = 0.4  # added to a duration, as a few frames prove little
-_SURELY_OUTSIDE = 0.1
+_SURELY_OUTSIDE = 0.03
 
 
 def phrases_of(words: Sequence[Interval]) -> list[range]:

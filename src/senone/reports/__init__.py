@@ -1,6 +1,7 @@
 """HTML pages that need no network, and plots for papers."""
 
 from senone.reports.alignments import alignment_report
+from senone.reports.hits import hit_report
 from senone.reports.markup import Html, details, facts, row, section, table, tag, write_page
 from senone.reports.models import model_report
 from senone.reports.plots import Bars, Curve, Curves, HeatMap, Plot, figure, save_plot
@@ -17,6 +18,7 @@ __all__ = [
     "details",
     "facts",
     "figure",
+    "hit_report",
     "model_report",
     "row",
     "save_plot",

@@ -1,12 +1,7 @@
-"""The page of alignments: each with its spectrogram, tiers and sound, the doubtful ones first.
-
-The page holds the first clips. The rest are scripts in a folder beside it, fetched when they are
-chosen: a script is the only kind of file that a browser lets a page read from the disk.
-"""
+"""The page of alignments: each with its spectrogram, tiers and sound, the doubtful ones first."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from os import fsencode
 from pathlib import Path
@@ -14,13 +9,11 @@ from statistics import fmean
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
-
-from senone.corpus import Utterance
 from senone.corpus.exclusions import exclusion_lines
 from senone.corpus.reading import CorpusLike
 from senone.labels import Alignment
-from senone.reports.clips import clips_of, packed
+from senone.reports.clip_files import remove_stale, store_clips
+from senone.reports.clips import clips_of
 from senone.reports.markup import (
     Html,
     data,
@@ -32,15 +25,9 @@ from senone.reports.markup import (
     tag,
     write_page,
 )
-from senone.runtime.arrays import Seconds, offsets_of
 from senone.runtime.errors import SenoneError
-from senone.runtime.files import PathLike, explained, write_text
-from senone.runtime.parallel import map_shards, split_evenly
-from senone.runtime.progress import progress
+from senone.runtime.files import PathLike
 
-_IN_PAGE: Seconds = 600.0
-_IN_FILE: Seconds = 60.0
-_CLIPS_FILE = re.compile(r"clips-[0-9a-f]{16}\.js")
 _MOST_UNKNOWN = 500
 
 
@@ -77,7 +64,7 @@ def alignment_report(
         range(len(clips)), key=lambda n: (clips[n].probability or 0, clips[n].score or 0)
     )
     folder, replaces = path.with_name(f"{path.stem}_files"), path.exists()
-    held, files = _store(clips, order, utterances, folder)
+    held, files = store_clips(clips, order, utterances, folder)
     index = [
         {
             "number": n,
@@ -112,44 +99,10 @@ def alignment_report(
         left_out(getattr(alignments, "problems", ())),
         data("index", names | {"clips": index}),
         (data(f"clip-{n}", clip) for n, clip in held.items()),
-        script="alignments.js marks.js",
+        script="clips.js alignments.js marks.js",
     )
     if replaces:
-        _remove_stale(folder, {*files.values()})
-
-
-def _store(
-    clips: Sequence[Alignment], order: list[int], utterances: Mapping[str, Utterance], folder: Path
-) -> tuple[dict[int, Any], dict[int, str]]:
-    """The clips that the page holds, and the file of each other one; both by number."""
-    seconds = np.array([clip.end - clip.start for clip in clips])
-    in_page = {*np.array(order)[offsets_of(seconds[order])[:-1] < _IN_PAGE].tolist()}
-
-    def pack(numbers: range) -> tuple[range, dict[int, Any], str]:
-        in_file = {n: packed(clips[n], utterances[clips[n].id]) for n in numbers}
-        kept = {n: in_file.pop(n) for n in numbers if n in in_page}
-        script = f"receive({json.dumps(in_file, separators=(',', ':'))});\n"
-        # Named by its content, a file replaces none that an earlier page still needs.
-        name = f"clips-{sha256(script.encode()).hexdigest()[:16]}.js"
-        if in_file:
-            write_text(folder / name, script)
-        return numbers, kept, name
-
-    held: dict[int, Any] = {}
-    files: dict[int, str] = {}
-    with progress("Writing the report", len(clips)) as advance:
-        for numbers, kept, name in map_shards(pack, split_evenly(seconds, _IN_FILE)):
-            held |= kept
-            files |= {n: name for n in numbers if n not in kept}
-            advance(len(numbers))
-    return held, files
-
-
-def _remove_stale(folder: Path, needed: set[str]) -> None:
-    with explained("write", folder):
-        for file in folder.glob("clips-*"):
-            if _CLIPS_FILE.fullmatch(file.name) and file.name not in needed:
-                file.unlink()
+        remove_stale(folder, {*files.values()})
 
 
 def _entry(clip: Alignment, line: str) -> dict[str, Any]:

@@ -2,21 +2,6 @@ const { folder, listName, clips } = data("index");
 const [player, strip, pane] = [$("audio"), $("#strip"), $("#window")];
 let chosen, sound, speaker, excerpt;
 
-// Clips that the page does not hold come in scripts, which call `receive`.
-let received = {};
-window.receive = (more) => (received = more);
-
-function fetchClip({ number, file }) {
-  if (!file) return data(`clip-${number}`);
-  return new Promise((resolve, reject) => {
-    const script = Object.assign(document.createElement("script"), { src: `${folder}/${file}` });
-    script.onload = () => resolve(received[number]);
-    script.onerror = () => reject(`Its sound is in the folder ${decodeURIComponent(folder)}; keep that beside this page.`);
-    document.head.append(script);
-    script.remove();
-  });
-}
-
 // In place, by decimation in frequency. The result is in bit-reversed order.
 function fourier(real, imaginary, cosines, sines) {
   for (let half = real.length / 2, step = 1; half >= 1; half >>= 1, step *= 2) {
@@ -160,8 +145,8 @@ async function choose(clip, plays = false) {
   $("#rows .chosen")?.classList.remove("chosen");
   clip.row.classList.add("chosen");
   try {
-    const { rate, tiers, pitch, sound: text } = await fetchClip(clip);
-    const letters = atob(text), bytes = new Uint8Array(letters.length).map((_, n) => letters.charCodeAt(n));
+    const packed = await fetchClip(folder, clip);
+    const { rate, tiers, pitch } = packed, bytes = soundBytes(packed);
     const file = new Blob([bytes], { type: "audio/flac" });
     const decoded = await new OfflineAudioContext(1, 1, rate).decodeAudioData(bytes.buffer);
     if (clip !== chosen) return;

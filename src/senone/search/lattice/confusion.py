@@ -19,7 +19,7 @@ from senone.search.lattice.paths import posteriors_of
 _LEAST_POSTERIOR = 1e-5
 _LEAST_VOTE = 1e-9
 # How many words a path may be ahead of the sequence or behind it.
-_REACH = 2
+REACH = 2
 _REACH_WITHOUT_TIMES = 40
 # Among equal edits, a word takes the slot that is nearest in time, and any slot rather than none.
 _COST_PER_SECOND = 1e-5
@@ -49,8 +49,11 @@ def in_slots(labels: Ints) -> Ints:
 class ConfusionNetwork:
     """The likely arcs of a lattice, which `vote` sorts into the slots (bins) of a word sequence."""
 
-    def __init__(self, lattice: Lattice, scores: Floats, best: Ints, scale: float | None) -> None:
+    def __init__(
+        self, lattice: Lattice, scores: Floats, best: Ints, scale: float | None, reach: int = REACH
+    ) -> None:
         """`best` holds the arcs of one path, which are kept in any case."""
+        self._reach = reach
         keep = posteriors_of(lattice, scores, scale)[0] >= _LEAST_POSTERIOR
         keep[best] = True
         lattice = lattice.trimmed(keep)
@@ -95,7 +98,7 @@ class ConfusionNetwork:
     def _band(self, middles: Floats) -> tuple[Ints, int]:
         """The lowest position of each node, which never falls along an arc, and how many it has."""
         if self.lattice.is_timed:
-            reach = _REACH
+            reach = self._reach
             passed = np.searchsorted(np.maximum.accumulate(middles), self.lattice.times)
         else:
             reach, depths = _REACH_WITHOUT_TIMES, self.lattice.depths()

@@ -1,6 +1,8 @@
 """From a lattice of subwords (word pieces) to one of whole words, and back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -69,16 +71,29 @@ def in_units_of(lattice: Lattice, lm: LanguageModel) -> Lattice:
 
     cuts = cut_for(lm, [[word] for word in lattice.words])
     pieces: dict[str, int] = {}
-    labels = [*(pieces.setdefault(piece, len(pieces)) for cut in cuts for piece in cut), NO_WORD]
-    firsts = offsets_of([*map(len, cuts), 1])
+    numbers = [[pieces.setdefault(piece, len(pieces)) for piece in cut] for cut in cuts]
+    return cut_arcs(lattice, numbers, tuple(pieces))
+
+
+def cut_arcs(
+    lattice: Lattice, cuts: Sequence[Sequence[int]], words: Sequence[str], timed: Sequence[int] = ()
+) -> Lattice:
+    """Each arc as a chain, whose labels are the `cuts` of its own, as indices into `words`.
+
+    The first so many of each cut that are `timed` share the arc's time. Else the last has it all.
+    """
+    labels, firsts = [*chain.from_iterable(cuts), NO_WORD], offsets_of([*map(len, cuts), 1])
     starts, stops = firsts[:-1][lattice.labels], firsts[1:][lattice.labels]
     arcs, places = expand_ranges(starts, stops)
     is_first, is_last = places == starts[arcs], places == stops[arcs] - 1
-    # A new node follows each piece but the last. It has no time of its own.
+    sizes = np.append(timed or np.full(len(cuts), np.inf), 1)[lattice.labels[arcs]]
+    begins, ends = lattice.times[lattice.sources[arcs]], lattice.times[lattice.targets[arcs]]
+    times = np.minimum(begins + (ends - begins) * (places + 1 - starts[arcs]) / sizes, ends)
+    # A new node follows each piece but the last.
     inner = lattice.nodes + np.cumsum(~is_last) - 1
     return Lattice.build(
-        tuple(pieces),
-        np.append(lattice.times, np.full(np.count_nonzero(~is_last), np.nan)),
+        words,
+        np.append(lattice.times, times[~is_last]),
         np.where(is_first, lattice.sources[arcs], np.roll(inner, 1)),
         np.where(is_last, lattice.targets[arcs], inner),
         np.take(labels, places),

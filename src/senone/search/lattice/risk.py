@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.labels.intervals import Interval
 from senone.runtime.arrays import Floats, Ints
-from senone.search.lattice.confusion import ConfusionNetwork, Words, in_slots
+from senone.search.lattice.confusion import REACH, ConfusionNetwork, Words, in_slots
 from senone.search.lattice.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import Hypothesis, best_arcs
 
@@ -28,12 +28,7 @@ def minimum_risk(lattice: Lattice, scale: float | None = None) -> Hypothesis:
     >>> all(0 <= word.score <= 1 for word in minimum_risk(lattice).words)
     True
     """
-    scores = lattice.scores()
-    path, score = best_arcs(lattice, scores)
-    network = ConfusionNetwork(lattice, scores, path, scale)
-    arcs = path[lattice.labels[path] != NO_WORD]
-    starts, ends = lattice.times[lattice.sources[arcs]], lattice.times[lattice.targets[arcs]]
-    words = Words(lattice.labels[arcs], starts, ends, np.ones(len(arcs)))
+    network, words, score = _around_best_path(lattice, scale, REACH)
     for _ in range(_MOST_ROUNDS):
         before = words.labels
         words = _winners(*network.vote(words), before)
@@ -42,6 +37,23 @@ def minimum_risk(lattice: Lattice, scale: float | None = None) -> Hypothesis:
     spellings = [lattice.words[label] for label in words.labels.tolist()]
     columns = (*_apart(words.starts, words.ends), words.posteriors)
     return Hypothesis(tuple(map(Interval, spellings, *(c.tolist() for c in columns))), score)
+
+
+def confusion_network(lattice: Lattice, scale: float, reach: int = REACH) -> tuple[Ints, Words]:
+    """The `ConfusionNetwork.vote` of all paths on the slots of the best one."""
+    network, words, _ = _around_best_path(lattice, scale, reach)
+    return network.vote(words)
+
+
+def _around_best_path(
+    lattice: Lattice, scale: float | None, reach: int
+) -> tuple[ConfusionNetwork, Words, float]:
+    scores = lattice.scores()
+    path, score = best_arcs(lattice, scores)
+    arcs = path[lattice.labels[path] != NO_WORD]
+    starts, ends = lattice.times[lattice.sources[arcs]], lattice.times[lattice.targets[arcs]]
+    words = Words(lattice.labels[arcs], starts, ends, np.ones(len(arcs)))
+    return ConfusionNetwork(lattice, scores, path, scale, reach), words, score
 
 
 def with_confidences(
