@@ -10,7 +10,7 @@ from senone.acoustic.inventory import FIRST_PHONE, UNIT
 from senone.features import Deltas, FrontEnd, Normalise, Pitch, Streams
 from senone.features.analysis import MelAnalysis
 from senone.features.pitch import PitchFeature
-from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.progress import log
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.training.data import TrainingData
@@ -18,12 +18,12 @@ from senone.training.preparation import fitted_on_sample
 from senone.training.shards import OpenShard
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
-from senone.transforms import lda
+from senone.transforms.projections import covariance
 
 # CMVN centres the log pitch on the speaker's. That keeps level tones, and needs no look-ahead.
 _FEATURES: tuple[PitchFeature, ...] = "voicing", "log", "delta"
-_SAMPLE: Seconds = 900.0
-_LEAST_SPEECH: Seconds = 100.0  # without pauses, in each half of the sample
+_SAMPLE: Seconds = 2400.0
+_LEAST_SPEECH: Seconds = 200.0  # without pauses
 
 
 @saved_as("add_pitch", Stage)
@@ -34,8 +34,8 @@ class AddPitch(Checked, Stage):
     It leaves alone a front end that is not mel features with CMVN and deltas, and feature files.
     """
 
-    least_gain: Annotated[float, Between(-10, 10)] = 0.01
-    """In the log posterior of a held-out frame's unit, in nats."""
+    least_gain: Annotated[float, Between(-10, 10)] = 0.08
+    """In what a held-out frame tells of its unit, in nats."""
 
     def declare_changes(self) -> Changes:
         return Changes.FRONT_END | Changes.GAUSSIANS
@@ -48,7 +48,7 @@ class AddPitch(Checked, Stage):
             return state
         verdict = "added" if gain >= self.least_gain else "left out"
         log.info(f"Pitch gains {gain:.3f} nats a frame on held-out speech, and is {verdict}")
-        if gain < self.least_gain:
+        if not gain >= self.least_gain:
             return state
         analysed = front_end.analyse(data.utterances, quiet=True).frames
         if not np.array_equal(analysed.lengths, data.analysed.lengths):
@@ -82,22 +82,29 @@ def _gain(data: TrainingData, with_pitch: FrontEnd) -> float | None:
 
     units = np.concatenate([*data.map(units_of)])
     is_odd = np.arange(len(frames)).repeat(frames.lengths) % 2 == 1
-    train = np.flatnonzero(~is_odd & (units >= FIRST_PHONE))
-    test = np.flatnonzero(is_odd & np.isin(units, units[train]))
-    if min(len(train), len(test)) < frames.count(_LEAST_SPEECH):
+    is_usable = (units >= FIRST_PHONE) & np.isin(
+        units, np.intersect1d(units[is_odd], units[~is_odd])
+    )
+    if is_usable.sum() < frames.count(_LEAST_SPEECH):
         return None
     versions = with_pitch.apply(frames), data.front_end.apply(data.analysed.select(sample))
-    after, before = (_log_posterior(version.values, units, train, test) for version in versions)
+    after, before = (
+        _information(version.values[is_usable], units[is_usable], is_odd[is_usable])
+        for version in versions
+    )
     return after - before
 
 
-def _log_posterior(values: Floats, units: Ints, train: Ints, test: Ints) -> float:
-    """The mean for the `test` rows' units, by a linear classifier of the `train` rows."""
-    seen, classes = np.unique(units[train], return_inverse=True)
-    posteriors = Posteriors.of(train, classes, len(seen))
-    values = values @ lda(values, posteriors, values.shape[1]).matrix.T.astype(np.float32)
-    moments = class_moments(values, posteriors)
-    means = moments[:, : values.shape[1]] / moments[:, -1:]
-    scores = values[test] @ means.T - 0.5 * (means**2).sum(1) + np.log(moments[:, -1])
-    right = scores[np.arange(len(test)), np.searchsorted(seen, units[test])]
-    return float((right - np.logaddexp.reduce(scores, axis=1)).mean())
+def _information(values: Floats, units: Ints, folds: Bools) -> float:
+    """The mutual information of frames and units, in nats, for Gaussians of one covariance.
+
+    Each fold is predicted by the units' means in the other.
+    """
+    classes = 2 * units + folds
+    moments = class_moments(
+        values, Posteriors.of(np.arange(len(units)), classes, classes.max() + 1)
+    )
+    means = moments[:, : values.shape[1]] / np.maximum(moments[:, -1:], 1)
+    residuals = values - means[classes ^ 1].astype(np.float32)
+    total, within = (np.linalg.slogdet(covariance(rows))[1] for rows in (values, residuals))
+    return float(total - within) / 2
