@@ -49,7 +49,7 @@ def test_a_parallel_folder(tmp_path, corpus):
 
 
 def test_every_command_that_reads_a_corpus_has_the_options(cli, tmp_path):
-    names = "check train transcribe align adapt score features dimension sweep"
+    names = "check train segment search transcribe align adapt score features dimension sweep"
     commands = [main.get_command(None, name) for name in names.split()]
     wanted = {"tiers", "transcript_extension", "transcript_folder", "speaker_pattern", "exclude"}
     for command in (*commands, main.get_command(None, "lm").commands["train"]):
