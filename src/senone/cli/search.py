@@ -65,8 +65,8 @@ def command(
     for path in filter(None, (output, report)):
         check_output(path, overwrite=overwrite)
 
-    from senone.corpus import read_corpus
     from senone.interop import load
+    from senone.reading import read_corpus
 
     corpus = read_corpus(source, need_text=False, **reading)
     hits = load(model, lexicon=lexicon).search(corpus, words, threshold=threshold, lm=lm, work=work)

@@ -10,7 +10,7 @@ from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
 
-_BUILT_IN = (0.658, 0.465, 0.575, -0.097, -0.065, -1.136, -1.819)  # from models/word_confidence.py
+_BUILT_IN = (0.497, 0.462, 0.585, -0.095, -0.068, -1.126, -1.938)  # from models/word_confidence.py
 _NEWTON_STEPS = 12
 
 

@@ -21,7 +21,7 @@ from senone.search.lattice.risk import minimum_risk
 _SLOPE, _OFFSET, _MARGIN = 0.6, -0.65, 1e-3
 _SHORTEST: Seconds = 0.02
 _NEARBY: Seconds = 3.0
-_MEAN_DURATIONS = 0.2, 1.5  # seconds: the range that the built-in coefficients have seen
+_MEAN_DURATIONS = 0.2, 0.65  # seconds; beyond them, only `tune` can tell how a language fares
 _MISFIT_FLOOR = 5.0  # nats a second, added before a logarithm
 
 
