@@ -81,7 +81,9 @@ def _gain(data: TrainingData, with_pitch: FrontEnd) -> float | None:
         return graph.contexts[graph.state_contexts[paths.steps["state"][is_wanted]], UNIT]
 
     units = np.concatenate([*data.map(units_of)])
-    is_odd = np.arange(len(frames)).repeat(frames.lengths) % 2 == 1
+    # All readings of a text are in one fold, or its usual intonation would pass for tones.
+    texts = np.unique([" ".join(data.transcripts.labels(n)) for n in sample], return_inverse=True)
+    is_odd = texts[1].repeat(frames.lengths) % 2 == 1
     is_usable = (units >= FIRST_PHONE) & np.isin(
         units, np.intersect1d(units[is_odd], units[~is_odd])
     )
