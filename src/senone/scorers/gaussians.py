@@ -148,6 +148,10 @@ class ScorerModel(ABC):
         """After `senone.adapt`, which can `update` any Gaussians on features of these frames."""
         return self
 
+    def fine_tuned(self, frames: Frames, labels: Posteriors) -> Self:
+        """After `senone.adapt`, for parameters that learn from the aligned senones themselves."""
+        return self
+
     def sizes(self) -> dict[str, int]:
         """Counts of what it is made of, by name."""
         return {}

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, score_frames
+from senone.acoustic import AcousticModel, Posteriors
 from senone.features import Frames, Layer
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
@@ -14,33 +14,63 @@ from senone.runtime.settings import check_range, saved_as
 from senone.scorers.gaussians import CHUNK, GaussianScorer, ScorerModel
 from senone.scorers.scorer import AcousticScorer, SpeakerScores, Supervision
 
+_BATCH, _EPOCHS, _MOST_STEPS, _RATE = 512, 4, 1500, 5e-3
+
 
 @saved_as("head_model", ScorerModel)
 @dataclass(frozen=True, eq=False)
 class HeadModel(ScorerModel):
-    """A softmax layer over the senones, and its weight beside the model's Gaussians."""
+    """A softmax layer over the senones, which scores in place of the Gaussians."""
 
     classes: Layer
     """To each senone's log posterior less its log prior, up to a term for the frame."""
-    posteriors: float
-    gaussians: float
-    """The weights of the two scores."""
+    scale: float
+    """Kaldi's acoustic scale, as in `AcousticScorer`."""
     state_bonus: float
     """For each HMM state of speech that a path leaves. It offsets what the LM charges a phone."""
 
     def __post_init__(self) -> None:
-        check_range("the weight of the posteriors", self.posteriors, 0.01, 100)
-        check_range("the weight of the Gaussians", self.gaussians, 0, 100)
+        check_range("scale", self.scale, 0.01, 100)
         check_range("state_bonus", self.state_bonus, -100, 100)
 
     def scorer(self, gaussians: GaussianScorer) -> AcousticScorer:
         transitions = gaussians.acoustic.transitions.copy()
         transitions[gaussians.acoustic.speech_senones, 1:] += self.state_bonus
-        return HeadScorer(replace(gaussians.acoustic, transitions=transitions), gaussians, self)
+        acoustic = replace(gaussians.acoustic, transitions=transitions)
+        return HeadScorer(acoustic, gaussians, self.classes, self.scale)
 
     def select(self, senones: Ints) -> Self:
         classes = Layer(self.classes.weights[senones], self.classes.offset[senones])
         return replace(self, classes=classes)
+
+    def fine_tuned(self, frames: Frames, labels: Posteriors) -> Self:
+        """With an affine map of the frames that lowers the cross entropy, folded into `classes`.
+
+        This is a linear hidden network (Gemello and others, 2007), trained by Adam from the identity.
+        """
+        weights, senones = self.classes.weights[:, 0], labels.senones
+        mean, deviation = frames.values.mean(0), frames.values.std(0) + 1e-3
+        # What the layer lacks of a posterior; an estimate from these frames must do.
+        counts = np.diff(labels.offsets) + 1
+        offset = self.classes.offset + np.log(counts / counts.sum(), dtype=np.float32)
+        change = np.zeros((weights.shape[1], weights.shape[1] + 1), np.float32)
+        momentum, power, random = change.copy(), change.copy(), np.random.default_rng(0)
+        steps = min(_EPOCHS * len(senones) // _BATCH, _MOST_STEPS)
+        for step in range(steps):
+            batch = random.integers(len(senones), size=_BATCH)
+            values = frames.values[labels.rows[batch]]
+            inputs = np.c_[(values - mean) / deviation, np.ones(_BATCH, np.float32)]
+            logits = (values + inputs @ change.T) @ weights.T + offset
+            errors = np.exp(logits - logits.max(1, keepdims=True))
+            errors /= errors.sum(1, keepdims=True)
+            errors[np.arange(_BATCH), senones[batch]] -= 1
+            gradient = (errors @ weights).T @ inputs
+            momentum += 0.1 * (gradient - momentum)
+            power += (gradient**2 - power) / min(step + 1, 100)
+            change -= _RATE * (1 - step / steps) * momentum / (np.sqrt(power) + 1e-8)
+        turn = weights @ (change[:, :-1] / deviation)
+        shift = weights @ change[:, -1] - turn @ mean
+        return replace(self, classes=Layer((weights + turn)[:, None], self.classes.offset + shift))
 
     def check(self, acoustic: AcousticModel, dimensions: int) -> None:
         if self.classes.dimensions(dimensions) != len(acoustic.transitions) or self.classes.reach:
@@ -56,13 +86,11 @@ class HeadScorer(AcousticScorer):
 
     acoustic: AcousticModel
     gaussians: GaussianScorer
-    head: HeadModel
+    classes: Layer
+    scale: float
 
     def log_likelihoods(self, frames: Floats) -> Floats:
-        scores = self.head.classes(frames) * np.float32(self.head.posteriors)
-        if share := self.head.gaussians:
-            scores += np.float32(share) * score_frames(self.acoustic.mixtures.scorer, frames)
-        return scores
+        return self.classes(frames)
 
     def adapt(self, frames: Frames, supervision: Supervision | None = None) -> SpeakerScores:
         return _Scores(self.acoustic, frames, self)

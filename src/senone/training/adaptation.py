@@ -112,7 +112,8 @@ def adapt(
                 model, acoustic=model.acoustic.with_mixtures(mixtures), unadapted=unadapted
             )
         if model.scorer_model:
-            adapted = replace(adapted, scorer_model=model.scorer_model.reestimated(final, update))
+            scorer_model = model.scorer_model.reestimated(final, update).fine_tuned(final, aligned)
+            adapted = replace(adapted, scorer_model=scorer_model)
         if not (keep_lm or is_of_phones(model.lm, model.acoustic.inventory)):
             text = [transcripts.labels(n) for n in np.flatnonzero(~is_faulty).tolist()]
             adapted = replace(adapted, lm=_interpolated(model.lm, text))

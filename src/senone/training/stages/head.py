@@ -54,10 +54,9 @@ class Head(Checked, Stage):
     """Of copies, which are made only until there are `enough` hours in all."""
     enough: Annotated[float, Between(0, 1e6)] = 3.0
     hours: Hours = 24.0
-    posteriors: Annotated[float, Between(0.01, 100)] = 3.5
-    gaussians: Annotated[float, Between(0, 100)] = 0.15
-    state_bonus: Annotated[float, Between(-100, 100)] = 8.0
-    """These three are those of `HeadModel`."""
+    scale: Annotated[float, Between(0.01, 100)] = 2.3
+    state_bonus: Annotated[float, Between(-100, 100)] = 6.0
+    """These two are those of `HeadModel`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,7 +98,7 @@ class Head(Checked, Stage):
         lost = (last.weights - weights @ matrix)[:, 0] @ values.mean(0)  # in constant directions
         classes = Layer(weights, (last.offset + lost - log_priors).astype(np.float32))
         state = state.with_front_end(replace(state.data.front_end, steps=(Project(matrix),)))
-        head = HeadModel(classes, self.posteriors, self.gaussians, self.state_bonus)
+        head = HeadModel(classes, self.scale, self.state_bonus)
         return replace(state.reestimated().reestimated(), scorer_model=head)
 
     def _with_copies(self, speech: list[Labelled]) -> list[Labelled]:
