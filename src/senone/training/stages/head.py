@@ -52,10 +52,10 @@ class Head(Checked, Stage):
     noise: Annotated[float, Between(0, 3)] = 1.0
     speeds: tuple[float, ...] = (0.9, 1.1)
     """Of copies, which are made only until there are `enough` hours in all."""
-    enough: Annotated[float, Between(0, 1e6)] = 3.0
+    enough: Annotated[float, Between(0, 1e6)] = 2.0
     hours: Hours = 24.0
     scale: Annotated[float, Between(0.01, 100)] = 2.3
-    state_bonus: Annotated[float, Between(-100, 100)] = 6.0
+    state_bonus: Annotated[float, Between(-100, 100)] = 3.0
     """These two are those of `HeadModel`."""
 
     def __post_init__(self) -> None:
