@@ -64,6 +64,22 @@ def test_a_model_of_each_format_version_gives_what_it_gave(version):
     assert found["numbers"] == pytest.approx(expected["numbers"])
 
 
+def behaviour_on_encoder(model):
+    values = model.front_end.analyser.analyse(say().samples.astype(np.float32)).values
+    scores = model.scorer.scaled(values @ model.front_end.steps[0].matrix.T.astype(np.float32))
+    return {"text": model.transcribe(audio(say())).text, "spread": float(scores.std(1).mean())}
+
+
+@pytest.mark.parametrize("version", range(4, FORMAT_VERSION + 1))
+def test_so_does_a_model_on_an_encoder(version, tmp_path):
+    pytest.importorskip("onnxruntime")
+    model = Model.load(path := FORMATS / f"version-{version}-encoder.senone")
+    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    assert behaviour_on_encoder(model) == pytest.approx(expected, rel=0.02)
+    model.save(tmp_path / "again")
+    assert version < FORMAT_VERSION or description_of(tmp_path / "again") == description_of(path)
+
+
 def description_of(path):
     return json.loads(load_file(path)["description"].tobytes())
 

@@ -22,6 +22,7 @@ from spoken import (
 
 import senone
 from senone import Recipe, SenoneError
+from senone.acoustic import Posteriors
 from senone.features.encoders.transformer import Transformer
 from senone.training import Encode, Head, Lda, Monophones, Sat, Triphones, load_recipe, workplace
 
@@ -62,7 +63,19 @@ def test_it_transcribes_aligns_and_adapts(model, synthetic):
     assert_on_time(model.align(audio(say()), TEXT).words, say().words)
     adapted = senone.adapt(model, synthetic / "test")
     assert wer(synthetic / "test", adapted.transcribe_corpus(synthetic / "test")) < 15
-    assert not np.array_equal(adapted.acoustic.mixtures.means, model.acoustic.mixtures.means)
+
+
+def test_fine_tuning_undoes_a_shift_of_the_features(model, synthetic):
+    corpus, head = senone.read_corpus(synthetic / "train"), model.scorer_model
+    frames = model.front_end.apply(model.front_end.analyse(corpus.utterances[::4]).frames)
+    senones = model.scorer.for_alignment().log_likelihoods(frames.values).argmax(1)
+    labels = Posteriors.of(np.arange(len(senones)), senones, len(head.classes.offset))
+    shifted = frames.with_values(frames.values * np.float32(0.8) + 1)
+    before, after = (
+        (one.classes(shifted.values).argmax(1) == senones).mean()
+        for one in (head, head.fine_tuned(shifted, labels))
+    )
+    assert after > before + 0.02
 
 
 def test_the_network_knows_the_senones_that_the_gaussians_find(model):
