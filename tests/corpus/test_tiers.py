@@ -6,7 +6,7 @@ from elan_files import dialogue, french, save, spans_of, write_eaf
 from praatio import textgrid
 from spoken import RATE, TEXT, joined, quiet, say
 
-from senone import SenoneError, read_corpus
+from senone import Alignment, SenoneError, read_corpus, write_annotations
 from senone.corpus.microphones import on_own_microphones
 
 
@@ -125,3 +125,44 @@ def test_speakers_who_talk_at_once_get_their_microphones_by_fit(tmp_path):
         ("Ann", 1),
         ("Bo", 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("participant", "transcript", "other"),
+    [
+        ("Ga", "Ga", "Ga_ft"),
+        (None, "MB", "FT"),
+        (None, "PS_tx", "PS_gn"),
+        ("A", "A_phrase-txt-gn", "A_phrase-gls-es"),
+        (None, "traditional", "traduction"),
+    ],
+)
+def test_a_speaker_or_a_language_in_a_name_is_no_marker(
+    talk, tmp_path, participant, transcript, other
+):
+    empty = spans_of(talk[1], "Ann", lambda *_: "")
+    tiers = {transcript: (participant, None, empty), other: (participant, transcript, empty)}
+    save(tmp_path / "a.wav", talk[0])
+    write_eaf(tmp_path / "a.eaf", tiers | {"Bo": ("Bo", None, spans_of(talk[1], "Bo"))})
+    utterances = read_corpus(tmp_path / "a.eaf", need_text=False).utterances
+    assert [u.tier for u in utterances if u.text is None] == [0] * 4
+
+
+@pytest.mark.parametrize("extension", ["eaf", "TextGrid"])
+@pytest.mark.parametrize("name", ["phonology", "field notes", "ref_01", "words-2"])
+def test_the_name_of_a_recording_rules_out_none_of_its_segments(talk, tmp_path, name, extension):
+    save(audio := tmp_path / f"{name}.wav", talk[0])
+    id, path = (
+        read_corpus(audio, need_text=False).utterances[0].id,
+        tmp_path / f"{name}.{extension}",
+    )
+    turns = [Alignment("", (), a, b, id, f"{id}-{len(who)}") for who, a, b, _ in talk[1]]
+    write_annotations(path, turns, audio)
+    assert len(read(path, need_text=False)[0]) == len(turns)
+
+
+def test_a_segment_that_saymore_ignores_is_no_utterance(talk, tmp_path):
+    save(tmp_path / "a.wav", talk[0])
+    spans = spans_of(talk[1], "Ann", lambda n, text: text if n else "%ignore%")
+    write_eaf(tmp_path / "a.wav.annotations.eaf", {"Transcription": (None, None, spans)}, "a.wav")
+    assert read(tmp_path) == ([("a", *span) for span in spans[1:]], ())

@@ -32,8 +32,11 @@ _TRANSCRIPT = re.compile(
     r"te?xt|tx|transcript(ion)?s?|utterances?|sentences?|phrases?|words?|speech|ort(ho?(graphy)?)?"
 )
 _OTHER = re.compile(
-    r"ft[a-z]?|g[aelnr]|gls|lit|mb|morph\w*|nt|po?s|ref|segnum|title|tr[aá]d\w+|gest\w*|ipa|phon\w*"
+    r"ft[a-z]?|g[aelnr]|gls|lit|mb|morph\w*|nt|po?s|ref|segnum|title|tradu\w+|gest\w*|ipa|phon\w*"
 )
+# Who speaks, as in `tx@Ann` and `MB_tx`; and FLEx's code of the language, as in `txt-gn`.
+_NOT_OF_CONTENT = re.compile(r"@.*|(?<![^\W_])(?!FT|TX)[A-Z]{2}(?![^\W_])|(?<=-txt)-.*")
+_IGNORED = "%ignore%"  # SayMore's mark of a segment that is not to be transcribed
 _ASK = "name the transcripts with `--tier`"
 _SAMPLE: Seconds = 90.0  # of each tier, to listen to
 _SURE = 2.0  # log odds
@@ -82,12 +85,18 @@ class Candidate:
         names_nobody = is_plain or root in ("default", "")
         return composed(self.participant or (self.whole.speaker if names_nobody else root))
 
+    @property
+    def name_words(self) -> list[str]:
+        """Less the name of its participant or its recording, after which `segment` names tiers."""
+        names = "|".join(map(re.escape, filter(None, (self.participant, self.whole.recording))))
+        name = self.name.partition("@")[0]
+        return _words(re.sub(rf"(?<![^\W_])({names})(?![^\W_])", "", name))
+
     @cached_property
     def hint(self) -> int:
         """1 if it is named as a transcript, -1 as something else or if it holds ids, or else 0."""
-        tier = self.lineage[0]
         ids = sum(bool(re.fullmatch(r"\S*\d\d\w?|\d+(\.\d+)?", text)) for *_, text in self.written)
-        for words in (_words(tier), _words(Tier(tier.kind, []))):
+        for words in (self.name_words, _words(self.lineage[0].kind)):
             if 2 * ids > len(self.written) or any(map(_OTHER.fullmatch, words)):
                 return -1
             if any(map(_REMARKS.fullmatch, words)):
@@ -105,7 +114,8 @@ class Candidate:
     def annotations(self) -> list[Span]:
         """In a TextGrid, an interval with no label is a pause until the sound says otherwise."""
         has_pauses = not is_eaf(self.whole.transcript)
-        return [span for span in self.lineage[0].spans if span[2].strip() or not has_pauses]
+        spans = (span for span in self.lineage[0].spans if span[2].strip() != _IGNORED)
+        return [span for span in spans if span[2].strip() or not has_pauses]
 
     def utterance(self, span: Span) -> Utterance:
         """With the id of its recording, and no text if it is empty."""
@@ -150,8 +160,9 @@ class Candidate:
         return [np.array([span[:2] for span in row]).reshape(-1, 2) for row in rows]
 
 
-def _words(tier: Tier) -> list[str]:
-    return re.findall(r"[^\W\d_]+", tier.name.partition("@")[0].lower())
+def _words(name: str) -> list[str]:
+    """Those that may say what a tier or a type holds."""
+    return re.findall(r"[^\W\d_]+", _NOT_OF_CONTENT.sub("", name).lower())
 
 
 @peeking()
@@ -170,9 +181,10 @@ def candidates_of(
         lineage = [tier]
         while lineage[-1].parent and len(lineage) <= len(tiers):
             lineage.append(named[lineage[-1].parent])
-        is_remark = tier.has_vocabulary or any(map(_REMARKS.fullmatch, _words(tier)))
+        candidate = Candidate(whole, n, lineage, whole.channel)
+        is_remark = tier.has_vocabulary or any(map(_REMARKS.fullmatch, candidate.name_words))
         if _matches(tier.name, patterns) if patterns else not (is_remark or n in outputs):
-            candidates += [Candidate(whole, n, lineage, whole.channel)] * bool(tier.spans)
+            candidates += [candidate] * bool(tier.spans)
     return candidates, [*named]
 
 
@@ -185,7 +197,13 @@ def _outputs(tiers: Sequence[Tier]) -> list[int]:
     """The numbers of those that are named as an alignment's are."""
     has_phones = any("phones" in tier.name for tier in tiers)
     pattern = _OUTPUT.format("|sentences" * has_phones)
-    return [n for n, t in enumerate(tiers) if re.fullmatch(pattern, t.name) and not t.has_points]
+    return [
+        n
+        for n, tier in enumerate(tiers)
+        if re.fullmatch(pattern, tier.name)
+        and not tier.has_points
+        and tier.name != tier.participant
+    ]
 
 
 @peeking()
