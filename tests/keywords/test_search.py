@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from spoken import TEXT, audio, contents, joined, new_sentences, quiet, say, write
+from spoken import RATE, TEXT, audio, contents, joined, new_sentences, quiet, say, write
 
 import senone
 from senone import Recogniser, SenoneError
 from senone.corpus import split_words
+from senone.demo import TEST_VOICES, speak
 from senone.lm import estimate
 from senone.lm.pieces import UNITS, in_pieces
 from senone.reports import hit_report
@@ -127,6 +128,29 @@ def test_the_cache_drops_an_unused_index_and_need_not_be_writable(trained, recor
     shutil.rmtree("cache")
     Path("cache").touch()
     assert trained.search("in/ken/0.wav", TERMS) == hits and "cannot be kept" in caplog.text
+
+
+def test_the_cache_drops_what_no_search_has_needed_for_long(trained, recordings, decoded):
+    def search(number):
+        trained.search(f"in/ken/{number}.wav", TERMS)
+        return [*Path("cache").rglob("*.saved")]
+
+    search(0)
+    for file in (files := search(1)):
+        os.utime(file, (0, 0))
+    assert len(search(1)) == len(files) - 1 and decoded == ["0", "1"]
+    assert len(search(0)) == len(files) and decoded == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize("voices", [1, 2])
+def test_speakers_are_named_as_in_this_corpus_and_not_as_when_indexed(trained, recordings, voices):
+    speakers = [*TEST_VOICES.values()][:voices] * (18 // voices)
+    turns = [speak(text, v, rate=RATE) for text, v in zip(TEXTS * 3, speakers, strict=True)]
+    write("long/a/talk.wav", joined(*(part for turn in turns for part in (turn, quiet(0.5)))))
+    write("long/b/talk.wav", quiet(1))
+    for source, one, id in ("long", "a", "a_talk"), ("long/a/talk.wav", "talk", "talk"):
+        names = {hit.speaker for hit in trained.search(source, TEXTS)}
+        assert names == ({one} if voices == 1 else {f"{id}-1", f"{id}-2"})
 
 
 def test_the_table_keeps_text_as_text_and_problems_are_listed(cli, model_file, recordings):

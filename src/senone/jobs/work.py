@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from senone.jobs.claims import ORIGIN
+from senone.jobs.claims import ORIGIN, SAVED
 from senone.jobs.fingerprint import fingerprint
 from senone.jobs.packing import DamagedError, check_packed, pack, unpack, write_packed
 from senone.jobs.scratch import Stored, clear_scratch, mapped, regions, scratch_folder
@@ -116,6 +117,14 @@ class WorkFolder:
     def discard(self, key: str) -> None:
         """Remove a value, once all that was saved before is written. Its parts stay."""
         self._writing.append(self._writer.submit(remove_files, self._file(key)))
+
+    def expire(self, life: float, in_use: Sequence[str]) -> None:
+        """Remove the values that were neither saved nor `in_use` within `life` seconds."""
+        with suppress(OSError):
+            for key in filter(self.__contains__, in_use):
+                os.utime(self._file(key))
+            files = self.path.glob(SAVED) if self.path else ()
+            remove_files(*(file for file in files if file.stat().st_mtime < time.time() - life))
 
     def _write(self, value: object, names: Mapping[int, tuple[object, str]], key: str = "") -> str:
         key = key or uuid.uuid4().hex

@@ -76,7 +76,11 @@ class KeywordIndex:
         problems: Sequence[Problem],
     ) -> None:
         self._system, self.problems = system, tuple(problems)
-        self.owners = [(u, name or u.speaker) for u, entry in entries for name, _ in entry.parts]
+        self.owners = [
+            (utterance, utterance.id + suffix if suffix else utterance.speaker)
+            for utterance, entry in entries
+            for suffix, _ in entry.parts
+        ]
         parts = [postings for _, entry in entries for _, postings in entry.parts]
         runs = split_evenly([len(part.slots) for part in parts], _BLOCK)
         self._blocks = [Block(parts[run.start : run.stop], run.start) for run in runs]

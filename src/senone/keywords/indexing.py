@@ -23,14 +23,17 @@ from senone.runtime.parallel import map_shards, split_evenly
 from senone.runtime.progress import log
 
 _SHARD: Seconds = 3600.0  # of audio whose lattices are in memory at once
-_LIFE: Seconds = 90 * 24 * 3600.0  # of an index in the cache that no search has used
+_LIFE: Seconds = (
+    90 * 24 * 3600.0
+)  # of an index in the cache, or of a shard, that no search has used
 
 
 class Entry(NamedTuple):
     """What is kept of one utterance."""
 
     parts: list[tuple[str, Postings]]
-    """Each with its speaker, if diarisation found one."""
+    """Each with what its speaker's name adds to the utterance's id, if diarisation found several.
+    The same audio has other ids and speakers in another corpus."""
     problems: list[str]
 
 
@@ -51,7 +54,10 @@ def index_entries(
     problems = [*corpus.problems]
     with WorkFolder(work) if work else _in_cache(name) as folder:
         catalogue = folder.load(name) or {}
-        for shard in {catalogue[key] for key in keys.values() if key in catalogue}:
+        shards = {catalogue[key] for key in keys.values() if key in catalogue}
+        if not work:
+            folder.expire(_LIFE, in_use=[name, *shards])
+        for shard in shards:
             kept = folder.load(shard) or {}
             entries |= {key: entry for key, entry in kept.items() if catalogue.get(key) == shard}
         missing = (u for u in corpus.utterances if keys[u.id] not in entries)
@@ -63,7 +69,10 @@ def index_entries(
             entries |= (fresh := {keys[id]: entry for id, entry in decoded.items()})
             problems += failures
             folder.save(shard := fingerprint(name, *fresh), fresh)
-            folder.save(name, (folder.load(name) or {}) | dict.fromkeys(fresh, shard))
+            latest = folder.load(name) or {}  # Another search may have added to it.
+            live = {*filter(folder.__contains__, {*latest.values()})}
+            latest = {key: holder for key, holder in latest.items() if holder in live}
+            folder.save(name, latest | dict.fromkeys(fresh, shard))
     indexed = [(u, entries[keys[u.id]]) for u in corpus.utterances if keys[u.id] in entries]
     if not indexed:
         raise nothing_done(problems)
@@ -86,7 +95,7 @@ def _decoded(
 
     def entry(result: Transcript) -> Entry:
         parts = [
-            (turn.speaker if turn is not result else "", postings)
+            (turn.speaker.removeprefix(result.id) * (turn.speaker != result.speaker), postings)
             for turn in result.turns or [result]
             if turn.lattice
             for postings in postings_of(turn.lattice, turn.words, units, system)
