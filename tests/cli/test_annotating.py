@@ -1,6 +1,7 @@
 """`transcribe` and `align` from and to ELAN's files and TextGrids."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -154,3 +155,44 @@ def test_words_and_phones_lie_under_each_utterance(cli, talk, model_file, source
     before = contents("in")
     cli("align", "in", "-m", model_file, "-o", "in", *formats, status=1)
     assert contents("in") == before
+
+
+@pytest.mark.parametrize("source", ["talk.wav", "talk.eaf"])
+def test_a_short_dialogue_gets_turns_also_in_a_file_with_no_annotations(
+    cli, talk, model_file, source
+):
+    assert 10 < talk[1][-1][2] < 40
+    save("talk.wav", talk[0])
+    write_eaf("talk.eaf", {"tx": (None, None, []), "ft": (None, "tx", [])}, "talk.wav")
+    cli("transcribe", source, "-m", model_file, "-o", "draft.eaf")
+    speakers = ["talk-1", "talk-2"]
+    assert [*pympi.Eaf("draft.eaf").tiers] == ["tx", "ft"] * (source == "talk.eaf") + speakers
+    assert [u.speaker for u in senone.read_corpus("draft.eaf").utterances] == speakers * 4
+    assert len(cli("transcribe", source, "-m", model_file).stdout.splitlines()) == 1
+
+
+def test_segment_takes_a_divided_recording_whole(cli, talk):
+    field_file(talk, half)
+    segments = (cli("segment", f"in/talk.{kind}", "--speakers", 2) for kind in ("eaf", "wav"))
+    assert len({result.stdout for result in segments}) == 1
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_a_program_replaces_its_own_draft_and_never_the_users_file(cli, talk, trained, words):
+    field_file(talk, half)
+    before, results = contents("in"), trained.transcribe_corpus("in/talk.wav")
+    with pytest.raises(senone.SenoneError, match="annotations of your own"):
+        senone.write_annotations("in/talk.eaf", results, "in/talk.wav", words=words)
+    assert contents("in") == before
+    for name in ["draft.eaf", "draft.TextGrid"] * 2:
+        senone.write_annotations(name, results, "in/talk.wav", words=words)
+
+
+def test_marks_follow_their_annotations_when_others_are_added(cli, talk, model_file):
+    field_file(talk, lambda _, text: text)
+    cli("align", "in", "-m", model_file, "-o", "out", "--report", "a.html")
+    lines = re.findall(r'"line": ?("talk-000[34][^"]*")', Path("a.html").read_text("utf-8"))
+    Path("marks").write_text("\n".join(map(json.loads, lines)))
+    field_file((talk[0], [("Ann", 0, 0.2, "so"), *talk[1]]), lambda _, text: text)
+    kept = [u.text for u in senone.read_corpus("in", exclude="marks").utterances]
+    assert kept == ["so", *(turn[3] for turn in (*talk[1][:2], *talk[1][4:]))]

@@ -159,8 +159,8 @@ def test_new_and_extended_files_are_valid(shared, odd, tmp_path):
     word = Interval("a", 0.2, 0.5, parts=(Interval("a", 0.2, 0.2), Interval("b", 0.2, 0.5)))
     for source, id in ((odd, "a_b-0001"), (tmp_path / "a b.wav", "a_b")):
         results = [Alignment(id, (word,), 0.1, 0.6, "a_b", "A")]
-        senone.write_annotations(tmp_path / "out/new.eaf", results, source, words=True)
-        assert schema_errors(tmp_path / "out/new.eaf", shared) == []
+        senone.write_annotations(path := tmp_path / f"out/{id}.eaf", results, source, words=True)
+        assert schema_errors(path, shared) == []
 
 
 @pytest.mark.parametrize(
@@ -199,6 +199,7 @@ def test_any_damage_is_refused_or_written_back(odd, tmp_path):
         for name, words in product(("a.eaf", "a.TextGrid"), (False, True)):
             senone.write_annotations(tmp_path / name, results, corpus, words=words)
             outcomes.add(len(read_annotations(tmp_path / name)) >= 3)
+            (tmp_path / name).unlink()
     assert outcomes == {"refused", True}
 
 

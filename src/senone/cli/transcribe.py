@@ -21,6 +21,8 @@ from senone.jobs.claims import claimed, left_overs, noting_outputs, work_folder
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
+_LONGEST_TURN = 10.0  # seconds of a whole recording, in the formats that are all about turns
+
 
 @click.command("transcribe")
 @click.argument("source", metavar="INPUT", type=PATH)
@@ -146,6 +148,7 @@ def command(
     from senone.reading import read_corpus
     from senone.runtime.errors import nothing_done
     from senone.search.lattice import LatticeFolder
+    from senone.segmentation import Segmenter
 
     ours = left_overs(work_folder(output, is_folder=bool(format))) if output else set()
     folder = LatticeFolder(lattices, overwrite=overwrite, left_overs=ours) if lattices else None
@@ -175,7 +178,9 @@ def command(
         if live:
             transcribe_input(audio, recogniser, rate, pause, reading.get("channel"), output, folder)
             return
-        results = recogniser.transcribe_corpus(corpus, work=work or default_work)
+        is_of_turns = to_fill or format_of(output or "") == "rttm"
+        longest = _LONGEST_TURN if is_of_turns else Segmenter.longest
+        results = recogniser.transcribe_corpus(corpus, work=work or default_work, longest=longest)
         if corpus.utterances and not results:
             raise nothing_done(results.problems)
         results = results if whole else results.in_turns()

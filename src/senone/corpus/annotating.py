@@ -8,6 +8,7 @@ from pathlib import Path
 
 from senone.corpus.audio import recording_duration
 from senone.corpus.reading import CorpusLike, declare_corpus, read_corpus
+from senone.corpus.tiers import has_annotations
 from senone.corpus.utterance import Corpus, SoundJudge, Utterance
 from senone.labels.elan import Eaf
 from senone.labels.intervals import Alignment
@@ -56,22 +57,30 @@ def write_annotation_files(files: Mapping[Path, Corpus], alignments: Iterable[Al
 
 
 @peeking()
-def _spare_annotations(path: Path, utterances: Sequence[Utterance]) -> None:
-    """Refuse to replace a file with text that no transcription of these `utterances` wrote."""
+def _spare_annotations(
+    path: Path, utterances: Sequence[Utterance], speakers: Iterable[str] = (), words: bool = False
+) -> None:
+    """Refuse to replace a file with text that no earlier run on these `utterances` wrote."""
     if not path.is_file():
         return
-    first = utterances[0]
-    source = first.transcript if first.tier is not None else None
+    first, source = utterances[0], _source(utterances[0])
     try:
+        if words and not has_annotations(path, source):
+            return
         tiers = [tier.name for tier in read_annotations(path) if any(t for *_, t in tier.spans)]
     except SenoneError:
         return
     names = [tier.name for tier in read_annotations(source)] if source else []
-    names += [first.recording, *{utterance.speaker for utterance in utterances}]
-    ours = re.compile(rf"({'|'.join(map(re.escape, names))})([- ]\d+)*")
+    names += [first.recording, *speakers, *{utterance.speaker for utterance in utterances}]
+    levels = rf"({SPEAKER_MARK}\w+( \d+)?)?" * words
+    rewritten = re.compile(rf"({'|'.join(map(re.escape, names))})([- ]\d+)*{levels}")
     is_edited = tiers and is_eaf(path) and not source and not Eaf(path).is_draft
-    if is_edited or not all(map(ours.fullmatch, tiers)):
+    if is_edited or not all(map(rewritten.fullmatch, tiers)):
         raise SenoneError(f"{path} has annotations of your own; choose another name")
+
+
+def _source(utterance: Utterance) -> Path | None:
+    return utterance.transcript if is_tiered(utterance.transcript) else None
 
 
 @guarding_inputs()
@@ -91,7 +100,7 @@ def write_annotations(
     Parameters
     ----------
     path
-        Named .eaf or .TextGrid.
+        Named .eaf or .TextGrid. A file with annotations that this one would lack is not replaced.
     alignments
         What transcribing, aligning or segmenting gave for `corpus`.
     words
@@ -110,8 +119,7 @@ def write_annotations(
     declare_corpus(corpus)
     first, utterances = corpus.utterances[0], {u.id: u for u in corpus.utterances}
     audio = first.audio if isinstance(first.audio, Path) else None
-    source = first.transcript if first.tier is not None else None
-    duration = recording_duration(first)
+    source, duration = _source(first), recording_duration(first)
     tiers = read_annotations(source, audio) if source else []
     groups: dict[int | str, list[Alignment]] = defaultdict(list)
     # A long recording's transcript has the turns that were found in it.
@@ -121,8 +129,9 @@ def write_annotations(
         for turn in alignment.by_named_speaker() if n is None else [alignment]:
             groups[turn.speaker or first.recording if n is None else n].append(turn)
     added = [(n, groups.pop(n)) for n in range(len(tiers)) if n in groups]
+    _spare_annotations(path, corpus.utterances, map(str, groups), words)
     drafts = {
-        n: {a.start: a.text for a in own if utterances[a.id].text is None} for n, own in added
+        n: {a.start: a.text for a in group if utterances[a.id].text is None} for n, group in added
     }
     tiers = [_filled(tier, drafts.get(n, {}), duration) for n, tier in enumerate(tiers)]
     for speaker, group in groups.items():

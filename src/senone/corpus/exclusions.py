@@ -19,6 +19,7 @@ from senone.runtime.progress import log
 
 _TIME, _COUNT = r"(\d{1,9}(?:\.\d+)?)", r"(\d{1,12})"
 _PART = re.compile(rf"\s{_TIME}-{_TIME} s, characters {_COUNT}-{_COUNT} of {_COUNT}")
+_PLACE = re.compile(rf"\s(\S+ at {_TIME}-{_TIME} s)")
 _SHORTEST: Seconds = 0.01
 
 
@@ -31,16 +32,24 @@ class _Part(NamedTuple):
     """Of the transcript, when it was aligned."""
 
 
-def exclusion_lines(whole: Alignment, parts: Sequence[Alignment]) -> list[str]:
+def _place(annotation: Utterance) -> str:
+    """Its id only counts the annotations before it, so it shifts when one is added in ELAN."""
+    return composed(f"{annotation.recording} at {annotation.start:.3f}-{annotation.end or 0:.3f} s")
+
+
+def exclusion_lines(
+    utterance: Utterance, whole: Alignment, parts: Sequence[Alignment]
+) -> list[str]:
     """The line that leaves out each of the consecutive `parts` of an utterance."""
     words, length = whole.all_words, len(whole.transcript)
+    name = whole.id if utterance.tier is None else f"{whole.id}\t{_place(utterance)}"
     if len(parts) == 1 or not length:
-        return [whole.id] * len(parts)
+        return [name] * len(parts)
     starts = [word.start for word in words]
     places = [*((word.span or (length,))[0] for word in words), length]
     cuts = [0, *(places[bisect_left(starts, part.start)] for part in parts[1:]), length]
     return [
-        f"{whole.id}\t{part.start:.3f}-{part.end:.3f} s, characters {first}-{last} of {length}"
+        f"{name}\t{part.start:.3f}-{part.end:.3f} s, characters {first}-{last} of {length}"
         for part, (first, last) in zip(parts, pairwise(cuts), strict=True)
     ]
 
@@ -49,13 +58,20 @@ def without_listed(corpus: Corpus, path: PathLike) -> Corpus:
     """Less the utterances and recordings whose ids start the lines of the file `path`.
 
     A line that goes on `40.2-71.9 s, characters 120-245 of 5300` is of that part of an utterance.
+    One that goes on `talk at 3.670-6.150 s` is of the annotation there, whatever its id is now.
     """
+    places = defaultdict(list)
+    for annotation in (u for u in corpus.utterances if u.tier is not None):
+        places[_place(annotation)].append(composed(annotation.id))
     listed: dict[str, list[_Part | None]] = defaultdict(list)
     for _, line in numbered_lines(read_text(path), "# "):
-        part = _PART.search(line)
-        listed[composed(line.split()[0])].append(
-            part and _Part(float(part[1]), float(part[2]), *map(int, part.groups()[2:]))
-        )
+        part, place = _PART.search(line), _PLACE.search(line := composed(line))
+        named = line.split()[0]
+        there = places.get(place[1], [place[1]]) if place else [named]
+        for id in [named] if named in there else there:
+            listed[id].append(
+                part and _Part(float(part[1]), float(part[2]), *map(int, part.groups()[2:]))
+            )
     utterances, problems, used = list[Utterance](), list[Problem](), set[str]()
     for utterance in corpus.utterances:
         ids = {composed(utterance.id), composed(utterance.recording)} & listed.keys()

@@ -28,7 +28,7 @@ def as_single_corpus(
         for problem in () if need_text else corpus.problems:
             log.warning(problem.reason)
         if not need_text or text is not None:
-            utterance = replace(utterance, id=utterance.recording, start=0.0, end=None)
+            utterance = replace(utterance, id=utterance.recording, start=0.0, end=None, tier=None)
         elif others:
             raise SenoneError(f"{path} has a transcript of several utterances; use align_corpus")
     return Corpus((utterance if text is None else replace(utterance, text=text),))

@@ -8,6 +8,7 @@ from pathlib import Path
 from senone.corpus.microphones import STEP, activity
 from senone.corpus.tiers import Candidate, candidates_of, choose
 from senone.corpus.utterance import Corpus, Job, SoundJudge, Utterance
+from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import PLACEHOLDER, is_eaf
 from senone.runtime.arrays import Bools, Seconds
 from senone.runtime.errors import Problem, SenoneError, examples
@@ -45,6 +46,8 @@ def divided(wholes: Sequence[Utterance], job: Job) -> list[Corpus]:
             gaps = _spoken_gaps(chosen, job.judge)
             utterances = sorted([*utterances, *gaps.utterances], key=lambda u: u.start)
             problems += gaps.problems
+        if not (utterances or job.need_text or job.tiers) and _is_blank(whole, others):
+            utterances = [whole]
         if not (utterances or problems):
             reason = str(others) if isinstance(others, SenoneError) else _lack(whole, others, job)
             problems = [Problem(str(whole.audio), reason)]
@@ -52,6 +55,13 @@ def divided(wholes: Sequence[Utterance], job: Job) -> list[Corpus]:
     if empty:
         log.info("Empty annotations, which are passed over: %d", empty)
     return corpora
+
+
+def _is_blank(whole: Utterance, names: list[str] | SenoneError) -> bool:
+    """Whether its file is as ELAN makes it, with no annotation yet. Then it divides nothing."""
+    if isinstance(names, SenoneError) or not whole.transcript:
+        return False
+    return not any(tier.spans for tier in read_annotations(whole.transcript))
 
 
 def _lack(whole: Utterance, names: list[str], job: Job) -> str:

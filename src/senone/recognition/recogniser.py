@@ -19,6 +19,7 @@ from senone.recognition.system import System
 from senone.recognition.transcript import Transcript, spoken_words, with_pauses
 from senone.recognition.turns import turn_by_turn
 from senone.recognition.vocabulary import is_of_phones, search_space
+from senone.runtime.arrays import Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike
 from senone.runtime.progress import Advance, log
@@ -70,11 +71,15 @@ class Recogniser:
         return self.transcribe_corpus(as_single_corpus(audio, judge=self._judge)).only()
 
     def transcribe_corpus(
-        self, corpus: CorpusLike, *, work: PathLike | None = None
+        self,
+        corpus: CorpusLike,
+        *,
+        work: PathLike | None = None,
+        longest: Seconds = Segmenter.longest,
     ) -> Results[Transcript]:
         """The words of each utterance. All that a speaker says helps to adapt to them.
 
-        A whole recording of over 40 s is diarised first, and its transcript has `turns`.
+        A whole recording of over `longest` s is diarised first, and its transcript has `turns`.
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
         """
         if not isinstance(corpus, Corpus):
@@ -87,7 +92,7 @@ class Recogniser:
 
         if hasattr(self._search, "grammar"):  # Then a recording is one sentence.
             return transcribe(corpus)
-        return turn_by_turn(corpus, transcribe, self._pause_label)
+        return turn_by_turn(corpus, transcribe, self._pause_label, longest)
 
     def stream(self, rate: int | None = None, *, pause: float | None = None) -> "Stream":
         """For live audio at `rate` Hz, by default the model's. `pause` seconds end an utterance."""

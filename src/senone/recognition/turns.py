@@ -7,19 +7,23 @@ from itertools import chain, islice
 from senone.corpus import Corpus, Utterance
 from senone.recognition.batches import Results, duration_of
 from senone.recognition.transcript import Transcript, with_pauses
+from senone.runtime.arrays import Seconds
 from senone.search.lattice import concatenate
 from senone.segmentation import diarise, is_raw
 
 
 def turn_by_turn(
-    corpus: Corpus, transcribe: Callable[[Corpus], Results[Transcript]], pause_label: str
+    corpus: Corpus,
+    transcribe: Callable[[Corpus], Results[Transcript]],
+    pause_label: str,
+    longest: Seconds,
 ) -> Results[Transcript]:
     """A transcript for each utterance, which of a long and whole recording has its `turns`.
 
     One that cannot be diarised stays whole: it has no speech, or no sound, or `transcribe` will
     tell what is wrong with it.
     """
-    if not (raw := [utterance for utterance in corpus.utterances if is_raw(utterance)]):
+    if not (raw := [utterance for utterance in corpus.utterances if is_raw(utterance, longest)]):
         return transcribe(corpus)
     cut = diarise(raw, others=corpus.utterances)[0]
     uncut = [whole for whole in corpus.utterances if whole.id not in cut]

@@ -57,8 +57,8 @@ def alignment_report(
     if strays := [alignment.id for alignment in whole if alignment.id not in utterances]:
         raise SenoneError(f"the corpus has no utterance {strays[0]}; give the one that was aligned")
     parts = [(alignment, [*clips_of(alignment)]) for alignment in whole]
-    clips = [clip for _, own in parts for clip in own]
-    lines = [line for alignment, own in parts for line in exclusion_lines(alignment, own)]
+    clips = [clip for _, group in parts for clip in group]
+    lines = [line for a, group in parts for line in exclusion_lines(utterances[a.id], a, group)]
     is_doubtful = [bool(doubtful([clip])) for clip in clips]
     order = sorted(
         range(len(clips)), key=lambda n: (clips[n].probability or 0, clips[n].score or 0)

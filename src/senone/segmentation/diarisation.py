@@ -1,5 +1,6 @@
 """Speaker diarisation: a recording as utterances of one speaker each."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,10 +56,25 @@ def segment(corpus: CorpusLike, speakers: int | None = None) -> Corpus:
     """
     check_range("the number of speakers", speakers, 1, MOST_SPEAKERS)
     corpus = read_corpus(corpus, need_text=False)
-    turns, problems = diarise(corpus.utterances, speakers)
+    turns, problems = diarise(_recordings(corpus), speakers)
     if not turns:
         raise nothing_done([*corpus.problems, *problems])
     return Corpus(tuple(chain(*turns.values())), (*corpus.problems, *problems))
+
+
+def _recordings(corpus: Corpus) -> Sequence[Utterance]:
+    """With each recording that the corpus divides made whole, as its speakers span the parts."""
+    parts, wholes = defaultdict(list), []
+    for utterance in corpus.utterances:
+        parts[utterance.recording, utterance.side].append(utterance)
+    for (name, _), (first, *others) in parts.items():
+        if others or first.tier is not None:
+            channel = first.channel if all(u.channel == first.channel for u in others) else None
+            first = Utterance(
+                name, name, first.audio, name, channel=channel, name=first.name, side=first.side
+            )
+        wholes.append(first)
+    return Corpus(tuple(wholes)).utterances
 
 
 def diarise(
@@ -87,12 +103,12 @@ def diarise(
     return diarised, problems
 
 
-def is_raw(utterance: Utterance) -> bool:
+def is_raw(utterance: Utterance, longer_than: Seconds = Segmenter.longest) -> bool:
     """Whether it is a long and whole recording. Where the user gave times, the speaker is known."""
     if utterance.start or utterance.end is not None or utterance.tier is not None:
         return False
     try:
-        return audio_info(utterance).duration > Segmenter.longest
+        return audio_info(utterance).duration > longer_than
     except SenoneError:  # The analysis will report it.
         return False
 
