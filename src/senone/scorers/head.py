@@ -46,7 +46,7 @@ class HeadModel(ScorerModel):
     def fine_tuned(self, frames: Frames, labels: Posteriors) -> Self:
         """With an affine map of the frames that lowers the cross entropy, folded into `classes`.
 
-        This is a linear hidden network (Gemello and others, 2007), trained by Adam from the identity.
+        A linear hidden network (Gemello and others, 2007), trained by Adam from the identity.
         """
         weights, senones = self.classes.weights[:, 0], labels.senones
         mean, deviation = frames.values.mean(0), frames.values.std(0) + 1e-3
