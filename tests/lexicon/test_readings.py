@@ -66,6 +66,9 @@ HENRY VIII: HENRY the eighth
 World War I ended: World War one ended
 in MCMLXXXIV: in nineteen eighty four
 page iv: page four
+2 π or a Λ: two pi or a lambda
+an α-helix: an alpha helix
+Rs. 500: rupees five hundred
 Dr. Lee of Elm St. came: doctor Lee of Elm street came
 No. 5, pp. 3-9: number five pages three to nine
 5kg: five kilograms

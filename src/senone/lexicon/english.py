@@ -1,6 +1,7 @@
 """How English is read aloud: acronyms, Roman numerals, dates, times, money, signs and addresses."""
 
 import re
+import unicodedata
 from collections.abc import Container, Iterable
 from functools import cache, cached_property
 
@@ -48,7 +49,8 @@ _ABBREVIATIONS = _table("""mr mister; mrs missus; ms miz|miss; messrs messers; d
     sun sunday; n north; s south; e east; w west|with; v versus""")
 _BEFORE_NUMBERS = _table("""no number; nos numbers; p page; pp pages; ch chapter; chap chapter;
     vol volume; fig figure; art article; sec section; para paragraph; eq equation; op opus;
-    ext extension; tel telephone; c circa; ca circa; v version|verse; est established""")
+    ext extension; rs rupees;
+    tel telephone; c circa; ca circa; v version|verse; est established""")
 _UNDOTTED = frozenset({"vs", "etc", "approx", "e.g", "i.e"})
 # Those that CLDR lacks or calls otherwise. A final `s` goes for one.
 _UNITS = _table("""kg kilos; lbs pounds; hrs hours; h hours; mins minutes; secs seconds; s seconds;
@@ -69,13 +71,14 @@ _DENOMINATORS = {2: ("half", "halves"), 4: ("(quarter|fourth)", "(quarters|fourt
 _ROMAN = re.compile("(?=.)M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _LONGEST_ACRONYM = 6
+_GREEK = "[Α-ΡΣ-Ωα-ω]"
 _VOWELLESS = re.compile("[b-df-hj-np-tv-xz]{2,}", re.IGNORECASE)
 _CASED_PART = re.compile("[A-Z]{2,}(?:'?s(?![a-z]))|[A-Z]+(?![a-z'])|[A-Z]?[a-z']+")
 
 UNUSUAL_WORD = re.compile(
     rf"(?i:{_VOWELLESS.pattern})(?:'?s)?|[IVXLCDM]{{2,}}|[ivx]{{2,}}|[A-Za-z]+[a-z][A-Z][A-Za-z]*"
     r"|[a-z]?[A-Z]+[A-Z][a-z][A-Za-z]*|[a-z][A-Z][A-Za-z]*|\S*[A-Za-z](?:[._@]|://)[A-Za-z]\S*"
-    r"|\S*[A-Z]{2}-\S+|\S+-[A-Z]{2}\S*"
+    rf"|\S*[A-Z]{{2}}-\S+|\S+-[A-Z]{{2}}\S*|{_GREEK}(?:-[A-Za-z]+)?"
 )
 """Tokens of letters that, if a lexicon lacks them, are not just read as a word."""
 
@@ -239,6 +242,8 @@ class EnglishReader(Reader):
         return ""
 
     def word(self, run: str) -> str:
+        if re.fullmatch(_GREEK, run):
+            return unicodedata.name(run).split()[-1].lower().replace("lamda", "lambda")
         if not run.isascii():
             return super().word(run)
         return " ".join(map(self._part, _CASED_PART.findall(run))) or " "
