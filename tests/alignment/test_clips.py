@@ -123,6 +123,18 @@ def test_clips_are_the_sources_samples_and_a_corpus(cli, model_file, rate, subty
         assert [u.text.strip('"') for u in corpus.utterances] == [t.strip('"') for t in texts]
 
 
+@pytest.mark.parametrize(("options", "kept"), [([], [0, 1]), (["--channel=2"], [1])])
+def test_clips_keep_the_sources_channels(cli, model_file, options, kept):
+    speech, texts = book(1)
+    write("a.wav", replace(speech, samples=speech.samples[:, None] * [1, 0.5]), texts[0])
+    formats = "--format=clips", "--format=ljspeech"
+    cli("align", "a.wav", "-m", model_file, "-o", "out", *formats, *options)
+    clip = soundfile.read("out/clips/wavs/a-0001.wav", always_2d=True)[0]
+    assert clip.shape[1] == len(kept)
+    assert clip.tobytes() in soundfile.read("a.wav")[0][:, kept].tobytes()
+    assert soundfile.info("out/ljspeech/wavs/a-0001.wav").channels == 1
+
+
 def test_a_second_run_replaces_only_its_own_clips(cli, model_file):
     speech, texts = book(3)
     options = ["-m", model_file, "-o", "out", "--format=clips"]

@@ -13,6 +13,8 @@ import numpy as np
 
 from senone.alignment.clips import Clip, check_lengths, clips_of
 from senone.corpus import Utterance, audio_info, read_audio
+from senone.corpus.audio import read_channels
+from senone.corpus.channels import as_floats
 from senone.corpus.names import as_file_name, as_id, distinct, folded
 from senone.labels import Alignment
 from senone.runtime.arrays import Seconds
@@ -112,8 +114,9 @@ class ClipFolders:
         for number, (utterance, clip) in enumerate(clips, 1):
             id, excerpt = f"{stem}-{number:04d}", replace(utterance, start=clip.start, end=clip.end)
             for manifest in [self._doubtful] if clip.reasons else self._good:
-                seconds = _write_audio(manifest.audio(id), excerpt)
-                if manifest.path.name == MANIFESTS["ljspeech"]:
+                is_ljspeech = manifest.path.name == MANIFESTS["ljspeech"]
+                seconds = _write_audio(manifest.audio(id), excerpt, mono=is_ljspeech)
+                if is_ljspeech:
                     texts = (text.replace("|", "¦") for text in (clip.text, clip.spoken))
                     lines[manifest][id] = "|".join([id, *texts])
                 else:
@@ -155,12 +158,12 @@ def _record(id: str, source: str, clip: Clip, seconds: Seconds) -> dict[str, Any
     } | ({"reason": "; ".join(clip.reasons)} if clip.reasons else {})
 
 
-def _write_audio(path: Path, excerpt: Utterance) -> Seconds:
-    """Mono, at the source's rate, in 16 bits unless the source has more."""
+def _write_audio(path: Path, excerpt: Utterance, *, mono: bool) -> Seconds:
+    """At the source's rate, in 16 bits unless the source has more."""
     import soundfile
 
     rate, subtype = audio_info(excerpt).rate, "PCM_16"
-    samples = read_audio(excerpt, rate)
+    samples = read_audio(excerpt, rate) if mono else as_floats(read_channels(excerpt))
     try:
         if isinstance(excerpt.audio, Path):
             subtype = soundfile.info(excerpt.audio).subtype
@@ -168,7 +171,7 @@ def _write_audio(path: Path, excerpt: Utterance) -> Seconds:
         pass
     subtype = subtype if subtype in _WIDE_SAMPLES else "PCM_16"
     if subtype.startswith("PCM"):  # A lossy codec may overshoot full scale.
-        samples /= max(np.abs(samples).max(), 1)
+        samples = samples / max(np.abs(samples).max(), 1)
     with atomic_path(path) as partial, partial.open("wb") as file:
         soundfile.write(file, samples, rate, subtype, format="WAV")
     return len(samples) / rate

@@ -166,6 +166,14 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
     return samples
 
 
+def read_channels(utterance: Utterance) -> Records:
+    """Its samples as the source has them, integers or floats; shape (frames, channels)."""
+    source, channel = source_of(utterance.audio), utterance.channel
+    with source.open() as read:
+        samples = read(*_frame_span(utterance, source))
+    return samples if channel is None else samples[:, channel : channel + 1]
+
+
 def _frame_span(utterance: Utterance, source: Source) -> tuple[int, int]:
     """The utterance's first frame in its recording and the one after its last, checked."""
     start, end, channel = utterance.start, utterance.end, utterance.channel
