@@ -11,7 +11,7 @@ from spoken import contents, joined, new_sentences, quiet, say, write
 
 import senone
 from senone.alignment.retiming import retimed
-from senone.labels import Alignment, Interval
+from senone.labels import Alignment, Interval, read_textgrid
 from senone.labels.subtitles import Subtitles
 
 FILES = {
@@ -121,6 +121,37 @@ def test_a_broken_time_names_its_line(cli, speech, name, old, new, line):
     assert f"film.{name}, line {line}: expected" in cli("check", "in", status=3).output
 
 
+def test_cues_that_are_only_out_of_place_are_sorted():
+    starts = [*range(0, 20, 2), *range(1, 20, 2)]
+    content = "".join(f"00:{n:02}.000 --> 00:{n:02}.900\nw{n}\n\n" for n in starts)
+    assert Subtitles.parse(content, "vtt").transcript.split() == [f"w{n}" for n in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("format", "cues"),
+    [
+        ("vtt", ["<v.loud {0}>Please move</v>\n<v bob>the green box.", "Take the red cup!"]),
+        (
+            "ass",
+            ["{0},0,0,0,,Please move", "bob,0,0,0,,the green box.", ",0,0,0,,Take the red cup!"],
+        ),
+    ],
+)
+def test_voices_name_the_speakers(cli, model_file, speech, format, cues):
+    name, form = "de la Cruz (HR) & co", "00:0{0}.000 --> 00:0{0}.900\n{1}\n\n"
+    form = "Dialogue: 0,0:00:0{0}.00,0:00:0{0}.90,Default,{1}\n" if format == "ass" else form
+    content = "".join(form.format(n, cue.format(name)) for n, cue in enumerate(cues))
+    film(speech, {f"film.{format}": content})
+    options = [f"--format={kind}" for kind in (format, "word-vtt", "textgrid")]
+    cli("align", "in", "-m", model_file, "-o", "out", *options)
+    tiers = {n: [i.label for i in t] for n, t in read_textgrid("out/film.TextGrid").items()}
+    assert tiers[f"{name} - sentences"] == ["Please move"]
+    assert tiers["bob - words"] == ["the", "green", "box"]
+    assert tiers["film - sentences"] == ["Take the red cup!"]
+    assert CLOCK.sub("", Path(f"out/film.{format}").read_text("utf-8")) == CLOCK.sub("", content)
+    assert "bob" not in Path("out/film.words.vtt").read_text("utf-8")
+
+
 def test_lines_that_roll_up_are_said_once():
     cues = [(0, 2, "a b"), (2, 2.01, "a b"), (2.01, 4, "a b\nno"), (4, 5, "no"), (4, 5, "no")]
     content = "".join(f"00:{a:06.3f} --> 00:{b:06.3f}\n{text}\n\n" for a, b, text in cues)
@@ -134,9 +165,9 @@ def srt(times, texts):
     return events.to_string("srt")
 
 
-@pytest.mark.parametrize("fault", ["late", "slow", "cut", "break", "no times"])
+@pytest.mark.parametrize("fault", ["late", "slow", "cut", "break", "no times", "two parts"])
 def test_cues_come_back(cli, model_file, fault):
-    texts = new_sentences(8)
+    texts = new_sentences(14 if fault == "two parts" else 8)
     parts = [joined(quiet(0.7), say(text)) for text in texts]
 
     def times(parts):
@@ -145,6 +176,7 @@ def test_cues_come_back(cli, model_file, fault):
         return starts[:-1, None] + [*spans]
 
     old = {"late": times(parts) + 3, "slow": times(parts) * 1.04, "no times": 0 * times(parts)}
+    old["two parts"] = np.r_[times(parts[:7]), times(parts[7:])]
     played = {"cut": parts[:3] + parts[5:], "break": [*parts[:4], quiet(20), *parts[4:]]}
     played = played.get(fault, parts)
     film(joined(*played, quiet(1)), {"film.srt": srt(old.get(fault, times(parts)), texts)})

@@ -11,6 +11,7 @@ import pytest
 from spoken import audio, joined, quiet, say, write
 
 import senone
+from senone.alignment.clips import clips_of
 from senone.alignment.sentences import heading_spans, sentence_spans, with_sentences
 from senone.corpus import split_words
 from senone.corpus.speaker_labels import speaker_labels
@@ -140,6 +141,11 @@ def test_abbreviations_are_those_of_the_language():
         ("Ann: hi\nBob Lee: hello\nthere\nAnn: so", ["Ann", "Bob Lee", "Ann"]),
         ("SPEAKER 1: HI\nSPEAKER 2: HELLO", ["SPEAKER 1", "SPEAKER 2"]),
         ("张三：你好\n李四：再见", ["张三", "李四"]),
+        (
+            "[00:01:12] Ann: hi\nBob Lee (01:15): hello\nEve [1:02:03.5]: so",
+            ["Ann", "Bob Lee", "Eve"],
+        ),
+        ("**Ann:** hi\n**Bob Lee**: hello", ["Ann", "Bob Lee"]),
         ("Warning: it is hot.", []),
         ("HE SAID: COME", []),
         ("He said: come at 10:30. See: https://example.org", []),
@@ -149,6 +155,12 @@ def test_abbreviations_are_those_of_the_language():
 )
 def test_speakers_names(text, names):
     assert [label.name for label in speaker_labels(text)] == names
+
+
+def test_time_stamps_are_no_words():
+    text = "[00:00:12] Ann: Come [1:05.25] at (3:45).\n**Bob** (01:15): Yes."
+    assert split_words(text) == ["Come", "at", "3:45", "Yes"]
+    assert [s.label for s in timed(text).sentences] == ["Come [1:05.25] at (3:45).", "Yes."]
 
 
 def test_wrapped_lines_and_short_answers_are_no_headings():
@@ -217,3 +229,24 @@ def test_names_take_no_time_and_name_the_tiers(cli, model_file, speech):
     tiers = {name: [i.label for i in t] for name, t in read_textgrid("out/talk.TextGrid").items()}
     assert tiers["Ann - sentences"] == SENTENCES[::2]
     assert tiers["Bob Lee - words"] == SENTENCES[1].split() and len(tiers) == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "speakers", "notes"),
+    [
+        ("PLEASE: {0}. Take {1}. Give Susan {2}.", ["", "", ""], []),
+        ("ANN: Please {0}. Take {1}. GIVE SUSAN: {2}.", ["ANN"] * 3, ["ANN:"]),
+        ("Please: {0}\nBob: take {1}\nGive Susan: {2}", ["", "Bob", "Bob"], ["Bob:"]),
+    ],
+)
+def test_a_name_that_is_read_is_words(trained, tmp_path, speech, text, speakers, notes):
+    text = text.format("move the green box", "the red cup", "seven yellow chairs")
+    results = trained.align_corpus(write(tmp_path / "talk.wav", speech, text))
+    alignment = results.only()
+    assert alignment.text.lower() == " ".join(SENTENCES) and not alignment.doubts
+    assert [text[slice(*word.span)] for word in alignment.words] == alignment.text.split()
+    starts = [word.start for word in alignment.words]
+    assert starts == pytest.approx([word.start for word in speech.words], abs=0.1)
+    assert [s.speaker for s in alignment.sentences] == speakers and [*results.notes] == notes
+    spoken = " ".join(clip.spoken for clip in clips_of(alignment))
+    assert split_words(spoken) == alignment.text.split()

@@ -1,5 +1,6 @@
 """The passes of forced alignment: cut long recordings, adapt, align, and refine the boundaries."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,9 +13,11 @@ from senone.alignment.cutting import cut
 from senone.alignment.fit import Fitted, fitted_paths
 from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, doubts_of, with_lengths, words_of
 from senone.alignment.sentences import with_sentences, without_unread_headings
+from senone.alignment.speaker_names import Mentions, mentions_of, names_in_doubt, names_read
 from senone.alignment.timeline import STATE, phones_of
 from senone.corpus import Utterance, audio_info
 from senone.corpus.reading import CorpusLike, read_corpus
+from senone.corpus.speaker_labels import read_labels
 from senone.features import Analysed
 from senone.labels import Alignment, Interval
 from senone.lexicon.texts import Texts
@@ -67,21 +70,50 @@ class Aligner:
             advance(analysed.durations.sum())
 
         results = in_batches(corpus, self.system.front_end, "Aligning", align, work, self)
-        return replace(results, unknown_words=oov_words(texts, lexicon), notes=texts.unspoken)
+        read = (a.transcript[start:end] for a in results for start, end, *_ in read_labels(a))
+        notes = dict(Counter(texts.unspoken) - Counter(read))
+        return replace(results, unknown_words=oov_words(texts, lexicon), notes=notes)
 
-    def _align(self, analysed: Analysed, texts: Texts) -> Iterator[Alignment | Problem]:
+    def _paths(self, analysed: Analysed, texts: Texts) -> tuple[Transcripts, list[_Path]]:
+        """The words of each utterance, and its path."""
         system = self.system
         whole = Transcripts.of(
             texts.for_utterances(analysed.utterances), system.inventory, system.pauses
         )
         segments, frames, transcripts, places = cut(system, analysed, whole)
         fitted = fitted_paths(system, frames, system.front_end.apply(frames), transcripts)
-
-        needed, paths = whole.least_frames(), {}
+        paths = []
         for n, numbers in enumerate(segments.by_utterance()):
             part, count = slice(numbers.start, numbers.stop), len(whole.rows[n])
             path = _joined(fitted[part], segments.offsets[part], places[part], count)
-            path = _without_headings(path, texts, analysed, n)
+            paths.append(_without_headings(path, texts, analysed, n))
+        return whole, paths
+
+    def _with_names_decided(
+        self, analysed: Analysed, texts: Texts
+    ) -> tuple[Texts, Transcripts, list[_Path]]:
+        """What looks like a speaker's name becomes words where the sound shows that it is read."""
+        ids = [utterance.id for utterance in analysed.utterances]
+
+        def mentions(texts: Texts, paths: list[_Path]) -> Mentions:
+            pairs = zip(ids, paths, strict=True)
+            return {id: [*mentions_of(texts, id, p.phones, analysed.frames)] for id, p in pairs}
+
+        whole, paths = self._paths(analysed, texts)
+        names = names_in_doubt(without := mentions(texts, paths))
+        while names:
+            trial = texts.with_names_read(names, filter(without.get, ids), self.system.lexicon)
+            longer, tried = self._paths(analysed, trial)
+            if names == (read := names & names_read(without, mentions(trial, tried))):
+                return trial, longer, tried
+            names = read
+        return texts, whole, paths
+
+    def _align(self, analysed: Analysed, texts: Texts) -> Iterator[Alignment | Problem]:
+        texts, whole, all_paths = self._with_names_decided(analysed, texts)
+        needed, paths = whole.least_frames(), {}
+        for n, path in enumerate(all_paths):
+            count = len(whole.rows[n])
             in_words = path.phones[path.phones["place"] != NO_PLACE]
             is_long = analysed.durations[n] > Segmenter.longest and not self.keep_words
             right = in_words["probability"][np.unique(in_words["place"], return_index=True)[1]]

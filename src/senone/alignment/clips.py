@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.alignment.labelling import UNKNOWN_PHONE
-from senone.corpus.speaker_labels import speaker_labels
+from senone.corpus.speaker_labels import read_labels, unread_labels, without_speaker_labels
 from senone.corpus.spelling import without_notes
 from senone.labels import Alignment, Doubt, DoubtKind, Interval
 from senone.labels.cues import cheapest_cuts, pieces_of
@@ -137,7 +137,9 @@ def clips_of(alignment: Alignment, lengths: tuple[Seconds, Seconds] = LENGTHS) -
         if not shortest <= end - start <= longest:
             yield "too short" if end - start < shortest else "too long"
 
-    plain, least_fit = without_notes(text), _least_fit([word.word for word in words])
+    read = {label.name for label in read_labels(alignment)}
+    plain = without_notes(without_speaker_labels(text, read))
+    least_fit = _least_fit([word.word for word in words])
     return [
         Clip(
             starts[first],
@@ -153,9 +155,9 @@ def clips_of(alignment: Alignment, lengths: tuple[Seconds, Seconds] = LENGTHS) -
 
 def _words(alignment: Alignment) -> Iterator[_Word]:
     sentence_ends = [sentence.span[1] for sentence in alignment.sentences if sentence.span]
-    labels = speaker_labels(alignment.transcript)
+    labels = unread_labels(alignment)
     label_ends = {
-        sentence_ends[bisect_right(sentence_ends, start)]: end for start, end, _ in labels
+        sentence_ends[bisect_right(sentence_ends, start)]: end for start, end, *_ in labels
     }
     for sentence, words in alignment.words_by_sentence():
         if not (sentence.spoken and sentence.span):

@@ -41,6 +41,8 @@ def retimed(subtitles: Subtitles, alignment: Alignment) -> list[Times]:
         raise SenoneError("the subtitles have changed since they were aligned; align them again")
     old = np.array([caption[:2] for caption in subtitles.captions])
     old[:, 1] = old.max(1)
+    goes_back = old[1:, 0] < old[:-1, 0]  # Such a cue goes on from the one before it.
+    old[1:] += np.cumsum(goes_back * (old[:-1, 1] - old[1:, 0]))[:, None]
     old += 1e-7 * np.arange(old.size).reshape(-1, 2)  # Equal times keep their order.
     speech = _speech(subtitles, alignment)
     is_heard = speech["right"] > _HEARD

@@ -10,7 +10,7 @@ import numpy as np
 from sentencex import get_sentence_boundaries
 
 from senone.acoustic.inventory import PAUSE_UNIT
-from senone.corpus.speaker_labels import speaker_labels
+from senone.corpus.speaker_labels import speaker_labels, unread_labels
 from senone.corpus.spelling import without_notes
 from senone.labels import Alignment, Sentence
 from senone.labels.intervals import Span
@@ -48,7 +48,7 @@ def with_sentences(alignment: Alignment, *, lines: bool = False, language: str =
     """
     text, words = alignment.transcript, alignment.all_words
     spans = [word.span for word in words if word.span]
-    labels = speaker_labels(text)
+    labels = unread_labels(alignment)
     label_starts, word_starts = [label.start for label in labels], [span[0] for span in spans]
     sentences: list[Sentence] = []
     time = next((word.start for word in words), alignment.start)
@@ -85,7 +85,7 @@ def sentence_spans(
             cuts.difference_update(range(*heading))
             cuts.update(heading)
     # A name opens a sentence, together with any dash before it.
-    for start, end, _ in labels:
+    for start, end, *_ in labels:
         following = starts[n] if (n := bisect_left(starts, end)) < len(starts) else len(text)
         cuts.difference_update(range(start, following + 1))
         cuts.add(start - len(lead := text[max(start - 8, 0) : start]) + len(lead.rstrip("-–>* \t")))

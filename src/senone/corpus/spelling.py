@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from senone.corpus.speaker_labels import without_speaker_labels
+from senone.corpus.speaker_labels import CLOCK, without_speaker_labels
 
 INVISIBLE = (
     "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
@@ -40,7 +40,8 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9
 # Braces with a slash are sclite's alternations.
 NOTE = re.compile(
     r"\[(?=[^\[\]\s]*+\s)[^\[\]]{1,300}+\]|\{(?=[^{}\s]*+\s)[^{}/]{1,300}+\}"
-    r"|<(?=[^\W\d][^<>\s]*+\s)[^<>]{1,300}+>|\(\([^()]{0,300}+\)\)|" + _CODE
+    r"|<(?=[^\W\d][^<>\s]*+\s)[^<>]{1,300}+>|\(\([^()]{0,300}+\)\)|"
+    rf"{_CODE}|\[{CLOCK}\]"
 )
 GIVEN_PHONES = re.compile(
     r"\{ *(?:(?:(?:A[AEHOWXY]|E[HRY]|I[HXY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGK-NPR-TVWYZ])"

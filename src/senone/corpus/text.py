@@ -129,7 +129,7 @@ def unspoken_parts(text: str, words: Sequence[str]) -> list[str]:
     tokens = without_notes(rest).split()
     symbols = [t for t in tokens if any(unicodedata.category(c)[0] in "SM" for c in t)]
     notes = (note for note in NOTE.findall(text) if note[0] != "{" or note not in words)
-    names = (text[label.start : label.end] for label in speaker_labels(text))
+    names = (text[start:end] for start, end, _, is_tag in speaker_labels(text) if not is_tag)
     return [*(" ".join(note.split()) for note in notes), *names, *symbols]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from senone.labels.intervals import Alignment, Interval, Sentence, Span
+from senone.labels.intervals import VOICE_TAG, Alignment, Interval, Sentence, Span
 from senone.runtime.arrays import Seconds
 
 _LINE = 42  # columns
@@ -69,10 +69,12 @@ def cues_of(alignments: Iterable[Alignment]) -> list[Cue]:
     cues = []
     for alignment in map(_with_text, alignments):
         own: list[Cue] = []
+        text = VOICE_TAG.sub(lambda tag: " " * len(tag[0]), alignment.transcript)
         for sentence, words in alignment.words_by_sentence():
             span = sentence.span or (0, 0)
             words = words or (replace(sentence, spoken=False),)
-            own += _cues(pieces_of(alignment.transcript, span, words))
+            if text[slice(*span)].strip():
+                own += _cues(pieces_of(text, span, words))
         cues += _with_time_for_all(own, alignment.start, alignment.end)
     cues.sort(key=lambda cue: cue.start)
     limits = [*(cue.start for cue in cues[1:]), max((cue.end for cue in cues), default=0)]

@@ -1,5 +1,6 @@
 """Labels with times: what recognition and alignment produce."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from senone.runtime.arrays import Seconds
 LEVELS = ("words", "phones", "states")
 """The attributes of an `Alignment`. The labels of each are the parts of the one before."""
 Span = tuple[int, int]
+VOICE_TAG = re.compile(r"^<v ([^<>\n]*)>$", re.MULTILINE)
+"""A line of a transcript that names the speaker, as in WebVTT. No name ends the last one's turn."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -22,16 +24,19 @@ from senone.runtime.files import PathLike, read_text
 Times = tuple[Seconds, Seconds]
 
 _FORMATS = {".srt": "srt", ".vtt": "vtt", ".ass": "ass", ".ssa": "ass"}
+_FEW_OVERLAPS = 4  # as of signs and credits that were added at the end of a file
 _CLOCK = r"(?:\d{1,4}:)?\d\d?:\d\d?[,.]\d{1,3}"
 _TIMING = re.compile(rf"^[ \t]*({_CLOCK})[ \t]*-->[ \t]*({_CLOCK})(?!\d).*", re.MULTILINE)
 _EVENT = re.compile(
-    rf"^(?:Dialogue|Comment):[^,\n]*, *({_CLOCK}) *, *({_CLOCK}) *,(?:[^,\n]*,){{6}}(.*)",
+    rf"^(?:Dialogue|Comment):[^,\n]*, *({_CLOCK}) *, *({_CLOCK}) *,"
+    r"[^,\n]*,(?P<name>[^,\n]*),(?:[^,\n]*,){4}(?P<text>.*)",
     re.MULTILINE,
 )
 _WORD_TIME = re.compile(rf"<({_CLOCK})>")
 _MARKUP = re.compile(
     rf"<rt>[^<]*|</?(?:[biuscv]|font|lang|ruby|rt|span)\b[^<>]*>|<{_CLOCK}>|\{{\\[^{{}}]*\}}", re.I
 )
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)?\s([^<>]*+)>")
 _EMPHASIS = re.compile(r"(</?[biu]>)")
 # As subtitles for the deaf describe sounds. Parentheses within a line may well be spoken.
 _SOUND = re.compile(r"\[[^\[\]]*\]|^[-– ]*\([^()]*\)|\((?=[^()]*[A-Z]{2})[^()a-z]*\)", re.MULTILINE)
@@ -49,12 +54,20 @@ class Caption(NamedTuple):
 
     @property
     def plain(self) -> str:
-        return html.unescape(_MARKUP.sub("", self.text))
+        return _plain(self.text)
+
+    def spoken_lines(self) -> Iterator[tuple[str, str]]:
+        """The speaker's name, if there is one, and the line without markup and sounds."""
+        parts = ["", *_VOICE.split(self.text)]
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            name = " ".join(re.sub("[<>]", " ", html.unescape(name)).split())
+            lines = _SOUND.sub(" ", _plain(text)).split("\n")
+            yield from ((name, " ".join(line.split())) for line in lines if line.strip())
 
 
 @dataclass(frozen=True)
 class Subtitles:
-    """The content of a file in the format "srt", "vtt" or "ass", and its cues in order of time."""
+    """The content of a file in the format "srt", "vtt" or "ass", and its cues as they are said."""
 
     content: str
     format: str
@@ -70,23 +83,29 @@ class Subtitles:
     @classmethod
     def parse(cls, content: str, format: str) -> Self:
         content = re.sub(r"\r\r?\n|\r", "\n", content)
-        captions = _events(content) if format == "ass" else _blocks(content, format)
-        return cls(content, format, tuple(sorted(captions, key=lambda caption: caption.start)))
+        captions = [*(_events(content) if format == "ass" else _blocks(content, format))]
+        if format == "ass" or not _times_contradict_order(captions):
+            captions.sort(key=lambda caption: caption.start)
+        return cls(content, format, tuple(captions))
 
     @cached_property
     def spoken(self) -> list[str]:
-        """What is said in each cue, as one line: without markup, sounds, and lines shown before."""
-        texts, shown = [], list[str]()
+        """What is said in each cue, without lines shown before. A new speaker has a `VOICE_TAG`."""
+        texts, shown, speaker = [], list[tuple[str, str]](), ""
         for before, caption in zip([None, *self.captions], self.captions, strict=False):
-            lines = [*filter(None, map(str.strip, _SOUND.sub(" ", caption.plain).split("\n")))]
-            new = lines
+            new = lines = [*caption.spoken_lines()]
             if before and caption.start <= before.end + 0.02:
                 # Layers repeat a cue, and captions that roll up begin with the last line again.
                 if lines == shown and caption.start == before.start:
                     new = []
                 elif lines[:1] == shown[-1:] and (lines[1:] or caption.end - caption.start < 0.05):
                     new = lines[1:]
-            texts.append(" ".join(" ".join(new).split()))
+            turns = []
+            for name, turn in groupby(new, itemgetter(0)):
+                turns += [f"<v {name}>"] * (name != speaker)
+                turns.append(" ".join(line for _, line in turn))
+                speaker = name
+            texts.append("\n".join(turns))
             shown = lines
         return texts
 
@@ -175,6 +194,16 @@ def _blocks(content: str, format: str) -> Iterator[Caption]:
         yield Caption(_seconds(timing[1]), _seconds(timing[2]), text[1:].rstrip(), timing)
 
 
+def _times_contradict_order(captions: Sequence[Caption]) -> bool:
+    """Whether sorting would pile cues on each other, as where a second part starts again at 0.
+
+    Cues that are only out of place in the file fall into the gaps between the others.
+    """
+    order = sorted(range(len(captions)), key=lambda n: captions[n].start)
+    overlaps = [captions[b].start < captions[a].end for a, b in pairwise(order) if b != a + 1]
+    return sum(overlaps) > max(len(overlaps) / 3, _FEW_OVERLAPS)
+
+
 def _events(content: str) -> Iterator[Caption]:
     """The events of ASS. Comments and drawings have no text."""
     from pysubs2 import SSAEvent, SSAStyle
@@ -184,8 +213,9 @@ def _events(content: str) -> Iterator[Caption]:
         if not (event := _EVENT.match(content, line.start())):
             form = "Dialogue: 0,0:00:01.50,0:00:03.00,Default,,0,0,0,,TEXT"
             raise LineError(content.count("\n", 0, line.start()) + 1, f"expected {form}")
-        parts = []
-        for fragment, style in parse_tags(event[3], SSAStyle()) if line[0] != "Comment:" else ():
+        parts = [f"<v {html.escape(event['name'])}>"] * bool(event["name"])
+        text = event["text"] * (line[0] != "Comment:")
+        for fragment, style in parse_tags(text, SSAStyle()):
             if fragment and not style.drawing:
                 plain = html.escape(SSAEvent(text=fragment).plaintext, quote=False)
                 parts.append(f"<i>{plain}</i>" if style.italic else plain)
@@ -204,9 +234,13 @@ def _formatted(cues: Iterable[tuple[Seconds, Seconds, str]], format: str) -> str
     return file.to_string(format, keep_ssa_tags=True).replace("\0", "\\")
 
 
+def _plain(text: str) -> str:
+    return html.unescape(_MARKUP.sub("", text))
+
+
 def _with_emphasis(text: str, format: str) -> str:
     parts = _EMPHASIS.split(text)
-    parts[::2] = [_escape(html.unescape(_MARKUP.sub("", part)), format) for part in parts[::2]]
+    parts[::2] = [_escape(_plain(part), format) for part in parts[::2]]
     return "\n".join(filter(str.strip, "".join(parts).split("\n")))
 
 

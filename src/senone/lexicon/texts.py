@@ -1,13 +1,14 @@
 """Transcripts as words of a lexicon."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Self
 
 from senone.corpus import Utterance
+from senone.corpus.speaker_labels import without_speaker_labels
 from senone.corpus.text import Span, unspoken_parts, word_spans
 from senone.lexicon.context import words_in_context
 from senone.lexicon.lexicon import Lexicon
@@ -24,6 +25,8 @@ class Texts:
     """The OOV words, with their counts, the most frequent first."""
     transcripts: dict[str, str] = field(default_factory=dict)
     """As the user gave them."""
+    reworded: dict[str, str] = field(default_factory=dict)
+    """What `sentences` were made from, if not from `transcripts`. The offsets are the same."""
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance], lexicon: Lexicon) -> Self:
@@ -33,9 +36,15 @@ class Texts:
         unlisted = {word: count for word, count in counts.items() if word.label in oov}
         return cls(dict(zip(transcripts, sentences, strict=True)), unlisted, transcripts)
 
+    def with_names_read(self, names: Container[str], ids: Iterable[str], lexicon: Lexicon) -> Self:
+        """A copy in which, in some utterances, these speakers' names are words."""
+        reworded = {id: without_speaker_labels(self.transcripts[id], names) for id in ids}
+        sentences = zip(reworded, words_in_context([*reworded.values()], lexicon)[0], strict=True)
+        return replace(self, sentences=self.sentences | dict(sentences), reworded=reworded)
+
     def spans(self, id: str) -> list[Span]:
         """The start and end of each word in an utterance's transcript, in characters."""
-        return word_spans(self.transcripts[id], self._labels(id))
+        return word_spans(self.reworded.get(id, self.transcripts[id]), self._labels(id))
 
     @cached_property
     def unspoken(self) -> dict[str, int]:
