@@ -56,7 +56,7 @@ def test_only_the_empty_annotations_of_an_elan_file_change(cli, talk, model_file
     assert ids("in/talk.eaf") == [1, 2, 5, 6]
     assert ids("in/talk.eaf", "--all-annotations") == ids("in/draft.eaf") == [*range(1, 9)]
     assert json.loads(cli("score", "in/draft.eaf", "in/draft.eaf", "--json").stdout)["words"] > 30
-    cli("transcribe", "in/draft.eaf", "-m", model_file, "-o", "in/again.eaf")
+    cli("transcribe", "in/draft.eaf", "-m", model_file, "-o", "in/again.eaf", "--format", "eaf")
     assert Path("in/again.eaf").read_bytes() == Path("in/draft.eaf").read_bytes()
     before = contents("in")
     cli("transcribe", "in/talk.eaf", "-m", model_file, "-o", "in/talk.eaf", "--overwrite", status=1)
@@ -196,3 +196,14 @@ def test_marks_follow_their_annotations_when_others_are_added(cli, talk, model_f
     field_file((talk[0], [("Ann", 0, 0.2, "so"), *talk[1]]), lambda _, text: text)
     kept = [u.text for u in senone.read_corpus("in", exclude="marks").utterances]
     assert kept == ["so", *(turn[3] for turn in (*talk[1][:2], *talk[1][4:]))]
+
+
+@pytest.mark.parametrize("joined", [0, 3, 6])
+def test_a_draft_that_is_cut_otherwise_is_scored_by_its_words(talk, tmp_path, joined):
+    spans = [turn[1:] for turn in talk[1]]
+    write_eaf(tmp_path / "ref/a.eaf", {"tx": (None, None, spans)})
+    (start, _, one), (_, end, two) = spans[joined : joined + 2]
+    spans[joined : joined + 2] = [(start, end, f"{one} extra {two}")]
+    write_eaf(tmp_path / "hyp/a.eaf", {"tx": (None, None, spans)})
+    score = senone.score(tmp_path / "ref/a.eaf", tmp_path / "hyp/a.eaf")
+    assert (score.errors, score.insertions, score.problems) == (1, 1, ())

@@ -125,7 +125,9 @@ def command(
         raise click.UsageError("--rate and --pause are for standard input; give - as INPUT")
     if lm and grammar:
         raise click.UsageError("give --lm or --grammar, not both")
-    to_fill = bool(format or (output and output.suffix.lower() in (".eaf", ".textgrid")))
+    extension = output.suffix[1:].lower() if output else ""
+    format = None if format == extension else format  # `-o X.eaf --format eaf` is no folder.
+    to_fill = bool(format or extension in ("eaf", "textgrid"))
     if to_fill and (live or all_annotations):
         given = "standard input" if live else "--all-annotations"
         raise click.UsageError(

@@ -55,6 +55,8 @@ def pair_utterances(reference: Transcripts, hypothesis: Transcripts) -> Paired:
             for h in hypotheses
             if not is_ignored(h)
         ]
+    if hyp.format == "tiers":
+        hypotheses = _joined_if_cut_otherwise(hypotheses, references)
     references = _whole_recordings(references, hypotheses)
     assigned, strays = _assign(references, hypotheses, ref.format, hyp.format)
     problems = [*ref.problems, *hyp.problems]
@@ -81,6 +83,23 @@ def _without_turns(hypothesis: _Side, reference: _Side) -> list[Alignment]:
         words = tuple(word for part in parts for word in part.words)
         kept.append(replace(parts[0], id=id, words=words, end=parts[-1].end))
     return kept
+
+
+def _joined_if_cut_otherwise(
+    annotations: Sequence[Alignment], references: Sequence[Alignment]
+) -> list[Alignment]:
+    """Ids only count annotations. Where they lead to other speech, a recording is scored whole."""
+    by_id = {reference.id: reference for reference in references}
+    words: dict[str, list[Interval]] = {
+        a.recording: []
+        for a in annotations
+        if (r := by_id.get(a.id)) and r.recording == a.recording
+        if 2 * (min(a.end, r.end) - max(a.start, r.start)) < max(a.end - a.start, r.end - r.start)
+    }
+    for annotation in sorted(annotations, key=attrgetter("start")):
+        words.get(annotation.recording, []).extend(annotation.words)
+    wholes = (Alignment(name, tuple(spoken), 0.0, 0.0) for name, spoken in words.items())
+    return [*(a for a in annotations if a.recording not in words), *wholes]
 
 
 def _whole_recordings(
@@ -153,7 +172,8 @@ def _read(source: Transcripts, timed: bool) -> _Side:
     if isinstance(source, Mapping):
         return _Side([Alignment(id, untimed(t.split()), 0.0, 0.0) for id, t in source.items()])
     if isinstance(source, Corpus):
-        return _Side(list(_transcribed(source)), source.problems)
+        has_tiers = any(utterance.tier is not None for utterance in source.utterances)
+        return _Side(list(_transcribed(source)), source.problems, "tiers" * has_tiers)
     if not isinstance(source, str | os.PathLike):
         items: list[Any] = list(source)
         if all(isinstance(item, Alignment) for item in items):
