@@ -12,6 +12,8 @@ import pytest
 from spoken import RATE, TEXT, assert_on_time, audio, joined, new_sentences, real_speech, say, write
 
 import senone
+from senone.acoustic.inventory import PAUSE_UNIT
+from senone.alignment import repair
 from senone.alignment.evidence import pooled_monophones
 from senone.alignment.labelling import with_lengths
 from senone.corpus import Corpus, read_audio, utterance_from_samples
@@ -96,6 +98,17 @@ def test_wrong_transcripts_are_doubted_by_a_model_that_was_trained_on_them(share
     results = senone.train(corpus, recipe="align").align_corpus(corpus)
     flagged = {a.id for a in doubtful(results)} | {problem.id for problem in results.problems}
     assert len(flagged & wrong) >= 8 and len(flagged - wrong) <= 15
+
+
+@pytest.mark.parametrize("place", [0, 4, 9])
+@pytest.mark.parametrize("extra", ["nobody reads", UNSPOKEN])
+def test_the_shortcuts_of_the_lenient_search_change_no_result(english, monkeypatch, place, extra):
+    words = " ".join(HALVES).split()
+    sound, text = (say(" ".join(words)).samples, RATE), [*words[:place], extra, *words[place:]]
+    quick = english.align(sound, " ".join(text))
+    monkeypatch.setattr(repair, "_REACH", 99)
+    monkeypatch.setattr(repair, "GARBAGE_UNIT", PAUSE_UNIT)  # Every filler is then tried.
+    assert english.align(sound, " ".join(text)) == quick and quick.unspoken
 
 
 def test_an_unspoken_passage_stays_in_json_and_csv_marked(cli, model_file):

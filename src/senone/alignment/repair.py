@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic.inventory import PAUSE_UNIT
+from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
 from senone.acoustic.tree import LEAF
 from senone.alignment.confidence import Judged, Verdicts, judge, judge_omissions
 from senone.alignment.timeline import states_of
-from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.arrays import Bools, Floats, Ints, Records
 from senone.scorers import SpeakerScores
 from senone.search.graph import LEXICAL_WEIGHT, Graph
 from senone.search.transcripts import Transcripts
@@ -29,7 +29,8 @@ _INTRUSION, _OMISSION, _BEAM = -120.0, -75.0, 300.0
 
 UNSPOKEN = 0.9
 """The probability above which a word is left out. To lose a spoken word is the worse error."""
-_SPOKEN = 0.8  # the probability of every word, from which no omission is looked for
+_SPOKEN = 0.8  # the probability of a word, from which it is no reason to look for an omission
+_REACH = 2  # words from a less probable one, within which an omission may begin and end
 _MOST_FRAMES_BY_WORDS = 3_000_000  # about 500 MB of scores
 
 
@@ -58,7 +59,7 @@ def repair(
     full = max(rivals, key=_merit, default=None)
     if full and full.words.probabilities.min(initial=1) > _SPOKEN:
         return Repair(full, rivals, float(len(places) == len(transcripts.rows[0])))
-    shorter = search.paths(omitting=True)
+    shorter = search.paths(_suspects(full) if full else np.ones(len(places), bool))
     short, rivals = max(shorter, key=_merit, default=None), rivals + shorter
     if full is None or short is None:
         return (only := full or short) and Repair(only, rivals, float(only is full))
@@ -74,6 +75,12 @@ def repair(
         search = _LenientSearch(scores, n, transcripts, np.setdiff1d(places, unspoken), peers)
         full = max(search.paths(), key=_merit, default=short)
     return Repair(full, rivals, completeness, omissions)
+
+
+def _suspects(path: Judged) -> Bools:
+    """(words,): those near a doubtful one. To let any be left out keeps most states in the beam."""
+    doubts = np.pad(path.words.probabilities <= _SPOKEN, _REACH)
+    return np.convolve(doubts, np.ones(2 * _REACH + 1), "valid") > 0
 
 
 def _merit(path: Judged) -> float:
@@ -94,7 +101,7 @@ class _LenientSearch:
             frames, offsets=frames.offsets[n : n + 2], speakers=np.zeros(1, int)
         )
         # An omission ends in a pause, so it needs no other senones than these.
-        self._graph = self._graph_with(None)
+        self._graph = self._graph_with(np.zeros(len(places), bool))
         used = np.union1d(tree.senones(self._graph.contexts), tree.senones_of_unit(PAUSE_UNIT))
         leaves = np.where(
             tree.questions == LEAF, np.searchsorted(used, tree.children), tree.children
@@ -114,21 +121,25 @@ class _LenientSearch:
         self._lenient[:, pauses] = np.maximum(scaled[:, pauses], floor[:, None])
         self._quiet = quiet
 
-    def paths(self, *, omitting: bool = False) -> list[Judged]:
-        """One for each level of the filler, if the segment is long enough."""
-        graph = self._graph_with(_OMISSION / LEXICAL_WEIGHT) if omitting else self._graph
-        paths = [states for level in _FILLERS for states in self._best_path(graph, level)]
+    def paths(self, suspects: Bools | None = None) -> list[Judged]:
+        """One for each level of the filler, if the segment is long enough. See `lenient_graph`."""
+        graph = self._graph if suspects is None else self._graph_with(suspects)
+        paths: list[Records] = []
+        for level in _FILLERS:
+            paths += self._best_path(graph, level)
+            if paths and GARBAGE_UNIT not in paths[-1]["unit"]:
+                break  # A lower filler would give the same path.
         for states in paths:
             in_word = states["place"] != NO_PLACE
             states["place"][in_word] = self._places[states["place"][in_word]]
         peers = np.tile(self._peers, (len(paths), 1))
         return judge(self._scores, np.full(len(paths), self._n), paths, peers)
 
-    def _graph_with(self, omission: float | None) -> Graph:
+    def _graph_with(self, suspects: Bools) -> Graph:
         transcripts = self._transcripts
         words = transcripts.rows[0][self._places]
-        graph = lenient_graph(words, _INTRUSION / LEXICAL_WEIGHT, omission)
-        return transcripts.states_of(graph)
+        intrusion, omission = _INTRUSION / LEXICAL_WEIGHT, _OMISSION / LEXICAL_WEIGHT
+        return transcripts.states_of(lenient_graph(words, intrusion, omission, suspects))
 
     def _best_path(self, graph: Graph, filler: float) -> list[Records]:
         garbage = self._model.garbage_senone

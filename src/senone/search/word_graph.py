@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from senone.lexicon.pronunciation import Network, Word
-from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, expand_ranges, group_offsets, offsets_of
 from senone.search.word_table import GARBAGE_WORD, PAUSE_WORD, WordTable
 
 NO_PLACE = -1
@@ -131,12 +131,14 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
     return WordGraph(first_nodes, words, places, edges)
 
 
-def lenient_graph(transcript: Ints, intrusion: float, omission: float | None) -> WordGraph:
+def lenient_graph(
+    transcript: Ints, intrusion: float, omission: float, suspects: Bools
+) -> WordGraph:
     """One transcript, in which other speech may come between words, and words may be left out.
 
     `intrusion` and `omission` are the log probabilities of each stretch of either. Both in one
-    place are less likely still: a word that is said oddly should keep its place. With None for
-    `omission`, all words stay.
+    place are less likely still: a word that is said oddly should keep its place. An omission
+    begins and ends with one of the `suspects`, which has a flag for each word.
     """
     # Before each word, and before the end, come a pause, garbage, a pause after garbage, and a
     # pause after words that were left out.
@@ -154,12 +156,14 @@ def lenient_graph(transcript: Ints, intrusion: float, omission: float | None) ->
         (garbage, lull, 0.0),
         (lull, garbage, np.log(0.1)),
     )
-    if omission is not None:
+    if suspects.any():
         gaps = np.arange(count + 1)
         near, first, last = _LONGEST_SKIP, gaps[: _LONGEST_SKIP // 2], gaps[-_LONGEST_SKIP // 2 :]
         froms, tos = expand_ranges(gaps + 1, np.minimum(gaps + near, count) + 1)
         far = np.argwhere(last - first[:, None] > near)
         froms, tos = np.append(froms, first[far[:, 0]]), np.append(tos, last[far[:, 1]])
+        is_allowed = suspects[froms] & suspects[tos - 1]
+        froms, tos = froms[is_allowed], tos[is_allowed]
         skipping = omission - np.log(tos - froms)
         edges = join_edges(
             edges,
