@@ -13,6 +13,9 @@ def run() -> None:
     gc.set_threshold(50_000)
     # Once loaded, each of OpenBLAS's idle threads would spin on a core for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # glibc keeps freed memory for reuse up to twice the largest block that it has unmapped. Else
+    # each utterance's arrays would be paged in anew. This block is never touched.
+    bytes(30_000_000)
     prepare_streams()
     try:
         main(prog_name="senone")
