@@ -14,6 +14,7 @@ from senone import SenoneError
 from senone.corpus import read_audio, read_corpus
 from senone.jobs.fingerprint import fingerprint
 from senone.labels import read_alignments
+from senone.labels.textgrid import read_annotations
 
 
 def wav(samples, subtype="PCM_16"):
@@ -51,6 +52,12 @@ def test_ctm_names_sides_as_reco2file_and_channel_does(
     assert len(rates) == 1 and max(rates) < 30
     cli("align", "data", "-m", model_file, "-o", "out", "--format", "ctm")
     assert Path("out/call-B.ctm").read_text().startswith("en_1 B ")
+    turns = cli("segment", "data").stdout.splitlines()
+    assert {tuple(turn.split()[1:3]) for turn in turns} == {("en_1", "A"), ("en_1", "B")}
+    cli("transcribe", "data", "-m", model_file, "-o", "drafts", "--format", "textgrid")
+    for side, line in zip("AB", Path("hyp.txt").read_text().splitlines(), strict=True):
+        [tier] = read_annotations(Path(f"drafts/call-{side}.TextGrid"))
+        assert " ".join(text for *_, text in tier.spans).split() == line.split()[1:]
 
 
 def test_a_wrong_line_of_reco2file_and_channel_is_listed(tmp_path):

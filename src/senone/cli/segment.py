@@ -58,8 +58,9 @@ def command(
     if tiered := output if output and output.suffix.lower() != ".rttm" else None:
         check_annotations(tiered, corpus)
     segments = segment(corpus, speakers)
+    channels = {u.name: u.channel_name for u in corpus.utterances}
     turns = [
-        Alignment(u.id, (), u.start, u.end or 0, u.recording, u.speaker)
+        Alignment(u.id, (), u.start, u.end or 0, u.recording, u.speaker, channel=channels[u.name])
         for u in segments.utterances
     ]
     if tiered:

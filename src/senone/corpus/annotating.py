@@ -48,12 +48,13 @@ def annotation_files(path: Path, corpus: Corpus, format: str | None = None) -> d
 
 
 def write_annotation_files(files: Mapping[Path, Corpus], alignments: Iterable[Alignment]) -> None:
-    """Those of `annotation_files`, each with the alignments of its recording."""
-    by_recording = defaultdict(list)
+    """Those of `annotation_files`, each with the alignments of its recording and channels."""
+    by_channel = defaultdict(list)
     for alignment in alignments:
-        by_recording[alignment.recording].append(alignment)
+        by_channel[alignment.recording, alignment.channel].append(alignment)
     for path, corpus in files.items():
-        write_annotations(path, by_recording[corpus.utterances[0].recording], corpus)
+        channels = dict.fromkeys((u.recording, u.channel_name) for u in corpus.utterances)
+        write_annotations(path, [a for channel in channels for a in by_channel[channel]], corpus)
 
 
 @peeking()
