@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from mfa_files import folder_files
 
+from senone import SenoneError
 from senone.interop.hub import hub_name
 
 REPOSITORY, COMMIT = "MontrealCorpusTools/english_mfa", "a" * 40
@@ -35,7 +36,7 @@ class Hub(BaseHTTPRequestHandler):
             body = json.dumps(
                 [{"type": "file", "path": "model.pkl", "size": 1, "oid": "0"}]
             ).encode()
-        elif REPOSITORY not in path:
+        elif REPOSITORY not in path and "/someone/encoder" not in path:
             status = 404
         elif "/tree/" in path:
             files = server.files.items()
@@ -110,8 +111,14 @@ def test_only_what_is_plainly_a_name_goes_to_the_hub(cli, tmp_path):
         "model",
         "english_mfa.zip",
         "/a/b_mfa",
+        "modles/english_mfa",
     ):
         assert hub_name(Path(path)) is None
     assert hub_name(Path("english_us_arpa@v3")) == ("MontrealCorpusTools/english_us_arpa", "v3")
     assert hub_name(Path("hf://me/mine")) == ("me/mine", None)
+    for file in ("mine_cv.senone", "english_us_arpa.zip"):
+        (tmp_path / file).touch()
+        with pytest.raises(SenoneError, match=f"write {file}, or hf://"):
+            hub_name(Path(Path(file).stem))
+    assert hub_name(Path("hf://mine_cv")) == ("MontrealCorpusTools/mine_cv", None)
     assert "hf://me/mine" in cli("inspect", "me/mine", status=1).stderr

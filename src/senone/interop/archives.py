@@ -35,7 +35,9 @@ def members(path: Path, limits: Mapping[str, int]) -> dict[str, bytes]:
                 if place.name not in limits or member.is_dir():
                     continue
                 if place.name in files:
-                    raise SenoneError(f"{path} holds more than one {place.name}; pack one model")
+                    raise SenoneError(
+                        f"{path} holds more than one {place.name}; unpack it, and name one model"
+                    )
                 if member.file_size > (limit := limits[place.name]):
                     raise SenoneError(f"{path} is refused: {shown} is over {limit // MB} MB")
                 # Only for these two methods does zipfile stop unpacking at the size asked for.
