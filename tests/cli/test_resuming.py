@@ -145,14 +145,14 @@ def test_a_speaker_who_never_stops_is_taken_in_parts(synthetic):
 @pytest.mark.skipif(sys.platform == "win32", reason="no signal to send")
 def test_ctrl_c_does_not_wait_for_a_shard(tmp_path):
     script = """
-import signal, threading, senone.corpus
+import signal, threading, senone.reading
 from senone.cli import main
 from senone.runtime.parallel import run_shards
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
 def stuck(n):
     print(flush=True)
     threading.Event().wait()
-senone.corpus.read_corpus = lambda *_, **__: run_shards(stuck, range(2))
+senone.reading.read_corpus = lambda *_, **__: run_shards(stuck, range(2))
 main(["train", ".", "-o", "model", "-j", "2"])
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
