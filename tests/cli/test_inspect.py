@@ -22,7 +22,10 @@ def test_the_summary_counts_what_the_model_has(cli, trained, model_file):
     passes = [(each["stage"], value) for each in data["likelihoods"] for value in each["passes"]]
     assert passes == list(trained.history.likelihoods)
     text = cli("inspect", model_file, "--units").stdout
-    assert "monophones, triphones, lda" in text and f"{data['parameters']['total']:,}" in text
+    assert (
+        "monophones, add_pitch, triphones, lda" in text
+        and f"{data['parameters']['total']:,}" in text
+    )
     assert f"{passes[-1][1]:.2f}" in text and "garbage" in text
 
 

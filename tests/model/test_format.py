@@ -75,7 +75,8 @@ def test_so_does_a_model_on_an_encoder(version, tmp_path):
     pytest.importorskip("onnxruntime")
     model = Model.load(path := FORMATS / f"version-{version}-encoder.senone")
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
-    assert behaviour_on_encoder(model) == pytest.approx(expected, rel=0.02)
+    spread = pytest.approx(expected["spread"], rel=0.02)
+    assert behaviour_on_encoder(model) == expected | {"spread": spread}
     model.save(tmp_path / "again")
     assert version < FORMAT_VERSION or description_of(tmp_path / "again") == description_of(path)
 

@@ -300,7 +300,7 @@ def test_minimum_risk_never_raises_the_bound_that_it_minimises(seed):
 def test_the_band_changes_little(seed, monkeypatch):
     lattice = random_lattice(seed, nodes=200, extra=600)
     banded = minimum_risk(lattice).text.split()
-    monkeypatch.setattr(confusion, "_REACH", 1000)
+    monkeypatch.setattr(confusion, "REACH", 1000)
     assert Levenshtein.distance(banded, minimum_risk(lattice).text.split()) <= len(banded) // 20
 
 

@@ -24,6 +24,7 @@ from senone.training.nnet.descent import (
     tensors_of,
     trained,
 )
+from senone.training.nnet.layout import Sizes, untrained
 from senone.training.nnet.speed_perturbation import LabelledFrames, _played
 
 SMALL = {"hidden": 64, "layers": 3, "epochs": 2}
@@ -148,7 +149,7 @@ def test_a_network_learns_what_only_distant_frames_tell():
     values = np.random.default_rng(0).normal(size=(20_000, 2)).astype(np.float16)
     targets = (np.roll(values[:, 0], 4) * np.roll(values[:, 1], -4) > 0).astype(np.int32)
     targets[::5] = UNLABELLED
-    first = Mlp(stack=1, hidden=32, layers=3)._untrained(2, 2, 0)
+    first = untrained(Sizes(2, 32, 3, 32, 2), 1, 3, 0)
     network = trained(first, Examples(values, targets), 100_000, noise=0, seed=0)
     frames = Frames.single(values, np.ones(len(values), bool))
     guesses = network.after(Source.of(frames)).read_all().argmax(1)
@@ -159,7 +160,7 @@ def test_sequence_training_raises_its_objective(caplog):
     random = np.random.default_rng(0)
     targets = np.repeat(np.arange(2_000) % 5, random.integers(3, 12, 2_000)).astype(np.int32)
     values = (np.eye(5)[targets] + random.normal(size=(len(targets), 5))).astype(np.float16)
-    first = Mlp(hidden=16, layers=2)._untrained(5, 5, 0)
+    first = untrained(Sizes(5, 16, 2, 16, 5), 3, 3, 0)
     with caplog.at_level("INFO", "senone"):
         trained(first, Examples(values, targets), 30_000, noise=0, seed=0, sequences=1.0)
     objectives = [float(each) for each in re.findall(r"MMI (\S+)", caplog.text)]
@@ -174,14 +175,14 @@ def signs(scale=1.0):
 def test_the_deepest_network_starts_as_calmly_as_a_shallow_one():
     frames = Frames.single(signs().values, np.ones(2_000, bool))
     for layers in (1, 5, 30):
-        network = Mlp(hidden=32, layers=layers)._untrained(2, 2, 0)
+        network = untrained(Sizes(2, 32, layers, 32, 2), 3, 3, 0)
         assert network.after(Source.of(frames)).read_all().std() < 0.5
 
 
 @pytest.mark.parametrize("scale", [np.nan, np.inf])
 def test_a_network_that_diverges_says_so(scale):
     with pytest.raises(senone.SenoneError, match="diverged"):
-        trained(Mlp(hidden=8)._untrained(2, 2, 0), signs(scale), 1_000, noise=1, seed=0)
+        trained(untrained(Sizes(2, 8, 5, 8, 2), 3, 3, 0), signs(scale), 1_000, noise=1, seed=0)
 
 
 def test_a_network_that_no_memory_would_hold_is_refused():
