@@ -1,12 +1,15 @@
 """The sound chooses among readings, and among the cuts of a text without spaces."""
 
+import pickle
 import shutil
 
 import pytest
 from spoken import audio, joined, quiet, say
 
 import senone
+from senone.alignment.clips import clips_of
 from senone.demo import speak
+from senone.labels import read_alignments, write_alignments
 from senone.lexicon import Lexicon
 
 
@@ -30,6 +33,7 @@ def test_the_sound_chooses_the_reading(written, speech):
     assert " ".join(word.reading for word in words) == speech
     assert abs(words[0].start - truth.words[2].start) < 0.1
     assert abs(words[-1].end - truth.words[-4].end) < 0.1
+    assert not any(word.reading_is_guess for word in words)
     assert not any(word.reading for word in (*alignment.words[:2], *alignment.words[-3:]))
 
 
@@ -48,10 +52,14 @@ def test_phones_in_braces_are_aligned_as_given():
 
 
 @pytest.mark.parametrize("language", [None, "es"])
-def test_numbers_in_another_language(language):
+def test_numbers_in_another_language(language, tmp_path):
     truth = speak("mi hermano tiene treinta y cuatro libros en su casa", "es")
     text = "Mi hermano tiene 34 libros en su casa."
-    number = senone.align(audio(truth), text, language=language).words[3]
+    number = (alignment := senone.align(audio(truth), text, language=language)).words[3]
+    write_alignments(tmp_path / "a.json", [alignment])
+    for copy in (pickle.loads(pickle.dumps(alignment)), *read_alignments(tmp_path / "a.json")):
+        reasons = [reason for clip in clips_of(copy) for reason in clip.reasons]
+        assert ("read in a guessed language (give --language): 34" in reasons) == (not language)
     assert number.reading == "treinta y cuatro"
     assert abs(number.start - truth.words[3].start) + abs(number.end - truth.words[5].end) < 0.15
 

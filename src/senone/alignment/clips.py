@@ -204,6 +204,7 @@ def _faults(words: Sequence[_Word], least_fit: float) -> Iterator[str]:
             w for w in spoken if (w.probability or 0) < _SURE or (w.score or 0) < least_fit
         ],
         "no pronunciation": [w for w in spoken if any(p.label == UNKNOWN_PHONE for p in w.phones)],
+        "read in a guessed language (give --language)": [w for w in spoken if w.reading_is_guess],
     }
     for kind, faulty in faults.items():
         if faulty:

@@ -104,7 +104,9 @@ def _as_read(
         for part in parts
         for n, phone in enumerate(part.parts)
     )
-    return [replace(_word(written.label, span, phones, table), parts=marked, reading=reading)]
+    word = _word(written.label, span, phones, table)
+    is_guess = bool(written.network and written.network.is_guess)
+    return [replace(word, parts=marked, reading=reading, reading_is_guess=is_guess)]
 
 
 def _merged(phones: list[Interval]) -> tuple[Interval, ...]:

@@ -42,11 +42,14 @@ class Interval:
     The first phone of each of these has that word."""
     syllables: tuple["Interval", ...] = field(default=(), compare=False, repr=False)
     """Of a word, if `with_syllables` has made them. Their `parts` are its phones."""
+    reading_is_guess: bool = field(default=False, compare=False, repr=False)
+    """Whether the language of `reading` is only guessed, and may be a neighbour of the true one."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
         values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
-        return type(self), (*values, self.probability, self.spoken, self.reading, self.syllables)
+        rest = self.probability, self.spoken, self.reading, self.syllables, self.reading_is_guess
+        return type(self), (*values, *rest)
 
     @property
     def phones(self) -> tuple["Interval", ...]:

@@ -161,6 +161,8 @@ def _record(interval: Interval, level: int) -> dict[str, Any]:
         record["span"] = interval.span
     if interval.reading:
         record["reading"] = interval.reading
+    if interval.reading_is_guess:
+        record["reading_is_guess"] = True
     if interval.syllables:
         record["syllables"] = [_record(replace(s, parts=()), 1) for s in interval.syllables]
     if interval.parts or not interval.spoken:
@@ -211,6 +213,7 @@ def _intervals(records: Sequence[dict[str, Any]], level: int) -> tuple[Interval,
             spoken=r.get("spoken") is not False,
             reading=str(r.get("reading", "")),
             syllables=_intervals(r.get("syllables", ()), len(LEVELS)),
+            reading_is_guess=r.get("reading_is_guess") is True,
         )
         for r in records
     )

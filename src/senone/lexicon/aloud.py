@@ -116,6 +116,8 @@ class ReadingAloud:
             if label in entries and entries[label].pronunciations:
                 terms[AS_WRITTEN] = [entries[label]]
             network = network_of(pattern, terms)
+            if network and pattern != label and (language := self._lexicon.language):
+                network = replace(network, is_guess=language.is_guess and language.code != "en")
             variants = likeliest_variants(network) if network else ()
             key = f"{self._lexicon.key(label)} {pattern}"  # No entry has it.
             words.append(Word(label, key, variants, network=network) if variants else None)

@@ -40,6 +40,8 @@ class Network:
     """Source, target and log probability, by target. Paths start and end `OUTSIDE`, last of all."""
     cut: tuple[str, ...] = ()
     """If the paths are ways to cut a text without spaces, and not readings: the likeliest."""
+    is_guess: bool = False
+    """Whether the readings are in a language that is only guessed, and is not English."""
 
 
 @dataclass(frozen=True, slots=True)
