@@ -24,6 +24,7 @@ def private_cache(tmp_path_factory):
     """No test reads or fills the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SENONE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr("senone.features.encoders.cache._SPARE", 0)  # however full the disk is
         yield
 
 

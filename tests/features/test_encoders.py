@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from encoders import FAMILIES, random_model
+from safetensors.numpy import load_file, save_file
 from spoken import say
 
 from senone import SenoneError
@@ -179,6 +181,8 @@ def test_nothing_is_kept_under_a_limit_of_zero(whisper, kept, monkeypatch):
         ({"encoder_layers": 9}, "lacks the array"),
         ({"encoder_attention_heads": 7}, "cannot run"),
         ({"num_mel_bins": 40}, "cannot run"),
+        ({"encoder_attention_heads": 1000}, "number of heads"),
+        ({"encoder_layers": float("inf")}, "cannot use"),
     ],
 )
 def test_a_wrong_configuration_is_named(changes, message, whisper, tmp_path):
@@ -187,6 +191,69 @@ def test_a_wrong_configuration_is_named(changes, message, whisper, tmp_path):
     (tmp_path / "model.safetensors").symlink_to(whisper / "model.safetensors")
     with pytest.raises(SenoneError, match=message):
         read_transformer(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.full(64, np.nan), "is not finite"),
+        (np.arange(64) * 1e36, "states are not finite"),
+        (np.zeros(20_000), "no encoder has"),
+        (np.zeros((10_000, 1, 1)), "no encoder has"),
+    ],
+)
+def test_damaged_or_huge_arrays_are_refused(array, message, whisper, tmp_path):
+    name, array = "layers.1.fc2.bias", array.astype(np.float32)
+    arrays = load_file(whisper / "model.safetensors") | {f"model.encoder.{name}": array}
+    save_file(arrays, tmp_path / "model.safetensors")
+    shutil.copy(whisper / "config.json", tmp_path)
+    with pytest.raises(SenoneError, match=message):
+        read_transformer(str(tmp_path))
+    sound = read_transformer(str(whisper))
+    with pytest.raises(SenoneError, match=r"not finite|no encoder has"):  # as from a model file
+        replace(sound, weights=sound.weights | {name: array}).states(noise(1))
+
+
+@pytest.mark.parametrize(("gain", "usual_peak"), [(32768, 0.5), (1e-6, 1e-3)])
+def test_an_extreme_level_gives_the_features_of_a_usual_one(gain, usual_peak, whisper):
+    layer = Layer(np.eye(64, dtype=np.float32)[:, None], np.zeros(64, np.float32))
+    encoder, samples = Encoder(read_transformer(str(whisper)), Tdnn((layer,))), noise(1)
+    samples /= np.abs(samples).max()
+    extreme, usual = (encoder.extract(samples * peak, 16000) for peak in (gain, usual_peak))
+    assert np.abs(extreme - usual).max() < 0.05
+    assert np.isfinite(encoder.extract(samples * 0, 16000)).all()
+
+
+@pytest.mark.parametrize("fault", ["nearly full", "it is full", "cannot be written"])
+def test_a_cache_with_no_room_keeps_nothing_and_says_so_once(
+    fault, whisper, kept, tmp_path, monkeypatch
+):
+    warnings = []
+    cache._warn_once.cache_clear()
+    monkeypatch.setattr(cache.log, "warning", warnings.append)
+    if fault == "nearly full":
+        monkeypatch.setattr(cache, "_SPARE", shutil.disk_usage(tmp_path).total)
+    elif fault == "it is full":
+        monkeypatch.setenv("SENONE_CACHE_GB", "1e-9")
+    else:
+        (tmp_path / "cache").touch()
+    transformer = read_transformer(str(whisper))
+    assert np.array_equal(transformer.states(noise(1)), transformer.states(noise(1)))
+    assert not kept() and len(warnings) == 1 and fault in warnings[0]
+
+
+def test_a_few_files_in_the_hubs_cache_do_not_pass_for_all(whisper, tmp_path, monkeypatch):
+    asked, revision = [], "a" * 40
+
+    def offline(*arguments, **_):
+        asked.append(arguments)
+        raise OSError("no network")
+
+    monkeypatch.setattr("huggingface_hub.HfApi.repo_info", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    shutil.copytree(whisper, tmp_path / "models--an--encoder" / "snapshots" / revision)
+    assert read_transformer(f"an/encoder@{revision}").width == 64  # Offline, they must do.
+    assert asked
 
 
 def test_pickles_are_not_read(whisper, tmp_path):

@@ -127,8 +127,17 @@ def test_align_learns_from_the_encoder(options, cli, synthetic, encoder):
     corpus = small_corpus(synthetic, "corpus")
     pretrained = "--recipe", "pretrained", "--encoder", encoder
     cli("align", corpus, "-o", "out", "--save-model", "m", *pretrained, *options)
-    assert "encoder" in cli("inspect", "m").stdout
+    assert f"{encoder.name}, layers 2" in cli("inspect", "m").stdout
     assert_on_time(senone.load("m").align(audio(say()), TEXT).words, say().words)
+
+
+def test_a_faulty_checkpoint_is_refused_before_any_training(
+    synthetic, encoder, tmp_path, monkeypatch
+):
+    shutil.copy(encoder / "config.json", tmp_path)
+    monkeypatch.setattr(Monophones, "run", lambda *_: pytest.fail("trained"))
+    with pytest.raises(SenoneError, match=r"no model\.safetensors"):
+        senone.train(synthetic / "test", recipe=tiny(), encoder=tmp_path)
 
 
 def test_one_sentence_is_aligned_without_it(encoder):

@@ -64,6 +64,7 @@ def description(data: dict[str, Any]) -> dict[str, str]:
         **origin,
         "Stages": ", ".join(stage["type"] for stage in data["stages"]) or "not known",
         "Front end": f"{steps}: {front_end['dimensions']} dimensions at {front_end['rate']} Hz",
+        **_encoder(front_end["analysis"]),
         **({"Network": _sizes(data["network"])} if data["network"] else {}),
         "Units": f"{len(data['units']):,}, with {data['states']:,} states",
         "Senones": f"{data['senones']:,}",
@@ -73,6 +74,13 @@ def description(data: dict[str, Any]) -> dict[str, str]:
         "Language model": f"{lm['order']}-gram of {lm['symbols']:,} symbols",
         "Weights": f"LM weight {weights['lm']:g}, word penalty {weights['penalty']:g}",
     }
+
+
+def _encoder(analysis: dict[str, Any]) -> dict[str, str]:
+    if not (transformer := analysis.get("transformer")):
+        return {}
+    layers = ", ".join(map(str, transformer["layers"]))
+    return {"Encoder": f"{transformer['source']}, layers {layers}"}
 
 
 def _sizes(counts: dict[str, int]) -> str:

@@ -16,7 +16,7 @@ def fetched(repository: str, revision: str | None, limits: Mapping[str, int]) ->
 
     The network is used only if the cache lacks some of them.
     """
-    from huggingface_hub import HfApi, constants, errors
+    from huggingface_hub import HfApi, constants, errors, get_cached_repo_tree
 
     hub, patterns = HfApi(), list(limits)
 
@@ -24,7 +24,9 @@ def fetched(repository: str, revision: str | None, limits: Mapping[str, int]) ->
         options = {"revision": revision, "allow_patterns": patterns, "local_files_only": cached}
         return Path(hub.snapshot_download(repository, **options))  # type: ignore[call-overload]
 
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, errors.CachedRepoTreeNotFoundError):
+        # With no listing, a folder that another program gave a few files would pass for whole.
+        get_cached_repo_tree(repository, revision=revision)
         return snapshot(cached=True)
     source = f"{repository} from {hub.endpoint}"
     try:
@@ -48,6 +50,8 @@ def fetched(repository: str, revision: str | None, limits: Mapping[str, int]) ->
     except SenoneError as error:
         raise SenoneError(f"cannot use {source}: {error}") from error
     except Exception as error:  # Each version of the library has its own HTTP client and errors.
+        with suppress(OSError, ValueError):
+            return snapshot(cached=True)
         raise SenoneError(
             f"cannot get {source}, and it is not in the cache ({type(error).__name__}). "
             "Try again when online, or download it elsewhere and give its folder"

@@ -9,7 +9,7 @@ import numpy as np
 
 from senone.corpus import Utterance, read_audio
 from senone.features import FrontEnd, Step
-from senone.features.encoders.extractor import Encoder, at_encoder_rate
+from senone.features.encoders.extractor import Encoder, encoder_input
 from senone.features.encoders.transformer import Transformer
 from senone.jobs.scratch import Rows
 from senone.runtime.arrays import Floats, Ints
@@ -37,7 +37,7 @@ class Labelled(NamedTuple):
         """(frames, dimensions), at 20 ms."""
         # Fewer samples, played at the same rate, are faster and higher.
         samples = read_audio(self.utterance, round(self.rate / self.speed))
-        return transformer.states(at_encoder_rate(samples, self.rate))
+        return transformer.states(encoder_input(samples, self.rate))
 
 
 def labelled_speech(state: State) -> list[Labelled]:

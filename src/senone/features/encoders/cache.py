@@ -1,6 +1,7 @@
 """Hidden states on disk, by the samples and the encoder that gave them, in a byte a number."""
 
 import os
+import shutil
 import threading
 import time
 import zlib
@@ -19,6 +20,7 @@ from senone.runtime.progress import log
 
 _GB = 1e9
 _DEFAULT_LIMIT = "10"  # GB: a day of speech
+_SPARE = 2 * _GB  # of the disk, for scratch files and for the results themselves
 
 
 class Coded(NamedTuple):
@@ -59,10 +61,24 @@ def load(key: str, shape: tuple[int, int]) -> Coded | None:
 def save(key: str, coded: Coded) -> None:
     """Keep the states, if there is room. Without it, they are only computed again."""
     content, limit = coded.scales.tobytes() + coded.codes.tobytes(), _limit()
-    with suppress(OSError, SenoneError), _lock:
-        if limit and _space(folder := _folder()).claim(len(content), limit):
-            with atomic_path(folder / f"{key}.states") as path:
-                path.write_bytes(zlib.crc32(content).to_bytes(4) + content)
+    if not limit:
+        return
+    with _lock:
+        try:
+            if shutil.disk_usage(folder := _folder()).free < _SPARE:
+                _warn_once("its disk is nearly full")
+            elif not _space(folder).claim(len(content), limit):
+                _warn_once("it is full; SENONE_CACHE_GB sets its size")
+            else:
+                with atomic_path(folder / f"{key}.states") as path:
+                    path.write_bytes(zlib.crc32(content).to_bytes(4) + content)
+        except (OSError, SenoneError):
+            _warn_once("it cannot be written; SENONE_CACHE sets its folder")
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning(f"Speech may be encoded several times, as the cache cannot keep it: {reason}")
 
 
 class _Space:
@@ -70,7 +86,10 @@ class _Space:
 
     def __init__(self, folder: Path) -> None:
         log.info(f"Encoded speech is kept in {folder}")
-        stats = [(path.stat(), path) for path in folder.glob("*.states")]
+        stats = []
+        for path in folder.glob("*.states"):
+            with suppress(FileNotFoundError):  # Another run may be making room.
+                stats.append((path.stat(), path))
         self._used = sum(status.st_size for status, _ in stats)
         self._oldest_last = sorted(
             ((s.st_mtime, s.st_size, path) for s, path in stats), reverse=True

@@ -37,13 +37,14 @@ _DEPTHS = 1 / 2, 2 / 3, 5 / 6  # Lower layers know little of phones, and the las
 _LEAST_QUANTISED = 1 << 16  # numbers in a matrix
 _PREFIX = re.compile(r"^((model|wav2vec2|hubert|wavlm)\.)?(encoder\.)?")
 _USED = "conv", "embed_positions.", "feature_", "pos_conv_embed.", "layer_norm.", "layers."
+_FAULTS = SafetensorError, OSError, LookupError, TypeError, ValueError, OverflowError
 _WEIGHT_NORM = {
     "parametrizations.weight.original0": "weight_g",
     "parametrizations.weight.original1": "weight_v",
 }
 
 
-def checkpoint_folder(name: str) -> Path:
+def _folder(name: str) -> Path:
     """`name` if that is a folder. Else it is OWNER/MODEL[@REVISION], which is downloaded once."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
@@ -56,7 +57,7 @@ def checkpoint_folder(name: str) -> Path:
 def read_transformer(name: str = DEFAULT_ENCODER, layers: Sequence[int] = ()) -> Transformer:
     """An encoder up to the last of `layers`: by default, three from its upper half."""
     require_runtime()
-    folder = checkpoint_folder(name)
+    folder = _folder(name)
     try:
         config = _json(folder / "config.json")
         family, depth, width = _family(config, folder)
@@ -73,7 +74,7 @@ def read_transformer(name: str = DEFAULT_ENCODER, layers: Sequence[int] = ()) ->
         transformer = Transformer(source, family, tuple(layers), width, matrices, weights)
         transformer.check()
         return transformer
-    except (SenoneError, SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
+    except (SenoneError, *_FAULTS) as error:
         lacking = "its config.json lacks " * isinstance(error, KeyError)
         raise SenoneError(f"cannot use the encoder {name}: {lacking}{error}") from error
 
@@ -116,7 +117,8 @@ def _arrays(folder: Path, depth: int) -> Iterator[tuple[str, Floats]]:
                 key, layer = _PREFIX.sub("", stored), re.search(r"\blayers\.(\d+)", stored)
                 if not key.startswith(_USED) or (layer and int(layer[1]) >= depth):
                     continue
-                array = file.get_tensor(stored).astype(np.float32)
+                if not np.isfinite(array := file.get_tensor(stored).astype(np.float32)).all():
+                    raise SenoneError(f"its array {stored} is not finite")
                 for long, short in _WEIGHT_NORM.items():
                     key = key.replace(long, short)
                 if array.ndim == 3 and key.endswith(".weight"):  # as `Graph.convolution` takes it

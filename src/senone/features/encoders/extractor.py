@@ -14,6 +14,7 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
 
 PHASES = 2  # frames of features to each of the transformer's
+_FAINTEST, _LOUDEST = 1e-3, 4.0  # peaks of audio that an encoder takes as it is
 
 
 @saved_as("encoder", FeatureExtractor)
@@ -47,7 +48,7 @@ class Encoder:
 
     def extract(self, samples: Floats, rate: int) -> Floats:
         (first, *rest), reach = self.network.layers, self.network.reach
-        values = self.transformer.states(at_encoder_rate(samples, rate), first, keep=self._keeps)
+        values = self.transformer.states(encoder_input(samples, rate), first, keep=self._keeps)
         values = np.pad(values, ((reach, reach), (0, 0)), "edge")
         for layer in rest:
             values = layer(values)
@@ -59,8 +60,11 @@ class _LiveEncoder(Encoder):
     _keeps = False
 
 
-def at_encoder_rate(samples: Floats, rate: int) -> Floats:
-    """The samples at 16 kHz, with as many whole windows of an `Encoder` as they had."""
+def encoder_input(samples: Floats, rate: int) -> Floats:
+    """The samples at 16 kHz and at a usual level, with as many whole windows as they had."""
+    # Whisper depends on the level, and files of floats may have any, such as that of 16-bit counts.
+    if (peak := float(np.abs(samples).max())) and not _FAINTEST <= peak <= _LOUDEST:
+        samples = samples / peak * (_FAINTEST if peak < _FAINTEST else 0.5)
     if rate != RATE:
         import soxr
 

@@ -23,6 +23,9 @@ from senone.runtime.parallel import map_shards
 from senone.runtime.settings import check_range, saved_as
 
 MOST_LAYERS = 64
+# These bound the memory of a window. XLS-R 2B has 16 heads, 7,680 units and 512 channels.
+_MOST_HEADS, _MOST_UNITS, _MOST_CHANNELS = 64, 16_384, 4096
+_TENSORS = "weight_g", "weight_v", "gru_rel_pos_const"  # Others could broadcast to any size.
 # In frames. Attention costs the square of a window, and looks at little beyond a sentence.
 _LONGEST, _OVERLAP = 500, 50
 LONGEST_WINDOW = _LONGEST + 2 * _OVERLAP + 1
@@ -50,6 +53,12 @@ class Transformer:
         check_range("the number of layers", len(self.layers), 1, MOST_LAYERS)
         for layer in self.layers:
             check_range("a layer", layer, 1, MOST_LAYERS)
+        check_range("the number of heads", self.family.heads, 1, _MOST_HEADS)
+        for name, array in (self.matrices | self.weights).items():
+            most = _MOST_CHANNELS if name.startswith("feature_extractor.") else _MOST_UNITS
+            is_tensor = array.ndim > 2 and not name.endswith(_TENSORS)
+            if is_tensor or max(array.shape, default=0) > most:
+                raise SenoneError(f"no encoder has an array {name} of the shape {array.shape}")
 
     def __repr__(self) -> str:
         return f"<Transformer: layers {', '.join(map(str, self.layers))} of {self.source}>"
@@ -93,6 +102,8 @@ class Transformer:
         try:
             outputs = self._session().run(None, self.family.inputs(samples))
             states = np.stack([output[0] for output in outputs], axis=1)
+            if not (np.abs(states) < 1e15).all():
+                raise ValueError("its states are not finite, so its weights must be damaged")
             states -= states.mean(axis=2, keepdims=True)
             states /= np.sqrt(np.square(states).mean(axis=2, keepdims=True) + 1e-10)
             return states.reshape(len(states), self.dimensions)

@@ -46,8 +46,8 @@ class Wav2Vec2:
         frames = _with_positions(graph, graph.linear(frames, "feature_projection.projection"))
         frames = frames if self.pre_norm else norm(frames, "layer_norm")
         for name in map("layers.{}".format, range(1000)):
-            for block, its_norm in (self._attention, "layer"), (_feed_forward, "final_layer"):
-                normal = partial(norm, name=f"{name}.{its_norm}_norm")
+            for block, prefix in (self._attention, "layer"), (_feed_forward, "final_layer"):
+                normal = partial(norm, name=f"{name}.{prefix}_norm")
                 if self.pre_norm:
                     frames = graph("Add", frames, block(graph, normal(frames), name))
                 else:
@@ -69,7 +69,8 @@ class Wav2Vec2:
         )
         halves = np.eye(2, dtype=np.float32).repeat(4, axis=0)
         update, reset = (graph("Sigmoid", graph("MatMul", terms, x[:, None])) for x in halves.T)
-        reset = graph("Mul", reset, graph.weights[f"{name}.gru_rel_pos_const"])
+        scales = graph.weights[f"{name}.gru_rel_pos_const"].reshape(1, self.heads, 1, 1)
+        reset = graph("Mul", reset, scales)
         gate = graph("Mul", update, graph("Sub", reset, np.ones(1, np.float32)))
         table = graph.weights["layers.0.attention.rel_attn_embed.weight"].T
         biases = graph("Gather", table, "pairs", axis=1)
@@ -101,8 +102,8 @@ def _with_positions(graph: Graph, frames: Node) -> Node:
     """The frames plus their convolution, whose weights are kept as lengths and directions."""
     parts = (graph.weights[f"pos_conv_embed.conv.{x}"] for x in ("weight_g", "weight_v", "bias"))
     lengths, directions, bias = parts
-    kernel = lengths * directions / np.sqrt(np.square(directions).sum(axis=(0, 1)))
-    width, inputs, taps = kernel.shape
+    width, inputs, taps = directions.shape
+    kernel = lengths.reshape(taps) * directions / np.sqrt(np.square(directions).sum(axis=(0, 1)))
     shape = {"group": width // inputs, "pads": [taps // 2, (taps - 1) // 2]}
     positions = _turned(graph, graph("Conv", _turned(graph, frames), kernel, bias, **shape))
     return graph("Add", frames, graph("Gelu", positions))

@@ -12,11 +12,7 @@ from senone import transforms
 from senone.acoustic import Posteriors
 from senone.corpus import Utterance, audio_info
 from senone.features import Layer, Tdnn
-from senone.features.encoders.checkpoints import (
-    DEFAULT_ENCODER,
-    checkpoint_folder,
-    read_transformer,
-)
+from senone.features.encoders.checkpoints import DEFAULT_ENCODER, read_transformer
 from senone.features.encoders.extractor import PHASES, Encoder
 from senone.features.encoders.graph import require_runtime
 from senone.lexicon import Lexicon
@@ -53,10 +49,10 @@ class Encode(Checked, Stage):
         require_runtime()
 
     def check_corpus(self, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
-        checkpoint_folder(self.name)
         for utterance in utterances:
             if _is_features(utterance):
                 raise SenoneError(f"an encoder needs audio, and {utterance.audio} holds features")
+        read_transformer(self.name, (1,))  # One layer shows most faults, before any training.
 
     def run(self, state: State) -> State:
         analysis = state.data.front_end.analysis
