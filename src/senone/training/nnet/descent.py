@@ -120,7 +120,7 @@ def trained(
             share = min((step + 1) / _WARM_STEPS, (1 - step / steps) / _COOLING, 1)
             optimiser.step(gradients, examples.rate * share)
             if (step + 1) % -(-steps // 5) == 0 or step + 1 == steps:
-                log.info(f"mlp: {_summary(np.array(losses))}")
+                log.info(f"network: {_summary(np.array(losses))}")
                 losses.clear()
             advance(1)
     arrays = [weight.cpu().numpy() for weight in weights]

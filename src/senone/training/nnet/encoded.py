@@ -59,10 +59,10 @@ class EncodedExamples(Examples):
         """The inputs of `chunk_rows`, with dropout."""
         rows = rows.clip(0, len(self.values) - 1)
         codes = np.empty((*rows.shape, self.values.shape[1]), np.int8)
-        for chunk, chunk_rows in enumerate(rows.swapaxes(0, 1)):
-            first, last = chunk_rows.min(), chunk_rows.max()
+        for chunk, frames in enumerate(rows.swapaxes(0, 1)):
+            first, last = frames.min(), frames.max()
             # Mapped by itself, a part of a file leaves the memory again.
-            codes[:, chunk] = lent(self.values[first : last + 1])()[chunk_rows - first]
+            codes[:, chunk] = lent(self.values[first : last + 1])()[frames - first]
         dropped = min(noise * _DROPOUT, 0.9)
         draws = random.bit_generator.random_raw(-(-codes.size // 8)).view(np.uint8)[: codes.size]
         codes *= draws.reshape(codes.shape) >= round(256 * dropped)
