@@ -211,6 +211,15 @@ def test_a_language_that_is_only_guessed_leaves_room_for_any_sound():
     assert all(part.pronunciations for part in english().look_up(["25"])[0].network.words)
 
 
+@pytest.mark.parametrize(
+    ("text", "is_guess"),
+    [("Minulla on kotona 25 kirjaa", True), ("There are 25 books in the other room", False)],
+)
+def test_readings_are_marked_as_a_guess_unless_it_is_english(text, is_guess):
+    (word,) = (lexicon := load_lexicon().for_training([text])).look_up(["25"])
+    assert lexicon.language.is_guess and word.network.is_guess == is_guess
+
+
 def test_a_language_that_cldr_lacks_gets_no_neighbours_numbers():
     assert load_lexicon().for_training(["എനിക്ക് 25 പുസ്തകങ്ങൾ ഉണ്ട്"]).pronounce("25") == ()
 
