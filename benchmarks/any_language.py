@@ -131,6 +131,10 @@ def alone(clips, model):
     return [each for clip in clips for each in together([clip], model)]
 
 
+def pretrained(clips, _, encoder=None):
+    return list(senone.align_corpus(Corpus(tuple(clips)), recipe="pretrained", encoder=encoder))
+
+
 def retraining(clips, model):
     corpus = Corpus(tuple(clips))
     return list(retrained(fit_language(corpus, model=model), corpus).align_corpus(corpus))
@@ -202,6 +206,13 @@ def rows(debian, without_russian, chosen):
         "griko, each clip alone": (griko, alone, boundaries),
         "griko, all clips together": (griko, together, boundaries),
         "griko, joined": (griko, together, boundaries),
+        "pretrained, griko": (griko, pretrained, boundaries),
+        "pretrained, griko, joined": (griko, pretrained, boundaries),
+        "pretrained, timit-sample": (timit, pretrained, boundaries),
+        **{
+            f"pretrained, griko, {name}": (griko, partial(pretrained, encoder=name), boundaries)
+            for name in ("openai/whisper-tiny", "openai/whisper-base", "facebook/wav2vec2-base-960h")
+        },
         "mboshi, joined": (lambda: whole_clips(dev_set("mboshi")), together, inside),
         "festvox-ru, each sentence alone": (russian, alone, boundaries),
         "festvox-ru, joined": (russian, together, boundaries),

@@ -50,10 +50,10 @@ class ConfusionNetwork:
     """The likely arcs of a lattice, which `vote` sorts into the slots (bins) of a word sequence."""
 
     def __init__(
-        self, lattice: Lattice, scores: Floats, best: Ints, scale: float | None, reach: int = REACH
+        self, lattice: Lattice, scores: Floats, best: Ints, scale: float | None, reach: int = 0
     ) -> None:
         """`best` holds the arcs of one path, which are kept in any case."""
-        self._reach = reach
+        self._reach = reach or REACH
         keep = posteriors_of(lattice, scores, scale)[0] >= _LEAST_POSTERIOR
         keep[best] = True
         lattice = lattice.trimmed(keep)
