@@ -36,6 +36,7 @@ RATE = 16_000
 CORPORA = Path(os.environ.get("SENONE_TEST_DATA", "../shared")) / "corpora"
 ALIGN = load_recipe("align")
 FLAT_START = replace(ALIGN, stages=(Monophones(), *ALIGN.stages[1:]))
+OTHER_ENCODERS = "openai/whisper-tiny", "openai/whisper-base", "facebook/wav2vec2-base-960h"
 TOLERANCES = (0.025, 0.05, 0.1)
 LETTERS = Lexicon(speller=Letters())
 # Russian letters and festvox-ru's phones, in one rough alphabet that matches them to each other.
@@ -211,7 +212,7 @@ def rows(debian, without_russian, chosen):
         "pretrained, timit-sample": (timit, pretrained, boundaries),
         **{
             f"pretrained, griko, {name}": (griko, partial(pretrained, encoder=name), boundaries)
-            for name in ("openai/whisper-tiny", "openai/whisper-base", "facebook/wav2vec2-base-960h")
+            for name in OTHER_ENCODERS
         },
         "mboshi, joined": (lambda: whole_clips(dev_set("mboshi")), together, inside),
         "festvox-ru, each sentence alone": (russian, alone, boundaries),
