@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import signal
+import threading
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,8 @@ from senone.corpus import Corpus
 from senone.experiments import Comparison, Experiment
 from senone.features import Frames, FrontEnd
 from senone.features.encoders.transformer import Transformer
-from senone.jobs import resume, scratch
+from senone.jobs import resume, scratch, work
+from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.recognition import batches
 from senone.runtime.arrays import offsets_of
@@ -163,6 +165,34 @@ def test_threads_and_files_change_no_bit(train, expected, on_disk, caplog):
     caplog.set_level(logging.INFO, "senone")
     assert train(jobs=3) == expected
     assert "stay in" in caplog.text
+
+
+def test_scratch_files_outlast_the_checkpoints_that_read_them(
+    train, expected, on_disk, tmp_path, monkeypatch
+):
+    """As on a slow disk, no checkpoint is written until somebody waits for it."""
+    hurry, write, wait = threading.Event(), work.write_packed, WorkFolder._wait
+
+    def writing(*task):
+        hurry.wait()
+        assert any(tmp_path.glob("*.scratch"))
+        write(*task)
+
+    def waiting(folder):
+        hurry.set()
+        wait(folder)
+        hurry.clear()
+
+    def leaving(folder, *failure, leave=WorkFolder.__exit__):
+        hurry.set()
+        leave(folder, *failure)
+
+    monkeypatch.setattr(work, "write_packed", writing)
+    monkeypatch.setattr(WorkFolder, "_wait", waiting)
+    monkeypatch.setattr(WorkFolder, "__exit__", leaving)
+    assert train(work=tmp_path) == expected
+    monkeypatch.setattr(State, "reestimated", lambda *_: pytest.fail("a checkpoint is missing"))
+    assert train(work=tmp_path) == expected
 
 
 @pytest.mark.parametrize("is_on_disk", [False, True])

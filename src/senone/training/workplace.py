@@ -27,7 +27,7 @@ def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterato
     """The folder for checkpoints. Inside the block, the arrays of a large corpus are on disk."""
     with ExitStack() as stack:
         stack.enter_context(recycling())
-        folder = stack.enter_context(WorkFolder(work))
+        folder = WorkFolder(work)
         is_on_disk = _bytes_needed(speech, recipe, is_on_disk=True) > IN_MEMORY or on_cluster()
         place = folder.path
         if is_on_disk and not place:
@@ -41,7 +41,8 @@ def workplace(work: PathLike | None, speech: Seconds, recipe: Recipe) -> Iterato
             stack.enter_context(using_scratch(place))
             if not all(map_shards(Path.is_dir, [place] * 64, far=True)):
                 raise SenoneError(f"a worker cannot see {place}; name a shared folder with --work")
-        yield folder
+        with folder:  # Closed first, as its last files may be written from scratch arrays.
+            yield folder
 
 
 def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
