@@ -1,4 +1,4 @@
-"""Measure the built-in model's alignment: exactness, long recordings and start-up.
+"""Measure the built-in model's alignment: exactness, and long recordings.
 
     python benchmarks/alignment.py TIMIT CORPUS
 
@@ -91,16 +91,6 @@ def lengths(corpus, timit, work):
             f"{done.megabytes:.0f}",
             agreement(wanted, found),
         )
-    n = int(np.argmin([abs(len(piece) - 5 * RATE) for piece in pieces]))
-    audio = write(work / "short", pieces[n], RATE, utterances[n].text)
-    done = median_run(*SENONE, "align", audio, "-o", work / "short-out", "--overwrite")
-    yield (
-        "One utterance",
-        f"{len(pieces[n]) / RATE:.0f}",
-        f"{done.seconds:.1f}",
-        f"{done.megabytes:.0f}",
-        "",
-    )
 
 
 if __name__ == "__main__":

@@ -1,18 +1,21 @@
 """Measure alignment in languages that the built-in model never heard.
 
-    python benchmarks/any_language.py DEBIAN MODEL_WITHOUT_RUSSIAN [ROW...]
+    python benchmarks/any_language.py [ROW...] [--russian DEBIAN MODEL_WITHOUT_RUSSIAN]
 
+A ROW is the name of one, or a pattern. Russian and Czech need `--russian`.
 griko, mboshi and timit-sample come from SENONE_TEST_DATA. DEBIAN is a folder in which `dpkg -x`
 has unpacked festvox-ru, fillets-ng-data and fillets-ng-data-cs. models/universal.py trains a model
 without Russian. Boundaries are the starts and ends of words, and those of a missing word are wrong.
 Settings were tuned on the first 200 sentences of festvox-ru, and the rest measure.
 """
 
+import argparse
 import os
 import sys
 import time
 from collections import defaultdict
 from dataclasses import replace
+from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path
 
@@ -228,7 +231,8 @@ def rows(debian, without_russian, chosen):
         "wav2vec 2.0 on griko, gaps closed": (griko, ctc_closed_up, boundaries),
     }
     for name, (load, align, score) in table.items():
-        if name.startswith(tuple(chosen) or ""):
+        has_data = debian or not name.startswith(("festvox", "Czech"))
+        if has_data and any(fnmatch(name, pattern) for pattern in chosen or "*"):
             clips, times = joined(*load()) if name.endswith("joined") else load()
             started = time.process_time()
             alignments = align(clips, without_russian if load in (russian, hour) else None)
@@ -237,8 +241,13 @@ def rows(debian, without_russian, chosen):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("rows", nargs="*")
+    parser.add_argument("--russian", nargs=2, type=Path, default=(None, None))
+    options = parser.parse_args()
+    debian, model = options.russian
     within = ["% within 25 ms", "50 ms", "100 ms", "% of words inside their clip"]
-    found = rows(Path(sys.argv[1]), senone.Model.load(sys.argv[2]), sys.argv[3:])
-    print_table(["Speech", *within, "Words lost", "Words", "CPU, s"], found)
+    header = ["Speech", *within, "Words lost", "Words", "CPU, s"]
+    print_table(header, rows(debian, model and senone.load(model), options.rows))

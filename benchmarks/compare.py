@@ -1,117 +1,114 @@
-"""Time senone and a peer on one corpus: whole commands, from WAV to result, on all cores.
+"""Time senone beside Kaldi: whole commands, from WAV to result, on all cores.
 
-    python benchmarks/compare.py CORPUS WORK --peer COMMAND
+    python benchmarks/compare.py DATA WORK --peer COMMAND [--only CORPUS...]
 
-CORPUS holds the Kaldi data directories `train` and `dev`, `lexicon.txt` and `lm.arpa`. The peer is
-a command that drives Kaldi and prints one JSON object for each of:
+DATA is that of recipes.py, and its `train` and `dev` are Kaldi data directories. The peer is a
+command that drives Kaldi and prints one JSON object for each of:
 
-    COMMAND train  WORK DATA LEXICON [options]        features_s, mono_s, tri_s, total_s
-    COMMAND decode WORK STAGE DATA ARPA [options]     decode_s, wer
-    COMMAND align  WORK STAGE DATA                    align_s
+    COMMAND train  WORK DATA LEXICON [options]        total_s
+    COMMAND decode WORK sat DATA ARPA                 decode_s, wer
+    COMMAND align  WORK sat DATA                      align_s
 
-The peer's figures are kept in WORK and used again, as it takes many minutes; delete WORK/peer to
-measure them anew.
+Where a corpus has no lexicon and no LM, the peer gets letters as phones and a word trigram of the
+transcripts. Every run is kept in WORK and used again; a ratio is fair only from a new WORK.
 """
 
 import argparse
 import json
 import os
-import shlex
-import shutil
 from pathlib import Path
+from statistics import median
 
-from measure import BLAS_PINS, SENONE, median_run, print_table, run
+from measure import BLAS_PINS, SENONE, kept, median_run, print_table, run
+from recipes import SEEDS, System
 
-HEADER = [
-    "Job",
-    "senone, s",
-    "Peer, s",
-    "Ratio",
-    "Ratio, pinned",
-    "WER",
-    "Peer's WER",
-    "MB",
-    "Peer's MB",
-]
+# Its own recipe gives so small a corpus a smaller model.
+PEER_OPTIONS = {"libri": (), "mboshi": (), "an4": ("--leaves", 1800, "--gaussians", 9000)}
+HEADER = ["Corpus", "Job", "senone, s", "Kaldi, s", "Ratio", "Pinned", "MB", "Kaldi's MB"]
 
 
-def peer_parser(description):
-    """With the arguments that say where the corpus, the peer and its figures are."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--peer", type=Path, required=True)
-    return parser
+def peer_inputs(corpus, folder):
+    """The lexicon and the LM."""
+    if (corpus / "lexicon.txt").exists():
+        return corpus / "lexicon.txt", corpus / "lm.arpa"
+    lines = (corpus / "train" / "text").read_text("utf-8").splitlines()
+    sentences = [line.split()[1:] for line in lines]
+    (text := folder / "text.txt").write_text("\n".join(map(" ".join, sentences)), "utf-8")
+    run(*SENONE, "lm", "train", text, "-o", folder / "lm.arpa", "--overwrite")
+    words = sorted({word for sentence in sentences for word in sentence})
+    entries = (f"{word} {' '.join(word)}\n" for word in words)
+    (folder / "lexicon.txt").write_text("".join(entries), "utf-8")
+    return folder / "lexicon.txt", folder / "lm.arpa"
 
 
-def peer_figures(arguments, name, action, *words):
-    kept = arguments.work / "peer" / f"{name}.json"
-    if not kept.exists():
-        done = run(arguments.peer, action, kept.parent, *words)
-        kept.write_text(json.dumps(json.loads(done.output) | {"megabytes": done.megabytes}))
-    return json.loads(kept.read_text())
+def peer_runs(corpus, work, peer):
+    """Its figures for each job in turn, so that ours are measured right after them."""
+    (folder := work / "peer" / corpus.name).mkdir(parents=True, exist_ok=True)
+    lexicon, lm = peer_inputs(corpus, folder)
+
+    def measured(action, field, *words):
+        def measure():
+            done = run(peer, action, folder, *words)
+            figures = json.loads(done.output)
+            return figures | {"seconds": figures[field], "megabytes": done.megabytes}
+
+        return kept(folder / f"{action}.json", measure)
+
+    yield measured("train", "total_s", corpus / "train", lexicon, *PEER_OPTIONS[corpus.name])
+    yield measured("decode", "decode_s", "sat", corpus / "dev", lm)
+    yield measured("align", "align_s", "sat", corpus / "train")
 
 
-def row(times, job, words, peer, peer_seconds, wer=None):
-    """With `times` of 0, a job is too long to run again with the pins."""
-    command = (*SENONE, *words, "--overwrite")
-    pinned = "-"
-    # The pins change the rounding, and so the model. The runs without them must leave theirs.
-    if times and any(name in os.environ for name in BLAS_PINS):
-        pinned = f"{peer_seconds / run(*command, pinned=True).seconds:.1f}"
-    ours = median_run(*command, times=max(times, 1))
-    seconds = (
-        f"{ours.seconds:.1f}",
-        f"{peer_seconds:.1f}",
-        f"{peer_seconds / ours.seconds:.1f}",
-        pinned,
-    )
-    errors = (f"{wer():.1f}", f"{peer['wer']:.1f}") if wer else ("", "")
-    return job, *seconds, *errors, f"{ours.megabytes:.0f}", f"{peer['megabytes']:.0f}"
+def speed_row(job, runs, peer, command=None, file=None):
+    """The medians of `runs`, which are seconds and megabytes; and one pinned run of `command`."""
+    seconds, megabytes = map(median, zip(*runs, strict=True))
+    pinned = ""
+    if command and any(name in os.environ for name in BLAS_PINS):
+        pinned = f"{peer['seconds'] / kept(file, lambda: run(*command, pinned=True).seconds):.1f}"
+    times = (f"{figure:.1f}" for figure in (seconds, peer["seconds"], peer["seconds"] / seconds))
+    return job, *times, pinned, f"{megabytes:,.0f}", f"{peer['megabytes']:,.0f}"
 
 
-def rows(arguments):
-    corpus, work, times = arguments.corpus, arguments.work, arguments.times
-    train, dev, lexicon, lm = (corpus / name for name in ("train", "dev", "lexicon.txt", "lm.arpa"))
-    trained = peer_figures(
-        arguments, "train", "train", train, lexicon, *shlex.split(arguments.peer_options)
-    )
-    decoded = {
-        "fast": peer_figures(
-            arguments, "tri", "decode", "tri", dev, lm, "--best-path", "--beam", 11
-        ),
-        "standard": peer_figures(arguments, "sat", "decode", "sat", dev, lm),
-    }
-    aligned = peer_figures(arguments, "align", "align", "sat", train)
-    training = {
-        "fast": sum(trained[f"{stage}_s"] for stage in ("features", "mono", "tri")),
-        "standard": trained["total_s"],
-    }
+def speed_rows(corpus, work, peer):
+    system, peers = System(corpus, work), peer_runs(corpus, work, peer)
 
-    if arguments.best:
-        decoded["best"], training["best"] = decoded["standard"], training["standard"]
+    def file(name):
+        return work / f"{corpus.name}-{name}.json"
 
-    def wer():
-        return json.loads(run(*SENONE, "score", dev, work / "hyp.txt", "--json").output)["wer"]
+    training, trials = next(peers), [*map(system.trial, range(SEEDS))]
+    # The pins change the rounding, and so the model, which must not take the place of seed 0's.
+    command, runs = system.training(0, work / "other.senone"), [t["train"] for t in trials]
+    yield speed_row("Train", runs, training, command, file("train-pinned"))
+    if corpus.name == "libri":
+        alone = kept(file("one-thread"), lambda: median_run(*command, "-j", 1)[:2])
+        yield speed_row("Train on one thread", [alone], training)
+        yield speed_row("Train `best`", [System(corpus, work, "best").trial(0)["train"]], training)
+    runs, command = [trial["transcribe"] for trial in trials], system.transcribing(0)
+    yield speed_row("Transcribe", runs, next(peers), command, file("transcribe-pinned"))
+    aligning, command = next(peers), system.aligning(0)
+    runs = [kept(file("align"), lambda: median_run(*command)[:2])]
+    yield speed_row("Align the training set", runs, aligning, command, file("align-pinned"))
 
-    for recipe, peer in decoded.items():
-        model = work / f"{recipe}.senone"
-        words = ("train", train, "--lexicon", lexicon, "--recipe", recipe, "-o", model)
-        if is_long := recipe == "best":
-            shutil.rmtree(work / "stages", ignore_errors=True)
-            words += ("--work", work / "stages")  # best.py can go on from there.
-        yield row(0 if is_long else times, f"Train, `{recipe}`", words, trained, training[recipe])
-        words = ("transcribe", dev, "-m", model, "--lm", lm, "-o", work / "hyp.txt")
-        yield row(times, f"Transcribe, `{recipe}`", words, peer, peer["decode_s"], wer)
-    words = ("align", train, "-m", work / "standard.senone", "-o", work / "aligned")
-    yield row(times, "Align the training set", words, aligned, aligned["align_s"])
+
+def main(options):
+    def rows():
+        for name in options.only:
+            for row in speed_rows(options.data / name, options.work, options.peer):
+                yield f"`{name}`", *row
+
+    print_table(HEADER, rows())
+    decodes = ([*peer_runs(options.data / n, options.work, options.peer)][1] for n in options.only)
+    print()
+    header = ["", *(f"`{name}`" for name in options.only)]
+    print_table(header, [["Kaldi's WER", *(f"{decode['wer']:.1f}" for decode in decodes)]])
 
 
 if __name__ == "__main__":
-    parser = peer_parser(__doc__)
-    parser.add_argument("--peer-options", default="", help="for the peer's `train`")
-    parser.add_argument("--best", action="store_true", help="also the recipe `best`")
-    parser.add_argument("--times", type=int, default=3, help="runs, of which the median counts")
-    print_table(HEADER, rows(parser.parse_args()))
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in ("data", "work"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--peer", type=Path, required=True)
+    parser.add_argument("--only", nargs="+", choices=PEER_OPTIONS, default=[*PEER_OPTIONS])
+    main(parser.parse_args())

@@ -74,7 +74,7 @@ def dev_row(corpora, work, models, name, speakers):
     row = [f"{name}, {turns[-1].end / 60:.0f} min", speakers, len({turn[0] for turn in found})]
     row += [f"{figure:.1f}" for figure in (wrong, sum(parts), *parts)]
     if not model:
-        return [*row, "", ""]
+        return row
     text, files = " ".join(turn.text for turn in turns), senone.Corpus(tuple(clips))
     as_files = senone.score(files, model.transcribe_corpus(files))
     raw = senone.score({"all": text}, {"all": model.transcribe(path).text})
@@ -150,7 +150,7 @@ def main(corpora, work, *words):
     if "errors" in words:
         header = ["Recording", "Speakers", "Found", "Wrong turns", "DER", "Confused", "Missed"]
         rows = (dev_row(corpora, work, models, *pair) for pair in DIALOGUES)
-        print_table([*header, "False", "WER as files", "WER raw"], rows)
+        print_table([*header, "False", *["WER as files", "WER raw"] * bool(models)], rows)
     if "counts" in words:
         print_table(["Right count; confused", "1 speaker", "2", "3 or 4"], count_rows(corpora))
     if "long" in words:

@@ -1,10 +1,11 @@
 """Measure alignment in noise and music, and with faulty transcripts.
 
-    python benchmarks/hard_speech.py DATA DEBIAN [TABLE...]
+    python benchmarks/hard_speech.py DATA [DEBIAN]
 
 DATA holds the corpora libri, learners and malayalam, of which only `dev` is read. DEBIAN is a
-folder in which `dpkg -x` has unpacked asterisk-moh-opsound-g722. The music is not that of
-models/confidence.py. The reference is the alignment of the clean speech with its true transcript.
+folder in which `dpkg -x` has unpacked asterisk-moh-opsound-g722, whose music is not that of
+models/confidence.py; without it, only faults are measured. The reference is the alignment of the
+clean speech with its true transcript.
 """
 
 import sys
@@ -173,24 +174,22 @@ def calibration_rows(model, cases, music, babble):
         )
 
 
-def main(data, debian, *tables):
+def main(data, debian=None):
     data, model = Path(data), senone.Model.english()
     libri, learners = clean(data, "libri", model), clean(data, "learners", model)
-    music = debian_speech.music(Path(debian), debian_speech.TEST_MUSIC)
-    babble = faulty_speech.babble_of(libri, np.random.default_rng(0))
-    if not tables or "spoiled" in tables:
+    trained = senone.train(data / "malayalam" / "dev", recipe="align")
+    header = ["Corpus", *faulty_speech.FAULTS, "Unspoken found", "Untranscribed found", "Lost"]
+    print_table(header, fault_rows(model, libri, learners, clean(data, "malayalam", trained)))
+    if debian:
+        music = debian_speech.music(Path(debian), debian_speech.TEST_MUSIC)
+        babble = faulty_speech.babble_of(libri, np.random.default_rng(0))
         header = ["`libri`", "% of words lost", "% within 100 ms", "% flagged"]
         print_table(header, spoiled_rows(model, libri, music, babble))
-    if not tables or "faults" in tables:
-        trained = senone.train(data / "malayalam" / "dev", recipe="align")
-        header = ["Corpus", *faulty_speech.FAULTS, "Unspoken found", "Untranscribed found", "Lost"]
-        print_table(header, fault_rows(model, libri, learners, clean(data, "malayalam", trained)))
-    if not tables or "calibration" in tables:
         header = ["Probability", "Words", "Its mean, %", "% right"]
         print_table(header, calibration_rows(model, libri + learners, music, babble))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -3,7 +3,7 @@
     python benchmarks/imported.py kaldi CORPUS TRAINED WORK --peer COMMAND --programs FOLDER
     python benchmarks/imported.py mfa FOLDER ARCHIVE DICTIONARY WORK --programs FOLDER
 
-CORPUS and COMMAND are those of compare.py, and TRAINED is where the peer has trained on CORPUS.
+CORPUS and COMMAND are as in compare.py, and TRAINED is where the peer has trained on CORPUS.
 FOLDER has recordings with their transcripts. `--programs` holds Kaldi's programs, or `mfa`.
 """
 

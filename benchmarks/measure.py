@@ -1,5 +1,6 @@
 """Timing a call or a whole command, and printing figures as a table."""
 
+import json
 import os
 import subprocess
 import sys
@@ -50,6 +51,13 @@ def cpu_seconds(*command: object) -> float:
 def median_run(*command: object, times: int = 3, pinned: bool = False) -> Run:
     """The run of middling length, which also leaves out one that had to compile."""
     return sorted(run(*command, pinned=pinned) for _ in range(times))[times // 2]
+
+
+def kept(file, measure):
+    """What `measure` gives, through a JSON file, so that a long benchmark can go on later."""
+    if not file.exists():
+        file.write_text(json.dumps(measure()))
+    return json.loads(file.read_text())
 
 
 def timed(function, *arguments):

@@ -2,7 +2,7 @@
 
     python benchmarks/peers.py LIBRI TIMIT DIGITS TEXT [--only PEER...]
 
-LIBRI is the CORPUS of compare.py, at 16 kHz, TIMIT that of alignment.py, DIGITS that of
+LIBRI is `libri` as in recipes.py, at 16 kHz, TIMIT that of alignment.py, DIGITS that of
 hmmlearn_digits.py and TEXT that of sclite.py. `--model` is a model trained on LIBRI; without it,
 one is trained first. To finish in about three minutes on two cores, the slow jobs take subsets,
 which favours the peers, as senone is the slower to start. The aligners get one utterance, TIMIT,
