@@ -1,4 +1,8 @@
-"""Users' questions about context: lines of `NAME: PHONE ...`, or the `QS` commands of HTK."""
+"""Users' questions about context: lines of `NAME: PHONE ...`, or the `QS` commands of HTK.
+
+The patterns of one `QS` must be about the same side. `sil`, `sp`, `pau`, `epi` and `h#` include the
+pause. Stress digits are ignored, and phones that the model lacks are passed over.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -46,23 +46,30 @@ class Tying:
     context: Context = "both"
     """Triphones, left biphones or right biphones."""
     cross_word: bool = True
+    """If false, a neighbour in another word counts as a pause."""
     tags: tuple[Tag, ...] | None = None
-    """What else may matter. By default the position in the word for trees, or else nothing."""
+    """What else trees may ask about; by default the position in the word. `stress` needs stress
+    digits in the lexicon, and `gender` a file `spk2gender`."""
     tying: Method = "trees"
+    """Decision trees, bottom-up clustering, or a senone for each context that has `least_frames`.
+    Without trees, rarer contexts back off to biphones and then to monophones."""
     whole_hmms: bool = False
-    """Contexts share all the states of a unit or none."""
+    """Contexts share all the states of a unit, or none."""
     questions: str | tuple[str, ...] = DATA
-    """One or several of "data", "phonetic", and the path of a file."""
+    """One or several of `"data"` (clusters of similar phones), `"phonetic"` (classes of ARPAbet and
+    IPA), and the path of a file."""
     roots: Roots = "state"
-    """A tree for each state of each phone, each phone, vowels and consonants, or all."""
+    """A tree for each state of each phone, for each phone, for vowels and for consonants, or one
+    for all. Only states with the same arcs are pooled."""
     look_ahead: int = 0
-    """So many of a leaf's best questions are judged together with the splits that would follow."""
+    """This many of a leaf's best questions are judged together with the splits that would follow.
+    """
     least_frames: float = 20.0
-    """Of each side of a split, or of an untied context: HTK's RO."""
+    """The least occupancy of each side of a split, or of an untied context: HTK's RO."""
     least_gain: float | None = None
-    """In log likelihood, of a split: HTK's TB."""
+    """The least gain of a split, in log likelihood: HTK's TB."""
     merge: bool | None = None
-    """Then merge leaves that a split would not part. By default, if `least_gain` is given."""
+    """Afterwards merge leaves where that loses under `least_gain`. By default, if that is given."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.questions, str):  # A recipe is saved as JSON, which has no paths.

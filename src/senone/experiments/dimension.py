@@ -1,4 +1,7 @@
-"""The intrinsic dimension of speech frames, or of any points, and its report."""
+"""The intrinsic dimension of speech frames, or of any points, and its report.
+
+Frames are drawn outside pauses and far apart, as neighbours would make any speech look like a line.
+"""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any

@@ -60,8 +60,10 @@ class Plot:
     """One or several measures, against an axis of the comparison or against another measure."""
 
     y: str | tuple[str, ...] = "wer"
+    """One measure, or a list of them."""
     x: str | None = None
-    """By default the last axis; a grid that ends in two axes of numbers makes heat maps."""
+    """A setting of the grid, or a measure. By default the last axis, or a heat map of the last two.
+    """
 
     def __post_init__(self) -> None:
         for name in self.measures or ("",):
@@ -80,15 +82,18 @@ class Comparison(Checked):
     grid: dict[str, Any] = field(default_factory=dict)
     """A list of values for each of some settings."""
     systems: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The settings of each, by its name."""
+    """The settings of each system, by its name."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """Those that all its points share."""
+    """The settings that all its points share. In a file they stand beside the other keys."""
     weights_on: Weighing = "lattices"
-    """Whether points that differ only in `lm_weight` and `word_penalty` share one decode."""
+    """Whether points that differ only in `lm_weight` and `word_penalty` share one decode's
+    lattices."""
     plots: tuple[Plot, ...] | None = None
-    """By default, every measure that varies."""
+    """By default, the usual measures where they vary."""
     title: str = ""
+    """Its heading on the page."""
     note: str = ""
+    """Text for the page."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,18 +123,23 @@ class Experiment(Checked):
     """Comparisons on the same speech. Every point is checked at once."""
 
     comparisons: dict[str, Comparison]
+    """A table for each. A file that has none is a single comparison."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """Those that all comparisons start from."""
+    """The settings that all comparisons start from. In a file they stand beside the other keys."""
     corpus: str | None = None
+    """The speech to train on."""
     test: str | None = None
+    """The speech to test on."""
     dev: str | None = None
-    """For a `tune` stage."""
+    """The speech for a `tune` stage."""
     split: Split = field(default_factory=Split)
-    """Of `corpus`, if there is no `test`."""
+    """What to hold out of `corpus`, if there is no `test`."""
     resample: Unit = "utterance"
     """What confidence intervals and paired tests take as independent."""
     title: str = "Experiment"
+    """The heading of the page."""
     note: str = ""
+    """Text for the page."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

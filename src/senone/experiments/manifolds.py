@@ -1,6 +1,9 @@
 """Three ways to tell how many dimensions a cloud of points really has.
 
 Each takes distinct `points`, (points, dimensions), in random order and on their principal axes.
+
+The correlation dimension falls short as the dimension grows, since more points lie near an edge.
+Scaling cannot flatten a closed surface. A map of 500 cells cannot tell dimensions above 5 apart.
 """
 
 from dataclasses import dataclass

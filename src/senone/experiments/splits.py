@@ -26,12 +26,13 @@ class Split(Checked):
     """Where no test corpus is given, which of the speech is held out."""
 
     folds: Annotated[int | None, Between(2, 1000)] = None
-    """A round robin, in which each of so many parts is tested on a model of the others."""
+    """Cross-validation: each of this many parts is tested on a model of the others."""
     share: Annotated[float, Between(0.001, 0.999)] = 0.2
-    """Without `folds`, about so much is held out once."""
+    """Without `folds`, about this share is held out once."""
     by: Unit = "speaker"
     """By utterance, each speaker is spread evenly over the parts."""
     seed: Annotated[int, Between(0, 2**63)] = 0
+    """Of the random choice."""
 
     def of(self, corpus: Corpus) -> list[Fold]:
         """The same for any order of the utterances."""

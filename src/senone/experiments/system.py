@@ -38,7 +38,7 @@ class Lm(lm.LmSettings):
     """A language model to estimate from the training transcripts and the system's `text`."""
 
     units: str | Morphs | Syllables = "word"
-    """Or "letter", "syllable", "morph", or a file of segmented words."""
+    """`"word"`, `"letter"`, `"syllable"`, `"morph"`, or a file of segmented words."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,20 +62,33 @@ class SystemSettings(Checked):
     """How to train, recognise and score. The names are those of the commands' options."""
 
     recipe: Recipe
+    """A built-in recipe or a file to start from; by default `standard`."""
     model: str | None = None
     """The file of a model to test, in place of training one."""
     lexicon: str | None = None
+    """A pronunciation dictionary. Without one, words are spelled by their letters."""
     rules: str | None = None
+    """A file of letter-to-phone rules."""
     text: str | None = None
+    """More text for the LM. The test's sentences are dropped from it."""
     seed: Annotated[int, Between(0, 2**63)] = 0
+    """Of the training."""
     lm: str | Lm | None = None
+    """A file, or the settings of an LM to estimate. By default the model's own."""
     grammar: str | None = None
+    """A JSGF grammar or a list of phrases, in place of an LM."""
     decoder: Literal["tree", "stack"] = "tree"
+    """The prefix-tree decoder, or the stack decoder."""
     beam: Annotated[float | None, Between(1, np.inf)] = None
+    """In log likelihood. A wider one is slower, and makes fewer search errors."""
     adapt: bool = True
+    """Whether to adapt to each speaker."""
     lm_weight: Annotated[float | None, Between(0, 1000)] = None
+    """The LM scale. By default the model's own."""
     word_penalty: Annotated[float | None, Between(-1e4, 1e4)] = None
+    """Added for each word, so a negative one gives fewer words. By default the model's own."""
     costs: Literal["kaldi", "sclite", "hresults"] = "kaldi"
+    """Whose edit costs to score with."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

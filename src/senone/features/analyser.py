@@ -32,6 +32,7 @@ class Streams:
     """
 
     analyses: tuple[FeatureExtractor, ...]
+    """The extractors, in the order of their columns."""
 
     def __post_init__(self) -> None:
         parts = parts_of(self)

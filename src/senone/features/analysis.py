@@ -34,17 +34,24 @@ class MelAnalysis:
     """What the mel extractors share: windowed frames, their spectra, and triangular filters."""
 
     convention: Literal["kaldi", "htk"] = "kaldi"
-    """Gives the next five settings where they are None, and the toolkit's order and floors."""
+    """Whose details to follow: the next five defaults, the place and scale of C0, and the floors.
+    """
     taper: Taper | None = None
+    """The window function. By default Kaldi's is Povey's, and HTK's is Hamming's."""
     remove_dc: bool | None = None
+    """Subtract each frame's mean, as Kaldi does and HTK does not."""
     power: bool | None = None
-    """Whether filters sum the power spectrum, or the magnitude."""
+    """Filter the power spectrum, as Kaldi does, or the magnitude, as HTK does."""
     filters: int | None = None
+    """The number of mel filters: Kaldi's 23, or HTK's 20."""
     low: float | None = None
+    """The lower edge of the filters: Kaldi's 20 Hz, or HTK's 0."""
     high: float | None = None
-    """The range of the filters in Hz. None is half the sampling rate."""
+    """Their upper edge in Hz; by default half the sampling rate."""
     window: Seconds = 0.025
+    """The length of a frame in seconds, rounded down to samples."""
     hop: Seconds = 0.01
+    """The frame shift, likewise."""
     centred: bool = False
     """Centre each frame on its hop, and mirror the audio at its ends: Kaldi's snip-edges=false."""
     dither: float = 0.0
@@ -52,21 +59,23 @@ class MelAnalysis:
     energy_floor: float = 0.0
     """The least energy of a frame, before its logarithm."""
     preemphasis: float = 0.97
+    """The coefficient of pre-emphasis."""
     warp: float = 1.0
     """Vocal tract length normalisation: filters move to their frequency divided by this."""
     warp_low: float = 100.0
+    """Where the warp bends to keep the lower end of the range, in Hz."""
     warp_high: float | None = None
-    """Where the warp bends to keep the ends of the range. None is 500 Hz under `high`."""
+    """The same for the upper end; by default 500 Hz under `high`."""
     energy: bool = False
     """Include the frame's log energy, in place of C0 if there is one."""
     energy_scale: float | None = None
     """HTK's ENORMALISE: the energy is 1 less this share of its distance under the highest."""
     energy_range: float = 50.0
-    """The most that this distance can be, in dB."""
+    """The most that this distance can be, in dB: HTK's SILFLOOR."""
     noise_floor: float | None = 55.0
-    """Bring each utterance's speech to one level, and add noise this many dB under it.
+    """Bring each utterance's speech to one level, and add fixed pink noise this many dB under it.
 
-    None does neither, as Kaldi without dither and HTK do.
+    Gain and digital silence then change nothing. Unset it to get Kaldi's or HTK's own numbers.
     """
 
     def __post_init__(self) -> None:
@@ -124,7 +133,7 @@ class CepstralAnalysis(MelAnalysis):
     """What the analyses that end in cepstra share."""
 
     cepstra: int = 13
-    """How many, counting C0 or the energy in its place."""
+    """The number of cepstra, counting C0 or the energy in its place: HTK's NUMCEPS + 1."""
     lifter: float = 22.0
     """The length of the sine that evens out the sizes of the cepstra; 0 for none."""
     c0: bool | None = None
@@ -172,7 +181,7 @@ class Plp(CepstralAnalysis):
     """
 
     order: int = 12
-    """Of the all-pole model."""
+    """The order of the all-pole model."""
     compression: float = 0.33
     """The power that turns intensity into loudness."""
 

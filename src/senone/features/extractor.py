@@ -1,4 +1,8 @@
-"""The interface of feature extractors, and how any of them is run at one sampling rate."""
+"""The interface of feature extractors, and how any of them is run at one sampling rate.
+
+`extract` is called from several threads, on a minute at a time of a long file and on a few frames
+at a time of a stream. VAD runs on the same windows, and works best at a hop of up to 30 ms.
+"""
 
 from functools import singledispatch
 from typing import Protocol

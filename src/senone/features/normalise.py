@@ -45,6 +45,7 @@ class Normalise:
     """
 
     by: Group = "speaker"
+    """Whose mean. In a trained model, `corpus` means the training speech."""
     variance: bool = False
     """Also divide by the standard deviation."""
     least_frames: int = 100

@@ -51,16 +51,22 @@ class Pitch:
     penalty: float = 0.1
     """The cost of a change of log pitch between frames, over its square."""
     ballast: float = 7000.0
+    """The higher, the less say soft frames have."""
     level_reach: Seconds | None = 2.0
-    """The ballast follows the power this far to each side. None takes the utterance's, as Kaldi."""
+    """Softness is judged against the power this many seconds to each side, so that a loud speaker
+    does not flatten a soft one's track. Unset it to get Kaldi's numbers."""
     mean_left: Seconds = 0.75
+    """How many seconds back the mean of `normalised` reaches."""
     mean_right: Seconds = 0.75
-    """How far the mean of `normalised` reaches."""
+    """How many seconds ahead. A stream sees only 0.1."""
     dither: float = 0.005
     """The deviation of noise on `delta`, which hides the steps of the search from the Gaussians."""
     window: Seconds = 0.025
+    """The length of a frame in seconds."""
     hop: Seconds = 0.01
+    """The frame shift in seconds."""
     centred: bool = False
+    """Centre each frame on its hop, as for MFCCs."""
 
     levelled = True
     lookahead = 0.1

@@ -30,6 +30,7 @@ class Deltas:
     """
 
     order: int = 2
+    """1 for deltas, 2 for delta-deltas too. Each is the slope of the one before, as in HTK."""
     window: int = 2
     """The frames on each side that the regression line is fitted to."""
 
@@ -60,7 +61,9 @@ class Stack:
     """Splicing: put each frame beside `left` frames before it and `right` after, oldest first."""
 
     left: int = 4
+    """Earlier frames."""
     right: int = 4
+    """Later frames."""
 
     def __post_init__(self) -> None:
         check_range("left (in frames)", self.left, 0, 50)
@@ -121,7 +124,9 @@ class Select:
     """Keep the dimensions from `start` up to but not including `stop`, counted from 0."""
 
     start: int = 0
+    """The first dimension that is kept."""
     stop: int | None = None
+    """The first that is dropped after it."""
 
     def dimensions(self, inputs: int) -> int:
         stop = inputs if self.stop is None else self.stop
@@ -142,6 +147,7 @@ class Branches:
     """Run several chains of steps on the same frames, and put their outputs side by side."""
 
     chains: tuple[tuple[Step, ...], ...]
+    """Lists of steps."""
 
     def __post_init__(self) -> None:
         check_range("the number of chains", len(self.chains), 1, 16)

@@ -1,4 +1,8 @@
-"""Training a language model of any kind, or a mixture of several kinds, from one text."""
+"""Training a language model of any kind, or a mixture of several kinds, from one text.
+
+Weights are fitted by EM on held-out sentences. The n-grams are then counted again on all the text;
+the state-space model, which is slow, is trained only once.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,10 +32,13 @@ class LmSettings:
     """The kinds of language model to train. Several are interpolated."""
 
     ngrams: NgramSettings | None = field(default_factory=NgramSettings)
+    """The back-off n-grams."""
     topics: Topics | None = None
     """Makes the n-grams follow the topic."""
     classes: Classes | None = None
+    """Adds a class n-gram."""
     state_space: StateSpace | None = None
+    """Adds a state-space model."""
 
     def __post_init__(self) -> None:
         if not self.ngrams and (self.topics or not (self.classes or self.state_space)):

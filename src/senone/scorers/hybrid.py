@@ -31,8 +31,11 @@ class Shares:
     """The weight of each expert's log likelihood."""
 
     gaussians: float = 0.17
+    """The model's own Gaussians."""
     bottleneck: float = 0.17
+    """Gaussians on the network's bottleneck."""
     posteriors: float = 0.7
+    """The network's posteriors over their priors."""
 
     def __post_init__(self) -> None:
         for name, share in vars(self).items():

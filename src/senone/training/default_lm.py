@@ -1,4 +1,9 @@
-"""The n-gram that a model gets if the user gives none: of words, or of subwords."""
+"""The n-gram that a model gets if the user gives none: of words, or of subwords.
+
+Where many words of a sentence are unknown to all others, the `tune` stage compares words, morphs
+and letters on held-out sentences. Letters gain little in perplexity above order 6, so no order is
+tuned.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -32,11 +32,14 @@ class Estimation(Checked):
     mixture_size: Annotated[int | None, Between(1, 1024)] = None
     """Gaussians for every senone. It takes the place of a total, which goes by occupancy."""
     variances: Variances = "gaussian"
-    """What has variances of its own: each Gaussian, mixture, unit or broad class, or the model."""
+    """What has one vector of variances: each Gaussian, mixture, unit or broad phonetic class, or
+    the whole model."""
     variational: bool = False
-    """Variational Bayes, which drops the Gaussians that the data does not support."""
+    """Variational Bayes, which drops the Gaussians that the data does not support. Their number is
+    then an upper limit."""
     variance_prior: Annotated[float, Between(0, 1e6)] = VARIANCE_PRIOR
-    """Variances are drawn towards the typical one as if by so many frames."""
+    """Variances are drawn towards the typical one as if by this many frames. With this and the two
+    floors at 0, estimates are of maximum likelihood."""
     variance_floor: Annotated[float, Between(0, 1)] = VARIANCE_FLOOR
     """The least variance, as a share of that of all frames."""
     transition_floor: Annotated[float, Between(0, 0.1)] = TRANSITION_FLOOR

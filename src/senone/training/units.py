@@ -28,15 +28,17 @@ class Units:
     skips: bool = False
     """Whether a path may pass over a state, other than an HMM's first and last."""
     phone_states: dict[str, int] = field(default_factory=dict)
-    """By phone, where it differs."""
+    """The states of each phone that differs, as in `{ AY = 5, T = 2 }`."""
     whole_words: Words | Literal["all"] = ()
-    """Words that are one HMM each."""
+    """Words that are one HMM each: a list, a number of the most frequent, or all."""
     word_states: int | dict[str, int] = field(default_factory=dict)
-    """Of those HMMs: one number, or by word. Others get as many as their phones have together."""
+    """Their states: one number, or by word. Others get as many as their phones have together."""
     function_words: Words = ()
-    """Words whose phones have HMMs of their own (Lee, 1988)."""
+    """Words whose phones have HMMs of their own (Lee, 1988): a list, or a number of the most
+    frequent."""
     homophones: float | None = None
-    """So do words that sound just like a commoner one, and are at least this share of all."""
+    """Treat as function words those that sound like a commoner word and are at least this share of
+    all words. It pays under a flat LM."""
 
     def __post_init__(self) -> None:
         by_word = self.word_states if isinstance(self.word_states, dict) else {"": self.word_states}

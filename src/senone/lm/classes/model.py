@@ -44,7 +44,9 @@ class Classes:
     """The settings of a class-based n-gram model."""
 
     count: int = 200
+    """The number of word classes, which the exchange algorithm finds."""
     order: int = 3
+    """The order of the n-grams over classes."""
     passes: int = 8
     """The most passes of the exchange algorithm."""
 

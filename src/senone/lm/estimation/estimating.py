@@ -24,7 +24,10 @@ class NgramSettings:
     """The order, smoothing, count cut-offs and pruning of an n-gram model."""
 
     order: int = 3
+    """3 for a trigram. It is lowered to the length of the longest sentence."""
     smoothing: Smoothing = "kneser-ney"
+    """Interpolated modified Kneser-Ney, Witten-Bell, or Katz's back-off with Good-Turing discounts.
+    """
     min_counts: tuple[int, ...] = ()
     """How often a bigram, a trigram and so on must occur. The last also serves higher orders."""
     prune: float = 0.0

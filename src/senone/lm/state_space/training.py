@@ -43,11 +43,15 @@ class StateSpace:
     """The settings of a state-space (linear recurrent) language model."""
 
     dimension: int = 64
+    """The size of the state."""
     direct: int = 3
     """How many of the last symbols enter the prediction directly."""
     epochs: int = 3
+    """Passes over the text."""
     rate: float = 0.1
+    """The first step size, which falls to zero."""
     seed: int = 0
+    """For the first weights and the order of the sentences."""
 
     def __post_init__(self) -> None:
         check_range("the dimension of the state", self.dimension, 1, 1024)

@@ -1,4 +1,9 @@
-"""HTK's Standard Lattice Format, as the HTK Book defines it."""
+"""HTK's Standard Lattice Format, as the HTK Book defines it.
+
+Words and scores are written on links. `acscale` and `prscale` are folded into the other scales and
+the scores, and a time that is missing or runs backwards becomes the latest before it. Two fields
+are our own, for confidences: `calibration`, and `f` on a node, the best senones' score up to it.
+"""
 
 import io
 import math

@@ -1,4 +1,10 @@
-"""A stack decoder, with one stack for each end time, and exact contexts across words."""
+"""A stack decoder, with one stack for each end time, and exact contexts across words.
+
+At each frame, the searches that started from earlier stacks report the words that they have
+matched. One call of the LM scores each after each hypothesis that it extends. Extensions with the
+same last word and LM state are merged, and the best form this frame's stack, from which a new
+search starts. Nothing is approximated: without pruning it finds the prefix-tree decoder's path.
+"""
 
 from collections.abc import Callable
 

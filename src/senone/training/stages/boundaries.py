@@ -28,10 +28,13 @@ class Boundaries(Checked, Stage):
     """Train the small model that places an alignment's boundaries exactly."""
 
     window: Seconds = 0.01
+    """The length of a frame in seconds; shorter than the main model's, so that edges blur less."""
     hop: Seconds = 0.005
+    """The frame shift in seconds."""
     noise_floor: float = 35.0
     """In dB under the speech. So high a floor hides the echo and the breath after a word."""
     hours: Annotated[float, Between(0.001, 10)] = 0.25
+    """Train on at most this much speech."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

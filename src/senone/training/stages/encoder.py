@@ -36,8 +36,10 @@ class Encode(Checked, Stage):
     name: str = DEFAULT_ENCODER
     """A folder, or OWNER/MODEL[@REVISION] on Hugging Face."""
     layers: tuple[int, ...] = ()
-    """Counted from 1. By default those at a half, two thirds and five sixths of its depth."""
+    """The layers whose states are used, from 1. By default those at 1/2, 2/3 and 5/6 of its depth.
+    """
     dimensions: Annotated[int, Between(1, 256)] = 48
+    """The size of the features after LDA."""
 
     def declare_changes(self) -> Changes:
         return Changes.ANALYSIS | Changes.SPEAKER_TRANSFORMS | Changes.GAUSSIANS

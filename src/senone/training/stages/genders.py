@@ -28,11 +28,16 @@ _MAP_PRIOR_COUNT = 15.0
 @saved_as("genders", Stage)
 @dataclass(frozen=True)
 class Genders(Checked, Stage):
-    """Copy each senone for women and for men, and move each copy to their speech by MAP."""
+    """Copy each senone for women and for men, and move each copy to their speech by MAP.
+
+    The corpus needs a file `spk2gender`, with lines such as `ann f`. Recognition never reads it:
+    each speaker gets the senones under which their speech is more likely.
+    """
 
     passes: Passes = 2
+    """Passes of MAP adaptation."""
     prior_frames: Annotated[float, Between(0, 1e6)] = _MAP_PRIOR_COUNT
-    """The common Gaussian counts as so many frames. With 0, a gender's own frames alone decide."""
+    """The common Gaussian counts as this many frames. With 0, only the gender's frames count."""
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS

@@ -41,22 +41,27 @@ class Head(Checked, Stage):
     """
 
     dimensions: Annotated[int, Between(1, 256)] = 64
-    """Of the bottleneck."""
+    """The size of the bottleneck."""
     hidden: Annotated[int, Between(1, 2048)] = 256
+    """Units in each layer."""
     layers: Annotated[int, Between(1, 16)] = 3
     """The first mixes the encoder's layers, and each later one sees 20 ms more on either side."""
     epochs: Annotated[float, Between(0.001, 1000)] = 3.0
-    """Over the speech and its copies."""
+    """Passes over the speech and its speed-perturbed copies."""
     sequences: Annotated[float, Between(0, 1)] = 0.0
     """The last share of the training, in which it learns whole sequences by LF-MMI."""
     noise: Annotated[float, Between(0, 3)] = 1.0
+    """Scales the augmentation of its inputs, and dropout."""
     speeds: tuple[float, ...] = (0.9, 1.1)
-    """Of copies, which are made only until there are `enough` hours in all."""
+    """The speeds of perturbed copies of the speech."""
     enough: Annotated[float, Between(0, 1e6)] = 2.0
+    """Copies are made only until there are this many hours in all."""
     hours: Hours = 24.0
+    """Train on at most this much speech."""
     scale: Annotated[float, Between(0.01, 100)] = 2.3
+    """The acoustic scale of its scores."""
     state_bonus: Annotated[float, Between(-100, 100)] = 3.0
-    """These two are those of `HeadModel`."""
+    """Added to a path's score for each HMM state of speech that it leaves."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,10 +41,18 @@ _SAMPLE_SIZE = 2_000_000  # frames, enough for single Gaussians; they are all in
 @saved_as("labels")
 @dataclass(frozen=True)
 class Labels(Checked):
-    """Train each HMM on its own segments: spread evenly, then by Viterbi, then by Baum-Welch."""
+    """Train each HMM on its own segments: spread evenly, then by Viterbi, then by Baum-Welch.
+
+    Labels lie beside the audio: TIMIT's `.phn` and `.wrd`, or a TextGrid with a tier `phones` and
+    perhaps `words`. They match the lexicon's phones as written, or else without case and stress.
+    Segments that match none or are too short are counted in the log; a unit with no segment starts
+    flat.
+    """
 
     viterbi_passes: Annotated[int, Between(0, 1000)] = 5
+    """As by HTK's HInit."""
     baum_welch_passes: Annotated[int, Between(0, 1000)] = 4
+    """As by HTK's HRest."""
 
     def run(self, state: State) -> State:
         """Units that have no segments keep the Gaussians that they have in `state`."""

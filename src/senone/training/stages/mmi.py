@@ -37,25 +37,28 @@ _Lattices = dict[range, Stored[list[DenominatorLattices]]]
 @saved_as("mmi", Stage)
 @dataclass(frozen=True)
 class Mmi(Checked, Stage):
-    """Boosted maximum mutual information on lattices (Povey et al., 2008).
+    """Boosted maximum mutual information (MMI) on lattices (Povey et al., 2008).
 
-    A trial without some speakers finds the number of passes that helps them most. The model then
-    gets so many, on all speakers.
+    Lattices are made once, under a unigram, and the update is extended Baum-Welch. A trial without
+    some speakers finds the number of passes that helps them most. The model then gets so many, on
+    all speakers. No later stage may estimate the Gaussians anew, as that would undo it.
     """
 
     boost: Annotated[float, Between(0, 10)] = 0.35
     """Added to a competitor's log score for each frame of a wrong phone. With 0, plain MMI."""
     scale: Annotated[float, Between(0.05, 10)] = 0.55
-    """Of acoustic scores against the language model's, as a share of the scale in decoding."""
+    """The acoustic scale, as a share of that in decoding."""
     passes: Passes = 6
-    """At most."""
+    """The most passes. It is low because held-out speakers, who are adapted to with their true
+    transcripts, overstate the gain."""
     inertia: Annotated[float, Between(0, 1e3)] = 2.0
     """E of extended Baum-Welch: the more, the smaller the steps."""
     prior_frames: Annotated[float, Between(0, 1e6)] = 100.0
     """τ of I-smoothing: each Gaussian that came in counts as so many frames."""
     variances: bool = False
-    """Move the variances as well as the means."""
+    """Move the variances as well as the means, unless Gaussians share them."""
     hours: Hours = None
+    """Train on at most this much speech."""
 
     def check_place(self, is_first: bool, later: Changes) -> None:
         super().check_place(is_first, later)

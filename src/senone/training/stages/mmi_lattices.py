@@ -1,4 +1,8 @@
-"""Denominator lattices for MMI: the paths that compete with each transcript."""
+"""Denominator lattices for MMI: the paths that compete with each transcript.
+
+The aligned transcript is merged into each lattice, and the senone of every frame of every arc is
+fixed, so that a pass scores few senones. Every path with the right words counts as the transcript.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -20,11 +20,14 @@ class Monophones(Estimation, Stage):
     """Train context-independent HMMs, realigning on every pass."""
 
     passes: Passes = 20
+    """Passes of EM."""
     gaussians: Annotated[int, GAUSSIANS] = 800
+    """The total. Senones share it by the fourth root of their occupancy."""
     hours: Hours = 0.6
-    """Use this much of the speech, the short utterances first; None for all."""
+    """Train on at most this much speech, the short utterances first."""
     start: Literal["flat", "built-in", "labels"] | Labels = "flat"
-    """From the transcripts alone, the built-in model's alignment, or label files by the audio."""
+    """The first model comes from the transcripts alone (a flat start), from the built-in model's
+    alignment, or from label files beside the audio."""
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS

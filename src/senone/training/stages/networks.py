@@ -45,12 +45,13 @@ class _TdnnStage(Checked, Stage):
     """The shape of a time-delay neural network (TDNN), and its training schedule."""
 
     dimensions: Annotated[int, Between(1, MAX_DIMENSIONS)] = 40
-    """Of the features that it gives the Gaussians, at most."""
+    """The most features that it gives the Gaussians."""
     stack: Annotated[int, Between(0, 50)] = 3
     """Frames on each side that the first layer sees."""
     hidden: Annotated[int, Between(1, 8192)] = 256
     """Units in each layer."""
     layers: Annotated[int, Between(1, MOST_LAYERS - 2)] = 5
+    """Hidden layers."""
     delay: Annotated[int, Between(0, 5)] = 3
     """Later layers also see the one below so many frames before and after. With 0 they do not."""
     epochs: Annotated[float, Between(0.001, 1000)] = 9.0
@@ -58,9 +59,11 @@ class _TdnnStage(Checked, Stage):
     sequences: Annotated[float, Between(0, 1)] = 0.0
     """The last share of the training, in which it learns whole sequences by LF-MMI."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
+    """Speed perturbation: the speech is used at each of these speeds."""
     noise: Annotated[float, Between(0, 3)] = 1.0
     """Scales how much its inputs are turned, shifted and masked, and its units dropped."""
     hours: Hours = 30.0
+    """Train on at most this much speech."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +115,7 @@ class Mlp(_TdnnStage):
     """Tandem features: a TDNN ends the front end (Hermansky, Ellis and Sharma, 2000)."""
 
     features: Features = "bottleneck"
-    """Its narrow layer after LDA, or its log posteriors after PCA."""
+    """The bottleneck after LDA, or the log posteriors after PCA."""
     joined: bool = False
     """Keep the features so far beside the new ones."""
 
@@ -144,6 +147,7 @@ class Hybrid(_TdnnStage):
     epochs: float = 12.0
     sequences: float = 0.3
     shares: Shares = field(default_factory=Shares)
+    """The weights of the three scores that a senone gets."""
 
     def check_place(self, is_first: bool, later: Changes) -> None:
         super().check_place(is_first, later)

@@ -35,7 +35,7 @@ class AddPitch(Checked, Stage):
     """
 
     least_gain: Annotated[float, Between(-10, 10)] = 0.08
-    """In what a held-out frame tells of its unit, in nats."""
+    """The least gain in the mutual information of a held-out frame and its unit, in nats."""
 
     def declare_changes(self) -> Changes:
         return Changes.FRONT_END | Changes.GAUSSIANS

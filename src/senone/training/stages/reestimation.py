@@ -16,9 +16,11 @@ class Reestimate(Estimation, Stepwise):
     """Realign all speech that is not held out, and re-estimate the HMMs under the same tree."""
 
     passes: Passes = 2
+    """Passes of EM."""
     gaussians: Annotated[int | None, GAUSSIANS] = None
     """Grow the mixtures to this total. Without it or `mixture_size`, they do not grow."""
     realign_every: Passes = 1
+    """Passes between two alignments."""
 
     def declare_changes(self) -> Changes:
         return Changes.GAUSSIANS

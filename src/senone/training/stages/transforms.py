@@ -22,9 +22,9 @@ from senone.training.state import State
 @dataclass(frozen=True)
 class _Projection(Checked, Stage):
     dimensions: Annotated[int, Between(1, MAX_DIMENSIONS)] = 40
-    """At most; never more than go in."""
+    """The size of the output; never more than that of the input."""
     stack: Annotated[int, Between(0, 50)] = 3
-    """Frames on each side. Stacking takes the place of the front end's final deltas."""
+    """Frames spliced on each side, in place of the front end's deltas. With 0 the deltas stay."""
 
     @abstractmethod
     def _estimate(self, values: Floats, speech: Posteriors, dimensions: int, seed: int) -> Floats:
@@ -87,6 +87,7 @@ class Mllt(Checked, Stage):
     """Maximum likelihood linear transform (semi-tied covariance), for diagonal Gaussians."""
 
     passes: Annotated[int, Between(1, 100)] = 4
+    """Rounds of estimating the transform and then the Gaussians."""
 
     def declare_changes(self) -> Changes:
         return Changes.FRONT_END | Changes.GAUSSIANS
@@ -109,6 +110,7 @@ class Sat(Checked, Stepwise):
     """Speaker-adaptive training: from here on, model each speaker's fMLLR-transformed features."""
 
     passes: Annotated[int, Between(1, 100)] = 2
+    """Rounds of estimating the speakers' transforms and then the Gaussians."""
 
     def declare_changes(self) -> Changes:
         return Changes.SPEAKER_TRANSFORMS | Changes.GAUSSIANS

@@ -34,14 +34,18 @@ class Triphones(Estimation, Tying, Stepwise):
     """Tie units in context, by default cross-word triphones by trees, and grow new mixtures."""
 
     senones: Annotated[int | None, Between(1, _MOST_SENONES)] = None
-    """At most. Without this or `least_gain`, trees grow while a split is worth its parameters."""
+    """The most senones (leaves). Without this or `least_gain`, trees grow while a split is worth
+    its parameters."""
     gaussians: Annotated[int | None, GAUSSIANS] = None
-    """If this is not given, it follows the amount of speech."""
+    """The total. By default it follows the amount of speech."""
     size: Annotated[float, Between(0.01, 100)] = 1.0
-    """Scales the two numbers where they are not given."""
+    """Scales the default numbers of senones and Gaussians."""
     passes: Passes = 12
+    """Passes of EM."""
     realign_every: Passes = 5
+    """Passes between two alignments."""
     hours: Hours = None
+    """Train on at most this much speech, the short utterances first."""
 
     def __post_init__(self) -> None:
         Estimation.__post_init__(self)

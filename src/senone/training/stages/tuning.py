@@ -26,9 +26,10 @@ _MARGIN = 0.3  # in units of √errors
 @saved_as("tune", Stage)
 @dataclass(frozen=True)
 class Tune(Checked, Stage):
-    """Tune on the development corpus, or on speech that earlier stages were kept from.
+    """Choose the LM's units, its weight and the word penalty, and calibrate the confidences.
 
-    Later stages train on that speech too.
+    It recognises the development corpus, or else speech that earlier stages were kept from. Later
+    stages train on that speech too.
     """
 
     minutes: Annotated[float, Between(0.1, 6000)] = 5.0
