@@ -10,19 +10,20 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.acoustic.scoring import BLOCK, Block, Scorer, load_block, new_block, score_senone
 from senone.features import Frames
 from senone.runtime import simd
-from senone.runtime.arrays import Bools, Float, Floats, Ints, Records, expand_ranges, offsets_of
-from senone.runtime.jit import jit
+from senone.runtime.arrays import Float, Floats, Ints, Records, expand_ranges, offsets_of
+from senone.runtime.jit import jit, jit_inline
 from senone.runtime.parallel import run_shards, split_evenly
 from senone.search.graph import Arcs, Graph
 
 BEAM = 100.0
 _SHARD_FRAMES = 12_000
+_HALF = BLOCK // 2
 _WIDEST_BEAM = 2000.0  # after which nothing is pruned
 _MOST_BYTES = 400_000_000  # of a trellis: a minute of speech with no pruning at all
 _WIDE_BYTES = 80_000_000  # to begin a wide beam with
 ALIGNED, BEAM_TOO_NARROW, TRELLIS_FULL = range(3)
 _TOKEN = np.dtype(
-    [("state", "i4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
+    [("state", "u4"), ("score", "f4"), ("previous", "i4"), ("choice", "i4"), ("emission", "f4")]
 )
 STEP = np.dtype([("state", "i4"), ("senone", "i4"), ("choice", "i4"), ("score", "f4")])
 
@@ -65,10 +66,13 @@ class Workspace(NamedTuple):
     """The trellis: the states that are alive at each frame, one frame after another."""
     slots: Ints
     """Where each state's token was last put."""
+    survivors: Ints
+    """The tokens of one frame that are within the beam."""
     block: Block
     scores: Floats
     """(senones, BLOCK)"""
-    scored: Bools
+    scored_from: Ints
+    """(senones,): the frame at which each row of `scores` begins."""
 
 
 def best_paths(
@@ -131,9 +135,13 @@ def best_paths(
 
 def _new_workspace(scorer: Scorer, tokens: int, states: int) -> Workspace:
     senones = len(scorer.sizes)
-    scores, scored = simd.aligned_zeros(senones, BLOCK), np.zeros(senones, bool)
     return Workspace(
-        np.empty(tokens, _TOKEN), np.zeros(states, np.int32), new_block(scorer), scores, scored
+        tokens=np.empty(tokens, _TOKEN),
+        slots=np.empty(states, np.int32),
+        survivors=np.empty(states, np.uint32),
+        block=new_block(scorer),
+        scores=simd.aligned_zeros(senones, BLOCK),
+        scored_from=np.empty(senones, np.int32),
     )
 
 
@@ -168,57 +176,32 @@ def _viterbi(
     path: Records,
 ) -> tuple[int, Float]:
     """Fill `path` with the best way from state `start` to state `end`; give outcome and score."""
-    arcs, tokens = graph.arcs, work.tokens
+    tokens = work.tokens
     tokens[0].state, tokens[0].score = start, 0.0
     first, count = 0, 1
+    for state in range(end - start + 1):
+        work.slots[state] = 0
+    for senone in range(len(work.scored_from)):
+        work.scored_from[senone] = -BLOCK
     # Scores are kept relative to the best of the frame before, as float32 has few digits.
     best, total = np.float32(0.0), np.float64(0.0)
 
     for time in range(len(frames) + 1):
+        # Pruning.
+        alive = 0
+        for previous in range(first, count):
+            work.survivors[np.uint64(alive)] = previous
+            alive += tokens[np.uint64(previous)].score - best >= -beam
         # Recursion: each state keeps the best of the ways into it.
-        newest, finishing = count, time == len(frames)
-        for previous in range(first, newest):
-            source, score = tokens[previous].state, tokens[previous].score - best
-            if score < -beam:
-                continue
-            for arc in range(arcs.offsets[source], arcs.offsets[source + 1]):
-                target, choice = arcs.targets[arc], arcs.choices[arc]
-                if (target == end) != finishing:
-                    continue
-                reached = score + arcs.weights[arc]
-                if time > 0:
-                    reached += graph.transitions[graph.senones[source], choice]
-                slot = work.slots[target - start]
-                if not (newest <= slot < count and tokens[slot].state == target):
-                    if count == len(tokens):
-                        return TRELLIS_FULL, -np.inf
-                    slot = work.slots[target - start] = count
-                    tokens[slot].state, tokens[slot].score = target, -np.inf
-                    count += 1
-                token = tokens[slot]
-                if reached > token.score:
-                    token.score, token.previous, token.choice = reached, previous, choice
-        first, total = newest, total + best
+        first, finishing = count, time == len(frames)
+        for previous in work.survivors[:alive]:
+            count = _pass_on(graph, work, previous, best, start, end, finishing, first, count)
+            if count == len(tokens):
+                return TRELLIS_FULL, -np.inf
+        total += best
         if finishing:
             break
-
-        # Emission: a senone is scored for a whole block of frames when it is first needed.
-        if time % BLOCK == 0 and not graph.is_scored:
-            load_block(work.block, frames, time)
-            for stale in range(len(work.scored)):
-                work.scored[stale] = False
-        best = np.float32(-np.inf)
-        for token in tokens[first:count]:
-            senone = np.int64(graph.senones[token.state])
-            if graph.is_scored:
-                token.emission = frames[time, senone]
-            else:
-                if not work.scored[senone]:
-                    score_senone(graph.scorer, work.block, senone, work.scores, senone)
-                    work.scored[senone] = True
-                token.emission = work.scores[senone, time % BLOCK]
-            token.score += token.emission
-            best = max(best, token.score)
+        best = _emit(graph, frames, time, work, tokens[first:count])
 
     if count == first:
         return BEAM_TOO_NARROW, -np.inf
@@ -229,3 +212,69 @@ def _viterbi(
         step.choice, step.score = later.choice, token.emission
         later = token
     return ALIGNED, total + tokens[first].score
+
+
+@jit_inline
+def _pass_on(
+    graph: AlignmentGraph,
+    work: Workspace,
+    previous: int,
+    best: Float,
+    start: int,
+    end: int,
+    finishing: bool,
+    first: int,
+    count: int,
+) -> int:
+    """Take a token along its arcs to the tokens from `first` to `count`; give the new count.
+
+    Whether a state is new, and whether a way is better, would be branches that no CPU can predict.
+    """
+    arcs, tokens = graph.arcs, work.tokens
+    source, score = tokens[previous].state, tokens[previous].score - best
+    senone = np.uint64(graph.senones[source])
+    for arc in range(np.uint64(arcs.offsets[source]), np.uint64(arcs.offsets[source + 1])):
+        target, choice = arcs.targets[arc], np.uint8(arcs.choices[arc])
+        if (target == end) != finishing or count == len(tokens):
+            continue
+        reached = score + arcs.weights[arc]
+        if previous > 0:
+            reached += graph.transitions[senone, choice]
+        tokens[np.uint64(count)].score = -np.inf
+        slot = work.slots[np.uint64(target - start)]
+        is_new = slot < first
+        slot = work.slots[np.uint64(target - start)] = simd.choose(is_new, count, slot)
+        token, count = tokens[np.uint64(slot)], count + is_new
+        is_better = reached > token.score
+        token.state, token.score = target, max(reached, token.score)
+        token.previous = simd.choose(is_better, previous, token.previous)
+        token.choice = simd.choose(is_better, choice, token.choice)
+    return count
+
+
+@jit_inline
+def _emit(
+    graph: AlignmentGraph, frames: Floats, time: int, work: Workspace, tokens: Records
+) -> Float:
+    """Add a frame's log likelihood to its tokens' scores, and give the best.
+
+    A senone is scored for a whole block of frames when it is first needed. Blocks overlap by half,
+    so that most states end within the block in which they begin.
+    """
+    if time % _HALF == 0 and not graph.is_scored:
+        load_block(work.block, frames, time)
+    best = np.float32(-np.inf)
+    for token in tokens:
+        senone = np.uint64(graph.senones[token.state])
+        if graph.is_scored:
+            token.emission = frames[time, senone]
+        else:
+            if time >= work.scored_from[senone] + BLOCK:
+                score_senone(
+                    graph.scorer, work.block, np.int64(senone), work.scores, np.int64(senone)
+                )
+                work.scored_from[senone] = time - time % _HALF
+            token.emission = work.scores[senone, np.uint64(time - work.scored_from[senone])]
+        token.score += token.emission
+        best = max(best, token.score)
+    return best
