@@ -4,6 +4,7 @@ from acoustic.reference import draw, expectation, random_mixtures, soft_posterio
 from numpy.testing import assert_allclose
 
 from senone.acoustic import Posteriors, accumulate, class_moments, expected_parameters
+from senone.runtime.bfloat16 import narrowed, widened
 from senone.runtime.parallel import using_jobs
 
 
@@ -81,3 +82,17 @@ def test_the_number_of_threads_changes_nothing():
     assert np.array_equal(serial.moments, parallel.moments)
     assert serial.log_likelihood == parallel.log_likelihood
     assert_allclose(mixtures.total_by_senone(serial.counts), np.diff(posteriors.offsets), 1e-6)
+
+
+def test_frames_in_16_bits_count_as_the_numbers_that_they_stand_for(problem):
+    mixtures, frames, posteriors = problem
+    short = narrowed(frames)
+    exact, own = (accumulate(mixtures.scorer, each, posteriors) for each in (widened(short), short))
+    assert np.array_equal(exact.moments, own.moments)
+
+
+def test_16_bits_keep_a_number_of_any_size_to_a_part_in_256():
+    random = np.random.default_rng(0)
+    values = (random.normal(size=10_000) * 10.0 ** random.integers(-30, 30, 10_000)).astype("f4")
+    errors = widened(narrowed(values)) / values - 1
+    assert abs(errors).max() <= 1 / 256 and abs(errors.mean()) < 1e-4

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.runtime import simd
+from senone.runtime import simd, tiles
 from senone.runtime.arrays import Floats, Int, Ints
 from senone.runtime.jit import jit, jit_inline
 
@@ -30,7 +30,7 @@ class Scorer(NamedTuple):
 
 
 class Block(NamedTuple):
-    """One thread's workspace for scoring. Each array has a column a frame."""
+    """One thread's workspace for scoring. Each array but `rows` has a column a frame."""
 
     terms: Floats
     """(2 · dimensions + 1, BLOCK): x, x² and 1."""
@@ -38,38 +38,59 @@ class Block(NamedTuple):
     """(Gaussians, BLOCK): their densities under the senone last scored, up to a common factor."""
     totals: Floats
     """(1, BLOCK): the sum of the shares."""
+    rows: Floats
+    """The transpose of `terms`, through which frames come in."""
 
 
 def new_block(scorer: Scorer) -> Block:
     """A workspace for `load_block` and `score_senone`."""
-    terms = simd.aligned_zeros(2 * scorer.dimensions + 1, BLOCK)
+    count = 2 * scorer.dimensions + 1
+    terms = simd.aligned_zeros(max(count, tiles.SIDE), BLOCK)[:count]
     terms[-1] = 1
     shares = simd.aligned_zeros(int(scorer.sizes.max()) + GROUP, BLOCK)
-    return Block(terms, shares, simd.aligned_zeros(1, BLOCK))
+    return Block(terms, shares, simd.aligned_zeros(1, BLOCK), new_rows(scorer.dimensions))
+
+
+def new_rows(dimensions: int) -> Floats:
+    """Room for [x, x², 1] of each frame of a block."""
+    rows = simd.aligned_zeros(BLOCK, 2 * dimensions + 1)
+    rows[:, 2 * dimensions] = 1
+    return rows
 
 
 @jit_inline
-def load_frame(block: Block, column: int, frames: Floats, row: int) -> None:
-    """Put one frame into a block; `square_block` completes the block."""
-    for dimension in range(frames.shape[1]):
-        block.terms[dimension, column] = frames[row, dimension]
+def load_frame(rows: Floats, place: int, frames: Floats, row: int) -> None:
+    """Put x and x² of one frame, in float32 or bfloat16, into `rows[place]`."""
+    size = frames.shape[1]
+    at, to = row * size, place * rows.shape[1]
+    if size < tiles.SIDE:
+        for first in range(size):
+            tiles.copy_one_with_square(frames, at + first, rows, to + first, to + size + first)
+    else:
+        for step in range(0, size, tiles.SIDE):
+            first = min(step, size - tiles.SIDE)
+            tiles.copy_with_squares(frames, at + first, rows, to + first, to + size + first)
 
 
-@jit_inline
-def square_block(block: Block) -> None:
-    """Fill in x² for the frames that were loaded."""
-    size = len(block.terms) // 2 * BLOCK
-    for at in range(0, size, simd.LANES):
+@jit
+def complete_block(block: Block, count: int) -> None:
+    """Fill `terms` from the first `count` of the block's `rows`."""
+    size, width = len(block.terms) // 2, block.rows.shape[1]
+    for place in range(0, count, tiles.SIDE):
+        for first in range(0, size, tiles.SIDE):
+            tiles.transpose(block.rows, place * width + first, block.terms, first * BLOCK + place)
+    for at in range(0, size * BLOCK, simd.LANES):
         values = simd.load(block.terms, at)
-        simd.store(block.terms, size + at, values * values)
+        simd.store(block.terms, size * BLOCK + at, values * values)
 
 
 @jit
 def load_block(block: Block, frames: Floats, start: int) -> None:
     """Make a block hold the frames from `start` on, as far as there are any."""
-    for column in range(min(BLOCK, len(frames) - start)):
-        load_frame(block, column, frames, start + column)
-    square_block(block)
+    count = min(BLOCK, len(frames) - start)
+    for place in range(count):
+        load_frame(block.rows, place, frames, start + place)
+    complete_block(block, count)
 
 
 @jit

@@ -11,10 +11,11 @@ from senone.acoustic.scoring import (
     GROUP,
     Block,
     Scorer,
+    complete_block,
     load_frame,
     new_block,
+    new_rows,
     score_senone,
-    square_block,
 )
 from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints, offsets_of
@@ -65,8 +66,9 @@ def accumulate(
     """Share each frame among the Gaussians of its senones, and sum it into their moments.
 
     With `summed`, other features of the same frames, `frames` only decide the shares. That moves
-    a model into a new feature space in a single pass.
+    a model into a new feature space in a single pass. Both may be float32 or bfloat16.
     """
+    has_others = summed is not None
     summed = frames if summed is None else summed
     moments = np.zeros((scorer.sizes.sum(), 2 * summed.shape[1] + 1))
     log_likelihoods = np.zeros(len(scorer.sizes))
@@ -74,9 +76,9 @@ def accumulate(
 
     def add(senones: range) -> None:
         block = new_block(scorer)
-        terms = simd.aligned_zeros(BLOCK, moments.shape[1])
-        terms[:, moments.shape[1] - 1] = 1
-        work = (terms, simd.aligned_zeros(GROUP, terms.shape[1]), simd.aligned_zeros(1, BLOCK))
+        terms = new_rows(summed.shape[1]) if has_others else block.rows
+        products, scores = simd.aligned_zeros(GROUP, terms.shape[1]), simd.aligned_zeros(1, BLOCK)
+        work = has_others, terms, products, scores
         entries = (posteriors.offsets, posteriors.rows, posteriors.weights)
         span = (senones.start, senones.stop)
         _accumulate(
@@ -119,6 +121,18 @@ def score_entries(scorer: Scorer, frames: Floats, posteriors: Posteriors) -> Flo
 
 
 @jit
+def _gather(terms: Floats, frames: Floats, rows: Ints, start: int, count: int) -> None:
+    """Load the frames of a block of entries, while those of the next are fetched."""
+    size, line = frames.shape[1], 64 // frames.itemsize
+    for place in range(count):
+        ahead = rows[min(start + place + BLOCK, len(rows) - 1)] * size
+        for at in range(ahead, ahead + size - 1, line):
+            simd.prefetch(frames, at)
+        simd.prefetch(frames, ahead + size - 1)
+        load_frame(terms, place, frames, rows[start + place])
+
+
+@jit
 def _share_block(
     scorer: Scorer,
     block: Block,
@@ -131,12 +145,8 @@ def _share_block(
     """Leave γ of a block of one senone's entries in `block.shares`; return their log likelihood."""
     offsets, rows, weights = entries
     count = min(BLOCK, offsets[senone + 1] - start)
-    for column in range(count):
-        ahead = rows[min(start + column + BLOCK, len(rows) - 1)] * frames.shape[1]
-        for line in range(0, frames.shape[1] + 15, 16):
-            simd.prefetch(frames, ahead + line)
-        load_frame(block, column, frames, rows[start + column])
-    square_block(block)
+    _gather(block.rows, frames, rows, start, count)
+    complete_block(block, count)
     score_senone(scorer, block, senone, scores, np.int64(0))
     log_likelihood = 0.0
     for column in range(count):
@@ -158,14 +168,13 @@ def _accumulate(
     summed: Floats,
     entries: _Entries,
     senones: tuple[int, int],
-    work: tuple[Floats, Floats, Floats],
+    work: tuple[bool, Floats, Floats, Floats],
     gaussians: Ints,
     moments: Floats,
     log_likelihoods: Floats,
 ) -> None:
     offsets, rows, _ = entries
-    terms, products, scores = work
-    dimensions = summed.shape[1]
+    has_others, terms, products, scores = work
     for senone in range(senones[0], senones[1]):
         size = scorer.sizes[senone]
         for start in range(offsets[senone], offsets[senone + 1], BLOCK):
@@ -173,12 +182,8 @@ def _accumulate(
                 scorer, block, frames, entries, senone, start, scores
             )
             count = min(BLOCK, offsets[senone + 1] - start)
-            for entry in range(count):
-                frame = summed[rows[start + entry]]
-                values, squares = terms[entry], terms[entry, dimensions:]
-                for dimension in range(dimensions):
-                    values[dimension] = frame[dimension]
-                    squares[dimension] = frame[dimension] * frame[dimension]
+            if has_others:
+                _gather(terms, summed, rows, start, count)
             for first in range(0, size, GROUP):
                 for lane in range(0, terms.shape[1], simd.LANES):
                     sums = simd.four_products(
