@@ -2,6 +2,10 @@
 
 A run goes on from the tallies in its folder, until each target has had its seconds. It keeps the
 files of each case that fails, with what went wrong. It needs a POSIX system.
+`PYTHONPATH=tests python -m fuzzing TARGET --case NUMBER` runs one case again.
+
+Kernels check no bounds, so whatever still loads is also used. Any exception but `SenoneError` is a
+failure, and so is a numerical warning.
 """
 
 import json

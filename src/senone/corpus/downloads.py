@@ -32,6 +32,8 @@ class Archive:
     """Roughly."""
 
 
+# LJSpeech's hash is torchaudio's, and many download scripts agree on mini LibriSpeech's. AN4 is
+# NVIDIA NeMo's copy, whose hash was found in one training script only.
 CORPORA = {
     "an4": [
         Archive(

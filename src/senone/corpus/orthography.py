@@ -57,7 +57,7 @@ class Orthography:
 
     @classmethod
     def learn(cls, lines: Iterable[str], keys: Container[str] = ()) -> Self:
-        """Measure where marks stand in a text, as docs/text.md says. `keys` are more words."""
+        """Find the marks that stand where punctuation would not. `keys` are more words."""
         text = without_notes("\n".join(lines))
         counts: Counter[str] = Counter()
         # In a script without spaces, marks and digits stand inside tokens as a matter of course.

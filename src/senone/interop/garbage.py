@@ -1,4 +1,8 @@
-"""A garbage model for an imported one, which has no senone that stands for any speech."""
+"""A garbage model for an imported one, which has no senone that stands for any speech.
+
+Kaldi's `spn` will not do: it learns only from the words that a training lexicon lacked, and the
+garbage model must also measure how well any word fits.
+"""
 
 import numpy as np
 

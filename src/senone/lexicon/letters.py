@@ -22,7 +22,8 @@ class Letters:
 
     A grapheme is a letter with its diacritics, a vowel sign, a Hangul jamo, a tone number, or a
     mark that `orthography` makes a letter. Other punctuation is silent. A word with any other digit
-    or sign has no pronunciation.
+    or sign has no pronunciation. A tone mark stays with its letter: on Mboshi, dropping it or
+    giving it a unit of its own makes more errors.
     """
 
     orthography: Orthography = field(default_factory=Orthography)

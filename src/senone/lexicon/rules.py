@@ -1,4 +1,4 @@
-"""Spelling by ordered letter-to-phone rules; docs/lexicons.md describes the file."""
+"""Spelling by ordered letter-to-phone rules; docs/text.md describes the file."""
 
 import re
 import unicodedata

@@ -44,6 +44,7 @@ class Stage(Protocol):
 
     The other methods are optional. The checks are called before any training, and raise
     `SenoneError`. Decorate the class with ``saved_as(name, Stage)`` to use it in TOML and sweeps.
+    Its checkpoint depends on its settings and on the file that defines it, but on no other module.
 
     Examples
     --------

@@ -207,6 +207,7 @@ def _context(
 
     They are deltas, or stacked frames and their projection, whose last column may be an offset.
     """
+    # Kaldi's delta-deltas repeat the edge frames and ours the edge deltas, so two frames differ.
     context: Deltas | Stack = Deltas(options["delta-order"], options["delta-window"])
     taken, spare = dimensions, 0
     if matrix is not None:
