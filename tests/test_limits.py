@@ -23,13 +23,13 @@ from senone.runtime import compression, files
 from senone.search.lattice import read_slf
 
 PAGE = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
-ROWS = re.findall(r"(?m)^\|[^|]+\| ([^|]+) \|[^|]+\| `([\w.]+)\.(\w+)(?:\[(.+)\])?` \|$", PAGE)
+ROWS = re.findall(r"(?m)^\|[^|]+\| ([^|]+) \| `([\w.]+)\.(\w+)(?:\[(.+)\])?` \|$", PAGE)
 UNITS = {"hours": 3600, "GiB": 1 << 30, "MiB": 1 << 20, "MB": 10**6}
 TEXT_READERS = [load_lm, read_lexicon, read_grammar, read_slf, read_alignments, read_textgrid]
 
 
 def test_the_table_has_the_values_of_the_constants():
-    assert len(ROWS) == PAGE.partition("Below the limits")[0].count("\n| ") - 1
+    assert len(ROWS) == PAGE.count("\n| ") - 1
     for shown, module, name, key in ROWS:
         value = getattr(import_module(f"senone.{module}"), name)
         value = value[key] if key else value

@@ -108,7 +108,7 @@ def test_real_digits(shared):
 
 
 def test_the_examples_in_the_manual_are_grammars():
-    page = (Path(__file__).parents[2] / "docs" / "grammars.md").read_text("utf-8")
-    grammar = Grammar.from_jsgf(re.search(r"```\n(#JSGF.*?)```", page, re.DOTALL)[1])
+    page = (Path(__file__).parents[2] / "docs" / "transcribing.md").read_text("utf-8")
+    grammar = Grammar.from_jsgf(re.search(r"```jsgf\n(#JSGF.*?)```", page, re.DOTALL)[1])
     assert grammar.allows(["please", "call", "two", "two", "nine"])
     assert not grammar.allows(["call"])
