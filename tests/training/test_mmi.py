@@ -61,9 +61,7 @@ def noisy(state):
     noise = np.random.default_rng(0).normal(0, 3.5 * values.std(0), values.shape)
     frames = state.data.frames.with_values((values + noise).astype(np.float32))
     moved = state.with_mixtures(state.mixtures_for(frames))
-    return replace(
-        moved, data=state.data.with_frames(frames, unadapted=state.data.unadapted)
-    ).reestimated()
+    return replace(moved, data=state.data.with_frames(frames)).reestimated()
 
 
 def opened(state):

@@ -22,13 +22,14 @@ from spoken import small_corpus
 import senone
 from senone.corpus import Corpus
 from senone.experiments import Comparison, Experiment
-from senone.features import Frames, FrontEnd
+from senone.features import Frames, FrontEnd, Project, Stack
 from senone.features.encoders.transformer import Transformer
 from senone.jobs import resume, scratch, work
 from senone.jobs.work import WorkFolder
 from senone.lexicon import load_lexicon
 from senone.recognition import batches
 from senone.runtime.arrays import offsets_of
+from senone.runtime.bfloat16 import widened
 from senone.runtime.progress import log
 from senone.training import (
     Boundaries,
@@ -46,8 +47,10 @@ from senone.training import (
     shards,
     workplace,
 )
+from senone.training.features import Features
 from senone.training.preparation import first_state
 from senone.training.state import State
+from senone.transforms import apply_speaker_transforms
 
 RECIPE = Recipe(
     (
@@ -116,6 +119,34 @@ def client():
         yield client
 
 
+def adapted_values(state):
+    """After fMLLR, by the plain steps. The training's own must be these, rounded."""
+    data = state.adapted().data
+
+    def of_shard(shard):
+        frames = data.front_end.apply(shard.analysed)
+        values = apply_speaker_transforms(frames, data.speaker_transforms[shard.transforms]).values
+        np.testing.assert_allclose(shard.frames.values, values, rtol=1 / 256, atol=1e-3)
+        return values
+
+    return np.vstack([*data.map(of_shard)])
+
+
+@pytest.mark.parametrize("offset", [None, np.arange(5.0)])
+def test_a_transform_merges_with_a_final_projection(offset):
+    random = np.random.default_rng(0)
+    offsets, speakers = offsets_of([3000, 1096, 10, 5000, 7]), np.array([0, 0, 1, 3, 4])
+    values = random.normal(size=(offsets[-1], 13)).astype(np.float32)
+    analysed = Frames(values, offsets, speakers, np.ones(len(values), bool), 0.01)
+    front_end = FrontEnd(steps=(Stack(1, 1), Project(random.normal(size=(5, 39)), offset)))
+    features, plain = Features(front_end.steps, analysed), front_end.apply(analysed)
+    rows, transforms = np.arange(5, len(values), 2), random.normal(size=(5, 5, 6))
+    np.testing.assert_allclose(features.at(rows), plain.values[rows], atol=1e-4)
+    for given, frames in (None, plain), (transforms, apply_speaker_transforms(plain, transforms)):
+        features.write(out := np.zeros((len(values), 5), np.uint16), given)
+        np.testing.assert_allclose(widened(out), frames.values, rtol=1 / 256, atol=1e-3)
+
+
 def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch):
     def state_after_passes():
         lexicon = load_lexicon(synthetic / "lexicon.txt", None)
@@ -142,9 +173,7 @@ def test_shards_give_what_the_whole_corpus_gives(corpus, synthetic, monkeypatch)
     np.testing.assert_allclose(*sums, rtol=1e-3, atol=0.05)
     samples = [each.data.sample(1000, each.data.front_end) for each in (parts, whole)]
     np.testing.assert_allclose(*(values[own.rows] for values, own in samples), atol=1e-4)
-    np.testing.assert_allclose(
-        parts.adapted().data.frames.values, whole.adapted().data.frames.values, atol=0.3
-    )
+    np.testing.assert_allclose(adapted_values(parts), adapted_values(whole), atol=0.3)
     assert Pronunciations().run(parts).pauses == Pronunciations().run(whole).pauses
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from senone.runtime.arrays import Bools, Floats, Ints, group_offsets, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, group_offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,20 @@ class Posteriors:
         """The entries of some of the senones."""
         return self.where(keep.repeat(np.diff(self.offsets)))
 
+    def compacted(self) -> tuple[Ints, Self]:
+        """The rows that have entries, in rising order; and the entries, by their places there."""
+        is_used = np.zeros(self.rows.max(initial=-1) + 1, bool)
+        is_used[self.rows] = True
+        rows, places = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
+        places[rows] = np.arange(len(rows))
+        return rows, type(self)(self.offsets, places[self.rows].astype(np.int64), self.weights)
+
+    def between(self, start: int, stop: int) -> Self:
+        """The entries of some consecutive rows, counted from the first of them."""
+        part = self.where((self.rows >= start) & (self.rows < stop))
+        return type(self)(part.offsets, part.rows - start, part.weights)
+
     def where(self, keep: Bools) -> Self:
         """Some of the entries."""
-        return type(self)(offsets_of(keep)[self.offsets], self.rows[keep], self.weights[keep])
+        kept = np.flatnonzero(keep)
+        return type(self)(kept.searchsorted(self.offsets), self.rows[kept], self.weights[kept])

@@ -135,14 +135,15 @@ def filled(
     shards: Sequence[Value],
     lengths: Sequence[int],
     columns: int,
+    dtype: DTypeLike = np.float32,
 ) -> Records:
-    """(sum(lengths), columns), float32, where `fill(shard, out)` has written each shard's rows."""
+    """(sum(lengths), columns), where `fill(shard, out)` has written each shard's rows."""
     offsets, path = offsets_of(lengths).tolist(), _new_file()
-    whole = np.empty((0, columns), np.float32) if path else recycled(offsets[-1], columns)
+    whole = np.empty((0, columns), dtype) if path else recycled(offsets[-1], columns, dtype)
 
     def write(task: tuple[Value, int, int]) -> None:
         shard, start, stop = task
-        out = np.empty((stop - start, columns), np.float32) if path else whole[start:stop]
+        out = np.empty((stop - start, columns), dtype) if path else whole[start:stop]
         fill(shard, out)
         if path:
             _write(path, start, out)

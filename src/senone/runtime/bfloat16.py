@@ -1,7 +1,7 @@
 """Numbers in 16 bits: the upper half of a float32, held as uint16.
 
-They have float32's range, so no feature needs a scale. Rounding errs by about 0.2% of a value, which is
-below the least standard deviation that a Gaussian may have there.
+They have float32's range, so no feature needs a scale. Rounding errs by about 0.2% of a value,
+which is below the least standard deviation that a Gaussian may have there.
 """
 
 from typing import Any

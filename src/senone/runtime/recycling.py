@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from senone.runtime.arrays import Floats
+from senone.runtime.arrays import Records
 
-_spare: ContextVar[deque[Floats] | None] = ContextVar("spare", default=None)
+_spare: ContextVar[deque[Records] | None] = ContextVar("spare", default=None)
 
 
 @contextmanager
@@ -23,13 +24,13 @@ def recycling() -> Iterator[None]:
         _spare.reset(token)
 
 
-def recycled(rows: int, columns: int) -> Floats:
-    """An empty float32 matrix."""
+def recycled(rows: int, columns: int, dtype: DTypeLike = np.float32) -> Records:
+    """An empty matrix."""
     if (spare := _spare.get()) is None:
-        return np.empty((rows, columns), np.float32)
-    size = rows * columns
+        return np.empty((rows, columns), dtype)
+    size = rows * columns * np.dtype(dtype).itemsize
     if not (spare and size <= len(memory := spare.pop()) <= 2 * size):
-        memory = np.empty(size + size // 8, np.float32)  # The next may be a little wider.
-    whole = np.frombuffer(memory.data, np.float32, size)  # Every view of it keeps it alive.
+        memory = np.empty(size + size // 4, np.uint8)  # The next may be a little wider.
+    whole = np.frombuffer(memory.data, dtype, rows * columns)  # Every view of it keeps it alive.
     weakref.finalize(whole, spare.append, memory)
     return whole.reshape(rows, columns)

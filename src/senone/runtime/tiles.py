@@ -26,7 +26,9 @@ def _copier(count: int) -> Any:
         """Copy float32 or bfloat16 numbers to one place, and their squares to another."""
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            x = builder.load(_address(context, builder, source, *values[:2], count), align=2)
+            x = builder.load(
+                _address(context, builder, source, values[0], values[1], count), align=2
+            )
             if source.dtype == types.uint16:
                 x = builder.bitcast(builder.shl(builder.zext(x, ints), ints([16] * count)), floats)
             for vector, offset in zip((x, builder.fmul(x, x)), values[3:], strict=True):

@@ -66,7 +66,7 @@ class ViterbiAlignment:
         senones = np.concatenate([self.paths.steps["senone"], garbage])
         return Posteriors.of(rows, senones, len(self.model.transitions))
 
-    @_kept
+    @property
     def speech(self) -> Posteriors:
         """Of the frames of phones."""
         return self.posteriors.of_senones(self.model.speech_senones)

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self, TypeVar
 
 import numpy as np
@@ -14,11 +14,13 @@ from senone.features import Frames, FrontEnd
 from senone.jobs.derived import Derived
 from senone.jobs.scratch import Stored, scratch_folder
 from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.bfloat16 import narrowed, widened
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment
-from senone.training.shards import OpenShard, Shard, apply_front_end, apply_transforms, openers
+from senone.training.features import Features
+from senone.training.shards import OpenShard, Shard, in_float32, modelled_frames, openers
 
 Result = TypeVar("Result")
 
@@ -38,8 +40,7 @@ class TrainingData:
     analysed: Frames
     """Before the front end's steps."""
     front_end: FrontEnd
-    _unadapted: Derived[Frames]
-    _frames: Derived[Frames]
+    _bfloat16: Derived[Frames]
     transcripts: Transcripts
     shards: tuple[Shard, ...]
     speaker_transforms: Floats | None = None
@@ -48,14 +49,26 @@ class TrainingData:
     """The utterances that no pass may use until weights have been tuned on them."""
 
     @property
-    def unadapted(self) -> Frames:
-        """After the front end's steps."""
-        return self._unadapted.get()
+    def bfloat16(self) -> Frames:
+        """What the Gaussians model: the front end's output, or each speaker's transform of it."""
+        return self._bfloat16.get()
 
-    @property
+    @cached_property
     def frames(self) -> Frames:
-        """What the Gaussians model: `unadapted`, or each speaker's transform of it."""
-        return self._frames.get()
+        """A copy of `bfloat16` in float32. No pass needs it."""
+        return in_float32(self.bfloat16)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "frames"}
+
+    def unadapted(self, utterances: Ints) -> Frames:
+        """Some utterances, in rising order, after the front end's steps."""
+        steps = self.front_end.steps
+
+        def of_shard(shard: OpenShard) -> Floats:
+            return Features(steps, shard.analysed).at(shard.analysed.rows(shard.local(utterances)))
+
+        return self.analysed.select(utterances).with_values(np.concatenate([*self.map(of_shard)]))
 
     @property
     def is_adapted(self) -> bool:
@@ -105,8 +118,8 @@ class TrainingData:
 
     def with_front_end(self, front_end: FrontEnd) -> Self:
         """With other features, which are not adapted."""
-        features = Derived(apply_front_end, front_end, self.analysed)
-        return replace(self, front_end=front_end, _unadapted=features, _frames=features)
+        features = Derived(modelled_frames, front_end, self.analysed, None)
+        return replace(self, front_end=front_end, _bfloat16=features)
 
     def with_analysed(self, front_end: FrontEnd, values: Floats) -> Self:
         """With another analysis of the same frames."""
@@ -115,12 +128,12 @@ class TrainingData:
 
     def with_transforms(self, matrices: Floats) -> Self:
         """With `frames` under the transforms of each shard's speakers, one shard after another."""
-        frames = Derived(apply_transforms, self._unadapted, matrices)
-        return replace(self, _frames=frames, speaker_transforms=matrices)
+        frames = Derived(modelled_frames, self.front_end, self.analysed, matrices)
+        return replace(self, _bfloat16=frames, speaker_transforms=matrices)
 
-    def with_frames(self, frames: Frames, *, unadapted: Frames) -> Self:
+    def with_frames(self, frames: Frames) -> Self:
         """With features that are at hand."""
-        return replace(self, _frames=Derived.of(frames), _unadapted=Derived.of(unadapted))
+        return replace(self, _bfloat16=Derived.of(frames.with_values(narrowed(frames.values))))
 
     def with_graphs(self, make: Callable[[OpenShard], Graph]) -> Self:
         """With another graph of the same states for each shard."""
@@ -158,22 +171,19 @@ class TrainingData:
     def sample(self, most: int, front_end: FrontEnd | None = None) -> tuple[Floats, Posteriors]:
         """About `most` aligned frames of phones, as `front_end` makes them or else as modelled."""
         stride = max(1, -(-self.total(lambda shard: len(shard.aligned.speech)) // most))
+        steps = None if front_end is None else front_end.steps
 
-        def thinned(shard: OpenShard) -> tuple[Floats, Ints, Posteriors]:
+        def thinned(shard: OpenShard) -> tuple[Floats, Posteriors]:
             speech = shard.aligned.speech
-            speech = speech.where((shard.first_row + speech.rows) % stride == 0)
-            rows, places = np.unique(speech.rows, return_inverse=True)
-            if front_end is None:
-                return shard.frames.values[rows], places, speech
-            return front_end.sample(shard.analysed, rows), places, speech
+            rows, speech = speech.where((shard.first_row + speech.rows) % stride == 0).compacted()
+            if steps is None:
+                return widened(shard.bfloat16.values[rows]), speech
+            return Features(steps, shard.analysed).at(rows), speech
 
-        values, places, parts = zip(*self.map(thinned), strict=True)
-        firsts = np.cumsum([0, *(len(block) for block in values)])
-        rows = np.concatenate([local + first for local, first in zip(places, firsts, strict=False)])
-        senones = np.concatenate([part.senones for part in parts])
-        weights = np.concatenate([part.weights for part in parts])
-        speech = Posteriors.of(rows, senones, len(parts[0].offsets) - 1, weights)
-        return np.concatenate(values), speech
+        values, parts = zip(*self.map(thinned), strict=True)
+        firsts = np.cumsum([0, *map(len, values)])
+        moved = (replace(part, rows=part.rows + n) for part, n in zip(parts, firsts, strict=False))
+        return np.concatenate(values), reduce(operator.add, moved)
 
     def _openers(self) -> list[Callable[[], OpenShard]]:
-        return openers(self.shards, self.analysed, self.unadapted, self.frames)
+        return openers(self.shards, self.analysed, self.bfloat16)

@@ -54,7 +54,7 @@ def seeded_start(seed: Scoring, data: TrainingData, utterances: Ints) -> Acousti
     graph, inventory = data.transcripts.select(utterances[kept]).graph(), seed.acoustic.inventory
     if not len((paths := best_paths(graph, seed.acoustic, frames)).utterances):
         return None
-    frames = data.frames.select(utterances[kept][paths.utterances])
+    frames = data.bfloat16.select(utterances[kept][paths.utterances])
     # The two front ends may differ in their frame rates.
     spans = zip(paths.offsets[:-1], paths.offsets[1:], frames.lengths, strict=True)
     steps = np.concatenate([np.linspace(*span, endpoint=False).astype(int) for span in spans])

@@ -26,7 +26,7 @@ from senone.search.word_table import Pauses
 from senone.training.data import TrainingData
 from senone.training.flat_start import flat_start
 from senone.training.seed_model import seed_model
-from senone.training.shards import apply_front_end, new_shards
+from senone.training.shards import modelled_frames, new_shards
 from senone.training.state import Record, State
 from senone.training.transcript_order import check_transcript_order
 from senone.training.units import Units
@@ -74,13 +74,11 @@ def first_state(
     front_end = fitted_on_sample(front_end, frames)
     judge = seed_model(inventory, lexicon)
     check_transcript_order(utterances, analysed, all_transcripts, front_end, judge)
-    features = Derived(apply_front_end, front_end, frames)
+    features = Derived(modelled_frames, front_end, frames, None)
     # Only its shape counts: the first stage makes its own start.
-    acoustic = flat_start(transcripts, features.get(), np.arange(1))
+    acoustic = flat_start(transcripts, front_end.apply(frames.select(np.arange(1))), np.arange(1))
     shards = new_shards(transcripts, frames, acoustic)
-    data = TrainingData(
-        speech.utterances, frames, front_end, features, features, transcripts, shards
-    )
+    data = TrainingData(speech.utterances, frames, front_end, features, transcripts, shards)
     return State(data, acoustic, lexicon, pauses, weights, record=Record(left_out=speech.problems))
 
 

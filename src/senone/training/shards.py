@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from senone.acoustic import AcousticModel
 from senone.features import Frames, FrontEnd
 from senone.jobs.scratch import Stored, filled, scratch_folder
 from senone.runtime.arrays import Floats, Ints, Seconds
+from senone.runtime.bfloat16 import widened
 from senone.runtime.parallel import map_shards
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment
-from senone.transforms import apply_speaker_transforms
+from senone.training.features import Features
 
 SHARD: Seconds = 8000.0  # on average, at most. Smaller ones would spend more on adding statistics.
 
@@ -30,7 +31,8 @@ class Shard:
     aligned: Stored[ViterbiAlignment]
 
 
-class OpenShard(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class OpenShard:
     """A shard as a small corpus, whose utterances, rows, states and speakers count from 0."""
 
     utterances: range
@@ -39,10 +41,15 @@ class OpenShard(NamedTuple):
     transforms: slice
     """Its speakers' part of a state's `speaker_transforms`."""
     analysed: Frames
-    unadapted: Frames
-    frames: Frames
+    bfloat16: Frames
+    """What the Gaussians model. Viterbi and the E step take it as it is."""
     graph: Graph
     aligned: ViterbiAlignment
+
+    @cached_property
+    def frames(self) -> Frames:
+        """A copy of `bfloat16` in float32."""
+        return self.bfloat16.with_values(widened(self.bfloat16.values))
 
     def local(self, utterances: Ints) -> Ints:
         """Those of some utterances of the corpus that are here, by their numbers here."""
@@ -81,7 +88,7 @@ def new_shards(transcripts: Transcripts, frames: Frames, model: AcousticModel) -
 
 
 def openers(
-    shards: Sequence[Shard], analysed: Frames, unadapted: Frames, frames: Frames
+    shards: Sequence[Shard], analysed: Frames, frames: Frames
 ) -> list[Callable[[], OpenShard]]:
     """For each shard a small object that opens it, here or on a worker."""
     ranges = [shard.utterances for shard in shards]
@@ -91,40 +98,41 @@ def openers(
             shard,
             int(frames.offsets[span.start]),
             transforms,
-            [version.lent(span) for version in (analysed, unadapted, frames)],
+            [version.lent(span) for version in (analysed, frames)],
         )
         for shard, span, transforms in zip(shards, ranges, _speakers(frames, ranges), strict=True)
     ]
 
 
-def apply_front_end(front_end: FrontEnd, analysed: Frames) -> Frames:
-    """`front_end.apply(analysed)`, shard by shard."""
-    parts = [analysed.lent(span) for span in shard_ranges(analysed)]
+def modelled_frames(front_end: FrontEnd, analysed: Frames, transforms: Floats | None) -> Frames:
+    """In bfloat16: after the front end's steps, and the transforms of each shard's speakers."""
+    ranges, steps = shard_ranges(analysed), front_end.steps
+    parts = [
+        (analysed.lent(span), None if transforms is None else transforms[speakers])
+        for span, speakers in zip(ranges, _speakers(analysed, ranges), strict=True)
+    ]
     return _by_shard(
-        analysed, lambda part, out: front_end.apply(part(), out), parts, front_end.dimensions
-    )
-
-
-def apply_transforms(frames: Frames, transforms: Floats) -> Frames:
-    """Under the fMLLR transforms of each shard's speakers, one shard after another."""
-    ranges = shard_ranges(frames)
-    spans = zip(ranges, _speakers(frames, ranges), strict=True)
-    parts = [(frames.lent(span), transforms[speakers]) for span, speakers in spans]
-    return _by_shard(
-        frames,
-        lambda part, out: apply_speaker_transforms(part[0](), part[1], out),
+        analysed,
+        lambda part, out: Features(steps, part[0]()).write(out, part[1]),
         parts,
-        transforms.shape[1],
+        front_end.dimensions,
+        np.uint16,
     )
+
+
+def in_float32(frames: Frames) -> Frames:
+    """A copy of bfloat16 frames."""
+    parts, size = [frames.lent(span) for span in shard_ranges(frames)], frames.values.shape[1]
+    return _by_shard(frames, lambda part, out: widened(part().values, out), parts, size, np.float32)
 
 
 def _by_shard(
-    frames: Frames, fill: Callable[..., object], parts: Sequence[object], size: int
+    frames: Frames, fill: Callable[..., object], parts: Sequence[object], size: int, kind: DTypeLike
 ) -> Frames:
     lengths = [
         frames.offsets[span.stop] - frames.offsets[span.start] for span in shard_ranges(frames)
     ]
-    return replace(frames, values=filled(fill, parts, lengths, size))
+    return replace(frames, values=filled(fill, parts, lengths, size, kind))
 
 
 def _speakers(frames: Frames, ranges: Sequence[range]) -> list[slice]:
@@ -135,6 +143,6 @@ def _speakers(frames: Frames, ranges: Sequence[range]) -> list[slice]:
 def _open(
     shard: Shard, first_row: int, transforms: slice, frames: Sequence[Callable[[], Frames]]
 ) -> OpenShard:
-    analysed, unadapted, adapted = (lend() for lend in frames)
+    analysed, bfloat16 = (lend() for lend in frames)
     stored = shard.graph.get(), shard.aligned.get()
-    return OpenShard(shard.utterances, first_row, transforms, analysed, unadapted, adapted, *stored)
+    return OpenShard(shard.utterances, first_row, transforms, analysed, bfloat16, *stored)

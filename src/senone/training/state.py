@@ -1,7 +1,9 @@
 """What one stage of training hands to the next, and the passes that all stages are made of."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from senone.acoustic.estimation import estimate_transitions
 from senone.alignment.boundary_model import BoundaryModel
 from senone.corpus import Corpus
 from senone.features import Frames, FrontEnd
+from senone.features.source import Step
 from senone.lexicon import Lexicon
 from senone.lm import NgramModel
 from senone.model import Model
@@ -18,7 +21,6 @@ from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.errors import Problem
 from senone.runtime.progress import log
 from senone.scorers import ScorerModel
-from senone.scorers.adaptation import evenly_sampled
 from senone.search.forward_backward import all_paths
 from senone.search.lattice import Calibration
 from senone.search.viterbi import best_paths
@@ -30,7 +32,7 @@ from senone.training.default_lm import DefaultLm
 from senone.training.estimation import Estimation
 from senone.training.estimator import Estimator
 from senone.training.shards import OpenShard
-from senone.transforms import adapt_speakers
+from senone.training.two_versions import accumulate_other, speaker_transforms
 
 
 class Options(NamedTuple):
@@ -110,10 +112,11 @@ class State:
         is_viterbi = self.estimation.method == "viterbi"
 
         def align(shard: OpenShard) -> ViterbiAlignment:
-            task = shard.graph, model, shard.frames, shard.local(chosen), beam
+            graph, local = shard.graph, shard.local(chosen)
             if is_viterbi:
-                return ViterbiAlignment(best_paths(*task), model)
-            paths, occupancies = all_paths(*task)
+                paths = best_paths(graph, model, shard.bfloat16, local, beam)
+                return ViterbiAlignment(paths, model)
+            paths, occupancies = all_paths(graph, model, shard.bfloat16, local, beam)
             senones = shard.state_senones(model)
             return SoftAlignment(paths, model, occupancies=occupancies, senones=senones)
 
@@ -140,36 +143,22 @@ class State:
 
     def adapted(self) -> Self:
         """With each speaker's fMLLR transform estimated anew on the alignment."""
-        model, before = self.acoustic, self.data.speaker_transforms
-
-        def estimate(shard: OpenShard) -> Floats:
-            speech, frames = model.for_adaptation(shard.aligned.posteriors), shard.unadapted
-            sample = evenly_sampled(speech, frames)
-            start = None if before is None else before[shard.transforms]
-            return adapt_speakers(model.mixtures, frames, sample, adapted=shard.frames, start=start)
-
+        steps, before = self.data.front_end.steps, self.data.speaker_transforms
+        estimate = partial(speaker_transforms, self.acoustic, steps, before)
         matrices = np.concatenate([*self.data.map(estimate)])
         return replace(self, data=self.data.with_transforms(matrices))
 
-    def accumulate(
-        self, mixtures: Mixtures, senones: Bools | None = None, summed: Frames | None = None
-    ) -> Accumulated:
-        """The E step on the alignment, for all senones or the marked ones.
-
-        With `summed`, other features of the same frames, the moments are theirs.
-        """
-        data, has_other_features = self.data, summed is not None
+    def accumulate(self, mixtures: Mixtures, senones: Bools | None = None) -> Accumulated:
+        """The E step on the alignment, for all senones or the marked ones."""
 
         def of_shard(shard: OpenShard) -> Accumulated:
-            aligned, values = shard.aligned, shard.frames.values
+            aligned, values = shard.aligned, shard.bfloat16.values
             posteriors = aligned.posteriors
             posteriors = posteriors if senones is None else posteriors.of_senones(senones)
-            others = shard.unadapted.values if has_other_features else None
-            statistics = accumulate(mixtures.scorer, values, posteriors, others)
+            statistics = accumulate(mixtures.scorer, values, posteriors)
             return Accumulated(statistics, *aligned.score_terms(mixtures.scorer, values))
 
-        data = data.with_frames(data.frames, unadapted=summed or data.frames)
-        return data.total(of_shard, Accumulated.plus)
+        return self.data.total(of_shard, Accumulated.plus)
 
     def reestimated(self, gaussians: int = 0) -> Self:
         """After an EM pass on the alignment, and splitting towards a total of `gaussians`."""
@@ -192,22 +181,28 @@ class State:
             mixtures = self.estimation.grown(mixtures, occupancies, gaussians, random)
         return replace(self.with_mixtures(mixtures, likelihood), estimator=estimator)
 
-    def mixtures_for(self, frames: Frames) -> Mixtures:
-        """Single-pass retraining: the Gaussians moved to other features of the same frames."""
+    def mixtures_for(self, frames: Frames, steps: Sequence[Step] = ()) -> Mixtures:
+        """Single-pass retraining: the Gaussians moved to other features of the same frames.
+
+        Those are what `steps` make of `frames`.
+        """
         scored = self.estimator.for_e_step(self.acoustic.mixtures)
-        statistics = self.accumulate(scored, summed=frames).statistics
+        data = replace(self.data, analysed=frames)
+        statistics = data.total(partial(accumulate_other, scored, steps))
         smoothing = self.estimation.smoothing(self.acoustic)
         return self.estimator.retrained(scored, statistics, smoothing)
 
     def with_front_end(self, front_end: FrontEnd) -> Self:
         """With other features, and Gaussians for them."""
         data = self.data.with_front_end(front_end)
-        return replace(self.with_mixtures(self.mixtures_for(data.frames)), data=data)
+        mixtures = self.mixtures_for(data.analysed, front_end.steps)
+        return replace(self.with_mixtures(mixtures), data=data)
 
     def model(self, lm: NgramModel) -> Model:
         """The model as it stands."""
-        data = self.data
-        unadapted = self.mixtures_for(data.unadapted).compact() if data.is_adapted else None
+        data, unadapted = self.data, None
+        if data.is_adapted:
+            unadapted = self.mixtures_for(data.analysed, data.front_end.steps).compact()
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
         rest = self.weights, self.pauses, unadapted, self.boundaries
         return Model(

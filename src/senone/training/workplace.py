@@ -17,9 +17,9 @@ from senone.runtime.recycling import recycling
 from senone.training.recipe import Recipe
 from senone.training.stages.head import Head
 
-IN_MEMORY = 1_800_000_000  # bytes, at most: six hours of speech in the standard recipe
+IN_MEMORY = 1_800_000_000  # bytes, at most: ten hours of speech in the standard recipe
 _GRAPH, _ALIGNMENT = 60, 24  # bytes a frame
-_VERSIONS = 3  # of the features at one time: unadapted, adapted, and adapted anew
+_VERSIONS = 2  # of the bfloat16 features at one time
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
     a_frame = analysed + _GRAPH + _ALIGNMENT * (1 + len(recipe.stages) / 2)
     if is_on_disk:
         sizes = [getattr(stage, "dimensions", 0) for stage in recipe.stages]
-        a_frame += analysed + 4 * _VERSIONS * max(front_end.dimensions, *sizes)
+        a_frame += analysed + 2 * _VERSIONS * max(front_end.dimensions, *sizes)
     heads = (stage.bytes_needed(speech) for stage in recipe.stages if isinstance(stage, Head))
     return a_frame * speech / front_end.analysis.hop + max(heads, default=0)
 

@@ -72,8 +72,8 @@ def _aligned_stretches(state: State, hours: float) -> list[Stretch]:
     def align(shard: OpenShard) -> list[tuple[int, Ints, Ints]]:
         """For each chosen utterance its number, its units, and the frame at which each ends."""
         paths, offsets = (
-            best_paths(shard.graph, model, shard.frames, shard.local(chosen)),
-            shard.frames.offsets,
+            best_paths(shard.graph, model, shard.bfloat16, shard.local(chosen)),
+            shard.analysed.offsets,
         )
         runs = states_of(shard.graph, paths, paths.steps["score"])
         return [

@@ -82,8 +82,8 @@ def with_genders(state: State) -> State:
 
         def of_known(shard: OpenShard) -> Statistics:
             speech, is_known = shard.aligned.speech, known[shard.utterances]
-            speech = speech.where(is_known.repeat(shard.frames.lengths)[speech.rows])
-            return accumulate(mixtures.scorer, shard.frames.values, speech)
+            speech = speech.where(is_known.repeat(shard.analysed.lengths)[speech.rows])
+            return accumulate(mixtures.scorer, shard.bfloat16.values, speech)
 
         moved = map_adapt(mixtures, trial.data.total(of_known), _MAP_PRIOR_COUNT)
         model = trial.acoustic.with_mixtures(moved)

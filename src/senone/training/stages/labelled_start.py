@@ -64,7 +64,7 @@ class Labels(Checked):
         )
         data = replace(state.data, analysed=frames, shards=(shard,))
         record = state.record._replace(stage="labels")
-        inner = replace(state, data=data.with_frames(frames, unadapted=frames), record=record)
+        inner = replace(state, data=data.with_frames(frames), record=record)
         inner = _spread_evenly(inner, units)
         for done in range(self.viterbi_passes + self.baum_welch_passes):
             method: Method = "viterbi" if done < self.viterbi_passes else "baum-welch"

@@ -28,7 +28,7 @@ _HELD_OUT: Seconds = 1800.0  # at most
 _SEARCH_BOOST = 0.5  # of the boost; with all of it, the search would lose the near misses
 _PASSES_TO_FORGET = 2  # of EM without the held-out speakers
 _LEAST_GAP = 2e-3  # a cell's occupancy
-_CHANCE = 0.5  # times √errors: a rise in the held-out errors that says nothing
+_CHANCE = 0.5  # times √errors: a change in the held-out errors that says nothing
 
 _Lattices = dict[range, Stored[list[DenominatorLattices]]]
 """By the utterances of each shard."""
@@ -69,7 +69,7 @@ class Mmi(Checked, Stage):
             )
 
     def run(self, state: State) -> State:
-        aligned, frames = state.realigned_on(state.data.usable), state.data.frames
+        aligned, frames = state.realigned_on(state.data.usable), state.data.analysed
         chosen = state.data.subset(self.hours)
         chosen = np.intersect1d(chosen, aligned.data.aligned_utterances)
         speakers, lengths = frames.speakers[chosen], frames.lengths[chosen]
@@ -104,7 +104,7 @@ class Mmi(Checked, Stage):
         def sums(shard: OpenShard) -> tuple[float, Statistics, Statistics]:
             outcomes = _outcomes(shard, lattices, scorer, scale, boost)
             gaps = _joined([outcome.gaps for outcome in outcomes], len(scorer.sizes))
-            sizes, values = replace(gaps, weights=np.abs(gaps.weights)), shard.frames.values
+            sizes, values = replace(gaps, weights=np.abs(gaps.weights)), shard.bfloat16.values
             return (
                 sum(outcome.objective for outcome in outcomes),
                 accumulate(scorer, values, sizes.where(gaps.weights > 0)),
@@ -131,7 +131,7 @@ class Mmi(Checked, Stage):
             log.info(f"mmi: trial pass {done}, {errors[-1]:,.0f} held-out frames wrong")
             if errors[-1] > min(errors) + _CHANCE * min(errors) ** 0.5:
                 break
-            if errors[-1] < errors[0] - 1:
+            if errors[-1] < errors[0] - _CHANCE * errors[0] ** 0.5:
                 best = done
         return best
 

@@ -49,7 +49,7 @@ class LatticeGenerator:
 
     def __init__(self, state: State, scale: float) -> None:
         model, self._genders = state.acoustic, state.data.transcripts.genders
-        self._scorer, self._scale, self._hop = model.mixtures.scorer, scale, state.data.frames.hop
+        self._scorer, self._scale, self._hop = model.mixtures.scorer, scale, state.data.analysed.hop
         self._table = table = _word_for_each_variant(state)
         self._words = np.unique([word.key for word in table.words], return_inverse=True)[1]
         units, _, senones = model.tree.uses(model.inventory)

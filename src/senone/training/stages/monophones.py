@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+from senone.acoustic import AcousticModel
 from senone.runtime.settings import saved_as
 from senone.training.estimation import GAUSSIANS, Estimation, Hours, Passes
 from senone.training.flat_start import flat_start, seeded_start
@@ -41,10 +42,10 @@ class Monophones(Estimation, Stage):
     def run(self, state: State) -> State:
         state, data = state.using(self), state.data
         utterances = data.subset(self.hours)
-        state = replace(state, acoustic=flat_start(data.transcripts, data.frames, utterances))
-        if self.start == "built-in":
-            state = _seeded(state)
-        elif self.start != "flat":
+        seeded = _seeded(state) if self.start == "built-in" else None
+        first = seeded or flat_start(data.transcripts, data.bfloat16, utterances)
+        state = replace(state, acoustic=first)
+        if self.start not in ("flat", "built-in"):
             state = (self.start if isinstance(self.start, Labels) else Labels()).run(state)
         for size in self.growth(
             state.acoustic.mixtures, self.gaussians, self.passes, self.passes // 4
@@ -53,9 +54,7 @@ class Monophones(Estimation, Stage):
         return state
 
 
-def _seeded(state: State) -> State:
+def _seeded(state: State) -> AcousticModel | None:
     data = state.data
     seed = seed_model(data.transcripts.inventory, state.lexicon)
-    return replace(
-        state, acoustic=seeded_start(seed, data, data.subset(_SEED_HOURS)) or state.acoustic
-    )
+    return seeded_start(seed, data, data.subset(_SEED_HOURS))

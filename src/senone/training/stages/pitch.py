@@ -10,7 +10,7 @@ from senone.acoustic.inventory import FIRST_PHONE, UNIT
 from senone.features import Deltas, FrontEnd, Normalise, Pitch, Streams
 from senone.features.analysis import MelAnalysis
 from senone.features.pitch import PitchFeature
-from senone.runtime.arrays import Bools, Floats, Ints, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.progress import log
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.training.data import TrainingData
@@ -89,24 +89,27 @@ def _gain(data: TrainingData, with_pitch: FrontEnd) -> float | None:
     )
     if is_usable.sum() < frames.count(_LEAST_SPEECH):
         return None
-    versions = with_pitch.apply(frames), data.front_end.apply(data.analysed.select(sample))
+    values = with_pitch.apply(frames).values
+    # The steps treat each dimension by itself, and deltas repeat their order.
+    is_mel = np.arange(values.shape[1]) % frames.values.shape[1] < data.analysed.values.shape[1]
+    total, within = _covariances(values, np.flatnonzero(is_usable), 2 * units + is_odd)
+    # The mutual information of frames and units, in nats, for Gaussians of one covariance.
     after, before = (
-        _information(version.values[is_usable], units[is_usable], is_odd[is_usable])
-        for version in versions
+        np.linalg.slogdet(total[kept])[1] / 2 - np.linalg.slogdet(within[kept])[1] / 2
+        for kept in (..., np.ix_(is_mel, is_mel))
     )
-    return after - before
+    return float(after - before)
 
 
-def _information(values: Floats, units: Ints, folds: Bools) -> float:
-    """The mutual information of frames and units, in nats, for Gaussians of one covariance.
-
-    Each fold is predicted by the units' means in the other.
-    """
-    classes = 2 * units + folds
-    moments = class_moments(
-        values, Posteriors.of(np.arange(len(units)), classes, classes.max() + 1)
+def _covariances(values: Floats, rows: Ints, classes: Ints) -> tuple[Floats, Floats]:
+    """Of some rows, and of their errors when the mean of class `c ^ 1` predicts those of `c`."""
+    count = classes.max() // 2 * 2 + 2
+    moments = class_moments(values, Posteriors.of(rows, classes[rows], count))
+    counts = moments[:, -1]
+    means = moments[:, : values.shape[1]] / np.maximum(counts, 1)[:, None]
+    between, errors = (
+        np.cov(points, rowvar=False, bias=True, aweights=counts)
+        for points in (means, means - means[np.arange(count) ^ 1])
     )
-    means = moments[:, : values.shape[1]] / np.maximum(moments[:, -1:], 1)
-    residuals = values - means[classes ^ 1].astype(np.float32)
-    total, within = (np.linalg.slogdet(covariance(rows))[1] for rows in (values, residuals))
-    return float(total - within) / 2
+    total = covariance(values, rows)
+    return total, total - between + errors

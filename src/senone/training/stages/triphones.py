@@ -72,7 +72,9 @@ class Triphones(Estimation, Tying, Stepwise):
 
     def _tie(self, state: State) -> State:
         data = state.data
-        hours = int(data.frames.lengths[data.aligned_utterances].sum()) * data.front_end.hop / HOUR
+        hours = (
+            int(data.analysed.lengths[data.aligned_utterances].sum()) * data.front_end.hop / HOUR
+        )
         gaussians = self.gaussians or round(5500 * self.size * hours**0.7)
         state = _tied(with_tags(state, self.columns), self, *self._limits(state, hours))
         return state.growing(gaussians, self.passes)
@@ -87,7 +89,7 @@ class Triphones(Estimation, Tying, Stepwise):
         if self.senones or self.least_gain is not None:
             return self.senones or _MOST_SENONES, self.least_gain or 0.0
         states = np.median(state.acoustic.inventory.state_counts[FIRST_PHONE:])
-        dimensions = state.data.frames.values.shape[1] * (float(states) if self.whole_hmms else 1)
+        dimensions = state.data.front_end.dimensions * (float(states) if self.whole_hmms else 1)
         return round(100 + 1000 * self.size**0.5 * hours**0.42), _GAIN * dimensions / self.size**0.5
 
 
@@ -106,7 +108,7 @@ def _by_context(shard: OpenShard) -> tuple[Ints, Floats]:
     by_context = shard.aligned.by_class(graph.state_contexts, len(graph.contexts))
     seen = np.flatnonzero(np.diff(by_context.offsets))
     by_context = replace(by_context, offsets=np.append(by_context.offsets[seen], len(by_context)))
-    return graph.contexts[seen], class_moments(shard.frames.values, by_context)
+    return graph.contexts[seen], class_moments(shard.bfloat16.values, by_context)
 
 
 def _merged(one: tuple[Ints, Floats], other: tuple[Ints, Floats]) -> tuple[Ints, Floats]:

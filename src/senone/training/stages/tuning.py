@@ -72,12 +72,12 @@ class Tune(Checked, Stage):
         return state.realigned(state.data.usable) if is_late else state
 
     def _held_out_speech(self, data: TrainingData) -> tuple[Frames, list[list[str]]]:
-        frames, wanted = data.frames, self.minutes * 60 / data.front_end.hop
+        frames, wanted = data.analysed, self.minutes * 60 / data.front_end.hop
         sizes = np.sort(np.bincount(frames.speakers[data.held_out], frames.lengths[data.held_out]))
         # Each speaker gives the same amount, and those who can make up for those who said less.
         shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
         chosen = sample_of_each_speaker(frames, shares.max(initial=0) * frames.hop, data.held_out)
-        return data.unadapted.select(chosen), [data.transcripts.labels(n) for n in chosen]
+        return data.unadapted(chosen), [data.transcripts.labels(n) for n in chosen]
 
 
 def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> Ints:
