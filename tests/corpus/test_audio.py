@@ -163,3 +163,18 @@ def test_reading_leaves_the_users_samples_alone():
         before = given.copy()
         read_audio((given, 8000), 8000)[:] = 0
         np.testing.assert_array_equal(given, before)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("title", ["", "A chunk before the samples"])
+def test_a_plain_wav_gives_libsndfiles_samples_without_it(tmp_path, monkeypatch, channels, title):
+    samples = np.random.default_rng(0).integers(-(2**15), 2**15, (4001, channels), np.int16)
+    with soundfile.SoundFile(path := tmp_path / "a.wav", "w", 8000, channels) as sound:
+        if title:
+            sound.title = title
+        sound.write(samples)
+    expected = soundfile.read(path, dtype="float32", always_2d=True)[0][:, -1]
+    monkeypatch.delattr(soundfile, "SoundFile")
+    assert np.array_equal(read_audio(of(path, channel=channels - 1), 8000), expected)
+    part = of(path, channel=channels - 1, start=0.125, end=0.25)
+    assert np.array_equal(read_audio(part, 8000), expected[1000:2000])

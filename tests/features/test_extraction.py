@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from senone.corpus.audio import read_audio
-from senone.features import FrontEnd, Mfcc, choose_rate, extraction
+from senone.features import FrontEnd, Mfcc, Pitch, Streams, choose_rate, extraction
 from senone.features.analyser import Analyser
 
 
@@ -74,3 +74,41 @@ def test_choose_rate(record, tmp_path):
     assert choose_rate([phone] * 3 + [cd, studio] * 2) == 16000
     assert choose_rate([phone, phone, record(np.zeros(50000), 11025)]) == 11025
     assert choose_rate([replace(cd, audio=tmp_path / "gone.wav"), phone]) == 8000
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        Mfcc(),
+        Mfcc(centred=True, hop=0.005),
+        Mfcc(convention="htk", energy=True, energy_scale=0.1),
+        Streams((Pitch(level_reach=None), Mfcc(window=0.04))),
+        Streams((Mfcc(), Pitch())),
+    ],
+)
+def test_an_utterance_is_the_same_in_a_batch_as_alone(voice, analysis):
+    rng, analyser = np.random.default_rng(0), Analyser(analysis, 16000)
+    clips = [voice(rng.uniform(0.05, 1.5), seed=n) * 10 ** rng.uniform(-3, 0) for n in range(12)]
+    clips[3:3] = np.zeros(5000), rng.normal(0, 1e-3, 7001), clips[0][: analyser.window]
+    clips = [clip.astype(np.float32) for clip in clips]
+    together, lengths = analyser.analyse_batch(clips)
+    alone = [*map(analyser.analyse, clips)]
+    assert lengths.tolist() == [len(frames.values) for frames in alone]
+    for joined, parts in zip(together, zip(*alone, strict=True), strict=True):
+        assert np.array_equal(joined, np.concatenate(parts))
+
+
+def test_batches_keep_the_order_around_long_files_and_problems(voice, record, monkeypatch):
+    seconds = np.random.default_rng(0).choice([0.01, 0.3, 0.7, 3.2], 40)
+    utterances = [record(voice(length, seed=n)) for n, length in enumerate(seconds)]
+    for name, value in {"_LONG": 3, "_BATCH": 1, "_LEAST_SHARDS": 3}.items():
+        monkeypatch.setattr(extraction, name, value)
+    analysed = FrontEnd(rate=16000).analyse(utterances)
+    assert [*analysed.utterances] == [
+        u for u, s in zip(utterances, seconds, strict=True) if s > 0.1
+    ]
+    assert len(analysed.problems) == (seconds < 0.1).sum()
+    for n, utterance in enumerate(analysed.utterances):
+        assert np.array_equal(
+            analysed.frames[n], Mfcc().extract(read_audio(utterance, 16000), 16000)
+        )

@@ -35,7 +35,7 @@ def behaviour(model):
     time = np.arange(8000) / 16000
     chirp = utterance_from_samples(time * np.sin(2 * np.pi * 3000 * time**2), 16000)
     # The VAD is no part of a model, and would not take a chirp for speech.
-    with patch("senone.features.analyser.speech_probability", lambda b, _: np.ones_like(b[:, 0])):
+    with patch("senone.features.analyser.speech_probability", lambda b, *_: np.ones_like(b[:, 0])):
         frames = model.front_end.apply(model.front_end.analyse([chirp]).frames)
     own = partial(score_frames, model.acoustic.mixtures.scorer)
     scores = [own(frames.values), score_frames(model.unadapted.scorer, frames.values)]

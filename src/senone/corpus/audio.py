@@ -28,6 +28,7 @@ LONGEST_AUDIO: Seconds = 12 * 3600.0
 _OVERSHOOT: Seconds = 0.5
 _SHORTEST_WORD: Seconds = 0.2
 _BLOCK_SAMPLES = 1 << 18
+_PLAIN_SAMPLES = 1 << 20
 _POLARITY_FRAMES = 2048  # of each block
 # Floats may pass full scale, and gain means nothing to the features until float32 powers overflow.
 LOUDEST = 2.0**32
@@ -130,9 +131,16 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
     (8000,)
     """
     utterance = as_utterance(audio)
-    source = source_of(utterance.audio)
+    return samples_from(utterance, source_of(utterance.audio), rate)
+
+
+def samples_from(utterance: Utterance, source: Source, rate: int) -> Floats:
+    """`read_audio` from the recording, once it is examined."""
     first, last = _frame_span(utterance, source)
     with source.open() as read:
+        is_plain = source.is_16_bit and source.channels == 1 and source.rate == rate
+        if is_plain and last - first < _PLAIN_SAMPLES:  # The usual clip needs none of the rest.
+            return np.multiply(read(first, last)[:, 0], 2.0**-15, dtype=np.float32)
         samples = np.empty(-(-(last - first) * rate // source.rate), np.float32)
         channel, step = utterance.channel, _BLOCK_SAMPLES // source.channels
         picked = slice(None) if channel is None else slice(channel, channel + 1)
@@ -157,7 +165,7 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
             if len(signs) == 1 or polarity.signs.min() > 0:
                 break
     samples = samples[:filled]
-    if resampler or block.dtype != np.int16:
+    if resampler or not source.is_16_bit:
         peak = np.maximum(samples.max(initial=0), -samples.min(initial=0))
         if not np.isfinite(peak):
             raise AudioError(utterance.audio, "some samples are NaN or infinite; export it again")

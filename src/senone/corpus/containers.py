@@ -6,6 +6,7 @@ plays the headers and tags of the others as sound.
 
 import io
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -28,6 +29,7 @@ _STARTS = [WAV_START, _OGG_START, rb"fLaC[\0\x80]\0\0\x22", rb"FORM....AIF[FC]",
 _STARTS += [rb"\.snd\0\0\0", rb"caff\0\x01\0", rb"riff\x2e\x91\xcf\x11", rb"#!AMR(?:-WB)?\n"]
 _STARTS += [rb"\0\0\0[\x10-\x40]ftyp", rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"]  # MP4, WMA; Matroska
 _STARTS += [rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81", rb"RIFF....AVI LIST", rb"FLV\x01.\0\0\0\t"]
+_WAV_HEADER = struct.Struct("<4s4x8s4xHHI4xHH4sI")
 _BLOCK = 1 << 18  # bytes searched at a time
 _LONGEST_START = 64  # bytes
 _LONGEST_TAGS = 1 << 22  # bytes before or after the samples of a WAV file
@@ -97,13 +99,23 @@ def open_with_libsndfile(target: Any) -> Any:
         return None
 
 
+def plain_wav(file: BinaryIO, size: int) -> tuple[int, int, int] | None:
+    """The rate, channels and first byte of samples of a WAV of 16-bit PCM that ends with those.
+
+    Most files are such, and take far less time to read than libsndfile needs to open them.
+    """
+    header = _read_at(file, 0, 44).ljust(44)
+    riff, wave, code, channels, rate, frame, bits, chunk, length = _WAV_HEADER.unpack(header)
+    is_pcm = (riff, wave, code, frame, bits) == (b"RIFF", b"WAVEfmt ", 1, 2 * channels, 16)
+    if not (is_pcm and 0 < channels <= 2 and 0 < rate < 1 << 31):
+        return None
+    first, last, _ = (44, 44 + length, 0) if chunk == b"data" else _wav_samples(file, 0, size)
+    return (rate, channels, first) if first < last == size else None
+
+
 def find_parts(file: BinaryIO) -> list[Part]:
     """The files of one kind that `file` holds end to end: nearly always just one."""
-    header, size = file.read(_LONGEST_START), file.seek(0, io.SEEK_END)
-    # The usual WAV file, of PCM with no tags, need not be searched.
-    is_pcm = header[20:22] == b"\1\0" and header[36:40] == b"data"
-    if is_pcm and int.from_bytes(header[40:44], "little") == size - 44:
-        return [Part(0, size)]
+    header, size = _read_at(file, 0, _LONGEST_START), file.seek(0, io.SEEK_END)
     is_mpeg = bool(re.match(rb"\xff[\xe0-\xff]|ID3", header))
     kind = _ID3_OR_XING if is_mpeg else tuple(s for s in _STARTS if re.match(s, header, re.S))
     last = _wav_samples(file, 0, size).end if WAV_START in kind else 0

@@ -5,10 +5,12 @@ import os
 import re
 import stat
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+
+import numpy as np
 
 from senone.corpus.containers import (
     DAMAGED,
@@ -19,6 +21,7 @@ from senone.corpus.containers import (
     Window,
     find_parts,
     open_with_libsndfile,
+    plain_wav,
 )
 from senone.corpus.utterance import Audio, Command, Samples
 from senone.runtime.arrays import Records, Seconds
@@ -68,6 +71,7 @@ class Source(NamedTuple):
     """The file, if it holds features and no samples. `rate` and `frames` then only give times."""
     missing: Seconds = 0.0
     """How much more than `frames` the header promises."""
+    is_16_bit: bool = False
 
 
 def source_of(audio: Audio) -> Source:
@@ -80,7 +84,7 @@ def source_of(audio: Audio) -> Source:
         return _remembered(audio, hash(_output_of(audio)))
     file, offset = with_offset(audio)
     try:
-        status = Path(file).stat()
+        status = os.stat(file)  # noqa: PTH116
     except (OSError, ValueError):
         status = None
     if not (status and stat.S_ISREG(status.st_mode)):
@@ -104,11 +108,16 @@ def _remembered(audio: Path | Command | _Member, version: int) -> Source:
 def _examine(audio: _Encoded, key: Hashable) -> Source:
     """PCM and FLAC are read in place by libsndfile. All else is decoded as a whole."""
     with _explained(audio), _open(audio) as file:
+        size = file.seek(0, io.SEEK_END)
+        if isinstance(audio, Path) and (plain := plain_wav(file, size)):
+            rate, channels, start = plain
+            reader: Any = partial(nullcontext, partial(_read_plain, audio, start, channels))
+            return Source(rate, channels, (size - start) // (2 * channels), reader, is_16_bit=True)
         part, *others = parts = find_parts(file)
         if not (others or part.needs_ffmpeg):
             # By name is faster. But given `.mp3`, libsndfile tries its MP3 decoder on anything.
             by_name = isinstance(audio, Path) and not str(audio).lower().endswith(".mp3")
-            cut = None if by_name and part.end == file.seek(0, io.SEEK_END) else part
+            cut = None if by_name and part.end == size else part
             if sound := open_with_libsndfile(Window(file, cut) if cut else _name(audio)):
                 with sound:
                     if _is_seekable(sound):
@@ -116,7 +125,9 @@ def _examine(audio: _Encoded, key: Hashable) -> Source:
                         dtype = "int16" if sound.subtype == "PCM_16" else "float32"
                         format = sound.samplerate, sound.channels, sound.frames
                         opened = partial(_in_place, audio, cut, dtype)
-                        return Source(*format, opened, None, _missing(sound, file))
+                        return Source(
+                            *format, opened, None, _missing(sound, file), dtype == "int16"
+                        )
             elif isinstance(audio, Path) and (stored := _stored_features(audio)):
                 return stored
         from senone.corpus.decoding import decoded
@@ -135,7 +146,7 @@ def _examine(audio: _Encoded, key: Hashable) -> Source:
 
 def _open(audio: _Encoded) -> BinaryIO:
     if isinstance(audio, Path):
-        return audio.open("rb", 0)
+        return io.FileIO(str(audio))
     if isinstance(audio, _Member):
         return cast(BinaryIO, ArchivedWav(*audio))
     return io.BytesIO(_output_of(audio) if isinstance(audio, Command) else audio)
@@ -178,6 +189,15 @@ def _missing(sound: Any, file: BinaryIO) -> Seconds:
         if count and int(count[1]) != sound.frames * sound.channels:
             promised = int(count[1])
     return float((promised - sound.frames) / max(sound.samplerate, 1))
+
+
+def _read_plain(path: Path, start: int, channels: int, first: int, last: int) -> Records:
+    block = np.empty((last - first, channels), "<i2")
+    with suppress(OSError), io.BufferedReader(io.FileIO(path), 1) as file:
+        file.seek(start + 2 * channels * first)
+        if file.readinto(block.data) == block.nbytes:
+            return block
+    raise AudioError(path, DAMAGED)
 
 
 @contextmanager

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.features.extractor import FeatureExtractor, computer_for
-from senone.features.vad import speech_level
+from senone.features.extractor import Batch, FeatureExtractor, computer_for
+from senone.features.vad import speech_levels
 from senone.features.vad_network import speech_probability
-from senone.runtime.arrays import Bools, Floats, Seconds
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import run_shards
 from senone.runtime.settings import check_range, saved_as
 
-BLOCK = 4096  # frames that pass through the cache together
+BLOCK = 8192  # frames that pass through the cache together
 
 
 @saved_as("streams", FeatureExtractor)
@@ -98,6 +98,17 @@ class Analyser:
         """The (frames, dimensions) of a whole utterance, and which frames are speech."""
         return self.finish([self.filter(self.padded(samples))])
 
+    def analyse_batch(self, utterances: Sequence[Floats]) -> tuple[UtteranceFrames, Ints]:
+        """What `analyse` gives for each, end to end, and the lengths. Each must hold a window."""
+        utterances, gap = [*map(self.padded, utterances)], np.zeros(self.hop, np.float32)
+        sizes = np.array([*map(len, utterances)])
+        begins = offsets_of(sizes + -sizes % self.hop)[:-1]
+        joined = [part for one in utterances for part in (one, gap[: -len(one) % self.hop])]
+        samples = np.concatenate(joined, dtype=np.float32)
+        batch = Batch(samples, begins, begins + sizes, (sizes - self.window) // self.hop + 1)
+        outputs = [c.batch_outputs(batch, (self.window - c.window) // 2) for c in self.computers]
+        return self.finish([outputs], batch.counts), batch.counts
+
     def padded(self, samples: Floats) -> Floats:
         """The samples with the margins that centred frames reach into."""
         is_needed = any(self.margins) and len(samples)
@@ -111,25 +122,34 @@ class Analyser:
             for computer in self.computers
         ]
 
-    def finish(self, pieces: Sequence[list[Floats]]) -> UtteranceFrames:
-        """An utterance's vectors and VAD flags, from what `filter` gave for its pieces."""
+    def finish(
+        self, pieces: Sequence[list[Floats]], lengths: Ints | None = None
+    ) -> UtteranceFrames:
+        """The vectors and VAD flags, from what `filter` gave for consecutive pieces.
+
+        They are those of one utterance, or of several that have `lengths` frames.
+        """
         powers = np.concatenate([self.powers(piece) for piece in pieces])
         values = np.empty((len(powers), self.dimensions), np.float32)
         if not len(powers):
             return UtteranceFrames(values, np.zeros(0, bool), powers)
-        hop = self.hop / self.rate
-        vad = speech_probability(np.concatenate([self.bands(piece) for piece in pieces]), hop)
-        level, speech = speech_level(powers, vad, hop)
+        lengths = np.array([len(powers)]) if lengths is None else lengths
+        hop, offsets = self.hop / self.rate, offsets_of(lengths)
+        vad = speech_probability(np.concatenate([*map(self.bands, pieces)]), hop, offsets)
+        levels, speech = speech_levels(powers, vad, hop, offsets)
         # Counted from the loudest frame of speech, a noise floor meets it alike after any lead-in.
-        anchor = int((powers * speech).argmax())
+        anchors = _first_peaks(powers * speech, offsets)
+        levels, times = levels.repeat(lengths), np.arange(len(powers)) - anchors.repeat(lengths)
         blocks, start = [], 0
         for piece in pieces:
             for first in range(0, piece[0].shape[1], BLOCK):
-                blocks.append((start + first, [part[:, first : first + BLOCK] for part in piece]))
-            start += piece[0].shape[1]
-        run_shards(lambda b: self.fill(b[1], level, b[0] - anchor, values[b[0] :]), blocks)
+                outputs = [part[:, first : first + BLOCK] for part in piece]
+                rows = slice(start, start := start + outputs[0].shape[1])
+                blocks.append((outputs, levels[rows], times[rows], values[rows]))
+        run_shards(lambda block: self.fill(*block), blocks)
         for computer, columns in zip(self.computers, self._columns, strict=True):
-            computer.normalise(values[:, columns])
+            for start, stop in pairwise(offsets if computer.needs_whole_utterance else ()):
+                computer.normalise(values[start:stop, columns])
         return UtteranceFrames(values, speech, vad)
 
     def powers(self, outputs: list[Floats]) -> Floats:
@@ -140,10 +160,17 @@ class Analyser:
         """(frames, bands): the spectrum of each frame of `filter`, for the VAD."""
         return self.computers[0].bands(outputs[0])
 
-    def fill(self, outputs: list[Floats], level: float, first: int, values: Floats) -> None:
-        """Write the vectors of up to `BLOCK` frames of `filter` to the first rows of `values`."""
+    def fill(self, outputs: list[Floats], levels: Floats, times: Ints, values: Floats) -> None:
+        """Write the `FeatureComputer.vectors` of some frames of `filter` to `values`."""
         for computer, part, columns in zip(self.computers, outputs, self._columns, strict=True):
-            values[: part.shape[1], columns] = computer.vectors(part, level, first).T
+            values[:, columns] = computer.vectors(part, levels, times).T
+
+
+def _first_peaks(values: Floats, offsets: Ints) -> Ints:
+    """Where each run of `values` first reaches its maximum."""
+    peaks = np.maximum.reduceat(values, offsets[:-1]).repeat(np.diff(offsets))
+    places = np.flatnonzero(~(values < peaks))
+    return places[places.searchsorted(offsets[:-1])]
 
 
 analyser_for: Callable[..., Analyser] = lru_cache(maxsize=32)(Analyser)

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from senone.features.analysis import Fbank, Mfcc, Plp
+from senone.features.products import product
 from senone.runtime.arrays import Floats
 
 _FLOORS = {"kaldi": np.finfo(np.float32).eps, "htk": np.float32(1)}
@@ -16,7 +17,7 @@ def feature_vectors(analysis: Mfcc | Fbank | Plp, outputs: Floats, centres: Floa
     if isinstance(analysis, Fbank):
         vectors = np.log(outputs[:-1])
     elif isinstance(analysis, Mfcc):
-        vectors = cosine_transform(analysis) @ np.log(outputs[:-1])
+        vectors = product(cosine_transform(analysis), np.log(outputs[:-1]))
     else:
         vectors = _lifter(analysis) * _predictive_cepstra(analysis, outputs[:-1], centres)
     is_htk = analysis.convention == "htk"

@@ -5,13 +5,13 @@ at a time of a stream. VAD runs on the same windows, and works best at a hop of 
 """
 
 from functools import singledispatch
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from senone.features.vad_network import BANDS, band_weights
-from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range
 
@@ -62,6 +62,17 @@ def frame_samples(extractor: FeatureExtractor, rate: int) -> tuple[int, int]:
     return int(extractor.window * rate + 1e-6), int(extractor.hop * rate + 1e-6)
 
 
+class Batch(NamedTuple):
+    """Utterances in one array, so that short ones share the cost of each call."""
+
+    samples: Floats
+    begins: Ints
+    """(utterances,): the first sample of each. A computer is given multiples of its hop."""
+    ends: Ints
+    counts: Ints
+    """(utterances,): the number of frames of each."""
+
+
 class FeatureComputer:
     """An extractor at one sampling rate, in two passes.
 
@@ -89,7 +100,7 @@ class FeatureComputer:
         """(rows, count) of the frames from the sample `start` on. Other samples are context."""
         if not count:
             return np.zeros((self.extractor.dimensions + (BANDS + 1) * self.feeds_vad, 0), "f4")
-        values = self.extracted(samples, start, count)
+        values = self._extracted(samples, start, count)
         if not self.feeds_vad:
             return values.astype(np.float32)
         windows = sliding_window_view(samples[start:], self.window)[:: self.hop][:count]
@@ -98,7 +109,12 @@ class FeatureComputer:
         bands = spectra @ band_weights(np.fft.rfftfreq(self.window, 1 / self.rate))
         return np.vstack([values, bands.T, windows.var(axis=1)], dtype=np.float32)
 
-    def extracted(self, samples: Floats, start: int, count: int) -> Floats:
+    def batch_outputs(self, batch: Batch, start: int) -> Floats:
+        """The `outputs` of the utterances side by side, each from its own sample `start` on."""
+        spans = zip(batch.begins.tolist(), batch.ends.tolist(), batch.counts.tolist(), strict=True)
+        return np.hstack([self.outputs(batch.samples[a:b], start, count) for a, b, count in spans])
+
+    def _extracted(self, samples: Floats, start: int, count: int) -> Floats:
         """(dimensions, count): the extractor's rows of `outputs`."""
         dimensions, stop = self.extractor.dimensions, start + (count - 1) * self.hop + self.window
         lead = min(start, self.context) // self.hop
@@ -120,8 +136,8 @@ class FeatureComputer:
         """(frames, bands): the powers that the VAD's network takes."""
         return outputs[-1 - BANDS : -1].T
 
-    def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
-        """(dimensions, frames) from the `outputs` of a block that starts at the frame `first`."""
+    def vectors(self, outputs: Floats, levels: Floats, times: Ints) -> Floats:
+        """(dimensions, frames), given each frame's speech level and its number in the utterance."""
         return outputs[: self.extractor.dimensions]
 
     def normalise(self, values: Floats) -> None:

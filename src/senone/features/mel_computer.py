@@ -4,15 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from senone.features.analyser import BLOCK
 from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.features.cepstra import feature_vectors
-from senone.features.extractor import FeatureComputer, computer_for
+from senone.features.extractor import Batch, FeatureComputer, computer_for
 from senone.features.mel import mel_filters
+from senone.features.products import product
 from senone.features.spectrum import FULL_SCALE, FilterBank
 from senone.features.vad import NOMINAL_LEVEL
 from senone.features.vad_network import band_weights
-from senone.runtime.arrays import Floats
+from senone.runtime.arrays import Floats, Ints, expand_ranges
 
 _NOISE_FRAMES = 251  # in the loop; a prime
 _NOISE_CORNER = 200.0  # Hz: room noise falls off above it
@@ -29,27 +29,29 @@ class MelComputer(FeatureComputer):
         super().__init__(analysis, rate)
         self.needs_whole_utterance = bool(analysis.energy and analysis.energy_scale)
         self._filters = mel_filters(analysis, rate)
-        # Outputs grow with the power or with its root; the energy always with the power.
-        self._exponents = np.ones((len(self._filters.centres) + 1, 1), np.float32)
-        self._exponents[:-1] = 1 if analysis.details.power else 0.5
 
     def outputs(self, samples: Floats, start: int, count: int) -> Floats:
         return self._bank(samples[start : start + count * self.hop + self.window], count)
 
+    def batch_outputs(self, batch: Batch, start: int) -> Floats:
+        """The few frames that lie across two utterances are computed too, and dropped."""
+        firsts = batch.begins // self.hop
+        frames = expand_ranges(firsts, firsts + batch.counts)[1]
+        return self.outputs(batch.samples, start, frames.max(initial=0) + 1).take(frames, axis=1)
+
     def powers(self, outputs: Floats) -> Floats:
         """(frames,): about the mean square of the samples, judged from the band of speech."""
-        return self._band @ self._squared(outputs)
+        return product(self._band[None], self._squared(outputs))[0]
 
     def bands(self, outputs: Floats) -> Floats:
-        return self._squared(outputs).T @ self._band_weights
+        return product(self._band_weights.T, self._squared(outputs)).T
 
-    def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
-        analysis, phase = self.extractor, first % _NOISE_FRAMES
+    def vectors(self, outputs: Floats, levels: Floats, times: Ints) -> Floats:
+        analysis = self.extractor
         if analysis.noise_floor is not None:
-            outputs = outputs * (NOMINAL_LEVEL / level) ** self._exponents
-            outputs += self._noise[:, phase : phase + outputs.shape[1]]
-        elif analysis.dither:
-            outputs = outputs + self._noise[:, phase : phase + outputs.shape[1]]
+            outputs = self._amplified(outputs, (NOMINAL_LEVEL / levels).astype(np.float32))
+        if analysis.noise_floor is not None or analysis.dither:
+            outputs = outputs + self._noise.take(times % _NOISE_FRAMES, axis=1)
         if analysis.energy_floor:
             outputs = np.vstack([outputs[:-1], outputs[-1].clip(analysis.energy_floor)])
         return feature_vectors(analysis, outputs, self._filters.centres)
@@ -61,6 +63,12 @@ class MelComputer(FeatureComputer):
             energy = values[:, -1 if analysis.convention == "htk" else 0]
             under = np.minimum(energy.max() - energy, analysis.energy_range * np.log(10) / 10)
             energy[:] = 1 - analysis.energy_scale * under
+
+    def _amplified(self, outputs: Floats, gains: Floats | float) -> Floats:
+        """Outputs grow with the power or with its root; the energy always with the power."""
+        if self.extractor.details.power:
+            return outputs * gains
+        return np.vstack([outputs[:-1] * gains**0.5, outputs[-1] * gains])
 
     def _squared(self, outputs: Floats) -> Floats:
         return outputs[:-1] if self.extractor.details.power else outputs[:-1] ** 2
@@ -86,12 +94,11 @@ class MelComputer(FeatureComputer):
 
     @cached_property
     def _noise(self) -> Floats:
-        """The outputs of the noise floor or of the dither, for a block from any phase on."""
+        """The outputs of the noise floor or of the dither, which repeat."""
         floor = self.extractor.noise_floor
         power = (self.extractor.dither / FULL_SCALE) ** 2
         power = power if floor is None else NOMINAL_LEVEL * 10 ** (-floor / 10)
-        loop = self._loop(pink=floor is not None) * power**self._exponents
-        return np.tile(loop, BLOCK // _NOISE_FRAMES + 2)
+        return self._amplified(self._loop(pink=floor is not None), power)
 
     def _loop(self, *, pink: bool) -> Floats:
         """The outputs of noise of power 1. It is the same for ever, as RandomState is frozen."""

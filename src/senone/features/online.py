@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senone.features.analyser import BLOCK, Analyser, analyser_for
+from senone.features.analyser import Analyser, analyser_for
 from senone.features.frames import Frames
 from senone.features.normalise import Normalise, OnlineCmvn
 from senone.features.source import Source, Step
@@ -66,9 +66,8 @@ class FrameBuffer:
     def frames(self, first: int, stop: int) -> Frames:
         """The analysis of some frames, at the present level."""
         values = np.empty((stop - first, self._analyser.dimensions), np.float32)
-        for at in range(first, stop, BLOCK):
-            outputs = [part[:, at : min(at + BLOCK, stop)] for part in self._outputs]
-            self._analyser.fill(outputs, self.level, self.start + at, values[at - first :])
+        outputs, times = [part[:, first:stop] for part in self._outputs], np.arange(first, stop)
+        self._analyser.fill(outputs, np.array([self.level]), self.start + times, values)
         return Frames.single(values, self.speech[first:stop], self._hop)
 
     @property

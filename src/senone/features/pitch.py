@@ -7,9 +7,10 @@ import numpy as np
 
 from senone.features.analyser import analyser_for
 from senone.features.analysis import Fbank
-from senone.features.extractor import FeatureComputer, FeatureExtractor, computer_for
-from senone.features.pitch_tracker import PitchTracker, Search, Track, moving_mean
-from senone.runtime.arrays import Floats, Seconds
+from senone.features.extractor import Batch, FeatureComputer, FeatureExtractor, computer_for
+from senone.features.pitch_tracker import PitchTracker, Search, Track, moving_means
+from senone.features.steps import add_slopes
+from senone.runtime.arrays import Floats, Ints, Seconds, expand_ranges
 from senone.runtime.settings import check_choice, check_range, saved_as
 
 PitchFeature = Literal["voicing", "normalised", "delta", "log", "hertz", "probability"]
@@ -17,7 +18,6 @@ PitchFeature = Literal["voicing", "normalised", "delta", "log", "hertz", "probab
 _PIECE = 6000  # frames that are tracked at once, which bounds the memory
 _SETTLING: Seconds = 1.0  # after which a track no longer depends on where it began
 _NOISE = np.random.RandomState(0).standard_normal(251).astype(np.float32)  # frozen for ever
-_SLOPE = np.array([-0.2, -0.1, 0, 0.1, 0.2])
 
 
 @saved_as("pitch", FeatureExtractor)
@@ -115,8 +115,11 @@ class PitchComputer(FeatureComputer):
         self._mel = computer_for(Fbank(window=pitch.window, hop=pitch.hop), rate)
 
     def outputs(self, samples: Floats, start: int, count: int) -> Floats:
-        rows = [self.extracted(samples, start, count)]
-        rows += [self._mel.outputs(samples, start, count)] if self.feeds_vad else []
+        return self.batch_outputs(Batch(samples, *np.array([[0], [len(samples)], [count]])), start)
+
+    def batch_outputs(self, batch: Batch, start: int) -> Floats:
+        rows = [self._features(batch, start)]
+        rows += [self._mel.batch_outputs(batch, start)] if self.feeds_vad else []
         return np.vstack(rows, dtype=np.float32)
 
     def powers(self, outputs: Floats) -> Floats:
@@ -125,24 +128,29 @@ class PitchComputer(FeatureComputer):
     def bands(self, outputs: Floats) -> Floats:
         return self._mel.bands(outputs[self.extractor.dimensions :])
 
-    def extracted(self, samples: Floats, start: int, count: int) -> Floats:
-        pitch, hop, pieces = self.extractor, self.hop, []
+    def _features(self, batch: Batch, start: int) -> Floats:
+        """(dimensions, frames). Each utterance is tracked in pieces, with context on both sides."""
+        pitch, hop = self.extractor, self.hop
+        owners, numbers = expand_ranges(0 * batch.counts, -(-batch.counts // _PIECE))
+        if not len(owners):
+            return np.zeros((pitch.dimensions, 0), np.float32)
+        lengths = np.minimum(_PIECE, batch.counts[owners] - numbers * _PIECE)
+        firsts = batch.begins[owners] + start + numbers * _PIECE * hop
+        begins = np.maximum(batch.begins[owners], firsts - self.context)
+        ends = np.minimum(batch.ends[owners], firsts + lengths * hop + self.context)
+        leads, starts = np.divmod(firsts - begins, hop)
+        pieces = Batch(
+            batch.samples, begins, ends, (ends - begins - starts - self.window) // hop + 1
+        )
         reach = None if pitch.level_reach is None else self._frames(pitch.level_reach)
-        for first in range(0, count, _PIECE):
-            length, at = min(_PIECE, count - first), start + first * hop
-            lead = min(at, self.context) // hop
-            part = samples[max(0, at - self.context) : at + length * hop + self.context]
-            at = min(at, self.context) - lead * hop
-            track = self._tracker(part, at, (len(part) - at - self.window) // hop + 1, reach)
-            pieces.append([self._feature(track, name)[lead:][:length] for name in pitch.features])
-        return np.hstack([np.zeros((pitch.dimensions, 0)), *pieces])
+        track = self._tracker(pieces, starts, reach)
+        wanted = expand_ranges(track.offsets[:-1] + leads, track.offsets[:-1] + leads + lengths)[1]
+        return np.stack([self._feature(track, name)[wanted] for name in pitch.features])
 
-    def vectors(self, outputs: Floats, level: float, first: int) -> Floats:
-        values = super().vectors(outputs, level, first)
-        scales = [
-            10 * self.extractor.dither * (name == "delta") for name in self.extractor.features
-        ]
-        return values + np.outer(scales, _NOISE[(first + np.arange(values.shape[1])) % len(_NOISE)])
+    def vectors(self, outputs: Floats, levels: Floats, times: Ints) -> Floats:
+        pitch, noise = self.extractor, _NOISE[times % len(_NOISE)]
+        scales = [10 * pitch.dither * (name == "delta") for name in pitch.features]
+        return super().vectors(outputs, levels, times) + np.outer(np.array(scales, "f4"), noise)
 
     def _feature(self, track: Track, name: PitchFeature) -> Floats:
         """The paper's processing, with Kaldi's scales."""
@@ -152,10 +160,12 @@ class PitchComputer(FeatureComputer):
             return _voicing_probability(track.nccf)
         logs = np.log(track.f0)
         if name == "normalised":
-            reach = map(self._frames, (self.extractor.mean_left, self.extractor.mean_right))
-            return 2 * (logs - moving_mean(logs, _voicing_probability(track.nccf), *reach))
+            left, right = map(self._frames, (self.extractor.mean_left, self.extractor.mean_right))
+            weights = _voicing_probability(track.nccf)
+            return 2 * (logs - moving_means(logs, weights, track.offsets, left, right))
         if name == "delta":
-            return 10 * np.correlate(logs.take(np.arange(-2, len(logs) + 2), mode="clip"), _SLOPE)
+            add_slopes(logs, track.offsets, 1, 2, slopes := np.zeros_like(logs))
+            return 10 * slopes
         return logs if name == "log" else track.f0
 
     def _frames(self, seconds: Seconds) -> int:

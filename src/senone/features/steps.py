@@ -49,7 +49,7 @@ class Deltas:
             for order in range(self.order + 1):
                 if order:
                     values, lower = np.zeros(values.shape, np.float32), values
-                    _add_slopes(lower.ravel(), offsets, width, self.window, values.ravel())
+                    add_slopes(lower.ravel(), offsets, width, self.window, values.ravel())
                 out[:, order * width : (order + 1) * width] = values[first : first + len(out)]
 
         return source.then(self.dimensions(width), fill)
@@ -218,7 +218,7 @@ def fit_chain(steps: Sequence[Step], source: Source, *, levelled: bool) -> tuple
 
 
 @jit
-def _add_slopes(values: Floats, offsets: Ints, width: int, window: int, out: Floats) -> None:
+def add_slopes(values: Floats, offsets: Ints, width: int, window: int, out: Floats) -> None:
     """Add the regression slopes of flattened rows of `width` numbers to `out`."""
     for utterance in range(len(offsets) - 1):
         start, stop = offsets[utterance], offsets[utterance + 1]

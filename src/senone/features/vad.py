@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.runtime.arrays import Bools, Floats, Ints, Seconds
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds, offsets_of
 from senone.runtime.jit import jit
 
 NOMINAL_LEVEL = 10 ** (-26 / 10)
@@ -31,20 +31,30 @@ class SpeechLevel(NamedTuple):
 
 
 def speech_level(powers: Floats, probability: Floats, hop: Seconds) -> SpeechLevel:
-    """The mean power of the active frames of speech, and the frames of speech that are near it.
+    """`speech_levels` of one utterance."""
+    levels, speech = speech_levels(powers, probability, hop, np.array([0, len(powers)]))
+    return SpeechLevel(float(levels[0]), speech)
+
+
+def speech_levels(
+    powers: Floats, probability: Floats, hop: Seconds, offsets: Ints
+) -> tuple[Floats, Bools]:
+    """Each utterance's mean power in active frames of speech, and the frames of speech near that.
 
     Where the detector is sure of no frame, its best guess stands. Frames join from the loudest
     down, until the next lies 16 dB under their mean, much as in ITU-T P.56.
     """
-    speech = _runs_reaching(probability, min(max(probability.max(), _POSSIBLE), _SURE))
-    rising = np.sort(powers[speech])
-    if not len(rising) or not rising[-1]:
-        # With no speech to go by, quiet noise stays quiet.
-        return SpeechLevel(max(float(powers.mean()), NOMINAL_LEVEL), np.zeros(len(powers), bool))
-    rising = rising[rising.searchsorted(0, "right") :]
-    peak = rising[-min(1 + int(_CLICK / hop), len(rising))]
-    level = _active_mean(rising, float(min(peak, _CREST * rising[len(rising) * 9 // 10])))
-    return SpeechLevel(level, speech & (powers > level * _SPEECH))
+    starts, lengths, powers = offsets[:-1], np.diff(offsets), np.asarray(powers, np.float32)
+    highs = np.maximum.reduceat(probability, starts).clip(_POSSIBLE, _SURE)
+    speech = _runs_reaching(probability, highs, offsets) & (powers > 0)
+    counts = np.add.reduceat(speech, starts, dtype=np.int64)
+    # Positive floats sort as their bits do, so one sort puts each utterance's in order.
+    keys = (np.arange(len(starts)) << 32).repeat(counts) + powers[speech].view(np.uint32)
+    rising = np.sort(keys).astype(np.uint32).view(np.float32)
+    # With no speech to go by, quiet noise stays quiet.
+    levels = np.maximum(np.add.reduceat(powers, starts, dtype=float) / lengths, NOMINAL_LEVEL)
+    _active_means(rising, offsets_of(counts), 1 + int(_CLICK / hop), levels)
+    return levels, speech & (powers > (levels * _SPEECH).repeat(lengths))
 
 
 def likely_speech(probability: Floats) -> Bools:
@@ -63,28 +73,37 @@ def near_speech(
     return speech.searchsorted(frames - reach) < speech.searchsorted(frames + reach, "right")
 
 
-def _runs_reaching(probability: Floats, high: float) -> Bools:
+def _runs_reaching(probability: Floats, high: Floats | float, offsets: Ints | None = None) -> Bools:
+    """Of one utterance, or of several that each have their `high`."""
     marks = np.zeros(len(probability), bool)
-    _mark_runs(probability, float(high) * _HYSTERESIS, float(high), marks)
+    offsets = np.array([0, len(marks)]) if offsets is None else offsets
+    _mark_runs(probability, offsets, np.array(high, float, ndmin=1), marks)
     return marks
 
 
 @jit
-def _mark_runs(probability: Floats, low: float, high: float, marks: Bools) -> None:
-    """Mark each run of frames above `low` that reaches `high`."""
-    start, is_reached = 0, False
-    for frame in range(len(probability)):
-        if probability[frame] <= low:
-            start, is_reached = frame + 1, False
-        elif is_reached or probability[frame] >= high:
-            marks[start : frame + 1] = True
-            start, is_reached = frame + 1, True
+def _mark_runs(probability: Floats, offsets: Ints, highs: Floats, marks: Bools) -> None:
+    """Mark each run of frames that reaches its utterance's high, and stays above a part of it."""
+    for utterance in range(len(highs)):
+        start, high, is_reached = offsets[utterance], highs[utterance], False
+        for frame in range(start, offsets[utterance + 1]):
+            if probability[frame] <= high * _HYSTERESIS:
+                start, is_reached = frame + 1, False
+            elif is_reached or probability[frame] >= high:
+                while start <= frame:
+                    marks[start], start, is_reached = True, start + 1, True
 
 
 @jit
-def _active_mean(rising: Floats, peak: float) -> float:
-    total, count = peak, 1
-    while count < len(rising) and rising[-1 - count] > total / count * _ACTIVE:
-        total += min(rising[-1 - count], peak)
-        count += 1
-    return total / count
+def _active_means(rising: Floats, offsets: Ints, click: int, levels: Floats) -> None:
+    """Set the level of each utterance that has some sorted powers of speech."""
+    for utterance in range(len(levels)):
+        start, stop = offsets[utterance], offsets[utterance + 1]
+        if start < stop:
+            usual = rising[start + (stop - start) * 9 // 10]
+            total = peak = min(rising[max(stop - click, start)], _CREST * usual)
+            count = 1
+            while count < stop - start and rising[stop - 1 - count] > total / count * _ACTIVE:
+                total += min(rising[stop - 1 - count], peak)
+                count += 1
+            levels[utterance] = total / count

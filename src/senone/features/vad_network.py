@@ -3,7 +3,6 @@
 It takes a step every 40 ms, of two spectra of 20 ms. models/vad.py trains it; vad.md has credits.
 """
 
-import math
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from senone.runtime import simd
-from senone.runtime.arrays import Floats, Seconds
+from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
 from senone.runtime.jit import jit
 from senone.runtime.simd import LANES
 
@@ -48,29 +47,33 @@ def band_weights(centres: Floats) -> Floats:
 
 def network_inputs(bands: Floats, hop: Seconds) -> Floats:
     """(steps, UNITS) from powers of (frames, BANDS). They are the same at any gain."""
-    return _padded_inputs(bands, hop)[_MARGIN:-_MARGIN]
+    return _padded_inputs(bands, hop, np.array([0, len(bands)]))[0][_MARGIN:-_MARGIN]
 
 
-def speech_probability(bands: Floats, hop: Seconds) -> Floats:
-    """(frames,), from the powers of (frames, BANDS)."""
+def speech_probability(bands: Floats, hop: Seconds, offsets: Ints | None = None) -> Floats:
+    """(frames,), from the powers of (frames, BANDS) of one utterance, or of those at `offsets`."""
     probability = np.empty(len(bands), np.float32)
     if len(bands):
-        inputs = _padded_inputs(bands, hop)
-        _run(inputs, simd.aligned_zeros(*inputs.shape), *_parameters(), hop / STEP, probability)
+        offsets = np.array([0, len(bands)]) if offsets is None else offsets
+        inputs, rows = _padded_inputs(bands, hop, offsets)
+        spare = simd.aligned_zeros(*inputs.shape)
+        _run(inputs, spare, rows, offsets, *_parameters(), hop / STEP, probability)
     return probability
 
 
-def _padded_inputs(bands: Floats, hop: Seconds) -> Floats:
-    steps = math.ceil(len(bands) * hop / STEP - 1e-6)
-    inputs = simd.aligned_zeros(steps + 2 * _MARGIN, UNITS)
-    bands, powers = np.ascontiguousarray(bands, np.float32), np.zeros(steps, np.float32)
-    _fill_inputs(bands, STEP / 2 / hop, powers, inputs)
-    return inputs
+def _padded_inputs(bands: Floats, hop: Seconds, offsets: Ints) -> tuple[Floats, Ints]:
+    """Each utterance's steps with a margin after them, and the rows where they start."""
+    steps = np.ceil(np.diff(offsets) * hop / STEP - 1e-6).astype(np.int64)
+    rows = _MARGIN + offsets_of(steps + _MARGIN)
+    inputs, powers = simd.aligned_zeros(rows[-1], UNITS), np.zeros(rows[-1], np.float32)
+    bands = np.ascontiguousarray(bands.T, np.float32)
+    _fill_inputs(bands, offsets, STEP / 2 / hop, powers, inputs, rows)
+    return inputs, rows
 
 
 @cache
 def _parameters() -> tuple[Floats, Floats, Floats]:
-    """Weights (layers · 3 · UNITS, UNITS), offsets (layers, UNITS) and the output (UNITS + 1,)."""
+    """Weights (layers · 3 · UNITS, UNITS), biases (layers, UNITS) and the output (UNITS + 1,)."""
     arrays = safetensors.numpy.load_file(Path(__file__).with_name("vad.safetensors"))
     weights = simd.aligned_zeros(*arrays["weights"].shape)
     weights[:] = arrays["weights"]
@@ -78,62 +81,71 @@ def _parameters() -> tuple[Floats, Floats, Floats]:
 
 
 @jit
-def _fill_inputs(bands: Floats, frames_per_spectrum: float, powers: Floats, inputs: Floats) -> None:
+def _fill_inputs(
+    bands: Floats, offsets: Ints, per_spectrum: float, powers: Floats, inputs: Floats, rows: Ints
+) -> None:
     """Average frames into spectra, and take logarithms relative to the power around each step."""
-    frames, steps = len(bands), len(powers)
-    for spectrum in range(2 * steps):
-        first = min(int(spectrum * frames_per_spectrum + 0.5), frames - 1)
-        stop = min(max(int((spectrum + 1) * frames_per_spectrum + 0.5), first + 1), frames)
-        means = inputs[_MARGIN + spectrum // 2, spectrum % 2 * BANDS :]
-        share, total = np.float32(1 / (stop - first)), np.float32(0)
-        for frame in range(first, stop):
-            for band in range(BANDS):
-                means[band] += share * bands[frame, band]
-                total += share * bands[frame, band]
-        powers[spectrum // 2] += total
-    for step in range(steps):
-        around, total = powers[max(step - _LEVEL_REACH, 0) : step + _LEVEL_REACH + 1], np.float32(0)
-        for power in around:  # `sum` would have each run import SciPy, for 0.15 s.
-            total += power
-        scale = simd.splat(len(around) * UNITS / (total + 1e-30))
-        for at in range((_MARGIN + step) * UNITS, (_MARGIN + step + 1) * UNITS, LANES):
-            logs = simd.log(simd.load(inputs, at) * scale + simd.splat(_FLOOR))
-            simd.store(inputs, at, logs * simd.splat(0.25) + simd.splat(1.0))  # near -2 to 2
+    for utterance in range(len(rows) - 1):
+        top, end = rows[utterance], rows[utterance + 1] - _MARGIN
+        start, last = offsets[utterance], offsets[utterance + 1] - 1
+        for spectrum in range(2 * (end - top)):
+            first = min(start + int(spectrum * per_spectrum + 0.5), last)
+            stop = min(max(start + int((spectrum + 1) * per_spectrum + 0.5), first + 1), last + 1)
+            row, column = top + spectrum // 2, spectrum % 2 * BANDS
+            share, total = np.float32(1 / (stop - first)), np.float32(0)
+            for frame in range(first, stop):
+                for band in range(BANDS):
+                    inputs[row, column + band] += share * bands[band, frame]
+                    total += share * bands[band, frame]
+            powers[row] += total
+        for row in range(top, end):
+            first, stop = max(row - _LEVEL_REACH, top), min(row + _LEVEL_REACH + 1, end)
+            total = np.float32(0)
+            for near in range(first, stop):
+                total += powers[near]
+            scale = simd.splat((stop - first) * UNITS / (total + 1e-30))
+            for at in range(row * UNITS, (row + 1) * UNITS, LANES):
+                logs = simd.log(simd.load(inputs, at) * scale + simd.splat(_FLOOR))
+                simd.store(inputs, at, logs * simd.splat(0.25) + simd.splat(1.0))  # near -2 to 2
 
 
 @jit
 def _run(
-    below: Floats,
-    above: Floats,
+    inputs: Floats,
+    spare: Floats,
+    rows: Ints,
+    offsets: Ints,
     weights: Floats,
-    offsets: Floats,
+    biases: Floats,
     output: Floats,
     steps_per_frame: float,
     probability: Floats,
 ) -> None:
-    """Pass the inputs in `below` through the layers, and interpolate between steps."""
-    end = len(below) - _MARGIN
-    for layer in range(len(SPACINGS)):
-        for column in range(0, UNITS, LANES):
-            offset = simd.load(offsets, layer * UNITS + column)
-            for row in range(_MARGIN, end, 4):
-                sums = offset, offset, offset, offset
-                for tap in range(3):
-                    at = (row + (tap - 1) * SPACINGS[layer]) * UNITS
-                    panel = (3 * layer + tap) * UNITS * UNITS + column
-                    a, b, c, d = simd.four_products(below, at, UNITS, 1, weights, panel, UNITS)
-                    sums = sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
-                for n in range(min(4, end - row)):
-                    at = (row + n) * UNITS + column
-                    rectified = simd.maximum(sums[n], simd.splat(0.0))
-                    simd.store(above, at, simd.load(below, at) + rectified if layer else rectified)
-        below, above = above, below
-    for row in range(_MARGIN, end):
-        logit = output[UNITS]
-        for unit in range(UNITS):
-            logit += output[unit] * below[row, unit]
-        above[row, 0] = 1 / (1 + np.exp(-logit))
-    for frame in range(len(probability)):
-        place = min(max((frame + 0.5) * steps_per_frame - 0.5, 0) + _MARGIN, end - 1)
-        row = int(place)
-        probability[frame] = above[row, 0] + (place - row) * (above[row + 1, 0] - above[row, 0])
+    """Pass each utterance's inputs through the layers, and interpolate between its steps."""
+    for utterance in range(len(rows) - 1):
+        top, end, below, above = rows[utterance], rows[utterance + 1] - _MARGIN, inputs, spare
+        for layer in range(len(SPACINGS)):
+            for column in range(0, UNITS, LANES):
+                bias = simd.load(biases, layer * UNITS + column)
+                for row in range(top, end, 4):
+                    sums = bias, bias, bias, bias
+                    for tap in range(3):
+                        at = (row + (tap - 1) * SPACINGS[layer]) * UNITS
+                        panel = (3 * layer + tap) * UNITS * UNITS + column
+                        a, b, c, d = simd.four_products(below, at, UNITS, 1, weights, panel, UNITS)
+                        sums = sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
+                    for n in range(min(4, end - row)):
+                        at = (row + n) * UNITS + column
+                        active = simd.maximum(sums[n], simd.splat(0.0))
+                        simd.store(above, at, simd.load(below, at) + active if layer else active)
+            below, above = above, below
+        for row in range(top, end):
+            logit = output[UNITS]
+            for unit in range(UNITS):
+                logit += output[unit] * below[row, unit]
+            above[row, 0] = 1 / (1 + np.exp(-logit))
+        start = offsets[utterance]
+        for frame in range(offsets[utterance + 1] - start):
+            place = min(max((frame + 0.5) * steps_per_frame - 0.5, 0), end - 1 - top)
+            row, share = top + int(place), place - int(place)
+            probability[start + frame] = above[row, 0] + share * (above[row + 1, 0] - above[row, 0])

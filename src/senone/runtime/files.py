@@ -41,7 +41,7 @@ def explained(action: str, path: PathLike) -> Iterator[None]:
 
 def check_size(path: PathLike, size: int | None = None) -> None:
     """Refuse a file that is too large to be read whole. By default, `size` is that on disk."""
-    if (Path(path).stat().st_size if size is None else size) > MAX_BYTES:
+    if (os.path.getsize(path) if size is None else size) > MAX_BYTES:  # noqa: PTH202
         raise SenoneError(f"{path} holds over {MAX_BYTES >> 30} GiB; use a smaller file")
 
 
@@ -63,7 +63,10 @@ def read_blocks(file: BinaryIO, path: PathLike, *, text: bool = True) -> Iterato
 
 def read_bytes(path: PathLike, *, text: bool = False) -> bytes:
     """The content of a file. That of a `text` file must have lines."""
-    with explained("read", path), Path(path).open("rb") as file:
+    with explained("read", path), open(path, "rb") as file:  # noqa: PTH123
+        if 0 < (size := os.fstat(file.fileno()).st_size) < _BLOCK:  # A corpus has thousands.
+            check_size(path, size)
+            return file.read()
         return b"".join(read_blocks(file, path, text=text))
 
 
