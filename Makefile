@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SITE := $(BIN)/zensical build --clean --strict
 
-.PHONY: test lint demo browser fuzz bounds
+.PHONY: test lint docs demo browser fuzz bounds
 
 test: lint browser
+	$(SITE)
 	$(BIN)/pytest
 
 lint: .venv/test.installed
@@ -11,6 +13,11 @@ lint: .venv/test.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/docs.installed
+	$(BIN)/python docs/reference/generate.py
+	$(SITE)
+	@echo "Open build/site/index.html. For its search box, run $(BIN)/zensical serve."
 
 # Pages are tested in Chromium. Where it cannot be installed without asking, those tests skip.
 browser:

@@ -1,4 +1,4 @@
-"""The tables of docs/studies/dimension.md: made-up manifolds, and then the speech of each corpus.
+"""Intrinsic dimensions of made-up manifolds, and then of the speech of each corpus.
 
 python benchmarks/dimension.py [CORPUS...]
 """

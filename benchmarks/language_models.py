@@ -1,4 +1,4 @@
-"""The figures of docs/language-models.md and docs/mixtures.md. Times are seconds on one core.
+"""The perplexity and speed of each kind of language model. Times are seconds on one core.
 
     python benchmarks/language_models.py irstlm TEXT [HELD_OUT]
     python benchmarks/language_models.py ngrams TEXT HELD_OUT

@@ -1,4 +1,4 @@
-import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -52,12 +52,11 @@ def test_pieces_come_out_as_whole_words(tmp_path, synthetic):
         assert "+" not in recogniser.transcribe((say().samples[:end], say().rate)).text
 
 
-def test_the_language_model_of_the_manual_works(trained, tmp_path, monkeypatch):
+def test_the_language_model_of_the_example_works(model_file, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write("talk.wav", say())
-    page = (Path(__file__).parents[2] / "docs" / "decoders.md").read_text("utf-8")
-    names = {"model": trained}
-    exec(re.search(r"```python\n(import numpy.*?)```", page, re.DOTALL)[1], names)
-    words = names["text"].split()
+    monkeypatch.setattr("sys.argv", ["example", str(model_file), "talk.wav"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_language_model.py"))
+    words = capsys.readouterr().out.split()
     assert len(set(words)) == len(words)
     assert [word for word in words if word not in ("a", "the")] == TEXT.replace("the", "").split()

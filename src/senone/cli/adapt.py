@@ -19,7 +19,7 @@ from senone.runtime.progress import log
 
 @click.command("adapt")
 @click.argument("corpora", metavar="CORPUS...", type=PATH, nargs=-1, required=True)
-@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
+@click.option("-m", "--model", type=PATH, help="The model to adapt.  [default: the English one]")
 @click.option("-o", "--output", metavar="MODEL2", type=OUTPUT, required=True, help="The new model.")
 @click.option("--lexicon", type=PATH, help="Pronunciations to add to the model's.")
 @click.option("--keep-lm", is_flag=True, help="Leave the language model as it is.")

@@ -38,9 +38,16 @@ _MOST_SHOWN = 10
 @click.command("align")
 @click.argument("source", metavar="INPUT", type=PATH)
 @click.option(
-    "-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="A file a recording."
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=OUTPUT,
+    required=True,
+    help="Gets a file for each recording.",
 )
-@click.option("-m", "--model", type=PATH, help="[default: a built-in model, for any language]")
+@click.option(
+    "-m", "--model", type=PATH, help="A trained model.  [default: a built-in one, for any language]"
+)
 @lexicon_options
 @click.option("--language", metavar="CODE", help="Take eSpeak NG's pronunciations, such as `fi`.")
 @click.option(

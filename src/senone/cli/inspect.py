@@ -15,7 +15,7 @@ from senone.runtime.progress import log
 
 @click.command("inspect")
 @click.argument("model", type=PATH)
-@click.option("--units", is_flag=True, help="Add a row for stage unit.")
+@click.option("--units", is_flag=True, help="Add a row for each unit.")
 @click.option("--tree", metavar="UNIT", help="Show the decision trees of a phone or other unit.")
 @click.option(
     "--state", metavar="N", type=click.IntRange(min=1), help="Of one state alone; the first is 1."

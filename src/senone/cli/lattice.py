@@ -30,7 +30,10 @@ _NOT_NEGATIVE = click.FloatRange(min=0)
     "--lm-weight", metavar="W", type=_NOT_NEGATIVE, help="[default: that of each lattice]"
 )
 @click.option(
-    "--word-penalty", metavar="P", type=float, help="Negative for fewer words.  [default: likewise]"
+    "--word-penalty",
+    metavar="P",
+    type=float,
+    help="Negative for fewer words.  [default: that of each lattice]",
 )
 @click.option(
     "--beam",

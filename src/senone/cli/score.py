@@ -50,7 +50,7 @@ _PAIRS_IN_ROW = 12
 @click.option(
     "--resample",
     type=click.Choice(["utterance", "speaker"]),
-    help="What those two take as independent.  [default: utterance]",
+    help="What --interval and --against take as independent.  [default: utterance]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @transcript_options

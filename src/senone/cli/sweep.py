@@ -40,7 +40,7 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 @click.argument("file", metavar="EXPERIMENT.toml", type=PATH)
 @click.option("-o", "--output", metavar="DIR", type=OUTPUT, required=True, help="For the results.")
 @click.option("--corpus", type=PATH, help="The speech to train on.")
-@click.option("--test", type=PATH, help="[default: held out from the corpus]")
+@click.option("--test", type=PATH, help="The speech to test on.  [default: held out]")
 @click.option("--folds", type=click.IntRange(min=2), help="Test by a round robin over the corpus.")
 @click.option("--dev", type=PATH, help="The corpus that a `tune` stage tunes on.")
 @click.option("-m", "--model", type=PATH, help="Test this model, and train none.")

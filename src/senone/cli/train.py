@@ -46,7 +46,7 @@ from senone.runtime.progress import log
 @encoder_option
 @click.option("--dev", metavar="CORPUS", type=PATH, help="Tune the decoding weights on this.")
 @click.option(
-    "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Of the random choices."
+    "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Seeds the random choices."
 )
 @work_option
 @corpus_options

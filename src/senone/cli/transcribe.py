@@ -80,7 +80,12 @@ _LONGEST_TURN = 10.0  # seconds of a whole recording, in the formats that are al
 )
 @click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
 @click.option("--lattices", metavar="DIR", type=OUTPUT, help="Also write lattices, in HTK's SLF.")
-@click.option("--rate", type=int, metavar="HZ", help="Of raw 16-bit samples on standard input.")
+@click.option(
+    "--rate",
+    type=int,
+    metavar="HZ",
+    help="The sampling rate of raw 16-bit audio on standard input.",
+)
 @click.option(
     "--pause",
     metavar="SECONDS",

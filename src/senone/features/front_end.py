@@ -28,7 +28,9 @@ class FrontEnd:
     Parameters
     ----------
     analysis : FeatureExtractor
+        What turns samples into frames.
     steps : tuple of Step
+        What is done to those frames, in order.
     rate : int, optional
         All audio is resampled to it. Training chooses it from the corpus if it is None.
 

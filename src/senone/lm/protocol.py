@@ -21,7 +21,8 @@ class LanguageModel(Protocol):
     also have these members, each of which is read through one function:
 
     - `fresh()`, if it numbers its states as it meets them: see `fresh`.
-    - `first_pass`, an `NgramModel` that is close to it: see `first_pass_of`.
+    - `first_pass`, an `NgramModel` that is close to it: see `first_pass_of`. Only its words can
+      then be recognised.
     - `focused(sentences)`, if it can follow a topic: see `focused`.
     """
 
@@ -45,6 +46,7 @@ class LanguageModel(Protocol):
         """The natural log probability of each symbol in its state, and the state after it.
 
         All four arrays have shape (batch,). `NO_SYMBOL` scores log zero and clears the history.
+        Minus infinity forbids a word, and NaN is refused.
         """
 
 

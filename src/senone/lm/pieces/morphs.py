@@ -38,6 +38,7 @@ class Morphs:
     weight: float = 1.0
     """Of the text against the lexicon. A higher one gives longer morphs, and more of them."""
     seed: int = 0
+    """For the order in which the words are visited."""
 
     def __post_init__(self) -> None:
         check_range("the morph weight", self.weight, 0.001, 1000)

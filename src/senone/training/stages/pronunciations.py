@@ -19,7 +19,7 @@ from senone.training.state import State
 @saved_as("pronunciations", Stage)
 @dataclass(frozen=True)
 class Pronunciations(Checked, Stage):
-    """Estimate both from the alignment (Chen, Xu, Wu, Povey and Khudanpur, 2015)."""
+    """Learn the probabilities of pronunciations and of pauses between words (Chen et al., 2015)."""
 
     pause_prior: Annotated[float, Between(0.01, 1e6)] = 8.0
     """A word's pauses are drawn towards the usual rate as if by so many occurrences."""
