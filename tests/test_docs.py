@@ -169,17 +169,18 @@ OUTPUTS = {
     "own_language_model.py": r"^please move .* window\n",
     "own_stage.py": r"(x[124]\.0: WER [\d.]+%, log likelihood -[\d.]+\n){3}",
     "sweep.py": r"p = [01]\.\d+",
-    "train_and_score.py": r"WER [12]?\d\.\d% of",
+    "train_and_score.py": r"WER [\d.]+% of 12 words\n  jo: .*\n  ken: ",
 }
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_the_script_runs_as_its_docstring_says(name, files, synthetic, monkeypatch, capsys):
+def test_the_script_runs_as_its_docstring_says(name, files, monkeypatch, capsys):
     script = ROOT / "examples" / name
     usage = ast.get_docstring(ast.parse(script.read_text("utf-8"))).splitlines()[-1]
     python, path, *arguments = shlex.split(usage)
     assert (python, path) == ("python", f"examples/{name}")
-    shutil.copytree(synthetic, "speech")
+    shutil.copytree("recordings", "speech/train")
+    shutil.copytree("new", "speech/test")
     monkeypatch.setattr("sys.argv", [path, *arguments])
     runpy.run_path(str(script), run_name="__main__")
     assert re.search(OUTPUTS.get(name, r"\S"), capsys.readouterr().out)

@@ -246,6 +246,7 @@ def _member(name: str, value: Any, package: Any) -> Iterator[str]:
         source = _module(package.__name__)[name]
         while source.is_alias:
             source = _module(source.target_path.rpartition(".")[0])[name]
+        yield f"Its keys are `{'`, `'.join(value)}`." if type(value) is dict else f"`{value!r}`"
         yield from _texts(source)
         return
     source = _source(inspect.unwrap(value))

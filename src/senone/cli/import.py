@@ -15,7 +15,12 @@ from senone.runtime.progress import log
     "-o", "--output", metavar="MODEL", type=OUTPUT, required=True, help="The file to write."
 )
 @click.option("--lexicon", type=PATH, help="Pronunciation dictionary, in the model's phones.")
-@click.option("--lm", metavar="ARPA", type=PATH, help="[default: all words are equally likely]")
+@click.option(
+    "--lm",
+    metavar="ARPA",
+    type=PATH,
+    help="The language model to keep.  [default: all words are equally likely]",
+)
 @click.option(
     "--with",
     "files",

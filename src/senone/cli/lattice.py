@@ -27,7 +27,10 @@ _NOT_NEGATIVE = click.FloatRange(min=0)
 )
 @click.option("--lm", metavar="ARPA", type=PATH, help="Rescore with this language model.")
 @click.option(
-    "--lm-weight", metavar="W", type=_NOT_NEGATIVE, help="[default: that of each lattice]"
+    "--lm-weight",
+    metavar="W",
+    type=_NOT_NEGATIVE,
+    help="How much the LM counts.  [default: that of each lattice]",
 )
 @click.option(
     "--word-penalty",

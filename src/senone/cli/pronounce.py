@@ -10,7 +10,7 @@ from senone.runtime.errors import Problem, SenoneError
 
 @click.command("pronounce")
 @click.argument("words", metavar="WORD...", nargs=-1, required=True)
-@click.option("-m", "--model", type=PATH, help="[default: the built-in English model]")
+@click.option("-m", "--model", type=PATH, help="The model to ask.  [default: the English one]")
 def command(words: tuple[str, ...], model: Path | None) -> None:
     """Print how a model says words, as lines of a lexicon.
 

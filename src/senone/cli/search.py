@@ -24,7 +24,13 @@ from senone.runtime.progress import log
 @click.argument("source", metavar="INPUT", type=PATH)
 @click.option("-m", "--model", type=PATH, required=True, help="From `senone train` or `import`.")
 @click.option("--words", type=PATH, required=True, help="A word or a phrase on each line.")
-@click.option("-o", "--output", metavar="HITS.csv", type=OUTPUT, help="[default: standard output]")
+@click.option(
+    "-o",
+    "--output",
+    metavar="HITS.csv",
+    type=OUTPUT,
+    help="The table of hits.  [default: standard output]",
+)
 @click.option(
     "--threshold",
     metavar="P",

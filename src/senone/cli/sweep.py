@@ -45,7 +45,9 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 @click.option("--dev", type=PATH, help="The corpus that a `tune` stage tunes on.")
 @click.option("-m", "--model", type=PATH, help="Test this model, and train none.")
 @lexicon_options
-@click.option("--lm", type=PATH, help="[default: an n-gram of the training transcripts]")
+@click.option(
+    "--lm", type=PATH, help="The language model.  [default: an n-gram of the transcripts]"
+)
 @click.option("--text", type=PATH, help="More text to estimate language models from.")
 @click.option(
     "--set",

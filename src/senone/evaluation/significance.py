@@ -20,7 +20,7 @@ _LEAST_P = 1e-12  # below which the rounding of the FFT would show
 
 @dataclass(frozen=True)
 class Difference:
-    """Between two systems on the same utterances."""
+    """The difference in error rate between two systems on the same utterances."""
 
     wer: float
     """The first one's error rate less the second's, in points."""

@@ -93,7 +93,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Results:
-    """Of all points, in the experiment's order."""
+    """The `Result` of each point, in the experiment's order."""
 
     experiment: Experiment
     """With the corpora that it ran on."""

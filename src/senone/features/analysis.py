@@ -119,7 +119,7 @@ class MelAnalysis:
 @saved_as("fbank", FeatureExtractor)
 @dataclass(frozen=True, kw_only=True)
 class Fbank(MelAnalysis):
-    """Log mel filter bank energies (FBANK). `MelAnalysis` has the settings.
+    """Log mel filter bank energies (FBANK).
 
     Examples
     --------
@@ -159,8 +159,6 @@ class CepstralAnalysis(MelAnalysis):
 @dataclass(frozen=True, kw_only=True)
 class Mfcc(CepstralAnalysis):
     """Mel-frequency cepstral coefficients (MFCC; Davis and Mermelstein, 1980).
-
-    `MelAnalysis` and `CepstralAnalysis` have the settings.
 
     Examples
     --------

@@ -18,7 +18,7 @@ _FILES_A_SHARD = 16
 
 @dataclass(frozen=True)
 class CorpusReport:
-    """The figures are those of the usable utterances."""
+    """What `check_corpus` finds. The figures are those of the usable utterances."""
 
     duration: Seconds
     speakers: int

@@ -7,7 +7,9 @@ from typing import ClassVar, Protocol
 
 # The no-break space sets these apart from users' phones, which white space separates.
 PAUSE = "<silent\u00a0pause>"
+"""The phone of silence, like Kaldi's `sil`."""
 GARBAGE = "<any\u00a0sound>"
+"""The phone of noises and unpronounceable words, like Kaldi's `spn`."""
 LONGEST_SPELLED_WORD = 200
 
 _STRESSED_VOWEL = re.compile("(A[AEHOWXY]|AXR|E[HRY]|I[HXY]|O[WY]|U[HWX])[012]", re.IGNORECASE)
