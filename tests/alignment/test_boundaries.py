@@ -53,8 +53,21 @@ def test_expected_edges_agree_with_all_paths_counted_one_by_one(seed):
     paths = paths[((paths >= firsts) & (paths <= lasts)).all(1)]
     scores = (rewards[paths] * (precisions > 0) - precisions * (paths - centres) ** 2 / 2).sum(1)
     scores -= [((frames - means.repeat(np.diff(path), 0)) ** 2).sum() / 2 for path in paths]
-    found = expected_edges(frames, means, rewards, Edges(firsts, lasts, centres, precisions))
+    edges = Edges(firsts, lasts, centres, precisions)
+    found = expected_edges(2 * frames, 2 * means, np.full(3, 4.0), np.exp(rewards), edges)
     assert found == pytest.approx(np.average(paths, 0, np.exp(scores)), abs=1e-4)
+
+
+def test_edges_are_found_among_long_states_that_fit_badly_or_may_all_take_a_frame():
+    lengths = np.array([3000, *[2] * 70, 5000])
+    edges, means = np.append(0, lengths.cumsum()), np.zeros((72, 2), np.float32)
+    means[::2, 0] = 8
+    frames = means.repeat(lengths, 0) + np.float32([0, 7])
+    firsts, lasts = np.arange(73), np.arange(73) + edges[-1] - 72
+    firsts[1:-1], firsts[-1], lasts[0] = firsts[1:-1] + 2900, edges[-1], 0
+    known = Edges(firsts, lasts, np.zeros(73), np.zeros(73))
+    found = expected_edges(frames, means, np.ones(2), np.ones(len(frames)), known)
+    assert found == pytest.approx(edges, abs=0.01)
 
 
 def test_words_come_nearer_to_their_true_times(trained):

@@ -1,6 +1,7 @@
 """The last pass of alignment: each boundary moves to its posterior mean under a finer model."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
 from senone.alignment.boundary_model import STATES, BoundaryModel
 from senone.alignment.stretches import Stretch, Turns, stretches_of, turns_of
 from senone.corpus import Utterance
-from senone.features import FrontEnd
+from senone.features import Frames
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.jit import jit
 from senone.runtime.parallel import run_shards
@@ -21,7 +22,6 @@ _BETWEEN_PHONES: Seconds = 0.025
 _BESIDE_PAUSE: Seconds = 0.075
 _BESIDE_GARBAGE: Seconds = 0.001
 _CHANGE_SPAN: Seconds = 0.015
-_CHANGE_WEIGHT = 2.0
 _LEAST_NEW_PAUSE: Seconds = 0.04
 
 
@@ -41,73 +41,81 @@ def exact_boundaries(
 
 
 def _refine(model: BoundaryModel, turns: Turns) -> None:
+    """All stretches are one chain, in which the edges between them are held."""
     front_end = model.front_end
     analysed = turns.analysed(front_end)
+    if not (fits := analysed.lengths >= STATES * np.diff(turns.offsets)).all():
+        if not fits.any():
+            return
+        turns = Turns([*compress(turns.stretches, fits)], turns.numbers[fits])
+        analysed = analysed.select(np.flatnonzero(fits))
     frames = front_end.apply(analysed)
     # MAP adaptation on the first alignment, to the voice and as much to the channel and noise.
-    moments = turns.state_moments(front_end, frames, len(model.means))
-    sums, counts = moments[..., : front_end.dimensions], moments[..., -1:]
-    means = (sums + _PRIOR_FRAMES * model.means) / (counts + _PRIOR_FRAMES)
-    scales = np.sqrt(_ACOUSTIC_SCALE / model.variances).astype(np.float32)
-    means, frames = (means * scales).astype(np.float32), frames.with_values(frames.values * scales)
-    span = max(1, round(_CHANGE_SPAN / front_end.hop))
-    for n, stretch in enumerate(turns.stretches):
-        if len(frames[n]) >= STATES * len(stretch.units):
-            rewards = np.empty(len(frames[n]) + 1)
-            _reward_change(analysed[n], span, np.zeros(analysed.values.shape[1]), rewards)
-            edges = _edges(stretch, front_end, len(frames[n]))
-            expected = expected_edges(
-                frames[n], means[turns.numbers[n], stretch.states], rewards, edges
-            )
-            _move(stretch, stretch.times[0] + front_end.boundary_times(expected[::STATES]))
+    moments = turns.state_moments(front_end, frames, len(model.means))[turns.states]
+    sums, counts = moments[:, : front_end.dimensions], moments[:, -1:]
+    means = (sums + _PRIOR_FRAMES * model.means[turns.states[1]]) / (counts + _PRIOR_FRAMES)
+    span, rewards = max(1, round(_CHANGE_SPAN / frames.hop)), np.empty(len(frames.values))
+    _reward_change(analysed.values, frames.offsets, span, np.empty_like(analysed[0][0]), rewards)
+    edges = _edges(turns, frames, turns.edges(front_end, frames))
+    rows = expected_edges(frames.values, means, model.variances / _ACOUSTIC_SCALE, rewards, edges)
+    times = front_end.boundary_times(rows[:-1:STATES] - frames.offsets[turns.owners])
+    _move(turns, turns.starts[turns.offsets[turns.owners]] + times)
 
 
 @jit
-def _reward_change(cepstra: Floats, span: int, step: Floats, rewards: Floats) -> None:
-    """Reward each edge by the distance between the means of the `span` frames before and after.
+def _reward_change(
+    cepstra: Floats, offsets: Ints, span: int, step: Floats, rewards: Floats
+) -> None:
+    """Reward each edge by the squared distance between the means of `span` frames on each side.
 
-    `step`, the running difference of their sums, starts as zeros. The end frames are repeated.
+    `step` is room for the running difference of their sums. Each stretch's end frames are repeated.
     """
-    last = len(cepstra) - 1
-    for edge in range(1 - span, len(rewards)):
-        oldest, middle = cepstra[max(edge - span - 1, 0)], cepstra[max(edge - 1, 0)]
-        newest, square = cepstra[min(edge + span - 1, last)], 0.0
+    for n in range(len(offsets) - 1):
+        first, last = offsets[n], offsets[n + 1] - 1
         for d in range(len(step)):
-            step[d] += np.float64(oldest[d]) - 2 * middle[d] + newest[d]
-            square += step[d] * step[d]
-        if edge >= 0:
-            rewards[edge] = _CHANGE_WEIGHT * np.log(np.sqrt(square) / span + 0.1)
+            step[d] = 0
+        for edge in range(first + 1 - span, last + 1):
+            oldest, middle = cepstra[max(edge - span - 1, first)], cepstra[max(edge - 1, first)]
+            newest, square = cepstra[min(edge + span - 1, last)], np.float32(0)
+            for d in range(len(step)):
+                step[d] += (oldest[d] - middle[d]) + (newest[d] - middle[d])
+                square += step[d] * step[d]
+            if edge >= first:
+                rewards[edge] = (np.sqrt(square) / span + 0.1) ** 2
 
 
-def _edges(stretch: Stretch, front_end: FrontEnd, frames: int) -> Edges:
+def _edges(turns: Turns, frames: Frames, centres: Floats) -> Edges:
     """Phones' edges stay near the first pass's; those of their states are free between them."""
-    spreads = np.where(_beside(stretch, PAUSE_UNIT), _BESIDE_PAUSE, _BETWEEN_PHONES)
-    spreads = np.where(_beside(stretch, GARBAGE_UNIT), _BESIDE_GARBAGE, spreads) / front_end.hop
-    centres = stretch.edges(front_end, frames)
+    spreads = np.where(_beside(turns, PAUSE_UNIT), _BESIDE_PAUSE, _BETWEEN_PHONES)
+    spreads = np.where(_beside(turns, GARBAGE_UNIT), _BESIDE_GARBAGE, spreads) / frames.hop
     before, precisions = np.arange(len(centres)), np.zeros(len(centres))
-    precisions[::STATES] = spreads**-2
-    firsts = np.floor(centres[::STATES] - 2 * spreads)[before // STATES]
-    lasts = np.ceil(centres[::STATES] + 2 * spreads)[-(-before // STATES)]
+    precisions[::STATES], reach = spreads**-2, (2 * spreads).round(6)
+    firsts = np.floor(centres[::STATES] - reach)[before // STATES]
+    lasts = np.ceil(centres[::STATES] + reach)[-(-before // STATES)]
     # Counted in the frames to spare when each state has one, edges need only not to fall.
-    spare = frames - before[-1]
-    firsts = np.maximum.accumulate((firsts - before).clip(0, spare))
-    lasts = np.minimum.accumulate((lasts - before).clip(0, spare)[::-1])[::-1]
+    joints = STATES * turns.offsets
+    spare, owners = frames.offsets - joints, np.append(turns.owners.repeat(STATES), 0)
+    firsts, lasts = (np.stack([firsts, lasts]) - before).clip(spare[owners], spare[owners + 1])
+    firsts[joints] = lasts[joints] = spare
+    firsts, lasts = np.maximum.accumulate(firsts), np.minimum.accumulate(lasts[::-1])[::-1]
     firsts, lasts = np.minimum(firsts, lasts), np.maximum(firsts, lasts)
-    firsts[-1], lasts[-1], lasts[0] = spare, spare, 0
     return Edges(firsts.astype(int) + before, lasts.astype(int) + before, centres, precisions)
 
 
-def _beside(stretch: Stretch, unit: int) -> Bools:
+def _beside(turns: Turns, unit: int) -> Bools:
     """(units + 1,): the boundaries of a unit."""
-    return np.convolve(stretch.units == unit, [True, True])
+    return np.convolve(turns.units == unit, [True, True])
 
 
-def _move(stretch: Stretch, times: Floats) -> None:
-    """Take `times`, but for the edges of garbage and for new pauses too short to believe."""
-    old, stays = stretch.times, _beside(stretch, GARBAGE_UNIT)
-    for outer, inner in (0, 1), (-1, -2):
-        if old[outer] == old[inner] and abs(times[inner] - old[inner]) < _LEAST_NEW_PAUSE:
-            stays[inner] = True
-    times = np.where(stays, old, times)[1:-1]
-    if (np.diff(times) > 0).all():
-        stretch.inner[:] = times
+def _move(turns: Turns, starts: Floats) -> None:
+    """Take the units' `starts`, but beside garbage and new pauses too short to believe."""
+    old, firsts, lasts = turns.starts, turns.offsets[:-1], turns.offsets[1:] - 1
+    beside_new = np.zeros(len(old), bool)
+    beside_new[firsts + 1] = old[firsts + 1] == old[firsts]
+    beside_new[lasts] |= old[lasts] == [stretch.times[-1] for stretch in turns.stretches]
+    stays = _beside(turns, GARBAGE_UNIT)[:-1] | beside_new & (abs(starts - old) < _LEAST_NEW_PAUSE)
+    starts = np.where(stays, old, starts)
+    rises = np.append(np.diff(starts) > 0, True)
+    rises[firsts] = rises[lasts] = True
+    for n in np.flatnonzero(np.logical_and.reduceat(rises, firsts)).tolist():
+        turns.stretches[n].inner[:] = starts[firsts[n] + 1 : lasts[n] + 1]

@@ -9,7 +9,8 @@ import numpy as np
 from senone.alignment import evidence
 from senone.alignment.classifiers import classifiers, probability
 from senone.alignment.evidence import FIT, FRAMES, GARBAGE, GOP, OVER_PAUSE, RANK, SPEECH, SPREAD
-from senone.runtime.arrays import Floats, Ints, Records, Seconds, group_offsets
+from senone.alignment.timeline import STATE
+from senone.runtime.arrays import Floats, Ints, Records, Seconds, group_offsets, offsets_of
 from senone.scorers import SpeakerScores
 from senone.search.word_graph import NO_PLACE
 
@@ -46,12 +47,10 @@ class Judged(NamedTuple):
     """(1,): whether the transcript and all times are right."""
     peers: Floats
     """(evidence.COLUMNS,): sums over the words of the speaker's other segments."""
-
-    @property
-    def probability(self) -> float:
-        """The whole is never likelier than a part of it."""
-        parts = self.whole.log_odds, self.words.log_odds, -self.gaps.log_odds
-        return float(probability(np.concatenate(parts).min()))
+    probability: float
+    """That all is right. The whole is never likelier than a part of it."""
+    worst_gap: float
+    """The highest probability that a gap holds speech."""
 
     @property
     def right_words(self) -> float:
@@ -65,7 +64,7 @@ def judge(
     """Judge a path through each of `segments`, beside `peers` or else beside each other."""
     if not len(paths):
         return []
-    states, hop, count = np.concatenate(paths), scores.frames.hop, len(paths)
+    states, hop, count = np.concatenate(paths, dtype=STATE), scores.frames.hop, len(paths)
     path_of_state = np.arange(count).repeat([*map(len, paths)])
     in_word = states["place"] != NO_PLACE
     opens_word = in_word & (
@@ -111,24 +110,37 @@ def judge(
     gap_odds[gaps[:, FRAMES] == 0] = -np.inf
 
     first_gaps = firsts + np.arange(count + 1)
-    worst_gaps = np.maximum.reduceat(gap_odds.clip(-_SURE, _SURE), first_gaps[:-1])
+    worst_gaps = np.maximum.reduceat(gap_odds, first_gaps[:-1])
     worst_units = _worst_losses(units, path_of_unit, wholes) * hop / spreads[:, None]
-    whole_features = np.column_stack([summary, worst_gaps, context, np.arcsinh(30 * worst_units)])
+    whole_features = np.column_stack(
+        [summary, worst_gaps.clip(-_SURE, _SURE), context, np.arcsinh(30 * worst_units)]
+    )
     whole_odds = classifiers().right_segment.log_odds(whole_features)
 
     states["probability"][in_word] = probability(word_odds)[passed[in_word] - 1]
     states["probability"][~in_word] = probability(-gap_odds)[(passed + path_of_state)[~in_word]]
-    paths = np.split(states, np.cumsum([*map(len, paths)]))
+    least = np.minimum(whole_odds, -worst_gaps)
+    np.minimum.at(least, path_of_word, word_odds)
+    chances = probability(np.column_stack([least, worst_gaps])).tolist()
+    lengths = np.zeros(2 * len(gaps), int)
+    lengths[1::2], lengths[2 * before + 2] = gaps[:, FRAMES], words[:, FRAMES]
+    edges = lengths.cumsum()
+    edges -= edges[2 * first_gaps[path_of_gap]].repeat(2)
     places, judged = states["place"][opens_word], []
+    bounds = offsets_of([*map(len, paths)]).tolist()
     for n, (first, stop) in enumerate(pairwise(firsts.tolist())):
-        lengths, around = np.zeros(2 * (stop - first + 1), int), slice(first + n, stop + n + 1)
-        lengths[1::2], lengths[2::2] = gaps[around, FRAMES], words[first:stop, FRAMES]
-        verdicts = (
-            Verdicts(word_features[first:stop], word_odds[first:stop]),
+        inside, around = slice(first, stop), slice(first + n, stop + n + 1)
+        path = Judged(
+            states[bounds[n] : bounds[n + 1]],
+            places[inside],
+            edges[2 * around.start : 2 * around.stop],
+            Verdicts(word_features[inside], word_odds[inside]),
             Verdicts(gap_features[around], gap_odds[around]),
             Verdicts(whole_features[n : n + 1], whole_odds[n : n + 1]),
+            peers[n],
+            *chances[n],
         )
-        judged.append(Judged(paths[n], places[first:stop], lengths.cumsum(), *verdicts, peers[n]))
+        judged.append(path)
     return judged
 
 

@@ -9,9 +9,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Inventory, Mixtures, Scorer, score_frames
+from senone.acoustic import AcousticModel, Inventory, Mixtures
 from senone.acoustic.inventory import FIRST_PHONE, GARBAGE_UNIT, PAUSE_UNIT
-from senone.runtime.arrays import Floats, Records, expand_ranges, group_offsets, offsets_of
+from senone.acoustic.scoring import BLOCK, GROUP, Block, Scorer, load_block, new_block
+from senone.runtime import simd
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
+from senone.runtime.jit import jit, jit_inline
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.scorers import SpeakerScores
 
@@ -22,7 +25,7 @@ FRAMES, FIT, GOP, RANK, SPEECH, OVER_PAUSE, SPREAD, GARBAGE, STATES, HURRIED = r
 best phone's lead over the pause, and over the mean; and 1 for garbage. Then 1 for the state, and 1
 if it has a single frame."""
 
-_SHARD_FRAMES = 8000
+_SHARD_FRAMES = 30_000
 _pooled: WeakKeyDictionary[Mixtures, Scorer] = WeakKeyDictionary()
 
 
@@ -34,28 +37,95 @@ def state_evidence(scores: SpeakerScores, states: Records) -> Floats:
         states, is_oov = states.copy(), np.array(inventory.phones) == inventory.oov_phone
         states["unit"][is_oov[states["unit"]]] = GARBAGE_UNIT
     if (monophones := _pooled.get(mixtures)) is None:
-        monophones = _pooled[mixtures] = pooled_monophones(scores.acoustic).scorer
+        monophones = _pooled[mixtures] = _unpadded(pooled_monophones(scores.acoustic))
 
     def sums(shard: range) -> Floats:
         part = states[shard.start : shard.stop]
-        owners, rows = expand_ranges(part["start"], part["start"] + part["frames"])
-        units = score_frames(monophones, frames.values[rows]).T.copy()
-        aligned, phones = units[part["unit"][owners], np.arange(len(rows))], units[FIRST_PHONE:]
-        best = phones.max(0)
-        columns = (
-            aligned - best,
-            np.log1p((phones > aligned).sum(0, np.int16)) / np.log1p(len(phones)),
-            speech[rows],
-            best - units[PAUSE_UNIT],
-            best - phones.mean(0),
-        )
-        return np.add.reduceat(np.stack(columns), offsets_of(part["frames"])[:-1], axis=1).T
+        rows = expand_ranges(part["start"], part["start"] + part["frames"])[1]
+        units, columns = part["unit"].repeat(part["frames"]), np.empty((5, len(rows) + BLOCK), "f4")
+        densities = simd.aligned_zeros(len(monophones.table), BLOCK)
+        work = new_block(monophones), densities, simd.aligned_zeros(len(inventory) + 1, BLOCK)
+        _measure(monophones, frames.values, rows, units, *work, columns)
+        columns = columns[:, : len(rows)]
+        columns[1] = np.log1p(columns[1]) / np.log1p(len(inventory) - FIRST_PHONE)
+        columns[2] = speech[rows]
+        return np.add.reduceat(columns, offsets_of(part["frames"])[:-1], axis=1).T
 
     lengths = states["frames"]
     measured = np.concatenate([*map_shards(sums, split_evenly(lengths, _SHARD_FRAMES))])
     garbage = lengths * (states["unit"] == GARBAGE_UNIT)
     counts = _state_counts(inventory, states)
     return np.column_stack([lengths, states["fit"], measured, garbage, counts])
+
+
+def _unpadded(mixtures: Mixtures) -> Scorer:
+    """With each mixture's Gaussians straight after the last one's."""
+    padded, count = mixtures.scorer, len(mixtures.weights)
+    rows = expand_ranges(padded.first_rows[:-1], padded.first_rows[:-1] + padded.sizes)[1]
+    table = simd.aligned_zeros(count + -count % GROUP, padded.table.shape[1])
+    table[:count] = padded.table[rows]
+    return padded._replace(table=table, first_rows=mixtures.offsets)
+
+
+@jit
+def _measure(
+    monophones: Scorer,
+    frames: Floats,
+    rows: Ints,
+    units: Ints,
+    block: Block,
+    densities: Floats,
+    scores: Floats,
+    columns: Floats,
+) -> None:
+    """For `rows` that are aligned with `units`: GOP, rank, nothing, OVER_PAUSE and SPREAD."""
+    first, width, count = 0, columns.shape[1], len(monophones.sizes)
+    while first < len(rows):
+        size = 1
+        while size < min(BLOCK, len(rows) - first) and rows[first + size] == rows[first] + size:
+            size += 1
+        load_block(block, frames, rows[first])
+        for lane in range(0, size, simd.LANES):
+            _score_units(monophones, block, lane, densities, scores)
+        for frame in range(size):
+            scores[count, frame] = scores[units[first + frame], frame]
+        for lane in range(0, size, simd.LANES):
+            aligned, best = simd.load(scores, count * BLOCK + lane), simd.splat(-np.inf)
+            total = rank = zero = simd.splat(0.0)
+            for unit in range(FIRST_PHONE, count):
+                score = simd.load(scores, unit * BLOCK + lane)
+                best, total = simd.maximum(best, score), total + score
+                # -1 for a better phone, and 0 for any other.
+                worse = zero - simd.maximum(score - aligned, zero) * simd.splat(1e30)
+                rank = rank - simd.maximum(worse, simd.splat(-1.0))
+            at, pause = first + lane, simd.load(scores, PAUSE_UNIT * BLOCK + lane)
+            simd.store(columns, at, aligned - best)
+            simd.store(columns, at + width, rank)
+            simd.store(columns, at + 3 * width, best - pause)
+            simd.store(columns, at + 4 * width, best - total / simd.splat(count - FIRST_PHONE))
+        first += size
+
+
+@jit_inline
+def _score_units(
+    monophones: Scorer, block: Block, lane: int, densities: Floats, scores: Floats
+) -> None:
+    """Log likelihoods without the terms in x², which one variance makes the same for all units."""
+    table, size, width = monophones.table, monophones.dimensions, monophones.table.shape[1]
+    for row in range(0, len(table), GROUP):
+        products = simd.four_products(table, row * width, width, 1, block.terms, lane, size)
+        simd.store_four(densities, row, lane, products)
+    for unit in range(len(monophones.sizes)):
+        states = range(monophones.first_rows[unit], monophones.first_rows[unit + 1])
+        best, total = simd.splat(-np.inf), simd.splat(0.0)
+        for row in states:
+            at = row * BLOCK + lane
+            density = simd.load(densities, at) + simd.load_splat(table, row * width + 2 * size)
+            simd.store(densities, at, density)
+            best = simd.maximum(best, density)
+        for row in states:
+            total = total + simd.exp(simd.load(densities, row * BLOCK + lane) - best)
+        simd.store(scores, unit * BLOCK + lane, best + simd.log(total))
 
 
 def _state_counts(inventory: Inventory, states: Records) -> Floats:

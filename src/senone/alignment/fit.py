@@ -15,7 +15,7 @@ from senone.alignment.confidence import Judged, judge
 from senone.alignment.evidence import COLUMNS
 from senone.alignment.repair import Repair, repair
 from senone.alignment.stretches import ENOUGH_TO_ADAPT
-from senone.alignment.timeline import states_of
+from senone.alignment.timeline import STATE, states_of
 from senone.features import Frames
 from senone.recognition import System
 from senone.runtime.arrays import Bools, Floats, Ints
@@ -49,9 +49,8 @@ class Forced(NamedTuple):
     @property
     def is_settled(self) -> bool:
         """Whether it needs no second look."""
-        if self.path is None or self.path.probability < _SETTLED:
-            return False
-        return bool(self.path.gaps.probabilities.max() < _EMPTY_GAP)
+        path = self.path
+        return path is not None and path.probability >= _SETTLED and path.worst_gap < _EMPTY_GAP
 
 
 class Fitted(NamedTuple):
@@ -129,14 +128,12 @@ def _adapted(scorer: AcousticScorer, frames: Frames, graph: Graph) -> SpeakerSco
     """To the words that are probably right, and the pauses that probably hold no speech."""
 
     def label(scores: SpeakerScores, segments: Ints) -> Posteriors:
-        paths, is_sound = scores.best_paths(graph, segments), np.zeros(len(frames.values), bool)
+        paths = scores.best_paths(graph, segments)
         judged = _judged(graph, paths, scores, _fits(paths, scores))
-        for start, path in zip(frames.offsets[paths.utterances].tolist(), judged, strict=True):
-            odds = np.empty(len(path.edges) - 1)
-            odds[::2], odds[1::2] = -path.gaps.log_odds, path.words.log_odds
-            is_sound[start : start + path.edges[-1]] = (odds > 0).repeat(np.diff(path.edges))
-        labels = paths.posteriors(scores.acoustic)
-        return labels.where(is_sound[labels.rows])
+        states = np.concatenate([np.zeros(0, STATE), *(p.states for p in judged)], dtype=STATE)
+        is_sound = (states["probability"] > 0.5).repeat(states["frames"])
+        senones = paths.steps["senone"][is_sound]
+        return Posteriors.of(paths.rows[is_sound], senones, len(scores.acoustic.transitions))
 
     return scorer.adapt(frames, Supervision(label, (ENOUGH_TO_ADAPT,), _FULL_TRANSFORM_FRAMES))
 

@@ -2,116 +2,120 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from itertools import chain, groupby, pairwise, repeat
 
 import numpy as np
 
-from senone.acoustic.inventory import GARBAGE_UNIT, PAUSE_UNIT
+from senone.acoustic.inventory import GARBAGE_UNIT
+from senone.alignment.timeline import STATE
 from senone.labels import Doubt, DoubtKind, Interval
-from senone.labels.intervals import Span
+from senone.labels.intervals import Span, aligned_interval
 from senone.lexicon import GARBAGE, Word
 from senone.lexicon.networks import ANY_SOUND
 from senone.lexicon.numbers import SOFT_HYPHEN
-from senone.runtime.arrays import Floats, Ints, Records, Seconds
+from senone.runtime.arrays import Floats, Ints, Records, Seconds, offsets_of
 from senone.search.word_graph import NO_PLACE
 from senone.search.word_table import PAUSE_WORD, WordTable
 
 UNKNOWN_PHONE = "spn"
+_FILLERS = ("sil", UNKNOWN_PHONE)  # by unit
 DOUBTFUL = 0.5
 """The probability below which a word or an utterance should be checked."""
 _LEAST_WORD: Seconds = 0.01  # for one that is kept although unspoken
 _LEAST_DOUBT: Seconds = 0.01
 
 
-class _Phone(NamedTuple):
-    """A row of `timeline.STATE`, with its times and states."""
+class TimedPhones:
+    """The phones of the words of some utterances, which are made into intervals all at once."""
 
-    place: int
-    probability: float
-    unit: int
-    variant: int
-    phone: int
-    fit: float
-    frames: int
-    start: Seconds
-    end: Seconds
-    states: tuple[Interval, ...]
+    def __init__(
+        self,
+        paths: Sequence[Records],
+        times: Sequence[Floats],
+        table: WordTable,
+        states: Sequence[Records] | None,
+    ) -> None:
+        """A path's phones have the boundaries `times`. With `states`, they get theirs as parts."""
+        phones = np.concatenate(paths, dtype=STATE)
+        words = table.variant_words[phones["variant"]]
+        kept = np.flatnonzero((phones["place"] != NO_PLACE) & (words != PAUSE_WORD))
+        owners = np.arange(len(paths)).repeat([*map(len, paths)])[kept]
+        edges, phones = np.concatenate(times), phones.take(kept)
+        names = [name for way in table.variants for name in way.labels or way.phones]
+        names = [UNKNOWN_PHONE if name == GARBAGE else name for name in names]
+        rows = table.first_units[phones["variant"]] + phones["phone"]
+        rows = np.where(phones["unit"] > GARBAGE_UNIT, rows, len(names) + phones["unit"])
+        labels = np.array([*names, *_FILLERS], object)[rows].tolist()
+        parts = [*chain(*map(_states, states, times))] if states else None
+        columns = edges[kept + owners], edges[kept + owners + 1]
+        columns += ((phones["fit"].astype(float) / phones["frames"]).round(2),)
+        self._intervals = (
+            *map(
+                aligned_interval,
+                labels,
+                *(column.tolist() for column in columns),
+                map(parts.__getitem__, kept.tolist()) if parts else repeat(()),
+            ),
+        )
+        self._table, self._rows, self._places = table, words[kept], phones["phone"]
+        self._are_labelled = all(labels)
+        self._fits = np.append(0, phones["fit"].cumsum(dtype=float)).tolist()
+        self._frames = offsets_of(phones["frames"]).tolist()
+        self._probabilities = phones["probability"].astype(float).round(3).tolist()
+        firsts = np.flatnonzero(np.diff(phones["place"], prepend=-1) | np.diff(owners, prepend=-1))
+        keys = zip(owners[firsts].tolist(), phones["place"][firsts].tolist(), strict=True)
+        self._runs = dict(zip(keys, pairwise([*firsts.tolist(), len(kept)]), strict=True))
+
+    def words(self, n: int, rows: Ints, spans: Sequence[Span], start: Seconds) -> list[Interval]:
+        """All words of transcript `n`. One that its path lacks has no length and is not `spoken`.
+
+        `rows` and `spans` have an item for each place in the transcript.
+        """
+        words: list[Interval] = []
+        for place, (row, span) in enumerate(zip(rows.tolist(), spans, strict=True)):
+            written, run = self._table.words[row], self._runs.get((n, place))
+            if run is None:
+                at = words[-1].end if words else start
+                lost = Interval(written.label, at, at, span=span, probability=0.0, spoken=False)
+                words.append(lost)
+            elif written.network:
+                words += self._as_read(written, span, *run)
+            else:
+                words.append(self._word(written.label, span, *run))
+        return words
+
+    def _word(self, label: str, span: Span, first: int, stop: int) -> Interval:
+        phones = self._intervals[first:stop]
+        phones = phones if self._are_labelled else _merged(phones)
+        fit = (self._fits[stop] - self._fits[first]) / (self._frames[stop] - self._frames[first])
+        start, end, probability = phones[0].start, phones[-1].end, self._probabilities[first]
+        return aligned_interval(label, start, end, round(fit, 2), phones, span, False, probability)
+
+    def _as_read(self, written: Word, span: Span, first: int, stop: int) -> list[Interval]:
+        """The words of the chosen cut; or one word with its reading, whose pauses have no phone."""
+        firsts = first + np.flatnonzero(self._places[first:stop] == 0)
+        parts, start = [], span[0]
+        for run in pairwise([*firsts.tolist(), stop]):
+            label = self._table.words[self._rows[run[0]]].label
+            parts.append(self._word(label, (start, start := start + len(label)), *run))
+        if written.network and written.network.cut:
+            return parts
+        word = self._word(written.label, span, first, stop)
+        reading = " ".join(part.label for part in parts).replace(f"{SOFT_HYPHEN} ", "")
+        if reading in (written.label, written.label.lower(), ANY_SOUND):
+            return [word]
+        marked = tuple(
+            replace(phone, reading=part.label.rstrip(SOFT_HYPHEN) * (n == 0))
+            for part in parts
+            for n, phone in enumerate(part.parts)
+        )
+        is_guess = bool(written.network and written.network.is_guess)
+        return [replace(word, parts=marked, reading=reading, reading_is_guess=is_guess)]
 
 
-def words_of(
-    phones: Records,
-    times: Floats,
-    table: WordTable,
-    rows: Ints,
-    spans: Sequence[Span],
-    states: Records | None,
-) -> list[Interval]:
-    """All words of the transcript. One that the path lacks has no length and is not `spoken`.
-
-    `times`, (phones + 1,), are the boundaries. `rows` and `spans` have an item for each place in
-    the transcript. With `states`, phones get theirs as parts.
-    """
-    columns = (phones[name].tolist() for name in _Phone._fields[:-3])
-    parts = [()] * len(phones) if states is None else _states(states, times)
-    timed = zip(*columns, times[:-1].tolist(), times[1:].tolist(), parts, strict=True)
-    path = map(_Phone._make, timed)
-    by_place = {place: [*group] for place, group in groupby(path, lambda phone: phone.place)}
-    words: list[Interval] = []
-    for place, (row, span) in enumerate(zip(rows.tolist(), spans, strict=True)):
-        written = table.words[row]
-        if place not in by_place:
-            at = words[-1].end if words else float(times[0])
-            words.append(Interval(written.label, at, at, span=span, probability=0.0, spoken=False))
-        elif written.network:
-            words += _as_read(written, span, by_place[place], table)
-        else:
-            words.append(_word(written.label, span, by_place[place], table))
-    return words
-
-
-def _word(label: str, span: Span, phones: Sequence[_Phone], table: WordTable) -> Interval:
-    intervals, total, count = [], 0.0, 0
-    for _, _, unit, variant, phone, fit, frames, start, end, states in phones:
-        total, count = total + fit, count + frames
-        way = table.variants[variant]
-        name = (way.labels or way.phones)[phone] if unit > GARBAGE_UNIT else _FILLERS[unit]
-        name = UNKNOWN_PHONE if name == GARBAGE else name
-        intervals.append(Interval(name, start, end, round(fit / frames, 2), states, is_phone=True))
-    timing = intervals[0].start, intervals[-1].end, round(total / count, 2)
-    return Interval(
-        label, *timing, _merged(intervals), span, False, round(phones[0].probability, 3)
-    )
-
-
-def _as_read(
-    written: Word, span: Span, phones: Sequence[_Phone], table: WordTable
-) -> list[Interval]:
-    """The words of the chosen cut; or one word with its reading, whose pauses have no phone."""
-    phones = [phone for phone in phones if table.variant_words[phone.variant] != PAUSE_WORD]
-    firsts = [n for n, phone in enumerate(phones) if phone.phone == 0]
-    parts, start = [], span[0]
-    for first, stop in pairwise([*firsts, len(phones)]):
-        label = table.words[table.variant_words[phones[first].variant]].label
-        parts.append(_word(label, (start, start := start + len(label)), phones[first:stop], table))
-    if written.network and written.network.cut:
-        return parts
-    reading = " ".join(part.label for part in parts).replace(f"{SOFT_HYPHEN} ", "")
-    if reading in (written.label, written.label.lower(), ANY_SOUND):
-        return [_word(written.label, span, phones, table)]
-    marked = tuple(
-        replace(phone, reading=part.label.rstrip(SOFT_HYPHEN) * (n == 0))
-        for part in parts
-        for n, phone in enumerate(part.parts)
-    )
-    word = _word(written.label, span, phones, table)
-    is_guess = bool(written.network and written.network.is_guess)
-    return [replace(word, parts=marked, reading=reading, reading_is_guess=is_guess)]
-
-
-def _merged(phones: list[Interval]) -> tuple[Interval, ...]:
+def _merged(phones: Sequence[Interval]) -> tuple[Interval, ...]:
     """A phone with no label is a further sound of the letter before it."""
-    merged = phones[:1]
+    merged = [phones[0]]
     for phone in phones[1:]:
         if phone.label:
             merged.append(phone)
@@ -161,9 +165,6 @@ def _stretched(whole: Interval, start: Seconds, end: Seconds) -> Interval:
     return moved(whole)
 
 
-_FILLERS = {PAUSE_UNIT: "sil", GARBAGE_UNIT: UNKNOWN_PHONE}
-
-
 def _states(states: Records, times: Floats) -> list[tuple[Interval, ...]]:
     """Each phone's states, stretched with the phone to its final boundaries."""
     firsts, frames = np.flatnonzero(states["opens"]), np.append(0, np.cumsum(states["frames"]))
@@ -179,8 +180,6 @@ def doubts_of(phones: Records, times: Floats, labels: Sequence[str]) -> Iterator
     """Speech that the text lacks, text that was not spoken, and doubtful words; in order."""
     places, spoken = phones["place"], np.flatnonzero(phones["place"] != NO_PLACE)
     is_doubted = phones["probability"] < DOUBTFUL
-    if len(spoken) and not is_doubted.any() and len(np.unique(places[spoken])) == len(labels):
-        return
     intruding = is_doubted & (places == NO_PLACE)
     # Gap n lies between the phones `edges[n]` and `edges[n + 1]`.
     edges, passed = np.r_[-1, spoken, len(phones)], np.r_[-1, places[spoken], len(labels)]

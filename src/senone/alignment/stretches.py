@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import Posteriors, class_moments
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.alignment.boundary_model import STATES
 from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
 from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
+from senone.runtime.jit import jit
 from senone.runtime.parallel import split_evenly
 from senone.segmentation import Segmenter
 
@@ -29,8 +30,7 @@ _READ: Seconds = 300.0  # about the most that is read at once
 _SEEK: Seconds = 10.0  # reads start on a multiple of it, so short files need no seek
 
 
-@dataclass(frozen=True, eq=False)
-class Stretch:
+class Stretch(NamedTuple):
     """Phones that begin and end with a pause, which may be empty."""
 
     utterance: Utterance
@@ -40,49 +40,79 @@ class Stretch:
     inner: Floats
     """The utterance's boundaries that lie between these units: a view, to write better ones to."""
 
-    def edges(self, front_end: FrontEnd, frames: int) -> Floats:
-        """(units · STATES + 1,): in frames, where states start if each phone is shared evenly."""
-        phones = (self.times - self.times[0] - front_end.boundary_times(0)) / front_end.hop
-        phones[[0, -1]] = 0, frames
-        states = np.arange(len(self.units) * STATES + 1) / STATES
-        return np.interp(states, np.arange(len(phones)), phones.clip(0, frames))
-
     @property
     def duration(self) -> Seconds:
         return float(self.times[-1] - self.times[0])
-
-    @property
-    def states(self) -> Ints:
-        """(units · STATES,): rows of the boundary model's means."""
-        return (self.units[:, None] * STATES + np.arange(STATES)).ravel()
 
 
 def stretches_of(utterance: Utterance, units: Ints, times: Floats) -> Iterator[Stretch]:
     """Cut an utterance whose phones have the (units + 1,) boundaries `times`; if it has sound."""
     is_file = isinstance(utterance.audio, Path)  # Asking a command would run it again.
-    if (units == PAUSE_UNIT).all() or (is_file and audio_info(utterance).features):
+    listed, padded = units.tolist(), times.tolist()
+    if listed.count(PAUSE_UNIT) == len(listed) or (is_file and audio_info(utterance).features):
         return
     # A faint last sound can swallow a short pause, so one is offered at both ends.
-    before, after = int(units[0] != PAUSE_UNIT), int(units[-1] != PAUSE_UNIT)
-    units = np.concatenate([[PAUSE_UNIT] * before, units, [PAUSE_UNIT] * after]).astype(int)
-    padded = np.concatenate([times[:before], times, times[len(times) - after :]])
-    middles = np.concatenate([times[:1], (padded[1:-2] + padded[2:-1]) / 2, times[-1:]])
-    pauses = np.flatnonzero((units == PAUSE_UNIT) & (np.diff(padded) >= _LEAST_PAUSE))
-    cuts = _STRETCHES.cuts(middles[pauses], np.diff(padded)[pauses], times[0], times[-1])
-    for first, last in pairwise([0, *pauses[cuts].tolist(), len(units) - 1]):
-        edges = padded[first : last + 2].copy()
-        edges[0] = max(middles[first], (edges[1] - _MARGIN) // _GRID * _GRID)
-        edges[-1] = min(middles[last], edges[-2] + _MARGIN)
+    before, after = int(listed[0] != PAUSE_UNIT), int(listed[-1] != PAUSE_UNIT)
+    listed = [PAUSE_UNIT] * before + listed + [PAUSE_UNIT] * after
+    padded = padded[:before] + padded + padded[-1:] * after
+    cuts = [(0, padded[0]), (len(listed) - 1, padded[-1])]
+    if padded[-1] - padded[0] > _STRETCHES.longest:
+        lengths = np.diff(padded)[1:-1]
+        pauses = np.flatnonzero(np.equal(listed[1:-1], PAUSE_UNIT) & (lengths >= _LEAST_PAUSE))
+        middles = np.take(padded, pauses + 1) + lengths[pauses] / 2
+        chosen = _STRETCHES.cuts(middles, lengths[pauses], padded[0], padded[-1])
+        cuts[1:1] = zip((pauses[chosen] + 1).tolist(), middles[chosen].tolist(), strict=True)
+    for (first, start), (last, end) in pairwise(cuts):
+        edges = padded[first : last + 2]
+        edges[0] = max(start, (edges[1] - _MARGIN) // _GRID * _GRID)
+        edges[-1] = min(end, edges[-2] + _MARGIN)
         inner = times[first + 1 - before : last + 1 - before]
-        yield Stretch(utterance, units[first : last + 1], edges, inner)
+        yield Stretch(utterance, np.array(listed[first : last + 1]), np.array(edges), inner)
 
 
-class Turns(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Turns:
     """About a minute of speech. A turn is the part of it that one speaker says."""
 
     stretches: list[Stretch]
     numbers: Ints
     """(stretches,): the turn of each, from 0."""
+
+    @cached_property
+    def units(self) -> Ints:
+        """Those of all stretches, as one chain."""
+        return np.concatenate([stretch.units for stretch in self.stretches])
+
+    @cached_property
+    def starts(self) -> Floats:
+        """(units,): the time at which each begins, in its utterance."""
+        return np.concatenate([stretch.times[:-1] for stretch in self.stretches])
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """(stretches + 1,): each one's first unit."""
+        return offsets_of([len(stretch.units) for stretch in self.stretches])
+
+    @cached_property
+    def owners(self) -> Ints:
+        """(units,): the stretch of each."""
+        return np.arange(len(self.stretches)).repeat(np.diff(self.offsets))
+
+    @cached_property
+    def states(self) -> tuple[Ints, Ints]:
+        """(units · STATES,) twice: each state's turn, and its row of the boundary model's means."""
+        rows = self.units[:, None] * STATES + np.arange(STATES)
+        return self.numbers[self.owners].repeat(STATES), rows.ravel()
+
+    def edges(self, front_end: FrontEnd, frames: Frames) -> Floats:
+        """(units · STATES + 1,): the rows at which states start if each phone is shared evenly."""
+        firsts = self.offsets[:-1]
+        times = self.starts - self.starts[firsts][self.owners] - front_end.boundary_times(0)
+        phones = (times / front_end.hop).round(6).clip(0, frames.lengths[self.owners])
+        phones[firsts] = 0
+        phones = np.append(phones + frames.offsets[self.owners], frames.offsets[-1])
+        states = np.arange(len(self.units) * STATES + 1) / STATES
+        return np.interp(states, np.arange(len(phones)), phones)
 
     def analysed(self, front_end: FrontEnd) -> Frames:
         """The frames of each stretch before the front end's steps, with each turn as a speaker."""
@@ -99,14 +129,24 @@ class Turns(NamedTuple):
 
     def state_moments(self, front_end: FrontEnd, frames: Frames, state_count: int) -> Floats:
         """(turns, states, 2 · dimensions + 1): the sums of [x, x², 1] over each state's frames."""
-        states = [
-            stretch.states.repeat(np.diff(np.rint(stretch.edges(front_end, length)).astype(int)))
-            for stretch, length in zip(self.stretches, frames.lengths, strict=True)
-        ]
-        classes = np.concatenate(states) + (state_count * self.numbers).repeat(frames.lengths)
-        count = self.numbers[-1] + 1
-        members = Posteriors.of(np.arange(len(classes)), classes, count * state_count)
-        return class_moments(frames.values, members).reshape(count, state_count, -1)
+        moments = np.zeros((self.numbers[-1] + 1, state_count, 2 * frames.values.shape[1] + 1))
+        edges = np.rint(self.edges(front_end, frames)).astype(int)
+        _add_moments(frames.values, edges, *self.states, moments)
+        return moments
+
+
+@jit
+def _add_moments(frames: Floats, edges: Ints, turns: Ints, states: Ints, moments: Floats) -> None:
+    size = frames.shape[1]
+    for n in range(len(states)):
+        sums = moments[turns[n], states[n]]
+        sums[-1] += edges[n + 1] - edges[n]
+        for d in range(size):
+            total = squares = 0.0
+            for row in range(np.uint64(edges[n]), np.uint64(edges[n + 1])):
+                total, squares = total + frames[row, d], squares + frames[row, d] ** 2
+            sums[d] += total
+            sums[size + d] += squares
 
 
 def turns_of(stretches: Sequence[Stretch]) -> list[Turns]:

@@ -1,5 +1,7 @@
 """Paths as runs of frames: first of states, then of phones."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from senone.acoustic import inventory
@@ -38,13 +40,13 @@ def states_of(graph: Graph, paths: Paths, fits: Floats) -> list[Records]:
     states["opens"] = np.diff(phones, prepend=-1) != 0
     states["variant"], states["phone"] = graph.phones.variants[phones], graph.phones.places[phones]
     states["place"] = graph.words.places[graph.phones.nodes[phones]]
-    return np.split(states, np.searchsorted(firsts, paths.offsets[1:-1]))
+    return [states[a:b] for a, b in pairwise(np.searchsorted(firsts, paths.offsets).tolist())]
 
 
 def phones_of(states: Records) -> Records:
     """The first state of each phone, with the frames and the fit of the whole phone."""
     firsts = np.flatnonzero(states["opens"])
-    phones = states[firsts]
+    phones = states.take(firsts)
     for name in ("frames", "fit"):
         phones[name] = np.add.reduceat(states[name], firsts)
     return phones

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from heapq import merge
 from itertools import groupby
-from typing import Self
+from operator import attrgetter
+from typing import Any, Self
 
 from senone.runtime.arrays import Seconds
 
@@ -45,11 +46,11 @@ class Interval:
     reading_is_guess: bool = field(default=False, compare=False, repr=False)
     """Whether the language of `reading` is only guessed, and may be a neighbour of the true one."""
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., "Interval"], tuple[object, ...]]:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
-        values = self.label, self.start, self.end, self.score, self.parts, self.span, self.is_phone
-        rest = self.probability, self.spoken, self.reading, self.syllables, self.reading_is_guess
-        return type(self), (*values, *rest)
+        if self.reading or self.syllables or self.reading_is_guess or not self.spoken:
+            return Interval, _values(self)
+        return aligned_interval, _aligned_values(self)
 
     @property
     def phones(self) -> tuple["Interval", ...]:
@@ -60,6 +61,33 @@ class Interval:
     def states(self) -> tuple["Interval", ...]:
         """Those of a phone, or of all the phones of a word, if they were asked for."""
         return self.parts if self.is_phone else tuple(s for p in self.parts for s in p.parts)
+
+
+_values, _aligned_values = attrgetter(*Interval.__slots__), attrgetter(*Interval.__slots__[:8])
+
+
+class _Unfrozen:
+    __slots__ = Interval.__slots__
+
+
+def aligned_interval(
+    label: str,
+    start: Seconds,
+    end: Seconds,
+    score: float | None,
+    parts: tuple[Interval, ...],
+    span: Span | None = None,
+    is_phone: bool = True,
+    probability: float | None = None,
+) -> Interval:
+    """An `Interval`, by default a phone. A frozen class takes five times as long to fill."""
+    new: Any = _Unfrozen()
+    new.label, new.start, new.end = label, start, end
+    new.score, new.parts, new.span = score, parts, span
+    new.is_phone, new.probability, new.spoken = is_phone, probability, True
+    new.reading, new.syllables, new.reading_is_guess = "", (), False
+    new.__class__ = Interval
+    return new  # type: ignore[no-any-return]
 
 
 class DoubtKind(StrEnum):
@@ -92,7 +120,7 @@ class Doubt(Interval):
         return cls(label, float(start), float(end), kind=kind, words=words)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (*Interval.__reduce__(self)[1], self.kind, self.words)
+        return type(self), (*_values(self), self.kind, self.words)
 
     @property
     def omits_words(self) -> bool:
@@ -112,7 +140,7 @@ class Sentence(Interval):
     """The last that the transcript has named, as in `ANN:`. The name is in `span`, not `label`."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (*Interval.__reduce__(self)[1], self.speaker)
+        return type(self), (*_values(self), self.speaker)
 
 
 @dataclass(frozen=True)
@@ -147,6 +175,8 @@ class Alignment:
     @property
     def all_words(self) -> tuple[Interval, ...]:
         """`words` and `unspoken`, in the order of the transcript."""
+        if not self.unspoken:
+            return self.words
         return tuple(merge(self.unspoken, self.words, key=lambda word: word.start))
 
     @property

@@ -1,6 +1,8 @@
 """Praat's TextGrids as labels, and alignments as TextGrids."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from senone.runtime.files import PathLike
 
 SPEAKER_MARK = " - "
 _SHORTEST: Seconds = 1e-5  # times are written to the microsecond
+_POINT = '        points [%d]:\n            number = %s\n            mark = "%s"\n'
+_INTERVAL = '        intervals [%d]:\n            xmin = %s\n            xmax = %s\n            text = "%s"\n'
 
 
 def read_textgrid(path: PathLike) -> dict[str, tuple[Interval, ...]]:
@@ -115,7 +119,7 @@ def _has_sentences(utterance: Alignment) -> bool:
 
 
 def _spans(intervals: Iterable[Interval]) -> list[Span]:
-    return [(interval.start, interval.end, interval.label) for interval in intervals]
+    return [*map(attrgetter("start", "end", "label"), intervals)]
 
 
 def _join_overlapping(spans: Iterable[Span]) -> list[Span]:
@@ -145,29 +149,25 @@ def format_tiers(tiers: Sequence[Tier], duration: Seconds) -> str:
 def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
     first, last = map(_time, tier.domain or (0.0, duration))
     if tier.has_points:
-        kind, entry = "TextTier", "points"
-        entries = [
-            f"        points [{i}]:\n            number = {_time(time)}\n"
-            f'            mark = "{_escape(label)}"\n'
-            for i, (time, _, label) in enumerate(tier.spans, 1)
-        ]
+        kind, entry, template = "TextTier", "points", _POINT
+        columns = [[_time(time) for time, _, _ in tier.spans]]
     else:
-        kind, entry = "IntervalTier", "intervals"
+        kind, entry, template = "IntervalTier", "intervals", _INTERVAL
         if tier.domain:
-            spans = [(_time(start), _time(end), label) for start, end, label in tier.spans]
+            columns = [[_time(span[side]) for span in tier.spans] for side in (0, 1)]
         else:
             boundaries, labels = fill(tier.spans, duration, _SHORTEST)
-            times = [first, *[f"{time:.6f}" for time in boundaries[1:-1]], last]
-            spans = [*zip(times, times[1:], labels, strict=False)]
-        entries = [
-            f"        intervals [{i}]:\n            xmin = {start}\n            xmax = {end}\n"
-            f'            text = "{_escape(label)}"\n'
-            for i, (start, end, label) in enumerate(spans, 1)
-        ]
+            times = [first, *("%.6f " * (len(labels) - 1) % (*boundaries[1:-1],)).split(), last]
+            columns = [times[:-1], times[1:]]
+    if tier.has_points or tier.domain:
+        labels = [label for _, _, label in tier.spans]
+    if '"' in "".join(labels):
+        labels = [*map(_escape, labels)]
+    entries = template * len(labels) % (*chain.from_iterable(zip(count(1), *columns, labels)),)
     return (
         f'    item [{number}]:\n        class = "{kind}"\n        name = "{_escape(tier.name)}"\n'
-        f"        xmin = {first}\n        xmax = {last}\n        {entry}: size = {len(entries)}\n"
-    ) + "".join(entries)
+        f"        xmin = {first}\n        xmax = {last}\n        {entry}: size = {len(labels)}\n"
+    ) + entries
 
 
 def _time(time: Seconds) -> str:

@@ -1,16 +1,15 @@
 """Forward-backward through a chain of states whose edges are roughly known."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from senone.runtime.arrays import Floats, Ints, offsets_of
+from senone.runtime import simd
+from senone.runtime.arrays import Floats, Ints
 from senone.runtime.jit import jit, jit_inline
 
-_NEGLIGIBLE = -20.0  # a log probability
-_STEPS = 128  # for each unit of the table of log(1 + exp(-x)); a line between them is out by 2e-6
-_LOG_SUMS = np.logaddexp(0, -np.arange(-_NEGLIGIBLE * _STEPS + 2) / _STEPS)
+# Probabilities that would otherwise underflow: before, and given all frames.
+_LEAST_FORWARD, _LEAST_POSTERIOR = 1e-150, 1e-30
 
 
 class Edges(NamedTuple):
@@ -27,82 +26,97 @@ class Edges(NamedTuple):
     """Of a Gaussian prior on each edge. At 0 there is neither a prior nor a reward."""
 
 
-def expected_edges(frames: Floats, means: Floats, rewards: Floats, edges: Edges) -> Floats:
+def expected_edges(
+    frames: Floats, means: Floats, variances: Floats, rewards: Floats, edges: Edges
+) -> Floats:
     """(states + 1,): the posterior mean of each edge, in frames.
 
-    State j takes at least one frame, and is a Gaussian of variance 1 around `means[j]`. An edge
-    before frame t adds `rewards[t]` to the log score; there is one more than there are frames.
+    State j takes at least one frame, and is a Gaussian around `means[j]`; all share `variances`.
+    An edge before frame t multiplies the probability by `rewards[t]`.
     """
-    cells = offsets_of(edges.lasts - edges.firsts + 1)
-    spans = offsets_of(edges.lasts[1:] - edges.firsts[:-1])
-    forward, backward = np.zeros((2, cells[-1]))
-    expected = edges.firsts.astype(np.float64)
-    zeros = cells[:-1] - edges.firsts
-    work = (forward, backward, np.empty(spans[-1], np.float32))
-    _forward_backward(frames, means, rewards, edges, zeros, spans, work, expected)
+    count, scales = len(means), np.sqrt(0.5 / variances).astype(np.float32)
+    table = np.zeros((len(scales) + 3, count + simd.LANES), np.float32)
+    np.multiply(means.T, scales[:, None], out=table[:-3, :count])
+    table[-3:, : count + 1] = edges.centres, -0.5 * edges.precisions, edges.precisions > 0
+    entered = np.empty((edges.lasts[1:] - edges.firsts[:-1]).sum(), np.float32)
+    band = np.empty((2, count + simd.LANES), np.float32)
+    forward, posteriors, expected = np.zeros((3, count + 1))
+    _forward(frames, scales, rewards, table, edges, band, forward, entered)
+    _backward(edges, entered, posteriors, expected)
     return expected
 
 
 @jit
-def _forward_backward(
+def _forward(
     frames: Floats,
-    means: Floats,
+    scales: Floats,
     rewards: Floats,
+    table: Floats,
     edges: Edges,
-    zeros: Ints,
-    spans: Ints,
-    work: tuple[Floats, Floats, Floats],
-    expected: Floats,
+    band: Floats,
+    forward: Floats,
+    entered: Floats,
 ) -> None:
-    """Cell `zeros[j] + t` holds the log score of all before, or after, edge j if it lies at t.
+    """For each frame, and each state that may take it: the share of paths that have just entered.
 
-    State j's scores of the frames that it may take start at `spans[j]`.
+    `forward[j + 1]` is α of state j, scaled anew at each frame (Rabiner, 1989).
     """
-    forward, backward, all_scores = work
-    for j in range(len(means)):
-        first, inside, scores = edges.firsts[j], -np.inf, all_scores[spans[j] :]
-        _score(frames, first, edges.lasts[j + 1], means[j], scores)
-        for t in range(first, edges.lasts[j + 1]):
-            if t <= edges.lasts[j]:
-                inside = _log_add(inside, forward[zeros[j] + t])
-            inside += scores[t - first]
-            if t + 1 >= edges.firsts[j + 1]:
-                forward[zeros[j + 1] + t + 1] = inside + _prior(rewards, edges, j + 1, t + 1)
-
-    total = forward[-1] - _prior(rewards, edges, len(means), len(frames))
-    for j in range(len(means) - 1, 0, -1):
-        first, inside, scores = edges.firsts[j], -np.inf, all_scores[spans[j] :]
-        for t in range(edges.lasts[j + 1] - 1, first - 1, -1):
-            if t + 1 >= edges.firsts[j + 1]:
-                inside = _log_add(inside, backward[zeros[j + 1] + t + 1])
-            inside += scores[t - first]
-            if t <= edges.lasts[j]:
-                backward[zeros[j] + t] = inside + _prior(rewards, edges, j, t)
-                posterior = forward[zeros[j] + t] + inside - total
-                if posterior > _NEGLIGIBLE:
-                    expected[j] += (t - first) * math.exp(posterior)
+    low, high, cell, scale = 0, 0, 0, 1.0
+    forward[0] = 1
+    for t in range(len(frames)):
+        low += t == edges.lasts[low + 1]
+        high += t == edges.firsts[high]
+        for state in range(low, high, simd.LANES):
+            _score(frames[t], t, scales, rewards[t], table, state, band, state - low)
+        before, total = forward[low], 0.0
+        forward[low] = 0
+        alphas, shares = forward[low + 1 : high + 1], entered[cell:]
+        for k in range(len(alphas)):
+            entering, before = before * band[1, k], alphas[k]
+            shares[k] = entering / (entering + before)
+            alphas[k] = max((entering + before) * band[0, k] * scale, _LEAST_FORWARD)
+            total += alphas[k]
+        cell, scale = cell + high - low, 1 / total
 
 
 @jit_inline
-def _score(frames: Floats, first: int, stop: int, mean: Floats, scores: Floats) -> None:
-    for t in range(first, stop):
-        frame, distance = frames[t], np.float32(0)
-        for d in range(len(mean)):
-            distance += (frame[d] - mean[d]) * (frame[d] - mean[d])
-        scores[t - first] = -0.5 * distance
+def _score(
+    frame: Floats,
+    t: int,
+    scales: Floats,
+    reward: float,
+    table: Floats,
+    state: int,
+    band: Floats,
+    place: int,
+) -> None:
+    """For a vector of states: the frame's likelihood, and the weight of an edge before it."""
+    width, squares = table.shape[1], simd.splat(0.0)
+    for d in range(len(frame)):
+        distance = simd.splat(frame[d] * scales[d]) - simd.load(table, d * width + state)
+        squares = squares - distance * distance
+    simd.store(band, place, simd.exp(squares))
+    at = len(frame) * width + state
+    distance = simd.splat(t) - simd.load(table, at)
+    prior = simd.exp(distance * distance * simd.load(table, at + width))
+    bonus = simd.load(table, at + 2 * width) * simd.splat(reward - 1)
+    simd.store(band, band.shape[1] + place, prior + prior * bonus)
 
 
-@jit_inline
-def _prior(rewards: Floats, edges: Edges, j: int, t: int) -> float:
-    precision = edges.precisions[j]
-    return rewards[t] - 0.5 * precision * (t - edges.centres[j]) ** 2 if precision else 0.0
-
-
-@jit_inline
-def _log_add(a: float, b: float) -> float:
-    if not abs(a - b) < -_NEGLIGIBLE:
-        return max(a, b)
-    place = abs(a - b) * _STEPS
-    below = np.uint64(place)
-    left, right = _LOG_SUMS[below], _LOG_SUMS[below + np.uint64(1)]
-    return max(a, b) + left + (place - below) * (right - left)
+@jit
+def _backward(edges: Edges, entered: Floats, posteriors: Floats, expected: Floats) -> None:
+    """Each state hands the share of its posterior that has just entered to the state before."""
+    high, cell = len(expected) - 1, len(entered)
+    low, posteriors[high], expected[high] = high - 1, 1, edges.lasts[high]
+    for t in range(edges.lasts[high] - 1, 0, -1):
+        low -= t < edges.lasts[low]
+        high -= t < edges.firsts[high - 1]
+        cell -= high - low
+        gammas, shares, means = posteriors[low : high + 1], entered[cell:], expected[low:]
+        staying = 0.0
+        for k in range(high - low):
+            entering = gammas[k + 1] * shares[k]
+            means[k] += t * entering
+            gammas[k] = staying + entering if staying + entering > _LEAST_POSTERIOR else 0.0
+            staying = gammas[k + 1] - entering
+        gammas[high - low] = staying

@@ -1,6 +1,7 @@
 """Alignment graphs: from words to HMM states, by way of units and units in context."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from senone.acoustic.inventory import (
     as_neighbours,
 )
 from senone.runtime.arrays import Floats, Ints, expand_ranges, group_offsets, offsets_of
+from senone.runtime.jit import jit
 from senone.search.word_graph import Edges, WordGraph, join_edges
 from senone.search.word_table import WordTable
 
@@ -92,15 +94,16 @@ class Graph:
         ends = np.zeros(len(copies), bool)
         ends[first_copies[:-1]] = ends[first_copies[1:] - 1] = True
         sizes = np.where(ends, 1, inventory.state_counts[units[copies]])
-        owners, contexts = expand_ranges(first_contexts[kinds], first_contexts[kinds] + sizes)
         firsts = offsets_of(sizes)
+        contexts = (first_contexts[kinds] - firsts[:-1]).astype(np.int32).repeat(sizes)
+        contexts += np.arange(len(contexts), dtype=np.int32)
         edges = edges._replace(weights=lexical_weight * edges.weights)
         return cls(
             first_states=firsts[first_copies],
             arcs=_state_arcs(units[copies], ends, firsts, edges, inventory),
             contexts=inventory.state_contexts(hmms),
-            state_contexts=contexts.astype(np.int32),
-            state_phones=copies[owners].astype(np.int32),
+            state_contexts=contexts,
+            state_phones=copies.astype(np.int32).repeat(sizes),
             phones=phones,
             words=words,
         )
@@ -134,7 +137,8 @@ def _spell_out(words: WordGraph, table: WordTable) -> tuple[Phones, Edges]:
     left, right = first_chains[sources[edges]] + left, first_chains[targets[edges]] + right
     weights = weights[edges] + table.variant_log_probs[variants[right]]
     inner = np.flatnonzero(places)
-    return Phones(nodes[chains], variants[chains], places), join_edges(
+    phones = Phones(*(x.astype(np.int32) for x in (nodes[chains], variants[chains], places)))
+    return phones, join_edges(
         (inner - 1, inner, 0.0), (first_phones[left + 1] - 1, first_phones[right], weights)
     )
 
@@ -170,20 +174,46 @@ def _copy_for_contexts(units: Ints, edges: Edges, count: int) -> tuple[Ints, Int
 
 def _state_arcs(units: Ints, ends: Ints, firsts: Ints, edges: Edges, inventory: Inventory) -> Arcs:
     """Replace each unit by the states of its HMM, which start at `firsts`."""
-    emitting = np.flatnonzero(~ends)
-    inner = inventory.arcs(units[emitting], leaving=False)
-    base = firsts[emitting][inner.hmms]
-    opening, going_on = np.flatnonzero(ends[edges.sources]), np.flatnonzero(~ends[edges.sources])
-    exits = inventory.arcs(units[edges.sources[going_on]], leaving=True)
-    crossing = np.concatenate([going_on[exits.hmms], opening])
-    at_start = np.zeros(len(opening), np.int32)
-
-    sources = firsts[edges.sources[crossing]] + np.concatenate([exits.sources, at_start])
-    sources = np.concatenate([base + inner.sources, sources])
-    order = np.argsort(sources, kind="stable")
-    targets = np.concatenate(
-        [base + inner.targets, firsts[edges.targets[crossing]]], dtype=np.int32
+    # The marks of a start and an end are one more shape of HMM, with one arc, which leaves.
+    shapes = [*(topology.arcs for topology in inventory.topologies), [(0, 1, 0)]]
+    table, first_arcs = np.array([*chain(*shapes)]), offsets_of([*map(len, shapes)])
+    units, sizes = np.where(ends, len(inventory), units), np.append(inventory.state_counts, 1)
+    exits = np.add.reduceat(
+        table[:, 1] == sizes.repeat(np.diff(first_arcs)), first_arcs[:-1], dtype=int
     )
-    weights = np.concatenate([np.zeros(len(base)), edges.weights[crossing]], dtype=np.float32)
-    choices = np.concatenate([inner.choices, exits.choices, at_start], dtype=np.int8)
-    return Arcs(group_offsets(sources, firsts[-1]), targets[order], weights[order], choices[order])
+    order, first_edges = (
+        np.argsort(edges.sources, kind="stable"),
+        group_offsets(edges.sources, len(units)),
+    )
+    count = (np.diff(first_arcs)[units] + exits[units] * (np.diff(first_edges) - 1)).sum()
+    columns = (np.empty(count, kind) for kind in (np.int32, np.float32, np.int8))
+    arcs = Arcs(np.zeros(firsts[-1] + 1, np.int32 if count < 2**31 else np.int64), *columns)
+    _fill_arcs(units, firsts, table, first_arcs, edges, order, first_edges, arcs)
+    return arcs
+
+
+@jit
+def _fill_arcs(
+    units: Ints,
+    firsts: Ints,
+    table: Ints,
+    first_arcs: Ints,
+    edges: Edges,
+    order: Ints,
+    first_edges: Ints,
+    arcs: Arcs,
+) -> None:
+    """An arc of a topology stays inside its HMM, or else follows each of the HMM's `edges`."""
+    count = 0
+    for hmm in range(len(units)):
+        for arc in range(first_arcs[units[hmm]], first_arcs[units[hmm] + 1]):
+            target, choice = firsts[hmm] + table[arc, 1], table[arc, 2]
+            if target < firsts[hmm + 1]:
+                arcs.targets[count], arcs.weights[count], arcs.choices[count] = target, 0, choice
+                count += 1
+            else:
+                for edge in order[first_edges[hmm] : first_edges[hmm + 1]]:
+                    arcs.targets[count] = firsts[edges.targets[edge]]
+                    arcs.weights[count], arcs.choices[count] = edges.weights[edge], choice
+                    count += 1
+            arcs.offsets[firsts[hmm] + table[arc, 0] + 1] = count

@@ -30,4 +30,5 @@ def with_short_pauses(graph: Graph, short_states: int) -> Graph:
     order = np.argsort(sources[rows], kind="stable")
     targets = np.concatenate([targets[kept], targets[added] + short_states], dtype=np.int32)[order]
     offsets, rows = group_offsets(sources[rows], len(states)), rows[order]
+    offsets = offsets.astype(graph.arcs.offsets.dtype)
     return replace(graph, arcs=Arcs(offsets, targets, weights[rows], choices[rows]))
