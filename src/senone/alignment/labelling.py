@@ -47,8 +47,8 @@ class TimedPhones:
         rows = np.where(phones["unit"] > GARBAGE_UNIT, rows, len(names) + phones["unit"])
         labels = np.array([*names, *_FILLERS], object)[rows].tolist()
         parts = [*chain(*map(_states, states, times))] if states else None
-        columns = edges[kept + owners], edges[kept + owners + 1]
-        columns += ((phones["fit"].astype(float) / phones["frames"]).round(2),)
+        scores = (phones["fit"].astype(float) / phones["frames"]).round(2)
+        columns = edges[kept + owners], edges[kept + owners + 1], scores
         self._intervals = (
             *map(
                 aligned_interval,

@@ -104,28 +104,36 @@ class Turns:
         rows = self.units[:, None] * STATES + np.arange(STATES)
         return self.numbers[self.owners].repeat(STATES), rows.ravel()
 
+    def phone_edges(self, front_end: FrontEnd, lengths: Ints) -> Floats:
+        """(units + 1,): the rows at which they start, if the stretches have `lengths` frames."""
+        firsts, rows = self.offsets[:-1], offsets_of(lengths)
+        times = self.starts - self.starts[firsts][self.owners] - front_end.boundary_times(0)
+        phones = (times / front_end.hop).round(6).clip(0, lengths[self.owners])
+        phones[firsts] = 0
+        return np.append(phones + rows[self.owners], rows[-1])
+
     def edges(self, front_end: FrontEnd, frames: Frames) -> Floats:
         """(units · STATES + 1,): the rows at which states start if each phone is shared evenly."""
-        firsts = self.offsets[:-1]
-        times = self.starts - self.starts[firsts][self.owners] - front_end.boundary_times(0)
-        phones = (times / front_end.hop).round(6).clip(0, frames.lengths[self.owners])
-        phones[firsts] = 0
-        phones = np.append(phones + frames.offsets[self.owners], frames.offsets[-1])
+        phones = self.phone_edges(front_end, frames.lengths)
         states = np.arange(len(self.units) * STATES + 1) / STATES
         return np.interp(states, np.arange(len(phones)), phones)
 
     def analysed(self, front_end: FrontEnd) -> Frames:
         """The frames of each stretch before the front end's steps, with each turn as a speaker."""
-        analyser, analysed = front_end.analyser, []
-        for samples in _samples(self.stretches, analyser.rate):
-            if len(samples) < analyser.window:
-                samples = np.zeros(analyser.window, np.float32)
-            analysed.append(analyser.finish([analyser.filter(samples)]))
-        values, speech, _ = zip(*analysed, strict=True)
-        offsets = offsets_of([*map(len, speech)])
-        return Frames(
-            np.concatenate(values), offsets, self.numbers, np.concatenate(speech), front_end.hop
-        )
+        analyser, is_speech = front_end.analyser, (self.units != PAUSE_UNIT).astype(np.float32)
+        silence = np.zeros(analyser.window, np.float32)
+        pieces = [
+            x if len(x) >= len(silence) else silence
+            for x in _samples(self.stretches, analyser.rate)
+        ]
+
+        def vad(lengths: Ints) -> Floats:
+            return is_speech.repeat(
+                np.diff(np.rint(self.phone_edges(front_end, lengths)).astype(int))
+            )
+
+        (values, speech, _), lengths = analyser.analyse_batch(pieces, vad)
+        return Frames(values, offsets_of(lengths), self.numbers, speech, front_end.hop)
 
     def state_moments(self, front_end: FrontEnd, frames: Frames, state_count: int) -> Floats:
         """(turns, states, 2 · dimensions + 1): the sums of [x, x², 1] over each state's frames."""

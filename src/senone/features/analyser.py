@@ -98,8 +98,13 @@ class Analyser:
         """The (frames, dimensions) of a whole utterance, and which frames are speech."""
         return self.finish([self.filter(self.padded(samples))])
 
-    def analyse_batch(self, utterances: Sequence[Floats]) -> tuple[UtteranceFrames, Ints]:
-        """What `analyse` gives for each, end to end, and the lengths. Each must hold a window."""
+    def analyse_batch(
+        self, utterances: Sequence[Floats], vad: Callable[[Ints], Floats] | None = None
+    ) -> tuple[UtteranceFrames, Ints]:
+        """What `analyse` gives for each, end to end, and the lengths. Each must hold a window.
+
+        Where it is known which frames are speech, `vad` gives their probabilities for the lengths.
+        """
         utterances, gap = [*map(self.padded, utterances)], np.zeros(self.hop, np.float32)
         sizes = np.array([*map(len, utterances)])
         begins = offsets_of(sizes + -sizes % self.hop)[:-1]
@@ -107,7 +112,9 @@ class Analyser:
         samples = np.concatenate(joined, dtype=np.float32)
         batch = Batch(samples, begins, begins + sizes, (sizes - self.window) // self.hop + 1)
         outputs = [c.batch_outputs(batch, (self.window - c.window) // 2) for c in self.computers]
-        return self.finish([outputs], batch.counts), batch.counts
+        return self.finish(
+            [outputs], batch.counts, vad(batch.counts) if vad else None
+        ), batch.counts
 
     def padded(self, samples: Floats) -> Floats:
         """The samples with the margins that centred frames reach into."""
@@ -123,7 +130,7 @@ class Analyser:
         ]
 
     def finish(
-        self, pieces: Sequence[list[Floats]], lengths: Ints | None = None
+        self, pieces: Sequence[list[Floats]], lengths: Ints | None = None, vad: Floats | None = None
     ) -> UtteranceFrames:
         """The vectors and VAD flags, from what `filter` gave for consecutive pieces.
 
@@ -135,7 +142,8 @@ class Analyser:
             return UtteranceFrames(values, np.zeros(0, bool), powers)
         lengths = np.array([len(powers)]) if lengths is None else lengths
         hop, offsets = self.hop / self.rate, offsets_of(lengths)
-        vad = speech_probability(np.concatenate([*map(self.bands, pieces)]), hop, offsets)
+        if vad is None:
+            vad = speech_probability(np.concatenate([*map(self.bands, pieces)]), hop, offsets)
         levels, speech = speech_levels(powers, vad, hop, offsets)
         # Counted from the loudest frame of speech, a noise floor meets it alike after any lead-in.
         anchors = _first_peaks(powers * speech, offsets)

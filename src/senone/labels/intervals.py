@@ -87,7 +87,7 @@ def aligned_interval(
     new.is_phone, new.probability, new.spoken = is_phone, probability, True
     new.reading, new.syllables, new.reading_is_guess = "", (), False
     new.__class__ = Interval
-    return new  # type: ignore[no-any-return]
+    return new
 
 
 class DoubtKind(StrEnum):

@@ -16,7 +16,10 @@ from senone.runtime.files import PathLike
 SPEAKER_MARK = " - "
 _SHORTEST: Seconds = 1e-5  # times are written to the microsecond
 _POINT = '        points [%d]:\n            number = %s\n            mark = "%s"\n'
-_INTERVAL = '        intervals [%d]:\n            xmin = %s\n            xmax = %s\n            text = "%s"\n'
+_INTERVAL = (
+    "        intervals [%d]:\n            xmin = %s\n            xmax = %s\n"
+    '            text = "%s"\n'
+)
 
 
 def read_textgrid(path: PathLike) -> dict[str, tuple[Interval, ...]]:
@@ -154,7 +157,7 @@ def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
     else:
         kind, entry, template = "IntervalTier", "intervals", _INTERVAL
         if tier.domain:
-            columns = [[_time(span[side]) for span in tier.spans] for side in (0, 1)]
+            columns = [[_time(s[0]) for s in tier.spans], [_time(s[1]) for s in tier.spans]]
         else:
             boundaries, labels = fill(tier.spans, duration, _SHORTEST)
             times = [first, *("%.6f " * (len(labels) - 1) % (*boundaries[1:-1],)).split(), last]

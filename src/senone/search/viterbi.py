@@ -255,7 +255,7 @@ def _pass_on(
 @jit_inline
 def _emit(
     graph: AlignmentGraph, frames: Floats, time: int, work: Workspace, tokens: Records
-) -> Float:
+) -> np.float32:
     """Add a frame's log likelihood to its tokens' scores, and give the best.
 
     A senone is scored for a whole block of frames when it is first needed. Blocks overlap by half,
