@@ -8,6 +8,7 @@ from spoken import RATE, TEXT, joined, quiet, say
 
 from senone import Alignment, SenoneError, read_corpus, write_annotations
 from senone.corpus.microphones import on_own_microphones
+from senone.corpus.utterance import Fit
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +85,21 @@ def test_a_tier_that_does_not_fit_is_listed_unless_another_has_its_speech(talk, 
     write_grid(tmp_path / "a.TextGrid", tiers)
     turns, (problem,) = read(tmp_path)
     assert turns == talk[1][::2] and "`Bo` does not fit" in problem.reason
+
+
+@pytest.mark.parametrize(("other", "is_short"), [("ft", True), ("text", False)])
+def test_listening_stops_once_a_tier_with_no_equal_fits(tmp_path, other, is_short):
+    class Judge:
+        def fit_of(self, utterances):
+            seconds.append(sum(u.end - u.start for u in utterances))
+            return Fit(seconds[-1] * (1 if utterances[0].text == "yes" else -1), 1.0)
+
+    save(tmp_path / "a.wav", np.zeros(120 * RATE))
+    texts, seconds = {"tx": "yes", other: "oui"}, []
+    tiers = {name: [(n, n + 1, text) for n in range(120)] for name, text in texts.items()}
+    write_grid(tmp_path / "a.TextGrid", tiers, end=120)
+    assert {turn[3] for turn in read(tmp_path, judge=Judge())[0]} == {"yes"}
+    assert seconds == ([20] if is_short else [90, 90])
 
 
 def test_utterances_win_over_their_words(tmp_path):

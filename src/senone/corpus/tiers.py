@@ -18,7 +18,7 @@ import numpy as np
 
 from senone.corpus.microphones import activity, are_apart, channel_count, own_channels
 from senone.corpus.names import composed
-from senone.corpus.utterance import Job, SoundJudge, Utterance
+from senone.corpus.utterance import Fit, Job, SoundJudge, Utterance
 from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import PLACEHOLDER, Span, Tier, is_eaf, unused
 from senone.runtime.arrays import Floats, Seconds
@@ -39,7 +39,9 @@ _NOT_OF_CONTENT = re.compile(r"@.*|(?<![^\W_])(?!FT|TX)[A-Z]{2}(?![^\W_])|(?<=-t
 _IGNORED = "%ignore%"  # SayMore's mark of a segment that is not to be transcribed
 _ASK = "name the transcripts with `--tier`"
 _SAMPLE: Seconds = 90.0  # of each tier, to listen to
+_FIRST_SAMPLE: Seconds = 20.0
 _SURE = 2.0  # log odds
+_CERTAIN = 12.0  # which no wrong text came near on a first sample, in five languages
 _VOUCHED = 5.0  # and those for a tier that is named as a transcript, or for its participant
 _NEAR_BEST = 0.6  # of a rival's gain, which a translation into a related language stays below
 _SAME_TIME: Seconds = 0.05
@@ -278,7 +280,8 @@ def _set_channels(candidates: list[Candidate], job: Job) -> None:
 def _listen(files: Sequence[list[Candidate]], judge: SoundJudge) -> None:
     """Judge the tiers of one name together, so that a short file profits from the others.
 
-    A file's only tier needs no judging, nor does one that a better named rival has beaten.
+    A file's only tier needs no judging, nor does one that a better named rival has beaten. One
+    that is better named than all its rivals is compared with none, so a sequential test will do.
     """
     namesakes: dict[str, list[Candidate]] = defaultdict(list)
     for tier in (tier for file in files for tier in file if tier.written and tier.channel_count):
@@ -290,15 +293,19 @@ def _listen(files: Sequence[list[Candidate]], judge: SoundJudge) -> None:
         return tier in alone or any(other.evidence > _SURE for other in better)
 
     for tiers in sorted(namesakes.values(), key=lambda tiers: -tiers[0].hint):
-        if not all(map(is_settled, tiers)):
-            fit = judge.fit_of(_sample(tiers))
-            for tier in tiers:
-                tier.evidence, tier.gain = fit
+        if all(map(is_settled, tiers)):
+            continue
+        first, whole = _sample(tiers, _FIRST_SAMPLE), _sample(tiers)
+        is_best_named = all(other.hint < tier.hint for tier in tiers for other in tier.competitors)
+        fit = judge.fit_of(first) if is_best_named and 2 * len(first) < len(whole) else Fit()
+        fit = fit if fit.evidence > _CERTAIN else judge.fit_of(whole)
+        for tier in tiers:
+            tier.evidence, tier.gain = fit
 
 
-def _sample(tiers: Sequence[Candidate]) -> list[Utterance]:
+def _sample(tiers: Sequence[Candidate], seconds: Seconds = _SAMPLE) -> list[Utterance]:
     spans = [(tier, span) for tier in tiers for span in tier.written if span[1] - span[0] < _SAMPLE]
-    step = max(sum(end - start for _, (start, end, _) in spans) / _SAMPLE, 1)
+    step = max(sum(end - start for _, (start, end, _) in spans) / seconds, 1)
     return [
         spans[int(n)][0].utterance(spans[int(n)][1]) for n in np.arange(0, len(spans) - 0.5, step)
     ]
