@@ -55,6 +55,37 @@ def test_kaldis_counts_and_pairs(monkeypatch, block_cells, in_batch):
             assert made == [kaldialign.edit_distance(*sides)[k] for k in ("sub", "del", "ins")]
 
 
+def with_errors(labels, share, rng):
+    """Substitutions, deletions and insertions, which come in runs too."""
+    changed = list(labels)
+    for _ in range(round(share * len(labels))):
+        place, length = rng.randrange(len(changed) + 1), rng.choice([1] * 20 + [12])
+        changed[place : place + rng.randint(0, length)] = rng.choices(
+            labels, k=rng.randint(0, length)
+        )
+    return changed
+
+
+@pytest.mark.parametrize("costs", [*COSTS.values(), edits.Costs(9, 1, 3)])
+def test_the_band_changes_no_pair(monkeypatch, costs):
+    rng = random.Random(0)
+    for _ in range(150):
+        reference = rng.choices(range(rng.choice([2, 30])), k=rng.randint(1, 80))
+        hypothesis = with_errors(reference, rng.choice([0.03, 0.2, 1]), rng)
+        monkeypatch.setattr(edits, "_BLOCK_CELLS", 1 << 30)  # One block has the whole table.
+        whole = edits.match_labels(reference, hypothesis, costs)
+        monkeypatch.setattr(edits, "_BLOCK_CELLS", 1)
+        assert edits.match_labels(reference, hypothesis, costs) == whole
+
+
+def test_long_sequences_with_few_errors_fill_little_of_the_table(monkeypatch):
+    rng, cells, savings = random.Random(0), [], edits._savings
+    monkeypatch.setattr(edits, "_savings", lambda row, g: cells.append(g.size) or savings(row, g))
+    reference = rng.choices(range(40), k=8000)
+    edits.match_labels(reference, with_errors(reference, 0.03, rng), COSTS["sclite"])
+    assert 0 < sum(cells) < len(reference) ** 2 / 10
+
+
 def test_hresults_costs_find_the_cheapest_path():
     def cheapest(a, b):
         row = [7 * j for j in range(len(b) + 1)]

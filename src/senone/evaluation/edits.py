@@ -45,7 +45,8 @@ def match_labels(
 
     The table holds the cost saved against deleting and inserting everything, so only the diagonal
     step adds anything, and a row is a running maximum. Of a large table only the first row of each
-    block is kept; the trace back computes the rest again.
+    block is kept; the trace back computes the rest again. Both pass over the columns that no
+    cheapest path can touch (Ukkonen, 1985), so the time follows the length times the errors.
     """
     if reference == hypothesis:
         return [(i, i) for i in range(len(reference))]
@@ -56,25 +57,42 @@ def match_labels(
     )
     height = max(isqrt(len(rows)), _BLOCK_CELLS // (len(columns) + 1), 1)
     tops = range(0, len(rows), height)
-    first_rows = [np.zeros(len(columns) + 1, np.int32)]
+    most = max(costs.insertion + costs.deletion, 1)  # that a step saves
+    least = _least_saving(rows, columns, costs) if len(tops) > 1 else 0
+    first_rows = [(0, np.zeros(1, np.int32))]  # each with its first column
     for top in tops[:-1]:
-        gains = _gains(rows[top : top + height], columns, costs)
-        first_rows.append(_savings(first_rows[-1], gains)[-1].copy())
+        start, row = first_rows[-1]
+        # From other columns, even perfect matches could not make up the least saving.
+        skipped = int(row.searchsorted(least - most * (len(rows) - top)))
+        stop = min(len(columns) + height - (least - int(row[-1])) // most, len(columns))
+        gains = _gains(rows[top : top + height], columns[start + skipped : stop], costs)
+        first_rows.append((start + skipped, _savings(row[skipped:], gains)[-1].copy()))
 
     pairs = []
-    j = len(columns)
+    column, rest = len(columns), least  # what the path saves up to the block's end, at least
     for top in reversed(tops):
-        gains = _gains(rows[top : top + height], columns[:j], costs)
-        saved = _savings(first_rows.pop()[: j + 1], gains).item
-        i = len(gains)
+        (start, row), block = first_rows.pop(), rows[top : top + height]
+        skipped = int(row.searchsorted(rest - most * len(block)))
+        start += skipped
+        gains = _gains(block, columns[start:column], costs)
+        saved = _savings(row[skipped:], gains).item
+        i, j = gains.shape
         while i:
             for up, left in costs.preference if j else (DELETE,):
                 gain = gains.item(i - 1, j - 1) if up and left else 0
                 if saved(i - up, j - left) + gain == saved(i, j):
                     break
             i, j = i - up, j - left
-            pairs.append((top + i if up else GAP, j if left else GAP))
-    return [(GAP, column) for column in range(j)] + pairs[::-1]
+            pairs.append((top + i if up else GAP, start + j if left else GAP))
+        column, rest = start + j, saved(0, j)
+    return [(GAP, j) for j in range(column)] + pairs[::-1]
+
+
+def _least_saving(rows: Ints, columns: Ints, costs: Costs) -> int:
+    """The cheapest alignment is no dearer than one with the fewest edits."""
+    dearest = max(costs.substitution, costs.insertion, costs.deletion)
+    cost = dearest * edit_distance(rows.tolist(), columns.tolist())
+    return costs.deletion * len(rows) + costs.insertion * len(columns) - cost
 
 
 def _gains(rows: Ints, columns: Ints, costs: Costs) -> Ints:
@@ -85,9 +103,9 @@ def _gains(rows: Ints, columns: Ints, costs: Costs) -> Ints:
 
 
 def _savings(first_row: Ints, gains: Ints) -> Ints:
-    """A block of the table, `first_row` included; shape (rows + 1, columns + 1)."""
-    table = np.zeros((len(gains) + 1, len(first_row)), np.int32)
-    table[0] = first_row
+    """A block of the table, under `first_row` cut or prolonged; shape (rows + 1, columns + 1)."""
+    table = np.empty((len(gains) + 1, gains.shape[1] + 1), np.int32)
+    table[0], table[:, 0] = first_row.take(np.arange(table.shape[1]), mode="clip"), first_row[0]
     for diagonal, above, row, gain in zip(
         table[:-1, :-1], table[:-1, 1:], table[1:, 1:], gains, strict=True
     ):
@@ -109,6 +127,7 @@ def match_sequences(reference: Ints, hypothesis: Ints) -> Ints:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
-def edit_distance(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
+def edit_distance(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> int:
     """The fewest substitutions, deletions and insertions that turn one into the other."""
-    return Levenshtein.distance(reference, hypothesis)
+    # With a hint, RapidFuzz searches a band that it widens as needed.
+    return Levenshtein.distance(reference, hypothesis, score_hint=len(reference) // 16)

@@ -5,10 +5,9 @@ from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from senone.evaluation.confidence import normalised_cross_entropy
-from senone.evaluation.edits import GAP, Costs
+from senone.evaluation.edits import GAP, Costs, edit_distance
 from senone.evaluation.networks import Networks
 from senone.evaluation.wavefront import match_networks, needs_network
 from senone.runtime.arrays import Ints, Records, group_offsets
@@ -64,7 +63,7 @@ class Matches(Mapping[str, tuple[Pair, ...]]):
         edits = np.bincount(self._owners * 4 + self._edits, minlength=len(self) * 4).reshape(-1, 4)
         ref, hyp = (list(self._texts(*side)) for side in self._keys)
         words, errors = edits[:, :_INSERTED].sum(1), edits[:, _SUBSTITUTED:]
-        letters = [*map(len, ref)], [*map(Levenshtein.distance, ref, hyp)]
+        letters = [*map(len, ref)], [*map(edit_distance, ref, hyp)]
         return np.column_stack(
             [np.ones_like(words), errors.any(1), words, errors, *letters]
         ).tolist()
