@@ -16,6 +16,7 @@ from elan_files import elements, schema_errors, write_eaf
 import senone
 from senone import Alignment, Interval, SenoneError, read_corpus
 from senone.corpus import read_transcripts
+from senone.labels import elan
 from senone.labels.elan import Eaf
 from senone.labels.textgrid import read_annotations
 from senone.labels.timeline import Tier
@@ -231,3 +232,12 @@ def test_which_file_is_a_recordings_transcript(tmp_path):
     ]
     assert [Path(problem.subject).name for problem in corpus.problems] == ["other.eaf", "z.eaf"]
     assert [u.end for u in read_corpus(tmp_path, need_text=False).utterances] == [None] * 3
+
+
+def test_time_slots_are_put_in_order_once_for_all_tiers(monkeypatch):
+    document, looks, time = Eaf(), [], elan._time
+    monkeypatch.setattr(elan, "_time", lambda slot: looks.append(slot) or time(slot))
+    for tier in range(30):
+        document.add(Tier(f"t{tier}", [(n + tier / 50, n + 0.9, "a") for n in range(10)]))
+    times = [*map(int, re.findall(r'TIME_VALUE="(\d+)"', document.text(Path("a.eaf"))))]
+    assert times == sorted(times) and len(times) == 600 <= len(looks) <= 2 * 600

@@ -74,6 +74,7 @@ class Eaf:
         used = (int(number) for number in numbers if number.isdecimal() and len(number) < 19)
         self._added: dict[Element, int] = {}
         """The tiers that have new annotations at their ends, and the place of the first."""
+        self._new_slots: list[Element] = []
         self._numbers = count(max(used, default=0) + 1)
 
     @property
@@ -202,7 +203,7 @@ class Eaf:
         links = {"PARENT_REF": parent, "PARTICIPANT": tier.participant}
         attributes = {"TIER_ID": name, "LINGUISTIC_TYPE_REF": kind}
         element = _ensure(self._root, "TIER", attributes | {k: v for k, v in links.items() if v})
-        self._tiers[name], time, slots = element, 0, list[Element]()
+        self._tiers[name], time = element, 0
         ids = (id for n in count(len(self._times) + 1) if (id := f"ts{n}") not in self._times)
         for start, end, text in tier.spans:  # ELAN allows neither overlaps nor spans of no length.
             start = max(round(start * 1000) - self._origin, time)
@@ -210,10 +211,8 @@ class Eaf:
             references = {"TIME_SLOT_REF1": next(ids), "TIME_SLOT_REF2": next(ids)}
             for id, value in zip(references.values(), (start, time), strict=True):
                 self._times[id] = value
-                slots.append(Element("TIME_SLOT", TIME_SLOT_ID=id, TIME_VALUE=str(value)))
+                self._new_slots.append(Element("TIME_SLOT", TIME_SLOT_ID=id, TIME_VALUE=str(value)))
             self._new(element, "ALIGNABLE_ANNOTATION", (start, time), references)[0].text = text
-        # A slot with no time is placed by its order, so it stays behind the one before it.
-        self._slots[:] = merge([*self._slots], slots, key=lambda s: float(s.get("TIME_VALUE", 0)))
         return name
 
     def _is_timed(self, name: str) -> bool:
@@ -228,6 +227,9 @@ class Eaf:
     def text(self, path: Path) -> str:
         """The content for the file `path`, with links that lead from there to the media."""
         self._link(path.parent)
+        # A slot with no time is placed by its order, so it stays behind the one before it.
+        self._slots[:] = merge([*self._slots], sorted(self._new_slots, key=_time), key=_time)
+        self._new_slots.clear()
         for tier, first in self._added.items():
             tier[:] = merge(tier[:first], sorted(tier[first:], key=self._start), key=self._start)
         if self._added:
@@ -299,6 +301,10 @@ def _milliseconds(text: str | None) -> float:
     if text is not None and not abs(float(text)) < 2**32:
         raise ValueError(f"{text[:20]} is no time")
     return math.nan if text is None else float(text)
+
+
+def _time(slot: Element) -> float:
+    return float(slot.get("TIME_VALUE", 0))
 
 
 def _value(annotation: Element) -> str:
