@@ -1,30 +1,8 @@
-"""HTML pages that need no network, and plots for papers."""
+"""HTML pages that need no network, and plots for papers.
 
-from senone.reports.alignments import alignment_report
-from senone.reports.hits import hit_report
-from senone.reports.markup import Html, details, facts, row, section, table, tag, write_page
-from senone.reports.models import model_report
-from senone.reports.plots import Bars, Curve, Curves, HeatMap, Plot, figure, save_plot
-from senone.reports.scores import score_report
+The names are listed in __init__.pyi, and imported when they are first used, as some need Numba.
+"""
 
-__all__ = [
-    "Bars",
-    "Curve",
-    "Curves",
-    "HeatMap",
-    "Html",
-    "Plot",
-    "alignment_report",
-    "details",
-    "facts",
-    "figure",
-    "hit_report",
-    "model_report",
-    "row",
-    "save_plot",
-    "score_report",
-    "section",
-    "table",
-    "tag",
-    "write_page",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

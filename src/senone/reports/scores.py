@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from senone.runtime.files import PathLike
 _MOST_BARS, _MOST_LISTED, _MOST_IN_MATRIX = 30, 50, 64
 _NOTHING = "∅"
 
+Sentences = dict[str, list[str | tuple[str | None, str | None] | None]]
+"""By id: each correct word, and the two sides of each error."""
 Confusions = Counter[tuple[str | None, str | None]]
 
 
@@ -50,24 +53,26 @@ def score_report(score: Score | BoundaryScore, path: PathLike, subtitle: str = "
         "Deleted": score.deletions,
         "Inserted": score.insertions,
     }
-    sentences = [
-        [id, [(pair[0] or pair[1]) if pair.edit == "C" else pair[:2] for pair in pairs]]
+    sentences: Sentences = {
+        id: [(pair[0] or pair[1]) if pair.edit == "C" else pair[:2] for pair in pairs]
         for id, pairs in score.pairs.items()
-    ]
+    }
     write_page(
         path,
         f"{unit} errors",
         about,
         facts(headline),
         section("Speakers", _speakers(score, unit, rate)),
-        section("Confusions", _confusions(_count(score))) if score.errors else None,
+        section("Confusions", _confusions(_count(sentences, score.phones)))
+        if score.errors
+        else None,
         section(
             "Sentences",
             tag("p", "The reference is above, and what was recognised below.", class_="note"),
             searchable("Find an id or a word", ["Most errors first", "In order"]),
         ),
         problems,
-        data("sentences", sentences),
+        data("sentences", [*sentences.items()]),
         script="scores.js",
     )
 
@@ -90,14 +95,12 @@ def _speakers(score: Score, unit: str, rate: str) -> Html:
     return row(figure(bars, caption), table(header, rows, decimals=1))
 
 
-def _count(score: Score) -> Confusions:
+def _count(sentences: Sentences, phones: bool) -> Confusions:
     """How often each word became each other. Spellings that scoring takes for one word are one."""
-    spelled: Confusions = Counter(
-        (pair[0] or pair[1],) * 2 if pair.edit == "C" else pair[:2]
-        for pairs in score.pairs.values()
-        for pair in pairs
-    )
-    if score.phones:
+    spelled: Confusions = Counter()
+    for item, count in Counter(chain.from_iterable(sentences.values())).items():
+        spelled[item if isinstance(item, tuple) else (item, item)] += count
+    if phones:
         return spelled
     references, hypotheses = zip(*(pair for pair, _ in spelled.most_common()), strict=True)
     key = Vocabulary(sorted({*filter(None, references)})).key
@@ -113,17 +116,19 @@ def _confusions(counts: Confusions) -> Iterator[Html]:
         pair = f" {reference or _NOTHING}→{hypothesis or _NOTHING} "
         return tag("a", count, href="#find", data_find=pair)
 
-    errors = [(a, b, link(a, b, count)) for (a, b), count in counts.most_common() if a != b]
-    lists: dict[str, tuple[list[str], list[list[object]]]] = {
-        "Substitutions": (["Said", "Recognised"], [[a, b, n] for a, b, n in errors if a and b]),
-        "Deletions": (["Said"], [[a, n] for a, b, n in errors if not b]),
-        "Insertions": (["Recognised"], [[b, n] for a, b, n in errors if not a]),
+    def rows_of(has_reference: bool, has_hypothesis: bool) -> list[list[object]]:
+        pairs = (p for p in errors if (bool(p[0]), bool(p[1])) == (has_reference, has_hypothesis))
+        return [[*filter(None, p), link(*p, counts[p])] for p in islice(pairs, _MOST_LISTED)]
+
+    errors = [pair for pair, _ in counts.most_common() if pair[0] != pair[1]]
+    lists = {
+        "Substitutions": (["Said", "Recognised"], rows_of(True, True)),
+        "Deletions": (["Said"], rows_of(True, False)),
+        "Insertions": (["Recognised"], rows_of(False, True)),
     }
     yield tag("p", "The most frequent. A count leads to its sentences.", class_="note")
     yield row(
-        table([*header, "Times"], rows[:_MOST_LISTED], title)
-        for title, (header, rows) in lists.items()
-        if rows
+        table([*header, "Times"], rows, title) for title, (header, rows) in lists.items() if rows
     )
     labels = sorted({label for pair in counts for label in pair if label})
     if len(labels) <= _MOST_IN_MATRIX:
