@@ -43,6 +43,11 @@ LIMITS = {
     "reading": "-c 'import numba, pathlib, soundfile\n"
     'for file in pathlib.Path("files").rglob("*.wav"): soundfile.read(file, dtype="float32")\'',
     "splitting": """-c 'import numba; set(open("sentences.txt").read().split())'""",
+    "printing": """-c 'import senone; gaussians = senone.load("model.senone").acoustic.mixtures
+for row in (*gaussians.means, *gaussians.variances): " %.9g" * len(row) % (*row.tolist(),)'""",
+    "parsing": """-c 'import numba, pathlib, re
+for file in pathlib.Path("htk").iterdir():
+    [*map(float, re.findall(rb" (-?\\d+[.]\\d+)", text := file.read_bytes()))], text.split()'""",
     "`features`": "features talk/talk.wav -o out/features.npz",
     "`check`": "check files -m {model}",
     "`train`": "train files --lexicon {libri}/lexicon.txt -o out/model.senone",
@@ -80,8 +85,8 @@ JOBS = [
     ("`lm train`, 900,000 words", "splitting", "lm train sentences.txt -o out/lm.arpa"),
     ("`lm perplexity`, as many", "splitting", "lm perplexity lm.arpa sentences.txt"),
     ("`inspect`, 30,000 words", "start-up", "inspect model.senone"),
-    ("`export`", "start-up", "export model.senone -o out/htk"),
-    ("`import`", "start-up", "import htk -o out/model.senone"),
+    ("`export` to HTK", "printing", "export model.senone -o out/htk"),
+    ("`import` of that", "parsing", "import htk -o out/model.senone"),
 ]
 """Name, limit and command; or for that, what to replace in the limit's."""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -54,7 +55,9 @@ class PhoneSet:
         asked = [self._tree.asks(POSITION), self._tree.asks(STRESS)]
         tags = np.column_stack([positions, stresses]) * asked
         tagged = np.column_stack([table.units, tags * (table.units >= FIRST_PHONE)[:, None]])
-        self._pronounced = [*map(Phone._make, tagged.tolist())]
+        codes = np.ravel_multi_index(tuple(tagged.T), tagged.max(0) + 1)
+        _, firsts, self._places = np.unique(codes, return_index=True, return_inverse=True)
+        self._pronounced = [*map(Phone._make, tagged[firsts].tolist())]
         sounds = {(phone.unit, phone.stress) for phone in self._pronounced}
         sounds |= {(unit, 0) for unit in set(range(len(inventory))) - {unit for unit, _ in sounds}}
         self.phones = [
@@ -72,11 +75,11 @@ class PhoneSet:
                 name += "_"
             self.names.append(name)
 
-    @property
+    @cached_property
     def has_context(self) -> bool:
         return self._tree.asks(LEFT) or self._tree.asks(RIGHT)
 
-    @property
+    @cached_property
     def cross_word(self) -> bool:
         return self.has_context and self._tree.cross_word
 
@@ -89,9 +92,9 @@ class PhoneSet:
         """(triphones, 3): left, phone and right of each HMM to list; at least one a phone."""
         speech = range(FIRST_PHONE, len(self.phones))
         edges = [PAUSE_UNIT, GARBAGE_UNIT][: 1 + self.cross_word]
-        triphones = {(PAUSE_UNIT, phone, PAUSE_UNIT) for phone in speech}
         if self.has_context and len(self.phones) ** 3 <= _MOST_LISTED:
             return np.array([*product([*edges, *speech], speech, [*edges, *speech])])
+        triphones = {(PAUSE_UNIT, phone, PAUSE_UNIT) for phone in speech}
         if self.has_context:
             words = {tuple(phones) for phones in self._spellings()}
             firsts = {*edges, *(word[0] for word in words if self.cross_word)}
@@ -100,7 +103,8 @@ class PhoneSet:
             for left, phone, right in {w[n : n + 3] for w in padded for n in range(len(w) - 2)}:
                 sides = lasts if left < 0 else [left], firsts if right < 0 else [right]
                 triphones.update(product(sides[0], [phone] * (phone >= FIRST_PHONE), sides[1]))
-        return np.array(sorted(triphones))
+        rows = np.array([*triphones])
+        return rows[np.lexsort(rows.T[::-1])]
 
     def dictionary(self) -> str:
         """Each word ends in `sp`. As contexts reach over that, it may also end in `sil`."""
@@ -121,5 +125,5 @@ class PhoneSet:
 
     def _spellings(self) -> Iterator[list[int]]:
         numbers = {phone: number for number, phone in enumerate(self.phones)}
-        sequence = [numbers[phone] for phone in self._pronounced]
+        sequence = np.array([numbers[p] for p in self._pronounced])[self._places].tolist()
         return (sequence[first:stop] for first, stop in pairwise(self._table.first_units.tolist()))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ _CODES = dict(enumerate(_KEYWORDS)) | {110: "RCLASS", 119: "HMMSETID"}
 _SYMBOL = re.compile(rb"\s*(?:<\s*(\w+)\s*>|(~[A-Za-z])|:(.)|(\S{1,20}))?", re.DOTALL)
 _STRING = re.compile(rb"\s*(?:" + htk.STRING.encode() + rb"|([^\s<]+))")
 _NUMBERS = re.compile(rb"[^<~:]*")
+_DIGITS = re.compile(rb"\s*(\d{1,5})(?![^\s<~])")
 _NUMBER = re.compile(rb"\s*([^\s<~]+)")
 
 
@@ -32,6 +34,7 @@ class Tokens:
     def __init__(self, path: Path) -> None:
         self._content = bytes(read_unpacked(path))
         self.path, self._at, self._is_binary = path, 0, False
+        self._peeked_at, self._peeked = -1, (END, 0, False)
 
     def error(self, reason: str) -> SenoneError:
         """A fault at the cursor."""
@@ -49,7 +52,7 @@ class Tokens:
 
     def accept(self, symbol: str) -> bool:
         """Pass `symbol` if it is next."""
-        return self.symbol == symbol and bool(self.take())
+        return self._peek()[0] == symbol and bool(self.take())
 
     def accept_kind(self) -> Kind | None:
         """Pass a parameter kind if one is next."""
@@ -69,7 +72,11 @@ class Tokens:
 
     def count(self, least: int = 1, most: int = 32767) -> int:
         """A whole number in a range."""
-        value = self._read(1, ">i2", _NUMBER)[0]
+        digits = None if self._is_binary else _DIGITS.match(self._content, self._at)
+        if digits:
+            value, self._at = int(digits[1]), digits.end()
+        else:
+            value = self._read(1, ">i2", _NUMBER)[0]
         if value != int(value) or not least <= value <= most:
             raise self.error(f"expected a whole number from {least} to {most}, not {value:g}")
         return int(value)
@@ -87,7 +94,7 @@ class Tokens:
                 match = text.match(self._content, self._at)
                 fields, stop = (match[0].split(), match.end()) if match else ([], self._at)
                 values = np.array(fields, float)
-            if len(values) == count and (np.abs(values) < 1e30).all():
+            if len(values) == count and np.abs(values).max() < 1e30:
                 self._at = stop
                 return values.astype(np.float32)
         except ValueError:
@@ -95,13 +102,21 @@ class Tokens:
         raise self.error(f"expected {count} finite numbers" if count > 1 else "expected a number")
 
     def _peek(self) -> tuple[str, int, bool]:
-        match = _SYMBOL.match(self._content, self._at)
-        assert match
-        keyword, macro, code, other = match.groups()
-        if code:
-            return f"<{_CODES.get(ord(code), f'keyword {ord(code)}')}>", match.end(), True
-        symbol = b"<%s>" % keyword.upper() if keyword else macro.lower() if macro else other
-        return symbol.decode(errors="replace") if symbol else END, match.end(), False
+        """The next symbol, where it ends, and whether it is binary."""
+        if self._peeked_at != self._at:
+            match = _SYMBOL.match(self._content, self._at)
+            assert match
+            self._peeked_at = self._at
+            self._peeked = _symbol_of(*match.groups()), match.end(), bool(match[3])
+        return self._peeked
 
     def _line(self) -> int:
         return self._content.count(b"\n", 0, self._at) + 1
+
+
+@lru_cache
+def _symbol_of(keyword: bytes, macro: bytes, code: bytes, other: bytes) -> str:
+    if code:
+        return f"<{_CODES.get(ord(code), f'keyword {ord(code)}')}>"
+    symbol = b"<%s>" % keyword.upper() if keyword else macro.lower() if macro else other
+    return symbol.decode(errors="replace") if symbol else END

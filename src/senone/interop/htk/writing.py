@@ -116,12 +116,9 @@ class _Definitions:
         self, name: str, unit: int, senones: Sequence[int], first: int = 0, entering: float = 1.0
     ) -> None:
         count = len(senones)
-        rows = [
-            _numbers([0, entering, *[0] * (count - 1), 1 - entering]),
-            *(self._row(unit, first, count, n, senone) for n, senone in enumerate(senones)),
-            _numbers([0] * (count + 2)),
-        ]
-        transitions = self._macro("~t", "T", f"<TRANSP> {count + 2}\n{''.join(rows)}")
+        rows = (self._row(unit, first, count, n, senone) for n, senone in enumerate(senones))
+        before, after = _outer_rows(count, entering)
+        transitions = self._macro("~t", "T", "".join([before, *rows, after]))
         states = (f'<STATE> {n}\n~s "{self.state(tied)}"\n' for n, tied in enumerate(senones, 2))
         body = f'<NUMSTATES> {count + 2}\n{"".join(states)}~t "{transitions}"\n'
         self.hmms.append(f'~h "{name}"\n<BEGINHMM>\n{body}<ENDHMM>\n')
@@ -143,11 +140,12 @@ class _Definitions:
         mixtures = self._model.mixtures
         rows = range(*mixtures.offsets[senone : senone + 2])
         lines = [f"<NUMMIXES> {len(rows)}\n"] * (len(rows) > 1)
-        for number, row in enumerate(rows, 1):
+        constants = np.log(2 * np.pi * mixtures.variances[rows].astype(float)).sum(1).tolist()
+        for number, (row, constant) in enumerate(zip(rows, constants, strict=True), 1):
             variances = mixtures.variances[row]
             lines += [f"<MIXTURE> {number}{_numbers([mixtures.weights[row]])}"] * (len(rows) > 1)
             lines += [_vector("MEAN", mixtures.means[row]), _vector("VARIANCE", variances)]
-            lines += ["<GCONST>", _numbers([np.log(2 * np.pi * variances.astype(float)).sum()])]
+            lines += ["<GCONST>", _numbers([constant])]
         return self._macro("~s", "ST", "".join(lines))
 
     def _macro(self, kind: str, prefix: str, text: str) -> str:
@@ -155,6 +153,13 @@ class _Definitions:
             self._names[text] = f"{prefix}_{len(self._names) + 1}"
             self.macros.append(f'{kind} "{self._names[text]}"\n{text}')
         return self._names[text]
+
+
+@cache
+def _outer_rows(states: int, entering: float) -> tuple[str, str]:
+    """The text before and after the transitions of the emitting states."""
+    entry = _numbers([0, entering, *[0] * (states - 1), 1 - entering])
+    return f"<TRANSP> {states + 2}\n{entry}", _numbers([0] * (states + 2))
 
 
 def _vector(keyword: str, values: Floats) -> str:
