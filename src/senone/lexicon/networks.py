@@ -7,7 +7,6 @@ A pattern is words with spaces between them, and alternatives in brackets, the l
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from heapq import nsmallest
 from typing import TypeAlias
 
 from senone.lexicon.pronunciation import Network, Pronunciation, Pronunciations, Word
@@ -98,17 +97,19 @@ def likeliest_variants(network: Network) -> Pronunciations:
     paths: dict[int, list[Path]] = {Network.OUTSIDE: [(0.0, ())]}
     whole: list[Path] = []
     for source, target, weight in network.edges:
-        before = [(cost - weight, steps) for cost, steps in paths.get(source, ())]
         if target == Network.OUTSIDE:
-            whole += before
+            whole += [(round(cost - weight, 4), steps) for cost, steps in paths.get(source, ())]
             continue
-        longer = (
-            (round(cost - math.log(way.probability), 6), (*steps, (target, n)))
-            for n, way in enumerate(network.words[target].pronunciations)
-            for cost, steps in before
-        )
-        paths[target] = nsmallest(_MOST_VARIANTS, [*paths.get(target, ()), *longer])
-    best = nsmallest(_MOST_VARIANTS, ((round(cost, 4), steps) for cost, steps in whole))
+        kept = paths.setdefault(target, [])
+        for n, way in enumerate(network.words[target].pronunciations):
+            log_probability = math.log(way.probability)
+            worst = kept[-1][0] if len(kept) == _MOST_VARIANTS else math.inf
+            for cost, steps in paths.get(source, ()):  # They are in order.
+                if (longer := round(cost - weight - log_probability, 6)) > worst:
+                    break
+                kept.append((longer, (*steps, (target, n))))
+            kept[:] = sorted(kept)[:_MOST_VARIANTS]
+    best = sorted(whole)[:_MOST_VARIANTS]
     variants: dict[tuple[str, ...], Pronunciation] = {}
     for cost, steps in best:
         way = in_a_row([network.words[node].pronunciations[n] for node, n in steps])
