@@ -70,6 +70,31 @@ def test_the_best_match_is_the_best_alignment(seed):
         assert not len(matches)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_bounds_rule_out_most_slots_and_no_match(seed, monkeypatch):
+    random, shares, bound = np.random.default_rng(seed), [], matching._upper_bounds
+
+    def table(slots):  # In some slots there is most likely no unit at all.
+        rows = random.dirichlet([0.1] + [0.03] * 29, slots)
+        return rows * random.choice([1, 0.1], (slots, 1), p=[0.8, 0.2])
+
+    tables = [table(slots) for slots in random.integers(20, 600, 20)]
+    terms = [tables[n][:12].argmax(1)[tables[n][:12].max(1) > 0.1][: 4 + n] for n in range(8)]
+    queries = [Query([BOUNDARY, *term.tolist(), BOUNDARY], [1]) for term in terms]
+    confusion = np.maximum(np.eye(30), random.uniform(0, 0.01, (30, 30))).astype(np.float32)
+    block = Block([*map(postings, tables)], 0)
+
+    def counted(*arrays):
+        bound(*arrays)
+        shares.append(np.mean(arrays[-1] > np.exp(-matching._BEAM * (len(arrays[2]) - 2) ** 0.5)))
+
+    monkeypatch.setattr(matching, "_upper_bounds", counted)
+    matches = block.matches(queries, np.arange(30), confusion)
+    monkeypatch.setattr(matching, "_upper_bounds", lambda *arrays: arrays[-1].fill(1))
+    assert matches.tolist() == block.matches(queries, np.arange(30), confusion).tolist()
+    assert {*matches["term"].tolist()} == {*range(8)} and np.mean(shares) < 0.1
+
+
 def test_each_repetition_matches_once_and_no_match_spans_two_turns():
     block = Block([sure(2, 3, 4, 0, 2, 3, 4, 0, 2), sure(3, 4, 0), sure(2, 3, 4, 0)], 10)
     matches = block.matches([Query([0, 2, 3, 4, 0], [1])], UNITS, EXACT)

@@ -1,6 +1,8 @@
 """Approximate matching of terms in confusion networks, and the evidence for each match."""
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +10,16 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import FIRST_PHONE
 from senone.keywords.postings import BOUNDARY, SLOT, UNIT_VOTE, Postings, records
+from senone.runtime import simd
 from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, offsets_of
-from senone.runtime.jit import jit
+from senone.runtime.jit import jit, jit_inline
 
 # The probabilities of the recogniser's errors.
 _SUBSTITUTION, _INSERTION, _DELETION, _BOUNDARY_ERROR = 0.3, 0.03, 0.03, 0.06
 _SHARPNESS = 6.0  # with which substitutions favour the nearest units
 _BEAM = 3.8  # nats, times the root of the term's length
+_ROUNDING = 0.999  # allows for single precision
+_TINY = 1e-20  # keeps products clear of denormal numbers, which are slow
 _SPAN = np.dtype([("first", "i4"), ("last", "i4"), ("probability", "f8")])
 MATCH = np.dtype(
     [(name, "i4") for name in ("term", "length", "part")]
@@ -111,18 +116,32 @@ class Block:
         skips = np.ones(self.size)
         skips -= np.bincount(votes["slot"], votes["posterior"] * needed, self.size)
         skips[self._firsts] = 0
-        buffer, spans = np.empty(self.size, _SPAN), []
-        for query in queries:
-            units = np.array(query.units)
-            deletions = np.where(units == BOUNDARY, _BOUNDARY_ERROR, _DELETION)
-            term = wanted.searchsorted(units), deletions, np.exp(-_BEAM * (len(units) - 2) ** 0.5)
-            state = np.zeros(len(units) + 1), np.zeros(len(units) + 1, np.int32)
-            spans.append(buffer[: _match(emissions, skips, *term, *state, buffer)].copy())
+        skipping = _sums(-np.log(np.maximum(skips, _BOUNDARY_ERROR)))
+        striped, buffer = (_striped(emissions), _striped(skips)), np.empty(self.size, _SPAN)
+        units = np.array([unit for query in queries for unit in query.units])
+        columns = wanted.searchsorted(units)
+        deletions = np.where(units == BOUNDARY, _BOUNDARY_ERROR, _DELETION)
+        lengths, spans = [len(query.units) for query in queries], []
+        best, starts = np.zeros(max(lengths) + 1), np.zeros(max(lengths) + 1, np.int32)
+        bounds, rows = np.empty_like(striped[1]), simd.aligned_zeros(max(lengths), simd.LANES)
+        for first, stop in pairwise(accumulate(lengths, initial=0)):
+            term = columns[first:stop], deletions[first:stop]
+            floor = math.exp(-_BEAM * (stop - first - 2) ** 0.5)
+            _upper_bounds(*striped, *term, rows, bounds)
+            count = _match(emissions, skips, skipping, bounds, *term, floor, best, starts, buffer)
+            spans.append(buffer[:count].copy())
         return np.arange(len(queries)).repeat([*map(len, spans)]), _concatenate(spans)
 
 
 def _sums(values: Records) -> Floats:
     return np.append(0, values.cumsum(dtype=float))
+
+
+def _striped(values: Floats) -> Floats:
+    """(slots, ...) as (steps, ..., lanes), where each lane has one stretch of the slots."""
+    padded = np.zeros((len(values) + -len(values) % simd.LANES, *values.shape[1:]), np.float32)
+    padded[: len(values)] = values
+    return np.moveaxis(padded.reshape(simd.LANES, -1, *values.shape[1:]), 0, -1).copy()
 
 
 def _concatenate(arrays: Sequence[Records]) -> Records:
@@ -138,9 +157,33 @@ def _spread_votes(votes: Records, confusion: Floats, emissions: Floats) -> None:
 
 
 @jit
+def _upper_bounds(
+    emissions: Floats, skips: Floats, columns: Ints, deletions: Floats, best: Floats, bounds: Floats
+) -> None:
+    """The recursion of `_match` on `_striped` slots: how likely a match can be that ends at each.
+
+    A lane knows nothing of the slots before it, so it starts as if all had matched.
+    """
+    for n in range(len(columns)):
+        simd.store(best, n * simd.LANES, simd.splat(1.0))
+    for step in range(len(skips)):
+        skip, paired = simd.load(skips, step * simd.LANES), simd.splat(1.0)
+        score = paired
+        for n in range(len(columns)):
+            emission = simd.load(emissions, (step * emissions.shape[1] + columns[n]) * simd.LANES)
+            before = simd.load(best, n * simd.LANES)
+            along = simd.maximum(simd.maximum(paired * emission, before * skip), simd.splat(_TINY))
+            score, paired = simd.maximum(along, score * simd.splat(deletions[n])), before
+            simd.store(best, n * simd.LANES, score)
+        simd.store(bounds, step * simd.LANES, score)
+
+
+@jit
 def _match(
     emissions: Floats,
     skips: Floats,
+    skipping: Floats,
+    bounds: Floats,
     columns: Ints,
     deletions: Floats,
     floor: float,
@@ -152,30 +195,68 @@ def _match(
 
     Only those above `floor` are followed (Ukkonen, 1985). A slot that cannot be skipped
     begins another turn. Of matches that overlap, the best is kept.
+
+    Only the slots before an end that `bounds` allows are searched. `skipping` sums the least cost
+    of passing each, and so tells how far back a match can start.
     """
-    length, active, count = len(columns), 0, 0
-    for slot in range(len(skips)):
-        skip, paired, paired_start = skips[slot], 1.0, slot
-        best[0], starts[0], reached = 1.0, slot + 1, 0
-        for n in range(1, length + 1):
-            score, start = paired * emissions[slot, columns[n - 1]], paired_start
-            paired, paired_start = best[n] if n <= active and skip > 0 else 0.0, starts[n]
-            if paired * skip > score:
-                score, start = paired * skip, paired_start
-            if best[n - 1] * deletions[n - 1] > score:
-                score, start = best[n - 1] * deletions[n - 1], starts[n - 1]
-            best[n], starts[n] = score, start
-            if score > floor:
-                reached = n
-            elif n > active:
-                break
-        active = reached
-        if active == length and starts[length] < slot:
-            if count and starts[length] < matches[count - 1].last - 1:
-                if best[length] <= matches[count - 1].probability:
-                    continue
-                count -= 1
-            match = matches[count]
-            match.first, match.last, match.probability = starts[length], slot, best[length]
-            count += 1
+    length, active, count, slot = len(columns), 0, 0, 0
+    reach = 1 - math.log(floor) - length * math.log(_BOUNDARY_ERROR)
+    for lane in range(simd.LANES):
+        for step in range(min(len(bounds), len(skips) - lane * len(bounds))):
+            if bounds[step, lane] < _ROUNDING * floor:
+                continue
+            end = lane * len(bounds) + step
+            first = end
+            while first > slot and skipping[end + 1] - skipping[first] < reach:
+                first -= 1
+            slot, active = first, active * (first == slot)
+            while slot <= end:
+                active = _advance(
+                    emissions, skips, slot, columns, deletions, floor, best, starts, active
+                )
+                if active == length and starts[length] < slot:
+                    count = _keep(matches, count, starts[length], slot, best[length])
+                slot += 1
     return count
+
+
+@jit_inline
+def _advance(
+    emissions: Floats,
+    skips: Floats,
+    slot: int,
+    columns: Ints,
+    deletions: Floats,
+    floor: float,
+    best: Floats,
+    starts: Ints,
+    active: int,
+) -> int:
+    """Take one slot. `active` and the result are the last n at which `best` is above `floor`."""
+    skip, paired, paired_start = skips[slot], 1.0, slot
+    best[0], starts[0], reached = 1.0, slot + 1, 0
+    for n in range(1, len(columns) + 1):
+        score, start = paired * emissions[slot, columns[n - 1]], paired_start
+        paired, paired_start = best[n] if n <= active and skip > 0 else 0.0, starts[n]
+        if paired * skip > score:
+            score, start = paired * skip, paired_start
+        if best[n - 1] * deletions[n - 1] > score:
+            score, start = best[n - 1] * deletions[n - 1], starts[n - 1]
+        best[n], starts[n] = score, start
+        if score > floor:
+            reached = n
+        elif n > active:
+            break
+    return reached
+
+
+@jit_inline
+def _keep(matches: Records, count: int, first: int, last: int, probability: float) -> int:
+    """Add a match, or let it compete with the last if they overlap. Gives the new count."""
+    if count and first < matches[count - 1].last - 1:
+        if probability <= matches[count - 1].probability:
+            return count
+        count -= 1
+    match = matches[count]
+    match.first, match.last, match.probability = first, last, probability
+    return count + 1
