@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from collections import namedtuple
 from types import ModuleType
 
@@ -8,8 +9,8 @@ import numba
 import numpy as np
 import pytest
 
-from senone.runtime import jit as module
-from senone.runtime.jit import jit
+from senone.runtime import kernel_cache
+from senone.runtime.jit import jit, jit_inline
 
 CALLEE = """
 from senone.runtime.jit import jit_inline
@@ -96,15 +97,56 @@ def test_the_dispatcher_asks_our_cache(folder):
     assert [file.suffix for file in folder.rglob("*.nb?")] == [".nbc"]
 
 
-def test_loading_starts_the_runtime_but_not_the_compiler(tmp_path):
-    """Numba's `rtsys`. The public way to start it imports all of the compiler."""
+def test_loading_starts_neither_the_compiler_nor_the_allocator(tmp_path):
     run_caller(tmp_path, 1)
     after = (
         "import sys, llvmlite.binding as llvm\n"
         "print(bool(llvm.address_of_symbol('NRT_MemInfo_alloc')), 'numba.np.linalg' in sys.modules)"
     )
     (tmp_path / "loader.py").write_text(f"import caller\n{after}")
-    assert run_script(tmp_path / "loader.py")[1:] == ["cached", "True", "False"]
+    assert run_script(tmp_path / "loader.py")[1:] == ["cached", "False", "False"]
+
+
+def test_only_kernels_that_python_calls_become_machine_code(folder):
+    """Numba's `_numba_type_`, and the methods of its `JITCodeLibrary`."""
+    inner, small = jit(scaled), jit_inline(lambda x: x + 1)
+
+    @jit
+    def outer(values):
+        for index in range(len(values)):
+            values[index] = small(inner(values[index]))
+
+    outer(values := np.arange(100, dtype=np.float32))
+    assert values.tolist() == [*range(1, 200, 2)]
+    assert not inner.signatures and len([*folder.rglob("*.nbc")]) == 1
+    assert " x float>" in outer.inspect_llvm(outer.signatures[0])  # One pass vectorises.
+    assert inner(4) == 8
+
+
+def test_the_cache_keeps_the_three_versions_that_were_last_used(folder, monkeypatch):
+    def is_cached(factor):
+        for file in folder.rglob("*.nbc"):  # A clock may be too coarse to order the calls.
+            os.utime(file, (file.stat().st_mtime - 10,) * 2)
+        monkeypatch.setitem(globals(), "FACTOR", factor)
+        return [afresh(scaled, argument)[1] for argument in (1, 1.0)] == [True, True]
+
+    assert [*map(is_cached, (1, 2, 3, 1, 4, 5))] == [False, False, False, True, False, False]
+    assert len([*folder.rglob("*.nbc")]) == 3 * 2
+    assert [*map(is_cached, (1, 4, 5, 3))] == [True, True, True, False]
+
+
+def test_long_unused_files_go_if_they_are_ours(folder):
+    afresh(scaled, 1)
+    (used,) = folder.rglob("*.nbc")
+    ours = [f"gone.kernel.{'a' * 32}.nbc", f".gone.kernel.{'b' * 32}.partial"]
+    others = ["other.f-3.py312.1.nbc", "other.f-3.py312.nbi", "a.cpython-312.pyc", ".a.partial"]
+    for file in (used, *map(used.with_name, ours + others)):
+        file.touch()
+        os.utime(file, (time.time() - 61 * 24 * 3600,) * 2)
+    (recent := used.with_name(f"kept.kernel.{'c' * 32}.nbc")).touch()
+    assert [afresh(scaled, 1), afresh(scaled, 1.0)] == [(2, True), (2, False)]
+    names = {file.name for file in used.parent.iterdir()}
+    assert names > {used.name, recent.name, *others} and not names & {*ours}
 
 
 @pytest.mark.parametrize("share", [0, 0.5])
@@ -127,7 +169,7 @@ def test_a_kernel_runs_where_no_cache_can_be_kept(caplog):
     # A function without a file has no folder for a cache, as in a read-only install.
     scope = {}
     exec("def double(x): return 2 * x", scope)
-    module._announce.cache_clear()
+    kernel_cache._announce.cache_clear()
     assert jit(scope["double"])(4) == 8
     assert "set NUMBA_CACHE_DIR" in caplog.text
 

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from senone.runtime.arrays import Floats
 from senone.runtime.jit import jit_inline
@@ -51,11 +51,11 @@ class _VectorModel(models.PrimitiveModel):
 
 def _element(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
     """The address of `count` elements, which NUMBA_BOUNDSCHECK checks like any other index."""
-    array = context.make_array(kind)(context, builder, array)
+    model = context.data_model_manager[kind]
     if count and context.enable_boundscheck:
         for index in (offset, builder.add(offset, offset.type(count - 1))):
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.gep(array.data, [offset])
+            cgutils.do_boundscheck(context, builder, index, model.get(builder, array, "nitems"))
+    return builder.gep(model.get(builder, array, "data"), [offset])
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
@@ -144,14 +144,15 @@ def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    # `contract` lets a product and a sum fuse into one instruction where the CPU has it.
-    operation = _binary(
-        lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+    """As one instruction. An `overload` would be a function to compile, and a call to optimise."""
+    type_callable(symbol)(
+        lambda _: lambda left, right: _vector if left == right == _vector else None
     )
 
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
-    def on_vectors(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: operation(left, right)) if left == right == _vector else None
+    @lower_builtin(symbol, _VectorType, _VectorType)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # `contract` lets a product and a sum fuse into one instruction where the CPU has it.
+        return getattr(builder, instruction)(*values, flags=["contract"])
 
 
 _define_operator(operator.add, "fadd")
