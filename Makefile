@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BIN := .venv/bin
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 SITE := $(BIN)/zensical build --clean --strict
 
 .PHONY: test lint docs demo browser fuzz bounds

@@ -32,6 +32,7 @@ class Run(NamedTuple):
 def run(*command: object, pinned: bool = False) -> Run:
     """Run a command, with OpenBLAS's pins unset unless `pinned`. Stop if it fails."""
     environment = {k: v for k, v in os.environ.items() if pinned or k not in BLAS_PINS}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     words = [str(word) for word in command]
     launch = [sys.executable, "-c", _LAUNCHER, *words]
     done = subprocess.run(launch, capture_output=True, text=True, env=environment, check=False)

@@ -123,6 +123,29 @@ def test_noise_lowers_the_confidences_in_files_and_streams(trained):
         assert np.mean(noisy) < np.mean(clean) - 0.1
 
 
+@pytest.mark.parametrize("name", ["mboshi", "learners"])
+@pytest.mark.parametrize("count", [8, 40])
+def test_a_model_of_little_speech_doubts_its_words(shared, name, count):
+    folder = shared / "corpora" / name
+    rows = [line.split("\t") for line in (folder / "train.tsv").read_text("utf-8").splitlines()[1:]]
+    clips = [
+        senone.Utterance(key, speaker, next(folder.glob(f"audio/{key}.*")), key, text)
+        for key, speaker, _, text in rows[:: len(rows) // 80]
+    ]
+    model, test = senone.train(senone.Corpus(tuple(clips[::2][:count]))), clips[1::4]
+    results = model.transcribe_corpus(test := senone.Corpus(tuple(test)))
+    score, expected = senone.score(test, results), [w.score for r in results for w in r.words]
+    right = score.words - score.substitutions - score.deletions
+    assert -0.12 < np.mean(expected) - right / len(expected) < 0.3
+
+
+def test_the_command_says_when_speech_is_little(cli, tmp_path):
+    write(tmp_path / "one" / "a.wav", say())
+    assert "give an hour or more" in cli("train", "one", "-o", "one.senone").stderr
+    words = senone.load("one.senone").transcribe(tmp_path / "one" / "a.wav").words
+    assert words and max(word.score for word in words) < 0.5
+
+
 def test_held_out_speech_moves_the_calibration_by_its_amount(trained, tmp_path):
     lattice = sausage([{"a": 0.99, "b": 0.01}] * 10)
 
@@ -130,7 +153,7 @@ def test_held_out_speech_moves_the_calibration_by_its_amount(trained, tmp_path):
         return confident_words(replace(lattice, calibration=calibration)).words[0].score
 
     none, few, many = (
-        confidence(fit_calibration([lattice] * n, [[*"AAACCCCCCC"]] * n, str.lower))
+        confidence(fit_calibration([lattice] * n, [[*"AAACCCCCCC"]] * n, str.lower, 3600))
         if n
         else confidence(Calibration(10))
         for n in (0, 2, 300)

@@ -21,6 +21,8 @@ from senone.jobs.claims import claimed
 from senone.runtime.files import check_output
 from senone.runtime.progress import log
 
+_LITTLE_SPEECH = 300.0  # seconds
+
 
 @click.command("train")
 @click.argument("corpora", metavar="CORPUS...", type=PATH, nargs=-1, required=True)
@@ -98,5 +100,10 @@ def command(
             work=work or default_work,
         )
         model.save(output)
+    if (seconds := model.history.hours * 3600) < _LITTLE_SPEECH:
+        log.warning(
+            f"{seconds:.0f} s of speech teach a recogniser only a few words; "
+            "for a language, give an hour or more"
+        )
     log.info("Wrote %s", output)
     finish(model.history.left_out)

@@ -49,6 +49,11 @@ class Frames:
         """(frames,): that of speech at any level, as against music, noise and silence."""
         return self.speech.astype(np.float32) if self.vad is None else self.vad
 
+    @property
+    def duration(self) -> Seconds:
+        """Of all utterances together."""
+        return len(self.values) * self.hop
+
     def count(self, seconds: Seconds) -> int:
         """The nearest number of frames to a duration."""
         return round(seconds / self.hop)

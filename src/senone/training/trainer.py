@@ -24,6 +24,7 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
+from senone.training.calibration import prior_calibration
 from senone.training.checkpoints import run_stages
 from senone.training.default_lm import DefaultLm
 from senone.training.long_recordings import cut_in_any_language, short_and_long
@@ -149,10 +150,11 @@ def _run(
     history = History(
         # A user's stage may have settings that JSON lacks, such as paths.
         recipe=json.loads(json.dumps(to_data(recipe, {}), default=str)),
-        hours=len(data.analysed.values) * data.front_end.hop / 3600,
+        hours=data.analysed.duration / 3600,
         speakers=len(np.unique(data.analysed.speakers)),
         likelihoods=record.likelihoods,
         left_out=record.left_out,
         seconds=record.cpu_time + time.process_time() - started,
     )
-    return replace(model, history=history)
+    calibration = model.calibration or prior_calibration(model.weights.lm, data.analysed.duration)
+    return replace(model, history=history, calibration=calibration)

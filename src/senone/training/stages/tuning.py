@@ -65,7 +65,8 @@ class Tune(Checked, Stage):
         frames, references = _development(state, dev) if dev else self._held_out_speech(state.data)
         if references:
             state, best = _tuned(state, frames, references)
-            calibration = fit_calibration(best.lattices, best.references, state.lexicon.key)
+            speech = state.data.analysed.duration
+            calibration = fit_calibration(best.lattices, best.references, state.lexicon.key, speech)
             state = replace(state, weights=best.weights, calibration=calibration)
         state = replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
         is_late = had_held_out and self.vocabulary == "open"
