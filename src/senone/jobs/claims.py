@@ -108,9 +108,10 @@ def noting_outputs(work: Path) -> Iterator[None]:
     """Note each file that the block writes, just before it appears, for `left_overs`."""
 
     def note(target: Path, finished: Path) -> None:
-        with (work / _OUTPUTS).open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([str(target), *stamp(finished)]))
+        with notes.open("ab", buffering=0) as file:
+            file.write(b"\n" + json.dumps([str(target.absolute()), *stamp(finished)]).encode())
 
+    notes = work / _OUTPUTS
     with witnessed(note):
         yield
 
@@ -124,5 +125,5 @@ def left_overs(work: Path) -> set[Path]:
             with suppress(OSError, ValueError, TypeError, RecursionError):
                 name, *written = json.loads(line)
                 if stamp(Path(name)) == tuple(written):
-                    unchanged.add(Path(name))
+                    unchanged.add(Path(os.path.realpath(name)))
     return unchanged

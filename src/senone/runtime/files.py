@@ -130,11 +130,11 @@ def _partial(folder: Path, name: str) -> Path:
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block ends well."""
-    target = Path(os.path.realpath(path))
-    partial = _partial(target.parent, target.name)
+    target = Path(os.path.realpath(path) if os.path.islink(path) else path)  # noqa: PTH114
+    partial = _partial(folder := target.parent, target.name)
     with explained("write", path):
-        is_replaced = _is_replaced(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if not (is_replaced := _is_replaced(target)) and not folder.is_dir():
+            Path(os.path.realpath(folder)).mkdir(parents=True, exist_ok=True)
         try:
             if is_replaced:  # The old file may be private.
                 partial.touch(0o600)
@@ -142,17 +142,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             if witness := _witness.get():
                 witness(target, partial)
             replace_file(partial, target)
-        finally:
+        except BaseException:
             partial.unlink(missing_ok=True)
+            raise
 
 
 def replace_file(new: Path, target: Path) -> None:
     """Rename `new` to `target`, unless that is an input. The old file's mode and group stay."""
-    declare_output(target, now=True)
-    with suppress(OSError, AttributeError):  # Windows has no groups.
-        os.chown(new, -1, target.stat().st_gid)
-    with suppress(OSError):  # There is no old file, or the file system has no modes.
-        shutil.copymode(target, new)
+    if os.access(target, os.F_OK):
+        declare_output(target, now=True)
+        with suppress(OSError, AttributeError):  # Windows has no groups.
+            os.chown(new, -1, target.stat().st_gid)
+        with suppress(OSError):  # The file system may have no modes.
+            shutil.copymode(target, new)
     new.replace(target)
 
 
@@ -189,7 +191,7 @@ def remove_files(*paths: Path) -> None:
 def write_text(path: PathLike, text: str) -> None:
     """Write a UTF-8 file atomically."""
     with atomic_path(path) as partial:
-        partial.write_text(text, "utf-8", newline="\n")
+        partial.write_bytes(text.encode())
 
 
 def with_offset(name: PathLike) -> tuple[str, int | None]:
