@@ -106,7 +106,7 @@ def best_paths(
     wide, limit = _WIDE_BYTES // _TOKEN.itemsize, _MOST_BYTES // _TOKEN.itemsize
 
     def align(shard: range) -> None:
-        pending, width = np.array(shard), beam
+        pending, width, failed = np.array(shard), beam, []
         values = scores(chosen[shard.start]) if scores else frames.values
         longest, states = lengths[pending].max(), (ends - starts)[pending].max() + 1
         work = _new_workspace(bound.scorer, 60 * longest, states)
@@ -117,11 +117,12 @@ def best_paths(
             reached, outcomes = np.empty(len(pending)), np.empty(len(pending), np.int64)
             kernel(bound, values, tasks[pending], np.float32(width), work, steps, reached, outcomes)
             totals[pending] = reached
-            if (outcomes == TRELLIS_FULL).any() and len(work.tokens) < limit:
+            failed += pending[outcomes == BEAM_TOO_NARROW].tolist()
+            pending = pending[outcomes == TRELLIS_FULL]
+            if len(pending) and len(work.tokens) < limit:
                 work = work._replace(tokens=np.empty(min(4 * len(work.tokens), limit), _TOKEN))
-                pending = pending[outcomes != ALIGNED]
             else:
-                pending = pending[(outcomes == BEAM_TOO_NARROW) & (width < np.inf)]
+                pending, failed = np.array(sorted(failed) * (width < np.inf), int), []
                 width = 2.5 * width if width < _WIDEST_BEAM else np.inf
 
     singly = [range(n, n + 1) for n in range(len(lengths))] if scores else None
