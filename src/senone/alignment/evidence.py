@@ -13,7 +13,7 @@ from senone.acoustic import AcousticModel, Inventory, Mixtures
 from senone.acoustic.inventory import FIRST_PHONE, GARBAGE_UNIT, PAUSE_UNIT
 from senone.acoustic.scoring import BLOCK, GROUP, Block, Scorer, load_block, new_block
 from senone.runtime import simd
-from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets, offsets_of
+from senone.runtime.arrays import Floats, Ints, Records, expand_ranges, group_offsets
 from senone.runtime.jit import jit, jit_inline
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.scorers import SpeakerScores
@@ -40,16 +40,12 @@ def state_evidence(scores: SpeakerScores, states: Records) -> Floats:
         monophones = _pooled[mixtures] = _unpadded(pooled_monophones(scores.acoustic))
 
     def sums(shard: range) -> Floats:
-        part = states[shard.start : shard.stop]
-        rows = expand_ranges(part["start"], part["start"] + part["frames"])[1]
-        units, columns = part["unit"].repeat(part["frames"]), np.empty((5, len(rows) + BLOCK), "f4")
-        densities = simd.aligned_zeros(len(monophones.table), BLOCK)
-        work = new_block(monophones), densities, simd.aligned_zeros(len(inventory) + 1, BLOCK)
-        _measure(monophones, frames.values, rows, units, *work, columns)
-        columns = columns[:, : len(rows)]
-        columns[1] = np.log1p(columns[1]) / np.log1p(len(inventory) - FIRST_PHONE)
-        columns[2] = speech[rows]
-        return np.add.reduceat(columns, offsets_of(part["frames"])[:-1], axis=1).T
+        part, totals = states[shard.start : shard.stop], np.zeros((len(shard), 5))
+        sizes = len(monophones.table), len(inventory) + 1, 5
+        densities, units, columns = (simd.aligned_zeros(size, BLOCK) for size in sizes)
+        work = np.empty(BLOCK, int), new_block(monophones), densities, units, columns
+        _measure(monophones, frames.values, speech, part, *work, totals)
+        return totals
 
     lengths = states["frames"]
     measured = np.concatenate([*map_shards(sums, split_evenly(lengths, _SHARD_FRAMES))])
@@ -71,39 +67,52 @@ def _unpadded(mixtures: Mixtures) -> Scorer:
 def _measure(
     monophones: Scorer,
     frames: Floats,
-    rows: Ints,
-    units: Ints,
+    speech: Floats,
+    states: Records,
+    owners: Ints,
     block: Block,
     densities: Floats,
     scores: Floats,
     columns: Floats,
+    totals: Floats,
 ) -> None:
-    """For `rows` that are aligned with `units`: GOP, rank, nothing, OVER_PAUSE and SPREAD."""
-    first, width, count = 0, columns.shape[1], len(monophones.sizes)
-    while first < len(rows):
-        size = 1
-        while size < min(BLOCK, len(rows) - first) and rows[first + size] == rows[first] + size:
-            size += 1
-        load_block(block, frames, rows[first])
+    """Sum the columns from GOP to SPREAD, taking consecutive frames a block at a time."""
+    state, done, aligned = 0, 0, scores[-1]
+    while state < len(states):
+        row, size = states[state].start + done, 0
+        while size < BLOCK and state < len(states) and states[state].start + done == row + size:
+            owners[size], columns[2, size] = state, speech[row + size]
+            size, done = size + 1, done + 1
+            is_over = done >= states[state].frames
+            state, done = state + is_over, done * (not is_over)
+        load_block(block, frames, row)
         for lane in range(0, size, simd.LANES):
             _score_units(monophones, block, lane, densities, scores)
         for frame in range(size):
-            scores[count, frame] = scores[units[first + frame], frame]
+            aligned[frame] = scores[states[owners[frame]].unit, frame]
         for lane in range(0, size, simd.LANES):
-            aligned, best = simd.load(scores, count * BLOCK + lane), simd.splat(-np.inf)
-            total = rank = zero = simd.splat(0.0)
-            for unit in range(FIRST_PHONE, count):
-                score = simd.load(scores, unit * BLOCK + lane)
-                best, total = simd.maximum(best, score), total + score
-                # -1 for a better phone, and 0 for any other.
-                worse = zero - simd.maximum(score - aligned, zero) * simd.splat(1e30)
-                rank = rank - simd.maximum(worse, simd.splat(-1.0))
-            at, pause = first + lane, simd.load(scores, PAUSE_UNIT * BLOCK + lane)
-            simd.store(columns, at, aligned - best)
-            simd.store(columns, at + width, rank)
-            simd.store(columns, at + 3 * width, best - pause)
-            simd.store(columns, at + 4 * width, best - total / simd.splat(count - FIRST_PHONE))
-        first += size
+            _compare(scores, lane, columns)
+        for frame in range(size):
+            for column in range(5):
+                totals[owners[frame], column] += columns[column, frame]
+
+
+@jit_inline
+def _compare(scores: Floats, lane: int, columns: Floats) -> None:
+    """The last row of `scores` is of the aligned unit."""
+    count = len(scores) - 1
+    aligned, best = simd.load(scores, count * BLOCK + lane), simd.splat(-np.inf)
+    total, zero, rank = simd.splat(0.0), simd.splat(0.0), simd.splat(1.0)
+    for unit in range(FIRST_PHONE, count):
+        score = simd.load(scores, unit * BLOCK + lane)
+        best, total = simd.maximum(best, score), total + score
+        lead = simd.maximum(score - aligned, zero)
+        rank = rank - simd.maximum(lead * simd.splat(-1e30), simd.splat(-1.0))  # +1 if it leads
+    phones = simd.splat(count - FIRST_PHONE)
+    simd.store(columns, lane, aligned - best)
+    simd.store(columns, BLOCK + lane, simd.log(rank) / simd.log(phones + simd.splat(1.0)))
+    simd.store(columns, 3 * BLOCK + lane, best - simd.load(scores, PAUSE_UNIT * BLOCK + lane))
+    simd.store(columns, 4 * BLOCK + lane, best - total / phones)
 
 
 @jit_inline
