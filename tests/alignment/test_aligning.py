@@ -23,6 +23,7 @@ from spoken import (
 import senone
 from senone import SenoneError
 from senone.labels import read_alignments, write_alignments
+from senone.labels.textgrid import format_textgrid
 from senone.model import doubtful
 
 
@@ -41,6 +42,14 @@ def test_words_phones_and_states_nest_at_their_true_times(trained):
         edges = [whole.start, *(part.end for part in whole.parts)]
         assert [*(part.start for part in whole.parts), whole.end] == pytest.approx(edges)
         assert whole.parts and all(start < end for start, end in pairwise(edges))
+
+
+def test_phones_are_the_same_before_and_after_they_are_first_read(trained):
+    result = trained.align(audio(say()), TEXT, states=True)
+    saved, grid = pickle.dumps(result), format_textgrid([result], result.end)
+    assert all(type(word.parts) is tuple for word in result.words)
+    assert pickle.loads(saved) == result == pickle.loads(pickle.dumps(result))
+    assert format_textgrid([result], result.end) == grid
 
 
 def test_the_transcript_beside_the_audio_is_read_anew(trained, tmp_path):

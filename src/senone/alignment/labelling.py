@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, groupby, pairwise, repeat
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT
 from senone.alignment.timeline import STATE
 from senone.labels import Doubt, DoubtKind, Interval
-from senone.labels.intervals import Span, aligned_interval
+from senone.labels.intervals import PhoneColumns, PhoneRun, Span, aligned_interval
 from senone.lexicon import GARBAGE, Word
 from senone.lexicon.networks import ANY_SOUND
 from senone.lexicon.numbers import SOFT_HYPHEN
@@ -26,7 +26,7 @@ _LEAST_DOUBT: Seconds = 0.01
 
 
 class TimedPhones:
-    """The phones of the words of some utterances, which are made into intervals all at once."""
+    """The phones of the words of some utterances, as columns from which each word takes a run."""
 
     def __init__(
         self,
@@ -47,18 +47,14 @@ class TimedPhones:
         rows = np.where(phones["unit"] > GARBAGE_UNIT, rows, len(names) + phones["unit"])
         labels = np.array([*names, *_FILLERS], object)[rows].tolist()
         parts = [*chain(*map(_states, states, times))] if states else None
-        scores = (phones["fit"].astype(float) / phones["frames"]).round(2)
-        columns = edges[kept + owners], edges[kept + owners + 1], scores
-        self._intervals = (
-            *map(
-                aligned_interval,
-                labels,
-                *(column.tolist() for column in columns),
-                map(parts.__getitem__, kept.tolist()) if parts else repeat(()),
-            ),
+        self._columns = PhoneColumns(
+            edges[kept + owners].tolist(),
+            edges[kept + owners + 1].tolist(),
+            labels,
+            (phones["fit"].astype(float) / phones["frames"]).round(2).tolist(),
+            [parts[n] for n in kept.tolist()] if parts else [()] * len(kept),
         )
         self._table, self._rows, self._places = table, words[kept], phones["phone"]
-        self._are_labelled = all(labels)
         self._fits = np.append(0, phones["fit"].cumsum(dtype=float)).tolist()
         self._frames = offsets_of(phones["frames"]).tolist()
         self._probabilities = phones["probability"].astype(float).round(3).tolist()
@@ -85,10 +81,12 @@ class TimedPhones:
         return words
 
     def _word(self, label: str, span: Span, first: int, stop: int) -> Interval:
-        phones = self._intervals[first:stop]
-        phones = phones if self._are_labelled else _merged(phones)
+        columns, probability = self._columns, self._probabilities[first]
+        start, end = columns.starts[first], columns.ends[stop - 1]
         fit = (self._fits[stop] - self._fits[first]) / (self._frames[stop] - self._frames[first])
-        start, end, probability = phones[0].start, phones[-1].end, self._probabilities[first]
+        phones: PhoneRun | tuple[Interval, ...] = PhoneRun(columns, first, stop)
+        if not all(columns.labels[first:stop]):
+            phones = _merged(columns.intervals(first, stop))
         return aligned_interval(label, start, end, round(fit, 2), phones, span, False, probability)
 
     def _as_read(self, written: Word, span: Span, first: int, stop: int) -> list[Interval]:

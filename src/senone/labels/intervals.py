@@ -8,7 +8,7 @@ from enum import StrEnum
 from heapq import merge
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from senone.runtime.arrays import Seconds
 
@@ -50,7 +50,8 @@ class Interval:
         # A work folder gets millions, and a dataclass's own way looks its fields up for each.
         if self.reading or self.syllables or self.reading_is_guess or not self.spoken:
             return Interval, _values(self)
-        return aligned_interval, _aligned_values(self)
+        values = self.label, self.start, self.end, self.score, _held_parts(self), self.span
+        return aligned_interval, (*values, self.is_phone, self.probability)
 
     @property
     def phones(self) -> tuple["Interval", ...]:
@@ -63,7 +64,52 @@ class Interval:
         return self.parts if self.is_phone else tuple(s for p in self.parts for s in p.parts)
 
 
-_values, _aligned_values = attrgetter(*Interval.__slots__), attrgetter(*Interval.__slots__[:8])
+class PhoneColumns(NamedTuple):
+    """Many phones. Making each an `Interval` takes longer than aligning it, so that waits."""
+
+    starts: list[Seconds]
+    ends: list[Seconds]
+    labels: list[str]
+    scores: list[float]
+    states: list[tuple[Interval, ...]]
+
+    def intervals(self, first: int, stop: int) -> tuple[Interval, ...]:
+        """Some of them."""
+        columns: Any = self.labels, self.starts, self.ends, self.scores, self.states
+        return (*map(aligned_interval, *(column[first:stop] for column in columns)),)
+
+
+class PhoneRun(NamedTuple):
+    """Stands for the `parts` of a word until they are first read."""
+
+    columns: PhoneColumns
+    first: int
+    stop: int
+
+
+def _parts(whole: Interval) -> tuple[Interval, ...]:
+    if type(parts := _held_parts(whole)) is PhoneRun:
+        _hold_parts(whole, parts := parts.columns.intervals(parts.first, parts.stop))
+    return parts
+
+
+_values, _slot = attrgetter(*Interval.__slots__), vars(Interval)["parts"]
+_held_parts, _hold_parts = _slot.__get__, _slot.__set__
+Interval.parts = property(_parts, _hold_parts)  # type: ignore[assignment, misc]
+
+
+def phone_spans(words: Iterable[Interval]) -> tuple[list[tuple[Seconds, Seconds, str]], bool]:
+    """The start, end and label of each phone, without making them; and whether any has states."""
+    spans, has_states = list[tuple[Seconds, Seconds, str]](), False
+    for parts in map(_held_parts, words):
+        if type(parts) is PhoneRun:
+            (starts, ends, labels, _, states), first, stop = parts
+            spans += zip(starts[first:stop], ends[first:stop], labels[first:stop], strict=True)
+            has_states |= bool(states[first])
+        else:
+            spans += ((phone.start, phone.end, phone.label) for phone in parts)
+            has_states |= any(phone.parts for phone in parts)
+    return spans, has_states
 
 
 class _Unfrozen:
@@ -75,7 +121,7 @@ def aligned_interval(
     start: Seconds,
     end: Seconds,
     score: float | None,
-    parts: tuple[Interval, ...],
+    parts: tuple[Interval, ...] | PhoneRun,
     span: Span | None = None,
     is_phone: bool = True,
     probability: float | None = None,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from senone.labels.intervals import Alignment, Interval
+from senone.labels.intervals import Alignment, Interval, phone_spans
 from senone.labels.praat import read_tiers
 from senone.labels.timeline import Span, Tier, fill, is_eaf, lanes, unused
 from senone.runtime.arrays import Seconds
@@ -100,12 +100,11 @@ def level_tiers(utterances: Sequence[Alignment]) -> Iterator[Tier]:
     """Of one speaker. Words that overlap others go on further tiers, with their phones."""
     for lane in lanes(utterances):
         words = [word for utterance in lane for word in utterance.words]
-        phones = [phone for word in words for phone in word.parts]
-        states = [state for phone in phones for state in phone.parts]
+        phones, has_states = phone_spans(words)
         yield Tier("words", _spans(words))
-        yield Tier("phones", _spans(phones))
-        if states:
-            yield Tier("states", _spans(states))
+        yield Tier("phones", phones)
+        if has_states:
+            yield Tier("states", _spans(state for word in words for state in word.states))
         if syllables := [syllable for word in words for syllable in word.syllables]:
             yield Tier("syllables", _spans(syllables))
         if any(map(_has_sentences, lane)):
