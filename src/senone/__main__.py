@@ -1,10 +1,14 @@
 """The process that runs one command."""
 
+import ctypes
 import gc
 import os
+import sys
 
 from senone.cli import main
 from senone.cli.display import prepare_streams
+
+_M_ARENA_MAX = -8  # as in glibc's malloc.h
 
 
 def run() -> None:
@@ -16,6 +20,9 @@ def run() -> None:
     # glibc keeps freed memory for reuse up to twice the largest block that it has unmapped. Else
     # each utterance's arrays would be paged in anew. This block is never touched.
     bytes(30_000_000)
+    # It also has a heap for each thread, and what is freed in one cannot serve the others.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
     prepare_streams()
     try:
         main(prog_name="senone")

@@ -61,17 +61,22 @@ class Statistics:
 
 
 def accumulate(
-    scorer: Scorer, frames: Floats, posteriors: Posteriors, summed: Floats | None = None
+    scorer: Scorer,
+    frames: Floats,
+    posteriors: Posteriors,
+    summed: Floats | None = None,
+    into: Statistics | None = None,
 ) -> Statistics:
     """Share each frame among the Gaussians of its senones, and sum it into their moments.
 
     With `summed`, other features of the same frames, `frames` only decide the shares. That moves
     a model into a new feature space in a single pass. Both may be float32 or bfloat16.
+    With `into`, the sums are added to those, in place.
     """
     has_others = summed is not None
     summed = frames if summed is None else summed
-    moments = np.zeros((scorer.sizes.sum(), 2 * summed.shape[1] + 1))
-    log_likelihoods = np.zeros(len(scorer.sizes))
+    moments = into.moments if into else np.zeros((scorer.sizes.sum(), 2 * summed.shape[1] + 1))
+    log_likelihoods = np.asarray(into.log_likelihoods) if into else np.zeros(len(scorer.sizes))
     gaussians = offsets_of(scorer.sizes)
 
     def add(senones: range) -> None:

@@ -6,6 +6,7 @@ steps inside the cache, so no step's output is ever held for the whole corpus.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Protocol, Self
 
 import numpy as np
@@ -81,10 +82,10 @@ class Source:
 
         def pick(part: slice) -> None:
             first, last = int(rows[part.start]), int(rows[part.stop - 1])
-            out[part] = self.read(first, last + 1)[rows[part] - first]
+            out[part] = self.read(first, last + 1).take(rows[part] - first, axis=0)
 
-        parts = np.searchsorted(rows, self.blocks())
-        run_shards(pick, [slice(first, last) for first, last in parts if first < last])
+        firsts = np.flatnonzero(np.diff(rows // _BLOCK, prepend=-1)).tolist()
+        run_shards(pick, [slice(*ends) for ends in pairwise([*firsts, len(rows)])])
         return out
 
 

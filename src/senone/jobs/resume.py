@@ -16,7 +16,7 @@ from senone.runtime.progress import log
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_INTERVAL: Seconds = 0.5  # at least, before a temporary link of a chain is saved
+_INTERVAL: Seconds = 2.0  # at least, before a temporary link of a chain is saved
 
 
 class Link(NamedTuple):

@@ -113,13 +113,13 @@ class Rows:
 
     def __init__(self, dtype: DTypeLike, *columns: int) -> None:
         self._empty, self._path = np.empty((0, *columns), dtype), _new_file()
-        self._pieces, self._count = [self._empty], 0
+        self._content, self._count = bytearray(), 0  # A large one grows with no copy.
 
     def append(self, rows: Records) -> None:
         if self._path:
             _write(self._path, self._count, rows)
         else:
-            self._pieces.append(rows)
+            self._content += np.ascontiguousarray(rows, self._empty.dtype).ravel().data
         self._count += len(rows)
 
     def array(self) -> Records:
@@ -127,7 +127,7 @@ class Rows:
             return _shaped(self._path, self._empty, self._count)
         if self._path:
             remove_files(self._path)
-        return self._pieces[1] if len(self._pieces) == 2 else np.concatenate(self._pieces)
+        return np.ndarray((self._count, *self._empty.shape[1:]), self._empty.dtype, self._content)
 
 
 def filled(

@@ -4,8 +4,6 @@ They make the others for a batch of rows at a time.
 """
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from senone.training.shards import OpenShard
 from senone.transforms import adapt_speakers
 from senone.transforms.scatter import row_shards
 
-_FMLLR_ROWS, _RETRAINING_ROWS = 20_000, 200_000
+_FMLLR_ROWS, _RETRAINING_ROWS = 20_000, 130_000
 
 
 def speaker_transforms(
@@ -56,7 +54,7 @@ def accumulate_other(mixtures: Mixtures, steps: Sequence[Step], shard: OpenShard
     shape = min(len(modelled), _RETRAINING_ROWS), features.dimensions
     others: Bfloat16 = np.empty(shape, np.uint16)
 
-    def of_batch(start: int) -> Statistics:
+    def add_batch(start: int, total: Statistics | None) -> Statistics:
         posteriors = shard.aligned.posteriors.between(start, start + len(others))
         rows = np.flatnonzero(np.bincount(posteriors.rows))
 
@@ -64,6 +62,9 @@ def accumulate_other(mixtures: Mixtures, steps: Sequence[Step], shard: OpenShard
             others[rows[part]] = narrowed(features.at(start + rows[part]))
 
         run_shards(fill, row_shards(len(rows)))
-        return accumulate(mixtures.scorer, modelled[start:], posteriors, others)
+        return accumulate(mixtures.scorer, modelled[start:], posteriors, others, total)
 
-    return reduce(add, map(of_batch, range(0, len(modelled), len(others))))
+    total = add_batch(0, None)
+    for start in range(len(others), len(modelled), len(others)):
+        total = add_batch(start, total)
+    return total
