@@ -18,7 +18,7 @@ _SEED_HOURS = 0.1
 @saved_as("monophones", Stage)
 @dataclass(frozen=True)
 class Monophones(Estimation, Stage):
-    """Train context-independent HMMs, realigning on every pass."""
+    """Train context-independent HMMs."""
 
     passes: Passes = 20
     """Passes of EM."""
@@ -29,6 +29,8 @@ class Monophones(Estimation, Stage):
     start: Literal["flat", "built-in", "labels"] | Labels = "flat"
     """The first model comes from the transcripts alone (a flat start), from the built-in model's
     alignment, or from label files beside the audio."""
+    realign_every: Passes = 1
+    """Realign before every so many passes, and before each in the first quarter of them."""
 
     def declare_changes(self) -> Changes:
         return Changes.SENONES | Changes.GAUSSIANS
@@ -47,10 +49,12 @@ class Monophones(Estimation, Stage):
         state = replace(state, acoustic=first)
         if self.start not in ("flat", "built-in"):
             state = (self.start if isinstance(self.start, Labels) else Labels()).run(state)
-        for size in self.growth(
-            state.acoustic.mixtures, self.gaussians, self.passes, self.passes // 4
-        ):
-            state = state.realigned(utterances).reestimated(size)
+        single = self.passes // 4  # passes with one Gaussian a state
+        sizes = self.growth(state.acoustic.mixtures, self.gaussians, self.passes, single)
+        for done, size in enumerate(sizes):
+            if done < single or done % self.realign_every == 0:
+                state = state.realigned(utterances)
+            state = state.reestimated(size)
         return state
 
 

@@ -14,9 +14,10 @@ from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import Between, Checked, saved_as
-from senone.training.estimation import TRANSFORM_SAMPLE_SIZE
 from senone.training.stage import Changes, Stage, Step, Stepwise
 from senone.training.state import State
+
+_PROJECTION_SAMPLE, _MLLT_SAMPLE = 150_000, 100_000  # frames, at most
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class _Projection(Checked, Stage):
         if self.stack:
             steps = (*without_deltas(steps), Stack(self.stack, self.stack))
         wide = replace(state.data.front_end, steps=steps)
-        values, speech = state.data.sample(TRANSFORM_SAMPLE_SIZE, wide)
+        values, speech = state.data.sample(_PROJECTION_SAMPLE, wide)
         matrix = self._estimate(
             values, speech, min(self.dimensions, wide.dimensions), state.options.seed
         )
@@ -93,7 +94,7 @@ class Mllt(Checked, Stage):
         return Changes.FRONT_END | Changes.GAUSSIANS
 
     def run(self, state: State) -> State:
-        values, speech = state.data.sample(TRANSFORM_SAMPLE_SIZE)
+        values, speech = state.data.sample(_MLLT_SAMPLE)
         values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):
