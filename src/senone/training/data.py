@@ -170,7 +170,9 @@ class TrainingData:
 
     def sample(self, most: int, front_end: FrontEnd | None = None) -> tuple[Floats, Posteriors]:
         """About `most` aligned frames of phones, as `front_end` makes them or else as modelled."""
-        stride = max(1, -(-self.total(lambda shard: len(shard.aligned.speech)) // most))
+        # The modelled frames may not have been made yet, and need not be.
+        data = self if front_end is None else replace(self, _bfloat16=Derived.of(self.analysed))
+        stride = max(1, -(-data.total(lambda shard: len(shard.aligned.speech)) // most))
         steps = None if front_end is None else front_end.steps
 
         def thinned(shard: OpenShard) -> tuple[Floats, Posteriors]:
@@ -180,7 +182,7 @@ class TrainingData:
                 return widened(shard.bfloat16.values[rows]), speech
             return Features(steps, shard.analysed).at(rows), speech
 
-        values, parts = zip(*self.map(thinned), strict=True)
+        values, parts = zip(*data.map(thinned), strict=True)
         firsts = np.cumsum([0, *map(len, values)])
         moved = (replace(part, rows=part.rows + n) for part, n in zip(parts, firsts, strict=False))
         return np.concatenate(values), reduce(operator.add, moved)

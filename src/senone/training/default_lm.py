@@ -18,6 +18,7 @@ from senone.lm import NgramModel, estimate
 from senone.lm.estimation import estimate_from_symbols
 from senone.lm.protocol import MARKERS
 from senone.lm.subword_marks import MARK
+from senone.runtime.parallel import map_shards
 
 if TYPE_CHECKING:
     from senone.lm.pieces import SubwordText
@@ -83,7 +84,7 @@ class DefaultLm:
 
         sentences = [*_distinct(transcripts), *self.text]
         weights = _MORPH_WEIGHTS if sum(map(len, sentences)) < _LITTLE_TEXT else (1.0,)
-        cuts = [in_pieces(sentences, Morphs(weight)) for weight in weights]
+        cuts = [*map_shards(lambda weight: in_pieces(sentences, Morphs(weight)), weights)]
         morphs = cuts[0]._replace(sentences=[line for cut in cuts for line in cut.sentences])
         yield replace(self, order=self.order + 1, units="morphs", subwords=morphs)
         letters = in_pieces(sentences, Letters())

@@ -12,6 +12,7 @@ from senone.evaluation import edit_distance
 from senone.features import Frames
 from senone.lm import NgramModel
 from senone.lm.subword_marks import grouped
+from senone.model import Model
 from senone.recognition.search import Search
 from senone.recognition.vocabulary import search_space
 from senone.runtime.arrays import Ints
@@ -53,6 +54,7 @@ class WeightSearch:
         # Choosing an LM takes several searches, and adapting would double the time of each.
         self._adapts = not state.has_open_vocabulary
         self._centre = np.zeros(2, int)
+        self._model: Model | None = None
         self._key = cache(state.lexicon.key)
         self._keys = [[*map(self._key, sentence)] for sentence in references]
         letters = sum(len(" ".join(keys)) for keys in self._keys)
@@ -64,7 +66,9 @@ class WeightSearch:
         Lattices lack the paths that far other weights would choose. The next run starts where this
         one has moved to.
         """
-        system = self._state.model(lm).system()
+        # Making the model takes a pass over the corpus, so it is done once.
+        self._model = replace(self._model, lm=lm) if self._model else self._state.model(lm)
+        system = self._model.system()
         space = search_space(system, lm, quiet=True)
         # Letters tell better weights from worse even where most words are wrong, and add evidence.
         letter_share = 0.0 if self._state.default_lm.of_phones else 0.5

@@ -94,7 +94,7 @@ class Mllt(Checked, Stage):
         return Changes.FRONT_END | Changes.GAUSSIANS
 
     def run(self, state: State) -> State:
-        values, speech = state.data.sample(_MLLT_SAMPLE)
+        values, speech = state.data.sample(_MLLT_SAMPLE, state.data.front_end)
         values, speech = values[speech.rows], replace(speech, rows=np.arange(len(speech)))
         mixtures, matrix = state.acoustic.mixtures, np.eye(values.shape[1])
         for _ in range(self.passes):
@@ -102,7 +102,14 @@ class Mllt(Checked, Stage):
             values, matrix = values @ turn.T.astype(np.float32), turn @ matrix
             mixtures = replace(mixtures, means=mixtures.means @ turn.T)
             mixtures = reestimate(mixtures, accumulate(mixtures.scorer, values, speech))
-        return state.with_front_end(_projected(state.data.front_end, matrix))
+        # Turned likewise, the Gaussians share the frames well enough to be estimated again.
+        old = state.acoustic.mixtures
+        turned = replace(old, means=old.means @ matrix.T, variances=old.variances @ matrix.T**2)
+        data = state.data.with_front_end(_projected(state.data.front_end, matrix))
+        state = replace(state, data=data)
+        statistics = state.accumulate(turned).statistics
+        smoothing = state.estimation.smoothing(state.acoustic)
+        return state.with_mixtures(state.estimator.retrained(turned, statistics, smoothing))
 
 
 @saved_as("sat", Stage)
