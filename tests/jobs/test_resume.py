@@ -1,7 +1,11 @@
+import weakref
+
+import numpy as np
 import pytest
 
 from senone.jobs import resume
 from senone.jobs.resume import Link, cached_chain, cached_map
+from senone.jobs.scratch import Stored
 from senone.jobs.work import WorkFolder
 
 
@@ -28,3 +32,14 @@ def test_a_chain_goes_on_from_its_last_kept_link(tmp_path, monkeypatch, interval
     assert len([*tmp_path.glob("*.saved")]) == (2 if interval else 3)
     assert run("AbcD") == [(4, "AbcD", True)]
     assert run("AXcD")[:2] == [(1, "A", True), (2, "AX", False)]
+
+
+def test_a_saved_part_is_not_kept_in_memory(tmp_path):
+    with WorkFolder(tmp_path) as folder:
+        folder.save("first", [part := Stored(np.arange(5))], [part])
+        old = weakref.ref(part)
+        folder.save("same", [part], [part])
+        del part
+        assert old() is None
+        folder.save("second", [part := Stored(np.arange(3))], [part])
+        assert [len(folder.load(key)[0].get()) for key in ("same", "second")] == [5, 3]

@@ -28,8 +28,8 @@ def test_an_array_in_a_file_acts_as_one_in_memory(seed, tmp_path, monkeypatch):
 
 def test_memory_is_used_again_only_when_its_last_view_is_gone():
     with recycling():
-        view = recycled(100, 39)[:1].ravel()
-        address, other = view.ctypes.data, recycled(100, 39)
+        view = recycled((100, 39))[:1].ravel()
+        address, other = view.ctypes.data, recycled((100, 39))
         assert other.ctypes.data != address
         del view
-        assert recycled(100, 40).ctypes.data == address
+        assert recycled((100, 40)).ctypes.data == address

@@ -329,7 +329,7 @@ def test_a_disk_that_fills_costs_only_time(train, expected, on_disk, tmp_path, m
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return opened(path, mode, *rest, **more)
 
-    for room in 3, 260:  # noqa: B007
+    for room in 3, 170:  # noqa: B007
         with (
             monkeypatch.context() as patch,
             pytest.raises(senone.SenoneError, match="cannot write"),

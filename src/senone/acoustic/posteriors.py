@@ -1,5 +1,6 @@
 """Senone posteriors (occupancies) of frames: the input of every estimator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,20 +25,26 @@ class Posteriors:
         cls, rows: Ints, senones: Ints, senone_count: int, weights: Floats | None = None
     ) -> Self:
         """From entries in any order. Without `weights` each is certain."""
-        order = np.argsort(senones.astype(np.min_scalar_type(senone_count)), kind="stable")
-        weights = np.ones(len(rows), np.float32) if weights is None else weights[order]
-        offsets = group_offsets(senones, senone_count)
-        return cls(offsets, rows[order].astype(np.int64, copy=False), weights.astype(np.float32))
+        keys = senones.astype(np.min_scalar_type(senone_count))
+        offsets, order = group_offsets(keys, senone_count), np.argsort(keys, kind="stable")
+        weights = np.ones(len(rows), np.float32) if weights is None else weights.take(order)
+        rows = rows.take(order).astype(np.int64, copy=False)
+        return cls(offsets, rows, weights.astype(np.float32, copy=False))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __add__(self, other: Self) -> Self:
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The entries of all `parts`."""
         rows, senones, weights = (
-            np.concatenate([getattr(self, name), getattr(other, name)])
+            np.concatenate([getattr(part, name) for part in parts])
             for name in ("rows", "senones", "weights")
         )
-        return self.of(rows, senones, len(self.offsets) - 1, weights)
+        return cls.of(rows, senones, len(parts[0].offsets) - 1, weights)
+
+    def __add__(self, other: Self) -> Self:
+        return self.joined([self, other])
 
     @property
     def senones(self) -> Ints:

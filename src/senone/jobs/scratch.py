@@ -24,7 +24,6 @@ from senone.runtime.arrays import Ints, Records, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PARTIAL, explained, remove_files
 from senone.runtime.parallel import map_shards
-from senone.runtime.recycling import recycled
 
 Value = TypeVar("Value")
 
@@ -136,10 +135,11 @@ def filled(
     lengths: Sequence[int],
     columns: int,
     dtype: DTypeLike = np.float32,
+    allocate: Callable[[tuple[int, int], DTypeLike], Records] = np.empty,
 ) -> Records:
     """(sum(lengths), columns), where `fill(shard, out)` has written each shard's rows."""
     offsets, path = offsets_of(lengths).tolist(), _new_file()
-    whole = np.empty((0, columns), dtype) if path else recycled(offsets[-1], columns, dtype)
+    whole = np.empty((0, columns), dtype) if path else allocate((offsets[-1], columns), dtype)
 
     def write(task: tuple[Value, int, int]) -> None:
         shard, start, stop = task

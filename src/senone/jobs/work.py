@@ -4,7 +4,8 @@ import os
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,7 @@ class WorkFolder:
 
     def __init__(self, path: PathLike | None) -> None:
         self.path = None if path is None else Path(path).absolute()
-        self._names: dict[int, tuple[object, str]] = {}
+        self._names: dict[int, tuple[Callable[[], object], str]] = {}
         self._writer, self._writing = ThreadPoolExecutor(1), list[Future[None]]()
         if self.path:
             with explained("use the work folder", self.path):
@@ -80,9 +81,10 @@ class WorkFolder:
         names = {id(part): (part, name) for name, part in given.items() if part is not None}
         for part in apart:
             if id(part) not in names:
-                names[id(part)] = self._names.get(id(part)) or (part, self._write(part, {}))
+                known, name = self._names.get(id(part), (object, ""))
+                names[id(part)] = part, name if known() is part else self._write(part, {})
         self._write(value, names, key)
-        self._names = names
+        self._names = {number: (_weakly(part), name) for number, (part, name) in names.items()}
 
     def load(self, key: str, **given: object) -> Any:
         """The value under `key`; None if there is none, or if it is damaged."""
@@ -110,7 +112,9 @@ class WorkFolder:
         except DamagedError as error:
             log.warning(f"{error} is damaged or gone, so its work is done again")
             return None
-        self._names = {id(part): (part, name) for name, part in loaded.items() if name != key}
+        self._names = {
+            id(part): (_weakly(part), name) for name, part in loaded.items() if name != key
+        }
         loaded.clear()  # `find` refers to itself, and would keep them until the next collection.
         return value
 
@@ -145,3 +149,11 @@ class WorkFolder:
     def _file(self, key: str) -> Path:
         assert self.path
         return self.path / f"{fingerprint(self._origin, key)}.saved"
+
+
+def _weakly(part: object) -> Callable[[], object]:
+    """A way to know a saved part again that, where its type allows, does not keep it in memory."""
+    try:
+        return weakref.ref(part)
+    except TypeError:
+        return lambda: part

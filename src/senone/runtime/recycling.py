@@ -24,10 +24,11 @@ def recycling() -> Iterator[None]:
         _spare.reset(token)
 
 
-def recycled(rows: int, columns: int, dtype: DTypeLike = np.float32) -> Records:
+def recycled(shape: tuple[int, int], dtype: DTypeLike = np.float32) -> Records:
     """An empty matrix."""
     if (spare := _spare.get()) is None:
-        return np.empty((rows, columns), dtype)
+        return np.empty(shape, dtype)
+    rows, columns = shape
     size = rows * columns * np.dtype(dtype).itemsize
     if not (spare and size <= len(memory := spare.pop()) <= 2 * size):
         memory = np.empty(size + size // 4, np.uint8)  # The next may be a little wider.

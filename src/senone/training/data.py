@@ -12,15 +12,21 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.corpus import Utterance
 from senone.features import Frames, FrontEnd
 from senone.jobs.derived import Derived
-from senone.jobs.scratch import Stored, scratch_folder
+from senone.jobs.scratch import Stored, scratch_folder, take
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.bfloat16 import narrowed, widened
 from senone.runtime.parallel import map_shards, split_evenly
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment
-from senone.training.features import Features
-from senone.training.shards import OpenShard, Shard, in_float32, modelled_frames, openers
+from senone.training.shards import (
+    OpenShard,
+    Shard,
+    features_at,
+    in_float32,
+    modelled_frames,
+    openers,
+)
 
 Result = TypeVar("Result")
 
@@ -63,12 +69,8 @@ class TrainingData:
 
     def unadapted(self, utterances: Ints) -> Frames:
         """Some utterances, in rising order, after the front end's steps."""
-        steps = self.front_end.steps
-
-        def of_shard(shard: OpenShard) -> Floats:
-            return Features(steps, shard.analysed).at(shard.analysed.rows(shard.local(utterances)))
-
-        return self.analysed.select(utterances).with_values(np.concatenate([*self.map(of_shard)]))
+        values = features_at(self.front_end, self.analysed, self.analysed.rows(utterances))
+        return self.analysed.select(utterances).with_values(values)
 
     @property
     def is_adapted(self) -> bool:
@@ -173,19 +175,16 @@ class TrainingData:
         # The modelled frames may not have been made yet, and need not be.
         data = self if front_end is None else replace(self, _bfloat16=Derived.of(self.analysed))
         stride = max(1, -(-data.total(lambda shard: len(shard.aligned.speech)) // most))
-        steps = None if front_end is None else front_end.steps
 
-        def thinned(shard: OpenShard) -> tuple[Floats, Posteriors]:
+        def thinned(shard: OpenShard) -> Posteriors:
             speech = shard.aligned.speech
-            rows, speech = speech.where((shard.first_row + speech.rows) % stride == 0).compacted()
-            if steps is None:
-                return widened(shard.bfloat16.values[rows]), speech
-            return Features(steps, shard.analysed).at(rows), speech
+            speech = replace(speech, rows=shard.first_row + speech.rows)
+            return speech.where(speech.rows % stride == 0)
 
-        values, parts = zip(*data.map(thinned), strict=True)
-        firsts = np.cumsum([0, *map(len, values)])
-        moved = (replace(part, rows=part.rows + n) for part, n in zip(parts, firsts, strict=False))
-        return np.concatenate(values), reduce(operator.add, moved)
+        rows, speech = Posteriors.joined([*data.map(thinned)]).compacted()
+        if front_end is None:
+            return widened(take(self.bfloat16.values, rows)), speech
+        return features_at(front_end, self.analysed, rows), speech
 
     def _openers(self) -> list[Callable[[], OpenShard]]:
         return openers(self.shards, self.analysed, self.bfloat16)

@@ -33,19 +33,20 @@ class Features:
             steps, self._projection = steps[:-1], np.column_stack([last.matrix, offset])
         self._source = run_chain(steps, Source.of(analysed))
 
-    def at(self, rows: Ints) -> Floats:
+    def at(self, rows: Ints, out: Floats | None = None) -> Floats:
         """(len(rows), dimensions), for rows in rising order."""
-        if self._projection is None:
-            return self._source.read_rows(rows)
-        out = np.empty((len(rows), self.dimensions), np.float32)
-        columns = _as_columns(self._projection)
+        result = np.empty((len(rows), self.dimensions), np.float32) if out is None else out
+        columns = None if self._projection is None else _as_columns(self._projection)
 
         def fill(first: int) -> None:
             part = slice(first, first + _BLOCK)
-            _project(self._source.read_rows(rows[part]), columns, out[part])
+            if columns is None:
+                result[part] = self._source.read_rows(rows[part])
+            else:
+                _project(self._source.read_rows(rows[part]), columns, result[part])
 
         run_shards(fill, range(0, len(rows), _BLOCK))
-        return out
+        return result
 
     def write(self, out: Bfloat16, transforms: Floats | None = None) -> None:
         """Fill `out` with all rows, under each speaker's fMLLR transform [A b] if there are any."""

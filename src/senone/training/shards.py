@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from senone.acoustic import AcousticModel
 from senone.features import Frames, FrontEnd
@@ -14,6 +13,7 @@ from senone.jobs.scratch import Stored, filled, scratch_folder
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.runtime.bfloat16 import widened
 from senone.runtime.parallel import map_shards
+from senone.runtime.recycling import recycled
 from senone.search.graph import Graph
 from senone.search.transcripts import Transcripts
 from senone.training.alignment import ViterbiAlignment
@@ -111,28 +111,40 @@ def modelled_frames(front_end: FrontEnd, analysed: Frames, transforms: Floats | 
         (analysed.lent(span), None if transforms is None else transforms[speakers])
         for span, speakers in zip(ranges, _speakers(analysed, ranges), strict=True)
     ]
-    return _by_shard(
-        analysed,
-        lambda part, out: Features(steps, part[0]()).write(out, part[1]),
-        parts,
-        front_end.dimensions,
-        np.uint16,
-    )
+
+    def write(part: tuple[Callable[[], Frames], Floats | None], out: Floats) -> None:
+        Features(steps, part[0]()).write(out, part[1])
+
+    values = filled(write, parts, _lengths(analysed), front_end.dimensions, np.uint16, recycled)
+    return replace(analysed, values=values)
+
+
+def features_at(front_end: FrontEnd, analysed: Frames, rows: Ints) -> Floats:
+    """Some rows, in rising order, after the front end's steps."""
+    ranges, steps = shard_ranges(analysed), front_end.steps
+    firsts = analysed.offsets[[span.start for span in ranges]]
+    by_shard = np.split(rows, rows.searchsorted(firsts[1:]))
+    parts = [
+        (analysed.lent(span), wanted - first)
+        for span, wanted, first in zip(ranges, by_shard, firsts, strict=True)
+        if len(wanted)
+    ]
+
+    def write(part: tuple[Callable[[], Frames], Ints], out: Floats) -> None:
+        Features(steps, part[0]()).at(part[1], out)
+
+    return filled(write, parts, [len(wanted) for _, wanted in parts], front_end.dimensions)
 
 
 def in_float32(frames: Frames) -> Frames:
     """A copy of bfloat16 frames."""
     parts, size = [frames.lent(span) for span in shard_ranges(frames)], frames.values.shape[1]
-    return _by_shard(frames, lambda part, out: widened(part().values, out), parts, size, np.float32)
+    values = filled(lambda part, out: widened(part().values, out), parts, _lengths(frames), size)
+    return replace(frames, values=values)
 
 
-def _by_shard(
-    frames: Frames, fill: Callable[..., object], parts: Sequence[object], size: int, kind: DTypeLike
-) -> Frames:
-    lengths = [
-        frames.offsets[span.stop] - frames.offsets[span.start] for span in shard_ranges(frames)
-    ]
-    return replace(frames, values=filled(fill, parts, lengths, size, kind))
+def _lengths(frames: Frames) -> list[int]:
+    return [frames.offsets[span.stop] - frames.offsets[span.start] for span in shard_ranges(frames)]
 
 
 def _speakers(frames: Frames, ranges: Sequence[range]) -> list[slice]:

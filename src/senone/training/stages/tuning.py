@@ -121,8 +121,9 @@ def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
 def _tuned(state: State, frames: Frames, references: list[list[str]]) -> tuple[State, Trial]:
     """The state with the best units for its own LM, and the trial that has the best weights."""
     dev, given_lm, default_lm = state.options.dev, state.options.lm, state.default_lm
-    search, sentences = WeightSearch(state, frames, references), state.data.sentences
-    if not (state.has_open_vocabulary and (rest := unlike(sentences, references))):
+    search = WeightSearch(state, frames, references)
+    sentences = state.data.sentences if state.has_open_vocabulary else []
+    if not (rest := unlike(sentences, references)):
         # A given LM may have seen the training transcripts, so it serves only for `dev`.
         lm = given_lm if dev and given_lm else _unbiased_lm(state, references)
         return state, search.run(lm, is_stand_in=not (dev or default_lm.of_phones))
