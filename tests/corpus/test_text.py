@@ -97,3 +97,11 @@ def test_splitting_loses_no_letter_and_is_stable():
 def test_every_punctuation_mark_is_stripped():
     marks = [c for c in map(chr, range(0x3100)) if unicodedata.category(c).startswith("P")]
     assert {mark for mark in marks if split_words(f"a{mark}") != ["a"]} == set("&%‰@#§")
+
+
+def test_finding_all_words_is_finding_each():
+    lists = ["it", "Cat"], ["KIZ", "IT", "cat"], ["kız", *["i"] * 100], ["kız"], ["us", "US"], []
+    vocabularies = [Vocabulary(words, keep_case=True) for words in lists]
+    for one in vocabularies:
+        for other in vocabularies:
+            assert [*one.find_all(other)] == [*map(one.find, other.words)]

@@ -19,8 +19,9 @@ def command(words: tuple[str, ...], model: Path | None) -> None:
     from senone.interop import load
     from senone.model import Model
 
-    lexicon = (load(model) if model else Model.english()).lexicon
-    entries = lexicon.words_of(" ".join(words))
+    text = " ".join(words)
+    lexicon = (load(model) if model else Model.english(text)).lexicon
+    entries = lexicon.words_of(text)
     if not any(word.pronunciations for word in entries):
         raise SenoneError(f"the model cannot pronounce {', '.join(words)}")
     problems = []

@@ -120,6 +120,14 @@ class Vocabulary:
                 self.keys[index] = key if form == plain else form
                 self.firsts[self.keys[index]] = index
 
+    def find_all(self, other: "Vocabulary") -> Iterable[int | None]:
+        """`find` of each word of `other`."""
+        if any(
+            one.turkish or one.case_variants or "ı" in "".join(one.keys) for one in (self, other)
+        ):
+            return map(self.find, other.words)
+        return map(self.firsts.get, other.keys)
+
     def find(self, word: str) -> int | None:
         """The index of the first of `words` that matches."""
         if self.case_variants and as_written(word) in self.case_variants:

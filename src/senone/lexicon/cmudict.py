@@ -10,6 +10,8 @@ from senone.lexicon.dictionary import read_lexicon
 from senone.lexicon.english import words_of_readings
 from senone.lexicon.lexicon import Lexicon
 
+_FEW = 200
+
 
 def read_cmudict(text: str | None = None) -> Lexicon:
     """All entries, or those that the words of `text` may need; none if it is not installed."""
@@ -29,6 +31,8 @@ def read_cmudict(text: str | None = None) -> Lexicon:
         for first in range(len(parts))
         for stop in range(first + 1, min(first + 5, len(parts)) + 1)
     }
-    entries = re.findall(r"(?m)^('?([a-z]*).*)", path.read_text("utf-8"))
-    lines = [line for line, start in entries if start in starts]
-    return read_lexicon(BytesIO("\n".join(lines).encode())) if lines else Lexicon()
+    # The search itself passes over most lines, if the words are few.
+    wanted = f"(?=(?:{'|'.join(sorted(starts))})[^a-z])" if len(starts) < _FEW else ""
+    entries = re.findall(f"\n('?{wanted}([a-z]*).*)".encode(), b"\n" + path.read_bytes())
+    lines = [line for line, start in entries if start.decode() in starts]
+    return read_lexicon(BytesIO(b"\n".join(lines))) if lines else Lexicon()

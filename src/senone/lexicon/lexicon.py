@@ -305,7 +305,8 @@ class Lexicon:
 
     def merged(self, other: "Lexicon") -> "Lexicon":
         """The words of both. Where both have a word or a speller, that of `other` is taken."""
-        replaced = set(map(self._index, other.spellings))
+        by_key = self._vocabulary.find_all(other._vocabulary)
+        replaced = set(map(self._index, other.spellings) if self._has_capitals else by_key)
         kept = [index for index in range(len(self)) if index not in replaced]
         words = [*(self.spellings[index] for index in kept), *other.spellings]
         entries = [*(self._entries[index] for index in kept), *other._entries]
