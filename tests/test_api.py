@@ -11,11 +11,13 @@ import pytest
 
 import senone
 import senone.lm
+import senone.recognition
+import senone.search.lattice
 
 PAGE = (Path(__file__).parents[1] / "docs/reference/api.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("package", [senone, senone.lm])
+@pytest.mark.parametrize("package", [senone, senone.lm, senone.recognition, senone.search.lattice])
 def test_every_name_in_the_stub_is_exported(package):
     stub = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text("utf-8"))
     declared = {

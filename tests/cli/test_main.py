@@ -85,3 +85,5 @@ def test_cached_kernels_load_without_numbas_array_library(job, model_file, tmp_p
             [sys.executable, "-c", code], capture_output=True, text=True, check=True
         )
     assert "numba" in done.stdout.split() and "numba.np.arraymath" not in done.stdout.split()
+    assert "senone.scorers.hybrid" not in done.stdout.split()
+    assert ("senone.search.decoding" in done.stdout.split()) == (job == "transcribe")

@@ -5,6 +5,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -157,3 +159,10 @@ def test_a_part_from_another_package_is_saved_once_it_is_registered(tmp_path, mo
     monkeypatch.undo()
     with pytest.raises(SenoneError, match=r"'identity'.*import that package"):
         Model.load(path)
+
+
+@pytest.mark.parametrize("name", ["version-4", "version-4-encoder"])
+def test_a_model_with_a_network_opens_in_a_new_process(name):
+    code = "import sys, senone; senone.load(sys.argv[1])"
+    path = Path(__file__).with_name("formats") / f"{name}.senone"
+    subprocess.check_call([sys.executable, "-c", code, path])

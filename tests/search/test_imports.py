@@ -8,6 +8,7 @@ STUDIES = """acoustic.variational acoustic.pruning acoustic.discriminative searc
 
 def test_the_main_path_loads_no_stack_decoder_variational_bayes_or_lattice_mmi():
     imports = "; ".join(f"import senone.{name}" for name in MAIN_PATH.split(", "))
+    imports += "; from senone.search.lattice import *"
     command = [sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "senone.search.lattice.paths" in loaded

@@ -5,6 +5,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
+from senone import recognition
 from senone.acoustic import AcousticModel, Mixtures
 from senone.acoustic.inventory import GENDER
 from senone.alignment import Aligner
@@ -18,11 +19,11 @@ from senone.labels import Alignment
 from senone.letter_to_sound.mapping import LetterToSound
 from senone.lexicon import Lexicon, Pronunciation, load_lexicon
 from senone.lexicon.cmudict import read_cmudict
-from senone.lm import LanguageModel, NgramModel, first_pass_of, load_lm
+from senone.lm import LanguageModel, NgramModel, first_pass_of
 from senone.lm.protocol import check_model
 from senone.model.history import History
 from senone.model.storage import load_model, save_model
-from senone.recognition import Recogniser, Results, System, Transcript
+from senone.recognition import Results, System, Transcript
 from senone.recognition.vocabulary import (
     check_shared_words,
     extended_lexicon,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from senone.keywords import Hits, KeywordIndex
     from senone.keywords.index import Terms
     from senone.lm.grammar import Grammar
+    from senone.recognition import Recogniser
     from senone.recognition.streaming import Stream
 
 
@@ -143,7 +145,7 @@ class Model:
         adapt: bool = True,
         lattices: bool = False,
         reject: bool = True,
-    ) -> Recogniser:
+    ) -> "Recogniser":
         """Prepare to transcribe with other settings than the model's.
 
         Parameters
@@ -178,6 +180,8 @@ class Model:
 
             lm = grammar if isinstance(grammar, Grammar) else read_grammar(grammar, system.lexicon)
         elif lm is not None:
+            from senone.lm import load_lm
+
             check_model(lm := load_lm(lm))
             if (ngrams := first_pass_of(lm)) is not None and not is_of_phones(lm, system.inventory):
                 check_shared_words(ngrams, system.lexicon)
@@ -186,7 +190,7 @@ class Model:
             self.weights.penalty if word_penalty is None else word_penalty,
         )
         lm = with_added_words(self.lm if lm is None else lm, system.lexicon, system.inventory)
-        return Recogniser(
+        return recognition.Recogniser(
             system,
             lm,
             weights,
@@ -363,7 +367,7 @@ class Model:
             self.boundaries.check(len(self.acoustic.inventory))
 
     @cached_property
-    def _recogniser(self) -> Recogniser:
+    def _recogniser(self) -> "Recogniser":
         return self.recogniser()
 
 

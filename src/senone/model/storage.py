@@ -6,11 +6,12 @@ docs/model-format.md describes it.
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar, get_type_hints
 
-from senone.features.encoders import extractor  # noqa: F401  (It names its classes for the file.)
 from senone.letter_to_sound.mapping import mapping_to_json, with_mapping_from_json
 from senone.lexicon import Lexicon
 from senone.lexicon.g2p import G2P
@@ -20,13 +21,14 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, check_size, explained
 from senone.runtime.settings import from_data, parse_with, to_data
 from senone.runtime.tensor_files import TensorFormat
-from senone.scorers import head, hybrid  # noqa: F401  (They name their classes for the file.)
 
 Model = TypeVar("Model", bound=Any)
 
 FORMAT_VERSION = 4
 _FORMAT = TensorFormat("senone", FORMAT_VERSION, "senone model")
 _NOT_SETTINGS = ("lexicon", "lm")
+# They name their classes for the file. Most models have no network, and open sooner without them.
+_NETWORKS = ("senone.features.encoders.extractor", "senone.scorers.head", "senone.scorers.hybrid")
 _FIELDS = {"hybrid": "scorer_model"}  # by key, where the two differ
 # The fields that version 2 added, by the type of their table, and what version 1 meant without.
 _MEL = {"centred": False, "dither": 0, "energy_floor": 0, "energy_scale": None, "energy_range": 50}
@@ -107,7 +109,7 @@ def _migrated(data: Any, version: int, kind: str = "") -> Any:
 def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: int) -> Model:
     description = _migrated(_parsed(text), version, "model")
     values = {
-        _FIELDS.get(key, key): from_data(hint, description.get(key), arrays)
+        _FIELDS.get(key, key): _part(hint, description.get(key), arrays)
         for key, hint in settings_of(cls).items()
     }
     lexicon = Lexicon.from_json(description["lexicon"])
@@ -118,6 +120,14 @@ def _model_of(cls: type[Model], text: str, arrays: dict[str, Records], version: 
     lm = NgramModel.from_arrays(description["lm"], _under("lm.", arrays))
     (model := cls(**values, lexicon=lexicon, lm=lm)).check()
     return model
+
+
+def _part(hint: Any, data: Any, arrays: dict[str, Records]) -> Any:
+    with suppress(SenoneError):
+        return from_data(hint, data, arrays)
+    for name in _NETWORKS:
+        import_module(name)
+    return from_data(hint, data, arrays)
 
 
 def settings_of(cls: type) -> dict[str, Any]:

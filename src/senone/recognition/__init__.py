@@ -1,6 +1,8 @@
-"""Transcribing: the decoding passes over batches of utterances, and over live audio."""
+"""Transcribing: the decoding passes over batches of utterances, and over live audio.
 
-from senone.recognition.batches import Results
-from senone.recognition.recogniser import Recogniser
-from senone.recognition.system import System
-from senone.recognition.transcript import Transcript
+The names are listed in __init__.pyi, and imported when they are first used, as aligning needs few.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

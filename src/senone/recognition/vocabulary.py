@@ -1,6 +1,7 @@
 """Matching the words of a lexicon, a language model and an acoustic model, before any work."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.files import PathLike
 from senone.runtime.progress import log
-from senone.search.decoding import SearchSpace
 from senone.search.word_table import WordTable
+
+if TYPE_CHECKING:
+    from senone.search.decoding import SearchSpace
 
 MOST_LETTERS = 20_000_000  # of a vocabulary; its prefix tree takes about 250 bytes for each
 _FEW_WORDS = 5
@@ -121,7 +124,7 @@ def check_shared_words(lm: CompiledModel, lexicon: Lexicon) -> None:
 
 
 @without_collections()
-def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> SearchSpace:
+def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> "SearchSpace":
     """The search space of the pronounceable words of `lm`. Others are reported, unless `quiet`."""
     if not (spoken := _spoken_words(lm)) and not quiet:
         raise SenoneError("the language model has no words; give one that has")
@@ -136,6 +139,8 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> S
         if len(lacking) > 0.9 * len(spoken):
             raise SenoneError(f"{message}. Give a lexicon that has them, or another language model")
         log.warning(message)
+    from senone.search.decoding import SearchSpace  # Aligning needs only the rest of this module.
+
     return SearchSpace(
         table, system.scorer.acoustic, lm, np.array(list(spoken), int), system.front_end.hop
     )
