@@ -24,6 +24,7 @@ from numba.core.caching import CompileResultCacheImpl
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
+from senone.runtime import ahead
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PARTIAL, atomic_path, remove_files
 from senone.runtime.progress import log
@@ -42,7 +43,7 @@ class KernelCache:
     cache_path = None  # for the dispatcher's `stats`
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self._function, self.name = function, f"{function.__module__}:{function.__qualname__}"
 
     @cached_property
     def _store(self) -> Any:
@@ -60,6 +61,7 @@ class KernelCache:
                 if b"NRT_" in content:  # It calls Numba's allocator, which takes long to start.
                     rtsys.initialize(context)
                 return self._store.rebuild(context, pickle.loads(content))
+            ahead.missed(self.name)
         _announce(is_kept=bool(self._store))
         return None
 
