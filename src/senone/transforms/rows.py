@@ -14,13 +14,13 @@ from senone.runtime.jit import jit, jit_inline
 from senone.transforms.transform import Transform
 
 CONVERGED = 1e-6  # a gain per frame
-_DAMPING = 1e-4  # well above the rounding error of sums in float32
+DAMPING = 1e-4  # well above the rounding error of sums in float32
 
 
 def damped(scatters: Floats, targets: Floats, anchor: Floats) -> tuple[Floats, Floats]:
     """G and k with a slight pull towards `anchor`, which decides what the data leave open."""
     diagonals = np.einsum("ijj->ij", scatters := scatters.copy())
-    pull = np.where(diagonals > 0, _DAMPING * diagonals, 1)
+    pull = np.where(diagonals > 0, DAMPING * diagonals, 1)
     diagonals += pull
     return scatters, targets + pull * anchor
 

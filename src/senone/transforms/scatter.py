@@ -37,7 +37,12 @@ def extended(points: Floats) -> Floats:
 
 
 def weighted_scatters(points: Floats, weights: Floats) -> Floats:
-    """G[i] = Σ_t weights[t, i] · points[t] points[t]ᵀ, in float64.
+    """G[i] = Σ_t weights[t, i] · points[t] points[t]ᵀ, in float64."""
+    return from_triangles(weighted_triangles(points, weights), points.shape[1])
+
+
+def weighted_triangles(points: Floats, weights: Floats) -> Floats:
+    """The lower triangles of `weighted_scatters`, listed row by row.
 
     All of them are one matrix product: the weights times the lower triangles of the outer products.
     """
@@ -55,7 +60,7 @@ def weighted_scatters(points: Floats, weights: Floats) -> Floats:
         _add_triangles(padded_points, size, padded_weights, products, totals)
         return totals[:count, :pairs]
 
-    return from_triangles(sum(map_shards(triangles, row_shards(len(points))), np.zeros(1)), size)
+    return sum(map_shards(triangles, row_shards(len(points))), np.zeros(1))
 
 
 def from_triangles(triangles: Floats, size: int) -> Floats:
