@@ -82,9 +82,10 @@ def test_the_free_path_takes_the_best_senone_of_each_frame(trained, decoder):
     recogniser = trained.recogniser(lattices=True, adapt=False, decoder=decoder)
     lattice = recogniser.transcribe(audio(say())).lattice
     analysed = trained.front_end.analyse([utterance_from_samples(*audio(say()))])
-    scores = trained.scorer.scaled(trained.front_end.apply(analysed.frames).values)
-    frames = np.rint(lattice.times[1:-1] * 100 - 0.75).astype(int).clip(1, len(scores))
-    assert lattice.free[1:-1] == pytest.approx(scores.max(1).cumsum()[frames - 1], rel=1e-4)
+    chunks = trained.scorer.adapt(trained.front_end.apply(analysed.frames)).merged_chunks(0)
+    bests = np.concatenate([scores.max(1).repeat(durations) for scores, durations in chunks])
+    frames = np.rint(lattice.times[1:-1] * 100 - 0.75).astype(int).clip(1, len(bests))
+    assert lattice.free[1:-1] == pytest.approx(bests.cumsum()[frames - 1], rel=1e-4)
 
 
 def test_a_worse_fit_or_a_rival_lowers_the_confidence():

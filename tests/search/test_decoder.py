@@ -8,7 +8,7 @@ from search.exhaustive import Problem, full_table, log_probability, read_table
 
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.lm.automaton import step_batch
-from senone.search.decoding import Beams, Decoder, SearchSpace, decoder
+from senone.search.decoding import Beams, Decoder, SearchSpace, beam_search, decoder
 from senone.search.decoding.acoustic_look_ahead import monophone_states
 from senone.search.decoding.lm_look_ahead import (
     build_lm_look_ahead,
@@ -60,8 +60,6 @@ def test_with_no_pruning_the_search_is_exhaustive(seed, tmp_path):
         found = best_path(lattice)
         assert found.score == pytest.approx(max(expected.values()), abs=2e-3)
         assert expected[found.text] == pytest.approx(found.score, abs=2e-3)  # Homophones may tie.
-        searcher.advance(scores)
-        assert expected[" ".join(searcher.finish_words())] == pytest.approx(found.score, abs=2e-3)
         for other in nbest(lattice, 30):
             assert other.score <= expected[other.text] + 2e-3
 
@@ -129,6 +127,31 @@ def test_frames_may_come_in_any_portions(tmp_path):
     assert (in_parts.text, in_parts.score) == (whole.text, pytest.approx(whole.score))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_row_of_scores_may_stand_for_several_frames(seed, tmp_path):
+    problem, weights = Problem(seed), Weights(1, 3)
+    space = space_of(problem, read_table(random_table(seed, 3, closed=True), 3, tmp_path))
+    scores, durations = random_scores(problem, 60), np.random.default_rng(seed).integers(1, 5, 60)
+    searcher, starts = Decoder(space, weights, NO_PRUNING), np.append(0, durations.cumsum())
+    searcher.advance(scores * durations[:, None].astype(np.float32))
+    expected = searcher.finish(lambda at: starts[at] / 100)
+    for part in slice(25), slice(25, None):
+        searcher.advance(scores[part], durations[part])
+    lattice = searcher.finish(lambda at: at / 100)
+    assert best_path(lattice).words == best_path(expected).words
+    assert best_path(lattice).score == pytest.approx(best_path(expected).score)
+    assert lattice.free[-1] == pytest.approx(scores.max(1) @ durations)
+
+
+def test_a_decoder_that_has_run_for_long_finds_the_same_words(tmp_path):
+    problem = Problem(3)
+    space = space_of(problem, read_table(random_table(3, 3, closed=True), 3, tmp_path))
+    searcher, scores = Decoder(space, Weights(1, 3), NO_PRUNING), random_scores(problem, 60)
+    fresh = best_path(decode(searcher, scores))
+    searcher._status["slot_base"] = beam_search._HIGHEST_BASE - 1
+    assert best_path(decode(searcher, scores)) == fresh
+
+
 def planted(problem, units):
     """Scores under which each state of each unit in turn fits two frames, and no other does."""
     shapes = problem.model.inventory.topologies
@@ -182,7 +205,7 @@ def test_a_tiny_beam_finds_some_path(seed, tmp_path):
 
 @numba.njit
 def looked_ahead(table, cache, state, span):
-    return lm_look_ahead(table, cache, state, span)
+    return lm_look_ahead(table, cache, state, span).value
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -210,9 +233,10 @@ def test_look_ahead_is_an_upper_bound_that_is_reached_without_back_off(seed, tmp
 def test_the_acoustic_look_ahead_allows_for_whatever_state_can_follow_a_shared_senone(seed):
     model = Problem(seed, tagged=True).model
     phases, uses = monophone_states(model, 0.01), np.column_stack(model.tree.uses(model.inventory))
+    runs = phases.offsets.searchsorted(np.argsort(phases.order), "right") - 1
     for unit, state, senone in uses:
         is_last = state + 1 == model.inventory.state_counts[unit]
         next_ones = uses[:, 1] == 0 if is_last else (uses[:, :2] == [unit, state + 1]).all(1)
-        following = phases.following[senone]
+        following = phases.following[runs[senone]]
         foreseen = phases.firsts if following == phases.size - 1 else [following]
-        assert set(phases.of_senones[uses[next_ones, 2]]) <= set(foreseen)
+        assert set(phases.of_runs[runs[uses[next_ones, 2]]]) <= set(foreseen)

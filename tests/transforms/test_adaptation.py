@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from numpy.testing import assert_allclose
 from senone.acoustic import Mixtures, Statistics, accumulate
 from senone.features import Frames
 from senone.scorers.adaptation import SpeakerAdaptation
+from senone.scorers.rounds import adapted_in_rounds
 from senone.transforms import RegressionTree, map_adapt, mllr
 
 SPEECH = np.arange(260) >= 20
@@ -90,15 +90,47 @@ def test_mllr_on_little_data_does_no_harm(count):
     assert after >= before
 
 
+class Model:
+    def __init__(self, mixtures, speech_senones):
+        self.mixtures, self.speech_senones = mixtures, speech_senones
+
+    def for_adaptation(self, labels):
+        return labels
+
+
 def test_only_a_speaker_who_differs_from_the_model_gets_mllr():
     random = np.random.default_rng(0)
     mixtures = random_mixtures(random, [4] * 100, 20, spread=1)
     values, labels = draw(random, mixtures, 12_000)
     values[6000:] += 0.3 * values[6000:, ::-1]
     frames = Frames(values, np.array([0, 6000, 12_000]), np.arange(2), np.ones(12_000, bool), 0.01)
-    model = SimpleNamespace(mixtures=mixtures, speech_senones=np.arange(100) > 3)
-    model.for_adaptation = lambda labels: labels
+    model = Model(mixtures, np.arange(100) > 3)
     assert [*SpeakerAdaptation(model, frames).with_mllr(labels).speaker_mixtures] == [1]
+
+
+def test_no_round_is_searched_with_gaussians_that_have_learnt_from_it():
+    random = np.random.default_rng(0)
+    mixtures = random_mixtures(random, [4] * 100, 20, spread=1)
+    values, labels = draw(random, mixtures, 12_000)
+    values += 0.3 * values[:, ::-1]
+    model, offsets = Model(mixtures, np.arange(100) > 3), np.arange(0, 12_001, 1000)
+
+    def means_by_utterance(values):
+        frames, means = Frames(values, offsets, np.zeros(12, int), np.ones(12_000, bool), 0.01), {}
+
+        def search(speakers, utterances):
+            assert not means.keys() & {*utterances}
+            means.update(dict.fromkeys(utterances, speakers.speaker_mixtures[0].means))
+            return labels.where(np.isin(labels.rows // 1000, utterances))
+
+        last = adapted_in_rounds(SpeakerAdaptation(model, frames), labels, search)
+        assert len(means) == 9
+        return [means.get(n, last.speaker_mixtures[0].means) for n in range(12)]
+
+    changed = values + (np.arange(12_000) // 1000 == 5)[:, None]
+    is_same = [*map(np.array_equal, means_by_utterance(values), means_by_utterance(changed))]
+    assert is_same[5]
+    assert sum(is_same) == 3
 
 
 @pytest.mark.parametrize("speech", [SPEECH, np.ones(260, bool), np.zeros(260, bool)])

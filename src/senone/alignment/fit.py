@@ -139,7 +139,7 @@ def _adapted(scorer: AcousticScorer, frames: Frames, graph: Graph) -> SpeakerSco
 
 
 def _fits(paths: Paths, scores: SpeakerScores) -> Floats:
-    return paths.steps["score"] - scores.garbage_scores()[paths.rows]
+    return paths.steps["score"] - scores.garbage_scores(paths.utterances)
 
 
 def _judged(

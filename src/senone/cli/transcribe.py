@@ -76,7 +76,7 @@ _LONGEST_TURN = 10.0  # seconds of a whole recording, in the formats that are al
     "--beam",
     metavar="B",
     type=click.FloatRange(min=1),
-    help="Wider is slower and more exact.  [default: about 180]",
+    help="Wider is slower and more exact.  [default: about 170]",
 )
 @click.option("--no-adapt", is_flag=True, help="Do not adapt to each speaker.")
 @click.option("--lattices", metavar="DIR", type=OUTPUT, help="Also write lattices, in HTK's SLF.")

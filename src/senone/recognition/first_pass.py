@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from senone.acoustic import Posteriors
+from senone.recognition.labelling import Sentence, best_sentence, weighted_labels
 from senone.recognition.rejection import Verifier
 from senone.recognition.system import System
 from senone.runtime.arrays import Ints, Seconds
@@ -18,13 +19,16 @@ from senone.runtime.parallel import map_shards
 from senone.scorers import SpeakerScores, Supervision
 from senone.search.decoding import Beams, Decoder, SearchSpace
 from senone.search.lattice import Calibration, best_labels
-from senone.search.transcripts import Transcripts
 from senone.search.weights import Weights
 
-# A few more errors do little harm in a pass that only serves adaptation.
-_TOKEN_SHARE, _BEAM_SHARE = 0.4, 0.85  # of those of the final pass
-_MOST_TOKENS = 1200
-_PASSES: tuple[Seconds, ...] = 30.0, 600.0  # of each speaker
+# Errors do little harm in a pass that only serves adaptation, as doubtful words count for little.
+# Under a lower LM weight, a rare word falls less far behind, so a narrow beam keeps more of them.
+_LM_SHARE, _BEAM_SHARE, _WORD_BEAM_SHARE, _LATTICE_SHARE = 0.75, 0.7, 0.55, 0.3  # of the final
+_TOKEN_SHARE, _MOST_TOKENS = 0.3, 1200
+# Rejection goes by acoustic scores, so it needs every frame and a wider search.
+_REJECTING_BEAM_SHARE, _REJECTING_TOKEN_SHARE = 0.9, 0.5
+_PASSES: tuple[Seconds, ...] = 20.0, 600.0  # of each speaker
+_CHANGE = 0.24  # Frames of speech that differ by less are searched as one.
 
 
 def first_pass(
@@ -32,55 +36,43 @@ def first_pass(
 ) -> Supervision:
     """Labels from a narrower search than the `final` one, which has these `weights`.
 
-    It keeps to the model's weights. Others then change only the final pass, and so give nearly the
+    It follows the model's weights. Others then change only the final pass, and so give nearly the
     words that they give on a lattice. With `reject`, speech outside a grammar gets no labels.
     """
-    share = _BEAM_SHARE * (Beams.suiting(system.weights).states / Beams.suiting(weights).states)
-    tokens = min(math.ceil(_TOKEN_SHARE * final.most_tokens), _MOST_TOKENS)
-    beams = Beams(share * final.states, share * final.words, 0.0, tokens)
+    usual = system.weights
+    share = Beams.suiting(usual).states / Beams.suiting(weights).states
+    states, words = share * final.states, share * final.words
+    tokens = (_REJECTING_TOKEN_SHARE if reject else _TOKEN_SHARE) * final.most_tokens
+    tokens = min(math.ceil(tokens), _MOST_TOKENS)
+    if reject:
+        beams = Beams(_REJECTING_BEAM_SHARE * states, _REJECTING_BEAM_SHARE * words, 0.0, tokens)
+        decoders = ThreadDecoders(usual, beams)
+    else:
+        lattice = _LATTICE_SHARE * share * final.lattice
+        beams = Beams(_BEAM_SHARE * states, _WORD_BEAM_SHARE * words, lattice, tokens)
+        lower = Weights(_LM_SHARE * usual.lm, _LM_SHARE * usual.penalty)
+        decoders = ThreadDecoders(lower, beams)
 
     def label(scores: SpeakerScores, utterances: Ints) -> Posteriors:
-        decoders, frames = ThreadDecoders(system.weights, beams), scores.frames
-        is_kept = np.ones(len(frames.values), bool)
+        frames = scores.frames
 
-        def decode(utterance: int) -> list[str]:
-            decoder = decoders.of(space)
-            for chunk in scores.chunks(utterance):
-                decoder.advance(chunk)
-            if not reject:
-                return decoder.finish_words()
-            rows = slice(*frames.offsets[utterance : utterance + 2])
+        def decode(utterance: int) -> Sentence:
+            decoder, rows = decoders.of(space), slice(*frames.offsets[utterance : utterance + 2])
+            times = np.arange(rows.stop - rows.start) * frames.hop
+            for chunk in scores.merged_chunks(utterance, None if reject else _CHANGE):
+                decoder.advance(*chunk)
             lattice = decoder.finish(lambda at: at * frames.hop)
-            lattice = replace(lattice, calibration=Calibration(system.weights.lm))
+            if not reject:
+                return best_sentence(lattice, times)
+            lattice = replace(lattice, calibration=Calibration(usual.lm))
+            weights = np.ones(len(times), np.float32)
             for span in Verifier(lattice, frames.speech[rows], frames.hop).outside_spans():
-                is_kept[rows][slice(*(round(time / frames.hop) for time in span))] = False
-            return [lattice.words[label] for label in best_labels(lattice)]
+                weights[slice(*map(frames.count, span))] = 0
+            return Sentence([lattice.words[label] for label in best_labels(lattice)], weights)
 
-        words = dict(zip(utterances.tolist(), map_shards(decode, utterances), strict=True))
-        hypotheses = [words.get(n, []) for n in range(len(scores.frames))]
-        labels = senone_labels(system, space, hypotheses, scores, utterances)
-        return labels.where(is_kept[labels.rows]) if reject else labels
+        return weighted_labels(system, space, [*map_shards(decode, utterances)], scores, utterances)
 
     return Supervision(label, _PASSES, mllr=True)
-
-
-def senone_labels(
-    system: System,
-    space: SearchSpace,
-    hypotheses: list[list[str]],
-    scores: SpeakerScores,
-    utterances: Ints | None = None,
-) -> Posteriors:
-    """Align the decoder's words. Subwords are joined, so that no pause comes between them."""
-    table = space.table
-    rows = [np.array([table.rows[word] for word in words], int) for words in hypotheses]
-    transcripts = Transcripts(table, rows, system.inventory)
-    if table.joins.any():
-        from senone.lexicon.pieces import join_pieces
-
-        sentences = [join_pieces([table.words[row] for row in subwords]) for subwords in rows]
-        transcripts = Transcripts.of(sentences, system.inventory, system.pauses)
-    return scores.best_paths(transcripts.graph(), utterances).posteriors(scores.acoustic)
 
 
 class ThreadDecoders(threading.local):

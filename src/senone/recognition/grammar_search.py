@@ -82,7 +82,7 @@ class GrammarSearch(Search):
             speech = frames.speech[slice(*frames.offsets[[sentence.start, sentence.stop]])]
             for beams in self.beams_to_try(stack=self.stack):
                 decoder = self._decoder(beams, scored[sentence.start].scorer)
-                chunks = chain.from_iterable(scored[n].chunks() for n in sentence)
+                chunks = chain.from_iterable(scored[n].chunks(merged=False) for n in sentence)
                 lattice = self.decode(decoder, chunks, 0)
                 # A stack decoder that is caught in a forbidden word calls all the rest a pause.
                 if getattr(decoder, "was_complete", True) and self._verified(lattice, speech)[0]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from senone.features import Frames
 from senone.features.online import FrameBuffer, OnlineChain
-from senone.recognition.first_pass import senone_labels
+from senone.recognition.labelling import senone_labels
 from senone.recognition.search import Search
 from senone.runtime.arrays import Floats, Ints, Seconds
 from senone.scorers import AcousticScorer

@@ -8,16 +8,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from senone.acoustic import AcousticModel
+from senone.acoustic import AcousticModel, Posteriors
 from senone.features import Frames
 from senone.lm import LanguageModel
 from senone.recognition.first_pass import ThreadDecoders, first_pass
+from senone.recognition.labelling import Sentence, best_sentence, weighted_labels
 from senone.recognition.rejection import Verifier
 from senone.recognition.rescoring import Rescorer
 from senone.recognition.system import System
-from senone.runtime.arrays import Bools, Floats, Ints
+from senone.runtime.arrays import Bools, Floats, Ints, Seconds
 from senone.runtime.parallel import map_shards
-from senone.scorers import AcousticScorer
+from senone.scorers import AcousticScorer, GaussianScorer, SpeakerScores
 from senone.scorers.scorer import by_scorer
 from senone.search.decoding import Beams, SearchSpace
 from senone.search.lattice import Calibration, Hypothesis, Lattice, confident_words
@@ -25,13 +26,14 @@ from senone.search.weights import Weights
 from senone.segmentation import FrameSegments
 
 _WIDER = 8  # times the beams, for a second try
+_BEFORE_ROUNDS: Seconds = 150.0  # of a speaker in the first pass, if the final one goes on adapting
 _NO_FRAMES = np.zeros(0, bool)
 
 
 class AnyDecoder(Protocol):
     """The prefix-tree decoder or the stack decoder."""
 
-    def advance(self, scores: Floats) -> None: ...
+    def advance(self, scores: Floats, durations: Ints | None = None) -> None: ...
 
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice: ...
 
@@ -40,7 +42,13 @@ class Scored(NamedTuple):
     """A segment that is ready to be decoded."""
 
     scorer: AcousticScorer
-    chunks: Callable[[], Iterator[Floats]]
+    scores: SpeakerScores
+    place: int
+    """Among the utterances of `scores`."""
+
+    def chunks(self, *, merged: bool = True) -> Iterator[tuple[Floats, Ints]]:
+        """Scores, and how many frames each of their rows stands for."""
+        return self.scores.merged_chunks(self.place, 0 if merged else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,33 +92,59 @@ class Search:
         self, frames: Frames, starts: Ints, chosen: Ints | None = None
     ) -> Iterator[Lattice]:
         """The lattice of each segment, or each chosen one, whose first frames are `starts`."""
-        scored, decoders = self.scored(frames), ThreadDecoders(self.weights, self.beams)
+        decoders, early = ThreadDecoders(self.weights, self.beams), dict[int, Lattice]()
 
-        def decode(n: int) -> Lattice:
-            decoder = decoders.of(self.space_for(scored[n].scorer))
-            return self.decode(decoder, scored[n].chunks(), starts[n])
+        def decode(scored: Scored, start: int) -> Lattice:
+            decoder = decoders.of(self.space_for(scored.scorer))
+            return self.decode(decoder, scored.chunks(), start)
 
-        return map_shards(decode, range(len(frames)) if chosen is None else chosen)
+        def final_search(segments: Ints, scores: SpeakerScores, places: Ints) -> Posteriors:
+            def label(place: int) -> Sentence:
+                start, length = starts[segment := segments[place]], scores.frames.lengths[place]
+                early[segment] = decode(Scored(scores.scorer, scores, place), start)
+                times = self.system.front_end.boundary_times(start + np.arange(length))
+                return best_sentence(early[segment].with_weights(self.system.weights), times)
+
+            space, sentences = self.space_for(scores.scorer), map_shards(label, places)
+            return weighted_labels(self.system, space, [*sentences], scores, places)
+
+        scored = self.scored(frames, final_search=final_search if chosen is None else None)
+        return map_shards(
+            lambda n: early.pop(n, None) or decode(scored[n], starts[n]),
+            range(len(frames)) if chosen is None else chosen,
+        )
 
     def scored(
-        self, frames: Frames, scorers: Sequence[AcousticScorer] | None = None
+        self,
+        frames: Frames,
+        scorers: Sequence[AcousticScorer] | None = None,
+        final_search: Callable[[Ints, SpeakerScores, Ints], Posteriors] | None = None,
     ) -> dict[int, Scored]:
-        """The scores of each segment, adapted to its speaker on a first pass."""
+        """The scores of each segment, adapted to its speaker on a first pass.
+
+        `final_search` is that of `Supervision`, which first takes the segments of a scorer.
+        """
         scored = {}
         for scorer, segments, part in by_scorer(
             scorers or self.system.scorer.choose(frames), frames
         ):
             space = self.space_for(scorer)
             supervision = first_pass(self.system, space, self.weights, self.beams, self.reject)
+            if final_search and isinstance(scorer, GaussianScorer):
+                passes = tuple(min(seconds, _BEFORE_ROUNDS) for seconds in supervision.passes)
+                search = partial(final_search, segments)
+                supervision = replace(supervision, passes=passes, final_search=search)
             scores = scorer.adapt(part, supervision if self.adapt else None)
             for place, segment in enumerate(segments.tolist()):
-                scored[segment] = Scored(scorer, partial(scores.chunks, place))
+                scored[segment] = Scored(scorer, scores, place)
         return scored
 
-    def decode(self, decoder: AnyDecoder, chunks: Iterable[Floats], start: int) -> Lattice:
+    def decode(
+        self, decoder: AnyDecoder, chunks: Iterable[tuple[Floats, Ints]], start: int
+    ) -> Lattice:
         """The lattice of one segment, whose times begin at frame `start`."""
         for chunk in chunks:
-            decoder.advance(chunk)
+            decoder.advance(*chunk)
         boundary_times = self.system.front_end.boundary_times
         return self.with_calibration(decoder.finish(lambda at: boundary_times(start + at)))
 

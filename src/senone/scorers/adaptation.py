@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -42,9 +44,9 @@ class SpeakerAdaptation:
         """With the transforms of the speakers in `labels` estimated, or improved, on them."""
         frames, transforms, labels = self.frames, self.transforms, self.model.for_adaptation(labels)
         labelled = np.unique(np.arange(len(frames)).repeat(frames.lengths)[labels.rows])
-        # The second round shares the frames among the Gaussians better than the first could.
+        # A first transform shares the frames among the Gaussians better than none could.
         out = np.empty_like(frames.values)
-        for utterances in labelled, None:
+        for utterances in [labelled, None] if transforms is None else [None]:
             transforms = adapt_speakers(
                 self.model.mixtures,
                 self.original,
@@ -57,33 +59,50 @@ class SpeakerAdaptation:
         return replace(self, transforms=transforms, adapted=frames)
 
     def with_mllr(self, labels: Posteriors) -> Self:
-        """With the means moved for each speaker whom cross-validation shows to gain by it.
+        """With the means moved for each speaker who is `gaining_by_mllr`."""
+        mixtures, frames = self.model.mixtures, self.frames
+        labels = self.model.for_adaptation(labels)
+        speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
+
+        def moved(speaker: int) -> Mixtures:
+            sums = accumulate(mixtures.scorer, frames.values, labels.where(speakers == speaker))
+            return mllr(mixtures, sums, regression_tree(self.model))
+
+        chosen = self.gaining_by_mllr(labels)
+        return replace(
+            self, speaker_mixtures=dict(zip(chosen, map_shards(moved, chosen), strict=True))
+        )
+
+    def gaining_by_mllr(self, labels: Posteriors) -> list[int]:
+        """The speakers whom cross-validation on `labels`, those for adaptation, shows to gain.
 
         For a speaker whom the model knows, MLLR would only learn the errors in `labels`.
         """
         mixtures, frames = self.model.mixtures, self.frames
-        labels = self.model.for_adaptation(labels)
         speakers = frames.speakers.repeat(frames.lengths)[labels.rows]
         is_enough = np.bincount(speakers, labels.weights) >= frames.count(_MLLR_SPEECH)
-        if not (chosen := np.flatnonzero(is_enough).tolist()):
-            return self
-        tree = RegressionTree.of(mixtures, self.model.speech_senones)
         is_odd = labels.rows // frames.count(_FOLD) % 2 == 1
 
-        def moved(speaker: int) -> Mixtures | None:
+        def gains(speaker: int) -> bool:
             train, test = (
                 accumulate(
                     mixtures.scorer, frames.values, labels.where(fold & (speakers == speaker))
                 )
                 for fold in (~is_odd, is_odd)
             )
-            shifts = mllr(mixtures, train, tree, prior_frames=_FOLD_PRIOR).means - mixtures.means
+            moved = mllr(mixtures, train, regression_tree(self.model), prior_frames=_FOLD_PRIOR)
+            shifts = moved.means - mixtures.means
             residuals = test.sums - test.counts[:, None] * (mixtures.means + shifts / 2)
-            gain = (residuals * shifts / mixtures.variances).sum()  # in log likelihood
-            return mllr(mixtures, train + test, tree) if gain > 0 else None
+            return bool((residuals * shifts / mixtures.variances).sum() > 0)  # in log likelihood
 
-        pairs = zip(chosen, map_shards(moved, chosen), strict=True)
-        return replace(self, speaker_mixtures={speaker: new for speaker, new in pairs if new})
+        chosen = np.flatnonzero(is_enough).tolist()
+        return [*compress(chosen, map_shards(gains, chosen))]
+
+
+@lru_cache(maxsize=2)
+def regression_tree(model: AcousticModel) -> RegressionTree:
+    """The classes of a model's Gaussians, which all speakers share."""
+    return RegressionTree.of(model.mixtures, model.speech_senones)
 
 
 def evenly_sampled(labels: Posteriors, frames: Frames) -> Posteriors:
@@ -96,9 +115,14 @@ def evenly_sampled(labels: Posteriors, frames: Frames) -> Posteriors:
 def sample_of_each_speaker(frames: Frames, seconds: Seconds, among: Ints | None = None) -> Ints:
     """Utterances that give each speaker about so many `seconds`, spread over all that they said."""
     among = np.arange(len(frames)) if among is None else among
-    shuffled = np.random.default_rng(0).permutation(among)
-    order = shuffled[np.argsort(frames.speakers[shuffled], kind="stable")]
-    speakers, lengths = frames.speakers[order], frames.lengths[order]
+    return np.sort(among[frames_before(frames, among) < round(seconds / frames.hop, 6)])
+
+
+def frames_before(frames: Frames, among: Ints | None = None) -> Ints:
+    """For each of `among`: the frames of its speaker that come before it, in a random order."""
+    among = np.arange(len(frames)) if among is None else among
+    shuffled = np.random.default_rng(0).permutation(len(among))
+    order = shuffled[np.argsort(frames.speakers[among[shuffled]], kind="stable")]
+    speakers, lengths = frames.speakers[among[order]], frames.lengths[among[order]]
     before = np.cumsum(lengths) - lengths
-    before -= before[np.searchsorted(speakers, speakers)]
-    return np.sort(order[before < round(seconds / frames.hop, 6)])
+    return (before - before[np.searchsorted(speakers, speakers)])[np.argsort(order)]

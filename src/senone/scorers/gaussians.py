@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from senone.acoustic import AcousticModel, Mixtures, Posteriors, score_frames
+from senone.acoustic.merging import allowed_changes, merged_frames
+from senone.acoustic.quantised import quantised_scores
 from senone.features import Frames
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import map_shards
 from senone.scorers.adaptation import SpeakerAdaptation, sample_of_each_speaker
 from senone.scorers.online import OnlineFmllr
+from senone.scorers.rounds import adapted_in_rounds
 from senone.scorers.scorer import AcousticScorer, OnlineAdaptation, SpeakerScores, Supervision
 from senone.search.graph import Graph
 from senone.search.viterbi import BEAM, Paths, best_paths
@@ -58,7 +61,11 @@ class GaussianScorer(AcousticScorer):
             is_pending[sample] = False
             if not (is_pending := np.isin(frames.speakers, frames.speakers[is_pending])).any():
                 break
-        if supervision.mllr and labels is not None:
+        if labels is not None and (search := supervision.final_search):
+            speakers = adapted_in_rounds(
+                speakers, labels, lambda now, chosen: search(replace(scores, speakers=now), chosen)
+            )
+        elif labels is not None and supervision.mllr:
             speakers = speakers.with_mllr(labels)
         return GaussianScores(self.acoustic, speakers.frames, self, speakers, labels)
 
@@ -78,18 +85,41 @@ class GaussianScores(SpeakerScores):
     """What the speakers were adapted to."""
 
     def chunks(self, utterance: int) -> Iterator[Floats]:
-        frames, speaker = self.frames[utterance], self.frames.speakers[utterance]
-        table = self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures).scorer
-        return (score_frames(table, frames[at : at + CHUNK]) for at in range(0, len(frames), CHUNK))
+        frames, mixtures = self.frames[utterance], self._mixtures(utterance)
+        for at in range(0, len(frames), CHUNK):
+            yield quantised_scores(mixtures, frames[at : at + CHUNK])
+
+    def merged_chunks(
+        self, utterance: int, change: float | None = 0
+    ) -> Iterator[tuple[Floats, Ints]]:
+        if change is None:
+            yield from super().merged_chunks(utterance)
+            return
+        frames, mixtures = self.frames, self._mixtures(utterance)
+        speech = frames.speech if frames.vad is None else frames.vad
+        rows = slice(*frames.offsets[utterance : utterance + 2])
+        changes = allowed_changes(speech[rows], frames.hop, change)
+        means, durations = merged_frames(
+            self.acoustic.mixtures, frames[utterance], frames.hop, changes
+        )
+        for at in range(0, len(means), CHUNK):
+            yield quantised_scores(mixtures, means[at : at + CHUNK]), durations[at : at + CHUNK]
 
     def best_paths(self, graph: Graph, utterances: Ints | None = None, beam: float = BEAM) -> Paths:
         """The kernel scores only the senones near its path. It does without MLLR."""
         return best_paths(graph, self.acoustic, self.frames, utterances, beam)
 
-    def garbage_scores(self) -> Floats:
-        table = self.acoustic.mixtures.scorer.only([self.acoustic.garbage_senone])
-        blocks = np.array_split(self.frames.values, 1 + len(self.frames.values) // 100_000)
-        return np.concatenate([*map_shards(lambda block: score_frames(table, block)[:, 0], blocks)])
+    def garbage_scores(self, utterances: Ints) -> Floats:
+        table, values = self.acoustic.mixtures.scorer, self.frames.values
+        table, rows = table.only([self.acoustic.garbage_senone]), self.frames.rows(utterances)
+        blocks = np.array_split(rows, 1 + len(rows) // 20_000)
+        return np.concatenate(
+            [*map_shards(lambda at: score_frames(table, values[at])[:, 0], blocks)]
+        )
+
+    def _mixtures(self, utterance: int) -> Mixtures:
+        speaker = self.frames.speakers[utterance]
+        return self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures)
 
 
 class OnlineGaussians(OnlineAdaptation):
@@ -107,7 +137,7 @@ class OnlineGaussians(OnlineAdaptation):
         return self._gaussians.speaker_independent if is_new else self._gaussians.acoustic
 
     def scores(self, frames: Frames, *, last: bool) -> Floats:
-        return score_frames(self.acoustic.mixtures.scorer, self.fmllr(frames).values)
+        return quantised_scores(self.acoustic.mixtures, self.fmllr(frames).values)
 
     def learn(
         self, frames: Frames, label: Callable[[SpeakerScores], Posteriors], *, final: bool

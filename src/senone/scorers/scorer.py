@@ -28,6 +28,9 @@ class Supervision:
     """A speaker with fewer labelled frames gets a diagonal fMLLR transform."""
     mllr: bool = False
     """Whether the means move too, after the features."""
+    final_search: Callable[["SpeakerScores", Ints], Posteriors] | None = None
+    """Searches some utterances for good, and labels them. Gaussians then adapt in rounds, and the
+    scores that they return are for the utterances that it has not been given."""
 
 
 class AcousticScorer(ABC):
@@ -89,15 +92,25 @@ class SpeakerScores:
         """An utterance's (frames, senones) scores, a few seconds at a time or all at once."""
         yield self.scorer.scaled(self.frames[utterance])
 
+    def merged_chunks(
+        self, utterance: int, change: float | None = 0
+    ) -> Iterator[tuple[Floats, Ints]]:
+        """As `chunks`, each with how many frames its rows stand for.
+
+        Frames of a pause may share a row, and so may those of speech that differ by less than
+        `change`: see `merged_frames`. With None, none do.
+        """
+        return ((chunk, np.ones(len(chunk), np.int64)) for chunk in self.chunks(utterance))
+
     def best_paths(self, graph: Graph, utterances: Ints | None = None, beam: float = BEAM) -> Paths:
         """The Viterbi alignment of `utterances`, by default all, with those of `graph`."""
         return best_paths(graph, self.acoustic, self.frames, utterances, beam, scores=self._whole)
 
-    def garbage_scores(self) -> Floats:
-        """(frames,): under the garbage model, which stands for any speech."""
+    def garbage_scores(self, utterances: Ints) -> Floats:
+        """(frames of `utterances`,): under the garbage model, which stands for any speech."""
         garbage = self.acoustic.garbage_senone
-        columns = map_shards(lambda n: self._whole(n)[:, garbage].copy(), range(len(self.frames)))
-        return np.concatenate([*columns])
+        columns = map_shards(lambda n: self._whole(n)[:, garbage].copy(), utterances)
+        return np.concatenate([np.zeros(0, np.float32), *columns])
 
     def _whole(self, utterance: int) -> Floats:
         return np.concatenate([*self.chunks(utterance)])

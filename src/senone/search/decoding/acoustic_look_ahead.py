@@ -11,19 +11,27 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import PAUSE_UNIT
+from senone.runtime import simd, simd_reductions
 from senone.runtime.arrays import Floats, Ints, Seconds
-from senone.runtime.jit import jit
+from senone.runtime.jit import jit, jit_inline
 
-_DISCOUNT, _DISCOUNT_SPAN = 0.85, 0.01  # for every so many seconds further ahead
+_DISCOUNT, _DISCOUNT_SPAN = 0.82, 0.01  # for every so many seconds further ahead
 _MOVE_COST = np.float32(12.0)  # the best senone of a state is seldom the one that can be reached
+_MASKS = np.repeat(np.array([0, -np.inf], np.float32), simd.LANES)
 
 
 class MonophoneStates(NamedTuple):
-    """The states of the units, whatever their context. One more stands for any first state."""
+    """The states of the units, whatever their context. One more stands for any first state.
 
-    of_senones: Ints
+    A search numbers the senones in the `order` of their states, so that vectors can take them.
+    """
+
+    order: Ints
+    offsets: Ints
+    """(runs + 1,): of senones of one state, no more than fill a vector."""
+    of_runs: Ints
     following: Ints
-    """(senones,): the state after each senone's."""
+    """(runs,): the state after each run's."""
     firsts: Ints
     size: int
     discount: np.float32
@@ -47,10 +55,20 @@ def monophone_states(model: AcousticModel, hop: Seconds) -> MonophoneStates:
     forks = np.isin(current, current[(following[current] != after) | skips])
     following[current[forks]] = size
     opening = np.union1d(current[(states == 0) | (units == PAUSE_UNIT)], after[forks & ~is_last])
-    arrays = (of_senones, following[of_senones], opening)
-    current, after, firsts = (array.astype(np.uint32) for array in arrays)
-    discount = np.float32(_DISCOUNT ** round(hop / _DISCOUNT_SPAN, 1))
-    return MonophoneStates(current, after, firsts, int(size) + 1, discount)
+    order, places = np.argsort(of_senones, kind="stable"), np.arange(len(of_senones))
+    of_senones = of_senones[order]
+    run_starts = np.maximum.accumulate(places * (np.diff(of_senones, prepend=-1) != 0))
+    starts = np.flatnonzero((places - run_starts) % simd.LANES == 0)
+    of_runs, offsets = of_senones[starts], np.append(starts, len(places))
+    return MonophoneStates(
+        order=order.astype(np.uint32),
+        offsets=offsets.astype(np.uint32),
+        of_runs=of_runs.astype(np.uint32),
+        following=following[of_runs].astype(np.uint32),
+        firsts=opening.astype(np.uint32),
+        size=int(size) + 1,
+        discount=np.float32(_DISCOUNT ** round(hop / _DISCOUNT_SPAN, 1)),
+    )
 
 
 def _connected(slots: Ints, senones: Ints, slot_count: int, senone_count: int) -> tuple[Ints, Ints]:
@@ -65,29 +83,72 @@ def _connected(slots: Ints, senones: Ints, slot_count: int, senone_count: int) -
     return np.searchsorted(labels, of_slots), of_senones
 
 
-def with_look_ahead(monophones: MonophoneStates, scores: Floats) -> Floats:
-    """`scores`, (frames, senones), plus the acoustic look-ahead after each."""
-    am_ahead = np.empty_like(scores)
-    _look_back(monophones, scores, np.empty(monophones.size, np.float32), am_ahead)
-    return am_ahead
+class SearchScores(NamedTuple):
+    """Of some frames, with the senones in the order of `MonophoneStates`."""
+
+    plain: Floats
+    """(frames, senones)"""
+    am_ahead: Floats
+    """The same, plus the acoustic look-ahead after each."""
+    bests: Floats
+    """(frames,): the best of `plain`."""
+
+
+def with_look_ahead(monophones: MonophoneStates, scores: Floats, durations: Ints) -> SearchScores:
+    """For `scores`, (frames, senones), of which each row counts `durations` times."""
+    (frames, senones), bests = scores.shape, np.empty(len(scores), np.float32)
+    # Vectors reach past the end of a row. Nothing is known of the frame after the last.
+    plain, out = np.empty_like(scores), np.empty((frames + 1) * senones + simd.LANES, np.float32)
+    out[scores.size :] = 0
+    work = np.empty(monophones.size, np.float32), np.empty(senones + simd.LANES, np.float32)
+    _look_back(monophones, scores, durations, _MASKS, *work, plain, out, bests)
+    return SearchScores(plain, out[: scores.size].reshape(frames, senones), bests)
 
 
 @jit
-def _look_back(monophones: MonophoneStates, scores: Floats, bests: Floats, out: Floats) -> None:
-    for senone in range(scores.shape[1]):
-        out[-1, senone] = scores[-1, senone]
-    for frame in range(len(scores) - 2, -1, -1):
-        later, now, plain = out[frame + 1], out[frame], scores[frame]
-        for state in range(len(bests)):
-            bests[state] = -np.inf
-        for senone in range(len(later)):
-            state = monophones.of_senones[senone]
-            bests[state] = max(bests[state], later[senone])
-        best = np.float32(-np.inf)
-        for state in range(len(bests)):
-            best = max(best, bests[state])
+def _look_back(
+    monophones: MonophoneStates,
+    scores: Floats,
+    durations: Ints,
+    masks: Floats,
+    of_states: Floats,
+    moving: Floats,
+    ordered: Floats,
+    out: Floats,
+    bests: Floats,
+) -> None:
+    senones, offsets = scores.shape[1], monophones.offsets
+    for frame in range(len(scores) - 1, -1, -1):
+        now, later, plain = out[frame * senones :], out[(frame + 1) * senones :], ordered[frame]
+        given, times, discount = scores[frame], np.float32(durations[frame]), monophones.discount
+        for senone in range(senones):
+            plain[senone] = times * given[monophones.order[senone]]
+        for state in range(len(of_states)):
+            of_states[state] = -np.inf
+        best = opening = np.float32(-np.inf)
+        for run, state in enumerate(monophones.of_runs):
+            mask = simd.load(masks, simd.LANES + offsets[run] - offsets[run + 1])
+            of_run = simd_reductions.largest(simd.load(later, offsets[run]) + mask)
+            of_states[state], best = max(of_states[state], of_run), max(best, of_run)
         for state in monophones.firsts:
-            bests[-1] = max(bests[-1], bests[state] - _MOVE_COST)
-        for senone in range(len(later)):
-            ahead = max(later[senone], bests[monophones.following[senone]] - _MOVE_COST)
-            now[senone] = plain[senone] + monophones.discount * (ahead - best)
+            opening = max(opening, of_states[state])
+        of_states[-1] = opening - _MOVE_COST
+        for run, state in enumerate(monophones.following):
+            simd.store(moving, offsets[run], simd.splat(of_states[state] - _MOVE_COST))
+        for _ in range(1, durations[frame]):
+            discount *= monophones.discount
+        for senone in range(senones):
+            ahead = later[senone] if later[senone] > moving[senone] else moving[senone]
+            now[senone] = plain[senone] + discount * (ahead - best)
+        bests[frame] = _best_of(plain)
+
+
+@jit_inline
+def _best_of(row: Floats) -> np.float32:
+    lanes, whole = simd.splat(-np.inf), len(row) - len(row) % simd.LANES
+    for at in range(0, whole, simd.LANES):
+        lanes = simd.maximum(lanes, simd.load(row, at))
+    best: np.float32 = simd_reductions.largest(lanes)
+    for at in range(whole, len(row)):
+        best = max(best, row[at])
+    return best

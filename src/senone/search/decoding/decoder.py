@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from senone.lm.automaton import step_batch
-from senone.runtime.arrays import Floats, Ints, Records, Seconds
+from senone.runtime.arrays import Floats, Ints, Records, Seconds, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.search.decoding import beam_search
 from senone.search.decoding.acoustic_look_ahead import with_look_ahead
@@ -22,24 +22,25 @@ from senone.search.lattice import Lattice
 from senone.search.weights import Weights
 from senone.search.word_table import PAUSE_WORD
 
-_FIRST_CAPACITY = 1 << 14  # tokens; it doubles when a frame needs more
+_FIRST_CAPACITY = 1 << 13  # tokens; it doubles when a frame needs more
 _WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
 _WAITING: Seconds = 0.3  # of frames that are not searched until more come, or the end
 _LAST_BEAM = 2.5  # for those at the end, in times the usual
 _LAST_PAUSE, _PAUSE_FIT = 0.15, 2.0  # seconds, and the log likelihood that each frame may lose
+_NO_DURATIONS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
 class Beams:
     """The pruning beams. Widths are in log likelihood; infinity prunes nothing."""
 
-    states: float = 180.0
+    states: float = 170.0
     """Behind the best token of a frame."""
-    words: float = 90.0
+    words: float = 80.0
     """Behind the best word end of a frame."""
     lattice: float = 130.0
     """Behind the best path."""
-    most_tokens: int = 1600
+    most_tokens: int = 1300
     """Histogram pruning: Kaldi's max-active."""
 
     def __post_init__(self) -> None:
@@ -64,6 +65,8 @@ class Decoder:
     """One thread's beam-search decoder. After `finish` it is ready for the next utterance."""
 
     _waiting: Floats
+    _waiting_durations: Ints
+    _durations: list[Ints]
     _best_scores: list[Floats]
 
     def __init__(self, space: SearchSpace, weights: Weights, beams: Beams) -> None:
@@ -75,27 +78,32 @@ class Decoder:
         self._work = Workspace(
             np.zeros(1, STATUS),
             FrameArrays.of_size(_FIRST_CAPACITY),
-            np.empty(16 * _FIRST_CAPACITY, TRACE),
-            np.zeros(len(space.arrays.network.first_arcs), np.uint32),
+            np.empty(32 * _FIRST_CAPACITY, TRACE),
             *new_caches(),
         )
         self.restart()
 
-    def advance(self, scores: Floats) -> None:
-        """Take the next frames: (frames, senones) log likelihoods, float32."""
-        self._best_scores.append(scores.max(axis=1, initial=-np.inf))
-        scores = np.concatenate([self._waiting, scores]) if len(self._waiting) else scores
-        self._take(scores, len(scores) - self._delay, self._settings)
-        self._waiting = scores[-self._delay :].copy()
+    def advance(self, scores: Floats, durations: Ints | None = None) -> None:
+        """Take the next frames: (frames, senones) log likelihoods, float32.
+
+        A row may stand for a run of so many `durations`, all of which a path spends in one state.
+        """
+        durations = np.ones(len(scores), np.int64) if durations is None else durations
+        if len(self._waiting):
+            scores = np.concatenate([self._waiting, scores])
+            durations = np.concatenate([self._waiting_durations, durations])
+        count = _rows_before(durations, self._delay)
+        self._take(scores, durations, count, self._settings)
+        self._waiting, self._waiting_durations = scores[count:].copy(), durations[count:]
 
     @property
     def searched(self) -> int:
-        """The number of frames searched. The last few of `advance` wait for their look-ahead."""
+        """The number of rows searched. The last few of `advance` wait for their look-ahead."""
         return int(self._status["frame"])
 
     @property
     def paused(self) -> int:
-        """For how many of the searched frames the best path has been pausing, or without a word."""
+        """For how many of the searched rows the best path has been pausing, or without a word."""
         tokens = self._tokens
         last = self._work.traces[tokens["trace"][self._status["best_token"]] if len(tokens) else 0]
         return self.searched - int(last["frame"]) if last["label"] in (PAUSING, START) else 0
@@ -111,59 +119,50 @@ class Decoder:
         if self._space.table.joins.any():
             ends["previous"] = [self._before_open_word(at) for at in tokens["trace"]]
         ends["winner"], ends["frame"], ends["label"] = len(traces), status["frame"], END
-        return self._lattice(appended(traces, ends), seconds, self._best_scores)
+        return self._lattice(appended(traces, ends), seconds)
 
     def finish(self, seconds: Callable[[Ints], Floats], *, early: bool = False) -> Lattice:
         """End the utterance; if `early`, after the frames that are `searched`.
 
         `seconds` gives the times of the boundaries before frames.
         """
-        best_scores = self._best_scores
-        return self._lattice(self._ended(early), seconds, best_scores)
-
-    def finish_words(self) -> list[str]:
-        """End the utterance, and give only the words or pieces of its best path."""
-        traces, table, words = self._ended(False), self._space.table, []
-        labels, previous, at = traces["label"], traces["previous"], traces["winner"][-1]
-        while at := previous[at]:
-            if labels[at] >= 0:
-                words.append(table.words[table.variant_words[labels[at]]].label)
-        return words[::-1]
-
-    def _ended(self, early: bool) -> Records:
         # In a tightly cut recording, the paths that finish their word in time lie far behind those
         # that take their time.
         usual, times = self._settings, np.float32(1 if self._ends_in_pause() else _LAST_BEAM)
         wide = usual._replace(beam=times * usual.beam, word_beam=times * usual.word_beam)
-        self._take(self._waiting, 0 if early else len(self._waiting), wide)
+        self._take(self._waiting, self._waiting_durations, 0 if early else len(self._waiting), wide)
         network, pauses = self._space.arrays.network, self._space.arrays.pause_log_probs
         while not follow_exits(network, pauses, self._settings, self._work):
             self._grow()
-        traces = self._with_ends()
+        lattice = self._lattice(self._with_ends(), seconds)
         self.restart()
-        return traces
+        return lattice
 
     def _ends_in_pause(self) -> bool:
         """Whether a pause fits the last frames about as well as any senone does."""
-        if len(last := self._waiting[-self._last_pause :]) < self._last_pause:
+        if self._waiting_durations.sum() < self._last_pause:
             return False
-        return bool((last.max(1) - last[:, self._space.pause_senones].max(1)).mean() < _PAUSE_FIT)
+        first = _rows_before(self._waiting_durations, self._last_pause)
+        last, durations = self._waiting[first:], self._waiting_durations[first:]
+        losses = last.max(1) - last[:, self._space.pause_senones].max(1)
+        return bool(losses @ durations < _PAUSE_FIT * durations.sum())
 
-    def _lattice(
-        self, traces: Records, seconds: Callable[[Ints], Floats], best_scores: list[Floats]
-    ) -> Lattice:
+    def _lattice(self, traces: Records, seconds: Callable[[Ints], Floats]) -> Lattice:
         kept, _ = collect(traces, traces["winner"][-1:], self._beams.lattice)
-        return to_lattice(kept, self._space.table, self._weights, seconds, best_scores)
+        table, starts = self._space.table, offsets_of(np.concatenate(self._durations))
+        return to_lattice(
+            kept, table, self._weights, lambda at: seconds(starts[at]), self._best_scores
+        )
 
-    def _take(self, scores: Floats, count: int, settings: Settings) -> None:
-        """Search the first `count` frames. The others only add to their acoustic look-ahead."""
+    def _take(self, scores: Floats, durations: Ints, count: int, settings: Settings) -> None:
+        """Search the first `count` rows. The others only add to their acoustic look-ahead."""
         if count > 0:
-            arrays, am_ahead = self._space.arrays, with_look_ahead(self._space.monophones, scores)
-            done = beam_search.advance(arrays, settings, self._work, scores[:count], am_ahead)
-            while done < count:
+            plain, am_ahead, bests = with_look_ahead(self._space.monophones, scores, durations)
+            self._best_scores.append(bests[:count])
+            self._durations.append(durations[:count])
+            arrays, rows, done = self._space.arrays, (plain[:count], am_ahead), 0
+            while (done := beam_search.advance(arrays, settings, self._work, *rows, done)) < count:
                 self._grow()
-                rest = scores[done:count], am_ahead[done:]
-                done += beam_search.advance(arrays, settings, self._work, *rest)
 
     @property
     def _status(self) -> Records:
@@ -177,9 +176,11 @@ class Decoder:
         """Drop the utterance."""
         work, arrays = self._work, self._space.arrays
         self._waiting, self._best_scores = np.zeros((0, 0), np.float32), []
-        work.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -self._beams.states, self._beams.states)
-        work.frame.tokens[0, 0] = (arrays.network.start, 0, 0, 0.0, 0.0, 0.0)
-        work.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, 1, NONE)
+        self._waiting_durations, self._durations = _NO_DURATIONS, [_NO_DURATIONS]
+        beam, slot_base = self._beams.states, work.status[0]["slot_base"]
+        work.status[0] = (0, 1, 0, 1, 0, 1, 0, 0.0, 0.0, -beam, beam, slot_base)
+        work.frame.tokens[0, 0] = (arrays.network.start, 0, 0, arrays.lm.start, 0.0, 0.0, 0.0, 0.0)
+        work.frame.histories[0, 0] = (arrays.lm.start, PAUSE_WORD, NONE)
         work.traces[0] = (0.0, 0, 0, 0, START, 0.0)
 
     def _with_ends(self) -> Records:
@@ -231,3 +232,8 @@ class Decoder:
         if (wanted := 2 * len(kept) + 4 * size) > len(work.traces):
             self._work = work._replace(traces=np.empty(2 * wanted, TRACE))
         self._work.traces[: len(kept)] = kept
+
+
+def _rows_before(durations: Ints, frames: int) -> int:
+    """How many rows end before the last `frames` frames."""
+    return max(len(durations) - 1 - int(durations[::-1].cumsum().searchsorted(frames)), 0)

@@ -23,6 +23,7 @@ from senone.runtime.arrays import (
 from senone.runtime.jit import jit_inline
 
 _CACHE_BITS = 16
+_BLOCK = 16  # arcs
 
 
 class LmLookAhead(NamedTuple):
@@ -30,8 +31,9 @@ class LmLookAhead(NamedTuple):
 
     offsets: Ints
     ranks: Ints
+    log_probs: Floats
     maxima: Floats
-    """A binary tree: node n holds the larger of 2n and 2n + 1; the leaves are the arcs' values."""
+    """Of each `_BLOCK` of `log_probs`."""
     backoff_states: Ints
     backoff_weights: Floats
     spans: Ints
@@ -52,11 +54,7 @@ def build_lm_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LmLookAhead:
     offsets, ranks = group_offsets(sources, states), ranks[order].astype(np.int32)
     log_probs = lm.log_probs[arcs[order]]
 
-    maxima, stop = np.tile(log_probs, 2), len(log_probs)
-    while stop > 1:
-        first = (stop + 1) // 2
-        below = maxima[2 * first : 2 * stop]
-        maxima[first:stop], stop = np.maximum(below[::2], below[1::2]), first
+    maxima = np.maximum.reduceat(log_probs, np.arange(0, len(log_probs), _BLOCK))
     listed = np.maximum.reduceat(np.append(log_probs, -np.inf), offsets[:-1]).astype(np.float32)
     listed = any_word = np.where(np.diff(offsets) > 0, listed, -np.inf)
     while True:
@@ -68,20 +66,21 @@ def build_lm_look_ahead(lm: Automaton, ranked_symbols: Ints) -> LmLookAhead:
     # In a grammar, nothing but the end may follow a word. That is no reason to drop it.
     any_word[any_word == -np.inf] = 0
     backoff, no_spans = (lm.backoff_states, lm.backoff_weights), np.zeros((0, 2), np.int32)
-    return LmLookAhead(offsets, ranks, maxima, *backoff, no_spans, log_probs[:0], any_word)
+    return LmLookAhead(offsets, ranks, log_probs, maxima, *backoff, no_spans, maxima[:0], any_word)
 
 
 def with_spans(table: LmLookAhead, spans: Ints) -> LmLookAhead:
     """The table for the spans of a network, of which one has all ranks."""
     by_rank, count = np.full(spans.max() + 1, -np.inf, np.float32), table.offsets[1]
-    by_rank[table.ranks[:count]] = table.maxima[len(table.ranks) :][:count]
+    by_rank[table.ranks[:count]] = table.log_probs[:count]
     unigram = np.maximum.reduceat(by_rank, spans.ravel())[::2].copy()
     return table._replace(spans=spans, unigram=unigram)
 
 
 def new_caches() -> tuple[Records, Records]:
     """One thread's caches for `lm_look_ahead` and for `after_word`."""
-    spans = [("state", "i4"), ("span", "i4"), ("value", "f4")]
+    spans = [(name, "i4") for name in ("state", "span", "listing_state")]
+    spans += [("value", "f4"), ("backoff", "f4")]
     words = [
         ("state", "i4"),
         ("symbol", "i4"),
@@ -93,9 +92,18 @@ def new_caches() -> tuple[Records, Records]:
 
 
 @jit_inline
-def cached_span(cache: Records, state: Int, span: Int) -> Record:
-    """The place in a cache for a state and a span; it may hold another pair."""
-    return cache[np.uint64(((state * 0x9E3779B1 >> 12) + span) & (len(cache) - 1))]
+def cache_slot(cache: Records, state: Int, key: Int) -> np.uint64:
+    """The place in a cache for a state and a span or symbol; it may hold another pair."""
+    return np.uint64(((state * 0x9E3779B1 >> 12) + key) & (len(cache) - 1))
+
+
+@jit_inline
+def prefetch_span(table: LmLookAhead, cache: Records, state: Int, span: Int) -> None:
+    """Start fetching what `lm_look_ahead` will read first."""
+    simd.prefetch(cache, cache_slot(cache, state, span))
+    simd.prefetch(cache, cache_slot(cache, table.backoff_states[np.uint64(state)], span))
+    simd.prefetch(table.spans, 2 * span)
+    simd.prefetch(table.unigram, span)
 
 
 @jit_inline
@@ -103,7 +111,7 @@ def after_word(
     table: LmLookAhead, lm: Automaton, cache: Records, state: int, symbol: int
 ) -> Record:
     """A word's `log_prob`, the `next` state, and the best that can follow: `ahead`."""
-    entry = cached_span(cache, state, symbol)
+    entry = cache[cache_slot(cache, state, symbol)]
     if entry.state != state or entry.symbol != symbol:
         entry.state, entry.symbol = state, symbol
         entry.log_prob, entry.next = step(lm, np.int64(state), symbol)
@@ -112,38 +120,54 @@ def after_word(
 
 
 @jit_inline
-def lm_look_ahead(table: LmLookAhead, cache: Records, state: Int, span: Int) -> Float:
-    """An upper bound on the log probability, in an LM state, of the words of a span."""
-    known, value = state, table.unigram[span]
+def lm_look_ahead(table: LmLookAhead, cache: Records, state: Int, span: Int) -> Record:
+    """The `value` of a span in an LM state: an upper bound on the log probability of its words.
+
+    Their `listing_state` is the first in the back-off chain that has an arc for any of them, and
+    `backoff` is the sum of the weights on the way there.
+    """
+    entry = cache[cache_slot(cache, state, span)]
+    if ((entry.state ^ state) | (entry.span ^ span)) == 0:
+        return entry
+    known, listing_state, value, backoff = state, np.int64(0), table.unigram[span], np.float32(0)
     while known > 0:
-        entry = cached_span(cache, known, span)
+        entry = cache[cache_slot(cache, known, span)]
         if entry.state == known and entry.span == span:
-            value = entry.value
+            listing_state, value, backoff = entry.listing_state, entry.value, entry.backoff
             break
         known = table.backoff_states[known]
     # From the longest history that the cache knows, back up the chain.
-    while known != state:
-        longer = state
-        while table.backoff_states[longer] != known:
-            longer = table.backoff_states[longer]
-        value = max(value + table.backoff_weights[longer], _best_listed(table, longer, span))
-        entry, known = cached_span(cache, longer, span), longer
+    while True:
+        if known != state:
+            longer = state
+            while table.backoff_states[longer] != known:
+                longer = table.backoff_states[longer]
+            known, weight = longer, table.backoff_weights[longer]
+            is_listed, listed = _best_listed(table, known, span)
+            value, backoff = max(value + weight, listed), backoff + weight
+            if is_listed:
+                listing_state, backoff = np.int64(known), np.float32(0)
+        entry = cache[cache_slot(cache, known, span)]
         entry.state, entry.span, entry.value = known, span, value
-    return value
+        entry.listing_state, entry.backoff = listing_state, backoff
+        if known == state:
+            return entry
 
 
 @jit_inline
-def _best_listed(table: LmLookAhead, state: Int, span: Int) -> Float:
-    """The best of a state's own arcs for the words of a span."""
+def _best_listed(table: LmLookAhead, state: Int, span: Int) -> tuple[bool, Float]:
+    """Whether a state has arcs for any words of a span, and the best of them."""
     low, high, stop = table.spans[span, 0], table.spans[span, 1], table.offsets[state + 1]
-    first, best = _first_from(table.ranks, table.offsets[state], stop, low), np.float32(-np.inf)
-    if first < stop and table.ranks[first] < high:
-        stop = _first_from(table.ranks, first, min(stop, first + high - low), high)
-        left, right = first + len(table.ranks), stop - 1 + len(table.ranks)
-        while left <= right:
-            best = max(best, max(table.maxima[np.uint64(left)], table.maxima[np.uint64(right)]))
-            left, right = (left + 1) >> 1, (right - 1) >> 1
-    return best
+    at = first = _first_from(table.ranks, table.offsets[state], stop, low)
+    best = np.float32(-np.inf)
+    simd.prefetch(table.log_probs, at)
+    while at < stop and table.ranks[np.uint64(at)] < high:
+        last = at + _BLOCK - 1
+        if at % _BLOCK == 0 and last < stop and table.ranks[np.uint64(last)] < high:
+            best, at = max(best, table.maxima[np.uint64(at // _BLOCK)]), last + 1
+        else:
+            best, at = max(best, table.log_probs[np.uint64(at)]), at + 1
+    return at > first, best
 
 
 @jit_inline
@@ -152,6 +176,8 @@ def _first_from(ranks: Ints, first: int, stop: int, rank: int) -> int:
     size = stop - first
     while size > 0:
         half = size >> 1
+        simd.prefetch(ranks, first + (half >> 1))
+        simd.prefetch(ranks, first + size - (half >> 1))
         first = simd.choose(ranks[np.uint64(first + half)] < rank, first + size - half, first)
         size = half
     return first

@@ -24,7 +24,7 @@ class DecodingNetwork(NamedTuple):
     arcs: Records
     """Into states. `span` is that of the target, if it is narrower than that of the source."""
     exits: Records
-    """Over a word label to a hub, or over the end of a word or pause to a boundary."""
+    """Over the end of a word or pause to a boundary; then those over a word label to a hub."""
     spans: Ints
     """(spans, 2): ranges of ranks of variants, for looking ahead in the language model."""
     start: int
@@ -85,12 +85,12 @@ def build_network(tree: PrefixTree, model: AcousticModel) -> DecodingNetwork:
     ways, labels = following(tree.label_sources)
     crossed = crossing[crossers]
     first_exits, exits = _by_source(
-        np.concatenate([way_sources[ways], lasts[crossed]]),
+        np.concatenate([lasts[crossed], way_sources[ways]]),
         start + 1,
         _EXIT,
-        np.concatenate([count + tree.label_hubs[labels], np.arange(first_boundary, start)]),
-        np.concatenate([tree.label_variants[labels], kinds[crossed]]),
-        np.concatenate([way_weights[ways], costs[crossed]]),
+        np.concatenate([np.arange(first_boundary, start), count + tree.label_hubs[labels]]),
+        np.concatenate([kinds[crossed], tree.label_variants[labels]]),
+        np.concatenate([costs[crossed], way_weights[ways]]),
     )
     return DecodingNetwork(
         first_arcs, first_exits, arcs, exits, spans, int(start), int(np.diff(first_exits).max())
@@ -116,9 +116,12 @@ def _share_states(hmms: Hmms, firsts: Ints, model: AcousticModel) -> tuple[Ints,
         distinct, branches[alive] = np.unique(keys, return_inverse=True)
         nodes[firsts[alive] + state] = count + branches[alive]
         count += len(distinct)
-    node_senones = np.empty(count, np.int64)
-    node_senones[nodes] = senones
-    return nodes, node_senones
+    # In the order of the HMMs, a token's next node is mostly in a cache line that it has fetched.
+    places = np.empty(count, np.int64)
+    places[nodes[::-1]] = np.arange(len(nodes))[::-1]
+    is_first = np.zeros(len(nodes), bool)
+    is_first[places] = True
+    return (is_first.cumsum() - 1)[places][nodes], senones[is_first]
 
 
 def _enclosing_spans(nodes: Ints, spans: Ints) -> tuple[Ints, Ints]:

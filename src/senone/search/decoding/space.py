@@ -41,6 +41,7 @@ class SearchSpace:
             lambda: build_network(tree, model),
             lambda: build_lm_look_ahead(lm.automaton, ranked),
         )
+        network.arcs["senone"] = np.argsort(self.monophones.order)[network.arcs["senone"]]
         self.arrays = SearchArrays(
             network,
             lm.automaton,

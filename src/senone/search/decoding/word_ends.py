@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from senone.runtime import simd
 from senone.runtime.arrays import Float, Floats, Int, Ints, Record, Records
 from senone.runtime.jit import jit, jit_inline
-from senone.search.decoding.lm_look_ahead import after_word
+from senone.search.decoding.lm_look_ahead import after_word, cache_slot
 from senone.search.decoding.network import DecodingNetwork
 from senone.search.decoding.prefix_tree import PAUSE_END, PAUSING
 from senone.search.decoding.workspace import NONE, SearchArrays, Settings, Workspace
 
 _EMPTY = 0xFFFFFFFF
+_WORD_END_SHARE = np.float32(0.85)  # of the beam, for a token that is about to pay for its word
 
 
 @jit
@@ -25,44 +27,55 @@ def follow_exits(
         return False
     for history in histories[: status.histories]:
         history.entry = NONE
-    leaving = np.uint64(0)
+    leaving, threshold = np.uint64(0), status.threshold
+    word_threshold = status.best - _WORD_END_SHARE * (status.best - threshold)
     for n, token in enumerate(tokens[: status.tokens]):
-        has_exits = first_exits[token.node + 1] > first_exits[token.node]
+        has_exits = first_exits[token.node + np.uint32(1)] > first_exits[token.node]
         picked[leaving] = n
-        leaving += np.uint64(has_exits & (token.estimate >= status.threshold))
+        simd.prefetch(network.exits, first_exits[token.node])
+        simd.prefetch(network.arcs, network.first_arcs[token.node])
+        leaving += np.uint64(has_exits & (token.estimate >= threshold))
 
     for n in picked[:leaving]:
         token = tokens[n]
-        history = histories[token.history]
         for at in range(first_exits[token.node], first_exits[token.node + 1]):
             way = network.exits[at]
             used = status.tokens + status.entries + status.word_ends
             if used + network.most_exits >= len(tokens):
                 return False
             if way.label >= 0:
-                _add_word_end(work, history.state, token, way)
+                if token.estimate < word_threshold:
+                    break  # Labels come last.
+                _add_word_end(work, token, way)
                 continue
             log_prob = np.float32(0.0)
             if way.label != PAUSE_END:
-                log_prob = pause_log_probs[history.word, int(way.label == PAUSING)]
+                log_prob = pause_log_probs[histories[token.history].word, int(way.label == PAUSING)]
             cost = way.weight + settings.lm_weight * log_prob
-            if token.estimate + cost < status.threshold:
+            if token.estimate + cost < threshold:
                 continue
-            entry = tokens[_add_entry(work, np.int64(token.history), way.target, token.lm_ahead)]
-            entry.score = token.score + cost
+            entry = tokens[_add_entry(work, token.history, token.state, way.target, token.lm_ahead)]
+            entry.score, entry.backoff = token.score + cost, token.backoff
             score = entry.score - entry.lm_ahead
             _write_trace(work, entry.trace, score, token.trace, way.label, log_prob)
+            simd.prefetch(network.arcs, network.first_arcs[way.target])
             # A word of one unit has its label right after the boundary.
-            for label in range(first_exits[way.target], first_exits[way.target + 1]):
-                _add_word_end(work, history.state, entry, network.exits[label])
+            if token.estimate + cost >= word_threshold:
+                for label in range(first_exits[way.target], first_exits[way.target + 1]):
+                    _add_word_end(work, entry, network.exits[label])
     return True
 
 
 @jit
 def score_words(
-    space: SearchArrays, settings: Settings, work: Workspace, am_ahead: Floats, floor: float
+    space: SearchArrays,
+    settings: Settings,
+    work: Workspace,
+    am_ahead: Floats,
+    lm_floor: Float,
+    floor: Float,
 ) -> None:
-    """Apply the LM to the word ends, and keep those above `floor`."""
+    """Apply the LM to the word ends above `lm_floor`, and keep those that stay above `floor`."""
     status, network, ends = work.status[0], space.network, work.frame.word_ends
     count = np.uint64(0)
     for end in ends[: status.word_ends]:
@@ -75,16 +88,19 @@ def score_words(
         for arc in range(first + 4, last + 1):
             hub_ahead = max(hub_ahead, am_ahead[network.arcs[arc].senone])
         end.score += settings.penalty * space.variant_starts[end.variant]
-        end.estimate, kept = hub_ahead, end.score + end.lm_ahead + hub_ahead > floor
+        end.estimate, kept = hub_ahead, end.score + end.lm_ahead + hub_ahead > lm_floor
         ends[count] = end
         count += np.uint64(kept)
 
+    for end in ends[:count]:
+        end.symbol = space.word_symbols[space.variant_words[end.variant]]
+        simd.prefetch(work.word_cache, cache_slot(work.word_cache, end.state, end.symbol))
+        simd.prefetch(space.variant_log_probs, end.variant)
     scored = np.uint64(0)
     for end in ends[:count]:
-        symbol = space.word_symbols[space.variant_words[end.variant]]
-        word = after_word(space.lm_table, space.lm, work.word_cache, end.state, symbol)
-        log_prob = word.log_prob + space.variant_log_probs[end.variant]
-        end.state, end.log_prob = word.next, word.log_prob
+        word = after_word(space.lm_table, space.lm, work.word_cache, end.state, end.symbol)
+        end.state, end.log_prob = word.next, end.log_prob + word.log_prob
+        log_prob = end.log_prob + space.variant_log_probs[end.variant]
         end.lm_ahead = settings.lm_weight * word.ahead
         end.score += settings.lm_weight * log_prob + end.lm_ahead
         end.estimate += end.score
@@ -118,13 +134,15 @@ def enter_hubs(variant_words: Ints, settings: Settings, work: Workspace) -> int:
         slot = _slot(table, histories, end.state, word)
         if table[slot] == _EMPTY:
             table[slot], new = count, histories[count]
-            new.state, new.word, new.stop, new.entry = end.state, word, status.tokens, NONE
+            new.state, new.word, new.entry = end.state, word, NONE
             count += 1
-        end.entry = histories[table[slot]].entry
+        history = histories[table[slot]]
+        end.entry = history.entry
         while end.entry != NONE and tokens[end.entry].node != end.hub:
             end.entry = links[end.entry].next
         if end.entry == NONE:
-            end.entry = _add_entry(work, np.int64(table[slot]), end.hub, end.lm_ahead)
+            end.entry = _add_entry(work, table[slot], end.state, end.hub, end.lm_ahead)
+            links[end.entry].next, history.entry = history.entry, end.entry
         if end.score > tokens[end.entry].score:
             tokens[end.entry].score, links[end.entry].winner = end.score, n
 
@@ -141,24 +159,24 @@ def enter_hubs(variant_words: Ints, settings: Settings, work: Workspace) -> int:
 
 
 @jit_inline
-def _add_word_end(work: Workspace, state: int, token: Record, way: Record) -> None:
+def _add_word_end(work: Workspace, token: Record, way: Record) -> None:
     status = work.status[0]
     end = work.frame.word_ends[status.word_ends]
-    end.variant, end.state, end.trace, end.hub = way.label, state, token.trace, way.target
+    end.variant, end.state, end.trace, end.hub = way.label, token.state, token.trace, way.target
+    end.log_prob = token.backoff
     end.score, end.lm_ahead = token.score - token.lm_ahead + way.weight, token.lm_ahead
     status.word_ends += 1
 
 
 @jit_inline
-def _add_entry(work: Workspace, history: Int, node: int, lm_ahead: float) -> int:
+def _add_entry(work: Workspace, history: Int, state: int, node: int, lm_ahead: float) -> int:
     """Add a token with no score yet, and set a trace aside for it. Return its index."""
     status = work.status[0]
     at = status.tokens + status.entries
     entry = work.frame.tokens[status.frame & 1, at]
-    owner = work.frame.histories[status.frame & 1, history]
     entry.node, entry.history, entry.trace = node, history, status.traces
-    entry.score, entry.lm_ahead = -np.inf, lm_ahead
-    work.frame.links[at].next, owner.entry = owner.entry, at
+    entry.score, entry.estimate, entry.lm_ahead = -np.inf, np.inf, lm_ahead
+    entry.state, entry.backoff = state, 0.0
     status.entries += 1
     status.traces += 1
     return at

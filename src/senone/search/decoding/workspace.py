@@ -20,21 +20,25 @@ _SCORES = [
     ("estimate", "f4"),  # `score` plus the acoustic look-ahead: what pruning goes by
     ("lm_ahead", "f4"),  # the scaled language model look-ahead
 ]
-TOKEN = np.dtype([("node", "u4"), ("history", "u4"), ("trace", "i4"), *_SCORES])
+# `state` is the LM state of the history, backed off past those that list none of the node's words,
+# and `backoff` is the sum of their weights. Tokens of many histories so share LM look-ups.
+_PLACE = [("node", "u4"), ("history", "u4"), ("trace", "i4")]
+TOKEN = np.dtype([*_PLACE, ("state", "i4"), ("backoff", "f4"), *_SCORES])
 # A token along an arc.
-MOVE = np.dtype([("token", "u4"), ("arc", "u4"), *_SCORES])
+MOVE = np.dtype([("token", "u4"), ("arc", "u4")])
 # A token over a word label. `state` is that of the LM: before the word, and once scored, after it.
 WORD_END = np.dtype(
-    [(name, "i4") for name in ("variant", "state", "entry", "trace")]
+    [(name, "i4") for name in ("variant", "symbol", "state", "entry", "trace")]
     + [("hub", "u4"), ("log_prob", "f4"), *_SCORES]
 )
 # The last word is part of a history even if the LM forgets it: lattices and pauses need it.
-HISTORY = np.dtype([("state", "i4"), ("word", "i4"), ("stop", "u4"), ("entry", "i4")])
-# Entries are tokens on boundaries and hubs. Those of one history form a linked list.
+HISTORY = np.dtype([("state", "i4"), ("word", "i4"), ("entry", "i4")])
+# Entries are tokens on boundaries and hubs. The hubs of one history form a linked list.
 LINK = np.dtype([("next", "i4"), ("winner", "i4")])
 STATUS = np.dtype(
     [(name, "i8") for name in ("frame", "tokens", "entries", "histories", "word_ends", "traces")]
-    + [("best_token", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")],
+    + [("best_token", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")]
+    + [("slot_base", "u4")],
     align=True,
 )
 
@@ -68,12 +72,15 @@ class FrameArrays(NamedTuple):
     """The tokens of one frame. Arrays with two rows hold this frame and the next, in turns."""
 
     tokens: Records
-    """(2, size): history by history up to `status.tokens`, then the entries."""
+    """(2, size): `status.tokens` of them, then the entries."""
     histories: Records
     """(2, 2 · size)"""
     links: Records
     word_ends: Records
     moves: Records
+    narrowing_moves: Records
+    slots: Ints
+    """A hash table of the new tokens, as `status.slot_base` plus their indices."""
     picked: Ints
     """A list of indices, or a hash table, or a histogram."""
 
@@ -85,6 +92,8 @@ class FrameArrays(NamedTuple):
             np.zeros(size, LINK),
             np.zeros(size, WORD_END),
             np.zeros(4 * size, MOVE),
+            np.zeros(4 * size, MOVE),
+            np.zeros(2 * size, np.uint32),
             np.zeros(8 * size, np.uint32),
         )
 
@@ -95,7 +104,5 @@ class Workspace(NamedTuple):
     status: Records
     frame: FrameArrays
     traces: Records
-    slots: Ints
-    """(nodes,): where each node's token was last put."""
     span_cache: Records
     word_cache: Records

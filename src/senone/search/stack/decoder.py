@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from senone.lm.protocol import NO_SYMBOL, LanguageModel, match_words
-from senone.runtime.arrays import Floats, Ints, Records
+from senone.runtime.arrays import Floats, Ints, Records, offsets_of
 from senone.search.decoding import Beams, SearchSpace
 from senone.search.decoding.acoustic_look_ahead import with_look_ahead
 from senone.search.decoding.lm_look_ahead import new_caches
@@ -62,13 +62,14 @@ class StackDecoder:
         self._grow()
         self._restart()
 
-    def advance(self, scores: Floats) -> None:
-        """Take the next frames: (frames, senones) log likelihoods, float32."""
+    def advance(self, scores: Floats, durations: Ints | None = None) -> None:
+        """Take the next frames, as `Decoder.advance` does."""
         if len(scores):
-            self._best_scores.append(scores.max(axis=1))
-            for row, am_ahead in zip(
-                scores, with_look_ahead(self._space.monophones, scores), strict=True
-            ):
+            durations = np.ones(len(scores), np.int64) if durations is None else durations
+            self._durations += durations.tolist()
+            plain, aheads, bests = with_look_ahead(self._space.monophones, scores, durations)
+            self._best_scores.append(bests)
+            for row, am_ahead in zip(plain, aheads, strict=True):
                 self._take(row, am_ahead)
 
     def finish(self, seconds: Callable[[Ints], Floats]) -> Lattice:
@@ -83,7 +84,10 @@ class StackDecoder:
         hypotheses, can_end = self._stacks.ended(tokens, crossings, frame)
         self.was_complete = can_end and bool(done.any())
         traces = as_traces(hypotheses, self._space.arrays.pause_log_probs)
-        lattice = to_lattice(traces, self._space.table, self._weights, seconds, self._best_scores)
+        table, starts = self._space.table, offsets_of(self._durations)
+        lattice = to_lattice(
+            traces, table, self._weights, lambda at: seconds(starts[at]), self._best_scores
+        )
         self._restart()
         return lattice
 
@@ -96,6 +100,7 @@ class StackDecoder:
         self._crossings, self._used = np.zeros(self._size, CROSSING), 1
         self._crossings[0] = (0.0, 0.0, NOT_YET, NOT_YET, 0)
         self._best_scores: list[Floats] = []
+        self._durations: list[int] = []
         self._frame, self._threshold, self._beam = 0, -np.inf, self._beams.states
 
     def _take(self, scores: Floats, am_ahead: Floats) -> None:

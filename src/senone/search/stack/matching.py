@@ -178,4 +178,5 @@ def _lm_ahead(tree: Tree, token: Record, arc: Record) -> Float:
     if arc.span == SAME_SPAN:
         return token.lm_ahead
     context = np.int64(tree.contexts[token.word])
-    return tree.lm_weight * lm_look_ahead(tree.lm_table, tree.cache, context, np.int64(arc.span))
+    look = lm_look_ahead(tree.lm_table, tree.cache, context, np.int64(arc.span))
+    return tree.lm_weight * look.value
