@@ -6,7 +6,7 @@ import pytest
 from senone.jobs import resume
 from senone.jobs.resume import Link, cached_chain, cached_map
 from senone.jobs.scratch import Stored
-from senone.jobs.work import WorkFolder
+from senone.jobs.work import Disposable, WorkFolder
 
 
 def test_a_map_computes_only_what_is_not_kept(tmp_path):
@@ -43,3 +43,13 @@ def test_a_saved_part_is_not_kept_in_memory(tmp_path):
         assert old() is None
         folder.save("second", [part := Stored(np.arange(3))], [part])
         assert [len(folder.load(key)[0].get()) for key in ("same", "second")] == [5, 3]
+
+
+@pytest.mark.parametrize(("interval", "files"), [(1000, 0), (-1, 1)])
+def test_a_disposable_folder_keeps_only_a_recent_link(interval, files, tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "_INTERVAL", interval)
+    links = [Link(lambda text, name=name: (text or "") + name, name) for name in "ABC"]
+    for was_loaded in False, bool(files):
+        with WorkFolder(Disposable(tmp_path)) as folder:
+            assert [*cached_chain(folder, links)][-1] == (3, "ABC", was_loaded)
+    assert len([*tmp_path.glob("*.saved")]) == files

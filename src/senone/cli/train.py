@@ -79,6 +79,7 @@ def command(
     """
     check_output(output, overwrite=overwrite)
 
+    from senone.jobs.work import Disposable
     from senone.reading import read_corpus
     from senone.training import load_recipe, train
 
@@ -97,7 +98,7 @@ def command(
             recipe=plan,
             dev=tuning,
             seed=seed,
-            work=work or default_work,
+            work=work or Disposable(default_work),
         )
         model.save(output)
     if (seconds := model.history.hours * 3600) < _LITTLE_SPEECH:

@@ -16,7 +16,7 @@ from senone.runtime.progress import log
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_INTERVAL: Seconds = 2.0  # at least, before a temporary link of a chain is saved
+_INTERVAL: Seconds = 15.0  # at least, before a temporary link of a chain is saved
 
 
 class Link(NamedTuple):
@@ -27,7 +27,7 @@ class Link(NamedTuple):
     inputs: object
     """All that the result depends on, beside the links before."""
     is_temporary: bool = False
-    """Whether its result is kept only until a later one is."""
+    """Whether its result is kept only until a later one is. In a disposable folder all are."""
 
 
 def cached(work: WorkFolder, make: Callable[[], Value], inputs: object) -> Value:
@@ -82,9 +82,10 @@ def cached_chain(
     saved_at = time.monotonic()
     for count, link in enumerate(links[done:], done + 1):
         value = link.run(value)
-        if work.path and (not link.is_temporary or time.monotonic() > saved_at + _INTERVAL):
+        is_temporary = link.is_temporary or work.is_disposable
+        if work.path and (not is_temporary or time.monotonic() > saved_at + _INTERVAL):
             work.save(keys[count], value, shared_parts(value), **given)
             if temporary_key:
                 work.discard(temporary_key)
-            temporary_key, saved_at = keys[count] * link.is_temporary, time.monotonic()
+            temporary_key, saved_at = keys[count] * is_temporary, time.monotonic()
         yield count, value, False

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,16 @@ _NO_NAME, _STORED = (None, None), "stored "
 _LARGE = 1 << 24  # bytes of a file that is mapped, not read
 
 
+@dataclass(frozen=True)
+class Disposable:
+    """The path of a work folder that serves only to go on after a crash."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
 class WorkFolder:
     """Values under keys, for `senone.jobs.resume`. Several jobs may use one folder at once.
 
@@ -36,6 +47,7 @@ class WorkFolder:
 
     def __init__(self, path: PathLike | None) -> None:
         self.path = None if path is None else Path(path).absolute()
+        self.is_disposable = isinstance(path, Disposable)
         self._names: dict[int, tuple[Callable[[], object], str]] = {}
         self._writer, self._writing = ThreadPoolExecutor(1), list[Future[None]]()
         if self.path:
