@@ -11,6 +11,7 @@ import numpy as np
 
 from senone.runtime.arrays import Floats
 from senone.runtime.jit import jit, jit_inline
+from senone.transforms.scatter import from_triangles
 from senone.transforms.transform import Transform
 
 CONVERGED = 1e-6  # a gain per frame
@@ -28,7 +29,7 @@ def damped(scatters: Floats, targets: Floats, anchor: Floats) -> tuple[Floats, F
 def update_rows(scatters: Floats, targets: Floats, start: Floats, sweeps: int) -> Transform:
     """Improve `start`, (rows, columns), for G, (rows, columns, columns), and k, both per frame."""
     matrix = np.array(start, np.float64, order="C")
-    square, inverses = matrix[:, : len(matrix)], np.linalg.inv(scatters)
+    square, inverses = matrix[:, : len(matrix)], _inverses(scatters)
     log_determinant = np.linalg.slogdet(square).logabsdet
     fit = np.vdot(matrix, targets - 0.5 * _row_products(scatters, matrix))
     objectives = [float(log_determinant + fit)]
@@ -42,6 +43,39 @@ def update_rows(scatters: Floats, targets: Floats, start: Floats, sweeps: int) -
             break
         objectives.append(objective)
     return Transform(matrix, tuple(objectives))
+
+
+def _inverses(scatters: Floats) -> Floats:
+    """Of positive definite matrices, which are too small for LAPACK to invert quickly."""
+    rows, columns = np.tril_indices(size := scatters.shape[1])
+    triangles = np.ascontiguousarray(scatters[:, rows, columns].T, np.float64)
+    _invert(triangles, *np.empty((2, size, len(scatters))))
+    return from_triangles(-triangles.T, size)
+
+
+@jit
+def _invert(triangles: Floats, pivots: Floats, scaled: Floats) -> None:
+    """Turn lower triangles, (pairs, matrices), into those of the negated inverses.
+
+    This is the sweep operator (Goodnight, 1979), with the matrices side by side in SIMD lanes.
+    """
+    size, count = pivots.shape
+    for k in range(size):
+        diagonal = triangles[k * (k + 3) // 2]
+        for i in range(size):
+            entry = triangles[max(i, k) * (max(i, k) + 1) // 2 + min(i, k)]
+            for n in range(count):
+                pivots[i, n] = entry[n]
+                scaled[i, n] = (-1.0 if i == k else entry[n]) / diagonal[n]
+        for i in range(size):
+            for j in range(i + 1):
+                entry = triangles[i * (i + 1) // 2 + j]
+                if k in (i, j):
+                    for n in range(count):
+                        entry[n] = scaled[i + j - k, n]
+                else:
+                    for n in range(count):
+                        entry[n] -= pivots[i, n] * scaled[j, n]
 
 
 def _row_products(matrices: Floats, vectors: Floats) -> Floats:
