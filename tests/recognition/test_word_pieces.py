@@ -11,7 +11,7 @@ from senone import lm
 from senone.demo import TEST_VOICES, TRAIN_VOICES, Voice, speak
 from senone.lm.subword_marks import grouped, has_subwords
 from senone.runtime.errors import SenoneError
-from senone.training import Monophones, Recipe, Triphones, Tune
+from senone.training import Monophones, Recipe, Triphones, Tune, weight_search
 from senone.training.default_lm import DefaultLm
 from senone.training.weight_search import WeightSearch
 
@@ -92,12 +92,12 @@ def test_pieces_with_a_dictionary_and_adaptation(trained, cli, tmp_path):
 
 def test_only_an_open_vocabulary_calls_for_morphs():
     varied = [[WORDS[n], WORDS[n + 1], f"new{n}"] for n in range(200)]
-    assert DefaultLm().lacks_many_words(varied * 5)
-    assert not DefaultLm().lacks_many_words(sentences(500))
-    assert not DefaultLm().lacks_many_words([[word] for word in WORDS] * 5)
-    assert not DefaultLm(listed=[each[2] for each in varied]).lacks_many_words(varied)
-    assert not DefaultLm(text=[each[2:] for each in varied]).lacks_many_words(varied)
-    assert DefaultLm(text=varied).lacks_many_words(varied)
+    assert DefaultLm().unknown_share(varied * 5)
+    assert not DefaultLm().unknown_share(sentences(500))
+    assert not DefaultLm().unknown_share([[word] for word in WORDS] * 5)
+    assert not DefaultLm(listed=[each[2] for each in varied]).unknown_share(varied)
+    assert not DefaultLm(text=[each[2:] for each in varied]).unknown_share(varied)
+    assert DefaultLm(text=varied).unknown_share(varied)
 
 
 @pytest.mark.parametrize(
@@ -109,13 +109,31 @@ def test_the_units_with_clearly_the_fewest_errors_are_kept(losses, units, monkey
     monkeypatch.setattr(
         WeightSearch, "run", lambda *args: run(*args)._replace(loss=loss_of[args[2]])
     )
-    monkeypatch.setattr(DefaultLm, "lacks_many_words", lambda *_: True)
+    monkeypatch.setattr(DefaultLm, "unknown_share", lambda *_: 0.06)
     voice = {"ben": TRAIN_VOICES["ben"]}
     train, dev = record(tmp_path / "a", voice, TEXT, 4), record(tmp_path / "b", voice, TEXT[4:], 1)
     recipe = Recipe((Monophones(passes=2), Tune()))
     words = senone.train(train, dev=dev, text=TEXT[:300], recipe=recipe).lm.words
     longest = max(len(word.strip("+")) for word in words if "<" not in word)
     assert (has_subwords(words), longest == 1) == (units != "words", units == "letters")
+
+
+def test_units_that_trail_on_a_sample_get_no_full_trial(monkeypatch, tmp_path):
+    tried, run, errors = [], WeightSearch.run, WeightSearch._errors
+
+    def with_errors_for_letters(search, lattices, *which):
+        is_of_letters = max(len(w.strip("+")) for w in lattices[0].words if "<" not in w) == 1
+        is_of_words = not has_subwords(lattices[0].words)
+        return errors(search, lattices, *which) + 1000 * is_of_letters + 100 * (not is_of_words)
+
+    monkeypatch.setattr(WeightSearch, "run", lambda *args: tried.append(args[2]) or run(*args))
+    monkeypatch.setattr(WeightSearch, "_errors", with_errors_for_letters)
+    monkeypatch.setattr(weight_search, "_LEAST_HEAT", 1)
+    monkeypatch.setattr(DefaultLm, "unknown_share", lambda *_: 0.06)
+    voice = {"ben": TRAIN_VOICES["ben"]}
+    train, dev = record(tmp_path / "a", voice, TEXT, 4), record(tmp_path / "b", voice, TEXT[4:], 2)
+    senone.train(train, dev=dev, text=TEXT[:300], recipe=Recipe((Monophones(passes=2), Tune())))
+    assert tried == ["morphs", "words"]
 
 
 def test_morphs_of_a_small_text_come_in_several_granularities():

@@ -188,10 +188,9 @@ def test_tuning_hears_its_minutes_however_unevenly_the_speakers_share_them(seed)
     frames = Frames(
         np.zeros((40_000, 1)), offsets_of([100] * 400), who, np.zeros(40_000, bool), 0.01
     )
-    transcripts, front_end = SimpleNamespace(labels=str), SimpleNamespace(hop=0.01)
-    data = SimpleNamespace(frames=frames, unadapted=frames, held_out=np.arange(400))
-    vars(data).update(transcripts=transcripts, front_end=front_end)
-    assert 300 <= len(Tune(minutes=5)._held_out_speech(data)[0]) <= 310
+    front_end = SimpleNamespace(hop=0.01)
+    data = SimpleNamespace(analysed=frames, front_end=front_end, held_out=np.arange(400))
+    assert 300 <= len(Tune(minutes=5)._sample(data)) <= 310
 
 
 def test_the_model_depends_on_the_seed_and_not_on_the_threads(train, synthetic, tmp_path):

@@ -65,8 +65,8 @@ def _configured(
 ) -> State:
     """With the speech held out that the first of `holders` to want any has chosen."""
     is_own = not (options.lm or default_lm.of_phones)
-    is_open = is_own and default_lm.lacks_many_words(state.data.sentences)
-    state = replace(state, options=options, default_lm=default_lm, has_open_vocabulary=is_open)
+    unknown = default_lm.unknown_share(state.data.sentences) if is_own else 0.0
+    state = replace(state, options=options, default_lm=default_lm, unknown_share=unknown)
     for stage in holders:
         if (choose := stage.declare_inputs().held_out) and len(held_out := choose(state)):
             return replace(state, data=replace(state.data, held_out=held_out))

@@ -59,36 +59,42 @@ class DefaultLm:
         listed = vocabulary if is_open else [word for word in vocabulary if word in counts]
         return estimate(sentences, self.order, listed)
 
-    def lacks_many_words(self, transcripts: Sentences) -> bool:
-        """Whether the leave-one-out OOV rate is high.
+    def unknown_share(self, transcripts: Sentences) -> float:
+        """The leave-one-out OOV rate, if it is high enough for an open vocabulary; or else 0.
 
         Speakers often read the same sentences, so each counts once.
         """
         sentences = _distinct(transcripts)
         if sum(len(words) > 1 for words in sentences) < max(_LEAST_SENTENCES, len(sentences) / 2):
-            return False
+            return 0.0
         counts = Counter(chain.from_iterable(sentences))
         by_key: Counter[str] = Counter()
         for key, count in zip(Vocabulary(counts).keys, counts.values(), strict=True):
             by_key[key] += count
         single = [key for key, count in by_key.items() if count == 1]
         if len(single) <= _MANY_UNKNOWN * counts.total():
-            return False
+            return 0.0
         text = self.without(sentences).text
         known = Vocabulary({*self.listed, *chain.from_iterable(text)})
-        return sum(key not in known for key in single) > _MANY_UNKNOWN * counts.total()
+        share = sum(key not in known for key in single) / counts.total()
+        return share if share > _MANY_UNKNOWN else 0.0
 
     def in_subwords(self, transcripts: Sentences) -> Iterator[Self]:
-        """With morphs as its units, and with letters. Shorter units get a higher order."""
+        """With morphs as its units; then with letters, unless there is text enough for morphs.
+
+        Shorter units get a higher order.
+        """
         from senone.lm.pieces import Letters, Morphs, in_pieces
 
         sentences = [*_distinct(transcripts), *self.text]
-        weights = _MORPH_WEIGHTS if sum(map(len, sentences)) < _LITTLE_TEXT else (1.0,)
+        is_little = sum(map(len, sentences)) < _LITTLE_TEXT
+        weights = _MORPH_WEIGHTS if is_little else (1.0,)
         cuts = [*map_shards(lambda weight: in_pieces(sentences, Morphs(weight)), weights)]
         morphs = cuts[0]._replace(sentences=[line for cut in cuts for line in cut.sentences])
         yield replace(self, order=self.order + 1, units="morphs", subwords=morphs)
-        letters = in_pieces(sentences, Letters())
-        yield replace(self, order=self.order + 3, units="letters", subwords=letters)
+        if is_little:
+            letters = in_pieces(sentences, Letters())
+            yield replace(self, order=self.order + 3, units="letters", subwords=letters)
 
     def without(self, held_out: Sentences) -> Self:
         """As if the text had none of some sentences."""

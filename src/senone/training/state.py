@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -83,11 +83,16 @@ class State:
     scorer_model: ScorerModel | None = None
     # How it is being trained.
     options: Options = field(default_factory=Options)
-    has_open_vocabulary: bool = False
-    """Whether the model makes its own LM, and new sentences will hold many words new to it."""
+    unknown_share: float = 0.0
+    """Of the words of new sentences, to the model's own LM; 0 unless the vocabulary is open."""
     estimation: Estimation = field(default_factory=Estimation)
     estimator: Estimator = field(default_factory=Estimator)
     record: Record = field(default_factory=Record)
+
+    @property
+    def has_open_vocabulary(self) -> bool:
+        """Whether the model makes its own LM, and new sentences will hold many words new to it."""
+        return self.unknown_share > 0
 
     def using(self, estimation: Estimation) -> Self:
         """With the settings that passes follow from here on."""
@@ -198,15 +203,19 @@ class State:
         mixtures = self.mixtures_for(data.analysed, front_end.steps)
         return replace(self.with_mixtures(mixtures), data=data)
 
+    @cached_property
+    def unadapted(self) -> Mixtures | None:
+        """In speaker-adaptive training: the Gaussians for frames that have had no fMLLR."""
+        if not (data := self.data).is_adapted:
+            return None
+        return self.mixtures_for(data.analysed, data.front_end.steps).compact()
+
     def model(self, lm: NgramModel) -> Model:
         """The model as it stands."""
-        data, unadapted = self.data, None
-        if data.is_adapted:
-            unadapted = self.mixtures_for(data.analysed, data.front_end.steps).compact()
         acoustic = self.acoustic.with_mixtures(self.acoustic.mixtures.compact())
-        rest = self.weights, self.pauses, unadapted, self.boundaries
+        rest = self.weights, self.pauses, self.unadapted, self.boundaries
         return Model(
-            data.front_end,
+            self.data.front_end,
             acoustic,
             self.lexicon,
             lm,

@@ -21,7 +21,7 @@ from senone.recognition.vocabulary import check_shared_words
 from senone.runtime.arrays import Seconds
 from senone.runtime.errors import Problem, SenoneError, nothing_done
 from senone.runtime.files import PathLike
-from senone.runtime.parallel import using_jobs
+from senone.runtime.parallel import side_by_side, using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
 from senone.training.calibration import prior_calibration
@@ -145,7 +145,12 @@ def _run(
     with progress("Training", len(recipe.stages) + 1) as advance:
         state = run_stages(work, recipe, utterances, lexicon, options, default_lm, advance)
         data, record, started = state.data, state.record, time.process_time()
-        lm = options.lm or state.default_lm.estimate(data.sentences, state.lexicon.spellings)
+        _, lm = side_by_side(
+            lambda: state.unadapted,
+            lambda: (
+                options.lm or state.default_lm.estimate(data.sentences, state.lexicon.spellings)
+            ),
+        )
         model = state.model(lm)
     history = History(
         # A user's stage may have settings that JSON lacks, such as paths.

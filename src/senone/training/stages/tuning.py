@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import numpy as np
 
 from senone.corpus import Corpus
-from senone.features import Frames
 from senone.lm import NgramModel, estimate
 from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
@@ -15,12 +14,14 @@ from senone.scorers.adaptation import sample_of_each_speaker
 from senone.training.calibration import fit_calibration
 from senone.training.data import TrainingData
 from senone.training.default_lm import unlike
+from senone.training.shards import in_float32
 from senone.training.stage import Inputs, Stage
 from senone.training.state import State
 from senone.training.weight_search import Trial, WeightSearch
 
 _LEAST_SPEECH: Seconds = 600.0  # below which none can be spared
-_MARGIN = 0.3  # in units of √errors
+_MARGIN = 0.6  # in units of √errors
+_TOO_MANY_UNKNOWN = 0.1  # of the words, for an LM of words to be worth a trial
 
 
 @saved_as("tune", Stage)
@@ -62,9 +63,8 @@ class Tune(Checked, Stage):
         if not self._acts_on(state):
             return state
         dev, had_held_out = state.options.dev, len(state.data.held_out) > 0
-        frames, references = _development(state, dev) if dev else self._held_out_speech(state.data)
-        if references:
-            state, best = _tuned(state, frames, references)
+        if search := _on_development(state, dev) if dev else self._on_held_out(state):
+            state, best = _tuned(state, search)
             speech = state.data.analysed.duration
             calibration = fit_calibration(best.lattices, best.references, state.lexicon.key, speech)
             state = replace(state, weights=best.weights, calibration=calibration)
@@ -72,13 +72,25 @@ class Tune(Checked, Stage):
         is_late = had_held_out and self.vocabulary == "open"
         return state.realigned(state.data.usable) if is_late else state
 
-    def _held_out_speech(self, data: TrainingData) -> tuple[Frames, list[list[str]]]:
+    def _on_held_out(self, state: State) -> WeightSearch | None:
+        if not len((data := state.data).held_out):
+            return None
+        chosen = self._sample(data)
+        references = [data.transcripts.labels(n) for n in chosen]
+        if not state.has_open_vocabulary or state.scorer_model:
+            return WeightSearch(state, data.unadapted(chosen), references)
+        # These speakers have transforms from their other sentences, so no search need find any.
+        adapted = in_float32(data.bfloat16.select(chosen))
+        state = replace(state, data=replace(data, speaker_transforms=None))
+        return WeightSearch(state, adapted, references)
+
+    def _sample(self, data: TrainingData) -> Ints:
+        """The held-out utterances to recognise."""
         frames, wanted = data.analysed, self.minutes * 60 / data.front_end.hop
         sizes = np.sort(np.bincount(frames.speakers[data.held_out], frames.lengths[data.held_out]))
         # Each speaker gives the same amount, and those who can make up for those who said less.
         shares = (wanted - offsets_of(sizes)[:-1]) / np.arange(len(sizes), 0, -1)
-        chosen = sample_of_each_speaker(frames, shares.max(initial=0) * frames.hop, data.held_out)
-        return data.unadapted(chosen), [data.transcripts.labels(n) for n in chosen]
+        return sample_of_each_speaker(frames, shares.max(initial=0) * frames.hop, data.held_out)
 
 
 def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> Ints:
@@ -96,15 +108,17 @@ def some_speakers(speakers: Ints, lengths: Ints, frames: float, seed: int) -> In
     return np.flatnonzero(np.isin(groups, order[wanted & (before + sizes[order] <= most)]))
 
 
-def _development(state: State, dev: Corpus) -> tuple[Frames, list[list[str]]]:
+def _on_development(state: State, dev: Corpus) -> WeightSearch | None:
     analysed = state.data.front_end.analyse(dev.utterances)
     for problem in (*dev.problems, *analysed.problems):
         log.warning(f"Not tuning on {problem}")
     frames = state.data.front_end.apply(analysed.frames)
     texts = [utterance.text or "" for utterance in analysed.utterances]
     if state.default_lm.of_phones:
-        return frames, [text.split() for text in texts]
-    return frames, [[word.label for word in state.lexicon.words_of(text)] for text in texts]
+        references = [text.split() for text in texts]
+    else:
+        references = [[word.label for word in state.lexicon.words_of(text)] for text in texts]
+    return WeightSearch(state, frames, references) if references else None
 
 
 def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
@@ -118,23 +132,26 @@ def _unbiased_lm(state: State, references: list[list[str]]) -> NgramModel:
     return estimate(sentences, vocabulary={word for words in references for word in words})
 
 
-def _tuned(state: State, frames: Frames, references: list[list[str]]) -> tuple[State, Trial]:
+def _tuned(state: State, search: WeightSearch) -> tuple[State, Trial]:
     """The state with the best units for its own LM, and the trial that has the best weights."""
     dev, given_lm, default_lm = state.options.dev, state.options.lm, state.default_lm
-    search = WeightSearch(state, frames, references)
+    references = search.references
     sentences = state.data.sentences if state.has_open_vocabulary else []
     if not (rest := unlike(sentences, references)):
         # A given LM may have seen the training transcripts, so it serves only for `dev`.
         lm = given_lm if dev and given_lm else _unbiased_lm(state, references)
         return state, search.run(lm, is_stand_in=not (dev or default_lm.of_phones))
 
-    morphs, letters = default_lm.in_subwords(sentences)
+    morphs, *rivals = default_lm.in_subwords(sentences)
     chosen, best = morphs, search.run(morphs.without(references).estimate(rest, ()), morphs.units)
-    # Morphs are best as a rule, so others must win by more than a part of the noise.
+    # Morphs are best as a rule, so others must win by more than the noise.
     to_beat = best.loss - _MARGIN * best.loss**0.5
-    for rival in letters, default_lm:
+    # Without a dictionary, a word sounds the same in morphs, and only these can say a new one.
+    if state.lexicon.is_dictionary or state.unknown_share < _TOO_MANY_UNKNOWN:
+        rivals.append(default_lm)
+    for rival in rivals:
         lm = rival.without(references).estimate(rest, rival.listed)
-        if (trial := search.run(lm, rival.units)).loss < to_beat:
+        if search.may_beat(best, lm) and (trial := search.run(lm, rival.units)).loss < to_beat:
             chosen, best, to_beat = rival, trial, trial.loss
     log.info(f"The LM's units are {chosen.units}")
     return replace(state, default_lm=chosen), best
