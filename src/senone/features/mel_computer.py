@@ -12,7 +12,7 @@ from senone.features.products import product
 from senone.features.spectrum import FULL_SCALE, FilterBank
 from senone.features.vad import NOMINAL_LEVEL
 from senone.features.vad_network import band_weights
-from senone.runtime.arrays import Floats, Ints, expand_ranges
+from senone.runtime.arrays import Floats, Ints
 
 _NOISE_FRAMES = 251  # in the loop; a prime
 _NOISE_CORNER = 200.0  # Hz: room noise falls off above it
@@ -36,8 +36,10 @@ class MelComputer(FeatureComputer):
     def batch_outputs(self, batch: Batch, start: int) -> Floats:
         """The few frames that lie across two utterances are computed too, and dropped."""
         firsts = batch.begins // self.hop
-        frames = expand_ranges(firsts, firsts + batch.counts)[1]
-        return self.outputs(batch.samples, start, frames.max(initial=0) + 1).take(frames, axis=1)
+        stops = firsts + batch.counts
+        outputs = self.outputs(batch.samples, start, stops.max())
+        runs = map(slice, firsts.tolist(), stops.tolist())
+        return np.concatenate([outputs[:, run] for run in runs], axis=1)
 
     def powers(self, outputs: Floats) -> Floats:
         """(frames,): about the mean square of the samples, judged from the band of speech."""

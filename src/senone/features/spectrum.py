@@ -11,10 +11,11 @@ import numpy as np
 
 from senone.features.analysis import MelAnalysis, Taper
 from senone.features.extractor import frame_samples
-from senone.runtime import simd
+from senone.runtime import simd, tiles
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.jit import jit, jit_inline
 from senone.runtime.simd import LANES, Vector
+from senone.runtime.tiles import SIDE
 
 Complex = tuple[Vector, Vector]
 
@@ -31,7 +32,7 @@ class FilterBank:
         # A real transform of 2 * bins samples is a complex one of pairs of samples.
         slots = (2 * _bit_reversed(bins)[:, None] + [0, 1]).ravel() * LANES
         # `_gather` leaves room beside each sample for its places in the next few frames.
-        self._width = LANES + -(-self.window // self.hop)
+        self._width = LANES + -(-self.window // (self.hop * SIDE)) * SIDE
         later, row = np.divmod(np.arange(self.window), self.hop)
         used = weights > 0
         turns = np.exp(-1j * np.pi * np.arange(2 * bins) / bins).astype(np.complex64)
@@ -55,7 +56,8 @@ class FilterBank:
         batch = np.zeros((self.hop, self._width), np.float32)
         pairs, spectrum = simd.aligned_zeros(2 * bins, LANES), simd.aligned_zeros(bins, LANES)
         samples = np.ascontiguousarray(samples, np.float32)
-        _filter_outputs(samples, out, batch, pairs, spectrum, *self._arguments)
+        hops = samples[: len(samples) // self.hop * self.hop].reshape(-1, self.hop)
+        _filter_outputs(samples, hops, out, batch, pairs, spectrum, *self._arguments)
         return out[:, :frames]
 
 
@@ -80,6 +82,7 @@ def _butterflies(start: int, size: int, bins: int) -> Iterator[tuple[int, int, i
 @jit
 def _filter_outputs(
     samples: Floats,
+    hops: Floats,
     out: Floats,
     batch: Floats,
     pairs: Floats,
@@ -97,12 +100,13 @@ def _filter_outputs(
 ) -> None:
     """Fill `out`, whose width is a multiple of LANES, by way of the three arrays after it.
 
-    Sample n of the frames is at `places[n]` in `batch` and goes to `slots[n]` in `pairs`. `turns`
-    has the cosine and sine of each root of unity, and `spans` the bins that each filter covers.
+    `hops` is a view of `samples` with a row for each whole hop. Sample n of the frames is at
+    `places[n]` in `batch` and goes to `slots[n]` in `pairs`. `turns` has the cosine and sine of
+    each root of unity, and `spans` the bins that each filter covers.
     """
     filters, frames = len(weights), out.shape[1]
     for first in range(0, frames, LANES):
-        _gather(samples, first, batch)
+        _gather(samples, hops, first, batch)
         energy = _window(batch, places, taper, slots, preemphasis, remove_dc, pairs)
         simd.store(out, filters * frames + first, energy)
         _transform(pairs, butterflies, turns)
@@ -115,9 +119,15 @@ def _filter_outputs(
 
 
 @jit_inline
-def _gather(samples: Floats, first: int, batch: Floats) -> None:
+def _gather(samples: Floats, hops: Floats, first: int, batch: Floats) -> None:
     """Put each hop from frame `first` on in a column: frames that overlap share the copy."""
     hop, width = batch.shape
+    if hop >= SIDE and first + width <= len(hops):
+        for column in range(0, width, SIDE):
+            for top in range(0, hop, SIDE):
+                row = min(top, hop - SIDE)
+                tiles.transpose(hops, (first + column) * hop + row, batch, row * width + column)
+        return
     rest = samples[first * hop :]
     for row in range(hop):
         # Past the end the last batch keeps old samples, in lanes that no one reads.
@@ -200,10 +210,16 @@ def _transform(pairs: Floats, butterflies: Ints, turns: Floats) -> None:
 def _real_spectrum(pairs: Floats, turns: Floats, power: bool, spectrum: Floats) -> None:
     """Untangle the spectra of the even and odd samples, and join them as power or magnitude."""
     bins = len(spectrum)
-    for k in range(bins):
-        ar, ai = _load(pairs, 2 * LANES * k)
-        br, bi = _load(pairs, 2 * LANES * (-k & (bins - 1)))
+    for k in range(bins // 2 + 1):
+        mirror = -k & (bins - 1)
+        (ar, ai), (br, bi) = _load(pairs, 2 * LANES * k), _load(pairs, 2 * LANES * mirror)
         odd_real, odd_imaginary = _turned((ai + bi, br - ar), turns, 2 * k)
-        real, imaginary = ar + br + odd_real, ai - bi + odd_imaginary
-        square = (real * real + imaginary * imaginary) * simd.splat(0.25)
-        simd.store(spectrum, k * LANES, square if power else simd.sqrt(square))
+        # A bin that is its own mirror must keep the second value.
+        _store_power(spectrum, mirror, ar + br - odd_real, ai - bi - odd_imaginary, power)
+        _store_power(spectrum, k, ar + br + odd_real, ai - bi + odd_imaginary, power)
+
+
+@jit_inline
+def _store_power(spectrum: Floats, k: int, real: Vector, imaginary: Vector, power: bool) -> None:
+    square = (real * real + imaginary * imaginary) * simd.splat(0.25)
+    simd.store(spectrum, k * LANES, square if power else simd.sqrt(square))
