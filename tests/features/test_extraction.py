@@ -84,6 +84,7 @@ def test_choose_rate(record, tmp_path):
         Mfcc(convention="htk", energy=True, energy_scale=0.1),
         Streams((Pitch(level_reach=None), Mfcc(window=0.04))),
         Streams((Mfcc(), Pitch())),
+        Mfcc(hop=0.0107, power=False, energy=True),
     ],
 )
 def test_an_utterance_is_the_same_in_a_batch_as_alone(voice, analysis):
@@ -96,6 +97,12 @@ def test_an_utterance_is_the_same_in_a_batch_as_alone(voice, analysis):
     assert lengths.tolist() == [len(frames.values) for frames in alone]
     for joined, parts in zip(together, zip(*alone, strict=True), strict=True):
         assert np.array_equal(joined, np.concatenate(parts))
+
+
+def test_a_batch_may_mix_integers_and_floats(voice):
+    analyser, integers = Analyser(Mfcc(noise_floor=None), 16000), (voice(0.7) * 32768).astype("i2")
+    (values, _, _), lengths = analyser.analyse_batch([integers, integers / 32768])
+    assert np.array_equal(values[: lengths[0]], values[lengths[0] :])
 
 
 def test_batches_keep_the_order_around_long_files_and_problems(voice, record, monkeypatch):

@@ -12,9 +12,11 @@ import numpy as np
 
 from senone.acoustic.inventory import PAUSE_UNIT
 from senone.alignment.boundary_model import STATES
-from senone.corpus import Utterance, audio_info, read_audio
+from senone.corpus import Utterance, audio_info
+from senone.corpus.audio import samples_from
+from senone.corpus.sources import source_of
 from senone.features import Frames, FrontEnd
-from senone.runtime.arrays import Floats, Ints, Seconds, offsets_of
+from senone.runtime.arrays import Floats, Ints, Records, Seconds, offsets_of
 from senone.runtime.jit import jit
 from senone.runtime.parallel import split_evenly
 from senone.segmentation import Segmenter
@@ -176,12 +178,12 @@ def turns_of(stretches: Sequence[Stretch]) -> list[Turns]:
     ]
 
 
-def _samples(stretches: Sequence[Stretch], rate: int) -> Iterator[Floats]:
+def _samples(stretches: Sequence[Stretch], rate: int) -> Iterator[Records]:
     """Those of each stretch. Neighbours share one read, as seeking in compressed audio is slow."""
     reads = groupby(stretches, lambda stretch: (stretch.utterance, stretch.times[0] // _READ))
     for (whole, _), group in reads:
         spans = np.array([stretch.times[[0, -1]] for stretch in group])
         early = spans[0, 0] // _SEEK * _SEEK
         part = replace(whole, start=whole.start + early, end=whole.start + spans[-1, 1])
-        samples = read_audio(part, rate)
+        samples = samples_from(part, source_of(part.audio), rate)
         yield from (samples[a:b] for a, b in np.rint((spans - early) * rate).astype(int))

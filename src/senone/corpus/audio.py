@@ -131,16 +131,23 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
     (8000,)
     """
     utterance = as_utterance(audio)
-    return samples_from(utterance, source_of(utterance.audio), rate)
+    samples = samples_from(utterance, source_of(utterance.audio), rate)
+    return samples if samples.dtype == np.float32 else as_floats(samples)
 
 
-def samples_from(utterance: Utterance, source: Source, rate: int) -> Floats:
-    """`read_audio` from the recording, once it is examined."""
+def as_floats(samples: Records, out: Floats | None = None) -> Floats:
+    """A float32 copy of floats or of 16-bit integers, with full scale at 1."""
+    scale = 2.0**-15 if samples.dtype.kind == "i" else 1
+    return np.multiply(samples, scale, out, dtype=np.float32)
+
+
+def samples_from(utterance: Utterance, source: Source, rate: int) -> Records:
+    """`read_audio` from a recording that is examined, but 16-bit samples may await `as_floats`."""
     first, last = _frame_span(utterance, source)
     with source.open() as read:
         is_plain = source.is_16_bit and source.channels == 1 and source.rate == rate
         if is_plain and last - first < _PLAIN_SAMPLES:  # The usual clip needs none of the rest.
-            return np.multiply(read(first, last)[:, 0], 2.0**-15, dtype=np.float32)
+            return read(first, last)[:, 0]
         samples = np.empty(-(-(last - first) * rate // source.rate), np.float32)
         channel, step = utterance.channel, _BLOCK_SAMPLES // source.channels
         picked = slice(None) if channel is None else slice(channel, channel + 1)

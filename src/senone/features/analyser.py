@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senone.corpus.audio import as_floats
 from senone.features.extractor import Batch, FeatureExtractor, computer_for
 from senone.features.vad import speech_levels
 from senone.features.vad_network import speech_probability
-from senone.runtime.arrays import Bools, Floats, Ints, Seconds, offsets_of
+from senone.runtime.arrays import Bools, Floats, Ints, Records, Seconds, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.parallel import run_shards
 from senone.runtime.settings import check_range, saved_as
@@ -99,17 +100,20 @@ class Analyser:
         return self.finish([self.filter(self.padded(samples))])
 
     def analyse_batch(
-        self, utterances: Sequence[Floats], vad: Callable[[Ints], Floats] | None = None
+        self, utterances: Sequence[Records], vad: Callable[[Ints], Floats] | None = None
     ) -> tuple[UtteranceFrames, Ints]:
         """What `analyse` gives for each, end to end, and the lengths. Each must hold a window.
 
+        Samples may be 16-bit integers.
         Where it is known which frames are speech, `vad` gives their probabilities for the lengths.
         """
-        utterances, gap = [*map(self.padded, utterances)], np.zeros(self.hop, np.float32)
+        utterances = [*map(self.padded, utterances)]
         sizes = np.array([*map(len, utterances)])
-        begins = offsets_of(sizes + -sizes % self.hop)[:-1]
-        joined = [part for one in utterances for part in (one, gap[: -len(one) % self.hop])]
-        samples = np.concatenate(joined, dtype=np.float32)
+        edges = offsets_of(sizes + -sizes % self.hop)
+        begins, samples = edges[:-1], np.empty(edges[-1], np.float32)
+        for one, (begin, stop) in zip(utterances, pairwise(edges.tolist()), strict=True):
+            as_floats(one, samples[begin : begin + len(one)])
+            samples[begin + len(one) : stop] = 0
         batch = Batch(samples, begins, begins + sizes, (sizes - self.window) // self.hop + 1)
         outputs = [c.batch_outputs(batch, (self.window - c.window) // 2) for c in self.computers]
         return self.finish(

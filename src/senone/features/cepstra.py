@@ -8,12 +8,9 @@ from senone.features.analysis import Fbank, Mfcc, Plp
 from senone.features.products import product
 from senone.runtime.arrays import Floats
 
-_FLOORS = {"kaldi": np.finfo(np.float32).eps, "htk": np.float32(1)}
-
 
 def feature_vectors(analysis: Mfcc | Fbank | Plp, outputs: Floats, centres: Floats) -> Floats:
-    """(dimensions, frames) from filter outputs with the energy last, (filters + 1, frames)."""
-    outputs = np.maximum(outputs, _FLOORS[analysis.convention])
+    """(dimensions, frames) from (filters + 1, frames) of positive outputs, the energy last."""
     if isinstance(analysis, Fbank):
         vectors = np.log(outputs[:-1])
     elif isinstance(analysis, Mfcc):

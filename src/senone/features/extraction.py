@@ -16,7 +16,7 @@ from senone.corpus.utterance import Command, Utterance
 from senone.features.analyser import Analyser, UtteranceFrames
 from senone.features.frames import Frames
 from senone.jobs.scratch import Rows
-from senone.runtime.arrays import Floats, offsets_of
+from senone.runtime.arrays import Floats, Records, offsets_of
 from senone.runtime.errors import Problem, SenoneError
 from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import Advance, log, progress
@@ -48,7 +48,7 @@ class Analysed:
 class _Unanalysed(NamedTuple):
     utterance: Utterance
     info: AudioInfo
-    samples: Floats | None = None
+    samples: Records | None = None
     """None if it is long."""
 
 

@@ -13,7 +13,9 @@ from senone.features.spectrum import FULL_SCALE, FilterBank
 from senone.features.vad import NOMINAL_LEVEL
 from senone.features.vad_network import band_weights
 from senone.runtime.arrays import Floats, Ints
+from senone.runtime.jit import jit
 
+_FLOORS = {"kaldi": np.finfo(np.float32).eps, "htk": 1}  # under the logarithms
 _NOISE_FRAMES = 251  # in the loop; a prime
 _NOISE_CORNER = 200.0  # Hz: room noise falls off above it
 _SPEECH_BAND = (150.0, 3800.0)  # Hz: above hum, and the same in telephone audio
@@ -28,7 +30,7 @@ class MelComputer(FeatureComputer):
     def __init__(self, analysis: Mfcc | Fbank | Plp, rate: int) -> None:
         super().__init__(analysis, rate)
         self.needs_whole_utterance = bool(analysis.energy and analysis.energy_scale)
-        self._filters = mel_filters(analysis, rate)
+        self._filters, self._is_power = mel_filters(analysis, rate), analysis.details.power
 
     def outputs(self, samples: Floats, start: int, count: int) -> Floats:
         return self._bank(samples[start : start + count * self.hop + self.window], count)
@@ -49,14 +51,13 @@ class MelComputer(FeatureComputer):
         return product(self._band_weights.T, self._squared(outputs)).T
 
     def vectors(self, outputs: Floats, levels: Floats, times: Ints) -> Floats:
-        analysis = self.extractor
-        if analysis.noise_floor is not None:
-            outputs = self._amplified(outputs, (NOMINAL_LEVEL / levels).astype(np.float32))
-        if analysis.noise_floor is not None or analysis.dither:
-            outputs = outputs + self._noise.take(times % _NOISE_FRAMES, axis=1)
-        if analysis.energy_floor:
-            outputs = np.vstack([outputs[:-1], outputs[-1].clip(analysis.energy_floor)])
-        return feature_vectors(analysis, outputs, self._filters.centres)
+        analysis, levelled = self.extractor, np.empty(outputs.shape, np.float32)
+        floors = np.full(len(outputs), _FLOORS[analysis.convention], np.float32)
+        floors[-1] = max(floors[-1], analysis.energy_floor)
+        outputs = np.ascontiguousarray(outputs)
+        levels = np.full(len(times), levels if analysis.levelled else NOMINAL_LEVEL, float)
+        _level(outputs, levels, self._is_power, self._noise, times, floors, levelled)
+        return feature_vectors(analysis, levelled, self._filters.centres)
 
     def normalise(self, values: Floats) -> None:
         """HTK's ENORMALISE."""
@@ -66,14 +67,8 @@ class MelComputer(FeatureComputer):
             under = np.minimum(energy.max() - energy, analysis.energy_range * np.log(10) / 10)
             energy[:] = 1 - analysis.energy_scale * under
 
-    def _amplified(self, outputs: Floats, gains: Floats | float) -> Floats:
-        """Outputs grow with the power or with its root; the energy always with the power."""
-        if self.extractor.details.power:
-            return outputs * gains
-        return np.vstack([outputs[:-1] * gains**0.5, outputs[-1] * gains])
-
     def _squared(self, outputs: Floats) -> Floats:
-        return outputs[:-1] if self.extractor.details.power else outputs[:-1] ** 2
+        return outputs[:-1] if self._is_power else outputs[:-1] ** 2
 
     @cached_property
     def _bank(self) -> FilterBank:
@@ -100,7 +95,8 @@ class MelComputer(FeatureComputer):
         floor = self.extractor.noise_floor
         power = (self.extractor.dither / FULL_SCALE) ** 2
         power = power if floor is None else NOMINAL_LEVEL * 10 ** (-floor / 10)
-        return self._amplified(self._loop(pink=floor is not None), power)
+        unit = self._loop(pink=floor is not None)
+        return np.vstack([unit[:-1] * (power if self._is_power else power**0.5), unit[-1] * power])
 
     def _loop(self, *, pink: bool) -> Floats:
         """The outputs of noise of power 1. It is the same for ever, as RandomState is frozen."""
@@ -111,3 +107,37 @@ class MelComputer(FeatureComputer):
             noise = np.fft.irfft(np.fft.rfft(noise) / np.sqrt(hz))[:length]
             noise /= noise.std()
         return self._bank(noise[:length], _NOISE_FRAMES)
+
+
+@jit
+def _level(
+    outputs: Floats,
+    levels: Floats,
+    is_power: bool,
+    noise: Floats,
+    times: Ints,
+    floors: Floats,
+    levelled: Floats,
+) -> None:
+    """Bring each frame's outputs to the nominal level, add the noise of its time, and floor them.
+
+    Outputs grow with the power or with its root; the energy always with the power.
+    """
+    start = 0
+    while start < len(times):
+        # A run of frames has one gain and consecutive noise, so its loops vectorise.
+        column, count = times[start] % _NOISE_FRAMES, 1
+        while (
+            count < min(_NOISE_FRAMES - column, len(times) - start)
+            and times[start + count] == times[start] + count
+            and levels[start + count] == levels[start]
+        ):
+            count += 1
+        power = np.float32(NOMINAL_LEVEL / levels[start])
+        for row in range(len(floors)):
+            gain = power if is_power or row == len(floors) - 1 else np.sqrt(power)
+            source, added, target = outputs[row][start:], noise[row][column:], levelled[row][start:]
+            floor = floors[row]
+            for n in range(count):
+                target[n] = max(source[n] * gain + added[n], floor)
+        start += count
