@@ -6,32 +6,28 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import astuple
 from functools import cached_property
-from heapq import nlargest
-from itertools import islice, product
-from operator import attrgetter
 from typing import Any, Protocol
 
 from senone.corpus.orthography import Orthography
-from senone.corpus.text import Vocabulary, is_tag, without_links
+from senone.corpus.text import Vocabulary
 from senone.lexicon.aloud import ReadingAloud
 from senone.lexicon.backoff import UnitBackoff
-from senone.lexicon.clitics import Clitics
 from senone.lexicon.context import words_in_context
 from senone.lexicon.entries import (
     PROBABILITY,
     check_entries,
     decode,
-    decode_cached,
     encode,
     merge_duplicates,
 )
 from senone.lexicon.espeak import Espeak
-from senone.lexicon.letters import Letters, unaccented
-from senone.lexicon.networks import AS_WRITTEN, in_a_row
+from senone.lexicon.finding import WordFinder
+from senone.lexicon.guessing import guessed
+from senone.lexicon.letters import Letters
+from senone.lexicon.networks import AS_WRITTEN
 from senone.lexicon.numbers import Language, language_named, language_of
 from senone.lexicon.pronunciation import (
     GARBAGE,
-    LONGEST_SPELLED_WORD,
     PAUSE,
     Pronunciation,
     Pronunciations,
@@ -42,12 +38,10 @@ from senone.lexicon.rules import Rules
 from senone.runtime.errors import SenoneError
 from senone.runtime.progress import log
 
-_CLITIC_VARIANTS = 12
 _SAMPLE = 5000  # characters, that show a language
 _NEEDS_LANGUAGE = re.compile(r"[\d&%@]|[a-z] [A-Z]{2}")
 _ENGLISH_DIGITS = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ENTRIES_AT_ONCE = 20_000
-_RARE_LETTER = 0.001  # of a dictionary's words, at most, have it
 
 
 class UnitMapping(Protocol):
@@ -124,19 +118,17 @@ class Lexicon:
     @property
     def is_dictionary(self) -> bool:
         """Whether it rests on listed words, and not on letters or rules."""
-        return not isinstance(self._speller, Letters | Rules | Espeak)
+        return self._finder.is_dictionary
 
     @property
     def spellings(self) -> Sequence[str]:
         """The listed words as the user first wrote them."""
         return self._vocabulary.words
 
-    @cached_property
+    @property
     def orthography(self) -> Orthography:
         """The marks that are letters: those that the speller reads, or that the entries show."""
-        if isinstance(self._speller, Letters | Rules | Espeak):
-            return self._speller.orthography
-        return Orthography.of_dictionary(self._vocabulary)
+        return self._finder.orthography
 
     @cached_property
     def phones(self) -> tuple[str, ...]:
@@ -173,7 +165,8 @@ class Lexicon:
         return len(self._entries)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and bool(self._index(word) is not None or self._split(word))
+        finder = self._finder
+        return isinstance(word, str) and bool(finder.index(word) is not None or finder.split(word))
 
     def items(self) -> Iterator[tuple[str, Pronunciations]]:
         """The key and the pronunciations of each listed word, in the order of `spellings`."""
@@ -187,8 +180,8 @@ class Lexicon:
 
     def key(self, word: str) -> str:
         """The key of the entry that pronounces `word`, or else that of the word itself."""
-        index = self._find(word)
-        return self._fold(word) if index is None else self._key_at(index)
+        index = self._finder.find(word)
+        return self._finder.fold(word) if index is None else self._finder.key_at(index)
 
     def pronounce(self, word: str) -> Pronunciations:
         """The ways to say one word; none if it is unknown."""
@@ -213,20 +206,21 @@ class Lexicon:
 
     def _patterns(self, words: Iterable[str]) -> dict[str, str]:
         """Of those unlisted words that have one."""
-        unlisted, aloud = (w for w in dict.fromkeys(words) if self._find(w) is None), self.aloud
+        unlisted = (word for word in dict.fromkeys(words) if self._finder.find(word) is None)
+        aloud = self.aloud
         return {word: pattern for word in unlisted if (pattern := aloud.pattern(word))}
 
     def _as_written(self, words: Sequence[str]) -> list[Word]:
         results: dict[str, Word] = {}
         oov_keys: dict[str, str] = {}
         for word in dict.fromkeys(words):
-            if (index := self._find(word)) is not None:
-                results[word] = Word(word, self._key_at(index), decode_cached(self._entries[index]))
+            if (index := self._finder.find(word)) is not None:
+                results[word] = Word(word, self._finder.key_at(index), self._finder.variants(index))
             elif word[:1] == "{" and self.aloud.given_phones(word):
                 results[word] = Word(word, word, self._given(word))
             else:
-                oov_keys[word] = self._fold(word)
-        guesses = self._guess(oov_keys.values())
+                oov_keys[word] = self._finder.fold(word)
+        guesses = guessed(self._finder, oov_keys.values(), self._speller)
         for word, key in oov_keys.items():
             results[word] = self.in_trained_units(Word(word, key, guesses.get(key, ())))
         if self.mapping:
@@ -235,8 +229,8 @@ class Lexicon:
 
     def oov(self, words: Iterable[str]) -> list[str]:
         """Those of `words` that need the speller, as they and their parts are unlisted."""
-        keys = {word: self._fold(word) for word in words if self._find(word) is None}
-        by_parts = self._guess((key for key in keys.values() if not key.isalpha()), spell=False)
+        keys = {word: self._finder.fold(word) for word in words if self._finder.find(word) is None}
+        by_parts = guessed(self._finder, (key for key in keys.values() if not key.isalpha()))
         tokens = [
             (word, way.replace(AS_WRITTEN, "?")) for word, way in self._patterns(keys).items()
         ]
@@ -245,7 +239,7 @@ class Lexicon:
         return [word for word, key in keys.items() if not (by_parts.get(key) or word in said)]
 
     def _only_listed(self, words: Sequence[str]) -> list[Word]:
-        return [Word(word, word, self._listed(word)) for word in words]
+        return [Word(word, word, self._finder.listed(word)) for word in words]
 
     def _given(self, word: str) -> Pronunciations:
         """The phones in braces, if there are units for them."""
@@ -286,11 +280,11 @@ class Lexicon:
         counts = Counter(words)
         patterns = self._patterns(counts)
         counts.update(self.aloud.spoken_words(patterns.values()))
-        missing = [word for word, _ in counts.most_common() if self._find(word) is None]
+        missing = [word for word, _ in counts.most_common() if self._finder.find(word) is None]
         missing = [word for word in missing if word not in patterns and word[:1] != "{"]
         new = Vocabulary(missing, self._vocabulary.turkish if self._entries else None)
-        keys = [*map(self._fold, missing)] if self._has_capitals else new.keys
-        guesses = self._guess(keys)
+        keys = [*map(self._finder.fold, missing)] if self._finder.has_capitals else new.keys
+        guesses = guessed(self._finder, keys, self._speller)
         added = {
             word: encode(ways)
             for word, key in zip(missing, keys, strict=True)
@@ -299,14 +293,14 @@ class Lexicon:
         vocabulary = Vocabulary([*self.spellings, *added], new.turkish, keep_case=True)
         covered = self._with_entries(vocabulary, [*self._entries, *added.values()])._as_trained()
         if self.word_list:
-            rest = covered.look_up([word for word in self.word_list if covered._find(word) is None])
+            rest = covered.look_up([w for w in self.word_list if covered._finder.find(w) is None])
             covered = covered.merged(Lexicon({word.label: word.pronunciations for word in rest}))
         return covered.with_word_list(())
 
     def merged(self, other: "Lexicon") -> "Lexicon":
         """The words of both. Where both have a word or a speller, that of `other` is taken."""
-        by_key = self._vocabulary.find_all(other._vocabulary)
-        replaced = set(map(self._index, other.spellings) if self._has_capitals else by_key)
+        finder, by_key = self._finder, self._vocabulary.find_all(other._vocabulary)
+        replaced = set(map(finder.index, other.spellings) if finder.has_capitals else by_key)
         kept = [index for index in range(len(self)) if index not in replaced]
         words = [*(self.spellings[index] for index in kept), *other.spellings]
         entries = [*(self._entries[index] for index in kept), *other._entries]
@@ -373,66 +367,8 @@ class Lexicon:
             raise SenoneError(f"the stored lexicon is damaged ({error})") from error
 
     @cached_property
-    def _has_capitals(self) -> bool:
-        return not self.is_dictionary and bool(self.orthography.capitals)
-
-    def _fold(self, word: str) -> str:
-        return self.orthography.key(word) if self._has_capitals else self._vocabulary.fold(word)
-
-    def _key_at(self, index: int) -> str:
-        keys = self._vocabulary.keys
-        return self._fold(self.spellings[index]) if self._has_capitals else keys[index]
-
-    def _index(self, word: str) -> int | None:
-        index = self._vocabulary.find(word)
-        if index is not None and self._has_capitals:
-            return index if self._fold(self.spellings[index]) == self._fold(word) else None
-        return index
-
-    def _listed(self, word: str) -> Pronunciations:
-        return () if (index := self._index(word)) is None else decode_cached(self._entries[index])
-
-    def _find(self, word: str) -> int | None:
-        """The entry of a word, or else of what is left without its links and foreign accents."""
-        index = self._index(word)
-        if index is not None or not self._entries or (word.isascii() and word.isalnum()):
-            return index
-        if self._split(word):
-            return None
-        if not word.isalpha():
-            index = self._index(without_links(word, self.orthography.marks))
-        if index is None and not isinstance(self._speller, Letters):
-            index = self._index("".join(map(self._unaccented, self._fold(word))))
-        return index
-
-    def _split(self, word: str, *, any_host: bool = False) -> tuple[str, ...]:
-        """The clitics and the host of a word, if it has them."""
-        if word.isalnum() and "ʼ" not in word:
-            return ()
-        if not self.is_dictionary and (
-            isinstance(self._speller, Letters) or "'" in self.orthography.marks
-        ):
-            return ()
-        parts = self._clitics.split(self._fold(word))
-        if any_host and not parts and "'" not in self.orthography.marks:
-            return self._clitics.split(self._fold(word), any_host=True)
-        return parts
-
-    @cached_property
-    def _clitics(self) -> Clitics:
-        return Clitics(self._vocabulary.keys, self._listed)
-
-    @cached_property
-    def _letter_counts(self) -> Counter[str]:
-        return Counter("".join(self._vocabulary.keys[:: len(self) // _ENTRIES_AT_ONCE + 1]))
-
-    def _unaccented(self, letter: str) -> str:
-        """Without its diacritics, if the dictionary does not write them, as with Russian stress."""
-        if (base := unaccented(letter)) == letter:
-            return letter
-        is_read = isinstance(self._speller, Rules) and letter in self._speller.letters
-        is_used = self._letter_counts[letter] > _RARE_LETTER * min(len(self), _ENTRIES_AT_ONCE)
-        return letter if is_read or is_used else base
+    def _finder(self) -> WordFinder:
+        return WordFinder(self._vocabulary, self._entries, self._speller)
 
     def _language_of(self, lines: Sequence[str]) -> Language | None:
         step = sum(map(len, lines)) // _SAMPLE + 1
@@ -461,21 +397,3 @@ class Lexicon:
         )
         inexact = tuple(pair for pair in nearest.items() if pair[0] != "".join(pair[1]))
         return Word(word.label, word.key, tuple(ways), inexact)
-
-    def _guess(self, keys: Iterable[str], *, spell: bool = True) -> dict[str, Pronunciations]:
-        """Pronounce OOV words: clitic groups by their parts, and others by the speller."""
-        keys = [k for k in dict.fromkeys(keys) if len(k) <= LONGEST_SPELLED_WORD and not is_tag(k)]
-        groups = {key: parts for key in keys if (parts := self._split(key, any_host=True))}
-        words = sorted({part for parts in groups.values() for part in parts})
-        known = {
-            w: decode_cached(self._entries[i]) for w in words if (i := self._find(w)) is not None
-        }
-        rest = [
-            word for word in dict.fromkeys(keys + words) if not (word in groups or word in known)
-        ]
-        if rest and spell and self._speller:
-            known.update(zip(rest, self._speller.spell(rest), strict=True))
-        for key, parts in groups.items():
-            joined = map(in_a_row, islice(product(*(known.get(p, ()) for p in parts)), 1000))
-            known[key] = tuple(nlargest(_CLITIC_VARIANTS, joined, attrgetter("probability")))
-        return known
