@@ -15,11 +15,16 @@ def random_network(random, inputs):
         weights = random.normal(size=(outputs, random.choice([1, 3, 5]), inputs)) / inputs
         layers.append(Layer(weights, random.normal(size=outputs), function, random.integers(1, 4)))
         inputs = outputs
+    if random.random() < 0.5:
+        outputs = layers[-1].weights.shape[2]
+        weights = random.normal(size=(outputs, 3, inputs)) / inputs
+        layers.append(Layer(weights, random.normal(size=outputs), "bypassed", 2))
     return Tdnn(tuple(layers))
 
 
 def by_definition(network, values):
     values = np.pad(values.astype(float), ((network.reach,) * 2, (0, 0)), "edge")
+    below = None
     for layer in network.layers:
         times = range(layer.reach, len(values) - layer.reach)
         around = np.arange(-layer.reach, layer.reach + 1, layer.spacing)
@@ -29,7 +34,9 @@ def by_definition(network, values):
             sums -= np.logaddexp.reduce(sums, axis=1, keepdims=True)
         elif layer.function != "linear":
             sums = sums.clip(0) + (values[times] if layer.function == "residual" else 0)
-        values = sums
+        if layer.function == "bypassed":
+            sums += below[times]
+        below, values = values[times], sums
     return values
 
 
@@ -72,6 +79,10 @@ def test_a_stream_gets_the_same_bits_as_a_whole_utterance():
         lambda: Layer(np.ones((2, 1, 3)), np.ones(2), spacing=0),
         lambda: Layer(np.full((2, 1, 3), np.nan), np.ones(2)),
         lambda: Tdnn(()),
+        lambda: Tdnn((Layer(np.ones((2, 1, 2)), np.ones(2), "bypassed"),)),
+        lambda: Tdnn(
+            tuple(Layer(np.ones((2, 1, 3)), np.ones(2), x) for x in ("linear", "bypassed"))
+        ),
         lambda: Tdnn((Layer(np.ones((2, 5, 3)), np.ones(2), spacing=150),)),
         lambda: Tdnn((Layer(np.ones((2, 1, 3)), np.ones(2)),) * 2).dimensions(3),
     ],

@@ -17,11 +17,12 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.jit import jit
 from senone.runtime.settings import check_choice, check_range, saved_as
 
-Function = Literal["linear", "rectified", "residual", "log-softmax"]
+Function = Literal["linear", "rectified", "residual", "bypassed", "log-softmax"]
 
-MOST_LAYERS, MOST_UNITS = 32, 60_000
+MOST_LAYERS, MOST_UNITS = 64, 60_000
 _MOST_REACH = 200  # frames
 _ROWS = 4  # that `simd.four_products` takes at a time
+_TILE = 64  # frames
 
 
 @saved_as("layer")
@@ -34,7 +35,7 @@ class Layer:
     offset: Floats
     """(outputs,)"""
     function: Function = "linear"
-    """`residual` is `rectified` plus the layer's input."""
+    """`residual` is `rectified` plus its input; `bypassed` adds that of the layer below."""
     spacing: int = 1
     """From one of those frames to the next."""
 
@@ -55,6 +56,11 @@ class Layer:
         """The frames that it needs on each side."""
         return self.weights.shape[1] // 2 * self.spacing
 
+    @property
+    def skips(self) -> int:
+        """The layers, from this one down, whose input is added to its output."""
+        return {"residual": 1, "bypassed": 2}.get(self.function, 0)
+
     def dimensions(self, inputs: int) -> int:
         if self.weights.shape[2] != inputs:
             raise SenoneError(f"a layer takes {self.weights.shape[2]} dimensions, not {inputs}")
@@ -63,28 +69,28 @@ class Layer:
     def __call__(self, frames: Floats) -> Floats:
         """(frames - 2 · reach, outputs), for those of (frames, inputs) that have all neighbours."""
         outputs, count = self.dimensions(frames.shape[1]), len(frames) - 2 * self.reach
-        padded = np.zeros((len(frames) + _ROWS, frames.shape[1]), np.float32)
-        padded[: len(frames)] = frames
-        sums = simd.aligned_zeros(count + -count % _ROWS, outputs)
-        _add_products(padded, self.weights.shape[1], self.spacing, self._panels, sums)
-        values = sums[:count, :outputs] + self.offset.astype(np.float32)
+        if count < _ROWS:
+            return self(np.pad(frames, ((0, _ROWS - count), (0, 0))))[:count]
+        frames, (panels, offset) = np.ascontiguousarray(frames, np.float32), self._panels
+        sums = np.empty((count, len(offset)), np.float32)
+        floor = -np.inf if self.function in ("linear", "log-softmax") else 0.0
+        _products(frames, self.weights.shape[1], self.spacing, panels, offset, floor, sums)
+        values = np.ascontiguousarray(sums[:, :outputs])
         if self.function == "log-softmax":
             values -= values.max(axis=1, keepdims=True)
             values -= np.log(np.exp(values).sum(axis=1, keepdims=True))
-        elif self.function != "linear":
-            np.maximum(values, 0, out=values)
         if self.function == "residual":
             values += frames[self.reach : self.reach + count]
         return values
 
     @cached_property
-    def _panels(self) -> Floats:
-        """(outputs / LANES · frames · inputs, LANES): the weights, one panel below the other."""
-        rows = self.weights.reshape(len(self.weights), -1)
-        rows = np.pad(rows, ((0, -len(rows) % simd.LANES), (0, 0)))
+    def _panels(self) -> tuple[Floats, Floats]:
+        """The weights as (outputs / LANES · frames · inputs, LANES), and the offset; padded."""
+        rows, spare = self.weights.reshape(len(self.weights), -1), -len(self.offset) % simd.LANES
+        rows = np.pad(rows, ((0, spare), (0, 0)))
         panels = simd.aligned_zeros(rows.size // simd.LANES, simd.LANES)
         panels[:] = rows.reshape(-1, simd.LANES, rows.shape[1]).swapaxes(1, 2).reshape(panels.shape)
-        return panels
+        return panels, np.pad(self.offset, (0, spare)).astype(np.float32)
 
 
 @saved_as("network", Step)
@@ -97,6 +103,11 @@ class Tdnn:
     def __post_init__(self) -> None:
         check_range("the number of layers", len(self.layers), 1, MOST_LAYERS)
         check_range("a network's reach (in frames)", self.reach, 0, _MOST_REACH)
+        for below, layer in zip((None, *self.layers), self.layers, strict=False):
+            if layer.skips == 2 and not (below and below.weights.shape[2] == len(layer.offset)):
+                raise SenoneError(
+                    "a bypassed layer must give as many values as the one below takes"
+                )
 
     @property
     def reach(self) -> int:
@@ -107,6 +118,16 @@ class Tdnn:
         for layer in self.layers:
             inputs = layer.dimensions(inputs)
         return inputs
+
+    def __call__(self, frames: Floats, start: int = 0) -> Floats:
+        """The layers from `start` on, for those of (frames, inputs) that have all neighbours."""
+        below = frames
+        for layer in self.layers[start:]:
+            values = layer(frames)
+            if layer.function == "bypassed":
+                values += below[(len(below) - len(values)) // 2 :][: len(values)]
+            below, frames = frames, values
+        return frames
 
     def after(self, source: Source) -> Source:
         reach = self.reach
@@ -119,25 +140,35 @@ class Tdnn:
             owners, rows = expand_ranges(edges[wanted] - reach, edges[wanted + 1] + reach)
             owners = wanted[owners]
             values = values[rows.clip(offsets[owners], offsets[owners + 1] - 1)]
-            for layer in self.layers:
-                values = layer(values)
             is_inside = (rows >= edges[owners]) & (rows < edges[owners + 1])
-            out[:] = values[np.flatnonzero(is_inside) - reach]
+            out[:] = self(values)[np.flatnonzero(is_inside) - reach]
 
         return source.then(self.dimensions(source.dimensions), fill)
 
 
 @jit
-def _add_products(frames: Floats, taps: int, spacing: int, panels: Floats, sums: Floats) -> None:
-    """Add to each row of `sums` the weights times `taps` rows of `frames`, from the same row on."""
-    inputs, outputs = frames.shape[1], sums.shape[1]
-    for column in range(0, outputs, simd.LANES):
-        # One tap's part of a panel stays in the nearest cache while all frames pass by.
-        for tap in range(taps):
-            panel = (column * taps + tap * simd.LANES) * inputs
-            for row in range(0, len(sums), _ROWS):
-                at = (row + tap * spacing) * inputs
-                products = simd.four_products(frames, at, inputs, 1, panels, panel, inputs)
-                for n in range(_ROWS):
+def _products(
+    frames: Floats,
+    taps: int,
+    spacing: int,
+    panels: Floats,
+    offset: Floats,
+    floor: float,
+    sums: Floats,
+) -> None:
+    """Each row of `sums`: the layer's outputs, at least `floor`, of `frames` from that row on."""
+    inputs, (count, outputs) = frames.shape[1], sums.shape
+    # A tile of frames and a panel stay in the nearest caches while they meet.
+    for tile in range(0, count, _TILE):
+        for column in range(0, outputs, simd.LANES):
+            for start in range(tile, min(tile + _TILE, count), _ROWS):
+                row = min(start, count - _ROWS)  # The last rows overlap those before.
+                a = b = c = d = simd.load(offset, column)
+                for tap in range(taps):
+                    at = (row + tap * spacing) * inputs
+                    panel = (column * taps + tap * simd.LANES) * inputs
+                    more = simd.four_products(frames, at, inputs, 1, panels, panel, inputs)
+                    a, b, c, d = a + more[0], b + more[1], c + more[2], d + more[3]
+                for n, lanes in enumerate((a, b, c, d)):
                     at = (row + n) * outputs + column
-                    simd.store(sums, at, simd.load(sums, at) + products[n])
+                    simd.store(sums, at, simd.maximum(simd.splat(floor), lanes))

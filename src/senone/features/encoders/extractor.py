@@ -34,7 +34,8 @@ class Encoder:
 
     def __post_init__(self) -> None:
         outputs = self.network.dimensions(self.transformer.dimensions)
-        if outputs % PHASES or self.network.layers[0].reach:
+        first, *rest = self.network.layers
+        if outputs % PHASES or first.reach or (rest and rest[0].function == "bypassed"):
             raise SenoneError("an encoder's network must begin with one frame, and end with two")
 
     @property
@@ -47,11 +48,10 @@ class Encoder:
         return _LiveEncoder(self.transformer, self.network)
 
     def extract(self, samples: Floats, rate: int) -> Floats:
-        (first, *rest), reach = self.network.layers, self.network.reach
+        first, reach = self.network.layers[0], self.network.reach
         values = self.transformer.states(encoder_input(samples, rate), first, keep=self._keeps)
         values = np.pad(values, ((reach, reach), (0, 0)), "edge")
-        for layer in rest:
-            values = layer(values)
+        values = self.network(values, start=1)
         window, hop = frame_samples(self, rate)
         return values.reshape(-1, self.dimensions)[: (len(samples) - window) // hop + 1]
 
@@ -68,7 +68,7 @@ def encoder_input(samples: Floats, rate: int) -> Floats:
     if rate != RATE:
         import soxr
 
-        window, hop = int(Encoder.window * rate + 1e-6), int(Encoder.hop * rate + 1e-6)
+        window, hop = frame_samples(Encoder, rate)  # type: ignore[arg-type]
         size = (len(samples) - window) // hop * (RATE // 100) + WINDOW
         # A hop of whole samples may be a little under 10 ms, and must become exactly that.
         samples = soxr.resample(samples, 100 * hop, RATE)[:size]
