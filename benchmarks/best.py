@@ -18,7 +18,6 @@ import senone
 from senone.corpus import Corpus
 from senone.lm import read_arpa
 from senone.scorers.hybrid import Shares
-from senone.search.decoding import Beams
 from senone.training import Hybrid, Mmi, Units, load_recipe
 
 BEST = load_recipe("best")
@@ -34,21 +33,20 @@ def changed(kind, **settings):
 
 
 def systems(retrain):
-    """A name, a recipe, other shares if any, and whether to search as narrowly as `standard`."""
-    yield "`standard`", load_recipe("standard"), None, False
-    yield "`best`", BEST, None, False
-    yield "with the beam of `standard`", BEST, None, True
-    yield "with `mmi` as well", replace(BEST, stages=(*BEST.stages, Mmi())), None, False
-    yield "without the posteriors", BEST, Shares(0.4, 0.35, 0), False
-    yield "without the bottleneck's Gaussians", BEST, Shares(0.25, 0, 0.9), False
-    yield "without the first Gaussians", BEST, Shares(0, 0.25, 0.9), False
-    yield "without `hybrid`", without(Hybrid), None, False
+    """A name, a recipe, and other shares if any."""
+    yield "`standard`", load_recipe("standard"), None
+    yield "`best`", BEST, None
+    yield "with `mmi` as well", replace(BEST, stages=(*BEST.stages, Mmi())), None
+    yield "without the posteriors", BEST, Shares(0.4, 0.35, 0)
+    yield "without the bottleneck's Gaussians", BEST, Shares(0.25, 0, 0.9)
+    yield "without the first Gaussians", BEST, Shares(0, 0.25, 0.9)
+    yield "without `hybrid`", without(Hybrid), None
     if retrain:
-        yield "with no sequence training", changed(Hybrid, sequences=0.0), None, False
-        yield "with no HMMs for homophones", replace(BEST, units=Units()), None, False
-        yield "at one speed", changed(Hybrid, speeds=(1.0,)), None, False
-        yield "with no noise", changed(Hybrid, noise=0.0), None, False
-        yield "with no delays, on 15 frames", changed(Hybrid, delay=0, stack=7), None, False
+        yield "with no sequence training", changed(Hybrid, sequences=0.0), None
+        yield "with no HMMs for homophones", replace(BEST, units=Units()), None
+        yield "at one speed", changed(Hybrid, speeds=(1.0,)), None
+        yield "with no noise", changed(Hybrid, noise=0.0), None
+        yield "with no delays, on 15 frames", changed(Hybrid, delay=0, stack=7), None
 
 
 def splits(corpus, folds):
@@ -67,7 +65,7 @@ def rows(options):
     lm, lexicon = read_arpa(options.corpus / "lm.arpa"), options.corpus / "lexicon.txt"
     pairs = list(splits(options.corpus, options.folds))
     said = Corpus(tuple(each for _, test in pairs for each in test.utterances))
-    for name, recipe, shares, is_narrow in systems(options.retrain):
+    for name, recipe, shares in systems(options.retrain):
         heard, training, transcribing = {}, 0.0, 0.0
         for train, test in pairs:
             model = senone.train(train, lexicon=lexicon, recipe=recipe, work=options.work)
@@ -76,9 +74,8 @@ def rows(options):
                 if shares
                 else model
             )
-            beam = Beams.suiting(model.weights).states if is_narrow else None
             start = time.process_time()
-            heard |= {x.id: x.text for x in model.recogniser(lm, beam=beam).transcribe_corpus(test)}
+            heard |= {x.id: x.text for x in model.recogniser(lm).transcribe_corpus(test)}
             transcribing += time.process_time() - start
             training += model.history.seconds / len(pairs)
         yield name, f"{senone.score(said, heard).wer:.1f}", f"{training:.0f}", f"{transcribing:.0f}"

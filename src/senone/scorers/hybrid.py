@@ -129,7 +129,6 @@ class HybridScorer(AcousticScorer):
     acoustic: AcousticModel
     gaussians: GaussianScorer
     hybrid: HybridModel
-    beam_factor = 1.17  # A wider search adds little to the network's time.
 
     def log_likelihoods(self, frames: Floats) -> Floats:
         utterance = Frames.single(frames, np.ones(len(frames), bool))
@@ -143,7 +142,8 @@ class HybridScorer(AcousticScorer):
             tandem = SpeakerAdaptation(model, hybrid.tandem_features(augmented))
             tandem = tandem.with_fmllr(first.labels).with_mllr(first.labels)
             tandem = replace(tandem, original=augmented, adapted=None)  # Frees their features.
-        return HybridScores(first.acoustic, augmented, self, hybrid, first.speakers, tandem)
+        parts = augmented, hybrid, first.speakers, tandem
+        return HybridScores(first.acoustic, first.frames, self, *parts)
 
     def online(self, *, adapt: bool = True) -> OnlineAdaptation:
         return OnlineHybrid(self, adapt)
@@ -154,14 +154,16 @@ class HybridScorer(AcousticScorer):
 
 @dataclass(frozen=True, eq=False)
 class HybridScores(SpeakerScores):
-    """`frames` are the adapted ones, with their bottleneck."""
+    """`frames` are the adapted ones, which `acoustic` models."""
 
+    augmented: Frames
+    """The same `with_bottleneck`."""
     hybrid: HybridModel
     speakers: SpeakerAdaptation
     tandem: SpeakerAdaptation | None
 
     def chunks(self, utterance: int) -> Iterator[Floats]:
-        frames, speaker = self.frames[utterance], self.frames.speakers[utterance]
+        frames, speaker = self.augmented[utterance], self.frames.speakers[utterance]
         hybrid = self.hybrid
         gaussians = self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures)
         if (tandem := self.tandem) and tandem.transforms is not None:
