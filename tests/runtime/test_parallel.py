@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from senone.runtime.parallel import job_count, map_shards, run_shards, split_evenly, using_jobs
+from senone.runtime.parallel import (
+    job_count,
+    keeping_threads,
+    map_shards,
+    run_shards,
+    split_evenly,
+    using_jobs,
+)
 
 
 def test_results_keep_their_order_when_the_first_ends_last():
@@ -78,6 +85,16 @@ def test_the_count_of_jobs_holds_inside_its_block_only():
     with using_jobs(before + 5), using_jobs(None):
         assert job_count() == before + 5
     assert job_count() == before
+
+
+def test_kept_threads_serve_every_map_of_their_block_and_then_end():
+    def thread_of(_):
+        return {*map_shards(lambda _: threading.current_thread(), range(3))}
+
+    with using_jobs(2), keeping_threads():
+        used = [threads for _ in range(5) for threads in map_shards(thread_of, range(4))]
+    assert {*map(len, used)} == {1} and len(threads := set().union(*used)) <= 2
+    assert not any(thread.is_alive() for thread in threads)
 
 
 def test_an_even_split_covers_each_item_once():

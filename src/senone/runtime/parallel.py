@@ -116,6 +116,17 @@ def using_workers(workers: Workers) -> Iterator[None]:
         _workers.reset(token)
 
 
+@contextmanager
+def keeping_threads() -> Iterator[None]:
+    """Let the many short maps inside the block share threads, whose memory and caches stay warm."""
+    with _threads(job_count()) as pool:
+        token = _pool.set(pool)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
 def on_cluster() -> bool:
     """Whether shards that can travel do."""
     return _workers.get() is not None
