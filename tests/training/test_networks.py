@@ -16,15 +16,9 @@ from senone.features import Fbank, Frames, FrontEnd, Normalise, Project
 from senone.features.source import Source
 from senone.scorers.hybrid import Shares
 from senone.training import Hybrid, Lda, Mlp, Monophones, Recipe, Sat, Triphones, load_recipe
-from senone.training.nnet.descent import (
-    UNLABELLED,
-    Examples,
-    chunk_rows,
-    forward,
-    tensors_of,
-    trained,
-)
+from senone.training.nnet.descent import UNLABELLED, Examples, trained
 from senone.training.nnet.layout import Sizes, untrained
+from senone.training.nnet.propagation import Propagation, chunk_rows, stacked, tensors_of
 from senone.training.nnet.speed_perturbation import LabelledFrames, _played
 
 SMALL = {"hidden": 64, "layers": 3, "epochs": 2}
@@ -55,8 +49,9 @@ def test_the_saved_network_gives_the_outputs_of_pytorch(hybrid, tmp_path):
     values = np.random.default_rng(0).normal(size=(200, 40)).astype(np.float32)
     ours = network.after(Source.of(Frames.single(values, np.ones(200, bool)))).read_all()
     inputs, outputs = chunk_rows(network, np.array([0, 1, 2, 106]))
-    stacks = torch.from_numpy(values.take(inputs, axis=0, mode="clip"))
-    theirs = forward(network.layers, tensors_of(network), stacks).numpy()
+    stacks = stacked(network, torch.from_numpy(values.take(inputs, axis=0, mode="clip")))
+    gains = dict.fromkeys(range(len(network.layers)), torch.ones(1))
+    theirs = Propagation(network.layers, tensors_of(network), gains).forward(stacks).numpy()
     assert np.abs(ours[outputs] - theirs).max() < 1e-4
 
 
@@ -162,7 +157,7 @@ def test_sequence_training_raises_its_objective(caplog):
     values = (np.eye(5)[targets] + random.normal(size=(len(targets), 5))).astype(np.float16)
     first = untrained(Sizes(5, 16, 2, 16, 5), 3, 3, 0)
     with caplog.at_level("INFO", "senone"):
-        trained(first, Examples(values, targets), 30_000, noise=0, seed=0, sequences=1.0)
+        trained(first, Examples(values, targets), 50_000, noise=0, seed=0, sequences=1.0)
     objectives = [float(each) for each in re.findall(r"MMI (\S+)", caplog.text)]
     assert len(objectives) == 5 and objectives[0] < 1.5 * objectives[-1] < 0
 
@@ -172,10 +167,11 @@ def signs(scale=1.0):
     return Examples((scale * values).astype(np.float16), (values[:, 0] > 0).astype(np.int32))
 
 
-def test_the_deepest_network_starts_as_calmly_as_a_shallow_one():
+@pytest.mark.parametrize("rank", [0, 8])
+def test_the_deepest_network_starts_as_calmly_as_a_shallow_one(rank):
     frames = Frames.single(signs().values, np.ones(2_000, bool))
     for layers in (1, 5, 30):
-        network = untrained(Sizes(2, 32, layers, 32, 2), 3, 3, 0)
+        network = untrained(Sizes(2, 32, layers, 32, 2, rank=rank), 3, 3, 0)
         assert network.after(Source.of(frames)).read_all().std() < 0.5
 
 
@@ -185,9 +181,17 @@ def test_a_network_that_diverges_says_so(scale):
         trained(untrained(Sizes(2, 8, 5, 8, 2), 3, 3, 0), signs(scale), 1_000, noise=1, seed=0)
 
 
-def test_a_network_that_no_memory_would_hold_is_refused():
+@pytest.mark.parametrize("rank", [0, 1024])
+def test_a_network_that_no_memory_would_hold_is_refused(rank):
     with pytest.raises(senone.SenoneError, match="lower `hidden` or `layers`"):
-        Hybrid(hidden=8192, layers=30)
+        Hybrid(hidden=8192, layers=30, rank=rank)
+
+
+@pytest.mark.parametrize("stage", [Hybrid, Mlp])
+@pytest.mark.parametrize("name", ["layers", "rank", "epochs", "sequences"])
+def test_settings_outside_their_range_are_refused(stage, name):
+    with pytest.raises(senone.SenoneError, match=f"{name} must be from"):
+        stage(**{name: -1})
 
 
 @pytest.mark.parametrize("speed", [0.8, 1.25])
@@ -221,6 +225,8 @@ def test_best_works_as_it_ships_on_a_minute_of_speech(synthetic, tmp_path):
 
 
 def test_a_network_can_align(hybrid):
+    frames = Frames.single(np.zeros((5, 40), np.float32), np.ones(5, bool))
+    assert hybrid.scorer.adapt(frames).frames.values.shape == (5, 40)  # as its Gaussians take them
     corpus = senone.Corpus((utterance_from_samples(*audio(say()), TEXT),))
     [ours] = Aligner(hybrid.system()).align_corpus(corpus)
     [theirs] = hybrid.align_corpus(corpus)

@@ -43,6 +43,7 @@ class EncodedExamples(Examples):
 
     phases = PHASES
     rate = 1.5
+    decay = 0.0  # A later `head` builds on what an earlier one learnt.
 
     @classmethod
     def joined(cls, utterances: Iterable[EncodedUtterance], dimensions: int) -> Self:
@@ -59,10 +60,10 @@ class EncodedExamples(Examples):
         """The inputs of `chunk_rows`, with dropout."""
         rows = rows.clip(0, len(self.values) - 1)
         codes = np.empty((*rows.shape, self.values.shape[1]), np.int8)
-        for chunk, frames in enumerate(rows.swapaxes(0, 1)):
-            first, last = frames.min(), frames.max()
+        for chunk, frames in enumerate(rows):
+            first, last = frames[0], frames[-1]
             # Mapped by itself, a part of a file leaves the memory again.
-            codes[:, chunk] = lent(self.values[first : last + 1])()[frames - first]
+            codes[chunk] = lent(self.values[first : last + 1])()[frames - first]
         dropped = min(noise * _DROPOUT, 0.9)
         draws = random.bit_generator.random_raw(-(-codes.size // 8)).view(np.uint8)[: codes.size]
         codes *= draws.reshape(codes.shape) >= round(256 * dropped)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.features import Layer, Tdnn
+from senone.features.network import Function, Layer, Tdnn
 from senone.runtime.arrays import Floats
 from senone.runtime.errors import SenoneError
 
@@ -26,6 +26,8 @@ class Sizes(NamedTuple):
     senones: int
     phases: int = 1
     """The frames of the bottleneck that it gives side by side."""
+    rank: int = 0
+    """Of the factorised layers above the first; with 0 they are whole."""
 
 
 def require_torch(extra: str) -> None:
@@ -38,7 +40,10 @@ def require_torch(extra: str) -> None:
 
 
 def untrained(sizes: Sizes, stack: int, delay: int, seed: int) -> Tdnn:
-    """The first layer sees `stack` frames on each side, and later ones a frame `delay` away."""
+    """The first layer sees `stack` frames on each side, and later ones a frame `delay` away.
+
+    A factorised layer is a narrow linear one and a wide one, as in TDNN-F (Povey and others, 2018).
+    """
     random, hidden, narrow = np.random.default_rng(seed), sizes.hidden, sizes.bottleneck
 
     def layer(*shape: int, gain: float = 1.0) -> Layer:
@@ -47,8 +52,13 @@ def untrained(sizes: Sizes, stack: int, delay: int, seed: int) -> Tdnn:
 
     first = replace(layer(hidden, 2 * stack + 1, sizes.inputs), function="rectified")
     taps, gain = 3 if delay else 1, _EASY_DEPTH / max(sizes.layers - 1, _EASY_DEPTH)
-    inner = (layer(hidden, taps, hidden, gain=gain) for _ in range(sizes.layers - 1))
-    inner = (replace(one, function="residual", spacing=delay or 1) for one in inner)
+    inner = []
+    for _ in range(sizes.layers - 1):
+        if sizes.rank:
+            inner.append(layer(sizes.rank, 1, hidden, gain=3**0.5))  # That keeps the variance.
+        wide = layer(hidden, taps, sizes.rank or hidden, gain=gain)
+        function: Function = "bypassed" if sizes.rank else "residual"
+        inner.append(replace(wide, function=function, spacing=delay or 1))
     return Tdnn(
         (first, *inner, layer(sizes.phases * narrow, 1, hidden), layer(sizes.senones, 1, narrow))
     )

@@ -14,7 +14,6 @@ from senone.runtime.jit import jit, jit_inline
 _LEAK = 0.02  # the probability that a senone is drawn from the prior, whatever came before
 _LEAST_COUNT, _MOST_PAIRS = 2, 10_000_000
 _NEGLIGIBLE = 2e-4  # a senone with less of a frame's forward probability can only leak
-_LEAST_LIKELIHOOD = 1e-20
 
 
 class DenominatorGraph(NamedTuple):
@@ -40,90 +39,82 @@ class DenominatorGraph(NamedTuple):
         shares = (1 - _LEAK) * counts / np.bincount(firsts, counts, senones)[firsts]
         priors = np.bincount(labels[labels >= 0], minlength=senones) + 1
         return cls(
-            group_offsets(firsts, senones),
+            group_offsets(firsts, senones).astype(np.uint32),
             followers.astype(np.uint32),
             shares.astype(np.float32),
             (priors / priors.sum()).astype(np.float32),
         )
 
-    def loss_and_gradient(self, likelihoods: Floats, allowed: Ints) -> tuple[float, Floats]:
-        """-log P(numerator paths) of some chunks, and its gradient in the log likelihoods.
-
-        `likelihoods` are (frames, chunks, senones). `allowed`, (frames, chunks, any), has the
-        senones that are right for each frame; if the first is negative, the frame says nothing.
-        """
-        gradient = np.empty_like(likelihoods)
-        workspace = np.empty((4, len(likelihoods), len(self.priors)), np.float32)
-        return _loss_and_gradient(self, likelihoods, allowed, workspace, gradient), gradient
-
 
 @jit
-def _loss_and_gradient(
-    bigram: DenominatorGraph,
-    likelihoods: Floats,
-    allowed: Ints,
-    workspace: Floats,
-    gradient: Floats,
+def sequence_loss(
+    bigram: DenominatorGraph, allowed: Ints, first: int, stop: int, work: Floats, active: Ints
 ) -> float:
-    frames, chunks, senones = likelihoods.shape
-    of_all, of_right, loss = workspace[0], workspace[1], 0.0
-    denominator, numerator = workspace[2], workspace[3]
-    for chunk in range(chunks):
-        for t in range(frames):
-            is_blank = allowed[t, chunk, 0] < 0
-            for s in range(senones):
-                of_all[t, s] = 1 if is_blank else likelihoods[t, chunk, s] + _LEAST_LIKELIHOOD
-                of_right[t, s] = is_blank
-            for s in allowed[t, chunk]:
-                if s >= 0:
-                    of_right[t, s] = of_all[t, s]
-        loss += _occupancies(bigram, of_all, denominator)
-        loss -= _occupancies(bigram, of_right, numerator)
-        for t in range(frames):
-            counts = np.float32(allowed[t, chunk, 0] >= 0)
-            for s in range(senones):
-                gradient[t, chunk, s] = counts * (denominator[t, s] - numerator[t, s])
+    """-log P(numerator paths) of the frames from `first` to `stop`.
+
+    `allowed`, (frames, any), has the senones that are right for each frame, or negative numbers.
+    `work` is (5, frames, senones or more). The gradient in the log likelihoods is added to
+    `work[0]`, and the likelihoods in `work[1]` are used up. `active` is (frames, senones + 1).
+    """
+    slopes, of_all, of_right = work[0, first:stop], work[1, first:stop], work[2, first:stop]
+    denominator, numerator = work[3, first:stop], work[4, first:stop]
+    for t in range(stop - first):
+        of_right[t] = 0
+        for s in allowed[first + t]:
+            if s >= 0:
+                of_right[t, s] = of_all[t, s]
+    loss = _occupancies(bigram, of_all, denominator, active)
+    loss -= _occupancies(bigram, of_right, numerator, active)
+    for t in range(stop - first):
+        for s in range(len(bigram.priors)):
+            slopes[t, s] += denominator[t, s] - numerator[t, s]
     return loss
 
 
 @jit
-def _occupancies(bigram: DenominatorGraph, likelihoods: Floats, gamma: Floats) -> float:
+def _occupancies(
+    bigram: DenominatorGraph, likelihoods: Floats, gamma: Floats, active: Ints
+) -> float:
     """Forward-backward, which uses up `likelihoods`. It gives the log of the sum over all paths."""
     offsets, followers, probabilities, priors = bigram
-    frames, senones = gamma.shape
+    frames, senones = len(gamma), len(priors)
     total, leak = 0.0, np.float32(_LEAK)
     for t in range(frames):
-        now = gamma[t]
+        now, emitted = gamma[t, :senones], likelihoods[t]
         for s in range(senones):
             now[s] = leak * priors[s]
-        for s in range(senones if t else 0):
+        for s in active[t - 1, : active[t - 1, -1] if t else 0]:
             before = gamma[t - 1, s]
-            if before > _NEGLIGIBLE:
-                for arc in range(offsets[s], offsets[s + 1]):
-                    now[followers[arc]] += before * probabilities[arc]
-        total += np.log(_normalised_product(now, likelihoods[t]))
+            for arc in range(offsets[s], offsets[s + 1]):
+                now[followers[arc]] += before * probabilities[arc]
+        for s in range(senones):
+            now[s] *= emitted[s]
+        total += np.log(_normalise(now))
+        active[t, -1] = _list_active(now, active[t])
 
     # Each row of `likelihoods` is multiplied by the backward probabilities in turn.
     for t in range(frames - 2, -1, -1):
         later, leaked = likelihoods[t + 1], np.float32(0)
         for s in range(senones):
             leaked += leak * priors[s] * later[s]
-        for s in range(senones):
-            if gamma[t, s] > _NEGLIGIBLE:
-                onward = np.float32(0)
-                for arc in range(offsets[s], offsets[s + 1]):
-                    onward += probabilities[arc] * later[followers[arc]]
-                gamma[t, s] *= 1 + onward / leaked
-                likelihoods[t, s] *= 1 + onward / leaked
-        _normalise(gamma[t])
+        for s in active[t, : active[t, -1]]:
+            onward = np.float32(0)
+            for arc in range(offsets[s], offsets[s + 1]):
+                onward += probabilities[arc] * later[followers[arc]]
+            gamma[t, s] *= 1 + onward / leaked
+            likelihoods[t, s] *= 1 + onward / leaked
+        _normalise(gamma[t, :senones])
     return total
 
 
 @jit_inline
-def _normalised_product(values: Floats, factors: Floats) -> float:
-    for s in range(len(values)):
-        values[s] *= factors[s]
-    return _normalise(values)
+def _list_active(forward: Floats, senones: Ints) -> int:
+    """Write the senones whose probability is not negligible, and count them."""
+    count = np.uint64(0)
+    for s in range(len(forward)):
+        senones[count] = s
+        count += np.uint64(forward[s] > np.float32(_NEGLIGIBLE))
+    return count  # type: ignore[return-value]
 
 
 @jit_inline

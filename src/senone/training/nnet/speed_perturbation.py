@@ -1,6 +1,6 @@
 """Speed perturbation: data augmentation by resampling (Ko and others, 2015)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -11,13 +11,16 @@ from senone.acoustic import AcousticModel, Posteriors
 from senone.corpus import Utterance, audio_info, read_audio
 from senone.features import Frames, FrontEnd
 from senone.runtime.arrays import Bools, Floats, Ints, Seconds, expand_ranges, offsets_of
-from senone.runtime.parallel import map_shards
+from senone.runtime.bfloat16 import widened
+from senone.runtime.parallel import map_shards, split_evenly
+from senone.runtime.settings import check_range
 from senone.scorers.adaptation import SpeakerAdaptation, evenly_sampled
 from senone.training.alignment import garbage_sample
 from senone.training.shards import OpenShard
 from senone.training.state import State
 
 _SHORTEST: Seconds = 0.05  # of an utterance that still has frames when it is played faster
+_GROUP: Seconds = 900.0  # of whole speakers, whose copies are in single precision at one time
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +47,17 @@ class LabelledFrames:
         return Posteriors.of(*every, len(model.transitions))
 
 
+def check_speeds(speeds: Sequence[float], fewest: int) -> None:
+    """Refuse too few or too many speeds, and those at which speech is no longer like speech."""
+    check_range("the number of speeds", len(speeds), fewest, 10)
+    for speed in speeds:
+        check_range("a speed", speed, 0.7, 1.4)
+
+
 def speed_perturbed(
     state: State, speeds: Sequence[float], front_end: FrontEnd | None = None
 ) -> list[LabelledFrames]:
-    """Each shard's aligned speech at each speed, as `front_end` makes it or else as modelled.
+    """A few speakers' aligned speech at each speed in turn, as `front_end` makes it or as modelled.
 
     The labels are stretched with the speech, not found again. Files of features have one speed.
     """
@@ -56,25 +66,31 @@ def speed_perturbed(
     is_adapted = is_modelled and state.data.is_adapted
     front_end = front_end or state.data.front_end
 
-    def copies(shard: OpenShard) -> list[LabelledFrames]:
-        paths = shard.aligned.paths
-        frames = shard.frames if is_modelled else front_end.apply(shard.analysed)
-        original = LabelledFrames(frames.select(paths.utterances), paths.steps["senone"])
-        sources = [utterances[shard.utterances[n]] for n in paths.utterances]
+    def copies(original: LabelledFrames, sources: list[Utterance]) -> Iterator[LabelledFrames]:
+        frames = original.frames
         is_audio = np.array([not audio_info(utterance).features for utterance in sources], bool)
-        chosen = np.flatnonzero(is_audio & (original.frames.lengths >= frames.count(_SHORTEST)))
+        chosen = np.flatnonzero(is_audio & (frames.lengths >= frames.count(_SHORTEST)))
+        for speed in speeds:
+            copy = original
+            if speed != 1 and len(chosen):
+                copy = _played(copy.select(chosen), [sources[n] for n in chosen], front_end, speed)
+                copy = _adapted(copy, model) if is_adapted else copy
+            yield copy.in_precision(np.float16)
 
-        def copy(speed: float) -> LabelledFrames:
-            if speed == 1 or not len(chosen):
-                return original
-            played = _played(
-                original.select(chosen), [sources[n] for n in chosen], front_end, speed
-            )
-            return _adapted(played, model) if is_adapted else played
+    def of_shard(shard: OpenShard) -> list[LabelledFrames]:
+        paths, speech = shard.aligned.paths, list[LabelledFrames]()
+        frames = shard.bfloat16 if is_modelled else front_end.apply(shard.analysed)
+        speakers, lengths = frames.speakers[paths.utterances], frames.lengths[paths.utterances]
+        for group in split_evenly(np.bincount(speakers, lengths), frames.count(_GROUP)):
+            if (is_in := (group.start <= speakers) & (speakers < group.stop)).any():
+                part = frames.select(paths.utterances[is_in])
+                part = part.with_values(widened(part.values)) if is_modelled else part
+                original = LabelledFrames(part, paths.steps["senone"][is_in.repeat(lengths)])
+                sources = [utterances[shard.utterances[n]] for n in paths.utterances[is_in]]
+                speech += copies(original, sources)
+        return speech
 
-        return [copy(speed).in_precision(np.float16) for speed in speeds if sources]
-
-    return [*chain.from_iterable(state.data.map(copies))]
+    return [*chain.from_iterable(state.data.map(of_shard))]
 
 
 def _played(

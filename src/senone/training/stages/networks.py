@@ -1,10 +1,10 @@
 """TDNN stages: tandem and bottleneck features (`Mlp`), and hybrid scores (`Hybrid`)."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from senone.features.source import Source
 from senone.features.steps import MAX_DIMENSIONS, without_deltas
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import Between, Checked, check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.hybrid import HybridModel, Shares
 from senone.training.estimation import TRANSFORM_SAMPLE_SIZE, Hours
 from senone.training.nnet.layout import (
@@ -27,17 +27,32 @@ from senone.training.nnet.layout import (
     standardisation,
     untrained,
 )
-from senone.training.nnet.speed_perturbation import LabelledFrames, speed_perturbed
+from senone.training.nnet.speed_perturbation import LabelledFrames, check_speeds, speed_perturbed
 from senone.training.stage import Changes, Stage
 from senone.training.state import State
 
 Features = Literal["bottleneck", "posteriors"]
+_Layers = Annotated[int, Between(1, MOST_LAYERS // 2 - 2)]
+_Rank = Annotated[int, Between(0, 8192)]
+_Epochs = Annotated[float, Between(0.001, 1000)]
+_Share = Annotated[float, Between(0, 1)]
 
-_MOST_WEIGHTS = 100_000_000  # in the inner layers; a hundred times the default
+_MOST_WEIGHTS = 100_000_000  # in the inner layers
 _BOTTLENECK = 96
 _PCA_SAMPLE_SIZE = 20_000  # enough for their principal components
 _PASSES = 3  # of EM, in the new features
 _GMM_SAMPLE_SIZE = 1_000_000  # with more, an utterance serves the Gaussians at one speed only
+
+
+class _Trained(NamedTuple):
+    state: State
+    network: Tdnn
+    """Up to its bottleneck."""
+    last: Layer
+    """From there to the senones' logits."""
+    speech: list[LabelledFrames]
+    """A sample of what it learnt from."""
+    priors: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +65,15 @@ class _TdnnStage(Checked, Stage):
     """Frames on each side that the first layer sees."""
     hidden: Annotated[int, Between(1, 8192)] = 256
     """Units in each layer."""
-    layers: Annotated[int, Between(1, MOST_LAYERS - 2)] = 5
+    layers: _Layers = 5
     """Hidden layers."""
+    rank: _Rank = 0
+    """Each layer but the first is factorised through so many linear units. With 0 it is not."""
     delay: Annotated[int, Between(0, 5)] = 3
     """Later layers also see the one below so many frames before and after. With 0 they do not."""
-    epochs: Annotated[float, Between(0.001, 1000)] = 9.0
+    epochs: _Epochs = 9.0
     """It sees so many times the number of frames, drawn from all speeds."""
-    sequences: Annotated[float, Between(0, 1)] = 0.0
+    sequences: _Share = 0.0
     """The last share of the training, in which it learns whole sequences by LF-MMI."""
     speeds: tuple[float, ...] = (0.9, 1.0, 1.1)
     """Speed perturbation: the speech is used at each of these speeds."""
@@ -67,37 +84,37 @@ class _TdnnStage(Checked, Stage):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        inner = (self.layers - 1) * (3 if self.delay else 1) * self.hidden**2
+        taps = 3 if self.delay else 1
+        inner = (self.layers - 1) * self.hidden * ((taps + 1) * self.rank or taps * self.hidden)
         if inner > _MOST_WEIGHTS:
             raise SenoneError(
                 f"{self.layers} layers of {self.hidden} units have {inner:,} weights, and the "
                 f"limit is {_MOST_WEIGHTS:,}; lower `hidden` or `layers`"
             )
-        check_range("the number of speeds", len(self.speeds), 1, 10)
-        for speed in self.speeds:
-            check_range("a speed", speed, 0.7, 1.4)
+        check_speeds(self.speeds, 1)
 
     def check_dependencies(self) -> None:
         require_torch("mlp")
 
-    def _speech(self, state: State, below: FrontEnd | None) -> tuple[State, list[LabelledFrames]]:
-        state = state.realigned_on(state.data.subset(self.hours))
-        return state, speed_perturbed(state, self.speeds, below)
-
-    def _trained(self, state: State, speech: Sequence[LabelledFrames]) -> tuple[Tdnn, Layer]:
-        """The network up to its bottleneck, and its last layer, which gives the senones' logits."""
+    def _trained(self, state: State, below: FrontEnd | None) -> _Trained:
+        """On the features that `below` makes, or else on those that the Gaussians model."""
         from senone.training.nnet.descent import Examples, trained
 
-        sample = np.vstack([copy.frames.values[:: len(speech)] for copy in speech], dtype="f4")
-        mean, deviation = standardisation(sample)
+        state = state.realigned_on(state.data.subset(self.hours))
+        speech, seed = speed_perturbed(state, self.speeds, below), state.options.seed
+        total, senones = sum(len(copy.senones) for copy in speech), len(state.acoustic.transitions)
+        stride = -(-total // TRANSFORM_SAMPLE_SIZE)
+        mean, deviation = standardisation(np.vstack([x.frames.values[::stride] for x in speech]))
         narrow = min(self.hidden, max(_BOTTLENECK, self.dimensions))
-        sizes = Sizes(len(mean), self.hidden, self.layers, narrow, len(state.acoustic.transitions))
-        network = untrained(sizes, self.stack, self.delay, state.options.seed)
+        sizes = Sizes(len(mean), self.hidden, self.layers, narrow, senones, rank=self.rank)
+        network = untrained(sizes, self.stack, self.delay, seed)
         examples = Examples.of(speech, network.reach, mean, deviation)
+        counts = np.sum([np.bincount(copy.senones, minlength=senones) for copy in speech], 0) + 1
+        speech = _thinned(speech, min(len(self.speeds), -(-total // _GMM_SAMPLE_SIZE)))
         frames = self.epochs * len(examples.values) / len(self.speeds)
-        network = trained(network, examples, frames, self.noise, state.options.seed, self.sequences)
-        *below, last = for_raw_inputs(network, mean, deviation).layers
-        return Tdnn(tuple(below)), last
+        network = trained(network, examples, frames, self.noise, seed, self.sequences)
+        *hidden, last = for_raw_inputs(network, mean, deviation).layers
+        return _Trained(state, Tdnn(tuple(hidden)), last, speech, counts / counts.sum())
 
     def _discriminants(
         self, state: State, network: Tdnn, speech: Sequence[LabelledFrames]
@@ -125,8 +142,7 @@ class Mlp(_TdnnStage):
     def run(self, state: State) -> State:
         steps = state.data.front_end.steps
         below = replace(state.data.front_end, steps=without_deltas(steps) if self.stack else steps)
-        state, speech = self._speech(state, below)
-        network, last = self._trained(state, speech)
+        state, network, last, speech, _ = self._trained(state, below)
         if self.features == "bottleneck":
             matrix = self._discriminants(state, network, speech)
         else:
@@ -144,8 +160,10 @@ class Hybrid(_TdnnStage):
     """Train a TDNN on the fMLLR features, whose senone scores join those of the Gaussians."""
 
     # Its outputs are scores themselves, so it gains from training them as a search uses them.
-    epochs: float = 12.0
-    sequences: float = 0.3
+    sequences: _Share = 0.3
+    layers: _Layers = 7
+    rank: _Rank = 64
+    epochs: _Epochs = 6.0
     shares: Shares = field(default_factory=Shares)
     """The weights of the three scores that a senone gets."""
 
@@ -155,22 +173,18 @@ class Hybrid(_TdnnStage):
             raise SenoneError("`hybrid` must follow all stages that change features or senones")
 
     def run(self, state: State) -> State:
-        state, speech = self._speech(state, None)
-        network, last = self._trained(state, speech)
+        state, network, last, speech, priors = self._trained(state, None)
         matrix = self._discriminants(state, network, speech).astype(np.float32)
         projection = Layer(matrix[:, None], np.zeros(len(matrix), np.float32))
-        counts = sum(np.bincount(copy.senones, minlength=len(last.offset)) + 1 for copy in speech)
-        classes = replace(last, offset=last.offset - np.log(counts / np.sum(counts), dtype="f4"))
+        classes = replace(last, offset=last.offset - np.log(priors, dtype="f4"))
         hybrid = HybridModel(network, classes, projection, state.acoustic.mixtures, self.shares)
 
-        stride = min(len(self.speeds), -(-int(np.sum(counts)) // _GMM_SAMPLE_SIZE))
-        speech = [copy.in_precision(np.float32) for copy in _thinned(speech, stride)]
-        features = [
-            hybrid.tandem_features(hybrid.with_bottleneck(copy.frames)).values for copy in speech
-        ]
+        tandem = Tdnn((*network.layers, projection))
+        features = [tandem.after(Source.of(copy.frames)).read_all() for copy in speech]
         posteriors = [copy.posteriors(state.acoustic) for copy in speech]
         # The first pass shares the frames among the Gaussians as the old features do.
-        mixtures, scored = hybrid.mixtures, [copy.frames.values for copy in speech]
+        mixtures = hybrid.mixtures
+        scored: Iterable[Floats] = (copy.frames.values.astype(np.float32) for copy in speech)
         for _ in range(1 + _PASSES):
             parts = zip(scored, posteriors, features, strict=True)
             sums = reduce(operator.add, (accumulate(mixtures.scorer, *part) for part in parts))
