@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from senone.corpus import Utterance, read_audio
-from senone.features import FrontEnd, Step
+from senone.features import FrontEnd
 from senone.features.encoders.extractor import Encoder, encoder_input
 from senone.features.encoders.transformer import Transformer
 from senone.jobs.scratch import Rows
@@ -45,7 +45,7 @@ def labelled_speech(state: State) -> list[Labelled]:
 
     def of_shard(shard: OpenShard) -> list[tuple[int, Ints]]:
         paths = shard.aligned.paths
-        ends = np.cumsum(shard.frames.lengths[paths.utterances])
+        ends = np.cumsum(shard.analysed.lengths[paths.utterances])
         parts = np.split(np.ascontiguousarray(paths.steps["senone"]), ends)
         return [*zip(paths.utterances + shard.utterances.start, parts, strict=False)]
 
@@ -64,7 +64,7 @@ def encoded(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
             advance(len(results))
 
 
-def with_encoder(state: State, encoder: Encoder, steps: tuple[Step, ...] = ()) -> State:
+def with_encoder(state: State, encoder: Encoder) -> State:
     """With a new front end, and Gaussians for it by single-pass retraining."""
     data, rate = state.data, state.data.front_end.analyser.rate
     rows = Rows(np.float32, encoder.dimensions)
@@ -75,6 +75,6 @@ def with_encoder(state: State, encoder: Encoder, steps: tuple[Step, ...] = ()) -
         if len(values) != length:
             raise SenoneError(f"{utterance.audio} has changed during the training")
         rows.append(values)
-    data = data.with_analysed(FrontEnd(encoder, steps, rate), rows.array())
-    mixtures = state.mixtures_for(data.frames)
+    data = data.with_analysed(FrontEnd(encoder, (), rate), rows.array())
+    mixtures = state.mixtures_for(data.analysed)
     return replace(state.with_mixtures(mixtures), data=data, scorer_model=None)

@@ -10,11 +10,18 @@ from senone.corpus.names import Split
 from senone.features import FrontEnd
 from senone.runtime.errors import SenoneError
 from senone.runtime.files import PathLike, read_text
-from senone.runtime.settings import Between, Checked, check_choice, from_data, parse_toml, saved_as
+from senone.runtime.settings import (
+    Between,
+    Checked,
+    check_choice,
+    from_data,
+    parse_toml,
+    saved_as,
+    type_name,
+)
 from senone.training.phones import PhoneSource
 from senone.training.stage import Changes, Inputs, Stage, with_defaults
 from senone.training.stages.encoder import Encode
-from senone.training.stages.head import Head
 from senone.training.units import Units
 
 _BUILT_IN = files("senone.training") / "recipes"
@@ -63,15 +70,14 @@ class Recipe(Checked):
             raise SenoneError("a recogniser of phones has no whole_words or function_words")
         if not self.stages:
             raise SenoneError("the first stage must be `monophones`")
-        for stage in self.stages:
-            if isinstance(stage, Encode):
-                break
-            if isinstance(stage, Head):
-                raise SenoneError("`head` must follow the stage `encoder`")
         later = Changes.NOTHING
         for n, stage in reversed([*enumerate(self.stages)]):
             if not (is_dataclass(type(stage)) and hasattr(stage, "run")):
                 raise SenoneError(f"stage {n + 1} must be an instance of a dataclass with `run`")
+            needed = with_defaults(stage).declare_inputs().follows
+            if needed and not any(isinstance(earlier, needed) for earlier in self.stages[:n]):
+                names = type_name(type(stage)), type_name(needed)
+                raise SenoneError("`{}` must follow the stage `{}`".format(*names))
             with_defaults(stage).check_place(n == 0, later)
             later |= with_defaults(stage).declare_changes()
 

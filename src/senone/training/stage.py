@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, cast
 from senone.acoustic import Inventory
 from senone.corpus import Utterance
 from senone.lexicon import Lexicon
-from senone.runtime.arrays import Ints
+from senone.runtime.arrays import Ints, Seconds
 from senone.runtime.errors import SenoneError
 from senone.training.state import State
 
@@ -37,6 +37,8 @@ class Inputs(NamedTuple):
     """Whether it reads the time-aligned label files beside the audio."""
     held_out: Callable[[State], Ints] | None = None
     """Chooses the utterances that earlier stages must not see, if there is no `dev` corpus."""
+    follows: type | None = None
+    """A kind of stage that must come earlier in the recipe, as it uses what that makes."""
 
 
 class Stage(Protocol):
@@ -74,6 +76,10 @@ class Stage(Protocol):
     def declare_changes(self) -> Changes:
         """What it replaces, for the `check_place` of earlier stages."""
         return Changes.NOTHING
+
+    def declare_bytes(self, speech: Seconds) -> float:
+        """The size of the scratch arrays that it adds to the features of so much speech."""
+        return 0.0
 
     def check_place(self, is_first: bool, later: Changes) -> None:
         """Refuse a place in a recipe, given what the `later` stages change."""

@@ -15,7 +15,7 @@ from senone.runtime.parallel import map_shards, on_cluster
 from senone.runtime.progress import log
 from senone.runtime.recycling import recycling
 from senone.training.recipe import Recipe
-from senone.training.stages.head import Head
+from senone.training.stage import with_defaults
 
 IN_MEMORY = 1_800_000_000  # bytes, at most: ten hours of speech in the standard recipe
 _GRAPH, _ALIGNMENT = 60, 24  # bytes a frame
@@ -52,8 +52,8 @@ def _bytes_needed(speech: Seconds, recipe: Recipe, is_on_disk: bool) -> float:
     if is_on_disk:
         sizes = [getattr(stage, "dimensions", 0) for stage in recipe.stages]
         a_frame += analysed + 2 * _VERSIONS * max(front_end.dimensions, *sizes)
-    heads = (stage.bytes_needed(speech) for stage in recipe.stages if isinstance(stage, Head))
-    return a_frame * speech / front_end.analysis.hop + max(heads, default=0)
+    added = max(with_defaults(stage).declare_bytes(speech) for stage in recipe.stages)
+    return a_frame * speech / front_end.analysis.hop + added
 
 
 def _check_room(folder: Path, size: float) -> None:

@@ -11,7 +11,7 @@ from senone.features import Layer, Project, Tdnn
 from senone.features.encoders.extractor import PHASES, Encoder
 from senone.runtime.arrays import Floats, Seconds
 from senone.runtime.errors import SenoneError
-from senone.runtime.settings import Between, Checked, check_range, saved_as
+from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.head import HeadModel
 from senone.training.data import HOUR
 from senone.training.encoding import Labelled, encoded, labelled_speech, with_encoder
@@ -23,7 +23,9 @@ from senone.training.nnet.layout import (
     standardisation,
     untrained,
 )
-from senone.training.stage import Changes, Stage
+from senone.training.nnet.speed_perturbation import check_speeds
+from senone.training.stage import Changes, Inputs, Stage
+from senone.training.stages.encoder import Encode
 from senone.training.state import State
 
 _BYTES_A_SECOND = 2 * 115_200  # In memory they are held twice for a moment.
@@ -65,9 +67,10 @@ class Head(Checked, Stage):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range("the number of speeds", len(self.speeds), 0, 10)
-        for speed in self.speeds:
-            check_range("a speed", speed, 0.7, 1.4)
+        check_speeds(self.speeds, 0)
+
+    def declare_inputs(self) -> Inputs:
+        return Inputs(follows=Encode)
 
     def declare_changes(self) -> Changes:
         return Changes.ANALYSIS | Changes.GAUSSIANS
@@ -80,7 +83,7 @@ class Head(Checked, Stage):
     def check_dependencies(self) -> None:
         require_torch("pretrained")
 
-    def bytes_needed(self, speech: Seconds) -> float:
+    def declare_bytes(self, speech: Seconds) -> float:
         """For the states that it learns from, if the encoder is of the default's size."""
         with_copies = max(speech, min(self.enough * HOUR, speech * (1 + len(self.speeds))))
         return _BYTES_A_SECOND * min(with_copies, (self.hours or math.inf) * HOUR)
@@ -129,12 +132,14 @@ class Head(Checked, Stage):
         some = speech[:: -(-len(speech) // _STANDARDISING)]
         sample = encoded(lambda one: one.states(transformer)[::4].copy(), some)
         mean, deviation = (x.astype(np.float32) for x in standardisation(np.vstack([*sample])))
-        if isinstance(head := state.scorer_model, HeadModel):
-            network = _rejoined(encoder, state.data.front_end.steps[0].matrix, head, log_priors)  # type: ignore[attr-defined]
-            network = for_raw_inputs(network, -mean / deviation, 1 / deviation)
-        else:
-            shape = transformer.dimensions, self.hidden, self.layers, self.dimensions
-            network = untrained(Sizes(*shape, len(log_priors), PHASES), 0, 1, seed)
+        match state.scorer_model, state.data.front_end.steps:
+            case HeadModel(classes), (Project(turn, None),):  # as `run` leaves them
+                last = Layer((classes.weights @ turn).astype("f4"), classes.offset + log_priors)
+                network = Tdnn((*encoder.network.layers, last))
+                network = for_raw_inputs(network, -mean / deviation, 1 / deviation)
+            case _:
+                shape = transformer.dimensions, self.hidden, self.layers, self.dimensions
+                network = untrained(Sizes(*shape, len(log_priors), PHASES), 0, 1, seed)
         reach = network.reach
 
         def example(one: Labelled) -> EncodedUtterance:
@@ -147,9 +152,3 @@ class Head(Checked, Stage):
         frames = self.epochs * max(len(examples.values), _LEAST_FRAMES)
         network = trained(network, examples, frames, self.noise, seed, self.sequences)
         return for_raw_inputs(network, mean, deviation)
-
-
-def _rejoined(encoder: Encoder, turn: Floats, head: HeadModel, log_priors: Floats) -> Tdnn:
-    """The whole network of an earlier `head`."""
-    weights = (head.classes.weights @ turn).astype(np.float32)
-    return Tdnn((*encoder.network.layers, Layer(weights, head.classes.offset + log_priors)))
