@@ -61,6 +61,17 @@ def test_each_expert_recognises_new_voices(hybrid, synthetic, shares):
     assert errors(model, synthetic) < 8
 
 
+def test_merged_frames_of_a_pause_score_as_their_mean(hybrid):
+    hybrid = replace(hybrid, scorer_model=replace(hybrid.scorer_model, shares=Shares(0, 0, 1)))
+    utterance = utterance_from_samples(*audio(joined(say(), quiet(2), say())))
+    frames = hybrid.front_end.apply(hybrid.front_end.analyse([utterance]).frames)
+    scores = hybrid.scorer.adapt(frames)
+    rows, durations = map(np.concatenate, zip(*scores.merged_chunks(0), strict=True))
+    runs = np.split(np.concatenate([*scores.chunks(0)]), durations.cumsum()[:-1])
+    assert len(rows) < durations.sum() == len(frames.values)
+    np.testing.assert_allclose(rows, [run.mean(0) for run in runs], atol=1e-3)
+
+
 def test_a_stream_takes_the_networks_scores(hybrid):
     model = replace(hybrid, scorer_model=replace(hybrid.scorer_model, shares=Shares(0, 0.3, 0.8)))
     speech = joined(say(), quiet(1), say())

@@ -21,7 +21,12 @@ from senone.scorers.scorer import AcousticScorer, OnlineAdaptation, SpeakerScore
 from senone.search.graph import Graph
 from senone.search.viterbi import BEAM, Paths, best_paths
 
-CHUNK = 256  # rows of scores at a time, which stay in the cache until they are searched
+_CHUNK = 256
+
+
+def chunk_slices(count: int) -> Iterator[slice]:
+    """Of so many rows, few at a time: their scores stay in the cache until they are searched."""
+    return (slice(at, at + _CHUNK) for at in range(0, count, _CHUNK))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,25 +90,24 @@ class GaussianScores(SpeakerScores):
     """What the speakers were adapted to."""
 
     def chunks(self, utterance: int) -> Iterator[Floats]:
-        frames, mixtures = self.frames[utterance], self._mixtures(utterance)
-        for at in range(0, len(frames), CHUNK):
-            yield quantised_scores(mixtures, frames[at : at + CHUNK])
+        return (scores for scores, _ in self.merged_chunks(utterance, None))
 
     def merged_chunks(
         self, utterance: int, change: float | None = 0
     ) -> Iterator[tuple[Floats, Ints]]:
+        (means, durations), mixtures = self.merged(utterance, change), self.mixtures(utterance)
+        for rows in chunk_slices(len(means)):
+            yield quantised_scores(mixtures, means[rows]), durations[rows]
+
+    def merged(self, utterance: int, change: float | None) -> tuple[Floats, Ints]:
+        """The mean frame of each row of `merged_chunks`, and how many frames it stands for."""
+        frames = self.frames
         if change is None:
-            yield from super().merged_chunks(utterance)
-            return
-        frames, mixtures = self.frames, self._mixtures(utterance)
+            return frames[utterance], np.ones(len(frames[utterance]), np.int64)
         speech = frames.speech if frames.vad is None else frames.vad
         rows = slice(*frames.offsets[utterance : utterance + 2])
         changes = allowed_changes(speech[rows], frames.hop, change)
-        means, durations = merged_frames(
-            self.acoustic.mixtures, frames[utterance], frames.hop, changes
-        )
-        for at in range(0, len(means), CHUNK):
-            yield quantised_scores(mixtures, means[at : at + CHUNK]), durations[at : at + CHUNK]
+        return merged_frames(self.acoustic.mixtures, frames[utterance], frames.hop, changes)
 
     def best_paths(self, graph: Graph, utterances: Ints | None = None, beam: float = BEAM) -> Paths:
         """The kernel scores only the senones near its path. It does without MLLR."""
@@ -117,7 +121,8 @@ class GaussianScores(SpeakerScores):
             [*map_shards(lambda at: score_frames(table, values[at])[:, 0], blocks)]
         )
 
-    def _mixtures(self, utterance: int) -> Mixtures:
+    def mixtures(self, utterance: int) -> Mixtures:
+        """The Gaussians of its speaker."""
         speaker = self.frames.speakers[utterance]
         return self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures)
 

@@ -11,7 +11,7 @@ from senone.features import Frames, Layer
 from senone.runtime.arrays import Floats, Ints
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range, saved_as
-from senone.scorers.gaussians import CHUNK, GaussianScorer, ScorerModel
+from senone.scorers.gaussians import GaussianScorer, ScorerModel, chunk_slices
 from senone.scorers.scorer import AcousticScorer, SpeakerScores, Supervision
 
 _BATCH, _EPOCHS, _MOST_STEPS, _RATE = 512, 4, 1500, 5e-3
@@ -102,4 +102,4 @@ class HeadScorer(AcousticScorer):
 class _Scores(SpeakerScores):
     def chunks(self, utterance: int) -> Iterator[Floats]:
         frames = self.frames[utterance]
-        return (self.scorer.scaled(frames[at : at + CHUNK]) for at in range(0, len(frames), CHUNK))
+        return (self.scorer.scaled(frames[rows]) for rows in chunk_slices(len(frames)))

@@ -11,16 +11,23 @@ from typing import Self
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Mixtures, Posteriors, score_frames
+from senone.acoustic import AcousticModel, Mixtures, Posteriors
+from senone.acoustic.quantised import quantised_scores
 from senone.features import Branches, Frames, Layer, Select, Step, Tdnn
 from senone.features.online import OnlineChain
 from senone.features.source import Source
 from senone.features.steps import run_chain
-from senone.runtime.arrays import Floats, Ints
+from senone.runtime.arrays import Floats, Ints, offsets_of
 from senone.runtime.errors import SenoneError
 from senone.runtime.settings import check_range, saved_as
 from senone.scorers.adaptation import SpeakerAdaptation
-from senone.scorers.gaussians import CHUNK, GaussianScorer, OnlineGaussians, ScorerModel
+from senone.scorers.gaussians import (
+    GaussianScorer,
+    GaussianScores,
+    OnlineGaussians,
+    ScorerModel,
+    chunk_slices,
+)
 from senone.scorers.online import OnlineFmllr
 from senone.scorers.scorer import AcousticScorer, OnlineAdaptation, SpeakerScores, Supervision
 
@@ -78,11 +85,9 @@ class HybridModel(ScorerModel):
     def scores(self, gaussians: Mixtures, augmented: Floats) -> Floats:
         """(frames, senones): the three experts' sum, for frames `with_bottleneck`."""
         adapted, bottleneck = np.hsplit(augmented, [self.input_size])
-        total = self.shares.gaussians * score_frames(
-            gaussians.scorer, np.ascontiguousarray(adapted)
-        )
+        total = self.shares.gaussians * quantised_scores(gaussians, np.ascontiguousarray(adapted))
         features = self.projection(bottleneck)
-        total += self.shares.bottleneck * score_frames(self.mixtures.scorer, features)
+        total += self.shares.bottleneck * quantised_scores(self.mixtures, features)
         total += self.shares.posteriors * self.classes(bottleneck)
         return total
 
@@ -142,8 +147,7 @@ class HybridScorer(AcousticScorer):
             tandem = SpeakerAdaptation(model, hybrid.tandem_features(augmented))
             tandem = tandem.with_fmllr(first.labels).with_mllr(first.labels)
             tandem = replace(tandem, original=augmented, adapted=None)  # Frees their features.
-        parts = augmented, hybrid, first.speakers, tandem
-        return HybridScores(first.acoustic, first.frames, self, *parts)
+        return HybridScores(first.acoustic, first.frames, self, augmented, hybrid, first, tandem)
 
     def online(self, *, adapt: bool = True) -> OnlineAdaptation:
         return OnlineHybrid(self, adapt)
@@ -159,18 +163,25 @@ class HybridScores(SpeakerScores):
     augmented: Frames
     """The same `with_bottleneck`."""
     hybrid: HybridModel
-    speakers: SpeakerAdaptation
+    gaussians: GaussianScores
     tandem: SpeakerAdaptation | None
 
     def chunks(self, utterance: int) -> Iterator[Floats]:
-        frames, speaker = self.augmented[utterance], self.frames.speakers[utterance]
-        hybrid = self.hybrid
-        gaussians = self.speakers.speaker_mixtures.get(speaker, self.acoustic.mixtures)
+        return (scores for scores, _ in self.merged_chunks(utterance, None))
+
+    def merged_chunks(
+        self, utterance: int, change: float | None = 0
+    ) -> Iterator[tuple[Floats, Ints]]:
+        hybrid, speaker = self.hybrid, self.frames.speakers[utterance]
         if (tandem := self.tandem) and tandem.transforms is not None:
             moved = tandem.speaker_mixtures.get(speaker)
             hybrid = hybrid.for_speaker(tandem.transforms[speaker], moved)
-        for at in range(0, len(frames), CHUNK):
-            yield hybrid.scores(gaussians, frames[at : at + CHUNK])
+        # The network's scores are linear in the bottleneck, so they too may be taken of a mean.
+        durations = self.gaussians.merged(utterance, change)[1]
+        means = np.add.reduceat(self.augmented[utterance], offsets_of(durations)[:-1])
+        means /= durations[:, None]
+        for rows in chunk_slices(len(means)):
+            yield hybrid.scores(self.gaussians.mixtures(utterance), means[rows]), durations[rows]
 
 
 class OnlineHybrid(OnlineGaussians):
