@@ -4,8 +4,10 @@ A frame's fit is its log likelihood on the path, less that under the garbage mod
 any speech.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +15,13 @@ import numpy as np
 from senone.acoustic import Posteriors
 from senone.alignment.confidence import Judged, judge
 from senone.alignment.evidence import COLUMNS
-from senone.alignment.repair import Repair, repair
+from senone.alignment.repair import Doubtful, Repair, repair
 from senone.alignment.stretches import ENOUGH_TO_ADAPT
 from senone.alignment.timeline import STATE, states_of
 from senone.features import Frames
 from senone.recognition import System
 from senone.runtime.arrays import Bools, Floats, Ints
-from senone.runtime.parallel import map_shards
+from senone.runtime.parallel import map_shards, split_evenly
 from senone.scorers import AcousticScorer, SpeakerScores, Supervision
 from senone.scorers.scorer import by_scorer
 from senone.search.graph import Graph
@@ -31,6 +33,7 @@ _SETTLED = 0.5  # the least probability of a forced path that is taken as it is
 _EMPTY_GAP = 0.2  # and the most that its gaps hold speech, which a pause can hide
 # On fewer frames, a full transform can bend the speech to fit a wrong transcript.
 _FULL_TRANSFORM_FRAMES = 600
+_REPAIRED_FRAMES = 2000  # at a time
 
 
 class Forced(NamedTuple):
@@ -78,16 +81,29 @@ def fitted_paths(
         for n, second in _forced(system.scorer, system.front_end.apply(alone), texts, peers):
             forced[again[n]] = max(forced[again[n]], second, key=_right_words)
 
-    def repaired(n: int) -> Repair | None:
-        scores, number, path = forced[n][:3]
-        return repair(scores, number, transcripts.select(np.array([n])), path, _peers(forced[n]))
-
-    doubtful = [n for n, segment in forced.items() if not segment.is_settled]
-    repairs = dict(zip(doubtful, map_shards(repaired, doubtful), strict=True))
+    repairs = _repaired({n: one for n, one in forced.items() if not one.is_settled}, transcripts)
     return [
         Fitted(segment, repairs.get(n, segment.path and Repair(segment.path, [])))
         for n, segment in sorted(forced.items())
     ]
+
+
+def _repaired(forced: dict[int, Forced], transcripts: Transcripts) -> dict[int, Repair | None]:
+    by_scores, groups = defaultdict(list), []
+    for n, segment in forced.items():
+        by_scores[segment.scores].append(n)
+    for scores, segments in by_scores.items():
+        lengths = scores.frames.lengths[[forced[n].number for n in segments]]
+        groups += [segments[run.start : run.stop] for run in split_evenly(lengths, _REPAIRED_FRAMES)]
+
+    def doubtful(n: int) -> Doubtful:
+        segment, words = forced[n], transcripts.rows[n]
+        return Doubtful(segment.number, words, np.arange(len(words)), segment.path, _peers(segment))
+
+    def repaired(group: list[int]) -> list[Repair | None]:
+        return repair(forced[group[0]].scores, transcripts, [*map(doubtful, group)])
+
+    return dict(zip(chain(*groups), chain(*map_shards(repaired, groups)), strict=True))
 
 
 def misfits(graph: Graph, paths: Paths, scores: SpeakerScores) -> Bools:

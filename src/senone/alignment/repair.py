@@ -4,6 +4,7 @@ Viterbi proposes, with a filler that fits every frame nearly as well as its best
 level of that filler suits both clean and noisy speech, so the classifiers choose among several.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from senone.scorers import SpeakerScores
 from senone.search.graph import LEXICAL_WEIGHT, Graph
 from senone.search.transcripts import Transcripts
 from senone.search.viterbi import best_paths
-from senone.search.word_graph import NO_PLACE, lenient_graph
+from senone.search.word_graph import join_graphs, lenient_graph
 from senone.segmentation import Segmenter
 
 # Scores are scaled so that on average a frame's best senone has 0, and its mean one -_SPREAD.
@@ -45,36 +46,75 @@ class Repair(NamedTuple):
     """The places of the words that might have been left out, and whether each is unspoken."""
 
 
+class Doubtful(NamedTuple):
+    """A segment to repair."""
+
+    number: int
+    """In the scores."""
+    words: Ints
+    """Rows of the word table."""
+    places: Ints
+    """Of those that may be on its path."""
+    forced: Judged | None
+    peers: Floats
+
+
 def repair(
-    scores: SpeakerScores, n: int, transcripts: Transcripts, forced: Judged | None, peers: Floats
-) -> Repair | None:
-    """Segment `n`, with the one transcript of `transcripts`; None if no path at all fits."""
-    places = np.arange(len(transcripts.rows[0]))
-    if scores.frames.lengths[n] * len(places) > _MOST_FRAMES_BY_WORDS:
-        if forced and np.median(forced.words.log_odds) > 0:
-            return Repair(forced, [])
-        places, forced = places[:0], None
-    search = _LenientSearch(scores, n, transcripts, places, peers)
-    rivals = [*search.paths(), *filter(None, [forced])]
-    full = max(rivals, key=_merit, default=None)
-    if full and full.words.probabilities.min(initial=1) > _SPOKEN:
-        return Repair(full, rivals, float(len(places) == len(transcripts.rows[0])))
-    shorter = search.paths(_suspects(full) if full else np.ones(len(places), bool))
-    short, rivals = max(shorter, key=_merit, default=None), rivals + shorter
-    if full is None or short is None:
-        return (only := full or short) and Repair(only, rivals, float(only is full))
-    omitted, verdicts = omissions = judge_omissions(full, short, search.spread)
+    scores: SpeakerScores, transcripts: Transcripts, segments: Sequence[Doubtful]
+) -> list[Repair | None]:
+    """None where no path at all fits. Short segments share the cost of making graphs and judging.
+
+    Of `transcripts`, only the word table is used.
+    """
+    repairs, lengths, tried = dict[int, Repair | None](), scores.frames.lengths, list[Doubtful]()
+    for segment in segments:
+        if lengths[segment.number] * len(segment.places) <= _MOST_FRAMES_BY_WORDS:
+            tried.append(segment)
+        elif segment.forced and np.median(segment.forced.words.log_odds) > 0:
+            repairs[segment.number] = Repair(segment.forced, [])
+        else:
+            tried.append(segment._replace(places=segment.places[:0], forced=None))
+    if tried:
+        search = _LenientSearch(scores, transcripts, tried)
+        repairs |= zip((segment.number for segment in tried), _repairs(search), strict=True)
+    return [repairs[segment.number] for segment in segments]
+
+
+def _repairs(search: "_LenientSearch") -> Iterator[Repair | None]:
+    """First with all the words; and where some are still doubtful, with leave to omit them."""
+    segments, suspects = search.segments, dict[int, Bools]()
+    rivals = [
+        [*paths, *filter(None, [segment.forced])]
+        for segment, paths in zip(segments, search.paths(), strict=True)
+    ]
+    fulls = [max(paths, key=_merit, default=None) for paths in rivals]
+    for n, full in enumerate(fulls):
+        if not full or full.words.probabilities.min(initial=1) <= _SPOKEN:
+            suspects[n] = _suspects(full) if full else np.ones(len(segments[n].places), bool)
+    for n, (full, shorter) in enumerate(zip(fulls, search.paths(suspects), strict=True)):
+        short, paths = max(shorter, key=_merit, default=None), rivals[n] + shorter
+        if full and n not in suspects:
+            yield Repair(full, paths, float(len(segments[n].places) == len(segments[n].words)))
+        elif full and short:
+            yield _without_unspoken(search, n, Repair(full, paths), short)
+        else:
+            yield (only := full or short) and Repair(only, paths, float(only is full))
+
+
+def _without_unspoken(search: "_LenientSearch", n: int, whole: Repair, short: Judged) -> Repair:
+    """Of the words that `short` leaves out, those that are probably spoken stay."""
+    path, segment, hop = whole.path, search.segments[n], search.scores.frames.hop
+    omitted, verdicts = omissions = judge_omissions(path, short, search.spreads[n])
     unspoken = omitted[verdicts.probabilities > UNSPOKEN]
-    completeness = 1 - verdicts.probabilities.max(initial=0)
     # In a sentence, words that are all doubtful serve the user better than none at all.
-    if len(unspoken) == len(places) and full.edges[-1] * scores.frames.hop <= Segmenter.longest:
-        return Repair(full, rivals, completeness, omissions)
-    if len(unspoken) == len(omitted) > 0:
-        full = short
-    elif len(unspoken):
-        search = _LenientSearch(scores, n, transcripts, np.setdiff1d(places, unspoken), peers)
-        full = max(search.paths(), key=_merit, default=short)
-    return Repair(full, rivals, completeness, omissions)
+    is_kept = len(unspoken) == len(segment.places) and path.edges[-1] * hop <= Segmenter.longest
+    if not is_kept and len(unspoken) == len(omitted) > 0:
+        path = short
+    elif not is_kept and len(unspoken):
+        spoken = segment._replace(places=np.setdiff1d(segment.places, unspoken))
+        (paths,) = _LenientSearch(search.scores, search.transcripts, [spoken]).paths()
+        path = max(paths, key=_merit, default=short)
+    return Repair(path, whole.rivals, 1 - verdicts.probabilities.max(initial=0), omissions)
 
 
 def _suspects(path: Judged) -> Bools:
@@ -89,19 +129,17 @@ def _merit(path: Judged) -> float:
 
 
 class _LenientSearch:
-    """Through segment `n` and the words at `places`. It holds the scores of only their senones."""
+    """Through some segments. It holds the scores of only their senones."""
 
     def __init__(
-        self, scores: SpeakerScores, n: int, transcripts: Transcripts, places: Ints, peers: Floats
+        self, scores: SpeakerScores, transcripts: Transcripts, segments: Sequence[Doubtful]
     ) -> None:
-        self._scores, self._n, self._peers = scores, n, peers
-        self._transcripts, self._places = transcripts, places
-        model, frames, tree = scores.acoustic, scores.frames, scores.acoustic.tree
-        self._segment = replace(
-            frames, offsets=frames.offsets[n : n + 2], speakers=np.zeros(1, int)
-        )
+        self.scores, self.transcripts, self.segments = scores, transcripts, segments
+        self._numbers = np.array([segment.number for segment in segments])
+        self._frames = frames = scores.frames.select(self._numbers)
+        model, tree = scores.acoustic, scores.acoustic.tree
         # An omission ends in a pause, so it needs no other senones than these.
-        self._graph = self._graph_with(np.zeros(len(places), bool))
+        self._graph = self._graph_with({})
         used = np.union1d(tree.senones(self._graph.contexts), tree.senones_of_unit(PAUSE_UNIT))
         leaves = np.where(
             tree.questions == LEAF, np.searchsorted(used, tree.children), tree.children
@@ -110,46 +148,58 @@ class _LenientSearch:
             model, tree=replace(tree, children=leaves), transitions=model.transitions[used]
         )
 
-        chunks = [(chunk[:, used], chunk.max(1), chunk.mean(1)) for chunk in scores.chunks(n)]
-        self._values, best, means = map(np.concatenate, zip(*chunks, strict=True))
-        speech = frames.speech_probability[slice(*self._segment.offsets)]
-        self.spread = max(float(np.average(best - means, weights=speech + 1e-3)), 1e-3)
-        quiet, pauses = _WITHOUT_SPEECH * (1 - speech), self._model.tree.senones_of_unit(PAUSE_UNIT)
-        scaled = (self._values - best[:, None]) * np.float32(_SPREAD / self.spread)
-        self._lenient = np.ascontiguousarray(scaled - quiet[:, None], np.float32)
-        floor = -_WITHOUT_SPEECH - _SPREAD * speech
-        self._lenient[:, pauses] = np.maximum(scaled[:, pauses], floor[:, None])
-        self._quiet = quiet
+        chunks = (chunk for segment in segments for chunk in scores.chunks(segment.number))
+        parts = [(chunk.take(used, 1), chunk.max(1), chunk.mean(1)) for chunk in chunks]
+        self._values, best, means = map(np.concatenate, zip(*parts, strict=True))
+        speech, firsts = frames.speech_probability, frames.offsets[:-1]
+        leads, weights = np.add.reduceat([(best - means) * (speech + 1e-3), speech + 1e-3], firsts, 1)
+        self.spreads = (leads / weights).clip(1e-3)
+        scales = (_SPREAD / self.spreads).astype(np.float32).repeat(frames.lengths)
+        # Adding to all scores of a frame changes no path, so the fillers move, and not the phones.
+        self._lenient, self._best = self._values * scales[:, None], best * scales
+        pauses = self._model.tree.senones_of_unit(PAUSE_UNIT)
+        floor, quiet = -_WITHOUT_SPEECH - _SPREAD * speech, _WITHOUT_SPEECH * (1 - speech)
+        paused = np.maximum(self._lenient[:, pauses], (self._best + floor)[:, None])
+        self._lenient[:, pauses] = paused + quiet[:, None]
 
-    def paths(self, suspects: Bools | None = None) -> list[Judged]:
-        """One for each level of the filler, if the segment is long enough. See `lenient_graph`."""
-        graph = self._graph if suspects is None else self._graph_with(suspects)
-        paths: list[Records] = []
+    def paths(self, suspects: Mapping[int, Bools] | None = None) -> list[list[Judged]]:
+        """For each segment that is long enough, a path for each level of the filler.
+
+        With `suspects`, only the segments that have some are searched. See `lenient_graph`.
+        """
+        judged: list[list[Judged]] = [[] for _ in self.segments]
+        graph = self._graph_with(suspects) if suspects else self._graph
+        pending, found = {*(range(len(judged)) if suspects is None else suspects)}, []
         for level in _FILLERS:
-            paths += self._best_path(graph, level)
-            if paths and GARBAGE_UNIT not in paths[-1]["unit"]:
-                break  # A lower filler would give the same path.
-        for states in paths:
-            in_word = states["place"] != NO_PLACE
-            states["place"][in_word] = self._places[states["place"][in_word]]
-        peers = np.tile(self._peers, (len(paths), 1))
-        return judge(self._scores, np.full(len(paths), self._n), paths, peers)
+            for n, states in self._best_paths(graph, sorted(pending), level) if pending else ():
+                found.append((n, states))
+                if GARBAGE_UNIT not in states["unit"]:
+                    pending.remove(n)  # A lower filler would give the same path.
+        owners, paths = [n for n, _ in found], [states for _, states in found]
+        peers = np.array([self.segments[n].peers for n in owners])
+        for n, path in zip(owners, judge(self.scores, self._numbers[owners], paths, peers), strict=True):
+            judged[n].append(path)
+        return judged
 
-    def _graph_with(self, suspects: Bools) -> Graph:
-        transcripts = self._transcripts
-        words = transcripts.rows[0][self._places]
+    def _graph_with(self, suspects: Mapping[int, Bools]) -> Graph:
         intrusion, omission = _INTRUSION / LEXICAL_WEIGHT, _OMISSION / LEXICAL_WEIGHT
-        return transcripts.states_of(lenient_graph(words, intrusion, omission, suspects))
+        graphs = [
+            lenient_graph(segment.words, segment.places, intrusion, omission, suspects.get(n))
+            for n, segment in enumerate(self.segments)
+        ]
+        return self.transcripts.states_of(join_graphs(graphs))
 
-    def _best_path(self, graph: Graph, filler: float) -> list[Records]:
-        garbage = self._model.garbage_senone
-        self._lenient[:, garbage] = filler - self._quiet
+    def _best_paths(
+        self, graph: Graph, chosen: list[int], filler: float
+    ) -> Iterator[tuple[int, Records]]:
+        garbage, frames = self._model.garbage_senone, self._frames
+        self._lenient[:, garbage] = self._best + filler
         # In long other speech, words that are put there too early stay ahead for a long time.
-        seconds_a_word = len(self._quiet) * self._segment.hop / max(len(self._places), 1)
-        beam = _BEAM * min(max(seconds_a_word, 1), 5)
-        paths = best_paths(
-            graph, self._model, self._segment, beam=beam, scores=lambda _: self._lenient
-        )
-        frames = np.arange(len(paths.rows))
-        fits = self._values[frames, paths.steps["senone"]] - self._values[frames, garbage]
-        return states_of(graph, paths, fits)
+        counts = [max(len(self.segments[n].places), 1) for n in chosen]
+        beams = _BEAM * (frames.lengths[chosen] * frames.hop / counts).clip(1, 5)
+        lenient = frames.with_values(self._lenient).__getitem__
+        paths = best_paths(graph, self._model, frames, np.array(chosen), beams, scores=lenient)
+        fits = self._values[paths.rows, paths.steps["senone"]] - self._values[paths.rows, garbage]
+        rows = self.scores.frames.rows(self._numbers[paths.utterances])
+        states = states_of(graph, replace(paths, rows=rows), fits)
+        return zip(paths.utterances.tolist(), states, strict=True)

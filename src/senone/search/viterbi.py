@@ -80,7 +80,7 @@ def best_paths(
     model: AcousticModel,
     frames: Frames,
     utterances: Ints | None = None,
-    beam: float = BEAM,
+    beam: float | Floats = BEAM,
     search: Callable[..., None] | None = None,
     scores: Callable[[int], Floats] | None = None,
 ) -> Paths:
@@ -89,6 +89,7 @@ def best_paths(
     An utterance is left out of the result if it has too few frames for its graph, or if it is
     minutes long and so unlike its graph that a wide enough beam would not fit in memory.
     `scores` gives an utterance's (frames, senones) log likelihoods, in place of the Gaussians'.
+    With those, each utterance may have its own `beam`.
     `search` stands in for `align_tasks`, for a caller that wants more of each trellis.
     """
     chosen = utterances = np.arange(len(frames)) if utterances is None else utterances
@@ -102,11 +103,11 @@ def best_paths(
     rows = np.zeros_like(lengths) if scores else frames.offsets[utterances]
     tasks = np.column_stack([starts, ends, rows, offsets[:-1], lengths])
     steps, totals = np.empty(offsets[-1], STEP), np.full(len(utterances), -np.inf)
-    kernel = search or align_tasks
+    kernel, beams = search or align_tasks, np.full(len(lengths), beam)
     wide, limit = _WIDE_BYTES // _TOKEN.itemsize, _MOST_BYTES // _TOKEN.itemsize
 
     def align(shard: range) -> None:
-        pending, width, failed = np.array(shard), beam, []
+        pending, width, failed = np.array(shard), float(beams[shard].max()), []
         values = scores(chosen[shard.start]) if scores else frames.values
         longest, states = lengths[pending].max(), (ends - starts)[pending].max() + 1
         work = _new_workspace(bound.scorer, 60 * longest, states)

@@ -24,8 +24,9 @@ class Edges(NamedTuple):
 
 def join_edges(*parts: tuple[Ints, Ints, Floats | float]) -> Edges:
     """The edges of all parts."""
-    columns = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
-    return Edges(*map(np.concatenate, columns))
+    sources, targets, weights = zip(*parts, strict=True)
+    weights = (*map(np.full, map(len, sources), weights),)
+    return Edges(*map(np.concatenate, (sources, targets, weights)))
 
 
 class WordGraph(NamedTuple):
@@ -41,6 +42,15 @@ class WordGraph(NamedTuple):
     places: Ints
     """(nodes,): the word's place in its transcript, or `NO_PLACE`."""
     edges: Edges
+
+
+def join_graphs(graphs: Sequence[WordGraph]) -> WordGraph:
+    """The graphs of single utterances as one."""
+    _, words, places, edges = zip(*graphs, strict=True)
+    firsts, (sources, targets, weights) = offsets_of([*map(len, words)]), join_edges(*edges)
+    shifts = firsts[:-1].repeat([len(part.sources) for part in edges])
+    joined = Edges(sources + shifts, targets + shifts, weights)
+    return WordGraph(firsts, np.concatenate(words), np.concatenate(places), joined)
 
 
 class Subgraphs(NamedTuple):
@@ -132,9 +142,9 @@ def transcript_graph(transcripts: Sequence[Ints], table: WordTable) -> WordGraph
 
 
 def lenient_graph(
-    transcript: Ints, intrusion: float, omission: float, suspects: Bools
+    transcript: Ints, kept: Ints, intrusion: float, omission: float, suspects: Bools | None
 ) -> WordGraph:
-    """One transcript, in which other speech may come between words, and words may be left out.
+    """The words at the places `kept`; other speech may come between them, and some be left out.
 
     `intrusion` and `omission` are the log probabilities of each stretch of either. Both in one
     place are less likely still: a word that is said oddly should keep its place. An omission
@@ -142,11 +152,11 @@ def lenient_graph(
     """
     # Before each word, and before the end, come a pause, garbage, a pause after garbage, and a
     # pause after words that were left out.
-    count = len(transcript)
+    count = len(kept)
     before = 5 * np.arange(count + 1)
     pause, garbage, lull, leap, word = (before + step for step in range(1, 6))
     words, places = np.full(word[-1] + 1, PAUSE_WORD), np.full(word[-1] + 1, NO_PLACE)
-    words[garbage], words[word[:-1]], places[word[:-1]] = GARBAGE_WORD, transcript, range(count)
+    words[garbage], words[word[:-1]], places[word[:-1]] = GARBAGE_WORD, transcript[kept], kept
 
     edges = join_edges(
         *((source, word, 0.0) for source in (before, pause, garbage, lull, leap)),
@@ -156,7 +166,7 @@ def lenient_graph(
         (garbage, lull, 0.0),
         (lull, garbage, np.log(0.1)),
     )
-    if suspects.any():
+    if suspects is not None and suspects.any():
         gaps = np.arange(count + 1)
         near, first, last = _LONGEST_SKIP, gaps[: _LONGEST_SKIP // 2], gaps[-_LONGEST_SKIP // 2 :]
         froms, tos = expand_ranges(gaps + 1, np.minimum(gaps + near, count) + 1)
