@@ -1,6 +1,7 @@
 """Alignment with no model given: choose a built-in one, and learn what the speech allows."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
@@ -94,6 +95,7 @@ def align_corpus(
     states: bool = False,
     keep_words: bool = False,
     work: PathLike | None = None,
+    on_batch: Callable[[list[Alignment]], object] | None = None,
 ) -> Results[Alignment]:
     """Force-align a corpus in any language, as `senone align` does with no model.
 
@@ -113,7 +115,7 @@ def align_corpus(
         Whisper's, or else the one that is named (extra `pretrained`). This suits hard recordings.
     save_model
         A file for the model that aligned the corpus. It is replaced, unless it is an input.
-    states, keep_words, work
+    states, keep_words, work, on_batch
         As in `Model.align_corpus`.
 
     Returns
@@ -147,7 +149,7 @@ def align_corpus(
     if encode:
         fitted = [(_on_encoder(model, part, encode, work), part) for model, part in fitted]
     parts = [
-        model.align_corpus(part, states=states, keep_words=keep_words, work=work)
+        model.align_corpus(part, states=states, keep_words=keep_words, work=work, on_batch=on_batch)
         for model, part in fitted
     ]
     if save_model is not None and any(parts):

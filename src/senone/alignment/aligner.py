@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -66,7 +66,7 @@ class Aligner:
     keep_words: bool = False
     """Whether words that are judged unspoken get an interval all the same."""
 
-    def align_corpus(self, corpus: CorpusLike, work: PathLike | None = None) -> Results[Alignment]:
+    def align_corpus(self, corpus: CorpusLike, work: PathLike | None = None, on_batch: Callable[[list[Alignment]], object] | None = None) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
         corpus, lexicon = read_corpus(corpus, need_text=True), self.system.lexicon
         texts = Texts.of(corpus.utterances, lexicon)
@@ -77,7 +77,7 @@ class Aligner:
             yield from self._align(analysed, texts)
             advance(analysed.durations.sum())
 
-        results = in_batches(corpus, self.system.front_end, "Aligning", align, work, self)
+        results = in_batches(corpus, self.system.front_end, "Aligning", align, work, self, on_batch)
         read = (a.transcript[start:end] for a in results for start, end, *_ in read_labels(a))
         notes = dict(Counter(texts.unspoken) - Counter(read))
         return replace(results, unknown_words=oov_words(texts, lexicon), notes=notes)

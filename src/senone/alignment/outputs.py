@@ -4,8 +4,8 @@ import csv
 import errno
 import io
 import os
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from senone.alignment.aligner import doubtful
@@ -82,6 +82,8 @@ class AlignmentFolder:
         self._utterances, self._hop = {u.id: u for u in corpus.utterances}, hop
         self._mlf = Path(path, "aligned.mlf") if "mlf" in formats else None
         recordings = {utterance.name: utterance for utterance in corpus.utterances}
+        self._sizes = Counter(utterance.name for utterance in corpus.utterances)
+        self._ahead: dict[str, list[Problem]] = {}
         extensions = {kind: _EXTENSIONS[kind] for kind in formats if kind in _EXTENSIONS}
         for name, utterance in recordings.items() if "ass" in formats else ():
             if subtitle_format(utterance.transcript) != "ass":
@@ -119,41 +121,19 @@ class AlignmentFolder:
         alike = (f for f in (*files, self._mlf, self.doubts) if f and f.name == real.name)
         return any(Path(os.path.realpath(file)) == real for file in alike)
 
+    def write_ahead(self, alignments: Iterable[Alignment]) -> None:
+        """Write the files of recordings that are complete among these; `write` does the rest."""
+        for name, segments in self._by_recording(self._divided(alignments)).items():
+            if len(segments) == self._sizes[name]:
+                self._ahead[name] = [*self._write_recording(name, segments)]
+
     def write(self, alignments: Iterable[Alignment]) -> list[Problem]:
         """Write the files, and list the recordings that could not be written."""
-        alignments = [with_sentences(a, lines=True) if self._lines else a for a in alignments]
-        problems = []
-        by_recording: dict[str, list[Alignment]] = defaultdict(list)
-        for alignment in alignments:
-            by_recording[self._utterances[alignment.id].name].append(alignment)
+        alignments, problems = self._divided(alignments), list[Problem]()
+        by_recording = self._by_recording(alignments)
         for name, segments in by_recording.items():
-            first = self._utterances[segments[0].id]
-            is_whole, grid = first.start == 0 and first.end is None, first.transcript
-            subtitles, grid = (grid, None) if subtitle_format(grid) else (None, grid)
-            for kind, path in self._files[name].items():
-                try:
-                    if subtitles and kind in ("srt", "vtt", "ass"):
-                        cues = Subtitles.read(subtitles)
-                        write_text(path, cues.format_with(retimed(cues, segments[0]), kind))
-                        continue
-                    if kind == "eaf" or (kind == "textgrid" and is_eaf(grid)):
-                        own = Corpus(tuple(self._utterances[a.id] for a in segments))
-                        write_annotations(path, segments, own, words=True)
-                        continue
-                    length = segments[0].end if is_whole else recording_duration(first)
-                    write_recording(
-                        path,
-                        segments,
-                        length,
-                        kind,
-                        hop=self._hop,
-                        source=grid,
-                        by_speaker=bool(grid),
-                    )
-                except SenoneError as error:
-                    if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                        raise  # The work folder stays, for when there is room.
-                    problems.append(Problem(name, str(error)))
+            is_done = name in self._ahead
+            problems += self._ahead.pop(name) if is_done else self._write_recording(name, segments)
         if self._clips:
             aligned = ([(self._utterances[a.id], a) for a in own] for own in by_recording.values())
             problems += self._clips.write(dict(zip(by_recording, aligned, strict=True)))
@@ -161,6 +141,44 @@ class AlignmentFolder:
             write_text(self._mlf, format_aligned(alignments))
         self._write_doubts(alignments)
         return problems
+
+    def _divided(self, alignments: Iterable[Alignment]) -> list[Alignment]:
+        return [with_sentences(a, lines=True) if self._lines else a for a in alignments]
+
+    def _by_recording(self, alignments: Iterable[Alignment]) -> dict[str, list[Alignment]]:
+        by_recording = defaultdict(list)
+        for alignment in alignments:
+            by_recording[self._utterances[alignment.id].name].append(alignment)
+        return by_recording
+
+    def _write_recording(self, name: str, segments: list[Alignment]) -> Iterator[Problem]:
+        first = self._utterances[segments[0].id]
+        is_whole, grid = first.start == 0 and first.end is None, first.transcript
+        subtitles, grid = (grid, None) if subtitle_format(grid) else (None, grid)
+        for kind, path in self._files[name].items():
+            try:
+                if subtitles and kind in ("srt", "vtt", "ass"):
+                    cues = Subtitles.read(subtitles)
+                    write_text(path, cues.format_with(retimed(cues, segments[0]), kind))
+                    continue
+                if kind == "eaf" or (kind == "textgrid" and is_eaf(grid)):
+                    own = Corpus(tuple(self._utterances[a.id] for a in segments))
+                    write_annotations(path, segments, own, words=True)
+                    continue
+                length = segments[0].end if is_whole else recording_duration(first)
+                write_recording(
+                    path,
+                    segments,
+                    length,
+                    kind,
+                    hop=self._hop,
+                    source=grid,
+                    by_speaker=bool(grid),
+                )
+            except SenoneError as error:
+                if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                    raise  # The work folder stays, for when there is room.
+                yield Problem(name, str(error))
 
     def _write_doubts(self, alignments: Sequence[Alignment]) -> None:
         names = {a.id: as_text(self._utterances[a.id].name) for a in alignments}

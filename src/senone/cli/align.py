@@ -161,12 +161,18 @@ def command(
         )
         if save_model and (save_model in folder or save_model == report):
             raise click.UsageError(f"{save_model} is a result; give --save-model another name")
-        work = work or default_work
+        work, relabellings = work or default_work, [with_syllables] * syllables + [in_ipa] * ipa
+
+        def write_ahead(alignments: list["Alignment"]) -> None:
+            with noting_outputs(default_work):
+                folder.write_ahead(alignments)
+
+        on_batch = None if relabellings else write_ahead
         if model:
             from senone.interop import load
 
             results = load(model, lexicon=lexicon).align_corpus(
-                corpus, states=states, keep_words=keep_words, adapt=not no_adapt, work=work
+                corpus, states=states, keep_words=keep_words, adapt=not no_adapt, work=work, on_batch=on_batch
             )
         else:
             from senone.default_alignment import align_corpus
@@ -182,10 +188,11 @@ def command(
                 states=states,
                 keep_words=keep_words,
                 work=work,
+                on_batch=on_batch,
             )
         if not results:
             raise nothing_done(results.problems)
-        for relabel in [with_syllables] * syllables + [in_ipa] * ipa:
+        for relabel in relabellings:
             results = replace(results, utterances=tuple(map(relabel, results)))
         with noting_outputs(default_work):
             problems = folder.write(results)

@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from senone.runtime.errors import SenoneError
@@ -108,11 +109,10 @@ def noting_outputs(work: Path) -> Iterator[None]:
     """Note each file that the block writes, just before it appears, for `left_overs`."""
 
     def note(target: Path, finished: Path) -> None:
-        with notes.open("ab", buffering=0) as file:
-            file.write(b"\n" + json.dumps([str(target.absolute()), *stamp(finished)]).encode())
+        notes().write(b"\n" + json.dumps([str(target.absolute()), *stamp(finished)]).encode())
 
-    notes = work / _OUTPUTS
-    with witnessed(note):
+    with ExitStack() as opened, witnessed(note):
+        notes = cache(lambda: opened.enter_context((work / _OUTPUTS).open("ab", buffering=0)))
         yield
 
 

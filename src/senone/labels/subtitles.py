@@ -137,7 +137,7 @@ class Subtitles:
 
 def subtitle_format(path: PathLike | None) -> str | None:
     """That of a file which is named as subtitles are."""
-    return _FORMATS.get(Path(path or "").suffix.lower())
+    return _FORMATS.get(Path(path).suffix.lower()) if path else None
 
 
 def format_subtitles(alignments: Sequence[Alignment], format: str, time_words: bool = False) -> str:

@@ -174,7 +174,8 @@ def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
 
 def _time(time: Seconds) -> str:
     """With all its digits, and no exponent, which some readers lack."""
-    return np.format_float_positional(time, trim="-")
+    text = str(time).removesuffix(".0")
+    return np.format_float_positional(time, trim="-") if "e" in text else text
 
 
 def _escape(text: str) -> str:

@@ -35,7 +35,7 @@ class Tier(NamedTuple):
 
 def is_eaf(path: PathLike | None) -> bool:
     """Whether it is named as an ELAN file."""
-    return Path(path or "").suffix.lower() == ".eaf"
+    return path is not None and Path(path).suffix.lower() == ".eaf"
 
 
 def is_tiered(path: PathLike | None) -> bool:

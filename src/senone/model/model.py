@@ -1,5 +1,6 @@
 """The model as users meet it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -308,15 +309,17 @@ class Model:
         keep_words: bool = False,
         adapt: bool = True,
         work: PathLike | None = None,
+        on_batch: Callable[[list[Alignment]], object] | None = None,
     ) -> Results[Alignment]:
         """Like `align`, for each utterance of a corpus.
 
         A call that is cut short leaves its results in the folder `work`, where the next goes on.
+        `on_batch` is called with the alignments of a few speakers at a time, as they are ready.
         """
         scorer = (self if adapt else replace(self, adapts_to_align=False)).scorer
         system = replace(self.system(lexicon), scorer=scorer.for_alignment())
         aligner = Aligner(system, self.boundaries, self.history.language, states, keep_words)
-        return aligner.align_corpus(read_corpus(corpus, judge=JUDGE), work)
+        return aligner.align_corpus(read_corpus(corpus, judge=JUDGE), work, on_batch)
 
     def pronounce(self, word: str) -> tuple[Pronunciation, ...]:
         """The listed pronunciations of a word, or else guesses; none if it cannot be said."""

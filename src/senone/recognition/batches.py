@@ -70,11 +70,13 @@ def in_batches(
     process: Callable[[Analysed, Advance], Iterator[Result | Problem]],
     work: PathLike | None = None,
     settings: object = None,
+    on_batch: Callable[[list[Result]], object] | None = None,
 ) -> Results[Result]:
     """Analyse a few whole speakers at a time, which bounds the memory, and `process` each batch.
 
     `process` reports its progress in seconds of audio. Its results are kept in the folder `work`,
-    where a later call finds them if the batch and the `settings` are the same.
+    where a later call finds them if the batch and the `settings` are the same. `on_batch` gets
+    them on the calling thread, while others work on the next batches.
     """
     infos = {utterance.id: _header(utterance) for utterance in corpus.utterances}
     warn_of_narrow_band([info.rate for info in infos.values() if info], front_end.rate or 0)
@@ -97,6 +99,8 @@ def in_batches(
         for seconds, (batch, was_kept) in zip(lengths, done, strict=True):
             advance(seconds * (is_remote or was_kept))
             outcomes += batch
+            if on_batch:
+                on_batch([outcome for outcome in batch if not isinstance(outcome, Problem)])
     order = {utterance.id: n for n, utterance in enumerate(corpus.utterances)}
     results = [outcome for outcome in outcomes if not isinstance(outcome, Problem)]
     problems = tuple(outcome for outcome in outcomes if isinstance(outcome, Problem))
