@@ -21,7 +21,7 @@ class Segment:
     def of(self, whole: Utterance) -> Utterance:
         """This part of an utterance, as an utterance with the same speaker."""
         id = f"{whole.id}@{self.start:.2f}"
-        return replace(whole, id=id, text=self.text, start=self.start, end=self.end)
+        return replace(whole, id=id, text=self.text, laid_out="", start=self.start, end=self.end)
 
 
 @dataclass(frozen=True, eq=False)
