@@ -1,7 +1,7 @@
 """Praat's TextGrids as labels, and alignments as TextGrids."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
@@ -15,11 +15,7 @@ from senone.runtime.files import PathLike
 
 SPEAKER_MARK = " - "
 _SHORTEST: Seconds = 1e-5  # times are written to the microsecond
-_POINT = '        points [%d]:\n            number = %s\n            mark = "%s"\n'
-_INTERVAL = (
-    "        intervals [%d]:\n            xmin = %s\n            xmax = %s\n"
-    '            text = "%s"\n'
-)
+_INDENT = "\n            "
 
 
 def read_textgrid(path: PathLike) -> dict[str, tuple[Interval, ...]]:
@@ -151,10 +147,10 @@ def format_tiers(tiers: Sequence[Tier], duration: Seconds) -> str:
 def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
     first, last = map(_time, tier.domain or (0.0, duration))
     if tier.has_points:
-        kind, entry, template = "TextTier", "points", _POINT
+        kind, entry, fields = "TextTier", "points", ["number", "mark"]
         columns = [[_time(time) for time, _, _ in tier.spans]]
     else:
-        kind, entry, template = "IntervalTier", "intervals", _INTERVAL
+        kind, entry, fields = "IntervalTier", "intervals", ["xmin", "xmax", "text"]
         if tier.domain:
             columns = [[_time(s[0]) for s in tier.spans], [_time(s[1]) for s in tier.spans]]
         else:
@@ -165,11 +161,27 @@ def _format_tier(number: int, tier: Tier, duration: Seconds) -> str:
         labels = [label for _, _, label in tier.spans]
     if '"' in "".join(labels):
         labels = [*map(_escape, labels)]
-    entries = template * len(labels) % (*chain.from_iterable(zip(count(1), *columns, labels)),)
     return (
         f'    item [{number}]:\n        class = "{kind}"\n        name = "{_escape(tier.name)}"\n'
         f"        xmin = {first}\n        xmax = {last}\n        {entry}: size = {len(labels)}\n"
-    ) + entries
+    ) + _format_entries(entry, fields, [*columns, labels])
+
+
+def _format_entries(entry: str, fields: list[str], columns: list[list[str]]) -> str:
+    """The last field is text. To join the pieces is several times as fast as a template."""
+    count, row = len(columns[0]), [f"        {entry} [", "", f"]:{_INDENT}{fields[0]} = ", ""]
+    for name in fields[1:-1]:
+        row += f"{_INDENT}{name} = ", ""
+    row += f'{_INDENT}{fields[-1]} = "', "", '"\n'
+    pieces = row * count
+    for n, column in enumerate([_numerals(count.bit_length())[:count], *columns]):
+        pieces[2 * n + 1 :: len(row)] = column
+    return "".join(pieces)
+
+
+@cache
+def _numerals(bits: int) -> list[str]:
+    return [*map(str, range(1, 1 << bits))]
 
 
 def _time(time: Seconds) -> str:
