@@ -47,6 +47,22 @@ def test_the_same_command_goes_on(cli, verb, batches, synthetic, model_file, tmp
     assert not [*tmp_path.rglob("*senone-work")]
 
 
+def test_finished_recordings_are_written_at_once(cli, batches, synthetic, model_file, tmp_path):
+    cli("align", synthetic / "test", "-m", model_file, "-j", 1, "-o", "out", status=1)
+    first = [u for u in senone.read_corpus(synthetic / "test").utterances if u.speaker == batches[0]]
+    assert {*tmp_path.rglob("*.TextGrid")} == {tmp_path / f"out/{u.name}.TextGrid" for u in first}
+
+
+def test_a_recording_waits_for_all_its_speakers(synthetic, trained, tmp_path):
+    whole = senone.read_corpus(synthetic / "test").utterances[0]
+    corpus = senone.Corpus(tuple(replace(whole, id=name, speaker=name) for name in "ab"))
+    folder, results = outputs.AlignmentFolder(corpus, tmp_path), trained.align_corpus(corpus)
+    for alignment in results:
+        folder.write_ahead([alignment])
+    assert not [*tmp_path.rglob("*.TextGrid")] and folder.write(results) == []
+    assert {"a - words", "b - words"} <= {*labels.read_textgrid(*tmp_path.rglob("*.TextGrid"))}
+
+
 @pytest.mark.parametrize("change", [("--beam", 100), ("--word-penalty", 1), ("--no-adapt",)])
 def test_other_settings_start_again(cli, change, batches, synthetic, model_file):
     command = "transcribe", synthetic / "test", "-m", model_file, "-j", 1, "-o", "out"
