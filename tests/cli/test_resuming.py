@@ -49,7 +49,9 @@ def test_the_same_command_goes_on(cli, verb, batches, synthetic, model_file, tmp
 
 def test_finished_recordings_are_written_at_once(cli, batches, synthetic, model_file, tmp_path):
     cli("align", synthetic / "test", "-m", model_file, "-j", 1, "-o", "out", status=1)
-    first = [u for u in senone.read_corpus(synthetic / "test").utterances if u.speaker == batches[0]]
+    first = [
+        u for u in senone.read_corpus(synthetic / "test").utterances if u.speaker == batches[0]
+    ]
     assert {*tmp_path.rglob("*.TextGrid")} == {tmp_path / f"out/{u.name}.TextGrid" for u in first}
 
 

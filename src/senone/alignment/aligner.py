@@ -16,7 +16,7 @@ from senone.alignment.fit import Fitted, fitted_paths
 from senone.alignment.labelling import DOUBTFUL, UNKNOWN_PHONE, TimedPhones, doubts_of, with_lengths
 from senone.alignment.sentences import heading_spans, with_sentences, without_unread_headings
 from senone.alignment.speaker_names import Mentions, mentions_of, names_in_doubt, names_read
-from senone.alignment.timeline import STATE, phones_of
+from senone.alignment.timeline import STATE, end_to_end, phones_of
 from senone.corpus import Utterance, audio_info
 from senone.corpus.reading import CorpusLike, read_corpus
 from senone.corpus.speaker_labels import read_labels
@@ -66,7 +66,12 @@ class Aligner:
     keep_words: bool = False
     """Whether words that are judged unspoken get an interval all the same."""
 
-    def align_corpus(self, corpus: CorpusLike, work: PathLike | None = None, on_batch: Callable[[list[Alignment]], object] | None = None) -> Results[Alignment]:
+    def align_corpus(
+        self,
+        corpus: CorpusLike,
+        work: PathLike | None = None,
+        on_batch: Callable[[list[Alignment]], object] | None = None,
+    ) -> Results[Alignment]:
         """Each utterance of a corpus. All that a speaker says helps to adapt to them."""
         corpus, lexicon = read_corpus(corpus, need_text=True), self.system.lexicon
         texts = Texts.of(corpus.utterances, lexicon)
@@ -251,7 +256,7 @@ def _joined(
     """
     none, repairs = np.zeros(0, STATE), [segment.repair for segment in fitted]
     parts = [repair.path.states if repair else none for repair in repairs]
-    states, firsts = np.concatenate(parts, dtype=STATE), offsets_of([*map(len, parts)])
+    states, firsts = end_to_end(parts), offsets_of([*map(len, parts)])
     owners, in_word = np.arange(len(parts)).repeat(np.diff(firsts)), states["place"] != NO_PLACE
     first_places = offsets_of([*map(len, places)])
     rows = (first_places[owners] + states["place"])[in_word]

@@ -9,8 +9,9 @@ import numpy as np
 from senone.alignment import evidence
 from senone.alignment.classifiers import classifiers, probability
 from senone.alignment.evidence import FIT, FRAMES, GARBAGE, GOP, OVER_PAUSE, RANK, SPEECH, SPREAD
-from senone.alignment.timeline import STATE
+from senone.alignment.timeline import end_to_end
 from senone.runtime.arrays import Floats, Ints, Records, Seconds, group_offsets, offsets_of
+from senone.runtime.jit import jit
 from senone.scorers import SpeakerScores
 from senone.search.word_graph import NO_PLACE
 
@@ -64,7 +65,7 @@ def judge(
     """Judge a path through each of `segments`, beside `peers` or else beside each other."""
     if not len(paths):
         return []
-    states, hop, count = np.concatenate(paths, dtype=STATE), scores.frames.hop, len(paths)
+    states, hop, count = end_to_end(paths), scores.frames.hop, len(paths)
     path_of_state = np.arange(count).repeat([*map(len, paths)])
     in_word = states["place"] != NO_PLACE
     opens_word = in_word & (
@@ -76,8 +77,9 @@ def judge(
     before = np.arange(len(path_of_word)) + path_of_word  # the gap before each word
 
     by_state, passed = evidence.state_evidence(scores, states), np.cumsum(opens_word)
-    words = _totals(by_state[in_word], passed[in_word] - 1, len(path_of_word))
-    gaps = _totals(by_state[~in_word], (passed + path_of_state)[~in_word], len(path_of_gap))
+    parts = np.where(in_word, passed - 1, len(path_of_word) + passed + path_of_state)
+    by_part = _totals(by_state, parts, len(path_of_word) + len(path_of_gap))
+    words, gaps = np.split(by_part, [len(path_of_word)])
     wholes = _totals(words, path_of_word, count)
     if peers is None:
         speakers = scores.frames.speakers[segments]
@@ -85,7 +87,8 @@ def judge(
     spreads = (wholes[:, SPREAD] + 0.1) / (wholes[:, FRAMES] + 0.01)
     context = _context(wholes, peers, _totals(gaps, path_of_gap, count), spreads, hop)
 
-    units = np.add.reduceat(by_state, np.flatnonzero(states["opens"]))
+    unit_of_state = np.cumsum(states["opens"]) - 1
+    units = _totals(by_state, unit_of_state, unit_of_state[-1] + 1)
     phones, path_of_unit = units[in_word[states["opens"]]], path_of_state[states["opens"]]
     first_phones = np.flatnonzero(opens_word[states["opens"] & in_word])
     gap_measures = _gap_measures(gaps, spreads[path_of_gap], hop)
@@ -117,8 +120,7 @@ def judge(
     )
     whole_odds = classifiers().right_segment.log_odds(whole_features)
 
-    states["probability"][in_word] = probability(word_odds)[passed[in_word] - 1]
-    states["probability"][~in_word] = probability(-gap_odds)[(passed + path_of_state)[~in_word]]
+    states["probability"] = probability(np.append(word_odds, -gap_odds))[parts]
     least = np.minimum(whole_odds, -worst_gaps)
     np.minimum.at(least, path_of_word, word_odds)
     chances = probability(np.column_stack([least, worst_gaps])).tolist()
@@ -190,7 +192,16 @@ def _running_fit(states: Records, frames: Ints) -> Floats:
 
 
 def _totals(rows: Floats, groups: Ints, count: int) -> Floats:
-    return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
+    _add_rows(rows, groups.astype(np.int64, copy=False), totals := np.zeros((count, rows.shape[1])))
+    return totals
+
+
+@jit
+def _add_rows(rows: Floats, groups: Ints, totals: Floats) -> None:
+    for n in range(len(rows)):
+        row, total = rows[n], totals[groups[n]]
+        for column in range(len(row)):
+            total[column] += row[column]
 
 
 def _measures(sums: Floats, spreads: Floats, hop: Seconds) -> Floats:

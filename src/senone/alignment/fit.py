@@ -17,7 +17,7 @@ from senone.alignment.confidence import Judged, judge
 from senone.alignment.evidence import COLUMNS
 from senone.alignment.repair import Doubtful, Repair, repair
 from senone.alignment.stretches import ENOUGH_TO_ADAPT
-from senone.alignment.timeline import STATE, states_of
+from senone.alignment.timeline import end_to_end, states_of
 from senone.features import Frames
 from senone.recognition import System
 from senone.runtime.arrays import Bools, Floats, Ints
@@ -94,7 +94,9 @@ def _repaired(forced: dict[int, Forced], transcripts: Transcripts) -> dict[int, 
         by_scores[segment.scores].append(n)
     for scores, segments in by_scores.items():
         lengths = scores.frames.lengths[[forced[n].number for n in segments]]
-        groups += [segments[run.start : run.stop] for run in split_evenly(lengths, _REPAIRED_FRAMES)]
+        groups += [
+            segments[run.start : run.stop] for run in split_evenly(lengths, _REPAIRED_FRAMES)
+        ]
 
     def doubtful(n: int) -> Doubtful:
         segment, words = forced[n], transcripts.rows[n]
@@ -146,7 +148,7 @@ def _adapted(scorer: AcousticScorer, frames: Frames, graph: Graph) -> SpeakerSco
     def label(scores: SpeakerScores, segments: Ints) -> Posteriors:
         paths = scores.best_paths(graph, segments)
         judged = _judged(graph, paths, scores, _fits(paths, scores))
-        states = np.concatenate([np.zeros(0, STATE), *(p.states for p in judged)], dtype=STATE)
+        states = end_to_end(path.states for path in judged)
         is_sound = (states["probability"] > 0.5).repeat(states["frames"])
         senones = paths.steps["senone"][is_sound]
         return Posteriors.of(paths.rows[is_sound], senones, len(scores.acoustic.transitions))

@@ -7,7 +7,7 @@ from itertools import chain, groupby, pairwise
 import numpy as np
 
 from senone.acoustic.inventory import GARBAGE_UNIT
-from senone.alignment.timeline import STATE
+from senone.alignment.timeline import end_to_end
 from senone.labels import Doubt, DoubtKind, Interval
 from senone.labels.intervals import PhoneColumns, PhoneRun, Span, aligned_interval
 from senone.lexicon import GARBAGE, Word
@@ -36,7 +36,7 @@ class TimedPhones:
         states: Sequence[Records] | None,
     ) -> None:
         """A path's phones have the boundaries `times`. With `states`, they get theirs as parts."""
-        phones = np.concatenate(paths, dtype=STATE)
+        phones = end_to_end(paths)
         words = table.variant_words[phones["variant"]]
         kept = np.flatnonzero((phones["place"] != NO_PLACE) & (words != PAUSE_WORD))
         owners = np.arange(len(paths)).repeat([*map(len, paths)])[kept]

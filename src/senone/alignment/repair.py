@@ -152,7 +152,9 @@ class _LenientSearch:
         parts = [(chunk.take(used, 1), chunk.max(1), chunk.mean(1)) for chunk in chunks]
         self._values, best, means = map(np.concatenate, zip(*parts, strict=True))
         speech, firsts = frames.speech_probability, frames.offsets[:-1]
-        leads, weights = np.add.reduceat([(best - means) * (speech + 1e-3), speech + 1e-3], firsts, 1)
+        leads, weights = np.add.reduceat(
+            [(best - means) * (speech + 1e-3), speech + 1e-3], firsts, 1
+        )
         self.spreads = (leads / weights).clip(1e-3)
         scales = (_SPREAD / self.spreads).astype(np.float32).repeat(frames.lengths)
         # Adding to all scores of a frame changes no path, so the fillers move, and not the phones.
@@ -177,7 +179,9 @@ class _LenientSearch:
                     pending.remove(n)  # A lower filler would give the same path.
         owners, paths = [n for n, _ in found], [states for _, states in found]
         peers = np.array([self.segments[n].peers for n in owners])
-        for n, path in zip(owners, judge(self.scores, self._numbers[owners], paths, peers), strict=True):
+        for n, path in zip(
+            owners, judge(self.scores, self._numbers[owners], paths, peers), strict=True
+        ):
             judged[n].append(path)
         return judged
 

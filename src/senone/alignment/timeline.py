@@ -1,6 +1,8 @@
 """Paths as runs of frames: first of states, then of phones."""
 
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,12 @@ def states_of(graph: Graph, paths: Paths, fits: Floats) -> list[Records]:
     states["variant"], states["phone"] = graph.phones.variants[phones], graph.phones.places[phones]
     states["place"] = graph.words.places[graph.phones.nodes[phones]]
     return [states[a:b] for a, b in pairwise(np.searchsorted(firsts, paths.offsets).tolist())]
+
+
+def end_to_end(paths: Iterable[Records]) -> Records:
+    """A copy of all their `STATE`s. NumPy would copy records one field at a time."""
+    parts: list[Any] = [*map(np.ascontiguousarray, paths)]
+    return np.frombuffer(bytearray().join(parts), STATE)
 
 
 def phones_of(states: Records) -> Records:

@@ -172,7 +172,12 @@ def command(
             from senone.interop import load
 
             results = load(model, lexicon=lexicon).align_corpus(
-                corpus, states=states, keep_words=keep_words, adapt=not no_adapt, work=work, on_batch=on_batch
+                corpus,
+                states=states,
+                keep_words=keep_words,
+                adapt=not no_adapt,
+                work=work,
+                on_batch=on_batch,
             )
         else:
             from senone.default_alignment import align_corpus
