@@ -12,6 +12,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.acoustic.inventory import PAUSE_UNIT
+from senone.acoustic.quantised import quantised_scores
 from senone.features import Frames
 from senone.recognition import System
 from senone.runtime.arrays import Floats, Ints, Seconds, expand_ranges, offsets_of
@@ -99,8 +100,10 @@ def _likelihoods(system: System, frames: Frames, stride: int) -> Floats:
     """(steps, senones), relative to each step's best."""
     scorer, values = system.scorer, system.front_end.apply(frames).values
     if isinstance(scorer, GaussianScorer):  # Others may need a frame's neighbours.
-        values, stride = np.ascontiguousarray(values[::stride]), 1
-    scores = scorer.scaled(values)[::stride]
+        mixtures = scorer.unadapted or scorer.acoustic.mixtures
+        scores = quantised_scores(mixtures, np.ascontiguousarray(values[::stride]))
+    else:
+        scores = scorer.scaled(values)[::stride]
     scores -= scores.max(1, keepdims=True)
     scores *= _ACOUSTIC_SCALE
     return np.exp(scores.clip(-30, out=scores), out=scores)
