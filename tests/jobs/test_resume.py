@@ -53,3 +53,14 @@ def test_a_disposable_folder_keeps_only_a_recent_link(interval, files, tmp_path,
         with WorkFolder(Disposable(tmp_path)) as folder:
             assert [*cached_chain(folder, links)][-1] == (3, "ABC", was_loaded)
     assert len([*tmp_path.glob("*.saved")]) == files
+
+
+@pytest.mark.parametrize(("interval", "is_kept"), [(1000, False), (-1, True)])
+def test_a_disposable_folder_keeps_only_a_long_map(interval, is_kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "_INTERVAL", interval)
+    for was_kept in False, is_kept:
+        with WorkFolder(Disposable(tmp_path)) as folder:
+            assert [*cached_map(folder, str.upper, "ab", None)] == [
+                ("A", was_kept),
+                ("B", was_kept),
+            ]

@@ -143,6 +143,7 @@ def command(
 
     from senone.alignment.clips import LENGTHS
     from senone.alignment.outputs import AlignmentFolder
+    from senone.jobs.work import Disposable
     from senone.labels import in_ipa, with_syllables
     from senone.reading import read_corpus
     from senone.runtime.errors import nothing_done
@@ -161,7 +162,8 @@ def command(
         )
         if save_model and (save_model in folder or save_model == report):
             raise click.UsageError(f"{save_model} is a result; give --save-model another name")
-        work, relabellings = work or default_work, [with_syllables] * syllables + [in_ipa] * ipa
+        kept = work or Disposable(default_work)
+        relabellings = [with_syllables] * syllables + [in_ipa] * ipa
 
         def write_ahead(alignments: list["Alignment"]) -> None:
             with noting_outputs(default_work):
@@ -176,7 +178,7 @@ def command(
                 states=states,
                 keep_words=keep_words,
                 adapt=not no_adapt,
-                work=work,
+                work=kept,
                 on_batch=on_batch,
             )
         else:
@@ -192,7 +194,7 @@ def command(
                 save_model=save_model,
                 states=states,
                 keep_words=keep_words,
-                work=work,
+                work=kept,
                 on_batch=on_batch,
             )
         if not results:

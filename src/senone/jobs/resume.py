@@ -16,7 +16,7 @@ from senone.runtime.progress import log
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_INTERVAL: Seconds = 15.0  # at least, before a temporary link of a chain is saved
+_INTERVAL: Seconds = 15.0  # at least, before what serves only after a crash is saved
 
 
 class Link(NamedTuple):
@@ -45,7 +45,10 @@ def cached_map(
     *,
     at_once: int = 0,
 ) -> Iterator[tuple[Value, bool]]:
-    """`function` of each item, by `map_shards`, and whether it was kept for the same `settings`."""
+    """`function` of each item, by `map_shards`, and whether it was kept for the same `settings`.
+
+    A disposable folder gets the first results only once the job has proved long, or has failed.
+    """
     common = work.key(settings)
     keys = [work.key(common, item) for item in items]
     kept = [work.load(key) for key in keys]
@@ -53,9 +56,17 @@ def cached_map(
     if done := len(items) - len(missing):
         log.info(f"Going on after {done:,} of {len(items):,} batches, from {work.path}")
     computed = map_shards(function, missing, at_once=at_once)
+    unsaved, due = dict[str, Value](), time.monotonic() + _INTERVAL * work.is_disposable
     for key, value in zip(keys, kept, strict=True):
-        if not (was_kept := value is not None):
-            work.save(key, value := next(computed))
+        try:
+            if not (was_kept := value is not None):
+                value = unsaved[key] = next(computed)
+        except Exception:
+            due = 0
+            raise
+        finally:
+            while unsaved and time.monotonic() >= due:
+                work.save(*unsaved.popitem())
         yield value, was_kept
     next(computed, None)  # Lets the map end.
 
