@@ -39,6 +39,7 @@ def scripts(data, work, peer=None, mfa=None):
         "search": ("keyword_search.py", data / "mboshi", mboshi, "accuracy"),
         "sentences": ("sentences.py", "book", libri / "dev"),
         "commands": ("commands.py", data, english, work / "commands"),
+        "calls": ("calls.py", data, english, work / "commands"),
         "install": ("install.py", speech),
         "peers": ("peers.py", *peers),
         "mfa": imported and ("imported.py", *imported),
@@ -109,8 +110,8 @@ def main(options):
     for name, command in scripts(options.data, options.work, options.peer, options.mfa).items():
         if command and name in (options.only or [name]):
             script, *arguments = command
-            # The scripts unset OpenBLAS's pins themselves, and compare.py also runs with them.
-            done = run(sys.executable, ROOT / "benchmarks" / script, *arguments, pinned=True)
+            pinned = name == "kaldi"  # It measures with OpenBLAS's pins as well as without.
+            done = run(sys.executable, ROOT / "benchmarks" / script, *arguments, pinned=pinned)
             write(PAGE, name, done.output)
             print(f"{name}, in {done.seconds:.0f} s:\n{done.output}", flush=True)
     write(README, "headline", headline())
