@@ -68,7 +68,9 @@ def test_the_command(cli, tmp_path):
     for name, words in {"ref": "aaaaaa", "hyp": "aaaaaa", "other": "bbbbb"}.items():
         (tmp_path / name).write_text("".join(f"u{n} {word}\n" for n, word in enumerate(words)))
     assert "95% interval 0.00% to 0.00%" in cli("score", "ref", "hyp", "--interval").stdout
-    assert "-100.00 points" in cli("score", "ref", "hyp", "--against", "other", status=3).stdout
+    printed = cli("score", "ref", "hyp", "--against", "other", status=3).stdout
+    assert "-100.00 points" in printed and "HYP is better" in printed
+    assert "may be chance" in cli("score", "ref", "hyp", "--against", "hyp").stdout
     result = cli("score", "ref", "hyp", "--against", "other", "--json", status=3)
     assert json.loads(result.stdout)["difference"]["p"] == pytest.approx(2 / 2**6)
     assert "u5 in HYP2: no hypothesis" in result.stderr

@@ -98,7 +98,7 @@ def test_only_new_or_changed_audio_is_decoded_again(cli, model_file, recordings,
     before, first = contents("in"), cli("search", "in", *command).stdout
     assert len(decoded) == 6 and contents("in") == before
     assert cli("search", "in/../in", *command).stdout == first
-    cli("search", "in/ken/0.wav", *command)
+    assert "No hit for" in cli("search", "in/ken/0.wav", *command).stderr
     assert senone.load(model_file).search("in", "terms.txt").as_csv() == first
     assert len(decoded) == 6
     write("in/ken/0.wav", say("move the box to the kitchen"))

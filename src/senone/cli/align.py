@@ -234,7 +234,7 @@ def _summarise(results: "Results[Alignment]", doubts: Path) -> None:
         log.info("Taken for notes, and given no time: %s", ", ".join(results.notes))
     if results.unknown_words:
         words = ", ".join(f"{word} ({count})" for word, count in results.unknown_words.items())
-        log.info("Not in the lexicon, so guessed, or aligned as `spn`: %s", words)
+        log.info("Words whose sounds are guessed, or else aligned as `spn` (times): %s", words)
     if lacking := sum(bool(alignment.unspoken) for alignment in results):
         log.warning(
             "In %d of the utterances, words of the transcript were not heard, and have no times "
@@ -246,6 +246,7 @@ def _summarise(results: "Results[Alignment]", doubts: Path) -> None:
         log.info("Check %s by ear. All are in %s; the worst first:", count, doubts)
     for alignment in worst[:_MOST_SHOWN]:
         spans = [f"{doubt.start:.2f} s {doubt.label[:60]}" for doubt in alignment.doubts[:3]]
+        spans = spans or ["it fits poorly as a whole"]
         more = [f"and {len(alignment.doubts) - 3} more"] * (len(alignment.doubts) > 3)
         chance = f"probability {alignment.probability:.2f}"
         log.info("  %s: %s", alignment.id, "; ".join([chance, *spans, *more]))

@@ -175,7 +175,9 @@ def _statistics_report(
     yield f"95% interval {interval[0]:.2f}% to {interval[1]:.2f}%, over {resample}s"
     if difference:
         line = "HYP less HYP2 {wer:+.2f} points (95% interval {low:+.2f} to {high:+.2f}), p {p:.2g}"
-        yield line.format_map(difference)
+        better = "HYP" if difference["wer"] < 0 else "HYP2, after --against,"
+        verdict = f"{better} is better" if difference["p"] < 0.05 else "that may be chance"
+        yield f"{line.format_map(difference)}: {verdict}"
 
 
 def _figures(counts: "Counts") -> list[str]:

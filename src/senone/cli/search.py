@@ -1,5 +1,6 @@
 """`senone search`"""
 
+import textwrap
 from pathlib import Path
 
 import click
@@ -81,6 +82,13 @@ def command(
         log.info(f"Wrote {counted(len(hits), 'hit')} to {output}")
     else:
         click.echo(hits.as_csv(), nl=False)
+    found = {hit.term for hit in hits}
+    if unfound := [term for term in hits.terms if term not in found]:
+        log.info(
+            "No hit for %s: %s",
+            counted(len(unfound), "term"),
+            textwrap.shorten(", ".join(unfound), 200),
+        )
     if report:
         from senone.reports import hit_report
 

@@ -89,7 +89,10 @@ def read_folder(
         raise SenoneError(unusable[0].reason)
     if need_audio and not folder and len(recordings) != 1:
         links = ", or one that it links" * (kind == "eaf")
-        raise SenoneError(f"{path} needs one recording beside it, of the same name{links}")
+        remedy = f"or give the recording, with --transcript-folder {path.parent}"
+        raise SenoneError(
+            f"{path} needs one recording beside it, of the same name{links}; {remedy}"
+        )
     texts = _preferred(files, eafs)
     # TIMIT's .wrd files have the words as they were said. A .lab file is the user's own, and wins.
     labelled = {place for place, file in texts.items() if file.extension == "lab"}

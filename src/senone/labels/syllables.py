@@ -6,10 +6,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
+from senone.labels.abugidas import has_inherent_vowel
 from senone.labels.intervals import Alignment, Interval
 from senone.labels.ipa import ipa_of, is_arpabet
 
-_VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ\u0329"  # and the mark of a syllabic consonant
+_INHERENT = "ᵊ"
+# With the mark of a syllabic consonant, and the Greek letter that many write for ɛ.
+_VOWELS = f"aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻε\u0329{_INHERENT}"
 _LIQUIDS, _GLIDES, _NASALS = "lrɹɾʁʀɫɭɽ", "jwɥʋ", "mnŋɲɳɱ"
 _ENGLISH_CLUSTERS = frozenset(
     """pɹ tɹ kɹ bɹ dɹ ɡɹ fɹ θɹ ʃɹ pl kl bl ɡl fl sl tw kw dw ɡw θw sw pj kj bj ɡj fj vj mj hj hw
@@ -36,16 +39,18 @@ def with_syllables(alignment: Alignment) -> Alignment:
 
 def _syllables(phones: Sequence[Interval], is_english: bool) -> Iterator[Interval]:
     """None reaches across the words of a reading."""
-    sounds = [(ipa_of(p.label) or "") if is_english else _sound(p.label) for p in phones]
+    labels = [phone.label for phone in phones]
+    sounds = [ipa_of(label) or "" for label in labels] if is_english else _sounds(labels)
     starts, vowel = [], None
     for n, phone in enumerate(phones):
         if n == 0 or phone.reading:
             starts.append(n)
             vowel = None
-        if any(symbol in _VOWELS for symbol in sounds[n]):
+        if _has_vowel(sounds[n]):
             if vowel is not None:
-                firsts = range(vowel + 1, n + 1)
-                starts.append(next(k for k in firsts if _is_onset(sounds[k:n], is_english)))
+                own = [sounds[n][:-1]] * sounds[n].endswith(_INHERENT)
+                onsets = ((k, [*sounds[k:n], *own]) for k in range(vowel + 1, n + 1))
+                starts.append(next(k for k, onset in onsets if _is_onset(onset, is_english)))
             vowel = n
     for first, stop in pairwise([*starts, len(phones)]):
         parts = tuple(phones[first:stop])
@@ -61,6 +66,22 @@ def _is_onset(sounds: Sequence[str], is_english: bool) -> bool:
     first, second = sounds[0][:1], sounds[1][:1]
     is_obstruent = first not in _LIQUIDS + _GLIDES + _NASALS
     return len(sounds) == 2 and is_obstruent and second in _LIQUIDS + _GLIDES
+
+
+def _has_vowel(sound: str) -> bool:
+    return any(symbol in _VOWELS for symbol in sound)
+
+
+def _sounds(labels: Sequence[str]) -> list[str]:
+    """Of a word's phones or letters. Beside another vowel, `y` is a glide."""
+    sounds = [*map(_sound, labels)]
+    for n, (label, following) in enumerate(pairwise([*labels, ""])):
+        if not _has_vowel(consonant := sounds[n].replace("y", "j")):
+            if label and has_inherent_vowel(label[-1], following[:1]):
+                sounds[n] = consonant + _INHERENT
+            elif _has_vowel("".join(sounds[max(n - 1, 0) : n + 2]).replace("y", "")):
+                sounds[n] = consonant
+    return sounds
 
 
 @cache

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from senone.acoustic.phonetics import in_ipa
+from senone.labels.abugidas import has_inherent_vowel
 from senone.labels.ipa import REDUCED
 from senone.letter_to_sound.phones import VOWELS, Phones, broad_phones, similar_phones
 from senone.lexicon import unit_of
@@ -18,14 +19,8 @@ Values = dict[Phones, float]
 
 _SYLLABIC_DIGRAPHS = ("eo", "eu", "ae")  # of romanised Hangul only
 _ABJADS = ("ARABIC", "HEBREW", "SYRIAC")
-_ABUGIDAS = (
-    "DEVANAGARI", "BENGALI", "GURMUKHI", "GUJARATI", "ORIYA", "TAMIL", "TELUGU", "KANNADA",
-    "MALAYALAM", "SINHALA", "THAI", "LAO", "TIBETAN", "MYANMAR", "KHMER", "BALINESE", "JAVANESE",
-    "ETHIOPIC",
-)  # fmt: skip
 _SYLLABIC = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA")
 _PREPOSED_VOWELS = "เแโใไເແໂໃໄ"  # Thai and Lao write these before the consonant that they follow
-_NO_INHERENT_VOWEL = re.compile("VOWEL|VIRAMA|SARA |COENG|ASAT|LAKUNA|SUBJOINED|MEDIAL|MAI HAN")
 _IPA = "ipa "
 _STRESS, _TIES = "ˈˌ", ("\u0361", "\u035c")
 _SAMPA = str.maketrans("@{AVEIOQUY3629&1SZTDNJRCGHL?", "əæɑʌɛɪɔɒʊʏɜɐøœɶɨʃʒθðŋɲʁçɣɥʎʔ")
@@ -199,17 +194,14 @@ def _sounds(base: str) -> tuple[tuple[str, str], ...]:
 
 def _implied_vowel(cluster: str, kind: str, following: str) -> str:
     """The kind of vowel that a script leaves out after a consonant, if any."""
-    script = _script(cluster)
     if first_phone(kind) in {"", *VOWELS} or unicodedata.category(cluster[0]) != "Lo":
         return ""
-    if script in _ABJADS:
+    if _script(cluster) in _ABJADS:
         is_letter = following and unicodedata.category(following[0]) == "Lo"
         return (
             "unwritten" if is_letter and first_phone(_sounds(following)[0][1]) not in VOWELS else ""
         )
-    names = " ".join(unicodedata.name(sign, "") for sign in cluster[1:] + following)
-    is_bare = "CHILLU" not in unicodedata.name(cluster[0], "")
-    return "inherent" * (script in _ABUGIDAS and is_bare and not _NO_INHERENT_VOWEL.search(names))
+    return "inherent" * has_inherent_vowel(cluster, following)
 
 
 def _script(letters: str) -> str:
