@@ -49,8 +49,9 @@ def print_kernels_of(command):
 
 def kernels_in_use(corpus, out):
     audio, model = min(corpus.glob("test/*/*.wav")), out / "model.senone"
+    tuned = "--dev", corpus / "test"  # A corpus of any real size has speech to hold out.
     commands = [
-        ["train", corpus / "train", "--lexicon", corpus / "lexicon.txt", "-o", model],
+        ["train", corpus / "train", "--lexicon", corpus / "lexicon.txt", *tuned, "-o", model],
         ["transcribe", corpus / "test", "-m", model, "-o", out / "words.txt"],
         ["align", audio, "-o", out / "aligned"],
     ]
