@@ -11,7 +11,7 @@ from senone.labels.intervals import Alignment, Interval
 from senone.labels.ipa import ipa_of, is_arpabet
 
 _INHERENT = "ᵊ"
-_VOWELS = f"aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ{_INHERENT}\u0329"  # and the mark of a syllabic consonant
+_VOWELS = f"aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ{_INHERENT}\u0329"  # and the syllabic mark
 _LIQUIDS, _GLIDES, _NASALS = "lrɹɾʁʀɫɭɽ", "jwɥʋ", "mnŋɲɳɱ"
 _ENGLISH_CLUSTERS = frozenset(
     """pɹ tɹ kɹ bɹ dɹ ɡɹ fɹ θɹ ʃɹ pl kl bl ɡl fl sl tw kw dw ɡw θw sw pj kj bj ɡj fj vj mj hj hw
