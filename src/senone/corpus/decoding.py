@@ -170,7 +170,7 @@ def _frames(window: Window, part: Part) -> Iterator[tuple[_Run, Any]]:
         return
     window.seek(0)
     try:
-        container: Any = av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        container: Any = av.open(window, "r", container_options=_OPTIONS)
     except (av.FFmpegError, ValueError):
         return
     with container:
