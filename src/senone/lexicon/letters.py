@@ -55,6 +55,11 @@ class Letters:
         spellings = (self._graphemes(body, any(joins)) for body, *joins in pieces)
         return [(Pronunciation(units),) if units else () for units in spellings]
 
+    def lone_letters(self, units: Collection[str]) -> str:
+        """Those of `units` that are one letter, which is a grapheme wherever it stands in a key."""
+        letters = (c for c in units if len(c) == 1 and is_letter(c) and not _extends("a", c))
+        return "".join(c for c in letters if self._graphemes(c, False) == (c,))
+
     def _graphemes(self, word: str, is_subword: bool) -> tuple[str, ...]:
         key = self.orthography.key(word)
         key = with_jamo(key) if self.jamo else key

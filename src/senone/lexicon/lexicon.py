@@ -28,6 +28,7 @@ from senone.lexicon.networks import AS_WRITTEN
 from senone.lexicon.numbers import Language, language_named, language_of
 from senone.lexicon.pronunciation import (
     GARBAGE,
+    LONGEST_SPELLED_WORD,
     PAUSE,
     Pronunciation,
     Pronunciations,
@@ -199,6 +200,21 @@ class Lexicon:
         for word, read in zip(patterns, self.read([*patterns.items()]), strict=True):
             results[word] = read or self._as_written([word])[0]
         return [results[word] for word in words]
+
+    def plain_keys(self, words: Sequence[str]) -> list[str]:
+        """Far quicker than `look_up`: the key of each unlisted word that has a unit a letter.
+
+        The others get an empty key, and so may some that have.
+        """
+        speller = self._speller
+        lone = speller.lone_letters(self.phones) if isinstance(speller, Letters) else ""
+        is_usual = lone and self._is_trained and not self.mapping
+        if not is_usual or self._finder.has_capitals or self.is_english:
+            return [""] * len(words)
+        vocabulary = Vocabulary(words, self._vocabulary.turkish)
+        is_plain = re.compile(f"[{lone}]{{1,{LONGEST_SPELLED_WORD}}}").fullmatch
+        pairs = zip(vocabulary.keys, self._vocabulary.find_all(vocabulary), strict=True)
+        return [key if index is None and is_plain(key) else "" for key, index in pairs]
 
     def read(self, tokens: Sequence[tuple[str, str]]) -> list[Word | None]:
         """Each label with the readings of its pattern, or None if none can be pronounced."""

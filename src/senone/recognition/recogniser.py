@@ -58,7 +58,7 @@ class Recogniser:
     ) -> None:
         check_choice("decoder", decoder, ("tree", "stack"))
         weights, self._judge = weights or system.weights, judge
-        beams = Beams.suiting(weights, beam, system.scorer.beam_factor)
+        beams = Beams.suiting(weights, beam)
         self._search = _search_for(system, lm, weights, beams, adapt, decoder == "stack", reject)
         self._settings = system, lm, weights, beams, adapt, decoder, lattices, reject
         self._keeps_lattices, self._can_stream = lattices, decoder == "tree"

@@ -1,6 +1,7 @@
 """Matching the words of a lexicon, a language model and an acoustic model, before any work."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from senone.lm import LanguageModel
 from senone.lm.automaton import CompiledModel
 from senone.lm.subword_marks import has_subwords
 from senone.recognition.system import System
+from senone.runtime.arrays import Ints
 from senone.runtime.collector import without_collections
 from senone.runtime.errors import SenoneError, examples
 from senone.runtime.files import PathLike
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from senone.search.decoding import SearchSpace
 
 MOST_LETTERS = 20_000_000  # of a vocabulary; its prefix tree takes about 250 bytes for each
-_FEW_WORDS = 5
+_FEW_WORDS, _MANY_WORDS = 5, 2000
 _SUSPECT_SHARE = 0.25
 
 
@@ -129,7 +131,7 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> "
     if not (spoken := _spoken_words(lm)) and not quiet:
         raise SenoneError("the language model has no words; give one that has")
     _check_size(lm.words)
-    table = word_table(system, list(spoken.values()))
+    table, order = _large_word_table(system, list(spoken.values()))
     lacking = [table.words[row].label for row in table.unpronounced]
     if lacking and not quiet:
         message = (
@@ -142,8 +144,26 @@ def search_space(system: System, lm: CompiledModel, *, quiet: bool = False) -> "
     from senone.search.decoding import SearchSpace  # Aligning needs only the rest of this module.
 
     return SearchSpace(
-        table, system.scorer.acoustic, lm, np.array(list(spoken), int), system.front_end.hop
+        table, system.scorer.acoustic, lm, np.fromiter(spoken, int)[order], system.front_end.hop
     )
+
+
+def _large_word_table(system: System, labels: Sequence[str]) -> tuple[WordTable, Ints]:
+    """A `word_table` whose rows may be in another order, and the index of each row's label."""
+    inventory = system.inventory
+    is_small = len(labels) < _MANY_WORDS
+    if is_small or inventory.specific_words or inventory.recognises(labels) or has_subwords(labels):
+        return word_table(system, labels), np.arange(len(labels))
+    keys = system.lexicon.plain_keys(labels)
+    is_plain = np.fromiter(map(bool, keys), bool)
+    others = system.lexicon.look_up([*compress(labels, (~is_plain).tolist())])
+    table = WordTable.of(others, inventory, system.pauses)
+    if is_plain.any():
+        from senone.search.spelled_words import SpelledWords
+
+        plain = [*compress(labels, keys)], [*filter(None, keys)]
+        table = SpelledWords.after(table, *plain, inventory, system.pauses)
+    return table, np.argsort(is_plain, kind="stable")
 
 
 def word_table(system: System, labels: Sequence[str]) -> WordTable:
@@ -169,4 +189,7 @@ def is_of_phones(lm: LanguageModel | CompiledModel, inventory: Inventory) -> boo
 
 
 def _spoken_words(lm: CompiledModel) -> dict[int, str]:
-    return {n: word for n, word in enumerate(lm.words) if n not in lm.markers and not is_tag(word)}
+    words = dict(enumerate(lm.words))
+    for symbol in {*lm.markers, *compress(words, map(is_tag, lm.words))}:
+        words.pop(symbol, None)
+    return words

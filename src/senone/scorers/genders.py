@@ -40,10 +40,6 @@ class GenderScorer(AcousticScorer):
             scorers.append(scorer_model.select(kept).scorer(half) if scorer_model else half)
         return cls(gaussians.speaker_independent, tuple(scorers))
 
-    @property
-    def beam_factor(self) -> float:  # type: ignore[override]
-        return self.scorers[0].beam_factor
-
     def log_likelihoods(self, frames: Floats) -> Floats:
         return score_frames(self.acoustic.mixtures.scorer, frames)
 

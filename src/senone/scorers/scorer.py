@@ -52,8 +52,6 @@ class AcousticScorer(ABC):
     scale: float = 1.0
     """Kaldi's acoustic scale: the factor that makes its scores spread as those of Gaussians on
     MFCCs do. Searches apply it first, so their beams, weights and thresholds suit any scorer."""
-    beam_factor: float = 1.0
-    """How much wider than usual a search with its scores should be."""
 
     @abstractmethod
     def log_likelihoods(self, frames: Floats) -> Floats:

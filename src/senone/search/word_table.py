@@ -1,9 +1,9 @@
 """Words with their pronunciations as flat arrays of units: what graphs are made from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -86,7 +86,7 @@ class WordTable:
             variants=variants,
             first_units=offsets_of([len(way.phones) for way in variants]),
             units=np.array(units),
-            pause_log_probs=_pause_log_probs(words, pauses.after, pauses.usual),
+            pause_log_probs=pause_log_probs([word.key for word in words], pauses),
             paused_log_odds=np.log([pauses.before.get(word.key, 1.0) for word in words]),
             continues=np.zeros(len(variants), bool),
             joins=np.zeros(len(variants), bool),
@@ -104,7 +104,7 @@ class WordTable:
 
     def as_pieces(self) -> Self:
         """The same rows, with the join marks of their labels in force."""
-        continues, joins = marks_of([word.label for word in self.words])
+        continues, joins = marks_of(self.labels)
         return replace(
             self,
             pause_log_probs=np.where(joins[:, None], [0.0, -np.inf], self.pause_log_probs),
@@ -113,9 +113,14 @@ class WordTable:
         )
 
     @cached_property
+    def labels(self) -> list[str]:
+        """The spelling of each row."""
+        return [word.label for word in self.words]
+
+    @cached_property
     def rows(self) -> dict[str, int]:
         """The row of each spelling."""
-        return {word.label: row for row, word in enumerate(self.words)}
+        return dict(zip(self.labels, range(len(self.labels)), strict=True))
 
     @property
     def unpronounced(self) -> list[int]:
@@ -145,6 +150,7 @@ class WordTable:
         return np.log([way.probability for way in self.variants])
 
 
-def _pause_log_probs(words: Sequence[Word], after: Mapping[str, float], usual: float) -> Floats:
-    pausing = np.array([after.get(word.key, usual) for word in words])
+def pause_log_probs(keys: Sequence[str], pauses: Pauses) -> Floats:
+    """(words, 2): of going straight on after each word, and of pausing."""
+    pausing = np.fromiter(map(pauses.after.get, keys, repeat(pauses.usual)), float)
     return np.log(np.column_stack([1 - pausing, pausing]))

@@ -226,6 +226,8 @@ def _empty_slots(work: Workspace) -> None:
         status.slot_base = 0
         for slot in range(len(slots)):
             slots[slot] = 0
+        for hub in work.frame.hubs:
+            hub.node = 0
     status.slot_base += len(slots)
 
 

@@ -48,13 +48,13 @@ class Beams:
             raise SenoneError("beams must be greater than 0")
 
     @classmethod
-    def suiting(cls, weights: Weights, states: float | None = None, factor: float = 1.0) -> Self:
-        """Beams in proportion to `states`: by default, `factor` times what the LM weight needs."""
+    def suiting(cls, weights: Weights, states: float | None = None) -> Self:
+        """Beams in proportion to `states`: by default, what the LM weight needs."""
         if states is not None and not states > 0:
             raise SenoneError("beams must be greater than 0")
         usual = cls()
         default = usual.states * max(1.0, weights.lm / Weights().lm)
-        ratio = (factor * default if states is None else states) / usual.states
+        ratio = (default if states is None else states) / usual.states
         asked = ratio * usual.states / default
         tokens = math.ceil(usual.most_tokens * min(max(asked, 0.1), _WIDEST) ** 4)
         lattice = ratio * min(1, _WIDEST / asked) * usual.lattice

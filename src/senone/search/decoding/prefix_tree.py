@@ -12,6 +12,8 @@ Word pieces that continue a word have a tree and roots of their own. Only the hu
 join lead there, and they lead nowhere else.
 """
 
+import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +30,13 @@ from senone.acoustic.inventory import (
     WORD_START,
 )
 from senone.runtime.arrays import Bools, Ints
+from senone.runtime.jit import jit
 from senone.search.word_table import WordTable
 
 # The boundaries that an HMM can end in. Labels from 0 up are variants of words.
 GOING_ON, PAUSING, PAUSE_END, INSIDE = -1, -2, -3, -4
 PAUSE_JUNCTION = 0
+_DENSE = 8  # A table with up to so many places for each key is quicker than sorting the keys.
 
 
 class Hmms(NamedTuple):
@@ -41,7 +45,7 @@ class Hmms(NamedTuple):
     sources: Ints
     targets: Ints
     contexts: Ints
-    """(hmms, 5): left, unit, right, position and stress."""
+    """Rows of those of the tree."""
     boundaries: Ints
     spans: Ints
     """(hmms, 2): the ranks of the variants that can still be reached, from and up to."""
@@ -53,7 +57,11 @@ class PrefixTree(NamedTuple):
     ranked: Ints
     """The variants in alphabetical order, in which those under any branch are consecutive."""
     junctions: int
+    first_hub: int
+    """The hubs are the last junctions."""
     hmms: Hmms
+    contexts: Ints
+    """(contexts, 5): left, unit, right, position and stress."""
     label_sources: Ints
     label_variants: Ints
     label_hubs: Ints
@@ -76,12 +84,13 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     """The tree of some variants of `table`. Neighbours that `tree` cannot tell apart are one."""
     # Words part where their stresses differ only if that can change a senone.
     sounds = table.units * len(STRESSES) + (table.stresses(variants) if tree.asks(STRESS) else 0)
-    units, firsts = sounds.tolist(), table.first_units.tolist()
-    ranked = np.array(sorted(variants.tolist(), key=lambda n: units[firsts[n] : firsts[n + 1]]))
+    spelled, firsts = sounds.astype(">u2").tobytes(), (2 * table.first_units).tolist()
+    spellings = [spelled[first:stop] for first, stop in pairwise(firsts)]
+    ranked = np.array(sorted(variants.tolist(), key=spellings.__getitem__))
     ranked = ranked[np.argsort(table.continues[ranked], kind="stable")]
     trie, joins = _build_trie(table, sounds, ranked), table.joins[ranked]
     as_left, as_right = tree.representatives(LEFT), tree.representatives(RIGHT)
-    lefts = np.unique([PAUSE_UNIT, *as_left[trie.units[trie.ends]]])
+    lefts = np.union1d(PAUSE_UNIT, as_left[trie.units[trie.ends]])
     rights = np.unique(as_right[trie.units[trie.depths == 0]])
     # The neighbours across the edge of a word, and across a join.
     last_units, openers = as_left[trie.units[trie.ends]], trie.depths == 0
@@ -108,12 +117,18 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
             np.pad(np.where(continues, 0, WORD_START), (len(inner), 0)),
         )
 
+    sizes = (len(as_left), len(as_left), len(as_left), POSITIONS, len(STRESSES))
+
+    def context(*columns: Ints) -> Ints:
+        """Left, unit, right, position and stress as one number."""
+        return np.ravel_multi_index(columns, sizes)
+
     # A unit inside the tree is said on the way to its child, which is its right context.
     children = np.flatnonzero(trie.depths)
     which, sources, left, position = before(trie.parents[children])
     child = children[which]
     unit, stress = trie.units[trie.parents[child]], trie.stresses[trie.parents[child]]
-    contexts = np.column_stack([left, unit, trie.units[child], position, stress])
+    contexts = context(left, unit, as_right[trie.units[child]], position, stress)
     inside = Hmms(sources, 1 + child, contexts, np.full(len(child), INSIDE), trie.spans[child])
 
     ranks, label_sources, left, position = before(trie.ends)
@@ -130,7 +145,7 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     fan_out = Hmms(
         first_hub + hub,
         np.where(right == PAUSE_UNIT, PAUSE_JUNCTION, root(unit, right, joining[hub])),
-        np.column_stack([left, unit, right, position, stress]),
+        context(left, unit, right, position, stress),
         np.where(right == PAUSE_UNIT, PAUSING, GOING_ON),
         np.tile([0, len(ranked)], (len(hub), 1)),
     )
@@ -139,16 +154,28 @@ def build_prefix_tree(table: WordTable, variants: Ints, tree: ContextTree) -> Pr
     pause = Hmms(
         np.full_like(word_rights, PAUSE_JUNCTION),
         after_pause,
-        np.tile([PAUSE_UNIT, PAUSE_UNIT, PAUSE_UNIT, 0, 0], (len(word_rights), 1)),
+        context(*np.tile([[PAUSE_UNIT], [PAUSE_UNIT], [PAUSE_UNIT], [0], [0]], len(word_rights))),
         np.full_like(word_rights, PAUSE_END),
         np.tile([0, len(ranked)], (len(word_rights), 1)),
     )
     hmms = Hmms(*map(np.concatenate, zip(inside, fan_out, pause, strict=True)))
     starts = np.append(after_pause, PAUSE_JUNCTION)
     junctions = first_hub + len(endings)
-    return PrefixTree(
-        ranked, junctions, hmms, label_sources, ranked[ranks], first_hub + hubs, starts
-    )
+    distinct, numbers = _numbered(hmms.contexts, math.prod(sizes))
+    contexts = np.column_stack(np.unravel_index(distinct, sizes))
+    hmms, labels = hmms._replace(contexts=numbers), (label_sources, ranked[ranks], first_hub + hubs)
+    return PrefixTree(ranked, junctions, first_hub, hmms, contexts, *labels, starts)
+
+
+def _numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
+    """The distinct `keys`, which are below `size`, and the place of each key among them."""
+    if size > _DENSE * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_used, places = np.zeros(size, bool), np.empty(size, np.int32)
+    is_used[keys] = True
+    distinct = np.flatnonzero(is_used)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[keys].astype(np.int64)
 
 
 def _neighbours(items: Ints, at_join: Bools, of_words: Ints, of_joins: Ints) -> tuple[Ints, Ints]:
@@ -162,18 +189,32 @@ def _product(left: Ints, right: Ints) -> tuple[Ints, Ints]:
 
 
 def _build_trie(table: WordTable, sounds: Ints, ranked: Ints) -> _Trie:
-    starts, lengths = table.first_units[ranked], np.diff(table.first_units)[ranked]
-    continues = table.continues[ranked]
-    reached, ranks = np.where(continues, -2, -1), np.arange(len(ranked))
-    levels, count = [], 0
-    for depth in range(lengths.max()):
-        ranks = ranks[lengths[ranks] > depth]
-        parents, units = reached[ranks], sounds[starts[ranks] + depth]
-        new = (np.diff(parents, prepend=-2) != 0) | (np.diff(units, prepend=-1) != 0)
-        spans = np.column_stack([ranks[new], ranks[np.roll(new, -1)] + 1])
-        levels.append((parents[new], units[new], np.full(new.sum(), depth), spans))
-        reached[ranks] = count + np.cumsum(new) - 1
-        count += new.sum()
-    parents, units, depths, spans = map(np.concatenate, zip(*levels, strict=True))
+    starts, stops = table.first_units[ranked], table.first_units[ranked + 1]
+    continues, ends = table.continues[ranked], np.empty(len(ranked), np.int64)
+    nodes, path = np.empty((5, len(sounds)), np.int64), np.empty((stops - starts).max(), np.int64)
+    count = _add_words(sounds, starts, stops, continues, path, nodes, ends)
+    parents, units, depths, lows, highs = nodes[:, :count]
     units, stresses = np.divmod(units, len(STRESSES))
-    return _Trie(parents, units, stresses, depths, continues[spans[:, 0]], spans, reached)
+    spans = np.column_stack([lows, highs])
+    return _Trie(parents, units, stresses, depths, continues[lows], spans, ends)
+
+
+@jit
+def _add_words(
+    sounds: Ints, starts: Ints, stops: Ints, continues: Bools, path: Ints, nodes: Ints, ends: Ints
+) -> int:
+    """Count the nodes, which come depth first. Words are sorted, so each shares the last's `path`.
+
+    The rows of `nodes` get each one's parent, sound and depth, and the two ends of its span.
+    """
+    count = known = 0
+    for rank in range(len(starts)):
+        known *= continues[rank] == continues[max(rank - 1, 0)]
+        for depth in range(stops[rank] - starts[rank]):
+            sound = sounds[starts[rank] + depth]
+            if depth >= known or nodes[1, path[depth]] != sound:
+                nodes[0, count] = path[depth - 1] if depth else -1
+                nodes[1, count], nodes[2, count], nodes[3, count] = sound, depth, rank
+                path[depth], known, count = count, depth + 1, count + 1
+            ends[rank], nodes[4, path[depth]] = path[depth], rank + 1
+    return count

@@ -38,10 +38,9 @@ class SearchSpace:
         symbols = np.pad(symbols, (FIRST_WORD, 0)).astype(np.int32)
         ranked = symbols[table.variant_words[tree.ranked]]
         network, lm_table = side_by_side(
-            lambda: build_network(tree, model),
+            lambda: build_network(tree, model, np.argsort(self.monophones.order)),
             lambda: build_lm_look_ahead(lm.automaton, ranked),
         )
-        network.arcs["senone"] = np.argsort(self.monophones.order)[network.arcs["senone"]]
         self.arrays = SearchArrays(
             network,
             lm.automaton,

@@ -90,7 +90,7 @@ def to_lattice(
     used, words = np.unique(table.variant_words[labels[word_traces]], return_inverse=True)
     order = np.argsort(sources, kind="stable")
     return Lattice(
-        words=tuple(table.words[word].label for word in used.tolist()),
+        words=tuple(map(table.labels.__getitem__, used.tolist())),
         times=seconds(traces["frame"][is_node]),
         sources=sources[order],
         targets=targets[order],

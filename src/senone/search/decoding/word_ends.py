@@ -76,21 +76,18 @@ def score_words(
     floor: Float,
 ) -> None:
     """Apply the LM to the word ends above `lm_floor`, and keep those that stay above `floor`."""
-    status, network, ends = work.status[0], space.network, work.frame.word_ends
-    count = np.uint64(0)
+    status, ends, hubs = work.status[0], work.frame.word_ends, work.frame.hubs
+    count, bound = np.uint64(0), np.float32(-np.inf)
+    stamp = status.slot_base  # It differs for each frame.
     for end in ends[: status.word_ends]:
-        # Most hubs have a few arcs. A fixed number of them, some twice, costs no wrong guess.
-        first, last = network.first_arcs[end.hub], network.first_arcs[end.hub + 1] - 1
-        hub_ahead = np.float32(-np.inf)
-        for step in range(4):
-            senone = network.arcs[np.uint64(min(first + step, last))].senone
-            hub_ahead = max(hub_ahead, am_ahead[senone])
-        for arc in range(first + 4, last + 1):
-            hub_ahead = max(hub_ahead, am_ahead[network.arcs[arc].senone])
-        end.score += settings.penalty * space.variant_starts[end.variant]
-        end.estimate, kept = hub_ahead, end.score + end.lm_ahead + hub_ahead > lm_floor
-        ends[count] = end
-        count += np.uint64(kept)
+        hub = hubs[end.hub & (len(hubs) - 1)]
+        if hub.node != end.hub or hub.stamp != stamp:
+            hub.node, hub.stamp = end.hub, stamp
+            hub.am_ahead = _best_ahead(space.network, end.hub, am_ahead)
+        score = end.score + settings.penalty * space.variant_starts[end.variant]
+        is_kept = score + end.lm_ahead + hub.am_ahead > lm_floor
+        _move(end, ends[count], end.state, end.log_prob, score, end.lm_ahead, hub.am_ahead)
+        count += np.uint64(is_kept)
 
     for end in ends[:count]:
         end.symbol = space.word_symbols[space.variant_words[end.variant]]
@@ -98,14 +95,17 @@ def score_words(
         simd.prefetch(space.variant_log_probs, end.variant)
     scored = np.uint64(0)
     for end in ends[:count]:
+        # No word is likelier than its look-ahead, so this one would fall outside the word beam.
+        if end.score + end.lm_ahead + end.estimate < bound:
+            continue
         word = after_word(space.lm_table, space.lm, work.word_cache, end.state, end.symbol)
-        end.state, end.log_prob = word.next, end.log_prob + word.log_prob
-        log_prob = end.log_prob + space.variant_log_probs[end.variant]
-        end.lm_ahead = settings.lm_weight * word.ahead
-        end.score += settings.lm_weight * log_prob + end.lm_ahead
-        end.estimate += end.score
-        ends[scored] = end
-        scored += np.uint64(end.estimate > floor)
+        log_prob, lm_ahead = end.log_prob + word.log_prob, settings.lm_weight * word.ahead
+        whole = log_prob + space.variant_log_probs[end.variant]
+        score = end.score + (settings.lm_weight * whole + lm_ahead)
+        estimate = end.estimate + score
+        _move(end, ends[scored], word.next, log_prob, score, lm_ahead, estimate)
+        bound = max(bound, estimate - settings.word_beam)
+        scored += np.uint64((estimate > floor) & (estimate >= bound))
     status.word_ends = scored
 
 
@@ -156,6 +156,33 @@ def enter_hubs(variant_words: Ints, settings: Settings, work: Workspace) -> int:
             _write_trace(work, at, end.score - end.lm_ahead, end.trace, end.variant, end.log_prob)
             work.traces[at].winner = entry.trace
     return count
+
+
+@jit_inline
+def _best_ahead(network: DecodingNetwork, hub: Record, am_ahead: Floats) -> Float:
+    """Most hubs have a few arcs. A fixed number of them, some twice, costs no wrong guess."""
+    first, last = network.first_arcs[hub], network.first_arcs[hub + 1] - 1
+    best = np.float32(-np.inf)
+    for step in range(4):
+        best = max(best, am_ahead[network.arcs[np.uint64(min(first + step, last))].senone])
+    for arc in range(first + 4, last + 1):
+        best = max(best, am_ahead[network.arcs[np.uint64(arc)].senone])
+    return best
+
+
+@jit_inline
+def _move(
+    end: Record,
+    to: Record,
+    state: Int,
+    log_prob: Float,
+    score: Float,
+    lm_ahead: Float,
+    estimate: Float,
+) -> None:
+    """Copy a word end, with new values. Numba would copy a record of this size byte by byte."""
+    to.variant, to.trace, to.hub, to.state = end.variant, end.trace, end.hub, state
+    to.log_prob, to.score, to.lm_ahead, to.estimate = log_prob, score, lm_ahead, estimate
 
 
 @jit_inline

@@ -14,6 +14,7 @@ from senone.search.decoding.lm_look_ahead import LmLookAhead
 from senone.search.decoding.network import DecodingNetwork
 
 NONE = -1
+_CACHED_HUBS = 4096
 
 _SCORES = [
     ("score", "f4"),  # relative to the best of the frame before; it includes `lm_ahead`
@@ -23,18 +24,20 @@ _SCORES = [
 # `state` is the LM state of the history, backed off past those that list none of the node's words,
 # and `backoff` is the sum of their weights. Tokens of many histories so share LM look-ups.
 _PLACE = [("node", "u4"), ("history", "u4"), ("trace", "i4")]
-TOKEN = np.dtype([*_PLACE, ("state", "i4"), ("backoff", "f4"), *_SCORES])
+TOKEN = np.dtype([*_PLACE, ("state", "i4"), ("backoff", "f4"), *_SCORES], align=True)
 # A token along an arc.
-MOVE = np.dtype([("token", "u4"), ("arc", "u4")])
+MOVE = np.dtype([("token", "u4"), ("arc", "u4")], align=True)
 # A token over a word label. `state` is that of the LM: before the word, and once scored, after it.
 WORD_END = np.dtype(
     [(name, "i4") for name in ("variant", "symbol", "state", "entry", "trace")]
-    + [("hub", "u4"), ("log_prob", "f4"), *_SCORES]
+    + [("hub", "u4"), ("log_prob", "f4"), *_SCORES],
+    align=True,
 )
 # The last word is part of a history even if the LM forgets it: lattices and pauses need it.
 HISTORY = np.dtype([("state", "i4"), ("word", "i4"), ("entry", "i4")])
 # Entries are tokens on boundaries and hubs. The hubs of one history form a linked list.
 LINK = np.dtype([("next", "i4"), ("winner", "i4")])
+HUB = np.dtype([("node", "u4"), ("stamp", "u4"), ("am_ahead", "f4")])
 STATUS = np.dtype(
     [(name, "i8") for name in ("frame", "tokens", "entries", "histories", "word_ends", "traces")]
     + [("best_token", "i8"), ("offset", "f8"), ("best", "f4"), ("threshold", "f4"), ("beam", "f4")]
@@ -77,6 +80,8 @@ class FrameArrays(NamedTuple):
     """(2, 2 · size)"""
     links: Records
     word_ends: Records
+    hubs: Records
+    """A cache of their best acoustic look-ahead."""
     moves: Records
     narrowing_moves: Records
     slots: Ints
@@ -91,6 +96,7 @@ class FrameArrays(NamedTuple):
             np.zeros((2, 2 * size), HISTORY),
             np.zeros(size, LINK),
             np.zeros(size, WORD_END),
+            np.zeros(_CACHED_HUBS, HUB),
             np.zeros(4 * size, MOVE),
             np.zeros(4 * size, MOVE),
             np.zeros(2 * size, np.uint32),

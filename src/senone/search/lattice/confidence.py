@@ -15,10 +15,11 @@ from senone.runtime.arrays import Floats, Seconds
 from senone.search.lattice.calibration import logistic
 from senone.search.lattice.joining import whole_words
 from senone.search.lattice.lattice import Lattice
-from senone.search.lattice.paths import Hypothesis, arc_posteriors
+from senone.search.lattice.paths import Hypothesis, arc_posteriors, prune
 from senone.search.lattice.risk import minimum_risk
 
 _SLOPE, _OFFSET, _MARGIN = 0.6, -0.65, 1e-3
+_JOINING_BEAM = 6.0  # nats; pieces further behind spell a great many words of no weight
 _SHORTEST: Seconds = 0.02
 _NEARBY: Seconds = 3.0
 _MEAN_DURATIONS = 0.2, 0.65  # seconds; beyond them, only `tune` can tell how a language fares
@@ -27,6 +28,8 @@ _MISFIT_FLOOR = 5.0  # nats a second, added before a logarithm
 
 def confident_words(lattice: Lattice) -> Hypothesis:
     """MBR decoding: the whole words of minimum Bayes risk, with calibrated confidences."""
+    if lattice.inside_words.any() and lattice.weights.lm:
+        lattice = prune(lattice, _JOINING_BEAM * lattice.weights.lm)
     return calibrated(minimum_risk(lattice := whole_words(lattice)), lattice)
 
 

@@ -50,16 +50,18 @@ def whole_words(lattice: Lattice) -> Lattice:
     runs["spelling"][inside[runs["target"]]] += first_body
     while len(runs):
         going_on = inside[runs["target"]]
-        finished.append(runs[~going_on])
-        runs, arcs = _extended(runs[going_on], lattice, offsets, losses)
+        finished.append(runs.compress(~going_on))
+        runs, arcs = _extended(runs.compress(going_on), lattice, offsets, losses)
         keys = runs["spelling"] * len(bodies) + lattice.labels[arcs] % len(bodies)
         kept = _best_distinct(runs, keys, width)
-        runs, (keys, numbers) = runs[kept], np.unique(keys[kept], return_inverse=True)
+        runs, (keys, numbers) = runs.take(kept), np.unique(keys[kept], return_inverse=True)
         runs["spelling"] = len(spellings) + numbers
         starts, ends = np.divmod(keys, len(bodies))
         pairs = zip(starts.tolist(), ends.tolist(), strict=True)
         spellings += [spellings[start] + bodies[end] for start, end in pairs]
-    return _lattice_of(np.concatenate(finished), spellings, lattice)
+    return _lattice_of(
+        np.concatenate([part.view(np.uint8) for part in finished]).view(_RUN), spellings, lattice
+    )
 
 
 def in_units_of(lattice: Lattice, lm: LanguageModel) -> Lattice:

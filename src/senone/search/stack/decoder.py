@@ -34,7 +34,7 @@ _SLACK = 1.1  # of the beam that follows a crowded frame
 
 def variant_symbols(table: WordTable, lm: LanguageModel) -> Ints:
     """The symbol of `lm` for each variant of `table`."""
-    symbols = match_words(lm, [word.label for word in table.words])
+    symbols = match_words(lm, table.labels)
     symbols[symbols == NO_SYMBOL] = NO_SYMBOL if lm.unknown is None else lm.unknown
     return symbols[table.variant_words]
 
