@@ -27,12 +27,14 @@ def encoded(samples, rate=16000, format="WAV", subtype=None):
     return file.getvalue()
 
 
-def muxed(extension, *spans, rate=16000, picture_start=0, options=None):
+def muxed(extension, *spans, rate=16000, picture_start=0, options=None, title=""):
     """A file in which each of `spans`, (start in seconds, mono samples), has its timestamps."""
     muxer, encoder, has_picture = CONTAINERS[extension]
     with av.open(file := io.BytesIO(), "w", muxer, options=options) as container:
         sound = container.add_stream(encoder, rate, layout="mono")
-        sound.bit_rate = 64_000
+        if title:
+            container.metadata["title"] = sound.metadata["title"] = title
+        sound.codec_context.bit_rate = 64_000
         if has_picture:
             picture = container.add_stream("mpeg4", 10, width=32, height=32)
             for number in range(10):
@@ -48,4 +50,11 @@ def muxed(extension, *spans, rate=16000, picture_start=0, options=None):
                 frame.pts = round(start * rate) + first
                 container.mux(sound.encode(frame))
         container.mux(sound.encode())
-    return file.getvalue()
+    return _with_true_delay(file.getvalue()) if extension == "mp3" else file.getvalue()
+
+
+def _with_true_delay(mp3):
+    """FFmpeg 9.1 writes 47 samples into the LAME tag, where LAME's delay is 576."""
+    at = mp3.index(b"Info") + 141  # Twelve bits of delay, and twelve of padding.
+    padding = int.from_bytes(mp3[at : at + 3]) & 0xFFF
+    return mp3[:at] + (576 << 12 | padding).to_bytes(3) + mp3[at + 3 :]

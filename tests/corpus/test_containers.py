@@ -18,6 +18,8 @@ from senone.corpus import Utterance, audio_info, decoding, read_audio, read_corp
 from senone.runtime.errors import SenoneError
 
 RATE = 16000
+# Users would see them.
+pytestmark = pytest.mark.filterwarnings("error::av.error.UnusedOptionWarning")
 
 
 def sweep(seconds=2.048, rate=RATE):
@@ -51,6 +53,17 @@ def with_data_size(wav, size):
     at = wav.index(b"data") + 4
     header = wav[:4] + (size + at - 4).to_bytes(4, "little") + wav[8:at]
     return header + size.to_bytes(4, "little") + wav[at + 4 :]
+
+
+@pytest.mark.parametrize("extension", ["m4a", "mp4", "mov", "avi"])
+def test_tags_that_are_not_utf8_do_no_harm(saved, extension):
+    clean = muxed(extension, (0, sweep()), title="entrevue")
+    latin = clean.replace(b"entrevue", "résumé ÿ".encode("latin-1"))
+    assert latin != clean
+    heard = [
+        read_audio(saved(file, f"{n}.{extension}"), RATE) for n, file in enumerate((clean, latin))
+    ]
+    np.testing.assert_equal(*heard)
 
 
 def test_the_same_speech_in_every_container_aligns_alike(trained, tmp_path, capfd):

@@ -28,8 +28,8 @@ _TIMED = "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,nut,ogg,rm"
 _OPTIONS = {
     "format_whitelist": f"{_UNTIMED},voc,w64,wav,wv,{_TIMED}",
     "protocol_whitelist": "none",
-    "ignore_length": "1",  # Of a WAV file, whose part ends where its samples do.
 }
+_WAV_OPTIONS = _OPTIONS | {"ignore_length": "1"}  # Its part ends where its samples do.
 _JITTER: Seconds = 0.05  # Timestamps are rounded, and recorders take them from a busy clock.
 # A larger step back or ahead is a clock that was reset. FFmpeg allows broadcast streams 10 s.
 _LONGEST_OVERLAP: Seconds = 1.0
@@ -168,9 +168,11 @@ def _frames(window: Window, part: Part) -> Iterator[tuple[_Run, Any]]:
             frame.rate = sound.samplerate
             yield _Run(0, frame.rate, 1, None, 0), frame
         return
+    window.seek(8)
+    options = _WAV_OPTIONS if window.read(4) == b"WAVE" else _OPTIONS
     window.seek(0)
     try:
-        container: Any = av.open(window, "r", container_options=_OPTIONS)
+        container: Any = av.open(window, "r", container_options=options)
     except (av.FFmpegError, ValueError):
         return
     with container:
