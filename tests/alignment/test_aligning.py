@@ -52,6 +52,11 @@ def test_phones_are_the_same_before_and_after_they_are_first_read(trained):
     assert format_textgrid([result], result.end) == grid
 
 
+def test_a_pickled_word_holds_no_phones_of_others(trained):
+    word = trained.align(audio(say()), TEXT).words[0]
+    assert len(pickle.dumps(word)) < 2 * len(pickle.dumps(word.phones))
+
+
 def test_the_transcript_beside_the_audio_is_read_anew(trained, tmp_path):
     path = write(tmp_path / "a.wav", say())
     assert trained.align(path).text == TEXT

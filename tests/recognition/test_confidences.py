@@ -24,7 +24,7 @@ from senone.search.lattice import (
 from senone.search.lattice.calibration import fit_logistic
 from senone.search.lattice.confidence import misfit_between
 from senone.search.weights import Weights
-from senone.training.calibration import fit_calibration
+from senone.training.calibration import fit_calibration, prior_log_odds
 
 PHRASES = ["move the green box", "behind the window", "please"]
 ONE = Grammar.from_jsgf(f"public <command> = {' | '.join(PHRASES)};")
@@ -147,6 +147,12 @@ def test_the_command_says_when_speech_is_little(cli, tmp_path):
     assert words and max(word.score for word in words) < 0.5
 
 
+def test_little_speech_lowers_the_odds_only_where_words_do_not_recur():
+    prose, commands = [[f"w{n}", "the"] for n in range(100)], [["left", "right"]] * 100
+    assert prior_log_odds(60, prose) < prior_log_odds(600, prose) < prior_log_odds(3600, prose) == 0
+    assert prior_log_odds(60, commands) == 0
+
+
 def test_held_out_speech_moves_the_calibration_by_its_amount(trained, tmp_path):
     lattice = sausage([{"a": 0.99, "b": 0.01}] * 10)
 
@@ -154,7 +160,7 @@ def test_held_out_speech_moves_the_calibration_by_its_amount(trained, tmp_path):
         return confident_words(replace(lattice, calibration=calibration)).words[0].score
 
     none, few, many = (
-        confidence(fit_calibration([lattice] * n, [[*"AAACCCCCCC"]] * n, str.lower, 3600))
+        confidence(fit_calibration([lattice] * n, [[*"AAACCCCCCC"]] * n, str.lower))
         if n
         else confidence(Calibration(10))
         for n in (0, 2, 300)

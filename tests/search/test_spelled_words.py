@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -27,6 +29,7 @@ def test_the_table_equals_that_of_words_looked_up_one_by_one(lexicon):
     pauses = Pauses(0.3, {"sato": 0.6, "talo": 0.1}, {"kälä": 2.0})
     head = WordTable.of(lexicon.look_up(OTHERS), inventory, pauses)
     table = SpelledWords.after(head, PLAIN, lexicon.plain_keys(PLAIN), inventory, pauses)
+    table = pickle.loads(pickle.dumps(table))
     expected = WordTable.of(lexicon.look_up(OTHERS + PLAIN), inventory, pauses)
     assert [*table.words] == expected.words and [*table.variants] == expected.variants
     assert (table.rows, table.unpronounced) == (expected.rows, expected.unpronounced)

@@ -132,17 +132,17 @@ def read_audio(audio: AudioLike, rate: int) -> Floats:
     """
     utterance = as_utterance(audio)
     samples = samples_from(utterance, source_of(utterance.audio), rate)
-    return samples if samples.dtype == np.float32 else as_floats(samples)
+    return samples if samples.dtype == np.float32 else full_scale(samples)
 
 
-def as_floats(samples: Records, out: Floats | None = None) -> Floats:
+def full_scale(samples: Records, out: Floats | None = None) -> Floats:
     """A float32 copy of floats or of 16-bit integers, with full scale at 1."""
     scale = 2.0**-15 if samples.dtype.kind == "i" else 1
     return np.multiply(samples, scale, out, dtype=np.float32)
 
 
 def samples_from(utterance: Utterance, source: Source, rate: int) -> Records:
-    """`read_audio` from a recording that is examined, but 16-bit samples may await `as_floats`."""
+    """`read_audio` from a recording that is examined, but 16-bit samples may await `full_scale`."""
     first, last = _frame_span(utterance, source)
     with source.open() as read:
         is_plain = source.is_16_bit and source.channels == 1 and source.rate == rate

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.corpus.audio import as_floats
+from senone.corpus.audio import full_scale
 from senone.features.extractor import Batch, FeatureExtractor, computer_for
 from senone.features.vad import speech_levels
 from senone.features.vad_network import speech_probability
@@ -112,7 +112,7 @@ class Analyser:
         edges = offsets_of(sizes + -sizes % self.hop)
         begins, samples = edges[:-1], np.empty(edges[-1], np.float32)
         for one, (begin, stop) in zip(utterances, pairwise(edges.tolist()), strict=True):
-            as_floats(one, samples[begin : begin + len(one)])
+            full_scale(one, samples[begin : begin + len(one)])
             samples[begin + len(one) : stop] = 0
         batch = Batch(samples, begins, begins + sizes, (sizes - self.window) // self.hop + 1)
         outputs = [c.batch_outputs(batch, (self.window - c.window) // 2) for c in self.computers]

@@ -86,6 +86,11 @@ class PhoneRun(NamedTuple):
     first: int
     stop: int
 
+    def __reduce__(self) -> tuple[type["PhoneRun"], tuple[PhoneColumns, int, int]]:
+        """With its own phones alone, as the columns hold other recordings too."""
+        own: Any = (column[self.first : self.stop] for column in self.columns)
+        return PhoneRun, (PhoneColumns(*own), 0, self.stop - self.first)
+
 
 def _parts(whole: Interval) -> tuple[Interval, ...]:
     if type(parts := _held_parts(whole)) is PhoneRun:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
-from senone.labels.abugidas import has_inherent_vowel
+from senone.labels.abugidas import has_inherent_vowel, may_end_in_consonant
 from senone.labels.intervals import Alignment, Interval
 from senone.labels.ipa import ipa_of, is_arpabet
 
@@ -80,6 +80,10 @@ def _sounds(labels: Sequence[str]) -> list[str]:
                 sounds[n] = consonant + _INHERENT
             elif _has_vowel("".join(sounds[max(n - 1, 0) : n + 2]).replace("y", "")):
                 sounds[n] = consonant
+    if labels[1:] and labels[-1] and may_end_in_consonant(labels[-1][-1]):
+        is_consonant = has_inherent_vowel(labels[-1][-1], "") and sounds[-1][:1] not in _VOWELS
+        if is_consonant and _has_vowel("".join(sounds[:-1])):
+            sounds[-1] = sounds[-1].rstrip(_VOWELS)
     return sounds
 
 

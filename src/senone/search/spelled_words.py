@@ -5,7 +5,7 @@ Those words are kept as arrays, since making objects for them would take far lon
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, Self, TypeVar
 
@@ -43,11 +43,11 @@ class SpelledWords(WordTable):
         lengths, unmarked = np.fromiter(map(len, keys), np.int64), (0, len(keys))
         odds = np.log(np.fromiter(map(pauses.before.get, keys, repeat(1.0)), float))
         return cls(
-            words=_Extended(head.words, keys, lambda n: Word(labels[n], keys[n], _ways(keys[n]))),
+            words=_Extended(head.words, keys, partial(_word, labels, keys)),
             first_variants=np.append(
                 head.first_variants, len(head.variants) + 1 + np.arange(len(keys))
             ),
-            variants=_Extended(head.variants, keys, lambda n: _ways(keys[n])[0]),
+            variants=_Extended(head.variants, keys, partial(_variant, keys)),
             first_units=np.append(head.first_units[:-1], len(head.units) + offsets_of(lengths)),
             units=np.append(head.units, units[letters]),
             pause_log_probs=np.vstack([head.pause_log_probs, pause_log_probs(keys, pauses)]),
@@ -71,8 +71,12 @@ class SpelledWords(WordTable):
         return np.pad(self.head.variant_log_probs, (0, len(self.spelled)))
 
 
-def _ways(key: str) -> tuple[Pronunciation]:
-    return (Pronunciation(tuple(key)),)
+def _variant(keys: Sequence[str], n: int) -> Pronunciation:
+    return Pronunciation(tuple(keys[n]))
+
+
+def _word(labels: Sequence[str], keys: Sequence[str], n: int) -> Word:
+    return Word(labels[n], keys[n], (_variant(keys, n),))
 
 
 class _Extended(Sequence[Item]):

@@ -24,7 +24,7 @@ from senone.runtime.files import PathLike
 from senone.runtime.parallel import side_by_side, using_jobs
 from senone.runtime.progress import log, progress
 from senone.runtime.settings import to_data
-from senone.training.calibration import prior_calibration
+from senone.training.calibration import prior_calibration, prior_log_odds
 from senone.training.checkpoints import run_stages
 from senone.training.default_lm import DefaultLm
 from senone.training.long_recordings import cut_in_any_language, short_and_long
@@ -161,5 +161,6 @@ def _run(
         left_out=record.left_out,
         seconds=record.cpu_time + time.process_time() - started,
     )
-    calibration = model.calibration or prior_calibration(model.weights.lm, data.analysed.duration)
+    odds = prior_log_odds(data.analysed.duration, data.sentences)
+    calibration = model.calibration or prior_calibration(model.weights.lm, odds)
     return replace(model, history=history, calibration=calibration)

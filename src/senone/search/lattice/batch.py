@@ -90,8 +90,8 @@ def decode_lattices(
                 if (id := as_id(name)) in result.hypotheses:
                     raise SenoneError(f"another file has the id {id}; change its UTTERANCE=")
                 lattice = _revised(lattice, lm_weight, word_penalty, beam, model)
-                words = whole_words(lattice)
-                result.hypotheses[id] = list(_decoded(id, words, nbest, best_path))
+                result.hypotheses[id] = list(_decoded(id, lattice, nbest, best_path))
+                words = whole_words(lattice) if id in references else lattice
             except SenoneError as error:
                 reason = str(error).removeprefix(str(file)).lstrip(",: ")
                 result.problems.append(Problem(str(file), reason))
@@ -130,10 +130,11 @@ def _revised(
 
 def _decoded(id: str, lattice: Lattice, nbest: int | None, best_path: bool) -> Iterator[Alignment]:
     if nbest:
-        ranked = enumerate(sentences.nbest(lattice, nbest), 1)
+        ranked = enumerate(sentences.nbest(whole_words(lattice), nbest), 1)
         hypotheses = {f"{id}-{rank}": hypothesis for rank, hypothesis in ranked}
     elif best_path:
-        hypotheses = {id: calibrated(with_confidences(lattice, paths.best_path(lattice)), lattice)}
+        words = whole_words(lattice)
+        hypotheses = {id: calibrated(with_confidences(words, paths.best_path(words)), words)}
     else:
         hypotheses = {id: confident_words(lattice)}
     start, end = lattice.times[[0, -1]].tolist()

@@ -28,9 +28,14 @@ _MISFIT_FLOOR = 5.0  # nats a second, added before a logarithm
 
 def confident_words(lattice: Lattice) -> Hypothesis:
     """MBR decoding: the whole words of minimum Bayes risk, with calibrated confidences."""
+    return calibrated(minimum_risk(lattice := likely_words(lattice)), lattice)
+
+
+def likely_words(lattice: Lattice) -> Lattice:
+    """`whole_words`, without those that only unlikely pieces spell."""
     if lattice.inside_words.any() and lattice.weights.lm:
         lattice = prune(lattice, _JOINING_BEAM * lattice.weights.lm)
-    return calibrated(minimum_risk(lattice := whole_words(lattice)), lattice)
+    return whole_words(lattice)
 
 
 def calibrated(hypothesis: Hypothesis, lattice: Lattice | None = None) -> Hypothesis:

@@ -11,7 +11,7 @@ from senone.runtime.arrays import Ints, Seconds, offsets_of
 from senone.runtime.progress import log
 from senone.runtime.settings import Between, Checked, saved_as
 from senone.scorers.adaptation import sample_of_each_speaker
-from senone.training.calibration import fit_calibration
+from senone.training.calibration import fit_calibration, prior_log_odds
 from senone.training.data import TrainingData
 from senone.training.default_lm import unlike
 from senone.training.shards import in_float32
@@ -65,8 +65,8 @@ class Tune(Checked, Stage):
         dev, had_held_out = state.options.dev, len(state.data.held_out) > 0
         if search := _on_development(state, dev) if dev else self._on_held_out(state):
             state, best = _tuned(state, search)
-            speech = state.data.analysed.duration
-            calibration = fit_calibration(best.lattices, best.references, state.lexicon.key, speech)
+            odds = prior_log_odds(state.data.analysed.duration, state.data.sentences)
+            calibration = fit_calibration(best.lattices, best.references, state.lexicon.key, odds)
             state = replace(state, weights=best.weights, calibration=calibration)
         state = replace(state, data=replace(state.data, held_out=np.zeros(0, int)))
         is_late = had_held_out and self.vocabulary == "open"
@@ -77,7 +77,9 @@ class Tune(Checked, Stage):
             return None
         chosen = self._sample(data)
         references = [data.transcripts.labels(n) for n in chosen]
-        if not state.has_open_vocabulary or state.scorer_model:
+        speakers = data.analysed.speakers
+        are_known = np.isin(speakers[chosen], speakers[data.usable]).mean() > 0.5
+        if not (state.has_open_vocabulary and are_known) or state.scorer_model:
             return WeightSearch(state, data.unadapted(chosen), references)
         # These speakers have transforms from their other sentences, so no search need find any.
         adapted = in_float32(data.bfloat16.select(chosen))
