@@ -41,7 +41,7 @@ def test_the_table_has_the_values_of_the_constants():
 @pytest.mark.parametrize("read", [*TEXT_READERS, senone.load, lambda path: read_mmf([path])])
 def test_a_huge_file_is_refused_unread(read, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)
-    monkeypatch.setattr(files, "_BLOCK", "nothing is to be read")
+    monkeypatch.setattr(files, "_BLOCK", -2)  # A read of this size fails.
     (tmp_path / "huge").write_bytes(b"\n" * 1001)
     with pytest.raises(SenoneError, match="huge holds over"):
         read(tmp_path / "huge")

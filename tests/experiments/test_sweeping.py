@@ -18,7 +18,7 @@ from senone.experiments.likelihood import log_likelihood
 from senone.experiments.reweighting import joined_lattices
 from senone.lm import estimate, perplexity, read_sentences
 from senone.lm.pieces import UNITS, in_pieces
-from senone.recognition import Recogniser, first_pass
+from senone.recognition import Recogniser, labelling
 from senone.search.lattice import confident_words
 from senone.search.weights import Weights
 from senone.training import Monophones, Recipe, Triphones
@@ -96,8 +96,8 @@ def test_a_grid_of_weights_takes_one_decode(sweep, calls):
 
 
 def test_a_full_decode_adapts_as_the_lattices_did(trained, data, monkeypatch):
-    heard, real = [], first_pass.senone_labels
-    monkeypatch.setattr(first_pass, "senone_labels", lambda *a: (heard.append(a[2]), real(*a))[1])
+    heard, real = [], labelling.senone_labels
+    monkeypatch.setattr(labelling, "senone_labels", lambda *a: (heard.append(a[2]), real(*a))[1])
     corpus = replace(data["test"], utterances=data["test"].utterances[:2])
     usual = trained.recogniser().transcribe_corpus(corpus)
     wordy = trained.recogniser(lm_weight=1, word_penalty=2000).transcribe_corpus(corpus)

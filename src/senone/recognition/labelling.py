@@ -24,7 +24,7 @@ class Sentence(NamedTuple):
 
 
 def best_sentence(lattice: Lattice, times: Floats) -> Sentence:
-    """Frames start at `times`. Those of a word weigh the square of its posterior at its middle."""
+    """Frames start at `times`. Those of a word weigh its posterior at its middle."""
     arcs = best_arcs(lattice, lattice.scores())[0]
     arcs = arcs[lattice.labels[arcs] != NO_WORD]
     starts, ends = lattice.times[lattice.sources], lattice.times[lattice.targets]
@@ -33,7 +33,7 @@ def best_sentence(lattice: Lattice, times: Floats) -> Sentence:
     posteriors, weights = agrees @ arc_posteriors(lattice), np.ones(len(times), np.float32)
     firsts, stops = times.searchsorted([starts[arcs], ends[arcs]]).tolist()
     for first, stop, posterior in zip(firsts, stops, posteriors.tolist(), strict=True):
-        weights[first:stop] = posterior**2
+        weights[first:stop] = posterior
     return Sentence([lattice.words[label] for label in lattice.labels[arcs].tolist()], weights)
 
 
