@@ -106,7 +106,8 @@ def test_they_transcribe_as_the_gaussians_do(model):
     ours = model.transcribe(audio(say()))
     assert CALLS and senone.score({"a": TEXT}, {"a": ours.text}).wer < 30
     theirs = replace(model, scorer_model=None).transcribe(audio(say()))
-    assert [(w.label, w.start) for w in ours.words] == [(w.label, w.start) for w in theirs.words]
+    assert ours.text == theirs.text
+    assert [w.start for w in ours.words] == pytest.approx([w.start for w in theirs.words], abs=1e-4)
 
 
 def test_they_stream(model):

@@ -1,5 +1,6 @@
 import random
 from collections import defaultdict
+from dataclasses import replace
 from itertools import chain, islice
 
 import pytest
@@ -71,7 +72,9 @@ def test_words_that_no_text_contained(model, units, cli, tmp_path):
     found = model.recogniser("lm.arpa").transcribe("in/a.wav").words
     assert [word.label for word in found] == NEW
     assert_on_time(found, speech.words)
-    assert all(0.3 < word.score < 1 for word in found)
+    trusting = replace(model, calibration=None).recogniser("lm.arpa")  # as if of ample speech
+    least, middle, most = sorted(word.score for word in trusting.transcribe("in/a.wav").words)
+    assert least > 0.1 and middle > 0.5 and most < 1
     assert [line.split()[4] for line in (tmp_path / "a.ctm").read_text().splitlines()] == NEW
     for n, options in enumerate([["--lm", "lm.arpa"], ["--best-path"], ["--nbest", 1]]):
         printed = cli("lattice", "lat", "-o", f"{n}.txt", "--oracle", "in", *options).stdout

@@ -81,7 +81,8 @@ def test_transform_stages_keep_to_the_settings_before_them(train, tmp_path, vari
     ],
 )
 def test_baum_welch_never_lowers_the_likelihood_or_the_bound(train, settings):
-    start = Monophones(passes=3, gaussians=400, variances=settings.get("variances", "gaussian"))
+    """With few enough Gaussians that none starves, as dropping one is no step of EM."""
+    start = Monophones(passes=3, gaussians=250, variances=settings.get("variances", "gaussian"))
     found = scores(train(start, Reestimate(passes=8, method="baum-welch", **settings)))
     assert np.diff(found).min() > 0 and found[-1] > found[0] + 0.3
 

@@ -124,9 +124,8 @@ def test_threads_and_the_disk_change_nothing(synthetic, encoder, tmp_path, monke
 
 @pytest.mark.parametrize("options", [(), ("--language", "en")], ids=["english", "any language"])
 def test_align_learns_from_the_encoder(options, cli, synthetic, encoder):
-    corpus = small_corpus(synthetic, "corpus")
     pretrained = "--recipe", "pretrained", "--encoder", encoder
-    cli("align", corpus, "-o", "out", "--save-model", "m", *pretrained, *options)
+    cli("align", synthetic / "train", "-o", "out", "--save-model", "m", *pretrained, *options)
     assert f"{encoder.name}, layers 2" in cli("inspect", "m").stdout
     assert_on_time(senone.load("m").align(audio(say()), TEXT).words, say().words)
 

@@ -14,7 +14,7 @@ from senone.lexicon.texts import Texts
 from senone.runtime.arrays import Records, Seconds, expand_ranges
 from senone.search.word_graph import NO_PLACE
 
-_SURE = 0.9  # the probability of the pause and words around a name that needs no second look
+_SURE = 0.99  # the probability of the pause and words around a name that needs no second look
 _LEAST_READ: Seconds = 0.15  # a short name fits into any breath
 _MANY_TURNS = 20  # a script with more is judged as a whole, as trying its odd names takes long
 

@@ -18,7 +18,13 @@ from senone.runtime.errors import SenoneError
 from senone.runtime.settings import saved_as
 
 PAUSE_WORD, GARBAGE_WORD, FIRST_WORD = 0, 1, 2
-_UNKNOWN = (Pronunciation((GARBAGE,)),)
+
+
+class _StandIn(Pronunciation):
+    """For a word that has none. Its type tells it from an `spn` that a lexicon gives."""
+
+
+_UNKNOWN = (_StandIn((GARBAGE,)),)
 
 
 @saved_as("pauses")
@@ -126,7 +132,7 @@ class WordTable:
     def unpronounced(self) -> list[int]:
         """The rows of the words that had no variant of their own."""
         firsts = self.first_variants[:-1].tolist()
-        return [row for row, first in enumerate(firsts) if self.variants[first] is _UNKNOWN[0]]
+        return [row for row, first in enumerate(firsts) if type(self.variants[first]) is _StandIn]
 
     def stresses(self, variants: Ints) -> Ints:
         """The stress of each of `units`, as an index of `STRESSES`; only `variants` get theirs."""

@@ -53,12 +53,12 @@ class Stage(Protocol):
     >>> from dataclasses import dataclass
     >>> from senone.training import Monophones, Recipe
     >>> @dataclass(frozen=True)
-    ... class Refine:
+    ... class Polish:
     ...     def run(self, state):
     ...         return state.realigned().reestimated()
-    >>> recipe = Recipe((Monophones(passes=3), Refine()))
+    >>> recipe = Recipe((Monophones(passes=3), Polish()))
     >>> senone.train("recordings", recipe=recipe).history.likelihoods[-1][0]
-    'refine'
+    'polish'
     """
 
     @abstractmethod

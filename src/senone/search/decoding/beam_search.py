@@ -19,6 +19,7 @@ _USUAL_ARCS = 2
 _BINS = 64
 _LINE = 16  # scores in a cache line
 _LEAST_BEAM = 1.0  # or tokens that tie would narrow it to nothing, and all die
+_WIDENING, _WIDEST = 1.1, 2.5  # in a frame, and in all
 _HISTORY_STRIDE, _PROBE_STRIDE = 0x9E3779B1, 2533
 _HIGHEST_BASE = 1 << 30
 # Of the beam, for a token that is about to pay for fewer words: it seldom pays nothing.
@@ -265,10 +266,14 @@ def _end_frame(work: Workspace, made: int, histories: int) -> None:
 
 @jit_inline
 def _prune(settings: Settings, work: Workspace) -> None:
-    """Histogram pruning: raise the threshold until at most `most_tokens` are above it."""
+    """Set the next frame's beam: wider while tokens are few, as with Kaldi's min-active.
+
+    Where they are too many, histogram pruning raises the threshold.
+    """
     status, histogram = work.status[0], work.frame.picked[: _BINS + 1]
     width = (status.best - status.threshold) / _BINS
-    status.beam = settings.beam
+    step = _WIDENING if status.tokens < settings.fewest_tokens else 1 / _WIDENING
+    status.beam = min(max(step * status.beam, settings.beam), _WIDEST * settings.beam)
     if status.tokens <= settings.most_tokens or not 0 < width < np.inf:
         return
     for level in range(_BINS + 1):

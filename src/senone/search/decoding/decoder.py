@@ -24,6 +24,7 @@ from senone.search.word_table import PAUSE_WORD
 
 _FIRST_CAPACITY = 1 << 13  # tokens; it doubles when a frame needs more
 _WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
+_FEWEST_SHARE = 0.1  # of the most tokens; with fewer, the beam widens
 _WAITING: Seconds = 0.3  # of frames that are not searched until more come, or the end
 _LAST_BEAM = 2.5  # for those at the end, in times the usual
 _LAST_PAUSE, _PAUSE_FIT = 0.15, 2.0  # seconds, and the log likelihood that each frame may lose
@@ -41,7 +42,7 @@ class Beams:
     lattice: float = 130.0
     """Behind the best path."""
     most_tokens: int = 1300
-    """Histogram pruning: Kaldi's max-active."""
+    """Kaldi's max-active. With under a tenth as many tokens, the beam widens up to 2.5 times."""
 
     def __post_init__(self) -> None:
         if not (self.states > 0 and self.words > 0 and self.lattice >= 0 and self.most_tokens > 0):
@@ -74,7 +75,8 @@ class Decoder:
         self._delay, self._last_pause = round(_WAITING / space.hop), round(_LAST_PAUSE / space.hop)
         lm, penalty = map(np.float32, (weights.lm, weights.penalty))
         states, words, lattice = map(np.float32, (beams.states, beams.words, beams.lattice))
-        self._settings = Settings(lm, penalty, states, words, lattice, beams.most_tokens)
+        tokens = int(_FEWEST_SHARE * beams.most_tokens), beams.most_tokens
+        self._settings = Settings(lm, penalty, states, words, lattice, *tokens)
         self._work = Workspace(
             np.zeros(1, STATUS),
             FrameArrays.of_size(_FIRST_CAPACITY),

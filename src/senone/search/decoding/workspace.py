@@ -68,6 +68,7 @@ class Settings(NamedTuple):
     beam: np.float32
     word_beam: np.float32
     lattice_beam: np.float32
+    fewest_tokens: int
     most_tokens: int
 
 
