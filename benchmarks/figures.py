@@ -54,9 +54,9 @@ def write(page, name, printed):
     """Put the tables that a script printed in their place, each between empty lines."""
     rows = "".join(line for line in printed.splitlines(keepends=True) if line.startswith("|"))
     tables = re.sub(r"^(?=.*\n\|---)", "\n", rows, flags=re.MULTILINE) + "\n"
-    text, places = place_of(name).subn(lambda _: tables, page.read_text("utf-8"))
-    if places != 1:
-        sys.exit(f"{page} has {places} places for the table {name}")
+    text, places = place_of(name).subn(lambda _: tables, page.read_text("utf-8"), count=1)
+    if not places:
+        sys.exit(f"{page} has no place for the table {name}")
     page.write_text(text, "utf-8")
 
 
