@@ -19,6 +19,7 @@ from senone.runtime.parallel import map_shards
 from senone.scorers import SpeakerScores, Supervision
 from senone.search.decoding import Beams, Decoder, SearchSpace
 from senone.search.lattice import Calibration, best_labels
+from senone.search.viterbi import BEAM
 from senone.search.weights import Weights
 
 # Errors do little harm in a pass that only serves adaptation, as doubtful words count for little.
@@ -70,7 +71,9 @@ def first_pass(
                 weights[slice(*map(frames.count, span))] = 0
             return Sentence([lattice.words[label] for label in best_labels(lattice)], weights)
 
-        return weighted_labels(system, space, [*map_shards(decode, utterances)], scores, utterances)
+        # In speech outside a grammar, a pruned alignment slips, and takes the next phrase with it.
+        sentences, beam = [*map_shards(decode, utterances)], math.inf if reject else BEAM
+        return weighted_labels(system, space, sentences, scores, utterances, beam)
 
     return Supervision(label, _PASSES, mllr=True)
 

@@ -14,6 +14,7 @@ from senone.search.decoding import SearchSpace
 from senone.search.lattice import NO_WORD, Lattice
 from senone.search.lattice.paths import arc_posteriors, best_arcs
 from senone.search.transcripts import Transcripts
+from senone.search.viterbi import BEAM
 
 
 class Sentence(NamedTuple):
@@ -43,13 +44,14 @@ def weighted_labels(
     sentences: Sequence[Sentence],
     scores: SpeakerScores,
     utterances: Ints,
+    beam: float = BEAM,
 ) -> Posteriors:
     """`senone_labels` for the sentence of each of `utterances`."""
     frames = scores.frames
     hypotheses, weights = [list[str]()] * len(frames), np.zeros(len(frames.values), np.float32)
     for n, sentence in zip(utterances.tolist(), sentences, strict=True):
         hypotheses[n], weights[frames.offsets[n] : frames.offsets[n + 1]] = sentence
-    labels = senone_labels(system, space, hypotheses, scores, utterances)
+    labels = senone_labels(system, space, hypotheses, scores, utterances, beam)
     labels = replace(labels, weights=weights[labels.rows])
     return labels.where(labels.weights > 0)
 
@@ -60,6 +62,7 @@ def senone_labels(
     hypotheses: list[list[str]],
     scores: SpeakerScores,
     utterances: Ints | None = None,
+    beam: float = BEAM,
 ) -> Posteriors:
     """Align the decoder's words. Subwords are joined, so that no pause comes between them."""
     table = space.table
@@ -70,4 +73,4 @@ def senone_labels(
 
         sentences = [join_pieces([table.words[row] for row in subwords]) for subwords in rows]
         transcripts = Transcripts.of(sentences, system.inventory, system.pauses)
-    return scores.best_paths(transcripts.graph(), utterances).posteriors(scores.acoustic)
+    return scores.best_paths(transcripts.graph(), utterances, beam).posteriors(scores.acoustic)
