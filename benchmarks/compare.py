@@ -86,7 +86,7 @@ def speed_rows(corpus, work, peer):
     runs, command = [trial["transcribe"] for trial in trials], system.transcribing(0)
     yield speed_row("Transcribe", runs, next(peers), command, file("transcribe-pinned"))
     aligning, command = next(peers), system.aligning(0)
-    runs = [kept(file("align"), lambda: median_run(*command)[:2])]
+    runs = kept(file("align"), lambda: [run(*system.aligning(0))[:2] for _ in range(3)])
     yield speed_row("Align the training set", runs, aligning, command, file("align-pinned"))
 
 

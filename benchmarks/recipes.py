@@ -45,7 +45,8 @@ class System(NamedTuple):
         return *SENONE, "transcribe", self.corpus / "dev", *options
 
     def aligning(self, seed):
-        options = "-m", self.model(seed), "-o", self.work / "aligned", "--overwrite"
+        """Into a new folder each time, as replacing thousands of files waits for the disk."""
+        options = "-m", self.model(seed), "-o", tempfile.mkdtemp(dir=self.work)
         return *SENONE, "align", self.corpus / "train", *options
 
     def trial(self, seed):
