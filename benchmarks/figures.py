@@ -74,8 +74,8 @@ def headline():
     """The README's table, which only repeats figures of the page."""
 
     def speed(job):
-        return lambda corpus: "{} s, {:.0f}× Kaldi".format(
-            cell("kaldi", (corpus, job), "senone, s"), float(cell("kaldi", (corpus, job), "Ratio"))
+        return lambda corpus: "{} s, {}× Kaldi".format(
+            *(cell("kaldi", (corpus, job), column) for column in ("senone, s", "Ratio"))
         )
 
     rows = {
