@@ -3,7 +3,7 @@
     python benchmarks/commands.py DATA MODEL WORK [--only PATTERN] [--cpu]
 
 DATA holds the unpacked corpus `libri`, and MODEL is a `standard` model of it. The inputs are made
-in WORK, once. Times are of whole commands on all cores, from one run each. The lower limit, the
+in WORK, once. Times are of whole commands on all cores, from one run each. The baseline, the
 ratio and the memory are for the largest input, which a job's name describes; the usual one is a
 tenth of it, and the small one a hundredth or a single utterance.
 """
@@ -32,7 +32,7 @@ from senone import lm
 from senone.corpus import read_audio
 from senone.lexicon import Lexicon
 
-HEADER = ["Job", "Small, s", "Usual, s", "Ten times, s", "Lower limit, s", "Ratio", "MB"]
+HEADER = ["Job", "Small, s", "Usual, s", "Ten times, s", "Baseline, s", "Ratio", "MB"]
 SHARES = {"small": 0.01, "usual": 0.1, "large": 1.0}
 DECODED = 0.2  # of the speech, for the jobs that search it
 TERMS, SENTENCES, SCORED = 1000, 60_000, 10_000

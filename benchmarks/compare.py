@@ -85,9 +85,11 @@ def speed_rows(corpus, work, peer):
         yield speed_row("Train `best`", [System(corpus, work, "best").trial(0)["train"]], training)
     runs, command = [trial["transcribe"] for trial in trials], system.transcribing(0)
     yield speed_row("Transcribe", runs, next(peers), command, file("transcribe-pinned"))
-    aligning, command = next(peers), system.aligning(0)
+    aligning = next(peers)
     runs = kept(file("align"), lambda: [run(*system.aligning(0))[:2] for _ in range(3)])
-    yield speed_row("Align the training set", runs, aligning, command, file("align-pinned"))
+    yield speed_row(
+        "Align the training set", runs, aligning, system.aligning(0), file("align-pinned")
+    )
 
 
 def main(options):

@@ -74,7 +74,7 @@ def headline():
     """The README's table, which only repeats figures of the page."""
 
     def speed(job):
-        return lambda corpus: "{} s, {}× Kaldi".format(
+        return lambda corpus: "{} s, {}× as fast as Kaldi".format(
             *(cell("kaldi", (corpus, job), column) for column in ("senone, s", "Ratio"))
         )
 

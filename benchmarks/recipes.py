@@ -10,6 +10,7 @@ compare.py finds it too, so give a new WORK after a change to the code.
 import argparse
 import json
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from statistics import mean, median, stdev
@@ -45,8 +46,9 @@ class System(NamedTuple):
         return *SENONE, "transcribe", self.corpus / "dev", *options
 
     def aligning(self, seed):
-        """Into a new folder each time, as replacing thousands of files waits for the disk."""
-        options = "-m", self.model(seed), "-o", tempfile.mkdtemp(dir=self.work)
+        """After removing the last results, as replacing thousands of files waits for the disk."""
+        shutil.rmtree(folder := self.work / "aligned", ignore_errors=True)
+        options = "-m", self.model(seed), "-o", folder
         return *SENONE, "align", self.corpus / "train", *options
 
     def trial(self, seed):

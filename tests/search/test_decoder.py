@@ -240,3 +240,21 @@ def test_the_acoustic_look_ahead_allows_for_whatever_state_can_follow_a_shared_s
         following = phases.following[runs[senone]]
         foreseen = phases.firsts if following == phases.size - 1 else [following]
         assert set(phases.of_runs[runs[uses[next_ones, 2]]]) <= set(foreseen)
+
+
+def test_a_narrow_beam_widens_where_few_tokens_are_left(tmp_path, monkeypatch):
+    def search_errors():
+        errors = 0
+        for seed in range(24):
+            problem = Problem(seed)
+            space = space_of(problem, read_table(full_table(seed, 2), 2, tmp_path))
+            scores, weights = random_scores(problem, 200), Weights(2, 0)
+            narrow, exact = (Decoder(space, weights, b) for b in (Beams(15, 15, 0), NO_PRUNING))
+            first, again, best = (best_path(decode(d, scores)) for d in (narrow, narrow, exact))
+            assert first == again  # No width is carried over.
+            errors += best.score - first.score
+        return errors
+
+    widening = search_errors()
+    monkeypatch.setattr(decoder, "_FEWEST_SHARE", 0)
+    assert widening < search_errors() / 4

@@ -71,8 +71,9 @@ def first_pass(
                 weights[slice(*map(frames.count, span))] = 0
             return Sentence([lattice.words[label] for label in best_labels(lattice)], weights)
 
+        sentences = [*map_shards(decode, utterances)]
         # In speech outside a grammar, a pruned alignment slips, and takes the next phrase with it.
-        sentences, beam = [*map_shards(decode, utterances)], math.inf if reject else BEAM
+        beam = math.inf if reject and not all(s.weights.all() for s in sentences) else BEAM
         return weighted_labels(system, space, sentences, scores, utterances, beam)
 
     return Supervision(label, _PASSES, mllr=True)

@@ -26,7 +26,7 @@ _FIRST_CAPACITY = 1 << 13  # tokens; it doubles when a frame needs more
 _WIDEST = 2.0  # times the usual beam; beyond it, more tokens and arcs only cost time
 _FEWEST_SHARE = 0.1  # of the most tokens; with fewer, the beam widens
 _WAITING: Seconds = 0.3  # of frames that are not searched until more come, or the end
-_LAST_BEAM = 2.5  # for those at the end, in times the usual
+_LAST_BEAM = 2.5  # for those at the end, in times the usual, before any widening
 _LAST_PAUSE, _PAUSE_FIT = 0.15, 2.0  # seconds, and the log likelihood that each frame may lose
 _NO_DURATIONS = np.zeros(0, np.int64)
 
@@ -42,7 +42,7 @@ class Beams:
     lattice: float = 130.0
     """Behind the best path."""
     most_tokens: int = 1300
-    """Kaldi's max-active. With under a tenth as many tokens, the beam widens up to 2.5 times."""
+    """Kaldi's max-active. With under a tenth as many, the prefix-tree decoder widens its beam."""
 
     def __post_init__(self) -> None:
         if not (self.states > 0 and self.words > 0 and self.lattice >= 0 and self.most_tokens > 0):
