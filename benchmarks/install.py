@@ -51,7 +51,7 @@ def call(*command, env=ENVIRONMENT, **options):
     """The seconds that a command took, and its messages."""
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, env=env, check=False, **options)
-    if done.returncode:
+    if done.returncode not in (0, 3):  # With 3, a job is done, and lists what it left out.
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return time.perf_counter() - start, done.stderr
 
