@@ -116,7 +116,8 @@ def read_only(work, wheel):
     """Two at a time, since compiling takes one core."""
 
     def row(source, extra):
-        name, url = f"{source}-{extra}", {"wheel": wheel.as_uri(), "git": f"git+{ROOT.as_uri()}"}
+        git = "git+" + ROOT.as_uri().replace("///", "//localhost/")  # Older pips want a host.
+        name, url = f"{source}-{extra}", {"wheel": wheel.as_uri(), "git": git}
         installed(work / name, f"senone{'[all]' * (extra == 'all')} @ {url[source]}")
         user = User(work / name, work / f"{name}-user")
         return source, extra, *user.works(JOBS + JOBS_OF_ALL * (extra == "all"))
